@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.25)
+project(podkeeper VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Runs Kubernetes pods as Linux processes, and stops them by priority at shutdown")
+
+option(BUILD_TESTING "Build the tests and benchmarks" ON)
+option(PODKEEPER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  # No NDEBUG: a broken invariant stops a release build too.
+  add_compile_options(-O2)
+endif()
+find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "")
+endif()
+
+# Designated initialisers leave fields at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+add_compile_options(-fPIE -fstack-protector-strong -ffunction-sections -fdata-sections)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(-pie LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+if(PODKEEPER_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -Wno-maybe-uninitialized)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS filesystem json)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
+pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
+
+function(podkeeper_library folder)
+  add_library(podkeeper_${folder} STATIC ${ARGN})
+endfunction()
+
+foreach(folder base manifests runtime systemd shutdown api agent cli)
+  add_subdirectory(${folder})
+endforeach()
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()
