@@ -1,0 +1,173 @@
+#include "manifests/conform.h"
+
+#include "base/time.h"
+#include "manifests/quantity.h"
+#include "manifests/signals.h"
+#include "manifests/yaml_scalar.h"
+
+namespace podkeeper::manifests {
+namespace {
+
+constexpr std::string_view kListOf = "[]";
+constexpr std::string_view kMapOf = "map:";
+
+std::string describe(JsonView view) {
+  const json::value& value = view.value();
+  if (value.is_object()) return "a map";
+  if (value.is_array()) return "a list";
+  if (value.is_string()) return "the text " + quote(view.text());
+  return (value.is_bool() ? "the boolean " : "the number ") + to_text(value);
+}
+
+json::value mismatch(const Field& field, const std::string& wanted, const std::string& advice = "") {
+  field.error("must be " + wanted + ", not " + describe(field) + advice);
+  return nullptr;
+}
+
+json::value conform_integer(const Field& field, bool narrow) {
+  if (!field.integer())
+    return mismatch(field, "a whole number", parse_integer(field.text()) ? "; remove the quotes" : "");
+  if (narrow) field.require_range(INT32_MIN, INT32_MAX);
+  return field.value();
+}
+
+json::value conform_quantity(const Field& field) {
+  if (!field.value().is_string() && !field.value().is_number()) return mismatch(field, "a quantity");
+  const std::string text = field.value().is_string() ? std::string{trim(field.text())} : to_text(field.value());
+  if (const auto quantity = Quantity::parse(text)) return json::string{quantity->canonical()};
+  field.error(quote(text) + " is not a quantity; write it like 250m, 2, 128Mi or 1G");
+  return nullptr;
+}
+
+json::value conform_text(const Field& field, std::string_view type) {
+  if (!field.value().is_string()) {
+    if (type == "Duration") return mismatch(field, "a duration with a unit, like 90s or 1m30s");
+    return mismatch(field, "text", field.value().is_array() ? "" : "; put it in quotes");
+  }
+  const std::string_view text = field.text();
+  if (type == "Time" && !parse_rfc3339(text)) field.error(quote(text) + " is not a time like 2026-01-02T15:04:05Z");
+  if (type == "Duration" && !parse_duration(text)) field.error(quote(text) + " is not a duration like 90s or 1m30s");
+  if (type == "Signal" && !text.empty() && !signal_number(text)) {
+    field.error(quote(text) + " is not a signal name like SIGINT" + suggestion(text, signal_names()));
+  }
+  return field.value();
+}
+
+json::value conform_scalar(const Field& field, std::string_view type) {
+  if (type == "Any") return field.value();
+  if (type == "boolean") return field.value().is_bool() ? field.value() : mismatch(field, "true or false");
+  if (type == "int32" || type == "int64") return conform_integer(field, type == "int32");
+  if (type == "IntOrString") return field.value().is_string() ? field.value() : conform_integer(field, true);
+  if (type == "Quantity") return conform_quantity(field);
+  return conform_text(field, type);
+}
+
+// What a null stands for in a list or a map, where it cannot be left out.
+json::value zero_value(std::string_view type) {
+  if (type == "Quantity") return "0";
+  return type.starts_with("int") ? json::value(0) : json::value("");
+}
+
+bool is_empty_collection(const json::value& value, std::string_view type) {
+  return (type.starts_with(kListOf) && value.is_array() && value.get_array().empty()) ||
+         (type.starts_with(kMapOf) && value.is_object() && value.get_object().empty());
+}
+
+// The server cannot tell "" from no text, nor in some fields 0 from no number.
+bool is_unset(const json::value& value, const FieldRule& rule) {
+  return value.is_null() || is_empty_collection(value, rule.type) || (rule.zero_is_unset && value == 0) ||
+         (value == "" && (!rule.one_of.empty() || !rule.default_value.empty() || rule.required));
+}
+
+std::string unknown_field_message(std::string_view name, const Schema& schema, std::string_view type) {
+  std::vector<std::string_view> names;
+  for (const FieldRule& rule : schema.at(type)) names.push_back(rule.name);
+  if (const std::string meant = suggestion(name, names); !meant.empty()) return "unknown field" + meant;
+  for (const auto& [home, place] : {std::pair{"PodSpec", "the pod's spec"}, std::pair{"Container", "a container"}}) {
+    const auto rules = schema.find(home);
+    if (rules != schema.end() && std::ranges::count(rules->second, name, &FieldRule::name) > 0) {
+      return std::string{"unknown field here; it belongs to "} + place + ", so check its indentation";
+    }
+  }
+  return "unknown field";
+}
+
+void check_choice(const Field& field, const FieldRule& rule) {
+  const auto choices = split(rule.one_of, '|');
+  if (std::ranges::count(choices, field.text()) > 0) return;
+  field.error(quote(field.text()) + " must be one of " + join(choices, ", ") + suggestion(field.text(), choices));
+}
+
+json::value conform_record(const Field& field, const Schema& schema, std::string_view type) {
+  if (field && !field.value().is_object()) return mismatch(field, "a map");
+  const std::vector<FieldRule>& rules = schema.at(type);
+  json::object record;
+  for (const Field& child : field.children()) {
+    const auto rule = std::ranges::find(rules, child.key(), &FieldRule::name);
+    if (rule == rules.end()) {
+      child.error(unknown_field_message(child.key(), schema, type));
+      continue;
+    }
+    json::value value = child ? conform(child, schema, rule->type) : json::value{};
+    if (is_unset(value, *rule)) continue;
+    if (!rule->one_of.empty()) check_choice(child, *rule);
+    record.emplace(rule->name, std::move(value));
+  }
+  for (const FieldRule& rule : rules) {
+    if ((!rule.required && rule.default_value.empty()) || record.contains(rule.name)) continue;
+    if (rule.required) field[rule.name].error("is required");
+    if (!rule.default_value.empty()) record.emplace(rule.name, resolve_plain_scalar(rule.default_value));
+  }
+  return record;
+}
+
+bool needs_no_action(const Field& field, const FieldRule& rule) {
+  const json::value& value = field.value();
+  return value == "" || (value.is_object() && value.get_object().empty()) ||
+         value == resolve_plain_scalar(rule.default_value) || value == resolve_plain_scalar(rule.harmless_value);
+}
+
+}  // namespace
+
+json::value conform(const Field& field, const Schema& schema, std::string_view type) {
+  if (type.starts_with(kListOf)) {
+    if (!field.value().is_array()) return mismatch(field, "a list", "; start each item with \"- \"");
+    json::array list;
+    for (const Field& item : field.items()) list.push_back(conform(item, schema, type.substr(kListOf.size())));
+    return list;
+  }
+  if (type.starts_with(kMapOf)) {
+    if (!field.value().is_object()) return mismatch(field, "a map");
+    json::object map;
+    for (const Field& child : field.children())
+      map.emplace(child.key(), conform(child, schema, type.substr(kMapOf.size())));
+    return map;
+  }
+  if (schema.contains(type)) return conform_record(field, schema, type);
+  return field ? conform_scalar(field, type) : zero_value(type);
+}
+
+void report_unsupported(const Field& field, const Schema& schema, std::string_view type) {
+  if (type.starts_with(kListOf)) {
+    if (!schema.contains(type.substr(kListOf.size()))) return;
+    for (const Field& item : field.items()) report_unsupported(item, schema, type.substr(kListOf.size()));
+    return;
+  }
+  const auto rules = schema.find(type);
+  if (rules == schema.end()) return;
+  for (const Field& child : field.children()) {
+    const auto rule = std::ranges::find(rules->second, child.key(), &FieldRule::name);
+    if (rule == rules->second.end()) continue;
+    if (rule->support == Support::kHonoured) {
+      report_unsupported(child, schema, rule->type);
+    } else if (needs_no_action(child, *rule)) {
+      continue;
+    } else if (rule->support == Support::kIgnored) {
+      child.warn("is not supported, and has no effect");
+    } else {
+      child.report(Severity::kRefusal, "is not supported, so the pod will not start");
+    }
+  }
+}
+
+}  // namespace podkeeper::manifests

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "manifests/field.h"
+#include "manifests/schema.h"
+
+namespace podkeeper::manifests {
+
+// Checks a value against a type of the schema and returns it in normal form: defaults filled in, quantities spelt
+// canonically, and whatever is null, empty or in error left out. Two spellings of one meaning compare equal.
+json::value conform(const Field& field, const Schema& schema, std::string_view type);
+
+// Reports each field of a conformed value that is valid but not acted on.
+void report_unsupported(const Field& field, const Schema& schema, std::string_view type);
+
+}  // namespace podkeeper::manifests

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "manifests/yaml_reader.h"
+
+namespace podkeeper::manifests {
+
+// A place in a document, present or not, about which findings can be reported with its path and line.
+class Field : public JsonView {
+ public:
+  Field(JsonView root, const SourceMap& source, Diagnostics& diagnostics)
+      : JsonView{root}, source_{&source}, diagnostics_{&diagnostics} {}
+
+  Field operator[](std::string_view key) const;
+  std::vector<Field> items() const;
+  std::vector<Field> children() const;
+
+  std::string_view key() const;
+  // The nearest line that exists.
+  int line() const;
+
+  // A field that is in error already, or inside one that is, gets no further finding.
+  void report(Severity severity, std::string message) const;
+  void error(std::string message) const { report(Severity::kError, std::move(message)); }
+  void warn(std::string message) const { report(Severity::kWarning, std::move(message)); }
+  // The fault is what a rule in names.h returns: nothing if all is well.
+  void check(std::string_view text, std::string_view fault) const;
+  void require() const;
+  void require_range(std::int64_t lowest, std::int64_t highest) const;
+
+ private:
+  struct Step {
+    std::shared_ptr<const Step> parent;
+    std::string key;
+    std::optional<std::size_t> index;
+  };
+
+  Field child(JsonView value, std::string_view key, std::optional<std::size_t> index) const;
+  std::vector<const Step*> steps() const;
+  std::string path() const;
+
+  const SourceMap* source_;
+  Diagnostics* diagnostics_;
+  std::shared_ptr<const Step> step_;
+};
+
+}  // namespace podkeeper::manifests

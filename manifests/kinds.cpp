@@ -1,0 +1,90 @@
+#include "manifests/kinds.h"
+
+#include "manifests/validate.h"
+
+namespace podkeeper::manifests {
+namespace {
+
+void complete_container(json::object& container) {
+  const auto limits = JsonView{container["resources"]}["limits"].entries();
+  json::object resources = object_at(container, "resources");
+  for (const auto& [resource, limit] : limits) object_at(resources, "requests").emplace(resource, limit.value());
+  container["resources"] = std::move(resources);
+}
+
+void complete_pod(json::object& pod) {
+  json::value* spec = pod.if_contains("spec");
+  if (spec == nullptr) return;
+  for (const char* list : {"initContainers", "containers"}) {
+    json::value* containers = spec->as_object().if_contains(list);
+    if (containers == nullptr) continue;
+    for (json::value& container : containers->as_array()) {
+      if (container.is_object()) complete_container(container.get_object());
+    }
+  }
+}
+
+constexpr std::array kKinds{
+    Kind{"Pod", "v1", true, dns_subdomain_fault, validate_pod, complete_pod},
+    Kind{"PriorityClass", "scheduling.k8s.io/v1", false, dns_subdomain_fault, validate_priority_class, nullptr},
+};
+
+// The other kinds of the API groups that hold ours, so that a misspelt kind can be told from an unserved one.
+constexpr std::string_view kUnservedKinds =
+    "Binding ComponentStatus ConfigMap ControllerRevision DaemonSet Deployment Endpoints Event LimitRange List "
+    "Namespace "
+    "Node PersistentVolume PersistentVolumeClaim PodTemplate ReplicaSet ReplicationController ResourceQuota Secret "
+    "Service ServiceAccount StatefulSet";
+
+bool is_our_group(std::string_view api_version) {
+  const auto slash = api_version.find('/');
+  const std::string_view group = slash == std::string_view::npos ? "" : api_version.substr(0, slash);
+  return group.empty() || group == "apps" || group == "scheduling.k8s.io";
+}
+
+}  // namespace
+
+const Kind* find_kind(std::string_view name) {
+  const auto* found = std::ranges::find(kKinds, name, &Kind::name);
+  return found == kKinds.end() ? nullptr : found;
+}
+
+const Kind* identify(const Field& document) {
+  const Field name = document["kind"];
+  const Field version = document["apiVersion"];
+  for (const Field& field : {version, name}) {
+    if (!field.text().empty()) continue;
+    std::vector<std::string_view> keys;
+    for (const auto& [key, value] : document.entries()) keys.push_back(key);
+    const auto near = field ? std::nullopt : nearest(field.key(), keys);
+    if (near && *near != field.key()) {
+      document[*near].error("unknown field" + suggestion(*near, {field.key()}));
+    } else {
+      field.error(field ? "must be text" : "is required");
+    }
+  }
+  if (name.text().empty() || version.text().empty()) return nullptr;
+
+  if (const Kind* kind = find_kind(name.text())) {
+    if (kind->api_version == version.text()) return kind;
+    version.error(quote(version.text()) + " does not serve " + name.string() + "; use " +
+                  std::string{kind->api_version});
+    return nullptr;
+  }
+  std::vector<std::string_view> known = words(kUnservedKinds);
+  if (!is_our_group(version.text()) || std::ranges::count(known, name.text()) > 0) {
+    name.warn(printable(name.text()) + " is not supported, and is skipped");
+    return nullptr;
+  }
+  for (const Kind& kind : kKinds) known.insert(known.begin(), kind.name);
+  name.error("unknown kind " + quote(name.text()) + suggestion(name.text(), known));
+  return nullptr;
+}
+
+std::optional<std::int64_t> system_priority(std::string_view class_name) {
+  if (class_name == "system-cluster-critical") return 2'000'000'000;
+  if (class_name == "system-node-critical") return 2'000'001'000;
+  return std::nullopt;
+}
+
+}  // namespace podkeeper::manifests

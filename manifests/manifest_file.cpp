@@ -1,0 +1,123 @@
+#include "manifests/manifest_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <map>
+
+#include "manifests/conform.h"
+#include "manifests/kinds.h"
+#include "manifests/validate.h"
+
+namespace podkeeper::manifests {
+namespace {
+
+constexpr std::size_t kMostDiagnostics = 1000;
+
+json::value normalize(const Field& written, const Kind& kind) {
+  json::value document = conform(written, kubernetes_schema(), kind.name);
+  json::object& object = document.as_object();
+  object.erase("status");
+  json::object& metadata = object_at(object, "metadata");
+  for (const char* added_by_server : {"creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp",
+                                      "generation", "managedFields", "resourceVersion", "selfLink", "uid"}) {
+    metadata.erase(added_by_server);
+  }
+  if (!kind.namespaced) {
+    metadata.erase("namespace");
+  } else if (JsonView{metadata["namespace"]}.text().empty()) {
+    metadata["namespace"] = "default";
+  }
+  if (kind.complete != nullptr) kind.complete(object);
+  return document;
+}
+
+// A file has no moment of creation, so the suffix comes from the content, and stays until that changes.
+void generate_name(json::value& document) {
+  const JsonView metadata = JsonView{document}["metadata"];
+  if (!metadata["name"].text().empty()) return;
+  const std::string name = metadata["generateName"].string().substr(0, 58) + short_hash(to_text(document)).substr(0, 5);
+  object_at(document.as_object(), "metadata")["name"] = name;
+}
+
+std::optional<Object> read_object(const Document& written, Diagnostics& diagnostics) {
+  const Field root{written.value, written.source, diagnostics};
+  if (!written.value.is_object()) {
+    root.error("a document must be a map with apiVersion, kind and metadata");
+    return std::nullopt;
+  }
+  const Kind* kind = identify(root);
+  if (kind == nullptr) return std::nullopt;
+
+  json::value document = normalize(root, *kind);
+  const Field normal{document, written.source, diagnostics};
+  validate_metadata(normal["metadata"], kind->name_rule);
+  kind->validate(normal);
+  report_unsupported(normal, kubernetes_schema(), kind->name);
+  if (has_errors(diagnostics)) return std::nullopt;
+  generate_name(document);
+  return Object{std::move(document), written.source.line, diagnostics};
+}
+
+}  // namespace
+
+ObjectKey ObjectKey::of(JsonView document) {
+  return {document["kind"].string(), document["metadata"]["namespace"].string(), document["metadata"]["name"].string()};
+}
+
+ManifestFile parse_manifests(std::string_view bytes) {
+  ManifestFile file;
+  const std::vector<Document> documents = read_yaml(bytes, file.diagnostics);
+  if (documents.empty() && !has_errors(file.diagnostics))
+    file.diagnostics.push_back({.message = "the file holds no object"});
+
+  std::map<ObjectKey, int> first_lines;
+  for (const Document& document : documents) {
+    Diagnostics found;
+    if (auto object = read_object(document, found)) {
+      const auto [first, is_new] = first_lines.emplace(object->key(), object->line);
+      if (is_new) {
+        file.objects.push_back(std::move(*object));
+      } else {
+        found.push_back({Severity::kError, object->line, "metadata.name",
+                         first->first.describe() + " is already defined on line " + std::to_string(first->second)});
+      }
+    }
+    if (file.diagnostics.size() < kMostDiagnostics || has_errors(found)) {
+      file.diagnostics.insert(file.diagnostics.end(), found.begin(), found.end());
+    }
+    if (file.diagnostics.size() >= kMostDiagnostics && has_errors(found)) break;
+  }
+  if (has_errors(file.diagnostics)) file.objects.clear();
+  std::ranges::stable_sort(file.diagnostics, {}, &Diagnostic::line);
+  return file;
+}
+
+Result<std::string> read_trusted_file(const Path& path) {
+  const auto unreadable = [] { return Error{std::string{"cannot be read: "} + std::strerror(errno), errno}; };
+  const Error too_large{"the file is larger than the limit of 4 MiB", EFBIG};
+  // Opening a pipe or a device can block, or do worse.
+  struct stat info{};
+  if (::stat(path.c_str(), &info) != 0) return unreadable();
+  if (!S_ISREG(info.st_mode)) return Error{"is not a regular file", S_ISDIR(info.st_mode) ? EISDIR : EINVAL};
+
+  const UniqueFd file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
+  if (!file || ::fstat(file.get(), &info) != 0) return unreadable();
+  if ((info.st_mode & S_IWOTH) != 0) {
+    return Error{"the file is world-writable, so any user could take over this machine; run chmod o-w on it", EPERM};
+  }
+  if (std::cmp_greater(info.st_size, kLargestFile)) return too_large;
+  auto bytes = read_all(file.get(), path, kLargestFile);
+  if (!bytes && bytes.error().code == EFBIG) return too_large;
+  return bytes;
+}
+
+json::value renormalize(const json::value& document) {
+  const Kind* kind = find_kind(JsonView{document}["kind"].text());
+  if (kind == nullptr) return document;
+  const SourceMap nowhere;
+  Diagnostics ignored;
+  return normalize(Field{document, nowhere, ignored}, *kind);
+}
+
+}  // namespace podkeeper::manifests

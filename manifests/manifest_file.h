@@ -1,0 +1,52 @@
+#pragma once
+
+#include <compare>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "manifests/diagnostic.h"
+
+namespace podkeeper::manifests {
+
+struct ObjectKey {
+  std::string kind;
+  std::string space;  // The namespace; empty for kinds that have none.
+  std::string name;
+
+  auto operator<=>(const ObjectKey&) const = default;
+  static ObjectKey of(JsonView document);
+  // "Pod default/web"
+  std::string describe() const { return kind + " " + (space.empty() ? "" : space + "/") + name; }
+};
+
+struct Object {
+  json::value document;  // In normal form, without status or what a server adds to metadata.
+  int line = 0;
+  Diagnostics warnings;
+
+  bool operator==(const Object&) const = default;
+  ObjectKey key() const { return ObjectKey::of(document); }
+
+  static void fields(auto& self, auto visit) {
+    visit("document", self.document);
+    visit("line", self.line);
+    visit("warnings", self.warnings);
+  }
+};
+
+struct ManifestFile {
+  std::vector<Object> objects;  // None if there is any error: a file counts whole or not at all.
+  Diagnostics diagnostics;      // In the order of their lines.
+};
+
+ManifestFile parse_manifests(std::string_view bytes);
+
+// The bytes of a manifest or settings file. Refuses one that is too large, or that any user could have written.
+Result<std::string> read_trusted_file(const Path& path);
+
+// Brings a document that an earlier release stored to today's normal form.
+json::value renormalize(const json::value& document);
+
+}  // namespace podkeeper::manifests

@@ -1,0 +1,32 @@
+// Tables of fields. schema.txt describes the notation.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <vector>
+
+namespace podkeeper::manifests {
+
+enum class Support : std::uint8_t { kHonoured, kIgnored, kRefused };
+
+struct FieldRule {
+  std::string_view name;
+  std::string_view type;
+  std::string_view one_of;
+  std::string_view default_value;
+  std::string_view harmless_value;
+  bool required = false;
+  bool zero_is_unset = false;
+  Support support = Support::kHonoured;
+};
+
+using Schema = std::map<std::string_view, std::vector<FieldRule>>;
+
+// The schema points into `table`.
+Schema parse_schema(std::string_view table);
+
+std::string_view kubernetes_schema_text();
+const Schema& kubernetes_schema();
+
+}  // namespace podkeeper::manifests

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace podkeeper::manifests {
+
+// The names that `lifecycle.stopSignal` takes: SIGINT, SIGRTMIN+3.
+std::optional<int> signal_number(std::string_view name);
+// Without the real-time ones.
+std::vector<std::string_view> signal_names();
+
+}  // namespace podkeeper::manifests

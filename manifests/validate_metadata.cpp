@@ -1,0 +1,52 @@
+#include "manifests/validate.h"
+
+namespace podkeeper::manifests {
+namespace {
+
+constexpr std::size_t kLargestAnnotations = 256U << 10U;
+
+void check_annotations(const Field& annotations) {
+  const std::vector<std::string_view> ours{"podkeeper/network", "podkeeper/scale-down", "podkeeper/failover-after"};
+  std::size_t size = 0;
+  for (const Field& annotation : annotations.children()) {
+    const std::string_view key = annotation.key();
+    annotation.check(key, qualified_name_fault(lower_case(key)));
+    if (key.starts_with("podkeeper/") && std::ranges::count(ours, key) == 0) {
+      annotation.warn("is not an annotation of podkeeper" + suggestion(key, ours));
+    }
+    size += key.size() + annotation.text().size();
+  }
+  if (size > kLargestAnnotations) annotations.error("are larger than 256 KiB together");
+}
+
+}  // namespace
+
+void check_name(const Field& name, NameRule rule) {
+  if (!name.text().empty()) name.check(name.text(), rule(name.text()));
+}
+
+void check_unique(const Field& name, std::set<std::string>& seen) {
+  if (!name.text().empty() && !seen.insert(name.string()).second) name.error(quote(name.text()) + " is used twice");
+}
+
+void check_labels(const Field& labels) {
+  for (const Field& label : labels.children()) {
+    label.check(label.key(), qualified_name_fault(label.key()));
+    check_name(label, label_value_fault);
+  }
+}
+
+void validate_metadata(const Field& metadata, NameRule name_rule) {
+  if (const Field prefix = metadata["generateName"]; !prefix.text().empty()) {
+    prefix.check(prefix.text(), name_rule(prefix.string() + (prefix.text().ends_with('-') ? "x" : "")));
+  } else {
+    metadata["name"].require();
+  }
+  check_name(metadata["name"], name_rule);
+  check_name(metadata["namespace"], dns_label_fault);
+  check_labels(metadata["labels"]);
+  check_annotations(metadata["annotations"]);
+  for (const Field& finalizer : metadata["finalizers"].items()) check_name(finalizer, qualified_name_fault);
+}
+
+}  // namespace podkeeper::manifests
