@@ -1,0 +1,82 @@
+#include "runtime/cgroup_root.h"
+
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/text.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+constexpr std::string_view kShimsLeaf = "shims";
+
+bool lists(std::string_view list, std::string_view word) { return std::ranges::count(words(list), word) > 0; }
+
+std::string controllers_below(const Path& cgroup) { return read_file(cgroup / "cgroup.subtree_control").value_or(""); }
+
+// Our own cgroup is the polite place, but while we are in it, it can hand on no controller. The top can.
+Result<Path> default_parent(const Path& mount) {
+  if (lists(controllers_below(mount), "memory") && ::access(mount.c_str(), W_OK) == 0) return mount;
+  return own_cgroup();
+}
+
+}  // namespace
+
+Result<Path> cgroup2_mount_point() {
+  for (const char* candidate : {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"}) {
+    struct statfs info{};
+    if (::statfs(candidate, &info) == 0 && info.f_type == CGROUP2_SUPER_MAGIC) return Path{candidate};
+  }
+  return Error{"cgroup v2 is not mounted at /sys/fs/cgroup"};
+}
+
+Result<Path> own_cgroup() {
+  const auto mount = cgroup2_mount_point();
+  if (!mount) return mount.error();
+  const auto memberships = read_file("/proc/self/cgroup");
+  if (!memberships) return memberships.error();
+  for (const std::string_view line : split(*memberships, '\n')) {
+    if (line.starts_with("0::/")) return *mount / line.substr(4);
+  }
+  return Error{"this process is in no cgroup of the v2 hierarchy"};
+}
+
+Result<CgroupRoot> CgroupRoot::open(const std::string& setting, const std::string& name) {
+  const auto mount = cgroup2_mount_point();
+  if (!mount) return mount.error();
+  // A kubelet's usual "/" asks for no particular place.
+  const Path chosen = Path{setting}.lexically_normal().relative_path();
+  const auto parent = chosen.empty() ? default_parent(*mount) : mount;
+  if (!parent) return parent.error();
+
+  const auto root = Cgroup::create(*parent / (chosen.empty() ? Path{name} : chosen));
+  if (!root) return root.error();
+  auto shims = Cgroup::create(root->path() / kShimsLeaf);
+  if (!shims) return shims.error();
+  // What cannot be enabled shows in has_controller().
+  for (const char* controller : {"+cpu", "+memory"}) std::ignore = root->write("cgroup.subtree_control", controller);
+  return CgroupRoot{root->path(), std::move(*shims), chosen.empty()};
+}
+
+Result<void> CgroupRoot::vacate_own_cgroup() {
+  const auto own = own_cgroup();
+  if (!own) return own.error();
+  const auto shims = Cgroup::create(*own / kShimsLeaf);
+  if (!shims) return shims.error();
+  return shims->write("cgroup.procs", "0");
+}
+
+CgroupRoot::CgroupRoot(Path path, Cgroup shims, bool ours)
+    : path_{std::move(path)}, shims_{std::move(shims)}, controllers_{controllers_below(path_)}, ours_{ours} {}
+
+bool CgroupRoot::has_controller(std::string_view name) const { return lists(controllers_, name); }
+
+void CgroupRoot::remove_if_unused() const {
+  const auto root = Cgroup::open(path_);
+  if (ours_ && root && !root->populated()) std::ignore = root->remove();
+}
+
+}  // namespace podkeeper::runtime

@@ -1,0 +1,119 @@
+// One run of a container, from its start until its last process is gone, and the rule by which it is stopped.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "base/time.h"
+
+namespace podkeeper::runtime {
+
+// However little grace is left, a program has this long between its stop signal and SIGKILL.
+inline constexpr Duration kMinTermWindow = 2s;
+
+struct StopTimes {
+  Instant signal_from;  // The stop signal goes out at this time, if no hook is running,
+  Instant signal_by;    // and at this time even if one is.
+  Instant kill_at;
+
+  bool operator==(const StopTimes&) const = default;
+
+  // Deadlines only ever move closer, so a stop may be asked for any number of times.
+  StopTimes tightened_by(const StopTimes& other) const {
+    return {std::min(signal_from, other.signal_from), std::min(signal_by, other.signal_by),
+            std::min(kill_at, other.kill_at)};
+  }
+
+  static void fields(auto& self, auto visit) {
+    visit("signalFrom", self.signal_from);
+    visit("signalBy", self.signal_by);
+    visit("killAt", self.kill_at);
+  }
+};
+
+struct HookStatus {
+  std::optional<Instant> ended_at;
+  std::optional<int> exit_code;  // Absent if it was still running when its container ended.
+  std::string output;
+
+  bool operator==(const HookStatus&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("endedAt", self.ended_at);
+    visit("exitCode", self.exit_code);
+    visit("output", self.output);
+  }
+};
+
+struct RunStatus {
+  std::string container;
+  int run = 0;  // Counts from 0, so it is also the restart count.
+  int pid = 0;  // For people to read; it never identifies the process.
+  Instant started_at;
+  WallTime started_wall;
+  std::string start_error;
+
+  std::optional<Instant> stop_began_at;
+  std::optional<StopTimes> stop;
+  std::optional<HookStatus> pre_stop;
+  std::optional<Instant> signalled_at;
+  std::optional<Instant> killed_at;  // Only by a stop's deadline.
+
+  std::optional<int> exit_code;  // Of the main process; 128 + n after signal n.
+  bool oom_killed = false;
+  bool lost = false;  // Set by the agent, when the shim or the machine died before the run's end was known.
+  std::optional<Instant> finished_at;
+  WallTime finished_wall;
+
+  std::int64_t dropped_log_bytes = 0;
+  std::string log_error;
+
+  bool operator==(const RunStatus&) const = default;
+  bool hook_running() const { return pre_stop && !pre_stop->ended_at; }
+
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("run", self.run);
+    visit("pid", self.pid);
+    visit("startedAt", self.started_at);
+    visit("startedWall", self.started_wall);
+    visit("startError", self.start_error);
+    visit("stopBeganAt", self.stop_began_at);
+    visit("stop", self.stop);
+    visit("preStop", self.pre_stop);
+    visit("signalledAt", self.signalled_at);
+    visit("killedAt", self.killed_at);
+    visit("exitCode", self.exit_code);
+    visit("oomKilled", self.oom_killed);
+    visit("lost", self.lost);
+    visit("finishedAt", self.finished_at);
+    visit("finishedWall", self.finished_wall);
+    visit("droppedLogBytes", self.dropped_log_bytes);
+    visit("logError", self.log_error);
+  }
+};
+
+struct AwaitExit {};
+struct WakeAt {
+  Instant time;
+};
+struct SendStopSignal {};
+struct KillAll {};
+using StopStep = std::variant<AwaitExit, WakeAt, SendStopSignal, KillAll>;
+
+inline StopStep next_stop_step(const RunStatus& run, Instant now) {
+  if (!run.stop || run.finished_at || run.killed_at) return AwaitExit{};
+  if (!run.signalled_at) {
+    const Instant signal_at =
+        run.hook_running() ? run.stop->signal_by : std::min(run.stop->signal_from, run.stop->signal_by);
+    if (now < signal_at) return WakeAt{signal_at};
+    return SendStopSignal{};
+  }
+  const Instant kill_at = std::max(run.stop->kill_at, *run.signalled_at + kMinTermWindow);
+  if (now < kill_at) return WakeAt{kill_at};
+  return KillAll{};
+}
+
+}  // namespace podkeeper::runtime

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "base/files.h"
+
+namespace podkeeper::runtime {
+
+// The reading end of a pipe that a child writes to.
+class OutputPipe {
+ public:
+  using Sink = std::function<void(std::string_view)>;
+
+  // Returns the end for the child.
+  Result<UniqueFd> open(Sink sink);
+
+  int fd() const { return reader_.get(); }
+  // Takes one bounded helping, so that a flood delays no deadline. Returns its size.
+  std::size_t read();
+  // Takes all that is in the pipe now.
+  void drain();
+  void close();
+
+ private:
+  UniqueFd reader_;
+  Sink sink_;
+};
+
+}  // namespace podkeeper::runtime

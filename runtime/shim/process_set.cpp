@@ -1,0 +1,49 @@
+#include "runtime/shim/process_set.h"
+
+#include <csignal>
+#include <tuple>
+
+namespace podkeeper::runtime {
+
+Result<void> ProcessSet::prepare(const StartRequest& request) {
+  if (request.cgroup.empty()) return {};
+  auto cgroup = Cgroup::create(request.cgroup);
+  if (!cgroup) return cgroup.error();
+  cgroup_ = std::move(*cgroup);
+  for (const CgroupSetting& setting : request.cgroup_settings) {
+    auto written = cgroup_->write(setting.file, setting.value);
+    // The kernel may be built without swap or CPU bandwidth control.
+    if (!written && written.error().code != ENOENT) return written;
+  }
+  return {};
+}
+
+bool ProcessSet::empty() const {
+  if (cgroup_) return !cgroup_->populated();
+  return leader_ == 0 || (::kill(-leader_, 0) != 0 && errno == ESRCH);
+}
+
+void ProcessSet::terminate() const {
+  if (cgroup_) {
+    cgroup_->signal_all(SIGTERM);
+  } else if (leader_ != 0) {
+    ::kill(-leader_, SIGTERM);
+  }
+}
+
+void ProcessSet::kill() const {
+  if (cgroup_) {
+    cgroup_->kill();
+  } else if (leader_ != 0) {
+    ::kill(-leader_, SIGKILL);
+  }
+}
+
+void ProcessSet::release() {
+  // What cannot be removed now is removed by the agent once the shim has gone.
+  if (cgroup_) std::ignore = cgroup_->remove();
+  cgroup_.reset();
+  leader_ = 0;
+}
+
+}  // namespace podkeeper::runtime

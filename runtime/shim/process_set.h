@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/cgroup.h"
+#include "runtime/shim_protocol.h"
+
+namespace podkeeper::runtime {
+
+// All the processes of one run: its cgroup or, on a host that grants none, the process group of its main process.
+class ProcessSet {
+ public:
+  Result<void> prepare(const StartRequest& request);
+  void set_leader(pid_t pid) { leader_ = pid; }
+
+  // Both are -1 without a cgroup.
+  int cgroup_fd() const { return cgroup_ ? cgroup_->directory_fd() : -1; }
+  int events_fd() const { return cgroup_ ? cgroup_->events_fd() : -1; }
+
+  bool empty() const;
+  bool had_oom_kill() const { return cgroup_ && cgroup_->had_oom_kill(); }
+  void terminate() const;
+  void kill() const;
+  void release();
+
+ private:
+  std::optional<Cgroup> cgroup_;
+  pid_t leader_ = 0;
+};
+
+}  // namespace podkeeper::runtime

@@ -1,0 +1,198 @@
+#include "runtime/spawn.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+enum class Stage : int { kJoinCgroup, kDescriptors, kWorkingDir, kExec };
+
+struct Failure {
+  Stage stage;
+  int code;
+};
+
+std::vector<char*> c_strings(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& string : strings) pointers.push_back(const_cast<char*>(string.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::string search_path(const SpawnOptions& options) {
+  for (const std::string& variable : options.environment) {
+    if (variable.starts_with("PATH=")) return variable.substr(5);
+  }
+  return "";
+}
+
+bool is_bare_name(const std::string& program) { return program.find('/') == std::string::npos; }
+
+std::vector<std::string> program_candidates(const SpawnOptions& options) {
+  const std::string& program = options.argv.front();
+  if (!is_bare_name(program)) return {program};
+  std::vector<std::string> candidates;
+  const std::string path = search_path(options);
+  for (const std::string_view directory : split(path, ':')) {
+    if (!directory.empty()) candidates.push_back(std::string{directory} + "/" + program);
+  }
+  return candidates;
+}
+
+bool write_zero_at(int directory, const char* name) {
+  const UniqueFd file{::openat(directory, name, O_WRONLY | O_CLOEXEC)};
+  return file && ::write(file.get(), "0", 1) == 1;
+}
+
+// All that the child needs is allocated beforehand: another thread may hold the allocator's lock during the clone.
+class Child {
+ public:
+  Child(const SpawnOptions& options, int report)
+      : options_{options},
+        argv_{c_strings(options.argv)},
+        environment_{c_strings(options.environment)},
+        programs_{program_candidates(options)},
+        descriptors_{options.descriptors},
+        report_{report} {}
+
+  [[noreturn]] void run(bool join_cgroup) {
+    if (join_cgroup && !write_zero_at(options_.cgroup, "cgroup.procs")) fail(Stage::kJoinCgroup);
+    ::setsid();
+    ::umask(022);
+    if (options_.contained) {
+      ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+      write_zero_at(AT_FDCWD, "/proc/self/oom_score_adj");
+    }
+    arrange_descriptors();
+    if (::chdir(options_.working_dir.c_str()) != 0) fail(Stage::kWorkingDir);
+    reset_signals();
+
+    int code = ENOENT;
+    for (const std::string& program : programs_) {
+      ::execve(program.c_str(), argv_.data(), environment_.data());
+      if (code == ENOENT && (errno != ENOTDIR || programs_.size() == 1)) code = errno;
+    }
+    errno = code;
+    fail(Stage::kExec);
+  }
+
+ private:
+  [[noreturn]] void fail(Stage stage) const {
+    const Failure failure{stage, errno};
+    ::_exit(::write(report_, &failure, sizeof failure) > 0 ? 127 : 126);
+  }
+
+  void arrange_descriptors() {
+    // Each is first moved out of the way, since one's target may be another's source.
+    const int count = static_cast<int>(descriptors_.size());
+    report_ = ::fcntl(report_, F_DUPFD_CLOEXEC, count);
+    for (int& fd : descriptors_) {
+      fd = ::fcntl(fd >= 0 ? fd : ::open("/dev/null", O_RDWR | O_CLOEXEC), F_DUPFD_CLOEXEC, count);
+    }
+    for (int target = 0; target < count; ++target) {
+      if (::dup2(descriptors_[target], target) < 0) fail(Stage::kDescriptors);
+    }
+    if (::close_range(count, ~0U, CLOSE_RANGE_CLOEXEC) != 0) fail(Stage::kDescriptors);
+  }
+
+  static void reset_signals() {
+    // The system call itself, because the C library refuses to reset the two signals that it reserves.
+    const std::array<unsigned long, 4> default_action{};
+    for (int signal = 1; signal < NSIG; ++signal) {
+      ::syscall(SYS_rt_sigaction, signal, default_action.data(), nullptr, NSIG / 8);
+    }
+    sigset_t none{};
+    ::sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  }
+
+  const SpawnOptions& options_;
+  std::vector<char*> argv_;
+  std::vector<char*> environment_;
+  std::vector<std::string> programs_;
+  std::vector<int> descriptors_;
+  int report_;
+};
+
+pid_t start(Child& child, int cgroup) {
+  // Being born in the cgroup avoids a move, which on Linux 6.1 waits some 10 ms for the whole system.
+  clone_args arguments{};
+  arguments.exit_signal = SIGCHLD;
+  if (cgroup >= 0) {
+    arguments.flags = CLONE_INTO_CGROUP;
+    arguments.cgroup = cgroup;
+  }
+  auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
+  const bool filtered_by_seccomp = pid < 0 && errno == ENOSYS;
+  if (filtered_by_seccomp) pid = ::fork();
+  if (pid == 0) child.run(filtered_by_seccomp && cgroup >= 0);
+  return pid;
+}
+
+Error explain(const Failure& failure, const SpawnOptions& options) {
+  const std::string& program = options.argv.front();
+  switch (failure.stage) {
+    case Stage::kJoinCgroup: return os_error("join the cgroup of", program, failure.code);
+    case Stage::kDescriptors: return os_error("set up the descriptors of", program, failure.code);
+    case Stage::kWorkingDir: return os_error("enter working directory", options.working_dir, failure.code);
+    case Stage::kExec: break;
+  }
+  Error error = os_error("exec", program, failure.code);
+  if (failure.code == ENOENT && is_bare_name(program)) {
+    error.message += " (searched PATH=" + search_path(options) + ")";
+  } else if (failure.code == ENOENT && path_exists(Path{options.working_dir} / program)) {
+    error.message += " (the file exists, but its interpreter does not; check its #! line and line ends)";
+  }
+  return error;
+}
+
+bool has_nul(const std::string& text) { return text.find('\0') != std::string::npos; }
+
+}  // namespace
+
+Result<pid_t> spawn(const SpawnOptions& options) {
+  if (options.argv.empty() || options.argv.front().empty()) return Error{"exec: no command was given"};
+  if (std::ranges::any_of(options.argv, has_nul) || std::ranges::any_of(options.environment, has_nul) ||
+      has_nul(options.working_dir)) {
+    return Error{"exec: the command, its environment or its working directory contains a NUL character"};
+  }
+  auto report = make_pipe();
+  if (!report) return report.error();
+  Child child{options, report->writer.get()};
+
+  // The child must not run our signal handlers before it has reset them.
+  sigset_t all{};
+  sigset_t saved{};
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &saved);
+  const pid_t pid = start(child, options.cgroup);
+  const int start_errno = errno;
+  report->writer.reset();
+  Failure failure{};
+  const bool failed = pid > 0 && ::read(report->reader.get(), &failure, sizeof failure) == sizeof failure;
+  if (failed) ::waitpid(pid, nullptr, 0);
+  ::pthread_sigmask(SIG_SETMASK, &saved, nullptr);
+
+  if (pid < 0) return os_error("create a process for", options.argv.front(), start_errno);
+  if (failed) return explain(failure, options);
+  return pid;
+}
+
+int exit_code_of(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+}  // namespace podkeeper::runtime
