@@ -1,0 +1,118 @@
+// Who stops when: tiers by priority, each with the latest time at which it may end.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+
+namespace podkeeper::shutdown {
+
+// No tier is cut below the time between SIGTERM and SIGKILL.
+inline constexpr Duration kShortestTier = 2s;
+// Kept free at the end of the budget, for the last kill and for writing down what happened.
+inline constexpr Duration kMargin = 1s;
+inline constexpr Duration kSmallestBudget = kShortestTier + kMargin;
+
+struct TierSetting {
+  std::int64_t priority = 0;
+  Duration period{};
+};
+
+struct Policy {
+  Duration budget = 120s;
+  std::vector<TierSetting> tiers;  // Lowest priority first. None: the automatic plan.
+};
+
+// How one container of a member stopped.
+struct Trace {
+  std::string container;
+  std::string signal;
+  std::optional<Instant> hook_began;
+  std::optional<Instant> hook_ended;
+  std::optional<int> hook_exit_code;
+  std::string hook_output;
+  std::optional<Instant> signalled;
+  std::optional<Instant> killed;
+  std::optional<Instant> exited;
+  std::optional<int> exit_code;
+
+  bool operator==(const Trace&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("signal", self.signal);
+    visit("hookBegan", self.hook_began);
+    visit("hookEnded", self.hook_ended);
+    visit("hookExitCode", self.hook_exit_code);
+    visit("hookOutput", self.hook_output);
+    visit("signalled", self.signalled);
+    visit("killed", self.killed);
+    visit("exited", self.exited);
+    visit("exitCode", self.exit_code);
+  }
+};
+
+struct Member {
+  std::string id;
+  std::string name;
+  std::int64_t priority = 0;
+  Duration grace{};
+  bool has_hook = false;
+
+  Duration assured{};  // Its time if every lower tier takes as long as it may.
+
+  std::vector<Trace> traces;
+  bool stopped = false;
+
+  bool cut_short() const { return assured < grace; }
+
+  static void fields(auto& self, auto visit) {
+    visit("id", self.id);
+    visit("name", self.name);
+    visit("priority", self.priority);
+    visit("grace", self.grace);
+    visit("hasHook", self.has_hook);
+    visit("assured", self.assured);
+    visit("traces", self.traces);
+    visit("stopped", self.stopped);
+  }
+};
+
+// Durations count from the start of the shutdown.
+struct Tier {
+  std::vector<Member> members;  // Lowest priority first; never empty.
+  Duration deadline{};          // Fixed, so whatever lower tiers leave unused falls to this one.
+  Duration worst_start{};       // When it runs if every pod takes as long as it may.
+  Duration worst_end{};
+
+  std::optional<Instant> began;
+  std::optional<Instant> ended;
+
+  static void fields(auto& self, auto visit) {
+    visit("members", self.members);
+    visit("deadline", self.deadline);
+    visit("worstStart", self.worst_start);
+    visit("worstEnd", self.worst_end);
+    visit("began", self.began);
+    visit("ended", self.ended);
+  }
+};
+
+struct Plan {
+  Duration budget{};
+  bool automatic = true;
+  std::vector<Tier> tiers;
+
+  static void fields(auto& self, auto visit) {
+    visit("budget", self.budget);
+    visit("automatic", self.automatic);
+    visit("tiers", self.tiers);
+  }
+};
+
+Plan make_plan(const Policy& policy, std::vector<Member> members);
+
+}  // namespace podkeeper::shutdown

@@ -1,0 +1,22 @@
+podkeeper_library(systemd logind.cpp logind_config.cpp manager.cpp notify.cpp system_bus.cpp)
+target_link_libraries(podkeeper_systemd PUBLIC podkeeper_base PkgConfig::libsystemd)
+
+configure_file(install_host_files.cmake.in install_host_files.cmake @ONLY)
+install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install_host_files.cmake)
+install(FILES zz-podkeeper.conf DESTINATION lib/systemd/logind.conf.d)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "podkeeper maintainers")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "podkeeper runs the Pod manifests in a directory as process groups under cgroups.
+When the machine powers off, it holds the shutdown while they stop, lowest priority first.")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, systemd")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "default-dbus-system-bus | dbus-system-bus")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+foreach(file conffiles postinst postrm prerm)
+  list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/deb/${file})
+endforeach()
+include(CPack)

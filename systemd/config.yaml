@@ -1,0 +1,24 @@
+# podkeeper's settings. The values shown are the defaults.
+# Check a change with `podkeeper doctor`, and apply it with `systemctl restart podkeeper`, which leaves pods running.
+
+# How long a shutdown may take. Alone, each priority is a tier and each pod gets its own grace period; if that does
+# not fit, the lowest priorities are cut first. `podkeeper shutdown plan` shows the result.
+#shutdownGracePeriod: 120s
+
+# With shutdownGracePeriod: the kubelet's two tiers, of which the second, for critical pods, gets this much.
+#shutdownGracePeriodCriticalPods: 20s
+
+# Instead of both: explicit tiers.
+#shutdownGracePeriodByPodPriority:
+#  - {priority: 100000, shutdownGracePeriodSeconds: 60}
+#  - {priority: 0, shutdownGracePeriodSeconds: 30}
+
+#staticPodPath: /etc/podkeeper/manifests
+#maxPods: 1000
+
+# For each run of a container; the last two runs are kept.
+#containerLogMaxSize: 10Mi
+#containerLogMaxFiles: 5
+
+#crashLoopBackOff:
+#  maxContainerRestartPeriod: 300s

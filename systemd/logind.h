@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/unique_fd.h"
+#include "systemd/system_bus.h"
+
+namespace podkeeper::systemd {
+
+struct LockStatus {
+  bool held = false;
+  std::optional<Duration> limit;  // How long logind will wait for it.
+  std::string problem;            // Empty when a shutdown would wait for the whole budget.
+
+  bool operator==(const LockStatus&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("held", self.held);
+    visit("limit", self.limit);
+    visit("problem", self.problem);
+  }
+};
+
+// Holds a lock that delays shutdown, through whatever happens to logind, the bus and this process.
+class Logind {
+ public:
+  struct Options {
+    Duration budget;
+    bool may_raise_limit;
+    // Whether a shutdown is being prepared: on each change, and each time that logind is met anew.
+    std::function<void(bool)> on_preparing;
+    // First called once it is known whether logind can be reached, and after on_preparing if it can.
+    Callback on_status;
+  };
+
+  Logind(EventLoop& loop, Options options);
+
+  // Lets a shutdown go ahead. If logind calls it off, a new lock is taken.
+  void release();
+  // Tries again whatever is amiss.
+  void retry();
+  LockStatus status() const;
+
+ private:
+  void subscribe();
+  void meet();
+  void take_lock();
+  void preparing_changed(bool preparing);
+  void read_limit();
+  void raise_limit(Duration wanted);
+  std::string explain_low_limit() const;
+
+  Options options_;
+  UniqueFd lock_;
+  bool preparing_ = false;
+  bool asking_ = false;
+  std::string lock_error_ = "logind has not answered yet";
+  std::optional<Duration> limit_;
+  bool raised_ = false;
+  std::string raise_error_;
+  std::optional<Duration> reread_delay_;  // Set while logind is expected to be reloading.
+  Timer reread_;
+  SystemBus bus_;
+};
+
+}  // namespace podkeeper::systemd
