@@ -1,0 +1,81 @@
+// The agent's socket for the CLI: JSON requests, each answered by one or more JSON replies. It is private to the two,
+// which come in one binary.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/manifest_directory.h"
+#include "agent/pod.h"
+#include "systemd/logind.h"
+
+namespace podkeeper::agent {
+
+enum class Verb : std::uint8_t { kUnknown, kStatus, kPods, kWatchPods, kPlanShutdown, kStartShutdown, kCancelShutdown };
+
+constexpr std::array<std::string_view, 7> names_of(Verb /*unused*/) {
+  return {"unknown", "status", "pods", "watchPods", "planShutdown", "startShutdown", "cancelShutdown"};
+}
+
+struct PodListing {
+  json::value document;
+  std::string name;  // Without the node's.
+  std::string file;
+  bool gone = false;
+  std::vector<ContainerState> containers;
+  std::vector<Event> events;
+
+  static void fields(auto& self, auto visit) {
+    visit("document", self.document);
+    visit("name", self.name);
+    visit("file", self.file);
+    visit("gone", self.gone);
+    visit("containers", self.containers);
+    visit("events", self.events);
+  }
+};
+
+struct NodeStatus {
+  std::string manifests;
+  std::string cgroup_root;
+  std::string cgroup_error;
+  bool enforces_cpu = false;
+  bool enforces_memory = false;
+  bool shutting_down = false;
+  Duration budget{};
+  systemd::LockStatus lock;
+  std::vector<FileProblem> problems;
+
+  static void fields(auto& self, auto visit) {
+    visit("manifests", self.manifests);
+    visit("cgroupRoot", self.cgroup_root);
+    visit("cgroupError", self.cgroup_error);
+    visit("enforcesCpu", self.enforces_cpu);
+    visit("enforcesMemory", self.enforces_memory);
+    visit("shuttingDown", self.shutting_down);
+    visit("budget", self.budget);
+    visit("lock", self.lock);
+    visit("problems", self.problems);
+  }
+};
+
+struct Reply {
+  std::string error;
+  NodeStatus node;
+  std::vector<PodListing> pods;
+  std::optional<shutdown::Plan> plan;
+  std::optional<shutdown::Report> report;
+
+  static void fields(auto& self, auto visit) {
+    visit("error", self.error);
+    visit("node", self.node);
+    visit("pods", self.pods);
+    visit("plan", self.plan);
+    visit("report", self.report);
+  }
+};
+
+PodListing listing_of(const Pod& pod, const std::string& node_name);
+
+}  // namespace podkeeper::agent

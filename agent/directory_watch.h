@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "agent/agenda.h"
+#include "base/inotify.h"
+
+namespace podkeeper::agent {
+
+// Editors and git unlink a file before they write its successor.
+inline constexpr Duration kVanishDelay = 200ms;
+
+bool is_manifest_name(std::string_view name);
+
+// Says when each manifest of a directory is worth reading: once it is written, and not while it is being written.
+// It also watches every step of the way to the directory and to the target of each link, since any may be replaced.
+class DirectoryWatch {
+ public:
+  DirectoryWatch(Inotify inotify, Path directory) : inotify_{std::move(inotify)}, directory_{std::move(directory)} {}
+
+  int fd() const { return inotify_.fd(); }
+  void read_events(Instant now);
+
+  // True at first, after events were lost, and after the directory was replaced.
+  bool needs_listing() const { return needs_listing_; }
+  // To be called just before the listing is made.
+  void watch_directory();
+  // Catches what inotify does not report, such as a mount on the directory.
+  void check_directory();
+  // To be called just before the file is read.
+  void watch_link(const std::string& name);
+
+  // Does nothing if the file is due already.
+  void schedule(const std::string& name, Instant time);
+  bool is_scheduled(const std::string& name) const { return due_.contains(name); }
+  std::optional<Instant> next_due() const { return due_.next(); }
+  std::vector<std::string> take_due(Instant now);
+  // The scheduled files that were last seen to disappear.
+  const std::set<std::string>& vanished() const { return vanished_; }
+  void mark_vanished(const std::string& name, Instant now);
+
+ private:
+  struct Interest {
+    int watch;
+    std::string child;  // Empty for events about the watched file itself.
+
+    auto operator<=>(const Interest&) const = default;
+  };
+
+  void handle(const std::string& name, const Inotify::Event& event, Instant now);
+  void follow(const std::string& owner, const Path& start, const Path& path);
+  void add_interest(const std::string& owner, const Path& path, std::uint32_t mask, const std::string& child);
+
+  Inotify inotify_;
+  Path directory_;
+  Path resolved_;
+  std::pair<dev_t, ino_t> identity_;
+  int directory_watch_ = -1;
+  bool needs_listing_ = true;
+  // An owner is the name of a link, or empty for the directory.
+  std::map<std::string, std::set<Interest>> interests_;
+  std::map<Interest, std::set<std::string>> owners_;
+  Agenda due_;
+  std::set<std::string> being_written_;
+  std::set<std::string> vanished_;
+};
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,190 @@
+#include "agent/manifest_directory.h"
+
+#include <poll.h>
+
+#include "agent/log.h"
+#include "base/json_fields.h"
+#include "base/state_file.h"
+
+namespace podkeeper::agent {
+
+ManifestDirectory::ManifestDirectory(EventLoop& loop, Inotify inotify, Path directory, StateDir state,
+                                     StateWriter& writer, Node& node, Callback on_change)
+    : directory_{std::move(directory)},
+      state_{std::move(state)},
+      writer_{writer},
+      node_{node},
+      on_change_{std::move(on_change)},
+      watch_{std::move(inotify), directory_},
+      events_{loop, watch_.fd(), POLLIN,
+              [this] {
+                watch_.read_events(monotonic_now());
+                pump();
+              }},
+      timer_{loop, [this] { pump(); }},
+      reader_{loop} {
+  restore();
+  pump();
+}
+
+Path ManifestDirectory::record_path(const std::string& name) const {
+  return state_.last_good_manifests() / (short_hash(name) + ".json");
+}
+
+void ManifestDirectory::restore() {
+  for (const std::string& name : list_directory(state_.last_good_manifests()).value_or({})) {
+    if (!name.ends_with(".json")) continue;
+    const auto stored = read_state_file(state_.last_good_manifests() / name);
+    if (!stored) {
+      log::warn(stored.error().message);
+      continue;
+    }
+    auto record = from_json<FileRecord>(*stored);
+    for (manifests::Object& object : record.objects) object.document = manifests::renormalize(object.document);
+    catalog_.restore(std::move(record));
+  }
+  // A pod's own record stands in for a last good version that was damaged or never written.
+  std::map<std::string, FileRecord> recovered;
+  for (const auto& [uid, pod] : node_.pods()) {
+    const std::string name = Path{pod.file}.filename();
+    if (pod.retired || catalog_.contains(name) || catalog_.find(pod.spec.key)) continue;
+    recovered.try_emplace(name, FileRecord{name}).first->second.objects.push_back(pod.manifest);
+  }
+  for (auto& [name, record] : recovered) catalog_.restore(std::move(record));
+}
+
+ManifestDirectory::Reading ManifestDirectory::read(const Path& directory, Reading reading) {
+  const Path path = directory / reading.name;
+  const auto bytes = manifests::read_trusted_file(path);
+  std::error_code ignored;
+  if (bytes) {
+    reading.digest = short_hash(*bytes);
+    if (reading.digest != reading.known_digest) reading.content = manifests::parse_manifests(*bytes);
+  } else if (is_symlink(path, ignored) || (bytes.error().code != ENOENT && bytes.error().code != ENOTDIR)) {
+    reading.content = {.diagnostics = {{.message = bytes.error().message}}};
+  } else {
+    reading.gone = is_directory(directory, ignored);
+  }
+  return reading;
+}
+
+void ManifestDirectory::pump() {
+  if (busy_) return;
+  const Instant now = monotonic_now();
+  if (watch_.needs_listing()) {
+    watch_.watch_directory();
+    busy_ = true;
+    return reader_.run([directory = directory_] { return list_directory(directory); },
+                       [this](const Result<std::vector<std::string>>& listing) { take_listing(listing); });
+  }
+
+  std::vector<Reading> readings;
+  for (const std::string& name : watch_.take_due(now)) {
+    watch_.watch_link(name);
+    readings.push_back({name, parsed_.contains(name) ? catalog_.digest(name) : ""});
+  }
+  if (readings.empty()) {
+    // What was removed while no agent ran must not be started first.
+    if (!scanned_ && (watch_.vanished().empty() || scan_ends_ <= now)) {
+      scanned_ = true;
+      publish();
+    }
+    return timer_.set(watch_.next_due());
+  }
+  busy_ = true;
+  reader_.run(
+      [directory = directory_, readings = std::move(readings)]() mutable {
+        for (Reading& reading : readings) reading = read(directory, std::move(reading));
+        return std::move(readings);
+      },
+      [this](std::vector<Reading> done) {
+        busy_ = false;
+        watch_.read_events(monotonic_now());
+        for (Reading& reading : done) take_reading(std::move(reading));
+        publish();
+        pump();
+      });
+}
+
+void ManifestDirectory::take_listing(const Result<std::vector<std::string>>& listing) {
+  busy_ = false;
+  const Instant now = monotonic_now();
+  watch_.read_events(now);
+  if (!scan_ends_) scan_ends_ = now + kVanishDelay;
+  const std::string error =
+      listing ? "" : std::strerror(listing.error().code) + std::string{"; no pod is removed meanwhile"};
+  if (std::exchange(listing_error_, error) != error && !listing) log::warn(directory_.native() + ": " + error);
+  if (listing) {
+    for (const std::string& name : catalog_.file_names()) {
+      if (!std::ranges::binary_search(*listing, name)) watch_.mark_vanished(name, now);
+    }
+    for (const std::string& name : *listing) {
+      if (is_manifest_name(name)) watch_.schedule(name, now);
+    }
+  }
+  on_change_();
+  pump();
+}
+
+void ManifestDirectory::take_reading(Reading reading) {
+  const std::string& name = reading.name;
+  // It changed while it was being read, and will be read again.
+  if (watch_.is_scheduled(name) || watch_.needs_listing()) return;
+  if (reading.gone) {
+    catalog_.remove(name);
+    parsed_.erase(name);
+  }
+  if (!reading.content) return;
+  if (!catalog_.contains(name) && !reading.digest.empty()) {
+    const auto& vanished = watch_.vanished();
+    const auto old_name = std::ranges::find_if(vanished, [&](const std::string& old) {
+      return catalog_.contains(old) && catalog_.digest(old) == reading.digest;
+    });
+    if (old_name != vanished.end()) {
+      catalog_.rename(*old_name, name);
+      parsed_.erase(*old_name);
+    }
+  }
+  catalog_.update(name, reading.digest, std::move(*reading.content));
+  parsed_.insert(name);
+}
+
+void ManifestDirectory::publish() {
+  const Catalog::Changes changes = catalog_.take_changes();
+  for (const manifests::ObjectKey& key : changes.objects) {
+    const auto found = catalog_.find(key);
+    node_.declare(key, found ? std::optional{Declaration{*found->object, directory_ / found->file}} : std::nullopt);
+  }
+  // Before the writes below, so that a new pod's record, which its start waits for, is ahead of them.
+  on_change_();
+  for (const std::string& name : changes.files) {
+    if (!catalog_.contains(name)) {
+      writer_.remove(record_path(name));
+      logged_.erase(name);
+      continue;
+    }
+    writer_.write(record_path(name),
+                  [this, name] { return to_json(catalog_.contains(name) ? catalog_.record(name) : FileRecord{name}); });
+    const manifests::Diagnostics diagnostics = catalog_.diagnostics(name);
+    if (std::exchange(logged_[name], diagnostics) == diagnostics) continue;
+    for (const manifests::Diagnostic& diagnostic : diagnostics)
+      log::warn(diagnostic.format((directory_ / name).native()));
+  }
+}
+
+std::vector<FileProblem> ManifestDirectory::problems() const {
+  std::vector<FileProblem> found;
+  if (!listing_error_.empty()) found.push_back({directory_, {.message = listing_error_}});
+  for (const std::string& name : catalog_.file_names()) {
+    for (manifests::Diagnostic& diagnostic : catalog_.diagnostics(name))
+      found.push_back({directory_ / name, std::move(diagnostic)});
+  }
+  return found;
+}
+
+void ManifestDirectory::tick() {
+  watch_.check_directory();
+  pump();
+}
+
+}  // namespace podkeeper::agent

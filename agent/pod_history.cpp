@@ -1,0 +1,167 @@
+#include "agent/pod_history.h"
+
+#include <fmt/core.h>
+
+namespace podkeeper::agent {
+namespace {
+
+using runtime::RunStatus;
+
+constexpr Duration kFirstBackOff = 10s;
+constexpr Duration kRunThatResetsBackOff = 10min;
+constexpr int kLostExitCode = 137;
+constexpr std::size_t kHookOutputInEvent = 1024;
+
+// The first restart is immediate.
+Duration back_off(int quick_exits, Duration longest) {
+  return quick_exits == 0 ? 0s : std::min(kFirstBackOff * (1 << std::min(quick_exits - 1, 8)), longest);
+}
+
+bool restarts(RestartPolicy policy, const RunStatus& run) {
+  return policy == RestartPolicy::kAlways || (policy == RestartPolicy::kOnFailure && run.exit_code != 0);
+}
+
+Event hook_event(const RunStatus& run) {
+  const runtime::HookStatus& hook = run.pre_stop.value();
+  const std::string_view output = trim(hook.output);
+  const std::string outcome = hook.exit_code ? fmt::format("exited with code {}", *hook.exit_code)
+                                             : "was still running when the container ended";
+  const bool failed = hook.exit_code ? hook.exit_code != 0 : run.signalled_at.has_value();
+  return {
+      .warning = failed,
+      .reason = failed ? "FailedPreStopHook" : "PreStopHook",
+      .message = fmt::format("preStop hook of container {} {}{}{}", run.container, outcome, output.empty() ? "" : ": ",
+                             output.substr(output.size() - std::min(output.size(), kHookOutputInEvent)))};
+}
+
+Event exit_event(const RunStatus& run) {
+  if (!run.start_error.empty()) {
+    return {.warning = true,
+            .reason = "StartError",
+            .message = fmt::format("Container {} could not start: {}", run.container, run.start_error)};
+  }
+  if (run.lost) {
+    return {.warning = true,
+            .reason = "Lost",
+            .message = fmt::format("Container {} was lost with its shim or with the machine", run.container)};
+  }
+  if (termination_reason(run) == "OOMKilled") {
+    return {.warning = true,
+            .reason = "OOMKilled",
+            .message = fmt::format("Container {} ran out of memory and was killed", run.container)};
+  }
+  return {.warning = run.exit_code != 0 && !run.stop,
+          .reason = "Exited",
+          .message = fmt::format("Container {} exited with code {}", run.container, run.exit_code.value_or(0))};
+}
+
+// Events carry the time of the fact, which may be long past if no agent was running.
+void tell_changes(Pod& pod, const ContainerSpec& spec, const RunStatus& before, const RunStatus& run, Moment now) {
+  std::vector<Event> events;
+  const auto tell = [&](Instant time, Event event) {
+    event.time = now.wall - (now.monotonic - time);
+    events.push_back(std::move(event));
+  };
+  if (run.pid != 0 && before.pid == 0)
+    tell(run.started_at, {.reason = "Started", .message = "Started container " + spec.name});
+  if (run.pre_stop && run.pre_stop->ended_at && (!before.pre_stop || before.hook_running()))
+    tell(*run.pre_stop->ended_at, hook_event(run));
+  if (run.signalled_at && !before.signalled_at) {
+    tell(*run.signalled_at,
+         {.reason = "Signalled", .message = fmt::format("Sent {} to container {}", spec.stop_signal, spec.name)});
+  }
+  if (run.killed_at && !before.killed_at) {
+    tell(*run.killed_at, {.warning = true,
+                          .reason = "Killed",
+                          .message = fmt::format("Container {} did not stop in time; sent SIGKILL", spec.name)});
+  }
+  if (run.dropped_log_bytes > before.dropped_log_bytes) {
+    tell(run.finished_at.value_or(now.monotonic),
+         {.warning = true,
+          .reason = "LogsDropped",
+          .message = fmt::format("Output of container {} is being dropped: {}", spec.name, run.log_error)});
+  }
+  if (run.finished_at) tell(*run.finished_at, exit_event(run));
+  std::ranges::stable_sort(events, {}, &Event::time);
+  for (Event& event : events) pod.note(std::move(event));
+}
+
+void schedule_restart(Pod& pod, ContainerState& container, Duration longest_back_off, Moment now) {
+  const RunStatus& run = container.current.value();
+  if (!restarts(pod.spec.restart_policy, run)) return;
+  if (run.finished_at.value() - run.started_at > kRunThatResetsBackOff) container.quick_exits = 0;
+  const Duration delay = back_off(container.quick_exits++, longest_back_off);
+  container.restart_at = *run.finished_at + delay;
+  if (delay > 0s && !pod.stop) {
+    pod.note({now.wall, true, "BackOff",
+              fmt::format("Back-off {} restarting container {}", format_duration(delay), run.container)});
+  }
+}
+
+// The end of a container whose shim can no longer tell it.
+RunStatus lost_run(const ContainerSpec& spec, const ContainerState& container, Moment now) {
+  RunStatus run = container.start_requested ? RunStatus{.container = spec.name,
+                                                        .run = container.next_run(),
+                                                        .started_at = now.monotonic,
+                                                        .started_wall = now.wall}
+                                            : container.current.value();
+  run.lost = !run.exit_code;
+  run.exit_code = run.exit_code.value_or(kLostExitCode);
+  run.finished_at = now.monotonic;
+  run.finished_wall = now.wall;
+  return run;
+}
+
+}  // namespace
+
+void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Moment now) {
+  const auto spec = std::ranges::find(pod.spec.containers, run.container, &ContainerSpec::name);
+  if (spec == pod.spec.containers.end()) return;
+  ContainerState& container = pod.containers[spec - pod.spec.containers.begin()];
+  if (run.run >= container.next_run()) {
+    container = {
+        .current = RunStatus{.run = run.run}, .previous = container.current, .quick_exits = container.quick_exits};
+  }
+  RunStatus& known = container.current.value();
+  if (run.run != known.run || known.finished_at || run == known) return;
+
+  tell_changes(pod, *spec, std::exchange(known, run), run, now);
+  if (run.finished_at) schedule_restart(pod, container, longest_back_off, now);
+  ++pod.revision;
+}
+
+void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now) {
+  pod.shim = ShimState::kAbsent;
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    if (!pod.containers[index].alive()) continue;
+    observe_run(pod, lost_run(pod.spec.containers[index], pod.containers[index], now), longest_back_off, now);
+  }
+}
+
+void observe_reboot(Pod& pod, Moment now) {
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    ContainerState& container = pod.containers[index];
+    if (!container.alive()) continue;
+    observe_run(pod, lost_run(pod.spec.containers[index], container, now), 0s, now);
+    container.restart_at = now.monotonic;
+  }
+  revive(pod);
+}
+
+void revive(Pod& pod) {
+  pod.stop.reset();
+  for (ContainerState& container : pod.containers) {
+    if (container.restart_at || (container.current && container.current->stop)) container.restart_at = Instant{};
+    container.quick_exits = 0;
+  }
+  ++pod.revision;
+}
+
+std::string termination_reason(const RunStatus& run) {
+  if (!run.start_error.empty()) return "StartError";
+  if (run.lost) return "ContainerStatusUnknown";
+  if (run.exit_code == 0) return "Completed";
+  return run.oom_killed ? "OOMKilled" : "Error";
+}
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,18 @@
+// Takes in what has happened to a pod's processes: records it, tells it as events, and applies the restart policy.
+#pragma once
+
+#include "agent/pod.h"
+
+namespace podkeeper::agent {
+
+void observe_run(Pod& pod, const runtime::RunStatus& run, Duration longest_back_off, Moment now);
+void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now);
+// The pod's record is from an earlier boot.
+void observe_reboot(Pod& pod, Moment now);
+// After a node shutdown, all that it stopped starts again at once, whatever the restart policy.
+void revive(Pod& pod);
+
+// "Completed", "Error", "OOMKilled" and so on.
+std::string termination_reason(const runtime::RunStatus& run);
+
+}  // namespace podkeeper::agent

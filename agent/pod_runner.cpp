@@ -1,0 +1,111 @@
+#include "agent/pod_runner.h"
+
+#include "agent/log.h"
+#include "base/json_fields.h"
+#include "base/overloaded.h"
+#include "base/state_file.h"
+
+namespace podkeeper::agent {
+
+using runtime::ShimLink;
+
+Result<void> PodRunner::restore() {
+  const StateDir& state = options_.context.state;
+  std::vector<Pod> pods;
+  std::vector<std::string> unreadable;
+  for (const std::string& uid : list_directory(state.pods()).value_or({})) {
+    const auto stored = read_state_file(state.pod_record(uid));
+    if (!stored && stored.error().code != 0 && stored.error().code != ENOENT && stored.error().code != ENOTDIR)
+      return stored.error();
+    Pod pod = stored ? from_json<Pod>(*stored) : Pod{};
+    if (pod.uid == uid && pod.manifest.document.is_object()) {
+      pod.manifest.document = manifests::renormalize(pod.manifest.document);
+      pods.push_back(std::move(pod));
+      continue;
+    }
+    if (!stored && stored.error().code == 0)
+      log::warn(stored.error().message + "; its pod is stopped and started afresh");
+    unreadable.push_back(uid);
+  }
+  for (Pod& pod : pods) node_.restore(std::move(pod), Moment::now());
+  for (const std::string& uid : unreadable) dismiss_stray(uid);
+  return {};
+}
+
+void PodRunner::dismiss_stray(const std::string& uid) {
+  std::vector<Path> cgroups;
+  for (const std::string& name : list_directory(options_.cgroup_root).value_or({})) {
+    if (name.starts_with(uid + ".") && path_exists(options_.cgroup_root / name / "cgroup.procs"))
+      cgroups.push_back(options_.cgroup_root / name);
+  }
+  const ShimLink::Callbacks callbacks{
+      [this, uid](const runtime::ShimReport&) { strays_.at(uid)->send({.exit = true}); },
+      [this, uid] {
+        writer_.remove(options_.context.state.pod(uid));
+        strays_.erase(uid);
+        options_.on_news();
+      }};
+  strays_[uid] =
+      std::make_unique<ShimLink>(loop_, options_.context.state.shim_socket(uid), std::move(cgroups), callbacks);
+  strays_[uid]->adopt();
+}
+
+void PodRunner::perform(const Action& action) {
+  const auto pod = [&]() -> const Pod& { return node_.pods().at(action.uid); };
+  const auto link = [&]() -> ShimLink& { return *links_.at(action.uid); };
+  std::visit(
+      Overloaded{
+          [&](const StopContainer& stop) { link().send({.stop = stop_request(pod(), stop, options_.context)}); },
+          [&](const KillContainers&) { link().kill_containers(); },
+          [&](const StartContainer& start) { link().send({.start = start_request(pod(), start, options_.context)}); },
+          [&](const SavePod&) { save(pod()); },
+          [&](const LaunchShim&) { launch(pod()); },
+          [&](const AdoptShim&) { link_to(pod()).adopt(); },
+          [&](const ReleaseShim&) { link().send({.exit = true}); },
+          [&](const Announce& announce) {
+            const Event& event = announce.event;
+            (event.warning ? log::warn : log::info)(pod().spec.display_name() + ": " + event.message);
+          },
+          [&](const ForgetPod&) { writer_.remove(options_.context.state.pod(action.uid)); },
+      },
+      action.what);
+}
+
+ShimLink& PodRunner::link_to(const Pod& pod) {
+  const ShimLink::Callbacks callbacks{[this, uid = pod.uid](const runtime::ShimReport& report) {
+                                        node_.shim_reported(uid, report.runs, Moment::now());
+                                        options_.on_news();
+                                      },
+                                      [this, uid = pod.uid] {
+                                        links_.erase(uid);
+                                        node_.shim_gone(uid, Moment::now());
+                                        options_.on_news();
+                                      }};
+  return *(links_[pod.uid] =
+               std::make_unique<ShimLink>(loop_, options_.context.state.shim_socket(pod.uid),
+                                          std::vector<Path>{pod.cgroups.begin(), pod.cgroups.end()}, callbacks));
+}
+
+void PodRunner::launch(const Pod& pod) {
+  const auto launched = link_to(pod).launch({options_.shim_program, pod.spec.display_name(), options_.shim_cgroup});
+  if (launched) return;
+  links_.erase(pod.uid);
+  node_.shim_failed(pod.uid, launched.error(), Moment::now());
+  options_.on_news();
+}
+
+void PodRunner::save(const Pod& pod) {
+  const Path path = options_.context.state.pod_record(pod.uid);
+  writer_.write(
+      path,
+      [this, uid = pod.uid] {
+        const auto found = node_.pods().find(uid);
+        return found == node_.pods().end() ? json::object{} : to_json(found->second);
+      },
+      [this, uid = pod.uid, revision = pod.revision](const Result<void>& result) {
+        node_.pod_saved(uid, revision, result, Moment::now());
+        options_.on_news();
+      });
+}
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "agent/node.h"
+#include "agent/shim_requests.h"
+#include "agent/state_writer.h"
+#include "runtime/shim_link.h"
+
+namespace podkeeper::agent {
+
+// Carries out a node's actions with real shims and files, and tells it what came of them.
+class PodRunner {
+ public:
+  struct Options {
+    LaunchContext context;
+    Path shim_program;
+    Path cgroup_root;
+    int shim_cgroup = -1;
+    Callback on_news;  // The node has something to step through.
+  };
+
+  PodRunner(EventLoop& loop, Node& node, StateWriter& writer, Options options)
+      : loop_{loop}, node_{node}, writer_{writer}, options_{std::move(options)} {}
+
+  // Gives the node the stored pods. Fails, having changed nothing, if a later release stored one.
+  Result<void> restore();
+  void perform(const Action& action);
+
+  bool has_shims() const { return !links_.empty() || has_strays(); }
+  // Shims whose pod's record is unreadable. They are stopping, and what they run must not be started a second time.
+  bool has_strays() const { return !strays_.empty(); }
+
+ private:
+  runtime::ShimLink& link_to(const Pod& pod);
+  void launch(const Pod& pod);
+  void save(const Pod& pod);
+  void dismiss_stray(const std::string& uid);
+
+  EventLoop& loop_;
+  Node& node_;
+  StateWriter& writer_;
+  Options options_;
+  std::map<std::string, std::unique_ptr<runtime::ShimLink>> links_;
+  std::map<std::string, std::unique_ptr<runtime::ShimLink>> strays_;
+};
+
+}  // namespace podkeeper::agent

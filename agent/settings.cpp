@@ -1,0 +1,137 @@
+#include "agent/settings.h"
+
+#include <set>
+
+#include "manifests/conform.h"
+#include "manifests/manifest_file.h"
+#include "manifests/quantity.h"
+
+namespace podkeeper::agent {
+namespace {
+
+using manifests::Field;
+
+constexpr std::string_view kSchema = R"(
+Settings
+  apiVersion                       string
+  kind                             string
+  shutdownGracePeriod              Duration
+  shutdownGracePeriodCriticalPods  Duration
+  shutdownGracePeriodByPodPriority []Tier
+  staticPodPath                    string
+  cgroupRoot                       string
+  maxPods                          int32
+  containerLogMaxSize              Quantity
+  containerLogMaxFiles             int32
+  crashLoopBackOff                 BackOff
+  hostImages                       Any       ignored
+  nodeMonitorGracePeriod           Duration  ignored
+  podEvictionTimeout               Duration  ignored
+Tier
+  priority                         int32     required
+  shutdownGracePeriodSeconds       int64     required
+BackOff
+  maxContainerRestartPeriod        Duration
+)";
+
+constexpr std::int64_t kCriticalPriority = 2'000'000'000;
+constexpr std::int64_t kSmallestLogFile = 256;
+
+// As for the kubelet, zero is the same as unset.
+Duration period(const Field& field) { return parse_duration(field.text()).value_or(0s); }
+
+shutdown::Policy read_tiers(const Field& list) {
+  shutdown::Policy policy{.budget = 0s};
+  std::set<std::int64_t> seen;
+  for (const Field& tier : list.items()) {
+    const Field seconds = tier["shutdownGracePeriodSeconds"];
+    const std::int64_t priority = tier["priority"].integer().value_or(0);
+    seconds.require_range(0, INT64_MAX);
+    if (!seen.insert(priority).second) tier["priority"].error(std::to_string(priority) + " is used twice");
+    policy.tiers.push_back({priority, clamped_seconds(seconds.integer().value_or(0))});
+    policy.budget += policy.tiers.back().period;
+    if (policy.budget > kLongestPeriod) {
+      list.error("must add up to less than a year");
+      break;
+    }
+  }
+  std::ranges::sort(policy.tiers, {}, &shutdown::TierSetting::priority);
+  return policy;
+}
+
+shutdown::Policy read_shutdown_policy(const Field& root) {
+  const Field total = root["shutdownGracePeriod"];
+  const Field critical = root["shutdownGracePeriodCriticalPods"];
+  const Field list = root["shutdownGracePeriodByPodPriority"];
+  shutdown::Policy policy;
+  if (list) {
+    policy = read_tiers(list);
+    for (const Field& other : {total, critical}) {
+      if (period(other) > 0s) other.error("cannot be given with shutdownGracePeriodByPodPriority");
+    }
+  } else {
+    if (period(total) > 0s) policy.budget = period(total);
+    if (total && period(total) == 0s) total.warn("zero does not turn node shutdown off; the default of 120s applies");
+    if (period(critical) > policy.budget) {
+      critical.error("is longer than shutdownGracePeriod, which is " + format_duration(policy.budget));
+    }
+    if (period(critical) > 0s)
+      policy.tiers = {{0, policy.budget - period(critical)}, {kCriticalPriority, period(critical)}};
+  }
+  if (policy.budget < shutdown::kSmallestBudget) {
+    (list ? list : total)
+        .error("must come to at least 3s: two between SIGTERM and SIGKILL, and one to record the result");
+  }
+  return policy;
+}
+
+Settings read_values(const Field& root) {
+  Settings settings{.shutdown = read_shutdown_policy(root), .cgroup_root = root["cgroupRoot"].string()};
+  if (const Field path = root["staticPodPath"]; !path.text().empty()) {
+    settings.manifests = path.text();
+    if (settings.manifests.is_relative()) path.error("must be an absolute path");
+  }
+  root["maxPods"].require_range(1, INT64_MAX);
+  settings.max_pods = root["maxPods"].integer().value_or(settings.max_pods);
+  root["containerLogMaxFiles"].require_range(2, INT64_MAX);
+  settings.log_max_files = static_cast<int>(root["containerLogMaxFiles"].integer().value_or(settings.log_max_files));
+  if (const auto size = manifests::Quantity::parse(root["containerLogMaxSize"].text())) {
+    settings.log_max_bytes = size->units();
+    if (settings.log_max_bytes < kSmallestLogFile)
+      root["containerLogMaxSize"].error("must be at least 256 bytes; write it like 10Mi");
+  }
+  if (const Field longest = root["crashLoopBackOff"]["maxContainerRestartPeriod"]) {
+    settings.longest_back_off = period(longest);
+    if (period(longest) < 1s || period(longest) > 300s) longest.error("must be between 1s and 300s");
+  }
+  return settings;
+}
+
+}  // namespace
+
+SettingsFile parse_settings(std::string bytes) {
+  SettingsFile file{.bytes = std::move(bytes)};
+  const auto documents = manifests::read_yaml(file.bytes, file.diagnostics);
+  if (documents.size() > 1)
+    file.diagnostics.push_back({.line = documents[1].source.line, .message = "settings must be one document"});
+  if (documents.empty()) return file;
+
+  const manifests::Schema schema = manifests::parse_schema(kSchema);
+  const manifests::Document& written = documents.front();
+  const json::value normal = conform(Field{written.value, written.source, file.diagnostics}, schema, "Settings");
+  const Field root{normal, written.source, file.diagnostics};
+  report_unsupported(root, schema, "Settings");
+  Settings settings = read_values(root);
+  if (!has_errors(file.diagnostics)) file.settings = std::move(settings);
+  std::ranges::stable_sort(file.diagnostics, {}, &manifests::Diagnostic::line);
+  return file;
+}
+
+SettingsFile read_settings(const Path& path) {
+  auto bytes = manifests::read_trusted_file(path);
+  if (bytes) return parse_settings(std::move(*bytes));
+  if (bytes.error().code == ENOENT && path == kDefaultSettingsFile) return {};
+  return {.diagnostics = {{.message = bytes.error().message}}};
+}
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "agent/state_dir.h"
+#include "manifests/diagnostic.h"
+#include "shutdown/plan.h"
+
+namespace podkeeper::agent {
+
+inline constexpr const char* kDefaultSettingsFile = "/etc/podkeeper/config.yaml";
+
+struct Settings {
+  shutdown::Policy shutdown;
+  Path manifests = "/etc/podkeeper/manifests";
+  std::string cgroup_root;
+  std::int64_t max_pods = 1000;
+  std::int64_t log_max_bytes = 10 << 20;
+  int log_max_files = 5;
+  Duration longest_back_off = 300s;
+};
+
+struct SettingsFile {
+  Settings settings;  // The defaults if there is any error.
+  manifests::Diagnostics diagnostics;
+  std::string bytes;
+};
+
+SettingsFile parse_settings(std::string bytes);
+// Only the default file may be absent.
+SettingsFile read_settings(const Path& path);
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,41 @@
+#include "agent/shutdown_member.h"
+
+namespace podkeeper::agent {
+
+static_assert(shutdown::kShortestTier == runtime::kMinTermWindow);
+
+shutdown::Member shutdown_member(const Pod& pod) {
+  return {.id = pod.uid,
+          .name = pod.spec.display_name(),
+          .priority = pod.priority.value_or(0),
+          .grace = pod.spec.grace,
+          .has_hook = std::ranges::any_of(pod.spec.containers, &ContainerSpec::has_pre_stop)};
+}
+
+std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {
+  std::vector<shutdown::Trace> traces;
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    const ContainerSpec& spec = pod.spec.containers[index];
+    const auto& run = pod.containers[index].current;
+    if (!run || (run->finished_at && *run->finished_at < since)) continue;
+    shutdown::Trace trace{.container = spec.name,
+                          .signal = spec.stop_signal,
+                          .signalled = run->signalled_at,
+                          .killed = run->killed_at,
+                          .exited = run->finished_at,
+                          .exit_code = run->exit_code};
+    if (run->pre_stop) {
+      trace.hook_began = run->stop_began_at;
+      trace.hook_ended = run->pre_stop->ended_at;
+      trace.hook_exit_code = run->pre_stop->exit_code;
+      trace.hook_output = run->pre_stop->output;
+    } else if (spec.pre_stop_sleep > 0s) {
+      trace.hook_began = run->stop_began_at;
+      trace.hook_ended = run->signalled_at ? run->signalled_at : run->finished_at;
+    }
+    traces.push_back(std::move(trace));
+  }
+  return traces;
+}
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,114 @@
+#include "agent/startup.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+
+#include "agent/log.h"
+#include "base/host.h"
+#include "base/state_file.h"
+#include "base/unix_socket.h"
+#include "manifests/names.h"
+
+namespace podkeeper::agent {
+namespace {
+
+Result<UniqueFd> lock_state(const StateDir& state) {
+  auto lock = [&]() -> Result<UniqueFd> {
+    if (auto made = make_directories(state.root); !made) return made.error();
+    return open_file(state.lock(), O_RDONLY | O_CREAT);
+  }();
+  if (!lock)
+    return Error{lock.error().message +
+                 (lock.error().code == EACCES ? "; run as root, or choose another --state-dir" : "")};
+  if (::flock(lock->get(), LOCK_EX | LOCK_NB) != 0) {
+    return Error{"another agent is using " + state.root.native() + "; stop it, or choose another --state-dir"};
+  }
+  return lock;
+}
+
+// A node that has run before must not be left without an agent by a slip in its settings.
+Result<void> load_settings(Startup& startup) {
+  const AgentOptions& options = startup.options;
+  SettingsFile file = read_settings(options.settings_file);
+  std::vector<std::string> lines;
+  for (const manifests::Diagnostic& diagnostic : file.diagnostics) {
+    startup.settings_problems.push_back({options.settings_file, diagnostic});
+    lines.push_back(diagnostic.format(options.settings_file.native()));
+  }
+  const auto last_good = read_state_file(options.state.last_good_settings());
+  const JsonView last = last_good ? JsonView{*last_good} : JsonView{};
+  if (has_errors(file.diagnostics)) {
+    const bool has_run = last_good || path_exists(options.state.pods());
+    if (options.mode == Mode::kForeground || (options.mode == Mode::kService && !has_run)) {
+      return Error{"the settings are not valid\n" + join(lines, "\n")};
+    }
+    file = parse_settings(last["text"].string());
+    lines.emplace_back("carrying on with the last good settings");
+  } else if (options.mode != Mode::kStopPods &&
+             (last["text"].text() != file.bytes || last["nodeName"].text() != options.node_name)) {
+    const auto saved = write_durably(options.state.last_good_settings(),
+                                     state_file_text({{"text", file.bytes}, {"nodeName", options.node_name}}));
+    if (!saved) lines.push_back(saved.error().message);
+  }
+  for (const std::string& line : lines) log::warn(line);
+  startup.settings = std::move(file.settings);
+  if (!options.manifests.empty()) startup.settings.manifests = std::filesystem::absolute(options.manifests);
+  if (!options.cgroup_root.empty()) startup.settings.cgroup_root = options.cgroup_root;
+  return {};
+}
+
+// Each pod takes two descriptors, and the usual soft limit is 1,024.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+Result<Path> find_shim_program() {
+  const Path beside = own_executable().parent_path();
+  const Path installed = beside.parent_path() / "libexec/podkeeper/podkeeper-shim";
+  for (const Path& candidate : {beside / "podkeeper-shim", installed}) {
+    if (::access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  return Error{installed.native() + " is missing; install podkeeper again"};
+}
+
+Result<Startup> prepare_startup(AgentOptions options) {
+  if (const auto fault = manifests::dns_subdomain_fault(options.node_name);
+      !fault.empty() && !options.node_name.empty()) {
+    return Error{"the node name " + quote(options.node_name) + " " + std::string{fault}};
+  }
+  if (options.node_name.empty()) options.node_name = lower_case(host_name());
+  Startup startup{.options = std::move(options)};
+  const StateDir& state = startup.options.state;
+
+  auto shim = find_shim_program();
+  if (!shim) return shim.error();
+  startup.shim_program = std::move(*shim);
+  auto lock = lock_state(state);
+  if (!lock) return lock.error();
+  startup.lock = std::move(*lock);
+  if (auto loaded = load_settings(startup); !loaded) return loaded.error();
+  raise_descriptor_limit();
+
+  // Pods can be watched over and stopped without it, on a disk that is full or read-only.
+  if (auto listener = listen_unix(state.socket())) {
+    startup.listener = std::move(*listener);
+  } else {
+    log::warn(listener.error().message + "; commands will not reach this agent");
+  }
+  if (auto cgroups =
+          runtime::CgroupRoot::open(startup.settings.cgroup_root, "podkeeper-" + short_hash(state.root.native()))) {
+    startup.cgroups = std::move(*cgroups);
+  } else {
+    startup.cgroup_error = cgroups.error().message;
+    log::warn(startup.cgroup_error + "; pods are tracked by process group, and no limit is enforced");
+  }
+  return startup;
+}
+
+}  // namespace podkeeper::agent

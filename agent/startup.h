@@ -1,0 +1,49 @@
+// Everything that can keep an agent from starting, done before it touches a pod.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "agent/manifest_directory.h"
+#include "agent/settings.h"
+#include "runtime/cgroup_root.h"
+
+namespace podkeeper::agent {
+
+enum class Mode : std::uint8_t {
+  kService,     // SIGTERM leaves pods running, unless the host is going down.
+  kForeground,  // SIGINT and SIGTERM shut the node down.
+  kStopPods,    // Shuts down what an agent left running, and exits.
+};
+
+struct AgentOptions {
+  Mode mode = Mode::kService;
+  StateDir state;
+  Path settings_file;
+  // These three override the settings and the host's name, unless empty.
+  Path manifests;
+  std::string cgroup_root;
+  std::string node_name;
+  std::function<void(const Pod&)> on_pod_changed;
+};
+
+struct Startup {
+  AgentOptions options;
+  Settings settings;
+  std::vector<FileProblem> settings_problems;
+  UniqueFd lock;
+  UniqueFd listener;
+  Path shim_program;
+  std::optional<runtime::CgroupRoot> cgroups;
+  std::string cgroup_error;
+
+  bool enforces(std::string_view controller) const { return cgroups && cgroups->has_controller(controller); }
+  std::string cgroup_root() const { return cgroups ? cgroups->path().native() : ""; }
+};
+
+Result<Startup> prepare_startup(AgentOptions options);
+
+// Beside this program in a build tree, and under libexec when installed.
+Result<Path> find_shim_program();
+
+}  // namespace podkeeper::agent

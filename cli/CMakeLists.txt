@@ -1,0 +1,13 @@
+podkeeper_library(cli
+  agent_client.cpp console.cpp daemons.cpp describe.cpp doctor.cpp get.cpp log_lines.cpp logs.cpp pod_query.cpp
+  shutdown.cpp shutdown_json.cpp terminal.cpp timeline.cpp validate.cpp)
+target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent)
+
+add_executable(podkeeper main.cpp)
+target_compile_definitions(podkeeper PRIVATE PODKEEPER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(podkeeper PRIVATE podkeeper_cli CLI11::CLI11)
+add_dependencies(podkeeper podkeeper-shim)
+
+install(TARGETS podkeeper DESTINATION bin)
+install(FILES podkeeper.1 DESTINATION share/man/man1)
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME podkeeper)

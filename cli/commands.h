@@ -1,0 +1,53 @@
+// Each command returns its exit status, or the error to print.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/state_dir.h"
+
+namespace podkeeper::cli {
+
+// Every flag and operand; each command reads those that it declares.
+struct Arguments {
+  agent::StateDir state;
+  std::string config;
+  std::string manifests;
+  std::string node_name;
+  std::string cgroup_root;
+
+  std::vector<std::string> operands;
+  std::string space = "default";
+  bool all_spaces = false;
+  std::string selector;
+  std::string output;
+  bool no_headers = false;
+  bool watch = false;
+
+  std::string container;
+  bool follow = false;
+  bool previous = false;
+  bool timestamps = false;
+  std::int64_t tail = -1;
+};
+
+using Outcome = Result<int>;
+
+Outcome run_in_foreground(const Arguments& arguments);
+Outcome run_service(const Arguments& arguments);
+Outcome get(const Arguments& arguments);
+Outcome describe(const Arguments& arguments);
+Outcome logs(const Arguments& arguments);
+Outcome validate(const Arguments& arguments);
+Outcome doctor(const Arguments& arguments);
+Outcome plan_shutdown(const Arguments& arguments);
+Outcome start_shutdown(const Arguments& arguments);
+Outcome cancel_shutdown(const Arguments& arguments);
+Outcome report_shutdown(const Arguments& arguments);
+
+// Run by the units and the shim, not by people.
+Outcome hold_pods(const Arguments& arguments);
+Outcome stop_pods(const Arguments& arguments);
+Outcome http_hook(const Arguments& arguments);
+
+}  // namespace podkeeper::cli

@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# Flags are read from each command's own help, so they cannot fall behind.
+
+_podkeeper() {
+  local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} program=${COMP_WORDS[0]}
+  local index operands=() context=() choices=''
+  for ((index = 1; index < COMP_CWORD; index++)); do
+    case ${COMP_WORDS[index]} in
+    --state-dir | -n | --namespace)
+      context+=("${COMP_WORDS[@]:index:2}")
+      ((++index))
+      ;;
+    --config | --manifests | --node-name | --cgroup-root | --tail | -o | --output | -l | --selector | -c | --container)
+      ((++index))
+      ;;
+    -*) ;;
+    *) operands+=("${COMP_WORDS[index]}") ;;
+    esac
+  done
+
+  case $before in
+  -o | --output)
+    choices='json yaml'
+    [[ ${operands[0]:-} != get ]] || choices+=' wide name'
+    ;;
+  --state-dir | --config | --manifests) ;;
+  *)
+    case "$word:${operands[*]}" in
+    -*) choices=$("$program" "${operands[@]:0:2}" --help 2>/dev/null | grep '^  -' | grep -oE -- '--[a-z-]+') ;;
+    *:) choices='run agent get describe logs validate doctor shutdown' ;;
+    *:shutdown) choices='plan start cancel report' ;;
+    *:get | *:describe) choices=pods ;;
+    *:get\ * | *:describe\ * | *:logs) choices=$("$program" get pods -o name "${context[@]}" 2>/dev/null | cut -d / -f 2) ;;
+    esac
+    ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
+}
+
+complete -o default -F _podkeeper podkeeper

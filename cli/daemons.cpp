@@ -1,0 +1,86 @@
+// The commands that run an agent, and the helpers that its units and hooks run.
+#include <csignal>
+
+#include "agent/agent.h"
+#include "agent/http_hook.h"
+#include "agent/log.h"
+#include "agent/shim_requests.h"
+#include "base/host.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/terminal.h"
+#include "cli/timeline.h"
+#include "systemd/notify.h"
+
+namespace podkeeper::cli {
+namespace {
+
+agent::AgentOptions options_for(agent::Mode mode, const Arguments& arguments) {
+  return {mode, arguments.state, arguments.config, arguments.manifests, arguments.cgroup_root, arguments.node_name};
+}
+
+Outcome run_in_background(agent::Mode mode, const Arguments& arguments) {
+  agent::log::open();
+  const auto ended = agent::run_agent(options_for(mode, arguments));
+  if (!ended) return ended.error();
+  return 0;
+}
+
+void show_output(Console& console, const agent::StateDir& state, const agent::Pod& pod, WallTime since) {
+  for (const agent::ContainerState& container : pod.containers) {
+    if (!container.current || (container.current->finished_at && container.current->finished_wall < since)) continue;
+    const std::string& name = container.current->container;
+    console.follow(pod.spec.display_name() + (pod.containers.size() > 1 ? "/" + name : ""), state.logs(pod.uid, name),
+                   container.current->run);
+  }
+}
+
+}  // namespace
+
+Outcome run_in_foreground(const Arguments& arguments) {
+  if (const auto listing = list_directory(arguments.manifests); !listing) {
+    return Error{listing.error().message + "; `podkeeper run` takes a directory of manifests"};
+  }
+  auto inotify = Inotify::open();
+  if (!inotify) return inotify.error();
+  std::optional<Console> console{std::in_place, std::move(*inotify)};
+  agent::log::open([&](bool is_warning, const std::string& message) { console.value().say(is_warning, message); });
+  agent::AgentOptions options = options_for(agent::Mode::kForeground, arguments);
+  options.on_pod_changed = [&, since = wall_now()](const agent::Pod& pod) {
+    show_output(console.value(), arguments.state, pod, since);
+  };
+
+  const auto ended = agent::run_agent(std::move(options));
+  // One more Ctrl-C must not cost the timeline.
+  std::signal(SIGINT, SIG_IGN);
+  console.reset();
+  if (!ended) return ended.error();
+  if (const auto& report = *ended) print("\n" + draw_report(*report));
+  return 0;
+}
+
+Outcome run_service(const Arguments& arguments) { return run_in_background(agent::Mode::kService, arguments); }
+
+Outcome stop_pods(const Arguments& arguments) { return run_in_background(agent::Mode::kStopPods, arguments); }
+
+Outcome hold_pods(const Arguments& /*arguments*/) {
+  if (environment_variable("NOTIFY_SOCKET").empty()) return Error{"only podkeeper-pods.service runs this command"};
+  const auto shim = agent::find_shim_program();
+  if (!shim) return shim.error();
+  // Pods run without cgroups too; the agent says what is then not enforced.
+  if (const auto moved = runtime::CgroupRoot::vacate_own_cgroup(); !moved) print_failure(moved.error().message);
+  systemd::notify_ready();
+  ::execl(shim->c_str(), shim->c_str(), "--hold", nullptr);
+  return os_error("exec", *shim);
+}
+
+Outcome http_hook(const Arguments& /*arguments*/) {
+  const auto request = parse_json(environment_variable(agent::kHttpHookVariable));
+  if (!request) return Error{"only a pod's shim runs this command"};
+  const auto response = agent::run_http_hook(*request);
+  if (!response) return response.error();
+  print("HTTP " + std::to_string(response->status) + " " + response->body.substr(0, 1024) + "\n");
+  return 0;
+}
+
+}  // namespace podkeeper::cli

@@ -1,0 +1,157 @@
+#include <fmt/core.h>
+
+#include "cli/pod_query.h"
+
+namespace podkeeper::cli {
+namespace {
+
+using agent::PodListing;
+
+class Description {
+ public:
+  // Nothing is printed for no values; each after the first gets a line of its own.
+  void field(std::size_t depth, const std::string& name, const std::vector<std::string>& values) {
+    constexpr std::size_t kValueColumn = 22;
+    std::string label = std::string(2 * depth, ' ') + name + ":";
+    for (const std::string& value : values) {
+      if (value.empty()) continue;
+      text_ += fmt::format("{:{}} {}\n", std::exchange(label, ""), kValueColumn, printable(value));
+    }
+  }
+  void field(std::size_t depth, const std::string& name, JsonView value) {
+    if (value) field(depth, name, std::vector{value.value().is_string() ? value.string() : to_text(value.value())});
+  }
+  void section(std::size_t depth, std::string_view name) {
+    text_ += std::string(2 * depth, ' ') + paint(Colour::kBold, name) + ":\n";
+  }
+  void append(const std::string& text) { text_ += text; }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+using Lines = std::vector<std::string>;
+
+Lines pairs(JsonView map) {
+  Lines lines;
+  for (const auto& [key, value] : map.entries()) lines.push_back(fmt::format("{}={}", key, value.text()));
+  return lines;
+}
+
+void describe_state(Description& out, const std::string& label, JsonView state) {
+  for (const auto& [name, details] : state.entries()) {
+    out.field(2, label, Lines{static_cast<char>(std::toupper(name.front())) + std::string{name.substr(1)}});
+    for (const auto& [key, caption] :
+         {std::pair{"reason", "Reason"}, std::pair{"message", "Message"}, std::pair{"exitCode", "Exit Code"},
+          std::pair{"startedAt", "Started"}, std::pair{"finishedAt", "Finished"}}) {
+      out.field(3, caption, details[key]);
+    }
+  }
+}
+
+void describe_hook(Description& out, const agent::ContainerState& state) {
+  const auto& run = state.current && state.current->pre_stop ? state.current : state.previous;
+  if (!run || !run->pre_stop) return;
+  const runtime::HookStatus& hook = *run->pre_stop;
+  const std::string unfinished = hook.ended_at ? "Ended with the container" : "Running";
+  out.field(2, "Last PreStop",
+            Lines{hook.exit_code ? fmt::format("Exited with code {}", *hook.exit_code) : unfinished});
+  const auto lines = split(hook.output, '\n');
+  out.field(3, "Output", Lines{lines.begin(), lines.end()});
+}
+
+void describe_container(Description& out, JsonView spec, JsonView status, const agent::ContainerState& state) {
+  out.section(1, spec["name"].text());
+  out.field(2, "Image", spec["image"]);
+  out.field(2, "Command", spec["command"].strings());
+  out.field(2, "Args", spec["args"].strings());
+  out.field(2, "Working Dir", spec["workingDir"]);
+  describe_state(out, "State", status["state"]);
+  if (state.current && state.alive()) out.field(3, "PID", Lines{std::to_string(state.current->pid)});
+  describe_state(out, "Last State", status["lastState"]);
+  describe_hook(out, state);
+  out.field(2, "Ready", Lines{status["ready"].is_true() ? "True" : "False"});
+  out.field(2, "Restart Count", status["restartCount"]);
+  if (state.current && state.current->dropped_log_bytes > 0) {
+    out.field(2, "Dropped Output",
+              Lines{fmt::format("{} bytes ({})", state.current->dropped_log_bytes, state.current->log_error)});
+  }
+  out.field(2, "Limits", pairs(spec["resources"]["limits"]));
+  out.field(2, "Requests", pairs(spec["resources"]["requests"]));
+  Lines variables;
+  for (const JsonView variable : spec["env"].items())
+    variables.push_back(variable["name"].string() + "=" + variable["value"].string());
+  out.field(2, "Environment", variables);
+}
+
+std::string event_table(const std::vector<agent::Event>& events) {
+  Table table{"  "};
+  table.add({"Type", "Reason", "Age", "Message"});
+  for (const agent::Event& event : events) {
+    table.add({event.warning ? Cell{"Warning", Colour::kYellow} : Cell{"Normal"}, event.reason,
+               format_age(wall_now() - event.time) + (event.count > 1 ? fmt::format(" (x{})", event.count) : ""),
+               event.message});
+  }
+  return events.empty() ? "  <none>\n" : table.take();
+}
+
+std::string description_of(const PodListing& pod, std::vector<agent::FileProblem> problems) {
+  const JsonView metadata = JsonView{pod.document}["metadata"];
+  const JsonView spec = JsonView{pod.document}["spec"];
+  const JsonView status = JsonView{pod.document}["status"];
+  Description out;
+  out.field(0, "Name", metadata["name"]);
+  out.field(0, "Namespace", metadata["namespace"]);
+  out.field(0, "Node", spec["nodeName"]);
+  out.field(0, "File", Lines{pod.file});
+  out.field(0, "Priority", spec["priority"]);
+  out.field(0, "Priority Class Name", spec["priorityClassName"]);
+  out.field(0, "Start Time", status["startTime"]);
+  out.field(0, "Labels", pairs(metadata["labels"]));
+  out.field(0, "Annotations", pairs(metadata["annotations"]));
+  out.field(0, "Status", Lines{metadata["deletionTimestamp"] ? status_cell(pod).text : status["phase"].string()});
+  out.field(0, "Reason", status["reason"]);
+  out.field(0, "Message", status["message"]);
+  out.field(0, "Restart Policy", spec["restartPolicy"]);
+  out.field(0, "Grace Period", Lines{to_text(spec["terminationGracePeriodSeconds"].value()) + "s"});
+  out.field(0, "QoS Class", status["qosClass"]);
+
+  out.section(0, "Containers");
+  const auto specs = spec["containers"].items();
+  const auto statuses = status["containerStatuses"].items();
+  for (std::size_t index = 0; index < specs.size(); ++index)
+    describe_container(out, specs[index], statuses.at(index), pod.containers.at(index));
+
+  std::erase_if(problems, [&](const agent::FileProblem& problem) {
+    return problem.file != pod.file || problem.diagnostic.severity == manifests::Severity::kError;
+  });
+  if (!problems.empty()) out.section(0, "Warnings");
+  out.append(format_problems(problems));
+  out.section(0, "Events");
+  out.append(event_table(pod.events));
+  return out.text();
+}
+
+}  // namespace
+
+Outcome describe(const Arguments& arguments) {
+  auto query = PodQuery::parse(arguments);
+  if (!query) return query.error();
+  query->include_gone = true;
+  const auto reply = live_or_recorded_pods(arguments.state);
+  if (!reply) return reply.error();
+  const auto pods = query->select(reply->pods);
+
+  Lines descriptions;
+  for (const PodListing& pod : pods.value_or({})) descriptions.push_back(description_of(pod, reply->node.problems));
+  if (pods && pods->empty()) print_error("No pods found.\n");
+  if (const std::string errors = format_problems(errors_among(reply->node.problems)); !errors.empty()) {
+    descriptions.push_back(paint(Colour::kRed, "Files in error:") + "\n" + errors);
+  }
+  print(join(descriptions, "\n"));
+  if (!pods) return pods.error();
+  return 0;
+}
+
+}  // namespace podkeeper::cli

@@ -1,0 +1,183 @@
+// The command line: what each command takes, and its help.
+#include <CLI/CLI.hpp>
+
+#include "agent/settings.h"
+#include "base/host.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+
+namespace podkeeper::cli {
+namespace {
+
+constexpr int kUsageError = 2;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "podkeeper " PODKEEPER_VERSION);
+    app_.footer("Run podkeeper COMMAND --help for a command's flags and an example.");
+    add_common_flags(app_);
+    add_daemons();
+    add_queries();
+    add_checks();
+    add_shutdown();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& help) {
+      return app_.exit(help);
+    } catch (const CLI::ExtrasError& error) {
+      return usage_error(unknown_word_message(error));
+    } catch (const CLI::ParseError& error) {
+      return usage_error(error.what());
+    }
+    if (chosen_ == nullptr) {
+      print_error(app_.help());
+      return kUsageError;
+    }
+    const Outcome outcome = [&]() -> Outcome {
+      if (state_dir_.empty()) return Error{"--state-dir is empty"};
+      arguments_.state.root = std::filesystem::weakly_canonical(std::filesystem::absolute(state_dir_), ignored_);
+      if (arguments_.state.root.empty()) arguments_.state.root = state_dir_;
+      return chosen_(arguments_);
+    }();
+    if (!outcome) print_failure(outcome.error().message);
+    return flush_output() ? outcome.value_or(1) : 1;
+  }
+
+ private:
+  using Command = Outcome (*)(const Arguments&);
+
+  static int usage_error(const std::string& message) {
+    print_failure(message + "\nRun podkeeper --help for the commands.");
+    return kUsageError;
+  }
+
+  std::string unknown_word_message(const CLI::ExtrasError& error) const {
+    const CLI::App* place = app_.get_subcommands().empty() ? &app_ : app_.get_subcommands().front();
+    const auto words = place->remaining();
+    std::vector<std::string_view> names;
+    for (const CLI::App* command : place->get_subcommands(nullptr)) names.push_back(command->get_name());
+    if (names.empty() || words.empty() || words.front().starts_with('-')) return error.what();
+    return "unknown command " + quote(words.front()) + suggestion(words.front(), names);
+  }
+
+  void add_common_flags(CLI::App& command) {
+    command
+        .add_option("--state-dir", state_dir_,
+                    "Where state and logs are kept [$PODKEEPER_STATE_DIR, /var/lib/podkeeper]")
+        ->type_name("DIR");
+    command.add_option("--config", arguments_.config, "The settings file [/etc/podkeeper/config.yaml]")
+        ->type_name("FILE");
+  }
+
+  CLI::App& add(CLI::App& parent, const char* name, Command command, const char* summary, const std::string& example) {
+    CLI::App& added = *parent.add_subcommand(name, summary);
+    added.footer("Example:\n  podkeeper " + example);
+    if (command != nullptr) added.callback([this, command] { chosen_ = command; });
+    add_common_flags(added);
+    return added;
+  }
+
+  void add_node_flags(CLI::App& command) {
+    command.add_option("--node-name", arguments_.node_name, "This node's name [the host's]")->type_name("NAME");
+    command.add_option("--cgroup-root", arguments_.cgroup_root, "The cgroup to put pods under [cgroupRoot]")
+        ->type_name("PATH");
+  }
+
+  void add_daemons() {
+    CLI::App& run =
+        add(app_, "run", run_in_foreground, "Run a directory of manifests in the foreground; Ctrl-C shuts down",
+            "run --state-dir ./state ./manifests");
+    run.add_option("DIR", arguments_.manifests, "The directory to watch")->required();
+    add_node_flags(run);
+
+    CLI::App& agent = add(app_, "agent", run_service, "Run as the node's daemon; pods outlive it",
+                          "agent --manifests /srv/manifests");
+    agent.add_option("--manifests", arguments_.manifests, "The directory to watch [/etc/podkeeper/manifests]")
+        ->type_name("DIR");
+    add_node_flags(agent);
+
+    add(app_, "hold-pods", hold_pods, "The main process of podkeeper-pods.service", "hold-pods").group("");
+    add_node_flags(
+        *add(app_, "stop-pods", stop_pods, "Stop the pods that an agent left running", "stop-pods").group(""));
+    add(app_, "http-hook", http_hook, "Make the request of an httpGet hook", "http-hook").group("");
+  }
+
+  void add_namespace_flag(CLI::App& command) {
+    command.add_option("-n,--namespace", arguments_.space, "The namespace [default]")->type_name("NAME");
+  }
+
+  void add_selection(CLI::App& command) {
+    command.add_option("WHAT", arguments_.operands, "pods [NAME...], or pod/NAME")->required();
+    add_namespace_flag(command);
+    command.add_flag("-A,--all-namespaces", arguments_.all_spaces, "Look in every namespace");
+    command.add_option("-l,--selector", arguments_.selector, "Only pods with these labels, like app=web")
+        ->type_name("LABELS");
+  }
+
+  void add_output_flag(CLI::App& command, const std::vector<std::string>& formats) {
+    command.add_option("-o,--output", arguments_.output, "The format")->type_name("")->check(CLI::IsMember(formats));
+  }
+
+  void add_queries() {
+    CLI::App& list = add(app_, "get", get, "List pods, and files in error", "get pods -o wide");
+    add_selection(list);
+    add_output_flag(list, {"wide", "json", "yaml", "name"});
+    list.add_flag("-w,--watch", arguments_.watch, "Go on printing each change");
+    list.add_flag("--no-headers", arguments_.no_headers, "Leave out the column names");
+
+    add_selection(
+        add(app_, "describe", describe, "Show a pod's state and events, even after its removal", "describe pod web"));
+
+    CLI::App& log = add(app_, "logs", logs, "Print a container's output", "logs -f web");
+    log.add_option("POD", arguments_.operands, "The pod, and optionally a container")->required()->expected(1, 2);
+    add_namespace_flag(log);
+    log.add_option("-c,--container", arguments_.container, "The container [the first]")->type_name("NAME");
+    log.add_flag("-f,--follow", arguments_.follow, "Go on until the container exits");
+    log.add_flag("-p,--previous", arguments_.previous, "The run before the last restart");
+    log.add_flag("--timestamps", arguments_.timestamps, "Start each line with its time");
+    log.add_option("--tail", arguments_.tail, "Only the last N lines")->type_name("N");
+  }
+
+  void add_checks() {
+    add(app_, "validate", validate, "Check manifests; needs no daemon", "validate web.yaml")
+        .add_option("FILE", arguments_.operands, "Files, directories, or - for standard input")
+        ->required();
+    add(app_, "doctor", doctor, "Check this host, and say how to mend each finding", "doctor");
+  }
+
+  void add_shutdown() {
+    CLI::App& shutdown =
+        add(app_, "shutdown", nullptr, "Preview, start, cancel or review a node shutdown", "shutdown plan");
+    const auto verb = [&](const char* name, Command command, const char* summary) {
+      add_output_flag(add(shutdown, name, command, summary, std::string{"shutdown "} + name), {"json", "yaml"});
+    };
+    verb("plan", plan_shutdown, "Draw the tiers against the budget");
+    verb("start", start_shutdown, "Stop every pod by the plan, and leave the machine on");
+    verb("cancel", cancel_shutdown, "Let pods start again");
+    verb("report", report_shutdown, "Draw the last shutdown; needs no daemon");
+  }
+
+  CLI::App app_{"Runs Kubernetes pods as Linux processes, and stops them by priority at shutdown.", "podkeeper"};
+  std::string state_dir_ = environment_variable("PODKEEPER_STATE_DIR").empty()
+                               ? "/var/lib/podkeeper"
+                               : environment_variable("PODKEEPER_STATE_DIR");
+  Arguments arguments_{.config = agent::kDefaultSettingsFile};
+  Command chosen_ = nullptr;
+  std::error_code ignored_;
+};
+
+}  // namespace
+}  // namespace podkeeper::cli
+
+int main(int argc, char** argv) {
+  try {
+    return podkeeper::cli::CommandLine{}.run(argc, argv);
+  } catch (const std::exception& error) {
+    podkeeper::cli::print_failure(error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,35 @@
+// Which pods a command line means, and how they and their files' problems read.
+#pragma once
+
+#include "agent/control.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "manifests/selector.h"
+
+namespace podkeeper::cli {
+
+struct PodQuery {
+  std::vector<std::string> names;
+  std::string space;  // Empty for all.
+  manifests::Selector selector;
+  bool include_gone = false;
+
+  // From `pods [NAME...]` or `pod/NAME...`.
+  static Result<PodQuery> parse(const Arguments& arguments);
+
+  bool matches(const agent::PodListing& pod) const;
+  // One version of each pod, in the order of their names. Fails if a name matches none.
+  Result<std::vector<agent::PodListing>> select(std::vector<agent::PodListing> pods) const;
+};
+
+// From the agent or, if none runs, as it last recorded them.
+Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state);
+
+// kubectl's STATUS column.
+Cell status_cell(const agent::PodListing& pod);
+std::string age_of(JsonView time);
+
+std::string format_problems(const std::vector<agent::FileProblem>& problems);
+std::vector<agent::FileProblem> errors_among(std::vector<agent::FileProblem> problems);
+
+}  // namespace podkeeper::cli

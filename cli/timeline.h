@@ -1,0 +1,13 @@
+// A shutdown, planned or past, drawn for people.
+#pragma once
+
+#include <string>
+
+#include "shutdown/report.h"
+
+namespace podkeeper::cli {
+
+std::string draw_plan(const shutdown::Plan& plan);
+std::string draw_report(const shutdown::Report& report);
+
+}  // namespace podkeeper::cli
