@@ -88,7 +88,7 @@ void Node::declare(const manifests::ObjectKey& key, std::optional<Declaration> d
 
 void Node::shim_reported(const std::string& uid, const std::vector<runtime::RunStatus>& runs, Moment now) {
   Pod& pod = touch(uid);
-  if (pod.shim == ShimState::kAwaited) pod.shim = ShimState::kPresent;
+  if (pod.shim == ShimState::kAwaited) observe_shim_found(pod, runs, options_.settings.longest_back_off, now);
   // The agent that admitted it died before it wrote that down.
   if (!pod.admitted && !runs.empty()) admit(pod, now);
   for (const runtime::RunStatus& run : runs) observe_run(pod, run, options_.settings.longest_back_off, now);

@@ -130,12 +130,19 @@ void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Mome
   ++pod.revision;
 }
 
-void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now) {
-  pod.shim = ShimState::kAbsent;
+void observe_shim_found(Pod& pod, const std::vector<RunStatus>& runs, Duration longest_back_off, Moment now) {
+  pod.shim = ShimState::kPresent;
+  // A record that lags may still list the containers of the shim before this one.
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {
-    if (!pod.containers[index].alive()) continue;
-    observe_run(pod, lost_run(pod.spec.containers[index], pod.containers[index], now), longest_back_off, now);
+    const ContainerSpec& spec = pod.spec.containers[index];
+    if (!pod.containers[index].alive() || std::ranges::count(runs, spec.name, &RunStatus::container) > 0) continue;
+    observe_run(pod, lost_run(spec, pod.containers[index], now), longest_back_off, now);
   }
+}
+
+void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now) {
+  observe_shim_found(pod, {}, longest_back_off, now);
+  pod.shim = ShimState::kAbsent;
 }
 
 void observe_reboot(Pod& pod, Moment now) {

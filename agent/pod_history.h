@@ -6,6 +6,8 @@
 namespace podkeeper::agent {
 
 void observe_run(Pod& pod, const runtime::RunStatus& run, Duration longest_back_off, Moment now);
+// `runs` is all that the shim knows.
+void observe_shim_found(Pod& pod, const std::vector<runtime::RunStatus>& runs, Duration longest_back_off, Moment now);
 void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now);
 // The pod's record is from an earlier boot.
 void observe_reboot(Pod& pod, Moment now);

@@ -17,8 +17,9 @@ void stop_containers(Pod& pod, Instant now, Actions& actions, PodOutlook& outloo
     const runtime::StopTimes times = stop_times(order, pod.spec.grace, spec);
     if (container.stop_requested != times) {
       container.stop_requested = times;
-      container.overdue_at =
-          std::max({times.kill_at, times.signal_by + kMinTermWindow, now + kMinTermWindow}) + kStuckShimDelay;
+      const Instant last_signal =
+          spec.pre_stop_command ? times.signal_by : std::min(times.signal_from, times.signal_by);
+      container.overdue_at = std::max(times.kill_at, std::max(last_signal, now) + kMinTermWindow) + kStuckShimDelay;
       const int run = container.next_run() - (container.start_requested ? 0 : 1);
       actions.push_back({pod.uid, StopContainer{index, run, times, spec.pre_stop_command && times.signal_by > now}});
     }

@@ -28,10 +28,6 @@ void append_pretty(std::string& out, JsonView view, const std::string& indent) {
       append_pretty(out, child, inner);
     }
     out += "\n" + indent + "]";
-  } else if (const double* real = view.value().if_double()) {
-    // Boost would write 1.5 as 1.5E0.
-    std::array<char, 400> digits{};
-    out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), *real, std::chars_format::fixed).ptr);
   } else {
     out += to_text(view.value());
   }
@@ -91,7 +87,12 @@ Result<json::value> parse_json(std::string_view text) {
   return value;
 }
 
-std::string to_text(const json::value& value) { return json::serialize(value); }
+std::string to_text(const json::value& value) {
+  if (!value.is_double()) return json::serialize(value);
+  // Boost would write 1.5 as 1.5E0.
+  std::array<char, 400> digits{};
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value.get_double(), std::chars_format::fixed).ptr};
+}
 
 std::string to_pretty_text(const json::value& value) {
   std::string out;

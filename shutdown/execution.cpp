@@ -26,7 +26,10 @@ Instant Execution::deadline_of(const Tier& tier) const {
 
 // A process in uninterruptible sleep outlives SIGKILL, and must not use up the time of the tiers above it.
 Instant Execution::give_up_time(const Tier& tier) const {
-  return std::max(report_.began + tier.deadline + kMargin / 2, deadline_of(tier) + kShortestKillWait);
+  const Instant planned = std::max(report_.began + tier.deadline + kMargin / 2, deadline_of(tier) + kShortestKillWait);
+  // The agent that began the tier may have died before it had signalled every member.
+  const Instant resumed = first_advance_.value_or(Instant{});
+  return tier.began < resumed ? std::max(planned, resumed + kShortestTier + kMargin / 2) : planned;
 }
 
 std::optional<Turn> Execution::turn_of(const std::string& id) const {
@@ -47,6 +50,7 @@ void Execution::record(const std::string& id, std::vector<Trace> traces, bool st
 std::vector<std::string> Execution::advance(Instant now) {
   std::vector<std::string> due;
   if (report_.ended || report_.cancelled) return due;
+  if (!first_advance_) first_advance_ = now;
   for (Tier& tier : report_.plan.tiers) {
     if (tier.ended) continue;
     if (!tier.began) {

@@ -40,6 +40,7 @@ class Execution {
 
   Report report_;
   std::map<std::string, std::pair<std::size_t, std::size_t>> places_;
+  std::optional<Instant> first_advance_;
   bool changed_ = true;
 };
 
