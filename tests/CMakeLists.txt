@@ -1,0 +1,37 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Tests find the sources through this link, so that no object file depends on where the clone is.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/source SYMBOLIC)
+
+add_executable(puppet support/puppet.cpp)
+if(NOT PODKEEPER_SANITIZE)
+  target_link_options(puppet PRIVATE -static-pie)
+endif()
+
+# Unoptimised, they compile in half the time.
+add_compile_options(-O0)
+
+add_library(test_support STATIC support/journal.cpp support/pod_builder.cpp support/real_node.cpp support/system.cpp)
+target_link_libraries(test_support PUBLIC podkeeper_cli)
+add_dependencies(test_support podkeeper puppet)
+
+function(test_tier tier)
+  file(GLOB sources CONFIGURE_DEPENDS ${tier}/*.cpp)
+  add_executable(${tier}_tests ${sources})
+  target_link_libraries(${tier}_tests PRIVATE test_support GTest::gmock_main)
+  gtest_discover_tests(${tier}_tests TEST_PREFIX ${tier}. DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${tier} ${ARGN})
+endfunction()
+
+test_tier(unit TIMEOUT 120)
+test_tier(sim TIMEOUT 300)
+test_tier(process TIMEOUT 180)
+test_tier(guest TIMEOUT 900 PROCESSORS 2)
+target_link_libraries(guest_tests PRIVATE OpenSSL::Crypto)
+
+add_executable(fake_logind support/fake_logind.cpp)
+target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
+add_dependencies(process_tests fake_logind)
+
+add_executable(bench bench/idle.cpp bench/latency.cpp bench/main.cpp)
+target_link_libraries(bench PRIVATE test_support)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tests/support/real_node.h"
+
+namespace podkeeper::testing {
+
+struct Figure {
+  std::string what;
+  double value;
+  std::string unit;
+  double floor;
+  std::string floor_name;
+  double limit;  // The target, in the figure's unit.
+};
+using Figures = std::vector<Figure>;
+
+Figures measure_start();
+Figures measure_shutdown();
+Figures measure_idle();
+
+inline double in_millis(Duration duration) { return in_seconds(duration) * 1000; }
+double median(std::vector<double> samples);
+// Lets the disk and the processors fall quiet. Nothing is being waited for.
+void rest(Duration duration);
+// /var/tmp, since /tmp may be in memory, where a durable write costs nothing.
+inline constexpr const char* kOnDisk = "/var/tmp";
+
+}  // namespace podkeeper::testing

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "tests/support/journal.h"
+#include "tests/support/system.h"
+
+namespace podkeeper::testing {
+
+// Debian 12 under QEMU, with no network, a disk of its own and the package installed. Whatever fails throws.
+class Guest {
+ public:
+  Guest();
+
+  // Runs a bash script as root, and returns its output.
+  std::string sh(const std::string& script);
+  void await(const std::string& condition);
+  void write(const std::string& path, const std::string& text);
+
+  // Runs the script, waits for the machine to go down, and boots it again.
+  void go_down_and_boot(const std::string& script);
+
+  static Argv puppet(const std::string& name, Argv options = {});
+  static PodBuilder pod(const std::string& name, Argv options = {}) { return {name, puppet(name, std::move(options))}; }
+  // Returns once its puppet has started.
+  void run(const PodBuilder& pod);
+  Journal journal() { return Journal{sh("cat /var/journal")}; }
+  json::value document(const std::string& command) { return must(parse_json(sh("podkeeper " + command + " -o json"))); }
+  std::string console() const { return qemu_ ? qemu_->out() + qemu_->err() : ""; }
+
+ private:
+  void boot();
+  void send(const std::string& script);
+  std::string read_until(const std::string& marker);
+
+  TempDir folder_;
+  std::optional<Process> qemu_;
+  UniqueFd shell_;
+  std::string received_;
+};
+
+}  // namespace podkeeper::testing

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <ostream>
+#include <random>
+
+#include "agent/node.h"
+#include "tests/support/pod_builder.h"
+
+namespace podkeeper::testing {
+
+inline constexpr Duration kForever = kLongestPeriod;
+
+// How a simulated container behaves.
+struct Program {
+  Duration runs_for = kForever;
+  int exit_code = 0;
+  Duration lingers = 0s;  // After its stop signal.
+  Duration hook_takes = 0s;
+  bool unkillable = false;
+};
+
+struct Happening {
+  Duration time;
+  std::string what;
+
+  bool operator==(const Happening&) const = default;
+  friend std::ostream& operator<<(std::ostream& out, const Happening& happening) {
+    return out << happening.what << " at " << happening.time / 1ms << "ms";
+  }
+};
+
+inline Happening at(Duration time, std::string what) { return {time, std::move(what)}; }
+inline PodBuilder pod(const std::string& name) { return {name, {"simulated"}}; }
+
+// The real Node and the shim's real stop rule, among make-believe processes, a make-believe disk and a clock that
+// jumps from one event to the next.
+class SimulatedNode {
+ public:
+  explicit SimulatedNode(const std::string& settings = "");
+
+  void run(const PodBuilder& pod, Program program = {});
+  void declare(const std::string& yaml);
+  void remove(const std::string& name, const std::string& kind = "Pod");
+  void shut_down();
+  void cancel();
+  void advance(Duration duration);
+
+  void crash_agent();
+  void start_agent();
+  void kill_shim(const std::string& name);
+  void reboot();
+  void set_disk_full(bool full) { disk_full_ = full; }
+  // From now on each message and write takes a random time, up to this.
+  void set_latency(Duration longest, unsigned seed);
+
+  Duration now() const { return now_ - kEpoch; }
+  bool agent_runs() const { return node_ != nullptr; }
+  const agent::Node& node() const { return *node_; }
+  const agent::Pod& find(const std::string& name) const;
+  // "start", "preStop", "SIGTERM", "SIGKILL" and "exit".
+  std::vector<Happening> timeline(const std::string& name) const;
+  const std::vector<std::pair<std::string, Happening>>& history() const { return history_; }
+  int copies_running(const std::string& name) const;
+  int most_copies_ever() const { return most_copies_; }
+  // Shims, processes and timers.
+  std::vector<std::string> leftovers() const;
+
+ private:
+  static constexpr Instant kEpoch{1h};
+
+  struct Process {
+    runtime::RunStatus status;
+    std::optional<runtime::RunStatus> previous;
+    Program program;
+  };
+  struct Shim {
+    std::string pod;
+    std::map<std::string, Process> processes;
+    bool connected = false;
+  };
+
+  Moment moment() const { return {now_, WallTime{now_.time_since_epoch()}}; }
+  // Each queue keeps its order. What is on its way to an agent is lost with that agent.
+  void later(const std::string& queue, std::function<void()> effect);
+  void to_agent(const std::string& queue, std::function<void()> effect);
+  void step_agent();
+  void perform(const agent::Action& action);
+  void greet(const std::string& uid);
+  void to_shim(const std::string& uid, std::function<void(Shim&)> request);
+  void end_shim(const std::string& uid);
+  void run_process(const std::string& uid, const std::string& container);
+  std::optional<Instant> next_change(const std::string& pod, Process& process);
+  void note(const std::string& pod, const std::string& what) { history_.emplace_back(pod, at(now(), what)); }
+
+  agent::Settings settings_;
+  Instant now_ = kEpoch;
+  int boot_ = 0;
+  int agent_number_ = 0;
+  int uids_ = 0;
+  std::unique_ptr<agent::Node> node_;
+  bool opened_ = false;
+  std::map<manifests::ObjectKey, agent::Declaration> directory_;
+  std::map<std::string, Program> programs_;
+  std::map<std::string, Shim> shims_;
+  std::map<std::string, std::string> stored_pods_;
+  std::string stored_report_;
+  bool disk_full_ = false;
+  Duration latency_{};
+  std::mt19937 random_;
+  std::multimap<Instant, std::function<void()>> future_;
+  std::map<std::string, Instant> queue_ends_;
+  std::vector<std::pair<std::string, Happening>> history_;
+  int most_copies_ = 0;
+};
+
+}  // namespace podkeeper::testing

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/time.h"
+
+namespace podkeeper::testing {
+
+using Argv = std::vector<std::string>;
+
+// A Pod manifest. What concerns a container applies to the one added last.
+class PodBuilder {
+ public:
+  PodBuilder(std::string name, const Argv& command);
+
+  PodBuilder& container(const std::string& name, const Argv& command);
+  // Values are YAML.
+  PodBuilder& with(const std::string& field, const std::string& value);
+  PodBuilder& spec(const std::string& field, const std::string& value);
+  PodBuilder& metadata(const std::string& field, const std::string& value);
+
+  PodBuilder& priority(std::int64_t value) { return spec("priority", std::to_string(value)); }
+  PodBuilder& priority_class(const std::string& name) { return spec("priorityClassName", name); }
+  PodBuilder& grace(Duration period) { return spec("terminationGracePeriodSeconds", std::to_string(period / 1s)); }
+  PodBuilder& restart(const std::string& policy) { return spec("restartPolicy", policy); }
+  PodBuilder& pre_stop(const Argv& command);
+  PodBuilder& pre_stop_sleep(Duration period);
+  // Makes it another version of the same pod.
+  PodBuilder& version(int number) { return metadata("labels", "{version: v" + std::to_string(number) + "}"); }
+
+  const std::string& name() const { return name_; }
+  std::string program() const;
+  std::string yaml() const;
+
+ private:
+  std::string name_;
+  json::object pod_;
+};
+
+std::string priority_class(const std::string& name, std::int64_t value, bool is_default = false);
+
+}  // namespace podkeeper::testing
