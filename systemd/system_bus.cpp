@@ -25,7 +25,7 @@ SystemBus::SystemBus(EventLoop& loop, Callback on_connected, Callback on_disconn
 SystemBus::~SystemBus() { close(); }
 
 void SystemBus::retry() {
-  if (!has_socket()) connect();
+  if (bus_ == nullptr) connect();
 }
 
 // While sd-bus waits for the bus to appear, its descriptor is an inotify instance.

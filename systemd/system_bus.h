@@ -31,7 +31,7 @@ class SystemBus {
   SystemBus(const SystemBus&) = delete;
   ~SystemBus();
 
-  // Starts afresh unless it is connected or about to be.
+  // Starts afresh if the last attempt failed outright; a bus that is merely absent is already being watched for.
   void retry();
   bool connected() const { return connected_; }
 

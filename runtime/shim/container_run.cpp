@@ -130,7 +130,7 @@ std::optional<Instant> ContainerRun::enforce_deadlines() {
       // The main process may have moved itself out of the set.
       if (main_pid_ != 0) ::kill(main_pid_, SIGKILL);
       processes_.kill();
-      status_.killed_at = now;
+      status_.killed_at = monotonic_now();
     }
   }
 }

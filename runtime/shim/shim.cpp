@@ -1,6 +1,7 @@
 #include "runtime/shim/shim.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -16,13 +17,22 @@ void Shim::run() {
     accept_agent();
     std::optional<Instant> wake;
     for (auto& [name, container] : containers_) keep_earliest(wake, container.current->advance());
+    set_urgent(false);
     report_changes();
     if (leaving_ && all_finished()) return;
     wait(wake);
   }
 }
 
-void Shim::wait(std::optional<Instant> until) const {
+// The shims of a tier share one deadline. Without this, the last would queue behind the dying and the clearing up of
+// all the others. Where real-time priority is not allowed, it does just that.
+void Shim::set_urgent(bool urgent) {
+  if (std::exchange(urgent_, urgent) == urgent) return;
+  const sched_param priority{urgent ? 1 : 0};
+  ::sched_setscheduler(0, (urgent ? SCHED_FIFO : SCHED_OTHER) | SCHED_RESET_ON_FORK, &priority);
+}
+
+void Shim::wait(std::optional<Instant> until) {
   std::vector<pollfd> entries{{listener_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
   if (agent_) entries.push_back({agent_->fd(), agent_->events(), 0});
   for (const auto& [name, container] : containers_) container.current->add_poll_entries(entries);
@@ -31,7 +41,8 @@ void Shim::wait(std::optional<Instant> until) const {
   if (until) {
     // The kernel may oversleep by a thousandth of the timeout, so a long wait stops short and goes round again.
     const Duration left = std::max(*until - monotonic_now(), 0ns);
-    const Duration sleep = left > 100ms ? left - left / 100 : left;
+    set_urgent(left <= 100ms);
+    const Duration sleep = urgent_ ? left : left - left / 100;
     timeout = {sleep / 1s, (sleep % 1s).count()};
   }
   ::ppoll(entries.data(), entries.size(), until ? &timeout : nullptr, nullptr);

@@ -25,7 +25,8 @@ class Shim {
     std::optional<RunStatus> reported;
   };
 
-  void wait(std::optional<Instant> until) const;
+  void wait(std::optional<Instant> until);
+  void set_urgent(bool urgent);
   void read_signals();
   void read_requests();
   void accept_agent();
@@ -39,6 +40,7 @@ class Shim {
   std::optional<MessageSocket> agent_;
   std::map<std::string, Container> containers_;
   bool leaving_ = false;
+  bool urgent_ = false;
 };
 
 }  // namespace podkeeper::runtime

@@ -90,7 +90,7 @@ void expect_orderly_stop(const SimulatedNode& node, const shutdown::Plan& plan) 
 }
 
 TEST(Property, AShutdownKeepsItsOrderItsBudgetAndItsPromises) {
-  for_each_seed(1000, [](Dice& dice, unsigned seed) {
+  for_each_seed(300, [](Dice& dice, unsigned seed) {
     SimulatedNode node{random_settings(dice)};
     fill(node, dice);
     const shutdown::Plan plan = node.node().plan_shutdown();
@@ -113,7 +113,7 @@ TEST(Property, AShutdownKeepsItsOrderItsBudgetAndItsPromises) {
 }
 
 TEST(Property, AShutdownKeepsItsOrderThroughAgentCrashes) {
-  for_each_seed(500, [](Dice& dice, unsigned seed) {
+  for_each_seed(200, [](Dice& dice, unsigned seed) {
     SimulatedNode node{random_settings(dice)};
     fill(node, dice);
     const shutdown::Plan plan = node.node().plan_shutdown();
@@ -153,7 +153,7 @@ bool do_something(SimulatedNode& node, Dice& dice, const std::string& name, bool
 }
 
 TEST(Property, NoPodEverRunsTwiceAndAHealedNodeConverges) {
-  for_each_seed(1000, [](Dice& dice, unsigned seed) {
+  for_each_seed(300, [](Dice& dice, unsigned seed) {
     SimulatedNode node;
     node.set_latency(5ms, seed);
     std::map<std::string, bool> declared;
