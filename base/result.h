@@ -33,7 +33,7 @@ class [[nodiscard]] Result {
   T* operator->() { return &**this; }
   const T* operator->() const { return &**this; }
   const Error& error() const { return std::get<1>(state_); }
-  T value_or(T fallback) const { return *this ? **this : std::move(fallback); }
+  T value_or(const T& fallback) const { return *this ? **this : fallback; }
 
  private:
   std::variant<T, Error> state_;

@@ -32,7 +32,7 @@ inline void keep_earliest(std::optional<Instant>& earliest, std::optional<Instan
   if (candidate && (!earliest || *candidate < *earliest)) earliest = candidate;
 }
 
-Duration clamped_seconds(std::int64_t seconds);
+Duration clamped_seconds(std::int64_t count);
 
 std::string format_rfc3339(WallTime time);       // 2026-01-02T03:04:05Z
 std::string format_rfc3339_nano(WallTime time);  // 2026-01-02T03:04:05.000000006Z

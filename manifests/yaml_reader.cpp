@@ -193,6 +193,11 @@ Diagnostic explain(const YAML::Exception& error, std::string_view text) {
         !trim(text).starts_with('{')) {
       return {.line = near, .message = "a tab indents this line, and YAML allows only spaces"};
     }
+    // Both come with text that was copied from a web page.
+    if (content.starts_with("```")) return {.line = near, .message = "this is a Markdown fence; remove the line"};
+    if (content.find("\u00a0") != std::string_view::npos) {
+      return {.line = near, .message = "this line has a no-break space (U+00A0); use an ordinary one"};
+    }
   }
   namespace messages = YAML::ErrorMsg;
   std::string message = error.msg;

@@ -115,6 +115,8 @@ TEST(Manifest, SpellingsOfOneMeaningAreEqual) {
                             .with("resources", "{requests: {memory: 1024Mi}, limits: {memory: 1Gi, cpu: 500m}}")));
   EXPECT_NE(plain, normal_form(pod().with("resources", "{limits: {cpu: 0.6, memory: 1Gi}}")));
   EXPECT_EQ(renormalize(plain), plain);
+  const std::string exported = pod().yaml() + "status: {containerStatuses: [{name: main, imageID: ''}]}\n";
+  EXPECT_EQ(parse_manifests(exported).objects.at(0).document, normal_form(pod()));
 }
 
 TEST(Quantity, IsExactAndSpeltAsTheServerSpellsIt) {

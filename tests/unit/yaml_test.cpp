@@ -71,6 +71,8 @@ TEST(Yaml, MistakesNameTheirLineAndCause) {
            {"a:\n  b: 1\n   c: 2", "f:3: error: unexpected ':'"},
            {"a: 1\nb: caf\xE9", "f:2: error: this text is not UTF-8"},
            {std::string{"a: 1\n\0", 6}, "f:2: error: the control character \\x00"},
+           {"```yaml\na: 1", "f:1: error: this is a Markdown fence"},
+           {"a: 1\nb:\u00a02\nc:\n  d: 3", "f:2: error: this line has a no-break space"},
            {"a: &a [*a]", "f:1: error: this alias is inside its own anchor"},
            {"a: {{ .Values.x }}", "f:1: error: a key must be text"},
            {"<<: 1", "f:1: error: << merges a map"},
