@@ -19,7 +19,9 @@ struct StopContainer {
   runtime::StopTimes times;
   bool run_pre_stop;
 };
-struct KillContainers {};
+struct KillContainer {
+  std::size_t container;
+};
 struct SavePod {};
 struct LaunchShim {};
 struct AdoptShim {};
@@ -32,7 +34,7 @@ struct ForgetPod {};
 struct Action {
   std::string uid;
   // In the order of their urgency, which is the order in which Node::step returns them.
-  std::variant<StopContainer, KillContainers, StartContainer, SavePod, LaunchShim, AdoptShim, ReleaseShim, Announce,
+  std::variant<StopContainer, KillContainer, StartContainer, SavePod, LaunchShim, AdoptShim, ReleaseShim, Announce,
                ForgetPod>
       what;
 };

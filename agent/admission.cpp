@@ -9,10 +9,13 @@ void PriorityClasses::set(const std::string& name, JsonView document) {
   if (document) classes_[name] = {document["value"].integer().value_or(0), document["globalDefault"].is_true()};
 }
 
-std::optional<std::int64_t> PriorityClasses::priority_of(const PodSpec& pod) const {
+std::optional<std::int64_t> PriorityClasses::priority_of(const PodSpec& pod,
+                                                         std::optional<std::int64_t> current) const {
   if (!pod.priority_class.empty()) {
     const auto found = classes_.find(pod.priority_class);
-    return found == classes_.end() ? manifests::system_priority(pod.priority_class) : found->second.value;
+    if (found != classes_.end()) return found->second.value;
+    const auto built_in = manifests::system_priority(pod.priority_class);
+    return built_in ? built_in : current;
   }
   if (pod.priority) return pod.priority;
   // Of several defaults, Kubernetes takes the lowest.
@@ -20,7 +23,7 @@ std::optional<std::int64_t> PriorityClasses::priority_of(const PodSpec& pod) con
   for (const auto& [name, priority_class] : classes_) {
     if (priority_class.is_default) lowest = std::min(priority_class.value, lowest.value_or(INT64_MAX));
   }
-  return lowest.value_or(0);
+  return lowest.value_or(current.value_or(0));
 }
 
 std::vector<std::string_view> PriorityClasses::names() const {
@@ -29,17 +32,21 @@ std::vector<std::string_view> PriorityClasses::names() const {
   return names;
 }
 
-std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, NodeCondition node) {
+std::string find_port_clash(const PodSpec& pod, const PodSpec& other) {
+  for (const HostPort& port : pod.host_ports) {
+    if (std::ranges::none_of(other.host_ports, [&](const HostPort& theirs) { return port.clashes_with(theirs); }))
+      continue;
+    return "The host's port " + port.name + " is taken by the pod " + other.display_name();
+  }
+  return "";
+}
+
+std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeCondition& node) {
   if (node.shutting_down) return Hold{"NodeShutdown", "Pod was rejected as the node is shutting down."};
   for (const manifests::Diagnostic& warning : pod.manifest.warnings) {
     if (warning.severity != manifests::Severity::kRefusal) continue;
-    return Hold{"CreateContainerConfigError",
+    return Hold{warning.field.ends_with("].image") ? "ErrImageNeverPull" : "CreateContainerConfigError",
                 pod.file + ":" + std::to_string(warning.line) + ": " + warning.field + " " + warning.message};
-  }
-  for (const ContainerSpec& container : pod.spec.containers) {
-    if (container.image == "host") continue;
-    return Hold{"ErrImageNeverPull", "Nothing serves the image " + quote(container.image) + " of container " +
-                                         container.name + "; write \"image: host\" to run a program of this machine"};
   }
   if (!pod.priority) {
     return Hold{"PriorityClassNotFound", "Waiting for the PriorityClass " + quote(pod.spec.priority_class) +
@@ -48,6 +55,7 @@ std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, No
   }
   if (node.predecessor_running)
     return Hold{"AwaitingPredecessor", "Waiting for the pod that this one replaces to stop"};
+  if (!node.port_clash.empty()) return Hold{"NodePorts", node.port_clash};
   if (node.full) return Hold{"OutOfpods", "The node already runs as many pods as maxPods allows"};
   return std::nullopt;
 }

@@ -13,8 +13,8 @@ class PriorityClasses {
  public:
   // A null document removes the class.
   void set(const std::string& name, JsonView document);
-  // Absent while the pod's class is missing.
-  std::optional<std::int64_t> priority_of(const PodSpec& pod) const;
+  // Absent while the pod's class is missing. `current` is that of a pod that has started, which outlasts its class.
+  std::optional<std::int64_t> priority_of(const PodSpec& pod, std::optional<std::int64_t> current = {}) const;
   std::vector<std::string_view> names() const;
 
  private:
@@ -29,8 +29,12 @@ struct NodeCondition {
   bool shutting_down = false;
   bool predecessor_running = false;
   bool full = false;
+  std::string port_clash;
 };
 
-std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, NodeCondition node);
+// Says so, if the two pods declare the same port.
+std::string find_port_clash(const PodSpec& pod, const PodSpec& other);
+
+std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeCondition& node);
 
 }  // namespace podkeeper::agent

@@ -22,6 +22,7 @@ constexpr Duration kTick = 10s;
 constexpr Duration kStartupPatience = 1s;
 // For the disk, before the lock is released or the agent exits.
 constexpr Duration kFlushPatience = 2s;
+constexpr Duration kReportRetryDelay = 2s;
 constexpr Duration kStatusDelay = 50ms;
 
 class Agent {
@@ -34,6 +35,7 @@ class Agent {
   void step();
   bool come_up(Moment now);
   void publish(const Actions& actions);
+  void save_report();
   void wind_down(Instant now);
   void tick();
 
@@ -55,6 +57,8 @@ class Agent {
                   status_pending_ = false;
                   systemd::notify_status(status_line());
                 }};
+  Timer report_retry_{loop_, [this] { save_report(); }};
+  std::string report_error_;
   Instant patience_ends_ = monotonic_now() + kStartupPatience;
   std::optional<Instant> flush_ends_;
   bool step_pending_ = false;
@@ -66,7 +70,7 @@ class Agent {
 
 Agent::Agent(Startup startup)
     : startup_{std::move(startup)},
-      node_{{startup_.settings, boot_id(), startup_.cgroup_root(), startup_.enforces("cpu"),
+      node_{{startup_.settings, boot_id(), startup_.cgroup_prefix(), startup_.enforces("cpu"),
              startup_.enforces("memory"), random_uuid}},
       runner_{loop_,
               node_,
@@ -75,6 +79,7 @@ Agent::Agent(Startup startup)
                            startup_.enforces("cpu"), startup_.enforces("memory")},
                .shim_program = startup_.shim_program,
                .cgroup_root = startup_.cgroup_root(),
+               .cgroup_tag = startup_.cgroup_tag(),
                .shim_cgroup = startup_.cgroups ? startup_.cgroups->shims().directory_fd() : -1,
                .on_news = [this] { schedule_step(); }}},
       power_{loop_, node_, startup_.options.mode, startup_.settings.shutdown.budget, [this] { schedule_step(); }} {
@@ -146,11 +151,7 @@ bool Agent::come_up(Moment now) {
 }
 
 void Agent::publish(const Actions& actions) {
-  if (node_.take_report_changed()) {
-    const Path path = startup_.options.state.shutdown_report();
-    writer_.write(path, [this] { return to_json(*node_.shutdown_report()); });
-    writer_.hurry(path);
-  }
+  if (node_.take_report_changed()) save_report();
   const bool watched = control_ && control_->has_clients(Verb::kWatchPods);
   for (const Action& action : actions) {
     if (!std::holds_alternative<SavePod>(action.what)) continue;
@@ -161,12 +162,26 @@ void Agent::publish(const Actions& actions) {
   if (ready_ && !std::exchange(status_pending_, true)) status_.set(monotonic_now() + kStatusDelay);
 }
 
+void Agent::save_report() {
+  const Path path = startup_.options.state.shutdown_report();
+  writer_.write(
+      path, [this] { return to_json(*node_.shutdown_report()); },
+      [this](const Result<void>& saved) {
+        const std::string error =
+            saved ? ""
+                  : "the shutdown is not on record, and a new agent would not know of it: " + saved.error().message;
+        if (std::exchange(report_error_, error) != error && !saved) log::warn(error);
+        if (!saved) report_retry_.set(monotonic_now() + kReportRetryDelay);
+      });
+  writer_.hurry(path);
+}
+
 // Once the last pod has stopped, or the agent is to leave them running: waits for the disk, then lets go.
 void Agent::wind_down(Instant now) {
   const shutdown::Report* report = node_.shutdown_report();
   const bool shutting_down = node_.is_shutting_down();
   if (report != nullptr && !shutting_down && control_ && control_->has_clients(Verb::kStartShutdown) && informed_) {
-    control_->broadcast(Verb::kStartShutdown, {.report = *report});
+    control_->broadcast(Verb::kStartShutdown, {.warning = report_error_, .report = *report});
   }
   const bool stopped = shutting_down && report->ended;
   const bool leaving =
@@ -176,7 +191,10 @@ void Agent::wind_down(Instant now) {
   if (!flush_ends_) {
     flush_ends_ = now + kFlushPatience;
     if (stopped) {
-      log::info("shutdown finished after " + format_duration(*report->ended - report->began));
+      log::info("shutdown finished after " + format_duration(*report->ended - report->began) +
+                (report->cause == shutdown::Cause::kCommand
+                     ? "; no pod starts until `podkeeper shutdown cancel` or a boot"
+                     : ""));
       flush_ends_ = std::clamp(report->began + report->plan.budget, now + shutdown::kMargin / 4, *flush_ends_);
     }
   }
@@ -185,7 +203,7 @@ void Agent::wind_down(Instant now) {
   if (stopped) {
     power_.release_lock();
     if (control_ && control_->has_clients(Verb::kStartShutdown))
-      control_->broadcast(Verb::kStartShutdown, {.report = *report});
+      control_->broadcast(Verb::kStartShutdown, {.warning = report_error_, .report = *report});
   }
   if (leaving) loop_.stop();
 }

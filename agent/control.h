@@ -62,6 +62,7 @@ struct NodeStatus {
 
 struct Reply {
   std::string error;
+  std::string warning;
   NodeStatus node;
   std::vector<PodListing> pods;
   std::optional<shutdown::Plan> plan;
@@ -69,6 +70,7 @@ struct Reply {
 
   static void fields(auto& self, auto visit) {
     visit("error", self.error);
+    visit("warning", self.warning);
     visit("node", self.node);
     visit("pods", self.pods);
     visit("plan", self.plan);

@@ -20,10 +20,10 @@ void flush_changes(Pod& pod, Actions& actions) {
   actions.push_back({pod.uid, SavePod{}});
 }
 
-std::vector<std::string> cgroups_for(const Pod& pod, const std::string& root) {
+std::vector<std::string> cgroups_for(const Pod& pod, const std::string& prefix) {
   std::vector<std::string> paths;
   for (const ContainerSpec& container : pod.spec.containers) {
-    if (!root.empty()) paths.push_back(fmt::format("{}/{}.{}", root, pod.uid, container.name));
+    if (!prefix.empty()) paths.push_back(fmt::format("{}{}.{}", prefix, pod.uid, container.name));
   }
   return paths;
 }
@@ -94,6 +94,8 @@ void Node::shim_reported(const std::string& uid, const std::vector<runtime::RunS
   for (const runtime::RunStatus& run : runs) observe_run(pod, run, options_.settings.longest_back_off, now);
 }
 
+void Node::shim_leaving(const std::string& uid) { touch(uid).shim = ShimState::kLeaving; }
+
 void Node::shim_gone(const std::string& uid, Moment now) {
   Pod& pod = touch(uid);
   if (pod.shim == ShimState::kAwaited && open_)
@@ -148,6 +150,8 @@ Actions Node::step(Moment now) {
   for (const std::string& uid : wakes_.take_due(now.monotonic)) touch(uid);
   do {
     while (!touched_.empty()) advance(pods_.at(touched_.extract(touched_.begin()).value()), now, actions);
+    admit_applicants(now);
+    if (!touched_.empty()) continue;
     for (const std::string& uid : launches_.admit(now.monotonic)) launch(touch(uid), actions);
     if (!shutdown_) continue;
     for (const std::string& uid : shutdown_->advance(now.monotonic)) {
@@ -170,14 +174,22 @@ std::optional<Instant> Node::next_wake() const {
 }
 
 void Node::reconcile(Moment now) {
-  if (std::exchange(classes_changed_, false)) touch_all();
+  if (std::exchange(classes_changed_, false)) {
+    touch_all();
+    unreconciled_.merge(unstartable_);
+  }
   auto changes = std::exchange(unreconciled_, {});
   for (auto& [key, declaration] : changes) {
+    unstartable_.erase(key);
     const auto found = current_.find(key);
     if (found == current_.end()) continue;
     Pod& pod = touch(found->second);
     if (!declaration || declaration->object.document != pod.manifest.document) {
-      retire(pod, now);
+      if (declaration && keeps_running(pod, *declaration, now)) {
+        unstartable_[key] = declaration;
+      } else {
+        retire(pod, now);
+      }
     } else if (pod.manifest != declaration->object || pod.file != declaration->file) {
       pod.manifest = declaration->object;
       pod.file = declaration->file;
@@ -199,10 +211,23 @@ void Node::create(const Declaration& declaration, Moment now) {
           .boot_id = options_.boot_id,
           .created = now.wall};
   pod.derive_spec();
-  pod.cgroups = cgroups_for(pod, options_.cgroup_root);
+  pod.cgroups = cgroups_for(pod, options_.cgroup_prefix);
   const std::string uid = current_[pod.spec.key] = pod.uid;
   pods_[uid] = std::move(pod);
   touch(uid);
+}
+
+// A pod is not given up for a version that could not start, whether through a slip or for want of its class.
+bool Node::keeps_running(Pod& pod, const Declaration& successor, Moment now) const {
+  if (!pod.admitted || (pod.completed() && !pod.stop)) return false;
+  Pod trial{.manifest = successor.object, .file = successor.file};
+  trial.derive_spec();
+  trial.priority = classes_.priority_of(trial.spec);
+  const auto hold = find_hold(trial, classes_, {});
+  if (hold)
+    pod.note(
+        {now.wall, true, "NotReplaced", "This version stays, since the edited one cannot start: " + hold->message});
+  return hold.has_value();
 }
 
 void Node::retire(Pod& pod, Moment now) {
@@ -221,12 +246,13 @@ void Node::find_predecessors(Pod& pod) const {
     if (old.spec.key == pod.spec.key || (old.file == pod.file && !current_.contains(old.spec.key)))
       pod.predecessors.push_back(uid);
   }
+  pod.is_replacement = !pod.predecessors.empty();
 }
 
 // A pod follows changes to its class without a restart, and keeps its priority if the class goes.
 void Node::update_priority(Pod& pod, Moment now) const {
-  const auto priority = classes_.priority_of(pod.spec);
-  if (priority == pod.priority || (!priority && pod.admitted)) return;
+  const auto priority = classes_.priority_of(pod.spec, pod.admitted ? pod.priority : std::nullopt);
+  if (priority == pod.priority) return;
   pod.priority = priority;
   ++pod.revision;
   if (priority && pod.admitted)
@@ -254,13 +280,14 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
     shutdown_->record(pod.uid, shutdown_traces(pod, shutdown_->report().began), !pod.may_have_processes());
   }
   const bool vacated = pod.retired ? !pod.may_have_processes() : pod.completed();
+  if (pod.admitted && !vacated) occupying_.insert(pod.uid);
   if (vacated && occupying_.erase(pod.uid) > 0) touched_.insert(held_.begin(), held_.end());
   const bool over = pod.retired && !pod.gone && pod.shim == ShimState::kAbsent;
   if (over) {
     pod.gone = true;
     ++pod.revision;
   }
-  flush_changes(pod, actions);
+  if (!applicants_.contains(pod.uid)) flush_changes(pod, actions);
   if (over) bury(pod, actions);
 }
 
@@ -272,9 +299,13 @@ void Node::update_stop_order(Pod& pod, Moment now) const {
     pod.note({now.wall, false, "Killing", fmt::format("Stopping the pod: {}", why)});
   };
   if (!is_shutting_down()) {
-    if (pod.retired && !pod.stop) {
-      begin({now.monotonic},
-            current_.contains(pod.spec.key) ? "its manifest has changed" : "its manifest has been removed");
+    const auto successor = current_.find(pod.spec.key);
+    const bool replaced = successor != current_.end();
+    // On a full disk the successor cannot be recorded, and so could not start.
+    const bool too_soon = replaced && pods_.at(successor->second).saved_revision == 0 && occupying_.contains(pod.uid) &&
+                          pod.may_have_processes();
+    if (pod.retired && !pod.stop && !too_soon) {
+      begin({now.monotonic}, replaced ? "its manifest has changed" : "its manifest has been removed");
     }
     if (!pod.retired && pod.stop && !pod.may_have_processes()) revive(pod);
     return;
@@ -294,23 +325,45 @@ void Node::update_stop_order(Pod& pod, Moment now) const {
   }
 }
 
+NodeCondition Node::condition_for(const Pod& pod) const {
+  NodeCondition condition{.shutting_down = is_shutting_down()};
+  if (pod.admitted) return condition;
+  condition.predecessor_running = !pod.predecessors.empty();
+  condition.full = std::ssize(occupying_) >= options_.settings.max_pods;
+  if (pod.spec.host_ports.empty()) return condition;
+  for (const std::string& uid : occupying_) {
+    if (condition.port_clash.empty()) condition.port_clash = find_port_clash(pod.spec, pods_.at(uid).spec);
+  }
+  return condition;
+}
+
 void Node::update_hold(Pod& pod, Moment now) {
   std::erase_if(pod.predecessors, [&](const std::string& uid) { return !occupying_.contains(uid); });
-  const NodeCondition condition{.shutting_down = is_shutting_down(),
-                                .predecessor_running = !pod.predecessors.empty(),
-                                .full = !pod.admitted && std::ssize(occupying_) >= options_.settings.max_pods};
+  // Their stops may be waiting for this pod's record.
+  touched_.insert(pod.predecessors.begin(), pod.predecessors.end());
+  held_.erase(pod.uid);
+  applicants_.erase(pod.uid);
+  if (pod.retired) return;
+
   std::optional<Hold> hold =
-      open_ ? find_hold(pod, classes_, condition) : Hold{"ContainerCreating", "The agent is starting"};
-  if (hold && hold != pod.hold && open_ && !pod.admitted && !pod.retired) {
+      open_ ? find_hold(pod, classes_, condition_for(pod)) : Hold{"ContainerCreating", "The agent is starting"};
+  if (hold && hold != pod.hold && open_ && !pod.admitted) {
     pod.note({now.wall, hold->reason != "AwaitingPredecessor", hold->reason, hold->message});
   }
   pod.hold = std::move(hold);
-  if (pod.hold && !pod.admitted && !pod.retired) {
-    held_.insert(pod.uid);
-    return;
+  if (!pod.admitted) (pod.hold ? held_ : applicants_).insert(pod.uid);
+}
+
+// Where there is no room for all, an edited pod keeps its place, and the rest goes by priority and then by age.
+void Node::admit_applicants(Moment now) {
+  std::vector<Pod*> applicants;
+  for (const std::string& uid : std::exchange(applicants_, {})) applicants.push_back(&touch(uid));
+  std::ranges::sort(applicants, {}, [](const Pod* pod) {
+    return std::tuple{!pod->is_replacement, -pod->priority.value_or(0), pod->created, pod->spec.key.name};
+  });
+  for (Pod* pod : applicants) {
+    if (!find_hold(*pod, classes_, condition_for(*pod))) admit(*pod, now);
   }
-  held_.erase(pod.uid);
-  if (!pod.admitted && !pod.retired) admit(pod, now);
 }
 
 void Node::admit(Pod& pod, Moment now) {
@@ -331,7 +384,7 @@ void Node::admit(Pod& pod, Moment now) {
 
 void Node::launch(Pod& pod, Actions& actions) const {
   // The root may have moved since the pod last ran.
-  if (const auto cgroups = cgroups_for(pod, options_.cgroup_root); std::exchange(pod.cgroups, cgroups) != cgroups)
+  if (const auto cgroups = cgroups_for(pod, options_.cgroup_prefix); std::exchange(pod.cgroups, cgroups) != cgroups)
     ++pod.revision;
   pod.shim = ShimState::kAwaited;
   actions.push_back({pod.uid, LaunchShim{}});

@@ -25,7 +25,7 @@ class Node {
   struct Options {
     Settings settings;
     std::string boot_id;
-    std::string cgroup_root;  // Empty if there is none.
+    std::string cgroup_prefix;  // Of the path of every container's cgroup; empty if there are none.
     bool enforces_cpu = false;
     bool enforces_memory = false;
     std::function<std::string()> new_uid;
@@ -42,6 +42,7 @@ class Node {
 
   void declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration);
   void shim_reported(const std::string& uid, const std::vector<runtime::RunStatus>& runs, Moment now);
+  void shim_leaving(const std::string& uid);
   void shim_gone(const std::string& uid, Moment now);
   void shim_failed(const std::string& uid, const Error& error, Moment now);
   void pod_saved(const std::string& uid, std::int64_t revision, const Result<void>& result, Moment now);
@@ -64,13 +65,16 @@ class Node {
  private:
   void reconcile(Moment now);
   void create(const Declaration& declaration, Moment now);
+  bool keeps_running(Pod& pod, const Declaration& successor, Moment now) const;
   void retire(Pod& pod, Moment now);
   void find_predecessors(Pod& pod) const;
   void update_priority(Pod& pod, Moment now) const;
 
   void advance(Pod& pod, Moment now, Actions& actions);
   void update_stop_order(Pod& pod, Moment now) const;
+  NodeCondition condition_for(const Pod& pod) const;
   void update_hold(Pod& pod, Moment now);
+  void admit_applicants(Moment now);
   void admit(Pod& pod, Moment now);
   void launch(Pod& pod, Actions& actions) const;
   void bury(Pod& pod, Actions& actions);
@@ -81,6 +85,7 @@ class Node {
   Options options_;
   bool open_ = false;
   std::map<manifests::ObjectKey, std::optional<Declaration>> unreconciled_;
+  std::map<manifests::ObjectKey, std::optional<Declaration>> unstartable_;  // Edits that have replaced nothing yet.
   PriorityClasses classes_;
   bool classes_changed_ = false;
 
@@ -90,6 +95,7 @@ class Node {
   std::set<std::string> gone_;
   std::set<std::string> occupying_;  // Those that count towards maxPods.
   std::set<std::string> held_;
+  std::set<std::string> applicants_;
   std::set<std::string> touched_;
   std::vector<std::string> adoptions_;
   Agenda wakes_;

@@ -98,6 +98,7 @@ struct Pod {
   std::optional<Hold> fault;  // Of the node, such as a full disk; tried again at `retry_at`.
   std::optional<Instant> retry_at;
   std::vector<std::string> predecessors;
+  bool is_replacement = false;
   std::vector<Event> unannounced;
   std::int64_t revision = 1;  // Counts changes to what is stored.
   std::int64_t requested_revision = 0;

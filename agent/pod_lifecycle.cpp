@@ -15,17 +15,21 @@ void stop_containers(Pod& pod, Instant now, Actions& actions, PodOutlook& outloo
     if (!container.alive()) continue;
     const ContainerSpec& spec = pod.spec.containers[index];
     const runtime::StopTimes times = stop_times(order, pod.spec.grace, spec);
-    if (container.stop_requested != times) {
+    const bool send = pod.shim == ShimState::kPresent && container.stop_requested != times;
+    if (send) {
       container.stop_requested = times;
-      const Instant last_signal =
-          spec.pre_stop_command ? times.signal_by : std::min(times.signal_from, times.signal_by);
-      container.overdue_at = std::max(times.kill_at, std::max(last_signal, now) + kMinTermWindow) + kStuckShimDelay;
       const int run = container.next_run() - (container.start_requested ? 0 : 1);
       actions.push_back({pod.uid, StopContainer{index, run, times, spec.pre_stop_command && times.signal_by > now}});
     }
+    // A shim that has not even said hello is held to the deadline too.
+    if (send || (!container.stop_requested && !container.overdue_at)) {
+      const Instant last_signal =
+          spec.pre_stop_command ? times.signal_by : std::min(times.signal_from, times.signal_by);
+      container.overdue_at = std::max(times.kill_at, std::max(last_signal, now) + kMinTermWindow) + kStuckShimDelay;
+    }
     if (container.overdue_at && *container.overdue_at <= now) {
       container.overdue_at.reset();
-      actions.push_back({pod.uid, KillContainers{}});
+      actions.push_back({pod.uid, KillContainer{index}});
     }
     keep_earliest(outlook.wake, container.overdue_at);
   }
@@ -74,8 +78,8 @@ PodOutlook decide(Pod& pod, Instant now, Actions& actions) {
   outlook.wake = pod.retry_at;
 
   if (pod.stop) {
-    if (pod.shim == ShimState::kPresent) stop_containers(pod, now, actions, outlook);
-  } else if (!pod.hold && !pod.retired &&
+    stop_containers(pod, now, actions, outlook);
+  } else if (pod.admitted && !pod.hold && !pod.retired &&
              (!pod.retry_at || (pod.shim == ShimState::kPresent && pod.saved_revision > 0))) {
     start_containers(pod, now, actions, outlook);
   }

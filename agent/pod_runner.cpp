@@ -12,7 +12,7 @@ using runtime::ShimLink;
 Result<void> PodRunner::restore() {
   const StateDir& state = options_.context.state;
   std::vector<Pod> pods;
-  std::vector<std::string> unreadable;
+  auto strays = find_cgroups();
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {
     const auto stored = read_state_file(state.pod_record(uid));
     if (!stored && stored.error().code != 0 && stored.error().code != ENOENT && stored.error().code != ENOTDIR)
@@ -21,23 +21,31 @@ Result<void> PodRunner::restore() {
     if (pod.uid == uid && pod.manifest.document.is_object()) {
       pod.manifest.document = manifests::renormalize(pod.manifest.document);
       pods.push_back(std::move(pod));
+      strays.erase(uid);
       continue;
     }
     if (!stored && stored.error().code == 0)
       log::warn(stored.error().message + "; its pod is stopped and started afresh");
-    unreadable.push_back(uid);
+    strays.try_emplace(uid);
   }
   for (Pod& pod : pods) node_.restore(std::move(pod), Moment::now());
-  for (const std::string& uid : unreadable) dismiss_stray(uid);
+  for (auto& [uid, cgroups] : strays) dismiss_stray(uid, std::move(cgroups));
   return {};
 }
 
-void PodRunner::dismiss_stray(const std::string& uid) {
-  std::vector<Path> cgroups;
+// By the uid of their pod.
+std::map<std::string, std::vector<Path>> PodRunner::find_cgroups() const {
+  std::map<std::string, std::vector<Path>> found;
   for (const std::string& name : list_directory(options_.cgroup_root).value_or({})) {
-    if (name.starts_with(uid + ".") && path_exists(options_.cgroup_root / name / "cgroup.procs"))
-      cgroups.push_back(options_.cgroup_root / name);
+    const auto parts = split(name, '.');
+    if (name.starts_with(options_.cgroup_tag) && parts.size() == 3)
+      found[std::string{parts[1]}].push_back(options_.cgroup_root / name);
   }
+  return found;
+}
+
+void PodRunner::dismiss_stray(const std::string& uid, std::vector<Path> cgroups) {
+  if (!cgroups.empty()) log::warn("pod " + uid + " runs without a record, and is stopped before any other starts");
   const ShimLink::Callbacks callbacks{
       [this, uid](const runtime::ShimReport&) { strays_.at(uid)->send({.exit = true}); },
       [this, uid] {
@@ -56,7 +64,7 @@ void PodRunner::perform(const Action& action) {
   std::visit(
       Overloaded{
           [&](const StopContainer& stop) { link().send({.stop = stop_request(pod(), stop, options_.context)}); },
-          [&](const KillContainers&) { link().kill_containers(); },
+          [&](const KillContainer& kill) { link().kill_container(kill.container); },
           [&](const StartContainer& start) { link().send({.start = start_request(pod(), start, options_.context)}); },
           [&](const SavePod&) { save(pod()); },
           [&](const LaunchShim&) { launch(pod()); },
@@ -72,8 +80,12 @@ void PodRunner::perform(const Action& action) {
 }
 
 ShimLink& PodRunner::link_to(const Pod& pod) {
+  std::vector<Path> cgroups{pod.cgroups.begin(), pod.cgroups.end()};
+  std::erase_if(cgroups,
+                [&](const Path& cgroup) { return !cgroup.filename().native().starts_with(options_.cgroup_tag); });
   const ShimLink::Callbacks callbacks{[this, uid = pod.uid](const runtime::ShimReport& report) {
                                         node_.shim_reported(uid, report.runs, Moment::now());
+                                        if (report.leaving) node_.shim_leaving(uid);
                                         options_.on_news();
                                       },
                                       [this, uid = pod.uid] {
@@ -81,9 +93,8 @@ ShimLink& PodRunner::link_to(const Pod& pod) {
                                         node_.shim_gone(uid, Moment::now());
                                         options_.on_news();
                                       }};
-  return *(links_[pod.uid] =
-               std::make_unique<ShimLink>(loop_, options_.context.state.shim_socket(pod.uid),
-                                          std::vector<Path>{pod.cgroups.begin(), pod.cgroups.end()}, callbacks));
+  return *(links_[pod.uid] = std::make_unique<ShimLink>(loop_, options_.context.state.shim_socket(pod.uid),
+                                                        std::move(cgroups), callbacks));
 }
 
 void PodRunner::launch(const Pod& pod) {

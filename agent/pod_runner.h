@@ -18,6 +18,7 @@ class PodRunner {
     LaunchContext context;
     Path shim_program;
     Path cgroup_root;
+    std::string cgroup_tag;
     int shim_cgroup = -1;
     Callback on_news;  // The node has something to step through.
   };
@@ -30,14 +31,15 @@ class PodRunner {
   void perform(const Action& action);
 
   bool has_shims() const { return !links_.empty() || has_strays(); }
-  // Shims whose pod's record is unreadable. They are stopping, and what they run must not be started a second time.
+  // Shims whose pod's record is lost. They are stopping, and what they run must not be started a second time.
   bool has_strays() const { return !strays_.empty(); }
 
  private:
   runtime::ShimLink& link_to(const Pod& pod);
   void launch(const Pod& pod);
   void save(const Pod& pod);
-  void dismiss_stray(const std::string& uid);
+  std::map<std::string, std::vector<Path>> find_cgroups() const;
+  void dismiss_stray(const std::string& uid, std::vector<Path> cgroups);
 
   EventLoop& loop_;
   Node& node_;

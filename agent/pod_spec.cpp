@@ -31,7 +31,14 @@ PodSpec PodSpec::of(JsonView pod) {
                .priority = spec["priority"].integer(),
                .restart_policy = restart_policy_named(spec["restartPolicy"].text()),
                .grace = clamped_seconds(grace)};
-  for (const JsonView container : spec["containers"].items()) view.containers.push_back(container_spec(container));
+  for (const JsonView container : spec["containers"].items()) {
+    view.containers.push_back(container_spec(container));
+    for (const JsonView port : container["ports"].items()) {
+      const std::string address = port["hostIP"].string();
+      view.host_ports.push_back({to_text(port["containerPort"].value()) + "/" + port["protocol"].string(),
+                                 address == "0.0.0.0" ? "" : address});
+    }
+  }
   return view;
 }
 

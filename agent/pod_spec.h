@@ -24,6 +24,15 @@ struct ContainerSpec {
   bool has_pre_stop() const { return pre_stop_command || pre_stop_sleep > 0s; }
 };
 
+struct HostPort {
+  std::string name;     // "8080/TCP"
+  std::string address;  // Empty for all of the host's.
+
+  bool clashes_with(const HostPort& other) const {
+    return name == other.name && (address.empty() || other.address.empty() || address == other.address);
+  }
+};
+
 struct PodSpec {
   manifests::ObjectKey key;
   std::string priority_class;
@@ -31,6 +40,7 @@ struct PodSpec {
   RestartPolicy restart_policy = RestartPolicy::kAlways;
   Duration grace{};
   std::vector<ContainerSpec> containers;
+  std::vector<HostPort> host_ports;
 
   static PodSpec of(JsonView pod);
 

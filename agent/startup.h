@@ -38,6 +38,9 @@ struct Startup {
   std::string cgroup_error;
 
   bool enforces(std::string_view controller) const { return cgroups && cgroups->has_controller(controller); }
+  // Names this node's cgroups, so that nodes may share a root, and a copy of a state directory harms nothing.
+  std::string cgroup_tag() const { return short_hash(options.state.root.native()).substr(0, 8) + "."; }
+  std::string cgroup_prefix() const { return cgroups ? (cgroups->path() / cgroup_tag()).native() : ""; }
   std::string cgroup_root() const { return cgroups ? cgroups->path().native() : ""; }
 };
 

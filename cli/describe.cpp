@@ -96,7 +96,8 @@ std::string event_table(const std::vector<agent::Event>& events) {
   return events.empty() ? "  <none>\n" : table.take();
 }
 
-std::string description_of(const PodListing& pod, std::vector<agent::FileProblem> problems) {
+std::string description_of(const PodListing& pod, const agent::Reply& reply) {
+  std::vector<agent::FileProblem> problems = reply.node.problems;
   const JsonView metadata = JsonView{pod.document}["metadata"];
   const JsonView spec = JsonView{pod.document}["spec"];
   const JsonView status = JsonView{pod.document}["status"];
@@ -124,10 +125,14 @@ std::string description_of(const PodListing& pod, std::vector<agent::FileProblem
     describe_container(out, specs[index], statuses.at(index), pod.containers.at(index));
 
   std::erase_if(problems, [&](const agent::FileProblem& problem) {
-    return problem.file != pod.file || problem.diagnostic.severity == manifests::Severity::kError;
+    return problem.file != pod.file || problem.diagnostic.severity != manifests::Severity::kWarning;
   });
   if (!problems.empty()) out.section(0, "Warnings");
   out.append(format_problems(problems));
+  if (const PodListing* replaced = replaced_version(pod, reply.pods)) {
+    out.section(0, "Events of the Version Before");
+    out.append(event_table(replaced->events));
+  }
   out.section(0, "Events");
   out.append(event_table(pod.events));
   return out.text();
@@ -144,7 +149,7 @@ Outcome describe(const Arguments& arguments) {
   const auto pods = query->select(reply->pods);
 
   Lines descriptions;
-  for (const PodListing& pod : pods.value_or({})) descriptions.push_back(description_of(pod, reply->node.problems));
+  for (const PodListing& pod : pods.value_or({})) descriptions.push_back(description_of(pod, *reply));
   if (pods && pods->empty()) print_error("No pods found.\n");
   if (const std::string errors = format_problems(errors_among(reply->node.problems)); !errors.empty()) {
     descriptions.push_back(paint(Colour::kRed, "Files in error:") + "\n" + errors);

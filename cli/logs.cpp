@@ -53,6 +53,13 @@ Result<Source> find_source(const Arguments& arguments) {
   const agent::ContainerState& container = pod.containers.at(*index);
   // As in kubectl, between a crash and the restart the previous run is the one that crashed.
   const auto& run = arguments.previous && !waiting ? container.previous : container.current;
+  const agent::PodListing* replaced = !run && arguments.previous ? replaced_version(pod, reply->pods) : nullptr;
+  for (const agent::ContainerState& old :
+       replaced != nullptr ? replaced->containers : std::vector<agent::ContainerState>{}) {
+    if (!old.current || old.current->container != name) continue;
+    return Source{arguments.state.logs(JsonView{replaced->document}["metadata"]["uid"].string(), name),
+                  old.current->run};
+  }
   if (!run && arguments.previous)
     return Error{"container " + name + " has not been restarted, so it has no previous run"};
   if (!run) {

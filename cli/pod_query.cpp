@@ -78,6 +78,14 @@ Result<std::vector<PodListing>> PodQuery::select(std::vector<PodListing> pods) c
   return selected;
 }
 
+const PodListing* replaced_version(const PodListing& pod, const std::vector<PodListing>& all) {
+  const auto found = std::ranges::find_if(all, [&](const PodListing& other) {
+    return other.gone && !pod.gone && other.name == pod.name &&
+           metadata(other)["namespace"].text() == metadata(pod)["namespace"].text();
+  });
+  return found == all.end() ? nullptr : &*found;
+}
+
 Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state) {
   auto live = AgentClient::ask(state, agent::Verb::kPods);
   if (live || live.error().code != ECONNREFUSED) return live;
@@ -121,7 +129,7 @@ std::string format_problems(const std::vector<agent::FileProblem>& problems) {
 
 std::vector<agent::FileProblem> errors_among(std::vector<agent::FileProblem> problems) {
   std::erase_if(problems, [](const agent::FileProblem& problem) {
-    return problem.diagnostic.severity != manifests::Severity::kError;
+    return problem.diagnostic.severity == manifests::Severity::kWarning;
   });
   return problems;
 }

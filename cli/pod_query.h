@@ -22,6 +22,9 @@ struct PodQuery {
   Result<std::vector<agent::PodListing>> select(std::vector<agent::PodListing> pods) const;
 };
 
+// The stopped version that this one replaced, if it is still kept.
+const agent::PodListing* replaced_version(const agent::PodListing& pod, const std::vector<agent::PodListing>& all);
+
 // From the agent or, if none runs, as it last recorded them.
 Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state);
 

@@ -37,6 +37,7 @@ Outcome start_shutdown(const Arguments& arguments) {
   if (!reply) return reply.error();
   const shutdown::Report report = reply->report.value_or(shutdown::Report{});
   print_as(arguments, report_json(report), draw_report(report));
+  if (!reply->warning.empty()) print_error("warning: " + printable(reply->warning) + "\n");
   if (!report.ended) return Error{"the shutdown was cancelled"};
   if (arguments.output.empty()) print("\nNo pod starts until the next boot, or `podkeeper shutdown cancel`.\n");
   return 0;

@@ -88,7 +88,7 @@ std::string summary(const shutdown::Report& report) {
   return fmt::format("{} stopped in {} of the {} budget{}{}.", counted(pods - left, "pod"),
                      format_duration(*report.ended - report.began), budget,
                      killed == 0 ? "" : fmt::format("; {} had to be killed", killed),
-                     left == 0 ? "" : fmt::format("; {} would not die, perhaps blocked on a disk", left));
+                     left == 0 ? "" : fmt::format("; {} not seen to stop, perhaps blocked on a disk", left));
 }
 
 Duration span_of(const shutdown::Report& report) {

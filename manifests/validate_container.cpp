@@ -25,6 +25,9 @@ void check_ports(const Field& ports) {
     port["hostPort"].require_range(0, kHighestPort);
     check_name(port["name"], port_name_fault);
     check_unique(port["name"], names);
+    if (port["hostPort"].integer() > 0 && port["hostPort"].integer() != port["containerPort"].integer()) {
+      port["hostPort"].warn("has no effect: the pod is on the host's network, and is reached at its containerPort");
+    }
   }
 }
 
@@ -97,6 +100,11 @@ void validate_container(const Field& container, const Field& pod_spec) {
   const Field image = container["image"];
   if (image.text().empty()) image.error("is required; write \"host\" to run a program of this machine");
   if (trim(image.text()) != image.text()) image.error("must not start or end with a space");
+  if (image.text() != "host") {
+    image.report(Severity::kRefusal,
+                 quote(image.text()) +
+                     " is not served, so the pod will not start; write \"host\" to run a program of this machine");
+  }
   if (image.text() == "host" && !container["command"] && !container["args"]) {
     container["command"].report(Severity::kRefusal, "is needed with image \"host\", so the pod will not start");
   }

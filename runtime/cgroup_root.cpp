@@ -69,6 +69,19 @@ Result<void> CgroupRoot::vacate_own_cgroup() {
   return shims->write("cgroup.procs", "0");
 }
 
+std::optional<pid_t> CgroupRoot::shim_of(const Cgroup& container) {
+  const std::string members = read_file(container.path() / "cgroup.procs").value_or("");
+  const std::string shims = read_file(container.path().parent_path() / kShimsLeaf / "cgroup.procs").value_or("");
+  for (const std::string_view member : words(members)) {
+    // After the program's name come its state and its parent.
+    const std::string stat = read_file(Path{"/proc"} / member / "stat").value_or("");
+    const auto columns = words(std::string_view{stat}.substr(stat.rfind(')') + 1));
+    const auto parent = columns.size() > 1 && lists(shims, columns[1]) ? parse_integer(columns[1]) : std::nullopt;
+    if (parent > 0) return static_cast<pid_t>(*parent);
+  }
+  return std::nullopt;
+}
+
 CgroupRoot::CgroupRoot(Path path, Cgroup shims, bool ours)
     : path_{std::move(path)}, shims_{std::move(shims)}, controllers_{controllers_below(path_)}, ours_{ours} {}
 

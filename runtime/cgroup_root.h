@@ -21,6 +21,9 @@ class CgroupRoot {
   // Moves this process from its own cgroup to the shims' leaf below it: only an empty cgroup can hand on controllers.
   static Result<void> vacate_own_cgroup();
 
+  // The shim that is the parent of a process in this container's cgroup, if it still lives.
+  static std::optional<pid_t> shim_of(const Cgroup& container);
+
   const Path& path() const { return path_; }
   const Cgroup& shims() const { return shims_; }
   bool has_controller(std::string_view name) const;

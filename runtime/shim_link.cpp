@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/unix_socket.h"
+#include "runtime/cgroup_root.h"
 #include "runtime/child_process.h"
 #include "runtime/wire.h"
 
@@ -69,15 +70,24 @@ void ShimLink::send(const ShimRequest& request) {
   if (channel_) channel_->send(to_wire(request));
 }
 
-void ShimLink::kill_containers() const {
-  for (const Path& path : cgroups_) {
-    if (const auto cgroup = Cgroup::open(path)) cgroup->kill();
-  }
+void ShimLink::kill_container(std::size_t index) const {
+  if (index >= cgroups_.size()) return;
+  if (const auto cgroup = Cgroup::open(cgroups_[index])) cgroup->kill();
 }
 
 void ShimLink::clear_up() {
   emptying_watch_.reset();
-  kill_containers();
+  for (const Path& path : cgroups_) {
+    const auto cgroup = Cgroup::open(path);
+    if (!cgroup) continue;
+    // A shim whose socket was deleted can still stop its containers properly.
+    if (const auto shim = CgroupRoot::shim_of(*cgroup)) {
+      ::kill(*shim, SIGTERM);
+      soon_.set(monotonic_now() + kReconnectDelay);
+    } else {
+      cgroup->kill();
+    }
+  }
   for (const Path& path : cgroups_) {
     auto cgroup = Cgroup::open(path);
     if (!cgroup) continue;

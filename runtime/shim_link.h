@@ -34,7 +34,7 @@ class ShimLink {
 
   void send(const ShimRequest& request);
   // For when the shim is too stuck to keep a deadline.
-  void kill_containers() const;
+  void kill_container(std::size_t index) const;
 
  private:
   Result<void> connect();

@@ -110,10 +110,12 @@ struct ShimRequest {
 struct ShimReport {
   int version = kShimProtocolVersion;
   std::vector<RunStatus> runs;
+  bool leaving = false;  // It will start nothing more.
 
   static void fields(auto& self, auto visit) {
     visit("version", self.version);
     visit("runs", self.runs);
+    visit("leaving", self.leaving);
   }
 };
 

@@ -82,7 +82,7 @@ void Shim::accept_agent() {
   // The last words of the agent before must be part of what the new one is told.
   read_requests();
   agent_.emplace(std::move(connection));
-  ShimReport everything;
+  ShimReport everything{.leaving = leaving_};
   for (auto& [name, container] : containers_) {
     if (container.previous) everything.runs.push_back(*container.previous);
     container.reported = everything.runs.emplace_back(container.current->status());
@@ -111,7 +111,7 @@ void Shim::report_changes() {
   agent_->flush();
   // Changes to an agent that is not reading are merged rather than queued.
   if (agent_->unsent_bytes() > 0) return;
-  ShimReport changes;
+  ShimReport changes{.leaving = leaving_};
   for (auto& [name, container] : containers_) {
     if (container.reported == container.current->status()) continue;
     container.reported = changes.runs.emplace_back(container.current->status());

@@ -18,7 +18,7 @@ TEST_F(Container, StartsWithNothingOfTheAgents) {
   node->run_pod(
       PodBuilder{"plain", {"sleep", "1000"}}.with("workingDir", "/usr").with("env", "[{name: A, value: 'x y'}]"));
 
-  const Path cgroup = node->cgroup().path() / (node->field("plain", "metadata.uid") + ".main");
+  const Path cgroup = trim(shell("echo " + node->cgroup().path().native() + "/*.main"));
   const std::string pid{trim(must(read_file(cgroup / "cgroup.procs")))};
   const Path proc = "/proc/" + pid;
   await("it to finish loading", [&] { return must(read_file(proc / "stat")).find(") S ") != std::string::npos; });

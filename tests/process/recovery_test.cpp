@@ -122,6 +122,41 @@ TEST_F(Recovery, ADamagedRecordNeverMakesASecondCopy) {
   EXPECT_THAT(node->agent_log(), HasSubstr("pod.json is damaged"));
 }
 
+TEST_F(Recovery, ALostStateDirectoryNeverMakesASecondCopy) {
+  node->run_pod(node->pod("db", {"linger=300"}));
+  stop_agent();
+  must(remove_tree(node->state()));
+  node->start_agent();
+  node->await_event("db start", 2);
+  EXPECT_THAT(node->journal().events(), ElementsAre("db start", "db SIGTERM", "db exit", "db start"));
+}
+
+TEST_F(Recovery, AnAgentOnACopyOfTheStateLeavesTheOriginalsPodsAlone) {
+  const int pid = node->run_pod(node->pod("db"));
+  stop_agent();
+  shell("cp -a " + node->state().native() + " " + node->path("copy").native());
+  node->output({"stop-pods", "--cgroup-root", node->cgroup_setting(), "--state-dir", node->path("copy")});
+  EXPECT_TRUE(is_running(pid));
+}
+
+TEST_F(Recovery, APodWhoseShimIsStuckFromTheStartIsStillKilled) {
+  const int pid = node->run_pod(node->pod("db").grace(2s));
+  stop_agent();
+  ::kill(node->shim_pids().at(0), SIGSTOP);
+  node->start_agent();
+  const Instant removed = monotonic_now();
+  node->remove("db");
+  EXPECT_THAT(in_seconds(await_death(pid) - removed), about(2.45));
+}
+
+TEST_F(Recovery, ATerminatedShimCostsOneRestart) {
+  node->run_pod(node->pod("db"));
+  ::kill(node->shim_pids().at(0), SIGTERM);
+  node->await_event("db start", 2);
+  node->await_status("db", "Running");
+  EXPECT_EQ(node->field("db", "status.containerStatuses.0.restartCount"), "1");
+}
+
 TEST_F(Recovery, StateOfALaterReleaseIsRefusedAndLeftAlone) {
   const int pid = node->run_pod(node->pod("db"));
   const Path record = record_of("db");

@@ -1,3 +1,5 @@
+#include <sys/mount.h>
+
 #include "tests/process/fixture.h"
 
 namespace podkeeper::testing {
@@ -50,13 +52,27 @@ TEST_F(Shutdown, PodsThatHangEverywhereAreDeadAndOnRecordWithinTheBudget) {
   EXPECT_THAT(node->leftovers(), IsEmpty());
 }
 
+TEST_F(Shutdown, AFullDiskDelaysNoStopAndTheReportIsWrittenOnceItCanBe) {
+  must(make_directories(node->state()));
+  ASSERT_EQ(::mount("tmpfs", node->state().c_str(), "tmpfs", 0, "size=256k"), 0);
+  node->start_agent();
+  node->run_pod(node->pod("db"));
+  shell("cat /dev/zero >" + node->state().native() + "/filler || true");
+
+  EXPECT_THAT(node->cli({"shutdown", "start"}).err, HasSubstr("not on record"));
+  EXPECT_EQ(node->journal().count("db exit"), 1);
+
+  std::filesystem::remove(node->state() / "filler");
+  node->await_output({"shutdown", "report"}, "1 pod stopped");
+  ::umount2(node->state().c_str(), MNT_DETACH);
+}
+
 TEST_F(Shutdown, TheStopOfThePodsUnitRunsThePlanWithoutAnAgent) {
   node->start_agent();
   node->run_pod(node->pod("db").priority(1));
   node->run_pod(node->pod("web", {"linger=200"}).pre_stop(node->puppet("hook", {"quit=0"})));
   node->kill_agent();
-  const Argv stop{"stop-pods", "--cgroup-root",
-                  node->cgroup().path().lexically_relative(must(runtime::cgroup2_mount_point()))};
+  const Argv stop{"stop-pods", "--cgroup-root", node->cgroup_setting()};
 
   node->output(stop);
 

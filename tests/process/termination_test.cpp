@@ -86,6 +86,16 @@ TEST_F(Termination, AHooksOutputAndExitCodeOutliveThePod) {
   EXPECT_THAT(node->output({"describe", "pod", "db"}), HasSubstr("cannot drain db"));
 }
 
+TEST_F(Termination, AnEditLeavesTheOldVersionsHookAndLogReadable) {
+  node->run_pod(PodBuilder{"db", sh("echo old words; exec sleep 1000")}.pre_stop(sh("echo cannot drain; exit 3")));
+  node->await_output({"logs", "db"}, "old words");
+  node->write(node->pod("db"));
+  node->await_event("db start");
+  node->await_output({"describe", "pod", "db"}, "Version Before");
+  EXPECT_THAT(node->output({"describe", "pod", "db"}), HasSubstr("exited with code 3: cannot drain"));
+  EXPECT_EQ(node->output({"logs", "--previous", "db"}), "old words\n");
+}
+
 TEST_F(Termination, AHookThatCannotRunIsReportedAndTheSignalFollows) {
   node->run_pod(node->pod("db").pre_stop({"/no/such/hook"}));
   node->remove("db");

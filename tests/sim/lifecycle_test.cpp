@@ -161,6 +161,54 @@ TEST(Replace, TheOldVersionIsGoneBeforeTheLatestStarts) {
   EXPECT_THAT(node.timeline("db"), ElementsAre(kStart, at(0s, "SIGTERM"), at(7s, "exit"), at(7s, "start")));
 }
 
+TEST(Replace, APodThatCameBackAfterACancelIsStillWaitedFor) {
+  SimulatedNode node;
+  node.run(pod("db").restart("OnFailure"), {.lingers = 2s});
+  node.shut_down();
+  node.advance(5s);
+  node.cancel();
+  node.run(pod("db").restart("OnFailure").version(2));
+  node.advance(5s);
+  EXPECT_THAT(start_seconds(node, "db"), ElementsAre(0, 5, 7));
+}
+
+TEST(Replace, APodIsNotGivenUpForAVersionThatCannotStart) {
+  SimulatedNode node;
+  node.run(pod("db"));
+  node.run(pod("db").with("image", "hots"));
+  node.run(pod("db").priority_class("gold"));
+  EXPECT_THAT(node.find("db").events.back().message, HasSubstr("the edited one cannot start"));
+  node.advance(1s);
+  node.set_disk_full(true);
+  node.declare(priority_class("gold", 1));
+  node.advance(5s);
+  node.set_disk_full(false);
+  node.advance(5s);
+  EXPECT_THAT(node.timeline("db"), ElementsAre(kStart, at(7s, "SIGTERM"), at(7s, "exit"), at(7s, "start")));
+}
+
+TEST(Admission, ScarceRoomGoesByPriorityAndAnEditedPodKeepsItsPlace) {
+  SimulatedNode node{"maxPods: 1"};
+  node.declare(pod("a").yaml() + "---\n" + pod("b").priority(5).yaml() + "---\n" + pod("c").yaml());
+  node.run(pod("d").priority(9));
+  node.run(pod("b").priority(5).version(2));
+  EXPECT_THAT(start_seconds(node, "b"), ElementsAre(0, 0));
+  node.remove("b");
+  EXPECT_THAT(node.timeline("d"), ElementsAre(kStart));
+  EXPECT_THAT(node.timeline("a"), IsEmpty());
+}
+
+TEST(Admission, ADeclaredPortIsTheHostsAndHasOneUser) {
+  SimulatedNode node;
+  node.run(pod("first").with("ports", "[{containerPort: 80}]"));
+  node.run(pod("udp").with("ports", "[{containerPort: 80, protocol: UDP}]"));
+  node.run(pod("second").with("ports", "[{containerPort: 80}]"));
+  EXPECT_EQ(node.find("second").hold->message, "The host's port 80/TCP is taken by the pod first");
+  EXPECT_EQ(node.copies_running("udp"), 1);
+  node.remove("first");
+  EXPECT_EQ(node.copies_running("second"), 1);
+}
+
 TEST(Replace, RecordsOfRemovedPodsDoNotPileUp) {
   SimulatedNode node;
   for (int number = 0; number < 50; ++number) {
@@ -197,6 +245,9 @@ TEST(Admission, PrioritiesComeFromClassesDefaultsAndNumbers) {
   node.declare(priority_class("high", 90, true) + "---\n" + priority_class("low", 40, true));
 
   EXPECT_EQ(node.find("plain").priority, 40);
+  node.remove("low", "PriorityClass");
+  node.remove("high", "PriorityClass");
+  EXPECT_EQ(node.find("plain").priority, 90);
   EXPECT_THAT(node.timeline("plain"), ElementsAre(kStart));
   EXPECT_EQ(node.find("numbered").priority, -5);
   EXPECT_EQ(node.find("cluster").priority, 2000000000);

@@ -48,6 +48,7 @@ std::string random_settings(Dice& dice) {
 PodBuilder random_pod(Dice& dice, const std::string& name) {
   const int grace = dice.below(dice.one_in(2) ? 5 : 60);
   PodBuilder built = pod(name).grace(1s * grace).priority(dice.one_in(8) ? 2000000000 : dice.below(9) - 1);
+  if (dice.one_in(3)) built.restart("OnFailure");
   if (dice.one_in(3)) return built.pre_stop({"hook"});
   return dice.one_in(3) ? built.pre_stop_sleep(1s * dice.below(grace + 1)) : built;
 }
@@ -170,7 +171,8 @@ TEST(Property, NoPodEverRunsTwiceAndAHealedNodeConverges) {
 
     EXPECT_LE(node.most_copies_ever(), 1);
     for (const auto& [name, wanted] : declared) {
-      EXPECT_EQ(node.copies_running(name), wanted ? 1 : 0) << name;
+      // A pod that exited cleanly just as its agent lost track of a shutdown may count as finished.
+      EXPECT_EQ(node.copies_running(name), wanted && !node.find(name).completed() ? 1 : 0) << name;
       node.remove(name);
     }
     node.advance(2min);

@@ -170,7 +170,7 @@ void SimulatedNode::perform(const agent::Action& action) {
                         [&](const agent::AdoptShim&) { greet(uid); },
                         [&](const agent::ReleaseShim&) { to_shim(uid, [this, uid](Shim&) { end_shim(uid); }); },
                         [&](const agent::ForgetPod&) { to_agent("disk", [this, uid] { stored_pods_.erase(uid); }); },
-                        [](const agent::KillContainers&) {}, [](const agent::Announce&) {}},
+                        [](const agent::KillContainer&) {}, [](const agent::Announce&) {}},
              action.what);
 }
 

@@ -26,9 +26,12 @@ Argv RealNode::command(Argv words) const {
   return words;
 }
 
+std::string RealNode::cgroup_setting() const {
+  return cgroup_.path().lexically_relative(must(runtime::cgroup2_mount_point()));
+}
+
 void RealNode::launch(Argv argv, Argv environment) {
-  argv.insert(argv.end(), {"--node-name", "node", "--cgroup-root",
-                           cgroup_.path().lexically_relative(must(runtime::cgroup2_mount_point()))});
+  argv.insert(argv.end(), {"--node-name", "node", "--cgroup-root", cgroup_setting()});
   earlier_logs_ = agent_log();
   agent_.emplace(argv, std::move(environment));
   await("the agent to answer", [this] {

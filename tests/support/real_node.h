@@ -19,6 +19,7 @@ class RealNode {
   Path state() const { return path("state"); }
   const runtime::Cgroup& cgroup() const { return cgroup_; }
 
+  std::string cgroup_setting() const;
   void configure(const std::string& settings) const { write_text(path("config.yaml"), settings); }
   // Both return once it answers.
   void start_agent(Argv environment = {});
