@@ -10,22 +10,12 @@ namespace podkeeper::agent {
 namespace {
 
 constexpr Duration kRetryDelay = 2s;
-// So that the logs and hook output of a removed pod can still be read.
-constexpr std::size_t kGonePodsKept = 10;
 
 void flush_changes(Pod& pod, Actions& actions) {
   for (Event& event : std::exchange(pod.unannounced, {})) actions.push_back({pod.uid, Announce{std::move(event)}});
   if (pod.requested_revision == pod.revision) return;
   pod.requested_revision = pod.revision;
   actions.push_back({pod.uid, SavePod{}});
-}
-
-std::vector<std::string> cgroups_for(const Pod& pod, const std::string& prefix) {
-  std::vector<std::string> paths;
-  for (const ContainerSpec& container : pod.spec.containers) {
-    if (!prefix.empty()) paths.push_back(fmt::format("{}{}.{}", prefix, pod.uid, container.name));
-  }
-  return paths;
 }
 
 }  // namespace
@@ -75,15 +65,6 @@ bool Node::is_adopting() const {
 void Node::open() {
   open_ = true;
   touch_all();
-}
-
-void Node::declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration) {
-  if (key.kind == "Pod") {
-    unreconciled_[key] = std::move(declaration);
-  } else if (key.kind == "PriorityClass") {
-    classes_.set(key.name, declaration ? JsonView{declaration->object.document} : JsonView{});
-    classes_changed_ = true;
-  }
 }
 
 void Node::shim_reported(const std::string& uid, const std::vector<runtime::RunStatus>& runs, Moment now) {
@@ -173,96 +154,6 @@ std::optional<Instant> Node::next_wake() const {
   return wake;
 }
 
-void Node::reconcile(Moment now) {
-  if (std::exchange(classes_changed_, false)) {
-    touch_all();
-    unreconciled_.merge(unstartable_);
-  }
-  auto changes = std::exchange(unreconciled_, {});
-  for (auto& [key, declaration] : changes) {
-    unstartable_.erase(key);
-    const auto found = current_.find(key);
-    if (found == current_.end()) continue;
-    Pod& pod = touch(found->second);
-    if (!declaration || declaration->object.document != pod.manifest.document) {
-      if (declaration && keeps_running(pod, *declaration, now)) {
-        unstartable_[key] = declaration;
-      } else {
-        retire(pod, now);
-      }
-    } else if (pod.manifest != declaration->object || pod.file != declaration->file) {
-      pod.manifest = declaration->object;
-      pod.file = declaration->file;
-      ++pod.revision;
-    }
-  }
-  for (const auto& [key, declaration] : changes) {
-    if (declaration && !current_.contains(key)) create(*declaration, now);
-  }
-  for (const auto& [key, declaration] : changes) {
-    if (declaration) find_predecessors(pods_.at(current_.at(key)));
-  }
-}
-
-void Node::create(const Declaration& declaration, Moment now) {
-  Pod pod{.uid = options_.new_uid(),
-          .manifest = declaration.object,
-          .file = declaration.file,
-          .boot_id = options_.boot_id,
-          .created = now.wall};
-  pod.derive_spec();
-  pod.cgroups = cgroups_for(pod, options_.cgroup_prefix);
-  const std::string uid = current_[pod.spec.key] = pod.uid;
-  pods_[uid] = std::move(pod);
-  touch(uid);
-}
-
-// A pod is not given up for a version that could not start, whether through a slip or for want of its class.
-bool Node::keeps_running(Pod& pod, const Declaration& successor, Moment now) const {
-  if (!pod.admitted || (pod.completed() && !pod.stop)) return false;
-  Pod trial{.manifest = successor.object, .file = successor.file};
-  trial.derive_spec();
-  trial.priority = classes_.priority_of(trial.spec);
-  const auto hold = find_hold(trial, classes_, {});
-  if (hold)
-    pod.note(
-        {now.wall, true, "NotReplaced", "This version stays, since the edited one cannot start: " + hold->message});
-  return hold.has_value();
-}
-
-void Node::retire(Pod& pod, Moment now) {
-  pod.retired = now.wall;
-  ++pod.revision;
-  current_.erase(pod.spec.key);
-  retiring_.insert(pod.uid);
-}
-
-// An edit that renames a pod replaces it too, and the old one still holds its ports and files.
-void Node::find_predecessors(Pod& pod) const {
-  if (pod.admitted) return;
-  pod.predecessors.clear();
-  for (const std::string& uid : retiring_) {
-    const Pod& old = pods_.at(uid);
-    if (old.spec.key == pod.spec.key || (old.file == pod.file && !current_.contains(old.spec.key)))
-      pod.predecessors.push_back(uid);
-  }
-  pod.is_replacement = !pod.predecessors.empty();
-}
-
-// A pod follows changes to its class without a restart, and keeps its priority if the class goes.
-void Node::update_priority(Pod& pod, Moment now) const {
-  const auto priority = classes_.priority_of(pod.spec, pod.admitted ? pod.priority : std::nullopt);
-  if (priority == pod.priority) return;
-  pod.priority = priority;
-  ++pod.revision;
-  if (priority && pod.admitted)
-    pod.note({now.wall, false, "PriorityChanged", fmt::format("Priority is now {}", *priority)});
-  if (priority && pod.spec.priority && pod.spec.priority != priority) {
-    pod.note({now.wall, true, "PriorityIgnored",
-              fmt::format("spec.priority differs from the PriorityClass, whose {} counts", *priority)});
-  }
-}
-
 void Node::advance(Pod& pod, Moment now, Actions& actions) {
   if (!pod.gone) {
     if (open_ && !pod.retired) update_priority(pod, now);
@@ -325,87 +216,12 @@ void Node::update_stop_order(Pod& pod, Moment now) const {
   }
 }
 
-NodeCondition Node::condition_for(const Pod& pod) const {
-  NodeCondition condition{.shutting_down = is_shutting_down()};
-  if (pod.admitted) return condition;
-  condition.predecessor_running = !pod.predecessors.empty();
-  condition.full = std::ssize(occupying_) >= options_.settings.max_pods;
-  if (pod.spec.host_ports.empty()) return condition;
-  for (const std::string& uid : occupying_) {
-    if (condition.port_clash.empty()) condition.port_clash = find_port_clash(pod.spec, pods_.at(uid).spec);
-  }
-  return condition;
-}
-
-void Node::update_hold(Pod& pod, Moment now) {
-  std::erase_if(pod.predecessors, [&](const std::string& uid) { return !occupying_.contains(uid); });
-  // Their stops may be waiting for this pod's record.
-  touched_.insert(pod.predecessors.begin(), pod.predecessors.end());
-  held_.erase(pod.uid);
-  applicants_.erase(pod.uid);
-  if (pod.retired) return;
-
-  std::optional<Hold> hold =
-      open_ ? find_hold(pod, classes_, condition_for(pod)) : Hold{"ContainerCreating", "The agent is starting"};
-  if (hold && hold != pod.hold && open_ && !pod.admitted) {
-    pod.note({now.wall, hold->reason != "AwaitingPredecessor", hold->reason, hold->message});
-  }
-  pod.hold = std::move(hold);
-  if (!pod.admitted) (pod.hold ? held_ : applicants_).insert(pod.uid);
-}
-
-// Where there is no room for all, an edited pod keeps its place, and the rest goes by priority and then by age.
-void Node::admit_applicants(Moment now) {
-  std::vector<Pod*> applicants;
-  for (const std::string& uid : std::exchange(applicants_, {})) applicants.push_back(&touch(uid));
-  std::ranges::sort(applicants, {}, [](const Pod* pod) {
-    return std::tuple{!pod->is_replacement, -pod->priority.value_or(0), pod->created, pod->spec.key.name};
-  });
-  for (Pod* pod : applicants) {
-    if (!find_hold(*pod, classes_, condition_for(*pod))) admit(*pod, now);
-  }
-}
-
-void Node::admit(Pod& pod, Moment now) {
-  pod.admitted = now.wall;
-  ++pod.revision;
-  occupying_.insert(pod.uid);
-  for (const ContainerSpec& container : pod.spec.containers) {
-    const auto warn = [&](std::string_view controller) {
-      pod.note(
-          {now.wall, true, "LimitNotEnforced",
-           fmt::format("The {0} setting of container {1} is not enforced: there is no cgroup v2 {0} controller to use",
-                       controller, container.name)});
-    };
-    if (container.uses_cpu_controller && !options_.enforces_cpu) warn("cpu");
-    if (container.uses_memory_controller && !options_.enforces_memory) warn("memory");
-  }
-}
-
 void Node::launch(Pod& pod, Actions& actions) const {
   // The root may have moved since the pod last ran.
-  if (const auto cgroups = cgroups_for(pod, options_.cgroup_prefix); std::exchange(pod.cgroups, cgroups) != cgroups)
+  if (const auto cgroups = pod.cgroup_paths(options_.cgroup_prefix); std::exchange(pod.cgroups, cgroups) != cgroups)
     ++pod.revision;
   pod.shim = ShimState::kAwaited;
   actions.push_back({pod.uid, LaunchShim{}});
-}
-
-void Node::bury(Pod& pod, Actions& actions) {
-  retiring_.erase(pod.uid);
-  gone_.insert(pod.uid);
-  const auto forget = [&](std::string uid) {
-    gone_.erase(uid);
-    touched_.erase(uid);
-    wakes_.set(uid, std::nullopt);
-    pods_.erase(uid);
-    actions.push_back({std::move(uid), ForgetPod{}});
-  };
-  if (!pod.admitted) return forget(pod.uid);
-  const auto namesake = std::ranges::find_if(
-      gone_, [&](const std::string& uid) { return uid != pod.uid && pods_.at(uid).spec.key == pod.spec.key; });
-  if (namesake != gone_.end()) forget(*namesake);
-  if (gone_.size() > kGonePodsKept)
-    forget(std::ranges::min(gone_, {}, [&](const std::string& uid) { return pods_.at(uid).retired; }));
 }
 
 Pod& Node::touch(const std::string& uid) {

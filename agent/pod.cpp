@@ -22,6 +22,14 @@ bool Pod::completed() const {
   return !may_have_processes() && std::ranges::none_of(containers, &ContainerState::will_start);
 }
 
+std::vector<std::string> Pod::cgroup_paths(const std::string& prefix) const {
+  std::vector<std::string> paths;
+  for (const ContainerSpec& container : spec.containers) {
+    if (!prefix.empty()) paths.push_back(prefix + uid + "." + container.name);
+  }
+  return paths;
+}
+
 void Pod::note(Event event) {
   unannounced.push_back(event);
   const auto same = std::ranges::find_if(

@@ -109,6 +109,8 @@ struct Pod {
   void derive_spec();
   bool may_have_processes() const;
   bool completed() const;
+  // None if the prefix is empty.
+  std::vector<std::string> cgroup_paths(const std::string& prefix) const;
   void note(Event event);
 
   static void fields(auto& self, auto visit) {

@@ -1,0 +1,79 @@
+// The part of Node that says which pods may start.
+#include <fmt/core.h>
+
+#include "agent/node.h"
+
+namespace podkeeper::agent {
+
+// A pod follows changes to its class without a restart, and keeps its priority if the class goes.
+void Node::update_priority(Pod& pod, Moment now) const {
+  const auto priority = classes_.priority_of(pod.spec, pod.admitted ? pod.priority : std::nullopt);
+  if (priority == pod.priority) return;
+  pod.priority = priority;
+  ++pod.revision;
+  if (priority && pod.admitted)
+    pod.note({now.wall, false, "PriorityChanged", fmt::format("Priority is now {}", *priority)});
+  if (priority && pod.spec.priority && pod.spec.priority != priority) {
+    pod.note({now.wall, true, "PriorityIgnored",
+              fmt::format("spec.priority differs from the PriorityClass, whose {} counts", *priority)});
+  }
+}
+
+NodeCondition Node::condition_for(const Pod& pod) const {
+  NodeCondition condition{.shutting_down = is_shutting_down()};
+  if (pod.admitted) return condition;
+  condition.predecessor_running = !pod.predecessors.empty();
+  condition.full = std::ssize(occupying_) >= options_.settings.max_pods;
+  if (pod.spec.host_ports.empty()) return condition;
+  for (const std::string& uid : occupying_) {
+    if (condition.port_clash.empty()) condition.port_clash = find_port_clash(pod.spec, pods_.at(uid).spec);
+  }
+  return condition;
+}
+
+void Node::update_hold(Pod& pod, Moment now) {
+  std::erase_if(pod.predecessors, [&](const std::string& uid) { return !occupying_.contains(uid); });
+  // Their stops may be waiting for this pod's record.
+  touched_.insert(pod.predecessors.begin(), pod.predecessors.end());
+  held_.erase(pod.uid);
+  applicants_.erase(pod.uid);
+  if (pod.retired) return;
+
+  std::optional<Hold> hold =
+      open_ ? find_hold(pod, classes_, condition_for(pod)) : Hold{"ContainerCreating", "The agent is starting"};
+  if (hold && hold != pod.hold && open_ && !pod.admitted) {
+    pod.note({now.wall, hold->reason != "AwaitingPredecessor", hold->reason, hold->message});
+  }
+  pod.hold = std::move(hold);
+  if (!pod.admitted) (pod.hold ? held_ : applicants_).insert(pod.uid);
+}
+
+// Where there is no room for all, an edited pod keeps its place, and the rest goes by priority and then by age.
+void Node::admit_applicants(Moment now) {
+  std::vector<Pod*> applicants;
+  for (const std::string& uid : std::exchange(applicants_, {})) applicants.push_back(&touch(uid));
+  std::ranges::sort(applicants, {}, [](const Pod* pod) {
+    return std::tuple{!pod->is_replacement, -pod->priority.value_or(0), pod->created, pod->spec.key.name};
+  });
+  for (Pod* pod : applicants) {
+    if (!find_hold(*pod, classes_, condition_for(*pod))) admit(*pod, now);
+  }
+}
+
+void Node::admit(Pod& pod, Moment now) {
+  pod.admitted = now.wall;
+  ++pod.revision;
+  occupying_.insert(pod.uid);
+  for (const ContainerSpec& container : pod.spec.containers) {
+    const auto warn = [&](std::string_view controller) {
+      pod.note(
+          {now.wall, true, "LimitNotEnforced",
+           fmt::format("The {0} setting of container {1} is not enforced: there is no cgroup v2 {0} controller to use",
+                       controller, container.name)});
+    };
+    if (container.uses_cpu_controller && !options_.enforces_cpu) warn("cpu");
+    if (container.uses_memory_controller && !options_.enforces_memory) warn("memory");
+  }
+}
+
+}  // namespace podkeeper::agent
