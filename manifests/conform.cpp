@@ -53,12 +53,28 @@ json::value conform_text(const Field& field, std::string_view type) {
   return field.value();
 }
 
+bool is_base64(std::string_view text) {
+  std::string compact{text};
+  std::erase_if(compact, [](char c) { return c == '\r' || c == '\n'; });
+  const std::string_view digits = std::string_view{compact}.substr(0, compact.find_last_not_of('=') + 1);
+  const auto is_digit = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '+' || c == '/'; };
+  return compact.size() % 4 == 0 && compact.size() - digits.size() <= 2 && std::ranges::all_of(digits, is_digit);
+}
+
+// Its messages never quote the value.
+json::value conform_secret(const Field& field, bool encoded) {
+  if (!field.value().is_string()) field.error("must be text; put it in quotes");
+  if (encoded && !is_base64(field.text())) field.error("must be base64; plain text goes under a Secret's stringData");
+  return json::string{field.text()};
+}
+
 json::value conform_scalar(const Field& field, std::string_view type) {
   if (type == "Any") return field.value();
   if (type == "boolean") return field.value().is_bool() ? field.value() : mismatch(field, "true or false");
   if (type == "int32" || type == "int64") return conform_integer(field, type == "int32");
   if (type == "IntOrString") return field.value().is_string() ? field.value() : conform_integer(field, true);
   if (type == "Quantity") return conform_quantity(field);
+  if (type == "Base64" || type == "SecretText") return conform_secret(field, type == "Base64");
   return conform_text(field, type);
 }
 
@@ -93,6 +109,10 @@ std::string unknown_field_message(std::string_view name, const Schema& schema, s
 }
 
 void check_choice(const Field& field, const FieldRule& rule) {
+  if (field.value().is_array()) {
+    for (const Field& item : field.items()) check_choice(item, rule);
+    return;
+  }
   const auto choices = split(rule.one_of, '|');
   if (std::ranges::count(choices, field.text()) > 0) return;
   field.error(quote(field.text()) + " must be one of " + join(choices, ", ") + suggestion(field.text(), choices));
@@ -137,7 +157,7 @@ json::value conform(const Field& field, const Schema& schema, std::string_view t
     return list;
   }
   if (type.starts_with(kMapOf)) {
-    if (!field.value().is_object()) return mismatch(field, "a map");
+    if (!field.value().is_object()) field.error("must be a map of keys to values");
     json::object map;
     for (const Field& child : field.children())
       map.emplace(child.key(), conform(child, schema, type.substr(kMapOf.size())));

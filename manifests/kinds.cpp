@@ -5,6 +5,14 @@
 namespace podkeeper::manifests {
 namespace {
 
+void for_each_record(json::object& parent, const char* list, void (*complete)(json::object&)) {
+  json::value* items = parent.if_contains(list);
+  if (items == nullptr) return;
+  for (json::value& item : items->as_array()) {
+    if (item.is_object()) complete(item.get_object());
+  }
+}
+
 void complete_container(json::object& container) {
   const auto limits = JsonView{container["resources"]}["limits"].entries();
   json::object resources = object_at(container, "resources");
@@ -15,26 +23,42 @@ void complete_container(json::object& container) {
 void complete_pod(json::object& pod) {
   json::value* spec = pod.if_contains("spec");
   if (spec == nullptr) return;
-  for (const char* list : {"initContainers", "containers"}) {
-    json::value* containers = spec->as_object().if_contains(list);
-    if (containers == nullptr) continue;
-    for (json::value& container : containers->as_array()) {
-      if (container.is_object()) complete_container(container.get_object());
-    }
-  }
+  for (const char* list : {"initContainers", "containers"})
+    for_each_record(spec->as_object(), list, complete_container);
+  for_each_record(spec->as_object(), "volumes", [](json::object& volume) {
+    if (volume.size() == 1) volume["emptyDir"].emplace_object();
+  });
 }
 
+void complete_service(json::object& service) {
+  for_each_record(object_at(service, "spec"), "ports", [](json::object& port) {
+    const json::value number = port["port"];
+    json::value& target = port["targetPort"];
+    if (target.is_null() || target == 0 || target == "") target = number;
+  });
+}
+
+constexpr std::string_view kApps = "apps/v1";
 constexpr std::array kKinds{
-    Kind{"Pod", "v1", true, dns_subdomain_fault, validate_pod, complete_pod},
-    Kind{"PriorityClass", "scheduling.k8s.io/v1", false, dns_subdomain_fault, validate_priority_class, nullptr},
+    Kind{"Pod", "v1", true, dns_subdomain_fault, validate_pod, complete_pod, true},
+    Kind{"PriorityClass", "scheduling.k8s.io/v1", false, dns_subdomain_fault, validate_priority_class, nullptr, true},
+    Kind{"ConfigMap", "v1", true, dns_subdomain_fault, validate_config_map},
+    Kind{"Secret", "v1", true, dns_subdomain_fault, validate_secret},
+    Kind{"ReplicaSet", kApps, true, dns_subdomain_fault, validate_replica_set},
+    Kind{"Deployment", kApps, true, dns_subdomain_fault, validate_deployment},
+    Kind{"StatefulSet", kApps, true, dns_label_fault, validate_stateful_set},
+    Kind{"Service", "v1", true, service_name_fault, validate_service, complete_service},
+    Kind{"PersistentVolumeClaim", "v1", true, dns_subdomain_fault, validate_claim},
+    Kind{"PersistentVolume", "v1", false, dns_subdomain_fault, validate_persistent_volume},
+    Kind{"StorageClass", "storage.k8s.io/v1", false, dns_subdomain_fault, validate_storage_class},
+    Kind{"Namespace", "v1", false, dns_label_fault},
+    Kind{"ServiceAccount", "v1", true, dns_subdomain_fault},
 };
 
 // The other kinds of the API groups that hold ours, so that a misspelt kind can be told from an unserved one.
 constexpr std::string_view kUnservedKinds =
-    "Binding ComponentStatus ConfigMap ControllerRevision DaemonSet Deployment Endpoints Event LimitRange List "
-    "Namespace "
-    "Node PersistentVolume PersistentVolumeClaim PodTemplate ReplicaSet ReplicationController ResourceQuota Secret "
-    "Service ServiceAccount StatefulSet";
+    "Binding ComponentStatus ControllerRevision CronJob DaemonSet Endpoints Event Ingress Job LimitRange List Node "
+    "PodTemplate ReplicationController ResourceQuota";
 
 bool is_our_group(std::string_view api_version) {
   const auto slash = api_version.find('/');
@@ -65,7 +89,10 @@ const Kind* identify(const Field& document) {
   }
   if (name.text().empty() || version.text().empty()) return nullptr;
 
-  if (const Kind* kind = find_kind(name.text())) {
+  // A custom resource may share its kind's name with one of ours.
+  const std::string_view group = version.text().substr(0, version.text().find('/'));
+  const bool custom = group.find('.') != std::string_view::npos && !group.ends_with(".k8s.io");
+  if (const Kind* kind = custom ? nullptr : find_kind(name.text())) {
     if (kind->api_version == version.text()) return kind;
     version.error(quote(version.text()) + " does not serve " + name.string() + "; use " +
                   std::string{kind->api_version});

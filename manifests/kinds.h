@@ -13,9 +13,10 @@ struct Kind {
   std::string_view api_version;
   bool namespaced;
   NameRule name_rule;
-  void (*validate)(const Field&);
+  void (*validate)(const Field&) = nullptr;
   // The defaults that depend on other fields, which the schema cannot give.
-  void (*complete)(json::object&);
+  void (*complete)(json::object&) = nullptr;
+  bool acted_on = false;  // If not, it is only checked.
 };
 
 const Kind* find_kind(std::string_view name);

@@ -52,11 +52,33 @@ std::optional<Object> read_object(const Document& written, Diagnostics& diagnost
   json::value document = normalize(root, *kind);
   const Field normal{document, written.source, diagnostics};
   validate_metadata(normal["metadata"], kind->name_rule);
-  kind->validate(normal);
-  report_unsupported(normal, kubernetes_schema(), kind->name);
+  if (kind->validate != nullptr) kind->validate(normal);
+  if (kind->acted_on) {
+    report_unsupported(normal, kubernetes_schema(), kind->name);
+  } else if (!has_errors(diagnostics)) {
+    std::erase_if(diagnostics, [](const Diagnostic& found) { return found.severity == Severity::kRefusal; });
+    normal["kind"].warn(std::string{kind->name} + " is checked, but has no effect on a node");
+  }
   if (has_errors(diagnostics)) return std::nullopt;
   generate_name(document);
   return Object{std::move(document), written.source.line, diagnostics};
+}
+
+// `kubectl get -o yaml` wraps what it prints in a List.
+void unwrap_lists(Document document, std::vector<Document>& documents) {
+  const JsonView root = document.value;
+  if (!root["kind"].text().ends_with("List") || !root["items"].value().is_array())
+    return documents.push_back(std::move(document));
+  const SourceMap nowhere{.line = document.source.line};
+  const auto found = std::ranges::find(document.source.children, "items", &SourceMap::key);
+  const SourceMap* source = found == document.source.children.end() ? &nowhere : &*found;
+  std::size_t index = 0;
+  for (const JsonView item : root["items"].items()) {
+    unwrap_lists(
+        {item.value(), index < source->children.size() ? source->children[index] : SourceMap{.line = source->line}},
+        documents);
+    ++index;
+  }
 }
 
 }  // namespace
@@ -67,7 +89,8 @@ ObjectKey ObjectKey::of(JsonView document) {
 
 ManifestFile parse_manifests(std::string_view bytes) {
   ManifestFile file;
-  const std::vector<Document> documents = read_yaml(bytes, file.diagnostics);
+  std::vector<Document> documents;
+  for (Document& document : read_yaml(bytes, file.diagnostics)) unwrap_lists(std::move(document), documents);
   if (documents.empty() && !has_errors(file.diagnostics))
     file.diagnostics.push_back({.message = "the file holds no object"});
 

@@ -53,6 +53,18 @@ Result<Selector> Selector::parse(std::string_view text) {
   return selector;
 }
 
+Selector Selector::of(JsonView selector) {
+  Selector built;
+  for (const auto& [key, value] : selector["matchLabels"].entries())
+    built.requirements_.push_back({std::string{key}, false, {value.string()}});
+  for (const JsonView expression : selector["matchExpressions"].items()) {
+    const std::string_view verb = expression["operator"].text();
+    built.requirements_.push_back(
+        {expression["key"].string(), verb == "NotIn" || verb == "DoesNotExist", expression["values"].strings()});
+  }
+  return built;
+}
+
 bool Selector::matches(JsonView labels) const {
   return std::ranges::all_of(requirements_, [&](const Requirement& requirement) {
     const JsonView label = labels[requirement.key];

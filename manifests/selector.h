@@ -12,6 +12,10 @@ class Selector {
   // kubectl's -l: `app=web,tier!=db,env in (a,b),!canary`. An empty one matches everything.
   static Result<Selector> parse(std::string_view text);
 
+  // A valid LabelSelector, with matchLabels and matchExpressions.
+  static Selector of(JsonView selector);
+
+  bool empty() const { return requirements_.empty(); }
   bool matches(JsonView labels) const;
 
  private:

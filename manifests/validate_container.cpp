@@ -4,21 +4,7 @@
 namespace podkeeper::manifests {
 namespace {
 
-constexpr std::int64_t kHighestPort = 65535;
-
-void check_environment(const Field& variables) {
-  std::set<std::string> seen;
-  for (const Field& variable : variables.items()) {
-    const Field name = variable["name"];
-    check_name(name, variable_name_fault);
-    if (name && !seen.insert(name.string()).second)
-      name.warn(quote(name.text()) + " is set twice; the last one counts");
-    if (variable["valueFrom"] && !variable["value"].text().empty())
-      variable["valueFrom"].error("cannot be given with value");
-  }
-}
-
-void check_ports(const Field& ports) {
+void check_ports(const Field& ports, bool on_host_network) {
   std::set<std::string> names;
   for (const Field& port : ports.items()) {
     port["containerPort"].require_range(1, kHighestPort);
@@ -26,6 +12,7 @@ void check_ports(const Field& ports) {
     check_name(port["name"], port_name_fault);
     check_unique(port["name"], names);
     if (port["hostPort"].integer() > 0 && port["hostPort"].integer() != port["containerPort"].integer()) {
+      if (on_host_network) port["hostPort"].error("must equal containerPort when hostNetwork is true");
       port["hostPort"].warn("has no effect: the pod is on the host's network, and is reached at its containerPort");
     }
   }
@@ -42,41 +29,20 @@ void check_amount(const Field& amount) {
   const auto quantity = Quantity::parse(amount.text());
   if (!quantity) return;
   if (quantity->negative()) amount.error("must not be negative");
+  if (resource.find('/') != std::string_view::npos && !quantity->whole()) amount.error("must be a whole number");
   if (resource == "memory" && !quantity->whole()) {
     amount.warn(quote(amount.text()) + " is not a whole number of bytes; m means a thousandth, and Mi a mebibyte");
   }
   if (resource != "cpu" && resource != "memory") amount.warn("is not enforced; only cpu and memory are");
 }
 
-void check_resources(const Field& resources) {
-  for (const Field& limit : resources["limits"].children()) check_amount(limit);
-  for (const Field& request : resources["requests"].children()) {
-    const Field limit = resources["limits"][request.key()];
-    if (limit && limit.value() == request.value()) continue;
-    check_amount(request);
-    if (limit && Quantity::parse(request.text()) > Quantity::parse(limit.text())) {
-      request.error(request.string() + " is more than the limit of " + limit.string());
-    }
-  }
-}
-
-void check_port_reference(const Field& port) {
-  port.require_range(1, kHighestPort);
-  check_name(port, port_name_fault);
-}
-
 void check_handler(const Field& handler, std::initializer_list<std::string_view> kinds) {
   if (!handler) return;
-  std::string_view first;
-  for (const std::string_view kind : kinds) {
-    if (!handler[kind]) continue;
-    if (!first.empty()) handler[kind].error("cannot be given with " + std::string{first});
-    if (first.empty()) first = kind;
-  }
-  if (first.empty()) handler.error("needs one of " + join(kinds, ", "));
+  check_exactly_one(handler, kinds);
   if (handler["exec"]) handler["exec"]["command"].require();
   check_port_reference(handler["httpGet"]["port"]);
   check_port_reference(handler["tcpSocket"]["port"]);
+  handler["grpc"]["port"].require_range(1, kHighestPort);
   for (const Field& header : handler["httpGet"]["httpHeaders"].items()) check_name(header["name"], header_name_fault);
 }
 
@@ -93,13 +59,73 @@ void check_lifecycle(const Field& lifecycle, const Field& pod_spec) {
   }
 }
 
+void check_probe(const Field& probe) {
+  if (!probe) return;
+  check_handler(probe, {"exec", "httpGet", "tcpSocket", "grpc"});
+  for (const char* count :
+       {"initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold"}) {
+    check_not_negative(probe[count]);
+  }
+  probe["terminationGracePeriodSeconds"].require_range(1, INT64_MAX);
+  if (probe.key() == "readinessProbe") {
+    forbid(probe["terminationGracePeriodSeconds"], "on a readiness probe, which kills nothing");
+  } else if (probe["successThreshold"].integer() != 1) {
+    probe["successThreshold"].error("must be 1, except on a readiness probe");
+  }
+}
+
+void check_privileges(const Field& security) {
+  check_identity(security);
+  const Field escalation = security["allowPrivilegeEscalation"];
+  const bool admin = std::ranges::count(security["capabilities"]["add"].strings(), "CAP_SYS_ADMIN") > 0;
+  if (escalation && !escalation.is_true() && (security["privileged"].is_true() || admin)) {
+    escalation.error("cannot be false for a container that is privileged or adds CAP_SYS_ADMIN");
+  }
+}
+
 }  // namespace
+
+void check_resources(const Field& resources) {
+  const Field requests = resources["requests"];
+  const auto is_huge = [](const Field& amount) { return amount.key().starts_with("hugepages-"); };
+  if (!requests["cpu"] && !requests["memory"] && std::ranges::any_of(requests.children(), is_huge))
+    resources.error("need cpu or memory beside huge pages");
+  for (const Field& limit : resources["limits"].children()) check_amount(limit);
+  for (const Field& request : requests.children()) {
+    const Field limit = resources["limits"][request.key()];
+    if (limit && limit.value() == request.value()) continue;
+    if (request.key().find('/') != std::string_view::npos || is_huge(request)) {
+      request.error("needs an equal limit, since this resource cannot be overcommitted");
+    }
+    check_amount(request);
+    if (limit && Quantity::parse(request.text()) > Quantity::parse(limit.text())) {
+      request.error(request.string() + " is more than the limit of " + limit.string());
+    }
+  }
+}
+
+void check_port_reference(const Field& port) {
+  port.require_range(1, kHighestPort);
+  check_name(port, port_name_fault);
+}
+
+void check_identity(const Field& security) {
+  if (!security) return;
+  for (const char* id : {"runAsUser", "runAsGroup", "fsGroup"}) security[id].require_range(0, INT32_MAX);
+  for (const Field& group : security["supplementalGroups"].items()) group.require_range(0, INT32_MAX);
+  for (const Field& profile : {security["seccompProfile"], security["appArmorProfile"]}) {
+    if (profile["type"].text() == "Localhost") {
+      profile["localhostProfile"].require();
+    } else {
+      forbid(profile["localhostProfile"], "unless the type is Localhost");
+    }
+  }
+}
 
 void validate_container(const Field& container, const Field& pod_spec) {
   check_name(container["name"], dns_label_fault);
   const Field image = container["image"];
   if (image.text().empty()) image.error("is required; write \"host\" to run a program of this machine");
-  if (trim(image.text()) != image.text()) image.error("must not start or end with a space");
   if (image.text() != "host") {
     image.report(Severity::kRefusal,
                  quote(image.text()) +
@@ -108,8 +134,15 @@ void validate_container(const Field& container, const Field& pod_spec) {
   if (image.text() == "host" && !container["command"] && !container["args"]) {
     container["command"].report(Severity::kRefusal, "is needed with image \"host\", so the pod will not start");
   }
-  check_environment(container["env"]);
-  check_ports(container["ports"]);
+  validate_environment(container);
+  check_ports(container["ports"], pod_spec["hostNetwork"].is_true());
+  for (const char* probe : {"startupProbe", "livenessProbe", "readinessProbe"}) check_probe(container[probe]);
+  check_privileges(container["securityContext"]);
+  const Field proc = container["securityContext"]["procMount"];
+  if (proc.text() == "Unmasked" && pod_spec["hostUsers"].value() != false)
+    proc.error("can be Unmasked only if hostUsers is false");
+  if (pod_spec["os"]["name"].text() == "linux")
+    forbid(container["securityContext"]["windowsOptions"], "in a Linux pod");
   check_resources(container["resources"]);
   check_lifecycle(container["lifecycle"], pod_spec);
 }

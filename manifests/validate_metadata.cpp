@@ -5,6 +5,8 @@ namespace {
 
 constexpr std::size_t kLargestAnnotations = 256U << 10U;
 
+}  // namespace
+
 void check_annotations(const Field& annotations) {
   const std::vector<std::string_view> ours{"podkeeper/network", "podkeeper/scale-down", "podkeeper/failover-after"};
   std::size_t size = 0;
@@ -19,14 +21,36 @@ void check_annotations(const Field& annotations) {
   if (size > kLargestAnnotations) annotations.error("are larger than 256 KiB together");
 }
 
-}  // namespace
-
 void check_name(const Field& name, NameRule rule) {
   if (!name.text().empty()) name.check(name.text(), rule(name.text()));
 }
 
 void check_unique(const Field& name, std::set<std::string>& seen) {
   if (!name.text().empty() && !seen.insert(name.string()).second) name.error(quote(name.text()) + " is used twice");
+}
+
+void check_choice(const Field& field, std::initializer_list<std::string_view> choices) {
+  if (field.text().empty() || std::ranges::count(choices, field.text()) > 0) return;
+  field.error(quote(field.text()) + " must be one of " + join(choices, ", ") + suggestion(field.text(), choices));
+}
+
+void check_exactly_one(const Field& parent, const std::vector<std::string_view>& choices) {
+  std::string_view first;
+  for (const std::string_view choice : choices) {
+    if (!parent[choice]) continue;
+    if (!first.empty()) parent[choice].error("cannot be given with " + std::string{first});
+    if (first.empty()) first = choice;
+  }
+  if (parent && first.empty()) parent.error("needs one of " + join(choices, ", "));
+}
+
+void check_not_negative(const Field& amount) {
+  amount.require_range(0, INT64_MAX);
+  if (amount.text().starts_with('-')) amount.error("must not be negative");
+}
+
+void forbid(const Field& field, const std::string& when) {
+  if (field && field.value() != "") field.error("cannot be set " + when);
 }
 
 void check_labels(const Field& labels) {
