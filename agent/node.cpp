@@ -20,32 +20,32 @@ void flush_changes(Pod& pod, Actions& actions) {
 
 }  // namespace
 
-void Node::restore(Pod stored, Moment now) {
-  const std::string uid = stored.uid;
-  pods_[uid] = std::move(stored);
-  Pod& pod = touch(uid);
-  pod.derive_spec();
-  pod.saved_revision = pod.requested_revision = pod.revision;
-  if (pod.gone) {
+void Node::restore(Pod pod, Moment now) {
+  const std::string uid = pod.uid;
+  pods_[uid] = std::move(pod);
+  Pod& restored = touch(uid);
+  restored.derive_spec();
+  restored.saved_revision = restored.requested_revision = restored.revision;
+  if (restored.gone) {
     gone_.insert(uid);
     return;
   }
-  if (std::exchange(pod.boot_id, options_.boot_id) != options_.boot_id) observe_reboot(pod, now);
+  if (std::exchange(restored.boot_id, options_.boot_id) != options_.boot_id) observe_reboot(restored, now);
   // Even after a reboot: an agent before this one may have launched a shim and died before it wrote that down.
-  pod.shim = ShimState::kAwaited;
+  restored.shim = ShimState::kAwaited;
   adoptions_.push_back(uid);
-  if (pod.admitted) occupying_.insert(uid);
-  if (pod.retired) {
+  if (restored.admitted) occupying_.insert(uid);
+  if (restored.retired) {
     retiring_.insert(uid);
     return;
   }
-  unreconciled_.try_emplace(pod.spec.key);
-  const auto [entry, is_only] = current_.emplace(pod.spec.key, uid);
+  unreconciled_.try_emplace(restored.spec.key);
+  const auto [entry, is_only] = current_.emplace(restored.spec.key, uid);
   if (is_only) return;
   Pod& twin = pods_.at(entry->second);
-  const bool twin_is_older = twin.created < pod.created;
-  retire(twin_is_older ? twin : pod, now);
-  current_[pod.spec.key] = twin_is_older ? uid : twin.uid;
+  const bool twin_is_older = twin.created < restored.created;
+  retire(twin_is_older ? twin : restored, now);
+  current_[restored.spec.key] = twin_is_older ? uid : twin.uid;
 }
 
 void Node::restore(shutdown::Report report) {

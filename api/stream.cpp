@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <tuple>
 
 #include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
@@ -69,10 +70,10 @@ Stream::Stream(EventLoop& loop) : state_{std::make_shared<State>(loop.context())
 Stream::~Stream() {
   state_->closed = true;
   error_code ignored;
-  state_->socket.close(ignored);
+  std::ignore = state_->socket.close(ignored);
 }
 
-void Stream::connect(const Address& address, Done done) {
+void Stream::connect(const Address& address, const Done& done) {
   State* state = state_.get();
   state->address = address;
   error_code not_numeric;
@@ -85,7 +86,7 @@ void Stream::connect(const Address& address, Done done) {
                                  }));
 }
 
-void Stream::write(std::string data, Done done) {
+void Stream::write(std::string data, const Done& done) {
   state_->outgoing = std::move(data);
   const std::function<void(error_code, std::size_t)> handler =
       state_->then("write to", done, [done](std::size_t) { done({}); });

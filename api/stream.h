@@ -29,8 +29,8 @@ class Stream {
   ~Stream();
 
   // Fails with EPROTO if the peer does not speak TLS.
-  void connect(const Address& address, Done done);
-  void write(std::string data, Done done);
+  void connect(const Address& address, const Done& done);
+  void write(std::string data, const Done& done);
   // Gives an empty piece at the end of the stream.
   void read(std::function<void(const Result<std::string_view>&)> done);
 

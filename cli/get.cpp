@@ -111,7 +111,7 @@ Outcome get(const Arguments& arguments) {
   if (!reply) return reply.error();
 
   PodPrinter printer{arguments};
-  const auto pods = query->select(std::move(reply->pods));
+  const auto pods = query->select(reply->pods);
   if (!pods) {
     print_file_errors(reply->node, false);
     return pods.error();

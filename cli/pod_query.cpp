@@ -61,7 +61,7 @@ bool PodQuery::matches(const PodListing& pod) const {
          (names.empty() || std::ranges::any_of(names, [&](const std::string& name) { return is_named(pod, name); }));
 }
 
-Result<std::vector<PodListing>> PodQuery::select(std::vector<PodListing> pods) const {
+Result<std::vector<PodListing>> PodQuery::select(const std::vector<PodListing>& pods) const {
   std::map<std::pair<std::string, std::string>, const PodListing*> chosen;
   for (const PodListing& pod : pods) {
     if (!matches(pod) || (pod.gone && (!include_gone || names.empty()))) continue;

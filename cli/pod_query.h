@@ -19,7 +19,7 @@ struct PodQuery {
 
   bool matches(const agent::PodListing& pod) const;
   // One version of each pod, in the order of their names. Fails if a name matches none.
-  Result<std::vector<agent::PodListing>> select(std::vector<agent::PodListing> pods) const;
+  Result<std::vector<agent::PodListing>> select(const std::vector<agent::PodListing>& pods) const;
 };
 
 // The stopped version that this one replaced, if it is still kept.

@@ -25,7 +25,7 @@ constexpr std::size_t kMostDuplicateWarnings = 20;
   throw YAML::ParserException{mark, message};
 }
 
-struct Node {
+struct Part {
   json::value value;
   int line = 0;
   std::vector<SourceMap> children;
@@ -73,10 +73,10 @@ class DocumentBuilder final : public YAML::EventHandler {
     if (tag.ends_with(":binary")) refuse(line, "!!binary is not supported; write the text itself");
     const bool plain = tag == "?" || tag.ends_with(":int") || tag.ends_with(":float") || tag.ends_with(":bool") ||
                        tag.ends_with(":null");
-    Node node{.line = line, .cost = kCostOfValue + text.size(), .is_merge_key = plain && text == "<<"};
-    node.value = plain ? resolve_plain_scalar(text) : json::string{with_mended_escapes(text)};
-    if (node.value.is_double() && std::isinf(node.value.get_double())) refuse(line, text + " is not a usable number");
-    add(std::move(node), anchor);
+    Part part{.line = line, .cost = kCostOfValue + text.size(), .is_merge_key = plain && text == "<<"};
+    part.value = plain ? resolve_plain_scalar(text) : json::string{with_mended_escapes(text)};
+    if (part.value.is_double() && std::isinf(part.value.get_double())) refuse(line, text + " is not a usable number");
+    add(std::move(part), anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -86,7 +86,7 @@ class DocumentBuilder final : public YAML::EventHandler {
     alias_cost_ += found->second.cost;
     if (alias_cost_ > kLargestAliasExpansion) refuse(line, "aliases expand to more than the limit of 4 MiB");
     if (std::ssize(open_) + found->second.height > kDeepestNesting) refuse(line, nesting_limit_message());
-    Node copy = found->second;
+    Part copy = found->second;
     copy.line = line;
     add(std::move(copy), YAML::NullAnchor);
   }
@@ -104,47 +104,47 @@ class DocumentBuilder final : public YAML::EventHandler {
 
  private:
   struct Collection {
-    Node node;
+    Part part;
     YAML::anchor_t anchor = YAML::NullAnchor;
-    std::optional<Node> key;
+    std::optional<Part> key;
     std::map<std::string, int> written_keys;  // With their lines. A key that came by a merge may be overridden.
   };
 
   json::value& open(const YAML::Mark& mark, YAML::anchor_t anchor) {
     if (std::ssize(open_) >= kDeepestNesting) refuse(mark.line + 1, nesting_limit_message());
-    open_.push_back({.node = {.line = mark.line + 1}, .anchor = anchor});
-    return open_.back().node.value;
+    open_.push_back({.part = {.line = mark.line + 1}, .anchor = anchor});
+    return open_.back().part.value;
   }
 
   void close() {
     Collection closed = std::move(open_.back());
     open_.pop_back();
-    add(std::move(closed.node), closed.anchor);
+    add(std::move(closed.part), closed.anchor);
   }
 
-  void add(Node node, YAML::anchor_t anchor) {
-    if (anchor != YAML::NullAnchor) anchors_[anchor] = {.value = node.value, .cost = node.cost, .height = node.height};
+  void add(Part part, YAML::anchor_t anchor) {
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = {.value = part.value, .cost = part.cost, .height = part.height};
     if (open_.empty()) {
-      if (!node.value.is_null())
-        documents_.push_back({std::move(node.value), {"", node.line, std::move(node.children)}});
+      if (!part.value.is_null())
+        documents_.push_back({std::move(part.value), {"", part.line, std::move(part.children)}});
       return;
     }
     Collection& parent = open_.back();
-    parent.node.cost += node.cost;
-    parent.node.height = std::max(parent.node.height, node.height + 1);
-    if (parent.node.value.is_array()) {
-      parent.node.value.get_array().push_back(std::move(node.value));
-      parent.node.children.push_back({"", node.line, std::move(node.children)});
+    parent.part.cost += part.cost;
+    parent.part.height = std::max(parent.part.height, part.height + 1);
+    if (parent.part.value.is_array()) {
+      parent.part.value.get_array().push_back(std::move(part.value));
+      parent.part.children.push_back({"", part.line, std::move(part.children)});
     } else if (!parent.key) {
-      parent.key = std::move(node);
+      parent.key = std::move(part);
     } else {
-      const Node key = std::move(*parent.key);
+      const Part key = std::move(*parent.key);
       parent.key.reset();
-      key.is_merge_key ? merge(parent, key.line, node.value) : set(parent, key, std::move(node));
+      key.is_merge_key ? merge(parent, key.line, part.value) : set(parent, key, std::move(part));
     }
   }
 
-  void set(Collection& map, const Node& key, Node value) {
+  void set(Collection& map, const Part& key, Part value) {
     if (key.value.is_structured() || key.value.is_null()) {
       refuse(key.line, "a key must be text; put a value that starts with { or [ in quotes");
     }
@@ -157,8 +157,8 @@ class DocumentBuilder final : public YAML::EventHandler {
         diagnostics_.push_back({Severity::kWarning, key.line, "", both + "; the last one counts"});
       }
     }
-    map.node.value.get_object().insert_or_assign(name, std::move(value.value));
-    map.node.children.push_back({name, key.line, std::move(value.children)});
+    map.part.value.get_object().insert_or_assign(name, std::move(value.value));
+    map.part.children.push_back({name, key.line, std::move(value.children)});
   }
 
   static void merge(Collection& map, int line, JsonView from) {
@@ -168,8 +168,8 @@ class DocumentBuilder final : public YAML::EventHandler {
     for (const JsonView source : sources) {
       if (!source.value().is_object()) refuse(line, "<< merges a map, or a list of maps");
       for (const auto& [name, value] : source.entries()) {
-        map.node.value.get_object().insert_or_assign(name, value.value());
-        map.node.children.push_back({std::string{name}, line, {}});
+        map.part.value.get_object().insert_or_assign(name, value.value());
+        map.part.children.push_back({std::string{name}, line, {}});
       }
     }
   }
@@ -178,7 +178,7 @@ class DocumentBuilder final : public YAML::EventHandler {
   Diagnostics& diagnostics_;
   std::vector<Document> documents_;
   std::vector<Collection> open_;
-  std::map<YAML::anchor_t, Node> anchors_;
+  std::map<YAML::anchor_t, Part> anchors_;
   std::size_t alias_cost_ = 0;
   int document_start_ = -1;
 };

@@ -17,7 +17,7 @@
 namespace podkeeper::runtime {
 namespace {
 
-enum class Stage : int { kJoinCgroup, kDescriptors, kWorkingDir, kExec };
+enum class Stage : std::uint8_t { kJoinCgroup, kDescriptors, kWorkingDir, kExec };
 
 struct Failure {
   Stage stage;

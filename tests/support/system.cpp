@@ -19,6 +19,9 @@
 namespace podkeeper::testing {
 namespace {
 
+// Read at the start: in a chroot, /proc/self/exe reads differently from a new mount namespace.
+const Path kBuildDir = own_executable().parent_path().parent_path();
+
 UniqueFd capture_file() {
   UniqueFd file{::memfd_create("output", MFD_CLOEXEC)};
   ::fcntl(file.get(), F_SETFL, O_APPEND);
@@ -29,7 +32,7 @@ std::string captured(const UniqueFd& file) { return must(read_file("/proc/self/f
 
 }  // namespace
 
-Path build_dir() { return own_executable().parent_path().parent_path(); }
+Path build_dir() { return kBuildDir; }
 
 Path source_dir() { return std::filesystem::read_symlink(build_dir() / "source"); }
 
