@@ -141,8 +141,8 @@ std::string draw_plan(const shutdown::Plan& plan) {
 }
 
 std::string draw_report(const shutdown::Report& report) {
-  const std::string title = fmt::format("Shutdown at {}: {}.\n{}\n", format_rfc3339(report.began_wall),
-                                        describe(report.cause), summary(report));
+  std::string title = fmt::format("Shutdown at {}: {}.\n{}\n", format_rfc3339(report.began_wall),
+                                  describe(report.cause), summary(report));
   if (report.plan.tiers.empty()) return title;
   const Duration span = span_of(report);
   Table table;

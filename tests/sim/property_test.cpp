@@ -32,7 +32,7 @@ void for_each_seed(unsigned count, const std::function<void(Dice&, unsigned)>& c
 
 std::string random_settings(Dice& dice) {
   const int total = 3 + dice.below(dice.one_in(2) ? 15 : 150);
-  const std::string budget = "shutdownGracePeriod: " + std::to_string(total) + "s\n";
+  std::string budget = "shutdownGracePeriod: " + std::to_string(total) + "s\n";
   if (dice.one_in(2)) return budget;
   if (dice.one_in(3))
     return budget + "shutdownGracePeriodCriticalPods: " + std::to_string(1 + dice.below(total)) + "s\n";

@@ -10,10 +10,15 @@
 
 namespace podkeeper::testing {
 
-template <class T>
-T must(Result<T> result) {
+inline void must(const Result<void>& result) {
   if (!result) throw std::runtime_error{result.error().message};
-  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
+template <class T>
+  requires(!std::is_void_v<T>)
+T must(Result<T> result) {
+  if (!result) must(Result<void>{result.error()});
+  return std::move(*result);
 }
 
 Path source_dir();
