@@ -6,21 +6,31 @@
 #include <vector>
 
 #include "agent/pod.h"
+#include "runtime/shim_protocol.h"
 
 namespace podkeeper::agent {
 
 struct StartContainer {
   std::size_t container;
-  int run;
+  runtime::StartRequest request;
 };
 struct StopContainer {
   std::size_t container;
   int run;
   runtime::StopTimes times;
   bool run_pre_stop;
+  bool unhealthy;
 };
 struct KillContainer {
   std::size_t container;
+};
+struct UpdateVolumes {
+  runtime::VolumesRequest request;
+};
+struct RunProbe {
+  std::size_t container;
+  int run;
+  ProbeKind kind;
 };
 struct SavePod {};
 struct LaunchShim {};
@@ -29,13 +39,16 @@ struct ReleaseShim {};
 struct Announce {
   Event event;
 };
+struct ClearVolumes {
+  std::vector<Path> mount_points;  // A shim that was killed may have left them on the host.
+};
 struct ForgetPod {};
 
 struct Action {
   std::string uid;
   // In the order of their urgency, which is the order in which Node::step returns them.
-  std::variant<StopContainer, KillContainer, StartContainer, SavePod, LaunchShim, AdoptShim, ReleaseShim, Announce,
-               ForgetPod>
+  std::variant<StopContainer, KillContainer, StartContainer, SavePod, LaunchShim, AdoptShim, ReleaseShim, UpdateVolumes,
+               RunProbe, Announce, ClearVolumes, ForgetPod>
       what;
 };
 

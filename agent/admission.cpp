@@ -1,8 +1,44 @@
 #include "agent/admission.h"
 
+#include <fmt/core.h>
+
 #include "manifests/kinds.h"
 
 namespace podkeeper::agent {
+namespace {
+
+std::optional<Hold> find_lack_of_room(const Resources& wanted, const Resources& used, const Resources& allocatable) {
+  for (const auto& [name, amount] : {std::pair{"cpu", &Resources::cpu}, std::pair{"memory", &Resources::memory},
+                                     std::pair{"ephemeral-storage", &Resources::disk}}) {
+    if (wanted.*amount <= (allocatable - used).*amount) continue;
+    const auto shown = [member = amount](const Resources& resources) {
+      return member == &Resources::cpu ? std::to_string(resources.cpu) + "m" : format_bytes(resources.*member);
+    };
+    return Hold{std::string{"OutOf"} + name,
+                fmt::format("Node didn't have enough resource: {}, requested: {}, used: {}, capacity: {}", name,
+                            shown(wanted), shown(used), shown(allocatable))};
+  }
+  return std::nullopt;
+}
+
+// As in the kubelet, short memory keeps out only BestEffort pods. An edit of a running pod adds nothing to the node.
+std::optional<Hold> find_pressure(const Pod& pod, const NodeCondition& node) {
+  if (node.pressure == nullptr) return std::nullopt;
+  if (pod.eviction) {
+    const auto& supply = pod.eviction->supply;
+    const bool persists = supply && (supply == Supply::kMemory ? node.pressure->on_memory() : node.pressure->on_disk());
+    if (persists) return Hold{"Evicted", pod.eviction->message + " It starts again when the pressure has gone."};
+    if (node.predecessor_running) return Hold{"Evicted", pod.eviction->message};
+  }
+  if (pod.is_critical() || pod.is_replacement) return std::nullopt;
+  if (node.pressure->on_disk())
+    return Hold{"DiskPressure", "The node has the condition DiskPressure; see the setting evictionHard"};
+  if (node.pressure->on_memory() && pod.spec.qos == QosClass::kBestEffort)
+    return Hold{"MemoryPressure", "The node has the condition MemoryPressure, and the pod requests no resources"};
+  return std::nullopt;
+}
+
+}  // namespace
 
 void PriorityClasses::set(const std::string& name, JsonView document) {
   classes_.erase(name);
@@ -41,23 +77,29 @@ std::string find_port_clash(const PodSpec& pod, const PodSpec& other) {
   return "";
 }
 
-std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeCondition& node) {
+std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeFacts& facts,
+                              const NodeCondition& node) {
   if (node.shutting_down) return Hold{"NodeShutdown", "Pod was rejected as the node is shutting down."};
   for (const manifests::Diagnostic& warning : pod.manifest.warnings) {
     if (warning.severity != manifests::Severity::kRefusal) continue;
-    return Hold{warning.field.ends_with("].image") ? "ErrImageNeverPull" : "CreateContainerConfigError",
+    return Hold{"CreateContainerConfigError",
                 pod.file + ":" + std::to_string(warning.line) + ": " + warning.field + " " + warning.message};
+  }
+  for (const ContainerSpec& container : pod.spec.containers) {
+    if (const std::string fault = facts.settings.host_images.fault(container.image); !fault.empty())
+      return Hold{"ErrImageNeverPull", "Container " + container.name + ": " + fault};
   }
   if (!pod.priority) {
     return Hold{"PriorityClassNotFound", "Waiting for the PriorityClass " + quote(pod.spec.priority_class) +
                                              ", which no manifest defines" +
                                              suggestion(pod.spec.priority_class, classes.names())};
   }
+  if (auto hold = find_pressure(pod, node)) return hold;
   if (node.predecessor_running)
     return Hold{"AwaitingPredecessor", "Waiting for the pod that this one replaces to stop"};
   if (!node.port_clash.empty()) return Hold{"NodePorts", node.port_clash};
   if (node.full) return Hold{"OutOfpods", "The node already runs as many pods as maxPods allows"};
-  return std::nullopt;
+  return pod.admitted ? std::nullopt : find_lack_of_room(pod.spec.requests, node.requested, facts.allocatable());
 }
 
 }  // namespace podkeeper::agent

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "agent/node_facts.h"
 #include "agent/pod.h"
 
 namespace podkeeper::agent {
@@ -30,11 +31,14 @@ struct NodeCondition {
   bool predecessor_running = false;
   bool full = false;
   std::string port_clash;
+  Resources requested;  // By the pods that are there.
+  const Pressure* pressure = nullptr;
 };
 
 // Says so, if the two pods declare the same port.
 std::string find_port_clash(const PodSpec& pod, const PodSpec& other);
 
-std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeCondition& node);
+std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeFacts& facts,
+                              const NodeCondition& node);
 
 }  // namespace podkeeper::agent

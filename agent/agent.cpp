@@ -7,11 +7,13 @@
 
 #include "agent/control_server.h"
 #include "agent/log.h"
+#include "agent/metrics.h"
 #include "agent/pod_runner.h"
 #include "agent/power.h"
 #include "base/host.h"
 #include "base/json_fields.h"
 #include "base/state_file.h"
+#include "base/unix_socket.h"
 #include "systemd/notify.h"
 
 namespace podkeeper::agent {
@@ -23,7 +25,24 @@ constexpr Duration kStartupPatience = 1s;
 // For the disk, before the lock is released or the agent exits.
 constexpr Duration kFlushPatience = 2s;
 constexpr Duration kReportRetryDelay = 2s;
-constexpr Duration kStatusDelay = 50ms;
+constexpr Duration kStatusDelay = 250ms;
+
+NodeFacts gather_facts(const Startup& startup) {
+  const Levels levels = read_levels(startup.options.state);
+  const auto capacity = [&](Supply supply) { return levels.at(static_cast<std::size_t>(supply)).capacity; };
+  return {.settings = startup.settings,
+          .state = startup.options.state,
+          .own_program = own_executable(),
+          .name = startup.options.node_name,
+          .host_name = host_name(),
+          .address = host_address(),
+          .boot_id = boot_id(),
+          .is_root = ::geteuid() == 0,
+          .cgroup_prefix = startup.cgroup_prefix(),
+          .enforces_cpu = startup.enforces("cpu"),
+          .enforces_memory = startup.enforces("memory"),
+          .capacity = {processor_count() * 1000, capacity(Supply::kMemory), capacity(Supply::kDisk)}};
+}
 
 class Agent {
  public:
@@ -34,12 +53,14 @@ class Agent {
   void schedule_step();
   void step();
   bool come_up(Moment now);
+  void serve_metrics();
   void publish(const Actions& actions);
   void save_report();
   void wind_down(Instant now);
   void tick();
 
   std::optional<Reply> answer(Verb verb);
+  PodListing listing(const Pod& pod) const { return listing_of(pod, node_.facts().name, node_.facts().address); }
   NodeStatus status() const;
   std::string status_line() const;
 
@@ -47,10 +68,13 @@ class Agent {
   EventLoop loop_;
   Node node_;
   StateWriter writer_{loop_};
+  Housekeeper housekeeper_{loop_, node_, [this] { schedule_step(); }};
   PodRunner runner_;
   Power power_;
   std::optional<ManifestDirectory> directory_;
   std::optional<ControlServer> control_;
+  std::optional<shutdown::Report> stored_report_;  // It may be from an earlier boot.
+  std::optional<Metrics> metrics_;
   Timer wake_{loop_, [this] { step(); }};
   Timer tick_{loop_, [this] { tick(); }};
   Timer status_{loop_, [this] {
@@ -70,14 +94,12 @@ class Agent {
 
 Agent::Agent(Startup startup)
     : startup_{std::move(startup)},
-      node_{{startup_.settings, boot_id(), startup_.cgroup_prefix(), startup_.enforces("cpu"),
-             startup_.enforces("memory"), random_uuid}},
+      node_{gather_facts(startup_), random_uuid},
       runner_{loop_,
               node_,
               writer_,
-              {.context = {startup_.settings, startup_.options.state, own_executable(), host_name(), home_directory(),
-                           startup_.enforces("cpu"), startup_.enforces("memory")},
-               .shim_program = startup_.shim_program,
+              housekeeper_,
+              {.shim_program = startup_.shim_program,
                .cgroup_root = startup_.cgroup_root(),
                .cgroup_tag = startup_.cgroup_tag(),
                .shim_cgroup = startup_.cgroups ? startup_.cgroups->shims().directory_fd() : -1,
@@ -92,7 +114,9 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   if (!report && report.error().code == ENOTSUP) return report.error();
   if (!report && report.error().code != ENOENT) log::warn(report.error().message);
   if (auto restored = runner_.restore(); !restored) return restored.error();
-  if (report) node_.restore(from_json<shutdown::Report>(*report));
+  if (report) stored_report_ = from_json<shutdown::Report>(*report);
+  if (stored_report_) node_.restore(*stored_report_);
+  housekeeper_.survey();
 
   if (startup_.options.mode != Mode::kStopPods) {
     auto inotify = Inotify::open();
@@ -105,7 +129,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   schedule_step();
   loop_.run();
 
-  ::unlink(state.socket().c_str());
+  for (const Path& socket : {state.socket(), state.metrics_socket()}) ::unlink(socket.c_str());
   if (startup_.cgroups) startup_.cgroups->remove_if_unused();
   return node_.is_shutting_down() ? std::optional{*node_.shutdown_report()} : std::nullopt;
 }
@@ -144,10 +168,28 @@ bool Agent::come_up(Moment now) {
     ready_ = true;
     if (startup_.listener)
       control_.emplace(loop_, std::move(startup_.listener), [this](Verb verb) { return answer(verb); });
+    serve_metrics();
     systemd::notify_status(status_line());
     systemd::notify_ready();
   }
   return informed_;
+}
+
+void Agent::serve_metrics() {
+  const auto last_shutdown = [this]() -> const shutdown::Report* {
+    return node_.shutdown_report() == nullptr && stored_report_ ? &*stored_report_ : node_.shutdown_report();
+  };
+  metrics_.emplace(loop_, Metrics::Sources{node_, [this] { return status(); }, last_shutdown});
+  const auto serve = [this](Result<UniqueFd> listener) {
+    if (listener) return metrics_->serve(std::move(*listener));
+    const std::string message = listener.error().message + "; metrics are not served there";
+    log::warn(message);
+    startup_.settings_problems.push_back(
+        {startup_.options.settings_file, {.severity = manifests::Severity::kWarning, .message = message}});
+  };
+  serve(listen_unix(startup_.options.state.metrics_socket()));
+  const Settings& settings = startup_.settings;
+  if (settings.metrics_port != 0) serve(api::listen_tcp({settings.metrics_host, settings.metrics_port}));
 }
 
 void Agent::publish(const Actions& actions) {
@@ -157,7 +199,7 @@ void Agent::publish(const Actions& actions) {
     if (!std::holds_alternative<SavePod>(action.what)) continue;
     const Pod& pod = node_.pods().at(action.uid);
     if (startup_.options.on_pod_changed) startup_.options.on_pod_changed(pod);
-    if (watched) control_->broadcast(Verb::kWatchPods, {.pods = {listing_of(pod, startup_.options.node_name)}});
+    if (watched) control_->broadcast(Verb::kWatchPods, {.pods = {listing(pod)}});
   }
   if (ready_ && !std::exchange(status_pending_, true)) status_.set(monotonic_now() + kStatusDelay);
 }
@@ -198,7 +240,7 @@ void Agent::wind_down(Instant now) {
       flush_ends_ = std::clamp(report->began + report->plan.budget, now + shutdown::kMargin / 4, *flush_ends_);
     }
   }
-  const bool flushed = writer_.idle() && !(stopped && runner_.has_shims());
+  const bool flushed = writer_.idle() && (stopped || housekeeper_.idle()) && !(stopped && runner_.has_shims());
   if (!flushed && now < *flush_ends_) return;
   if (stopped) {
     power_.release_lock();
@@ -212,6 +254,7 @@ void Agent::tick() {
   tick_.set(monotonic_now() + kTick);
   systemd::notify_alive();
   power_.tick();
+  housekeeper_.survey();
   if (directory_) directory_->tick();
 }
 
@@ -222,7 +265,7 @@ std::optional<Reply> Agent::answer(Verb verb) {
     case Verb::kStatus: break;
     case Verb::kPods:
     case Verb::kWatchPods:
-      for (const auto& [uid, pod] : node_.pods()) reply.pods.push_back(listing_of(pod, startup_.options.node_name));
+      for (const auto& [uid, pod] : node_.pods()) reply.pods.push_back(listing(pod));
       break;
     case Verb::kPlanShutdown: reply.plan = node_.plan_shutdown(); break;
     case Verb::kStartShutdown: power_.request_shutdown(); return std::nullopt;
@@ -234,9 +277,17 @@ std::optional<Reply> Agent::answer(Verb verb) {
 }
 
 NodeStatus Agent::status() const {
-  NodeStatus status{startup_.settings.manifests,       startup_.cgroup_root(),      startup_.cgroup_error,
-                    startup_.enforces("cpu"),          startup_.enforces("memory"), node_.is_shutting_down(),
-                    startup_.settings.shutdown.budget, power_.lock_status(),        startup_.settings_problems};
+  NodeStatus status{.manifests = startup_.settings.manifests,
+                    .cgroup_root = startup_.cgroup_root(),
+                    .cgroup_error = startup_.cgroup_error,
+                    .enforces_cpu = node_.facts().enforces_cpu,
+                    .enforces_memory = node_.facts().enforces_memory,
+                    .shutting_down = node_.is_shutting_down(),
+                    .memory_pressure = node_.pressure().on_memory(),
+                    .disk_pressure = node_.pressure().on_disk(),
+                    .budget = startup_.settings.shutdown.budget,
+                    .lock = power_.lock_status(),
+                    .problems = startup_.settings_problems};
   if (directory_) std::ranges::move(directory_->problems(), std::back_inserter(status.problems));
   return status;
 }
@@ -255,13 +306,11 @@ std::string Agent::status_line() const {
   if (node.shutting_down)
     return running == 0 ? "Shut down; no pod starts until a cancel or a boot"
                         : "Shutting down: " + counted(running, "pod") + " left";
-  std::set<std::string> bad_files;
-  for (const FileProblem& problem : node.problems) {
-    if (problem.diagnostic.severity == manifests::Severity::kError) bad_files.insert(problem.file);
-  }
   std::string line = counted(running, "pod") + " running";
   if (waiting > 0) line += fmt::format(", {} waiting", waiting);
-  if (!bad_files.empty()) line += "; " + counted(bad_files.size(), "file") + " in error";
+  if (const std::size_t count = node.files_in_error(); count > 0) line += "; " + counted(count, "file") + " in error";
+  if (node.memory_pressure) line += "; memory pressure";
+  if (node.disk_pressure) line += "; disk pressure";
   line += node.lock.held ? "; shutdown lock held" : "; unprotected";
   return line + (node.lock.problem.empty() ? " for up to " + format_duration(node.budget) : ": " + node.lock.problem);
 }

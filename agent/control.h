@@ -43,9 +43,19 @@ struct NodeStatus {
   bool enforces_cpu = false;
   bool enforces_memory = false;
   bool shutting_down = false;
+  bool memory_pressure = false;
+  bool disk_pressure = false;
   Duration budget{};
   systemd::LockStatus lock;
   std::vector<FileProblem> problems;
+
+  std::size_t files_in_error() const {
+    std::set<std::string> files;
+    for (const FileProblem& problem : problems) {
+      if (problem.diagnostic.severity == manifests::Severity::kError) files.insert(problem.file);
+    }
+    return files.size();
+  }
 
   static void fields(auto& self, auto visit) {
     visit("manifests", self.manifests);
@@ -54,6 +64,8 @@ struct NodeStatus {
     visit("enforcesCpu", self.enforces_cpu);
     visit("enforcesMemory", self.enforces_memory);
     visit("shuttingDown", self.shutting_down);
+    visit("memoryPressure", self.memory_pressure);
+    visit("diskPressure", self.disk_pressure);
     visit("budget", self.budget);
     visit("lock", self.lock);
     visit("problems", self.problems);
@@ -78,6 +90,6 @@ struct Reply {
   }
 };
 
-PodListing listing_of(const Pod& pod, const std::string& node_name);
+PodListing listing_of(const Pod& pod, const std::string& node_name, const std::string& address);
 
 }  // namespace podkeeper::agent

@@ -1,10 +1,7 @@
 #include "agent/control_server.h"
 
-#include <poll.h>
-
 #include "agent/pod_status.h"
 #include "base/json_fields.h"
-#include "base/unix_socket.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -14,25 +11,16 @@ constexpr std::size_t kLargestBacklog = 16U << 20U;
 
 }  // namespace
 
-PodListing listing_of(const Pod& pod, const std::string& node_name) {
-  return {pod_document(pod, node_name), pod.spec.key.name, pod.file, pod.gone, pod.containers, pod.events};
+PodListing listing_of(const Pod& pod, const std::string& node_name, const std::string& address) {
+  return {pod_document(pod, node_name, address), pod.spec.key.name, pod.file, pod.gone, pod.containers, pod.events};
 }
 
 ControlServer::ControlServer(EventLoop& loop, UniqueFd listener, Handler handler)
     : loop_{loop},
-      listener_{std::move(listener)},
       handler_{std::move(handler)},
-      watch_{loop, listener_.get(), POLLIN, [this] { accept(); }},
-      resume_{loop, [this] { watch_.set_events(POLLIN); }} {}
+      acceptor_{loop, std::move(listener), [this](UniqueFd socket) { accept(std::move(socket)); }} {}
 
-void ControlServer::accept() {
-  UniqueFd socket = accept_connection(listener_.get());
-  if (!socket) {
-    if (errno == EAGAIN) return;
-    // Out of descriptors: the client stays queued, and would keep the loop spinning.
-    watch_.set_events(0);
-    return resume_.set(monotonic_now() + 1s);
-  }
+void ControlServer::accept(UniqueFd socket) {
   const auto client = clients_.emplace(clients_.end());
   client->channel.emplace(
       loop_, std::move(socket),

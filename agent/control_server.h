@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "agent/control.h"
+#include "base/acceptor.h"
 #include "base/channel.h"
 
 namespace podkeeper::agent {
@@ -26,14 +27,12 @@ class ControlServer {
     std::optional<Channel> channel;
   };
 
-  void accept();
+  void accept(UniqueFd socket);
 
   EventLoop& loop_;
-  UniqueFd listener_;
   Handler handler_;
   std::list<Client> clients_;
-  FdWatch watch_;
-  Timer resume_;
+  Acceptor acceptor_;
 };
 
 }  // namespace podkeeper::agent

@@ -5,7 +5,11 @@
 
 namespace podkeeper::agent {
 
-// Makes the request that a hook's `httpGet` describes. As in Kubernetes, any status is a success.
-Result<api::HttpResponse> run_http_hook(JsonView http_get);
+// Where the `httpGet`, `tcpSocket` or `grpc` of a container's hook or probe goes.
+Result<api::Address> handler_address(JsonView container, JsonView handler, const std::string& pod_address);
+api::HttpRequest http_request_for(JsonView http_get, api::Address address, const char* user_agent);
+
+// `hook` has an `httpGet`, its container's `ports` and the `podIP`. As in Kubernetes, any status is a success.
+Result<api::HttpResponse> run_http_hook(JsonView hook);
 
 }  // namespace podkeeper::agent

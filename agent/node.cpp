@@ -1,10 +1,10 @@
 #include "agent/node.h"
 
-#include <fmt/core.h>
-
 #include "agent/pod_history.h"
 #include "agent/pod_lifecycle.h"
+#include "agent/pod_status.h"
 #include "agent/shutdown_member.h"
+#include "agent/volume_requests.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -18,23 +18,30 @@ void flush_changes(Pod& pod, Actions& actions) {
   actions.push_back({pod.uid, SavePod{}});
 }
 
+// A pod that a shutdown has stopped keeps them for when it comes back.
+void clear_volumes(Pod& pod, Actions& actions) {
+  const bool final = pod.gone || (pod.completed_for_good() && pod.saved_revision == pod.revision);
+  if (!final || !pod.admitted || pod.shim != ShimState::kAbsent || std::exchange(pod.volumes_cleared, true)) return;
+  actions.push_back({pod.uid, ClearVolumes{mount_targets(pod)}});
+}
+
 }  // namespace
 
 void Node::restore(Pod pod, Moment now) {
   const std::string uid = pod.uid;
   pods_[uid] = std::move(pod);
   Pod& restored = touch(uid);
-  restored.derive_spec();
+  restored.derive_spec(facts_.settings.host_images);
   restored.saved_revision = restored.requested_revision = restored.revision;
   if (restored.gone) {
     gone_.insert(uid);
     return;
   }
-  if (std::exchange(restored.boot_id, options_.boot_id) != options_.boot_id) observe_reboot(restored, now);
+  if (std::exchange(restored.boot_id, facts_.boot_id) != facts_.boot_id) observe_reboot(restored, now);
   // Even after a reboot: an agent before this one may have launched a shim and died before it wrote that down.
   restored.shim = ShimState::kAwaited;
-  adoptions_.push_back(uid);
-  if (restored.admitted) occupying_.insert(uid);
+  pending_.push_back({uid, AdoptShim{}});
+  update_occupancy(restored);
   if (restored.retired) {
     retiring_.insert(uid);
     return;
@@ -49,7 +56,7 @@ void Node::restore(Pod pod, Moment now) {
 }
 
 void Node::restore(shutdown::Report report) {
-  if (report.boot_id != options_.boot_id) return;
+  if (report.boot_id != facts_.boot_id) return;
   shutdown_.emplace(std::move(report));
   for (const shutdown::Tier& tier : shutdown_->report().plan.tiers) {
     for (const shutdown::Member& member : tier.members) {
@@ -69,10 +76,18 @@ void Node::open() {
 
 void Node::shim_reported(const std::string& uid, const std::vector<runtime::RunStatus>& runs, Moment now) {
   Pod& pod = touch(uid);
-  if (pod.shim == ShimState::kAwaited) observe_shim_found(pod, runs, options_.settings.longest_back_off, now);
+  if (pod.shim == ShimState::kAwaited) observe_shim_found(pod, runs, facts_.settings.longest_back_off, now);
   // The agent that admitted it died before it wrote that down.
   if (!pod.admitted && !runs.empty()) admit(pod, now);
-  for (const runtime::RunStatus& run : runs) observe_run(pod, run, options_.settings.longest_back_off, now);
+  for (const runtime::RunStatus& run : runs) observe_run(pod, run, facts_.settings.longest_back_off, now);
+}
+
+void Node::mount_failed(const std::string& uid, const runtime::MountFailure& failure, Moment now) {
+  observe_mount_failure(touch(uid), failure, now);
+}
+
+void Node::probe_finished(const std::string& uid, const RunProbe& probe, const ProbeResult& result, Moment now) {
+  if (pods_.contains(uid)) observe_probe(touch(uid), probe, result, now);
 }
 
 void Node::shim_leaving(const std::string& uid) { touch(uid).shim = ShimState::kLeaving; }
@@ -81,7 +96,7 @@ void Node::shim_gone(const std::string& uid, Moment now) {
   Pod& pod = touch(uid);
   if (pod.shim == ShimState::kAwaited && open_)
     set_fault(pod, "FailedCreatePodSandBox", {"the shim exited at once"}, now);
-  observe_shim_gone(pod, options_.settings.longest_back_off, now);
+  observe_shim_gone(pod, facts_.settings.longest_back_off, now);
 }
 
 void Node::shim_failed(const std::string& uid, const Error& error, Moment now) {
@@ -104,29 +119,8 @@ void Node::set_fault(Pod& pod, const char* reason, const Error& error, Moment no
   }
 }
 
-shutdown::Plan Node::plan_shutdown() const {
-  std::vector<shutdown::Member> members;
-  for (const auto& [uid, pod] : pods_) {
-    if (pod.may_have_processes()) members.push_back(shutdown_member(pod));
-  }
-  return shutdown::make_plan(options_.settings.shutdown, std::move(members));
-}
-
-void Node::begin_shutdown(shutdown::Cause cause, Moment now) {
-  if (is_shutting_down()) return;
-  shutdown_.emplace(shutdown::Report{cause, options_.boot_id, now.monotonic, now.wall, plan_shutdown()});
-  touch_all();
-}
-
-void Node::cancel_shutdown(Instant now) {
-  if (!shutdown_ || shutdown_->report().cancelled) return;
-  shutdown_->cancel(now);
-  touch_all();
-}
-
 Actions Node::step(Moment now) {
   Actions actions;
-  for (std::string& uid : std::exchange(adoptions_, {})) actions.push_back({std::move(uid), AdoptShim{}});
   if (open_) reconcile(now);
   for (const std::string& uid : wakes_.take_due(now.monotonic)) touch(uid);
   do {
@@ -140,8 +134,10 @@ Actions Node::step(Moment now) {
     }
   } while (!touched_.empty());
 
+  std::ranges::move(std::exchange(pending_, {}), std::back_inserter(actions));
   std::erase_if(actions, [&](const Action& action) {
-    return !pods_.contains(action.uid) && !std::holds_alternative<ForgetPod>(action.what);
+    return !pods_.contains(action.uid) && !std::holds_alternative<ForgetPod>(action.what) &&
+           !std::holds_alternative<ClearVolumes>(action.what);
   });
   std::ranges::stable_sort(actions, {}, [](const Action& action) { return action.what.index(); });
   return actions;
@@ -160,7 +156,7 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
     update_stop_order(pod, now);
     update_hold(pod, now);
   }
-  const PodOutlook outlook = decide(pod, now.monotonic, actions);
+  const PodOutlook outlook = decide(pod, {facts_, config_}, now, actions);
   wakes_.set(pod.uid, outlook.wake);
   if (outlook.needs_shim) launches_.request(pod.uid, pod.priority.value_or(0));
   if (!outlook.starting) launches_.withdraw(pod.uid);
@@ -170,55 +166,30 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
   if (is_shutting_down() && shutdown_->includes(pod.uid)) {
     shutdown_->record(pod.uid, shutdown_traces(pod, shutdown_->report().began), !pod.may_have_processes());
   }
-  const bool vacated = pod.retired ? !pod.may_have_processes() : pod.completed();
-  if (pod.admitted && !vacated) occupying_.insert(pod.uid);
-  if (vacated && occupying_.erase(pod.uid) > 0) touched_.insert(held_.begin(), held_.end());
+  update_occupancy(pod);
+  record_timings(pod, now.monotonic);
+  record_transitions(pod, now.wall);
   const bool over = pod.retired && !pod.gone && pod.shim == ShimState::kAbsent;
   if (over) {
     pod.gone = true;
     ++pod.revision;
   }
+  clear_volumes(pod, actions);
   if (!applicants_.contains(pod.uid)) flush_changes(pod, actions);
-  if (over) bury(pod, actions);
+  if (over) bury(pod);
 }
 
-void Node::update_stop_order(Pod& pod, Moment now) const {
-  const auto begin = [&](StopOrder order, std::string_view why) {
-    pod.stop = order;
-    ++pod.revision;
-    if (!std::ranges::any_of(pod.containers, &ContainerState::alive)) return;
-    pod.note({now.wall, false, "Killing", fmt::format("Stopping the pod: {}", why)});
-  };
-  if (!is_shutting_down()) {
-    const auto successor = current_.find(pod.spec.key);
-    const bool replaced = successor != current_.end();
-    // On a full disk the successor cannot be recorded, and so could not start.
-    const bool too_soon = replaced && pods_.at(successor->second).saved_revision == 0 && occupying_.contains(pod.uid) &&
-                          pod.may_have_processes();
-    if (pod.retired && !pod.stop && !too_soon) {
-      begin({now.monotonic}, replaced ? "its manifest has changed" : "its manifest has been removed");
-    }
-    if (!pod.retired && pod.stop && !pod.may_have_processes()) revive(pod);
-    return;
-  }
-  // A pod keeps its place in the order even if its manifest is removed meanwhile.
-  std::optional<shutdown::Turn> turn;
-  if (shutdown_->includes(pod.uid)) {
-    turn = shutdown_->turn_of(pod.uid);
-  } else if (pod.admitted && !pod.stop && !pod.completed()) {
-    turn = {now.monotonic, now.monotonic + pod.spec.grace};
-  }
-  if (turn && !pod.stop) {
-    begin({turn->began, turn->deadline}, "the node is shutting down");
-  } else if (turn && turn->deadline < pod.stop->node_deadline.value_or(Instant::max())) {
-    pod.stop->node_deadline = turn->deadline;
-    ++pod.revision;
-  }
+void Node::record_timings(Pod& pod, Instant now) {
+  // Containers start in order, so the last one to have a process is the last in the list.
+  if (const auto& last = pod.containers.back().current; pod.starting_since && last && last->pid != 0)
+    records_.starts.add(last->started_at - std::exchange(pod.starting_since, std::nullopt).value());
+  if (pod.stopping_since && !pod.may_have_processes())
+    records_.stops.add(now - std::exchange(pod.stopping_since, std::nullopt).value());
 }
 
 void Node::launch(Pod& pod, Actions& actions) const {
   // The root may have moved since the pod last ran.
-  if (const auto cgroups = pod.cgroup_paths(options_.cgroup_prefix); std::exchange(pod.cgroups, cgroups) != cgroups)
+  if (const auto cgroups = pod.cgroup_paths(facts_.cgroup_prefix); std::exchange(pod.cgroups, cgroups) != cgroups)
     ++pod.revision;
   pod.shim = ShimState::kAwaited;
   actions.push_back({pod.uid, LaunchShim{}});

@@ -9,8 +9,11 @@
 #include "agent/actions.h"
 #include "agent/admission.h"
 #include "agent/agenda.h"
+#include "agent/environment.h"
+#include "agent/eviction.h"
+#include "agent/histogram.h"
 #include "agent/launch_queue.h"
-#include "agent/settings.h"
+#include "agent/probing.h"
 #include "shutdown/execution.h"
 
 namespace podkeeper::agent {
@@ -22,16 +25,8 @@ struct Declaration {
 
 class Node {
  public:
-  struct Options {
-    Settings settings;
-    std::string boot_id;
-    std::string cgroup_prefix;  // Of the path of every container's cgroup; empty if there are none.
-    bool enforces_cpu = false;
-    bool enforces_memory = false;
-    std::function<std::string()> new_uid;
-  };
-
-  explicit Node(Options options) : options_{std::move(options)} {}
+  Node(NodeFacts facts, std::function<std::string()> new_uid)
+      : facts_{std::move(facts)}, new_uid_{std::move(new_uid)} {}
 
   // What an earlier agent stored.
   void restore(Pod pod, Moment now);
@@ -42,10 +37,17 @@ class Node {
 
   void declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration);
   void shim_reported(const std::string& uid, const std::vector<runtime::RunStatus>& runs, Moment now);
+  void mount_failed(const std::string& uid, const runtime::MountFailure& failure, Moment now);
   void shim_leaving(const std::string& uid);
   void shim_gone(const std::string& uid, Moment now);
   void shim_failed(const std::string& uid, const Error& error, Moment now);
   void pod_saved(const std::string& uid, std::int64_t revision, const Result<void>& result, Moment now);
+  void probe_finished(const std::string& uid, const RunProbe& probe, const ProbeResult& result, Moment now);
+
+  void observe_levels(const Levels& levels, Instant now);
+  // Measuring is dear, so these are only the pods whose usage could now lead to an eviction.
+  std::vector<const Pod*> pods_to_measure() const;
+  void observe_usage(const std::map<std::string, PodUsage>& usage, Moment now);
 
   shutdown::Plan plan_shutdown() const;
   // Both do nothing if they are repeated.
@@ -61,46 +63,68 @@ class Node {
   std::optional<Instant> next_wake() const;
 
   const std::map<std::string, Pod>& pods() const { return pods_; }
+  const NodeFacts& facts() const { return facts_; }
+  const Pressure& pressure() const { return pressure_; }
+  const NodeRecords& records() const { return records_; }
 
  private:
-  void reconcile(Moment now);
-  void create(const Declaration& declaration, Moment now);
-  bool keeps_running(Pod& pod, const Declaration& successor, Moment now) const;
-  void retire(Pod& pod, Moment now);
-  void find_predecessors(Pod& pod) const;
-  void update_priority(Pod& pod, Moment now) const;
-
   void advance(Pod& pod, Moment now, Actions& actions);
-  void update_stop_order(Pod& pod, Moment now) const;
-  NodeCondition condition_for(const Pod& pod) const;
-  void update_hold(Pod& pod, Moment now);
-  void admit_applicants(Moment now);
-  void admit(Pod& pod, Moment now);
+  void record_timings(Pod& pod, Instant now);
   void launch(Pod& pod, Actions& actions) const;
-  void bury(Pod& pod, Actions& actions);
   void set_fault(Pod& pod, const char* reason, const Error& error, Moment now);
   Pod& touch(const std::string& uid);
   void touch_all();
 
-  Options options_;
+  // node_declarations.cpp
+  void reconcile(Moment now);
+  Pod& create(const Declaration& declaration, Moment now);
+  std::optional<Hold> find_lasting_hold(const Declaration& declaration) const;
+  void retire(Pod& pod, Moment now);
+  void find_predecessors(Pod& pod) const;
+  void bury(const Pod& pod);
+  void forget(std::string uid);
+
+  // node_admission.cpp
+  void update_priority(Pod& pod, Moment now) const;
+  NodeCondition condition_for(const Pod& pod) const;
+  void update_hold(Pod& pod, Moment now);
+  void update_occupancy(const Pod& pod);
+  void admit_applicants(Moment now);
+  void admit(Pod& pod, Moment now);
+
+  // node_stops.cpp
+  void update_stop_order(Pod& pod, Moment now) const;
+  void begin_stop(Pod& pod, const StopOrder& order, Moment now) const;
+  bool must_await_successor(const Pod& pod) const;
+  void follow_shutdown(Pod& pod, Moment now) const;
+
+  // node_eviction.cpp
+  bool may_evict() const;
+  void evict(Pod& pod, const Eviction& eviction, Moment now);
+
+  NodeFacts facts_;
+  std::function<std::string()> new_uid_;
   bool open_ = false;
   std::map<manifests::ObjectKey, std::optional<Declaration>> unreconciled_;
   std::map<manifests::ObjectKey, std::optional<Declaration>> unstartable_;  // Edits that have replaced nothing yet.
   PriorityClasses classes_;
-  bool classes_changed_ = false;
+  ConfigStore config_;
+  bool references_changed_ = false;
 
   std::map<std::string, Pod> pods_;  // By uid, as are the rest.
   std::map<manifests::ObjectKey, std::string> current_;
   std::set<std::string> retiring_;
   std::set<std::string> gone_;
-  std::set<std::string> occupying_;  // Those that count towards maxPods.
+  std::set<std::string> occupying_;  // Those that take up room on the node.
   std::set<std::string> held_;
   std::set<std::string> applicants_;
   std::set<std::string> touched_;
-  std::vector<std::string> adoptions_;
+  Actions pending_;  // Decided between steps.
   Agenda wakes_;
   LaunchQueue launches_;
   std::optional<shutdown::Execution> shutdown_;
+  Pressure pressure_;
+  NodeRecords records_;
 };
 
 }  // namespace podkeeper::agent

@@ -23,12 +23,21 @@ NodeCondition Node::condition_for(const Pod& pod) const {
   NodeCondition condition{.shutting_down = is_shutting_down()};
   if (pod.admitted) return condition;
   condition.predecessor_running = !pod.predecessors.empty();
-  condition.full = std::ssize(occupying_) >= options_.settings.max_pods;
-  if (pod.spec.host_ports.empty()) return condition;
+  condition.full = std::ssize(occupying_) >= facts_.settings.max_pods;
+  condition.pressure = &pressure_;
+  if (pod.spec.host_ports.empty() && pod.spec.requests == Resources{}) return condition;
   for (const std::string& uid : occupying_) {
-    if (condition.port_clash.empty()) condition.port_clash = find_port_clash(pod.spec, pods_.at(uid).spec);
+    const PodSpec& other = pods_.at(uid).spec;
+    if (condition.port_clash.empty()) condition.port_clash = find_port_clash(pod.spec, other);
+    condition.requested = condition.requested + other.requests;
   }
   return condition;
+}
+
+void Node::update_occupancy(const Pod& pod) {
+  const bool vacated = pod.retired ? !pod.may_have_processes() : pod.completed_for_good();
+  if (pod.admitted && !vacated) occupying_.insert(pod.uid);
+  if (vacated && occupying_.erase(pod.uid) > 0) touched_.insert(held_.begin(), held_.end());
 }
 
 void Node::update_hold(Pod& pod, Moment now) {
@@ -40,8 +49,10 @@ void Node::update_hold(Pod& pod, Moment now) {
   if (pod.retired) return;
 
   std::optional<Hold> hold =
-      open_ ? find_hold(pod, classes_, condition_for(pod)) : Hold{"ContainerCreating", "The agent is starting"};
-  if (hold && hold != pod.hold && open_ && !pod.admitted) {
+      open_ ? find_hold(pod, classes_, facts_, condition_for(pod)) : Hold{"ContainerCreating", "The agent is starting"};
+  const bool is_news =
+      hold && hold != pod.hold && !(pod.hold && hold->reason == pod.hold->reason && hold->reason.starts_with("OutOf"));
+  if (is_news && open_ && !pod.admitted) {
     pod.note({now.wall, hold->reason != "AwaitingPredecessor", hold->reason, hold->message});
   }
   pod.hold = std::move(hold);
@@ -56,14 +67,17 @@ void Node::admit_applicants(Moment now) {
     return std::tuple{!pod->is_replacement, -pod->priority.value_or(0), pod->created, pod->spec.key.name};
   });
   for (Pod* pod : applicants) {
-    if (!find_hold(*pod, classes_, condition_for(*pod))) admit(*pod, now);
+    if (!find_hold(*pod, classes_, facts_, condition_for(*pod))) admit(*pod, now);
   }
 }
 
 void Node::admit(Pod& pod, Moment now) {
   pod.admitted = now.wall;
+  pod.starting_since = now.monotonic;
+  if (pod.spec.active_deadline) pod.expires_at = now.monotonic + *pod.spec.active_deadline;
+  pod.eviction.reset();
   ++pod.revision;
-  occupying_.insert(pod.uid);
+  update_occupancy(pod);
   for (const ContainerSpec& container : pod.spec.containers) {
     const auto warn = [&](std::string_view controller) {
       pod.note(
@@ -71,8 +85,8 @@ void Node::admit(Pod& pod, Moment now) {
            fmt::format("The {0} setting of container {1} is not enforced: there is no cgroup v2 {0} controller to use",
                        controller, container.name)});
     };
-    if (container.uses_cpu_controller && !options_.enforces_cpu) warn("cpu");
-    if (container.uses_memory_controller && !options_.enforces_memory) warn("memory");
+    if (container.requests.cpu > 0 && !facts_.enforces_cpu) warn("cpu");
+    if (container.limits.memory > 0 && !facts_.enforces_memory) warn("memory");
   }
 }
 

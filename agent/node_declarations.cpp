@@ -1,5 +1,6 @@
 // The part of Node that makes, replaces and forgets pods as their manifests change.
 #include "agent/node.h"
+#include "agent/shim_requests.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -10,17 +11,21 @@ constexpr std::size_t kGonePodsKept = 10;
 }  // namespace
 
 void Node::declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration) {
+  const JsonView document = declaration ? JsonView{declaration->object.document} : JsonView{};
   if (key.kind == "Pod") {
     unreconciled_[key] = std::move(declaration);
   } else if (key.kind == "PriorityClass") {
-    classes_.set(key.name, declaration ? JsonView{declaration->object.document} : JsonView{});
-    classes_changed_ = true;
+    classes_.set(key.name, document);
+    references_changed_ = true;
+  } else if (key.kind == "ConfigMap" || key.kind == "Secret") {
+    config_.set(key, document);
+    references_changed_ = true;
   }
 }
 
 void Node::reconcile(Moment now) {
-  if (std::exchange(classes_changed_, false)) {
-    touch_all();
+  if (std::exchange(references_changed_, false)) {
+    for (auto& [uid, pod] : pods_) touch(uid).volumes_behind = pod.spec.has_volumes;
     unreconciled_.merge(unstartable_);
   }
   auto changes = std::exchange(unreconciled_, {});
@@ -30,7 +35,11 @@ void Node::reconcile(Moment now) {
     if (found == current_.end()) continue;
     Pod& pod = touch(found->second);
     if (!declaration || declaration->object.document != pod.manifest.document) {
-      if (declaration && keeps_running(pod, *declaration, now)) {
+      // A pod is not given up for a version that could not start, whether through a slip or for want of an object.
+      const bool in_service = pod.containers.front().current && !pod.completed_for_good();
+      if (const auto hold = declaration && in_service ? find_lasting_hold(*declaration) : std::nullopt) {
+        pod.note(
+            {now.wall, true, "NotReplaced", "This version stays, since the edited one cannot start: " + hold->message});
         unstartable_[key] = declaration;
       } else {
         retire(pod, now);
@@ -49,30 +58,30 @@ void Node::reconcile(Moment now) {
   }
 }
 
-void Node::create(const Declaration& declaration, Moment now) {
-  Pod pod{.uid = options_.new_uid(),
+Pod& Node::create(const Declaration& declaration, Moment now) {
+  Pod pod{.uid = new_uid_(),
           .manifest = declaration.object,
           .file = declaration.file,
-          .boot_id = options_.boot_id,
+          .boot_id = facts_.boot_id,
           .created = now.wall};
-  pod.derive_spec();
-  pod.cgroups = pod.cgroup_paths(options_.cgroup_prefix);
+  pod.derive_spec(facts_.settings.host_images);
+  pod.cgroups = pod.cgroup_paths(facts_.cgroup_prefix);
   const std::string uid = current_[pod.spec.key] = pod.uid;
   pods_[uid] = std::move(pod);
-  touch(uid);
+  return touch(uid);
 }
 
-// A pod is not given up for a version that could not start, whether through a slip or for want of its class.
-bool Node::keeps_running(Pod& pod, const Declaration& successor, Moment now) const {
-  if (!pod.admitted || (pod.completed() && !pod.stop)) return false;
-  Pod trial{.manifest = successor.object, .file = successor.file};
-  trial.derive_spec();
+// What would keep it from starting even on an empty node.
+std::optional<Hold> Node::find_lasting_hold(const Declaration& declaration) const {
+  Pod trial{.manifest = declaration.object, .file = declaration.file};
+  trial.derive_spec(facts_.settings.host_images);
   trial.priority = classes_.priority_of(trial.spec);
-  const auto hold = find_hold(trial, classes_, {});
-  if (hold)
-    pod.note(
-        {now.wall, true, "NotReplaced", "This version stays, since the edited one cannot start: " + hold->message});
-  return hold.has_value();
+  if (auto hold = find_hold(trial, classes_, facts_, {})) return hold;
+  for (std::size_t index = 0; index < trial.containers.size(); ++index) {
+    const auto request = start_request(trial, index, {facts_, config_});
+    if (const Hold* hold = std::get_if<Hold>(&request)) return *hold;
+  }
+  return std::nullopt;
 }
 
 void Node::retire(Pod& pod, Moment now) {
@@ -91,25 +100,28 @@ void Node::find_predecessors(Pod& pod) const {
     if (old.spec.key == pod.spec.key || (old.file == pod.file && !current_.contains(old.spec.key)))
       pod.predecessors.push_back(uid);
   }
-  pod.is_replacement = !pod.predecessors.empty();
+  pod.is_replacement = !pod.eviction && std::ranges::any_of(pod.predecessors, [this](const std::string& uid) {
+    return pods_.at(uid).admitted && !pods_.at(uid).eviction;
+  });
 }
 
-void Node::bury(Pod& pod, Actions& actions) {
+void Node::bury(const Pod& pod) {
   retiring_.erase(pod.uid);
   gone_.insert(pod.uid);
-  const auto forget = [&](std::string uid) {
-    gone_.erase(uid);
-    touched_.erase(uid);
-    wakes_.set(uid, std::nullopt);
-    pods_.erase(uid);
-    actions.push_back({std::move(uid), ForgetPod{}});
-  };
   if (!pod.admitted) return forget(pod.uid);
   const auto namesake = std::ranges::find_if(
       gone_, [&](const std::string& uid) { return uid != pod.uid && pods_.at(uid).spec.key == pod.spec.key; });
   if (namesake != gone_.end()) forget(*namesake);
   if (gone_.size() > kGonePodsKept)
     forget(std::ranges::min(gone_, {}, [&](const std::string& uid) { return pods_.at(uid).retired; }));
+}
+
+void Node::forget(std::string uid) {
+  gone_.erase(uid);
+  touched_.erase(uid);
+  wakes_.set(uid, std::nullopt);
+  pods_.erase(uid);
+  pending_.push_back({std::move(uid), ForgetPod{}});
 }
 
 }  // namespace podkeeper::agent

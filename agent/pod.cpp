@@ -2,15 +2,19 @@
 
 #include <algorithm>
 
+#include "manifests/kinds.h"
+
 namespace podkeeper::agent {
 namespace {
 
 constexpr std::size_t kEventsKept = 30;
 
+bool is_up_to_date(const ContainerState& container) { return container.current && !container.outdated; }
+
 }  // namespace
 
-void Pod::derive_spec() {
-  spec = PodSpec::of(manifest.document);
+void Pod::derive_spec(const HostImages& images) {
+  spec = PodSpec::of(manifest.document, images);
   containers.resize(spec.containers.size());
 }
 
@@ -18,8 +22,33 @@ bool Pod::may_have_processes() const {
   return shim == ShimState::kAwaited || std::ranges::any_of(containers, &ContainerState::alive);
 }
 
-bool Pod::completed() const {
-  return !may_have_processes() && std::ranges::none_of(containers, &ContainerState::will_start);
+bool Pod::is_critical() const { return priority >= manifests::system_priority("system-cluster-critical"); }
+
+bool Pod::has_run_under_this_shim() const { return std::ranges::any_of(containers, is_up_to_date); }
+
+bool Pod::lets_next_start(std::size_t index) const {
+  const ContainerState& container = containers[index];
+  if (spec.containers[index].role == Role::kInit)
+    return container.ended_for_good() && container.current.value().exit_code == 0;
+  // A sidecar that restarts holds up nothing that it has let start before.
+  const auto later = containers.begin() + static_cast<std::ptrdiff_t>(index) + 1;
+  return container.started() || std::any_of(later, containers.end(), is_up_to_date);
+}
+
+bool Pod::init_failed() const {
+  for (std::size_t index = 0; spec.containers[index].role != Role::kApp; ++index) {
+    if (spec.containers[index].role == Role::kInit && containers[index].ended_for_good() && !lets_next_start(index))
+      return true;
+  }
+  return false;
+}
+
+bool Pod::finished() const {
+  if (stops_for(StopCause::kDeadline) || init_failed()) return true;
+  for (std::size_t index = 0; index < containers.size(); ++index) {
+    if (spec.containers[index].role == Role::kApp && !containers[index].ended_for_good()) return false;
+  }
+  return true;
 }
 
 std::vector<std::string> Pod::cgroup_paths(const std::string& prefix) const {
@@ -42,6 +71,14 @@ void Pod::note(Event event) {
   }
   events.push_back(std::move(event));
   ++revision;
+}
+
+void Pod::note_again(const std::string& earlier, Event event) {
+  const auto same = std::ranges::find(events, earlier, &Event::message);
+  if (same == events.end()) return note(std::move(event));
+  event.count += same->count;
+  events.erase(same);
+  events.push_back(std::move(event));
 }
 
 }  // namespace podkeeper::agent

@@ -1,4 +1,4 @@
-// One version of a pod on this node. An edit makes a new Pod, with a new uid; a reboot does not.
+// One version of a pod on this node. An edit or an eviction makes a new Pod, with a new uid; a reboot does not.
 //
 // What its processes did is known only from the shim, whose reports are kept in `current` and `previous`. What should
 // happen next follows from `stop`, `hold` and each container's `restart_at`. The fields that are stored let a new
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "agent/pod_spec.h"
+#include "agent/pressure.h"
 #include "runtime/run_status.h"
 
 namespace podkeeper::agent {
@@ -30,18 +31,72 @@ struct Event {
   }
 };
 
+enum class StopCause : std::uint8_t { kShutdown, kRemoved, kEvicted, kDeadline, kFinished, kUnhealthy };
+
+constexpr std::array<std::string_view, 6> names_of(StopCause /*unused*/) {
+  return {"Shutdown", "Removed", "Evicted", "Deadline", "Finished", "Unhealthy"};
+}
+
+struct StopOrder {
+  Instant began;
+  StopCause cause = StopCause::kShutdown;
+  std::optional<Duration> grace;         // Instead of the pod's.
+  std::optional<Instant> node_deadline;  // Set by a node shutdown; nothing outlasts it.
+
+  static void fields(auto& self, auto visit) {
+    visit("began", self.began);
+    visit("cause", self.cause);
+    visit("grace", self.grace);
+    visit("nodeDeadline", self.node_deadline);
+  }
+};
+
+// Why a container may not start.
+struct Hold {
+  std::string reason;
+  std::string message;
+
+  bool operator==(const Hold&) const = default;
+};
+
+inline Hold mount_hold(const std::string& cause) { return {"ContainerCreating", "Mounting failed: " + cause}; }
+
+// How far a run has come: past its postStart hook, and then past its startup probe.
+enum class Stage : std::uint8_t { kCreating, kRunning, kStarted };
+
+constexpr std::array<std::string_view, 3> names_of(Stage /*unused*/) { return {"Creating", "Running", "Started"}; }
+
+struct ProbeState {
+  std::optional<Instant> due;
+  bool in_flight = false;
+  int successes = 0;  // In a row, as are the failures.
+  int failures = 0;
+  std::string complaint;  // The event for its last result, if that had one.
+};
+
 struct ContainerState {
   std::optional<runtime::RunStatus> current;
   std::optional<runtime::RunStatus> previous;
   std::optional<Instant> restart_at;
   int quick_exits = 0;
+  Stage stage = Stage::kCreating;
+  bool passes_readiness = false;
+  bool outdated = false;  // Its run is from before the pod last had to begin again, with its init containers.
 
   bool start_requested = false;
+  std::optional<Hold> hold;
+  std::optional<Instant> retry_at;  // After a mount failed.
+  ByProbe<ProbeState> probes;
+  std::optional<StopOrder> stop;  // Of this run alone.
   std::optional<runtime::StopTimes> stop_requested;
   std::optional<Instant> overdue_at;  // When a shim that has not killed it counts as stuck.
 
-  bool alive() const { return start_requested || (current && !current->finished_at); }
+  bool running() const { return current && !current->finished_at; }
+  bool started() const { return running() && stage == Stage::kStarted; }
+  bool ready() const { return started() && passes_readiness; }
+  bool alive() const { return start_requested || running(); }
   bool will_start() const { return !current || restart_at; }
+  bool ended_for_good() const { return !alive() && !will_start(); }
   int next_run() const { return current ? current->run + 1 : 0; }
 
   static void fields(auto& self, auto visit) {
@@ -49,25 +104,33 @@ struct ContainerState {
     visit("previous", self.previous);
     visit("restartAt", self.restart_at);
     visit("quickExits", self.quick_exits);
+    visit("stage", self.stage);
+    visit("passesReadiness", self.passes_readiness);
+    visit("outdated", self.outdated);
   }
 };
 
-struct StopOrder {
-  Instant began;
-  std::optional<Instant> node_deadline;  // Set by a node shutdown; nothing outlasts it.
-
-  static void fields(auto& self, auto visit) {
-    visit("began", self.began);
-    visit("nodeDeadline", self.node_deadline);
-  }
-};
-
-// Why no container may start.
-struct Hold {
-  std::string reason;
+struct Eviction {
+  std::optional<Supply> supply;  // Absent if the pod broke a limit of its own.
   std::string message;
 
-  bool operator==(const Hold&) const = default;
+  static void fields(auto& self, auto visit) {
+    visit("supply", self.supply);
+    visit("message", self.message);
+  }
+};
+
+// When one of the conditions in the pod's status last changed.
+struct Transition {
+  std::string type;
+  bool holds = false;
+  WallTime time;
+
+  static void fields(auto& self, auto visit) {
+    visit("type", self.type);
+    visit("holds", self.holds);
+    visit("time", self.time);
+  }
 };
 
 enum class ShimState : std::uint8_t {
@@ -84,13 +147,16 @@ struct Pod {
   std::string boot_id;
   WallTime created;
   std::optional<WallTime> admitted;
+  std::optional<Instant> expires_at;  // By activeDeadlineSeconds.
   std::optional<std::int64_t> priority;
   std::vector<std::string> cgroups;  // One for each container, or none.
   std::vector<ContainerState> containers;
   std::optional<StopOrder> stop;
-  std::optional<WallTime> retired;  // When its manifest was changed or removed.
-  bool gone = false;                // Retired and stopped, and kept only to be looked at.
+  std::optional<Eviction> eviction;  // Its own or, until it is admitted, its predecessor's.
+  std::optional<WallTime> retired;   // When it was evicted, or its manifest was changed or removed.
+  bool gone = false;                 // Retired and stopped, and kept only to be looked at.
   std::vector<Event> events;
+  std::vector<Transition> transitions;
 
   PodSpec spec;
   ShimState shim = ShimState::kAbsent;
@@ -99,6 +165,11 @@ struct Pod {
   std::optional<Instant> retry_at;
   std::vector<std::string> predecessors;
   bool is_replacement = false;
+  bool volumes_behind = false;  // The shim may have older files than the ConfigMaps and Secrets now hold.
+  std::string missing_volume;
+  bool volumes_cleared = false;
+  std::optional<Instant> starting_since;  // These two are for the metrics.
+  std::optional<Instant> stopping_since;
   std::vector<Event> unannounced;
   std::int64_t revision = 1;  // Counts changes to what is stored.
   std::int64_t requested_revision = 0;
@@ -106,12 +177,27 @@ struct Pod {
   std::int64_t unsavable_revision = 0;
 
   // Fills in `spec`, and a state for each container, from the manifest.
-  void derive_spec();
+  void derive_spec(const HostImages& images);
+  std::string listed_name(const std::string& node_name) const { return spec.key.name + "-" + node_name; }
+  bool is_critical() const;
+  bool stops_for(StopCause cause) const { return stop && stop->cause == cause; }
+
   bool may_have_processes() const;
-  bool completed() const;
+  bool has_run_under_this_shim() const;
+  // Whether the init container or sidecar at `index` lets those after it start.
+  bool lets_next_start(std::size_t index) const;
+  bool init_failed() const;
+  // Its outcome is settled, though sidecars may still be running.
+  bool finished() const;
+  bool completed() const { return finished() && !may_have_processes(); }
+  // Completed, and not just until the end of a node shutdown.
+  bool completed_for_good() const { return completed() && !stops_for(StopCause::kShutdown); }
+
   // None if the prefix is empty.
   std::vector<std::string> cgroup_paths(const std::string& prefix) const;
   void note(Event event);
+  // Counts it as one more of the event with the `earlier` message, which is not worth a log line or a write.
+  void note_again(const std::string& earlier, Event event);
 
   static void fields(auto& self, auto visit) {
     visit("uid", self.uid);
@@ -120,13 +206,16 @@ struct Pod {
     visit("bootId", self.boot_id);
     visit("created", self.created);
     visit("admitted", self.admitted);
+    visit("expiresAt", self.expires_at);
     visit("priority", self.priority);
     visit("cgroups", self.cgroups);
     visit("containers", self.containers);
     visit("stop", self.stop);
+    visit("eviction", self.eviction);
     visit("retired", self.retired);
     visit("gone", self.gone);
     visit("events", self.events);
+    visit("transitions", self.transitions);
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "agent/pod_lifecycle.h"
+
 namespace podkeeper::agent {
 namespace {
 
@@ -9,6 +11,7 @@ using runtime::RunStatus;
 
 constexpr Duration kFirstBackOff = 10s;
 constexpr Duration kRunThatResetsBackOff = 10min;
+constexpr Duration kMountRetryDelay = 2s;
 constexpr int kLostExitCode = 137;
 constexpr std::size_t kHookOutputInEvent = 1024;
 
@@ -17,21 +20,21 @@ Duration back_off(int quick_exits, Duration longest) {
   return quick_exits == 0 ? 0s : std::min(kFirstBackOff * (1 << std::min(quick_exits - 1, 8)), longest);
 }
 
-bool restarts(RestartPolicy policy, const RunStatus& run) {
-  return policy == RestartPolicy::kAlways || (policy == RestartPolicy::kOnFailure && run.exit_code != 0);
+bool restarts(RestartPolicy policy, Role role, const RunStatus& run) {
+  if (role == Role::kSidecar || (role == Role::kApp && policy == RestartPolicy::kAlways)) return true;
+  return policy != RestartPolicy::kNever && (run.exit_code != 0 || run.unhealthy);
 }
 
-Event hook_event(const RunStatus& run) {
-  const runtime::HookStatus& hook = run.pre_stop.value();
-  const std::string_view output = trim(hook.output);
+// `name` is "PreStop" or "PostStart".
+Event hook_event(std::string_view name, const runtime::HookStatus& hook, const RunStatus& run) {
+  const std::string_view output = last_bytes(trim(hook.output), kHookOutputInEvent);
   const std::string outcome = hook.exit_code ? fmt::format("exited with code {}", *hook.exit_code)
                                              : "was still running when the container ended";
   const bool failed = hook.exit_code ? hook.exit_code != 0 : run.signalled_at.has_value();
-  return {
-      .warning = failed,
-      .reason = failed ? "FailedPreStopHook" : "PreStopHook",
-      .message = fmt::format("preStop hook of container {} {}{}{}", run.container, outcome, output.empty() ? "" : ": ",
-                             output.substr(output.size() - std::min(output.size(), kHookOutputInEvent)))};
+  return {.warning = failed,
+          .reason = fmt::format("{}{}Hook", failed ? "Failed" : "", name),
+          .message = fmt::format("p{} hook of container {} {}{}{}", name.substr(1), run.container, outcome,
+                                 output.empty() ? "" : ": ", output)};
 }
 
 Event exit_event(const RunStatus& run) {
@@ -64,8 +67,11 @@ void tell_changes(Pod& pod, const ContainerSpec& spec, const RunStatus& before, 
   };
   if (run.pid != 0 && before.pid == 0)
     tell(run.started_at, {.reason = "Started", .message = "Started container " + spec.name});
-  if (run.pre_stop && run.pre_stop->ended_at && (!before.pre_stop || before.hook_running()))
-    tell(*run.pre_stop->ended_at, hook_event(run));
+  for (const auto& [name, member] :
+       {std::pair{"PostStart", &RunStatus::post_start}, std::pair{"PreStop", &RunStatus::pre_stop}}) {
+    const auto& hook = run.*member;
+    if (hook && hook->ended_at && hook != before.*member) tell(*hook->ended_at, hook_event(name, *hook, run));
+  }
   if (run.signalled_at && !before.signalled_at) {
     tell(*run.signalled_at,
          {.reason = "Signalled", .message = fmt::format("Sent {} to container {}", spec.stop_signal, spec.name)});
@@ -86,9 +92,9 @@ void tell_changes(Pod& pod, const ContainerSpec& spec, const RunStatus& before, 
   for (Event& event : events) pod.note(std::move(event));
 }
 
-void schedule_restart(Pod& pod, ContainerState& container, Duration longest_back_off, Moment now) {
+void schedule_restart(Pod& pod, Role role, ContainerState& container, Duration longest_back_off, Moment now) {
   const RunStatus& run = container.current.value();
-  if (!restarts(pod.spec.restart_policy, run)) return;
+  if (!restarts(pod.spec.restart_policy, role, run)) return;
   if (run.finished_at.value() - run.started_at > kRunThatResetsBackOff) container.quick_exits = 0;
   const Duration delay = back_off(container.quick_exits++, longest_back_off);
   container.restart_at = *run.finished_at + delay;
@@ -126,17 +132,40 @@ void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Mome
   if (run.run != known.run || known.finished_at || run == known) return;
 
   tell_changes(pod, *spec, std::exchange(known, run), run, now);
-  if (run.finished_at) schedule_restart(pod, container, longest_back_off, now);
+  if (run.finished_at) schedule_restart(pod, spec->role, container, longest_back_off, now);
   ++pod.revision;
+}
+
+void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Moment now) {
+  const auto spec = std::ranges::find(pod.spec.containers, failure.container, &ContainerSpec::name);
+  if (spec == pod.spec.containers.end())
+    return pod.note({now.wall, true, "FailedMount", "The files stay as they were in " + failure.message});
+  const std::size_t index = spec - pod.spec.containers.begin();
+  ContainerState& container = pod.containers[index];
+  container.start_requested = false;
+  container.stop_requested.reset();
+  container.overdue_at.reset();
+  container.retry_at = now.monotonic + kMountRetryDelay;
+  hold_container(pod, index, mount_hold(failure.message), now);
 }
 
 void observe_shim_found(Pod& pod, const std::vector<RunStatus>& runs, Duration longest_back_off, Moment now) {
   pod.shim = ShimState::kPresent;
+  pod.volumes_behind = pod.spec.has_volumes && !runs.empty();
   // A record that lags may still list the containers of the shim before this one.
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {
     const ContainerSpec& spec = pod.spec.containers[index];
-    if (!pod.containers[index].alive() || std::ranges::count(runs, spec.name, &RunStatus::container) > 0) continue;
-    observe_run(pod, lost_run(spec, pod.containers[index], now), longest_back_off, now);
+    ContainerState& container = pod.containers[index];
+    if (std::ranges::count(runs, spec.name, &RunStatus::container) > 0) continue;
+    if (container.alive()) observe_run(pod, lost_run(spec, container, now), longest_back_off, now);
+    container.outdated = true;
+  }
+  // A new shim has new volumes in memory, and often a new boot: what the init containers prepared is gone.
+  if (pod.finished()) return;
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    ContainerState& container = pod.containers[index];
+    if (pod.spec.containers[index].role == Role::kInit && container.outdated && container.ended_for_good())
+      container.restart_at = Instant{};
   }
 }
 
@@ -152,13 +181,21 @@ void observe_reboot(Pod& pod, Moment now) {
     observe_run(pod, lost_run(pod.spec.containers[index], container, now), 0s, now);
     container.restart_at = now.monotonic;
   }
+  // The one deadline that has to cross a boot, which only the wall clock does.
+  if (pod.expires_at)
+    pod.expires_at = now.monotonic + (pod.admitted.value() + pod.spec.active_deadline.value() - now.wall);
   revive(pod);
 }
 
 void revive(Pod& pod) {
+  if (pod.stop && !pod.stops_for(StopCause::kShutdown)) return;
   pod.stop.reset();
   for (ContainerState& container : pod.containers) {
-    if (container.restart_at || (container.current && container.current->stop)) container.restart_at = Instant{};
+    const bool interrupted = container.current && container.current->stop && !container.current->unhealthy;
+    if (container.restart_at || interrupted) {
+      container.restart_at = Instant{};
+      container.outdated = true;
+    }
     container.quick_exits = 0;
   }
   ++pod.revision;

@@ -2,10 +2,14 @@
 #pragma once
 
 #include "agent/pod.h"
+#include "runtime/shim_protocol.h"
 
 namespace podkeeper::agent {
 
+inline constexpr const char* kDeadlineMessage = "Pod was active on the node longer than the specified deadline";
+
 void observe_run(Pod& pod, const runtime::RunStatus& run, Duration longest_back_off, Moment now);
+void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Moment now);
 // `runs` is all that the shim knows.
 void observe_shim_found(Pod& pod, const std::vector<runtime::RunStatus>& runs, Duration longest_back_off, Moment now);
 void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now);

@@ -1,55 +1,109 @@
 #include "agent/pod_lifecycle.h"
 
+#include <fmt/core.h>
+
+#include "agent/probing.h"
+#include "agent/shim_requests.h"
+#include "agent/volume_requests.h"
+
 namespace podkeeper::agent {
 namespace {
 
 using runtime::kMinTermWindow;
+using runtime::StopTimes;
 
 // A shim blocked on a dead disk keeps no deadline; this long after one, the agent kills for it.
 constexpr Duration kStuckShimDelay = 250ms;
 
-void stop_containers(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook) {
-  const StopOrder& order = pod.stop.value();
+StopTimes stop_times(const StopOrder& order, const PodSpec& pod, const ContainerSpec& container, bool waits_its_turn) {
+  const Instant grace_ends = order.began + order.grace.value_or(pod.grace);
+  const StopTimes own{waits_its_turn ? grace_ends : order.began + container.pre_stop.sleep, grace_ends, grace_ends};
+  if (!order.node_deadline) return own;
+  const Instant last_signal = *order.node_deadline - kMinTermWindow;
+  return own.tightened_by({last_signal, last_signal, *order.node_deadline});
+}
+
+// A sidecar's hook runs at once, but its signal waits for all that started after it.
+std::optional<StopTimes> wanted_stop(const Pod& pod, std::size_t index) {
+  const ContainerSpec& spec = pod.spec.containers[index];
+  std::optional<StopTimes> times;
+  if (const auto& own = pod.containers[index].stop) times = stop_times(*own, pod.spec, spec, false);
+  if (!pod.stop) return times;
+  const auto later = pod.containers.begin() + static_cast<std::ptrdiff_t>(index) + 1;
+  const bool waits =
+      spec.role == Role::kSidecar && std::ranges::any_of(later, pod.containers.end(), &ContainerState::alive);
+  const StopTimes shared = stop_times(*pod.stop, pod.spec, spec, waits);
+  return times.value_or(shared).tightened_by(shared);
+}
+
+void stop_container(Pod& pod, std::size_t index, Instant now, Actions& actions, PodOutlook& outlook) {
+  ContainerState& container = pod.containers[index];
+  const auto times = container.alive() ? wanted_stop(pod, index) : std::nullopt;
+  if (!times) return;
+  const bool has_hook = pod.spec.containers[index].pre_stop.command;
+  const bool send = pod.shim == ShimState::kPresent && container.stop_requested != times;
+  if (send) {
+    container.stop_requested = times;
+    const int run = container.next_run() - (container.start_requested ? 0 : 1);
+    actions.push_back(
+        {pod.uid, StopContainer{index, run, *times, has_hook && times->signal_by > now, container.stop.has_value()}});
+  }
+  // A shim that has not even said hello is held to the deadline too.
+  if (send || (!container.stop_requested && !container.overdue_at)) {
+    const Instant last_signal = has_hook ? times->signal_by : std::min(times->signal_from, times->signal_by);
+    container.overdue_at = std::max(times->kill_at, std::max(last_signal, now) + kMinTermWindow) + kStuckShimDelay;
+  }
+  if (container.overdue_at && *container.overdue_at <= now) {
+    container.overdue_at.reset();
+    actions.push_back({pod.uid, KillContainer{index}});
+  }
+  keep_earliest(outlook.wake, container.overdue_at);
+}
+
+void start_container(Pod& pod, std::size_t index, const Surroundings& around, Moment now, Actions& actions,
+                     PodOutlook& outlook) {
+  ContainerState& container = pod.containers[index];
+  if (const auto due = std::max(container.restart_at, container.retry_at); due > now.monotonic)
+    return keep_earliest(outlook.wake, due);
+  if (container.start_requested) {
+    outlook.starting = true;
+    return;
+  }
+  auto request = start_request(pod, index, around);
+  if (Hold* hold = std::get_if<Hold>(&request)) return hold_container(pod, index, std::move(*hold), now);
+  // After a failed mount, the reason stands until a start succeeds.
+  if (!container.retry_at) container.hold.reset();
+  outlook.starting = true;
+  outlook.needs_shim = pod.shim == ShimState::kAbsent;
+  // Nothing may run that a later agent could not find.
+  if (pod.shim != ShimState::kPresent || pod.saved_revision == 0) return;
+  container.start_requested = true;
+  actions.push_back({pod.uid, StartContainer{index, std::get<runtime::StartRequest>(std::move(request))}});
+}
+
+void start_containers(Pod& pod, const Surroundings& around, Moment now, Actions& actions, PodOutlook& outlook) {
+  bool behind_hook = false;
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {
-    ContainerState& container = pod.containers[index];
-    if (!container.alive()) continue;
+    const ContainerState& container = pod.containers[index];
     const ContainerSpec& spec = pod.spec.containers[index];
-    const runtime::StopTimes times = stop_times(order, pod.spec.grace, spec);
-    const bool send = pod.shim == ShimState::kPresent && container.stop_requested != times;
-    if (send) {
-      container.stop_requested = times;
-      const int run = container.next_run() - (container.start_requested ? 0 : 1);
-      actions.push_back({pod.uid, StopContainer{index, run, times, spec.pre_stop_command && times.signal_by > now}});
-    }
-    // A shim that has not even said hello is held to the deadline too.
-    if (send || (!container.stop_requested && !container.overdue_at)) {
-      const Instant last_signal =
-          spec.pre_stop_command ? times.signal_by : std::min(times.signal_from, times.signal_by);
-      container.overdue_at = std::max(times.kill_at, std::max(last_signal, now) + kMinTermWindow) + kStuckShimDelay;
-    }
-    if (container.overdue_at && *container.overdue_at <= now) {
-      container.overdue_at.reset();
-      actions.push_back({pod.uid, KillContainer{index}});
-    }
-    keep_earliest(outlook.wake, container.overdue_at);
+    // A postStart hook holds back the containers after it, but not their restarts.
+    if (container.will_start() && (!behind_hook || (container.current && !container.outdated)))
+      start_container(pod, index, around, now, actions, outlook);
+    if (spec.role != Role::kApp && !pod.lets_next_start(index)) return;
+    const bool creating = container.start_requested || (container.running() && container.stage == Stage::kCreating);
+    behind_hook = behind_hook || (creating && spec.post_start.exists());
   }
 }
 
-void start_containers(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook) {
-  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
-    ContainerState& container = pod.containers[index];
-    if (!container.will_start()) continue;
-    if (container.restart_at > now) {
-      keep_earliest(outlook.wake, container.restart_at);
-      continue;
-    }
-    outlook.starting = true;
-    outlook.needs_shim = pod.shim == ShimState::kAbsent;
-    // Nothing may run that a later agent could not find.
-    if (container.start_requested || pod.shim != ShimState::kPresent || pod.saved_revision == 0) continue;
-    container.start_requested = true;
-    actions.push_back({pod.uid, StartContainer{index, container.next_run()}});
-  }
+void update_volumes(Pod& pod, const Surroundings& around, Moment now, Actions& actions) {
+  if (!pod.volumes_behind || pod.shim != ShimState::kPresent || !pod.may_have_processes()) return;
+  pod.volumes_behind = false;
+  PodVolumes volumes = resolve_volumes(pod, around);
+  if (std::exchange(pod.missing_volume, volumes.missing) != volumes.missing && !volumes.missing.empty())
+    pod.note({now.wall, true, "FailedMount", "The files stay as they were in " + volumes.missing});
+  std::erase_if(volumes.request.volumes,
+                [](const runtime::Volume& volume) { return volume.kind != runtime::VolumeKind::kFiles; });
+  if (!volumes.request.volumes.empty()) actions.push_back({pod.uid, UpdateVolumes{std::move(volumes.request)}});
 }
 
 // The shim's memory of exit codes is given up only once they are on disk, or no longer matter.
@@ -61,28 +115,30 @@ bool is_done_with_shim(const Pod& pod) {
 
 }  // namespace
 
-runtime::StopTimes stop_times(const StopOrder& order, Duration grace, const ContainerSpec& container) {
-  const Instant grace_ends = order.began + grace;
-  const runtime::StopTimes own{order.began + container.pre_stop_sleep, grace_ends, grace_ends};
-  if (!order.node_deadline) return own;
-  const Instant last_signal = *order.node_deadline - kMinTermWindow;
-  return own.tightened_by({last_signal, last_signal, *order.node_deadline});
+void hold_container(Pod& pod, std::size_t index, Hold hold, Moment now) {
+  if (pod.containers[index].hold == hold) return;
+  pod.note({now.wall, true, hold.reason == mount_hold("").reason ? "FailedMount" : "Failed",
+            fmt::format("Container {} cannot start: {}", pod.spec.containers[index].name, hold.message)});
+  pod.containers[index].hold = std::move(hold);
 }
 
-PodOutlook decide(Pod& pod, Instant now, Actions& actions) {
+PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& actions) {
   PodOutlook outlook;
-  if (pod.retry_at && *pod.retry_at <= now) {
+  if (pod.retry_at && *pod.retry_at <= now.monotonic) {
     pod.retry_at.reset();
     pod.requested_revision = pod.saved_revision;
   }
   outlook.wake = pod.retry_at;
+  if (!pod.stop && !pod.finished()) keep_earliest(outlook.wake, pod.expires_at);
 
-  if (pod.stop) {
-    stop_containers(pod, now, actions, outlook);
-  } else if (pod.admitted && !pod.hold && !pod.retired &&
-             (!pod.retry_at || (pod.shim == ShimState::kPresent && pod.saved_revision > 0))) {
-    start_containers(pod, now, actions, outlook);
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    keep_earliest(outlook.wake, watch_health(pod, index, now, actions));
+    stop_container(pod, index, now.monotonic, actions, outlook);
   }
+  const bool node_is_able = !pod.retry_at || (pod.shim == ShimState::kPresent && pod.saved_revision > 0);
+  if (pod.admitted && !pod.stop && !pod.hold && !pod.retired && !pod.finished() && node_is_able)
+    start_containers(pod, around, now, actions, outlook);
+  if (!pod.hold && !pod.retired) update_volumes(pod, around, now, actions);
   if (is_done_with_shim(pod)) {
     pod.shim = ShimState::kLeaving;
     actions.push_back({pod.uid, ReleaseShim{}});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/actions.h"
+#include "agent/environment.h"
 
 namespace podkeeper::agent {
 
@@ -12,8 +13,9 @@ struct PodOutlook {
 };
 
 // Appends what is to be done now, and marks it in the pod as requested.
-PodOutlook decide(Pod& pod, Instant now, Actions& actions);
+PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& actions);
 
-runtime::StopTimes stop_times(const StopOrder& order, Duration grace, const ContainerSpec& container);
+// Says why one container cannot start, with an event if that is news.
+void hold_container(Pod& pod, std::size_t index, Hold hold, Moment now);
 
 }  // namespace podkeeper::agent

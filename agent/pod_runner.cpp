@@ -1,6 +1,7 @@
 #include "agent/pod_runner.h"
 
 #include "agent/log.h"
+#include "agent/shim_requests.h"
 #include "base/json_fields.h"
 #include "base/overloaded.h"
 #include "base/state_file.h"
@@ -10,7 +11,7 @@ namespace podkeeper::agent {
 using runtime::ShimLink;
 
 Result<void> PodRunner::restore() {
-  const StateDir& state = options_.context.state;
+  const StateDir& state = node_.facts().state;
   std::vector<Pod> pods;
   auto strays = find_cgroups();
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {
@@ -49,34 +50,35 @@ void PodRunner::dismiss_stray(const std::string& uid, std::vector<Path> cgroups)
   const ShimLink::Callbacks callbacks{
       [this, uid](const runtime::ShimReport&) { strays_.at(uid)->send({.exit = true}); },
       [this, uid] {
-        writer_.remove(options_.context.state.pod(uid));
+        writer_.remove(node_.facts().state.pod(uid));
         strays_.erase(uid);
         options_.on_news();
       }};
-  strays_[uid] =
-      std::make_unique<ShimLink>(loop_, options_.context.state.shim_socket(uid), std::move(cgroups), callbacks);
+  strays_[uid] = std::make_unique<ShimLink>(loop_, node_.facts().state.shim_socket(uid), std::move(cgroups), callbacks);
   strays_[uid]->adopt();
 }
 
 void PodRunner::perform(const Action& action) {
   const auto pod = [&]() -> const Pod& { return node_.pods().at(action.uid); };
   const auto link = [&]() -> ShimLink& { return *links_.at(action.uid); };
-  std::visit(
-      Overloaded{
-          [&](const StopContainer& stop) { link().send({.stop = stop_request(pod(), stop, options_.context)}); },
-          [&](const KillContainer& kill) { link().kill_container(kill.container); },
-          [&](const StartContainer& start) { link().send({.start = start_request(pod(), start, options_.context)}); },
-          [&](const SavePod&) { save(pod()); },
-          [&](const LaunchShim&) { launch(pod()); },
-          [&](const AdoptShim&) { link_to(pod()).adopt(); },
-          [&](const ReleaseShim&) { link().send({.exit = true}); },
-          [&](const Announce& announce) {
-            const Event& event = announce.event;
-            (event.warning ? log::warn : log::info)(pod().spec.display_name() + ": " + event.message);
-          },
-          [&](const ForgetPod&) { writer_.remove(options_.context.state.pod(action.uid)); },
-      },
-      action.what);
+  std::visit(Overloaded{
+                 [&](const StopContainer& stop) { link().send({.stop = stop_request(pod(), stop, node_.facts())}); },
+                 [&](const KillContainer& kill) { link().kill_container(kill.container); },
+                 [&](const StartContainer& start) { link().send({.start = start.request}); },
+                 [&](const UpdateVolumes& update) { link().send({.update = update.request}); },
+                 [&](const RunProbe& wanted) { probe(pod(), wanted); },
+                 [&](const ClearVolumes& clear) { housekeeper_.clear_volumes(action.uid, clear.mount_points); },
+                 [&](const SavePod&) { save(pod()); },
+                 [&](const LaunchShim&) { launch(pod()); },
+                 [&](const AdoptShim&) { link_to(pod()).adopt(); },
+                 [&](const ReleaseShim&) { link().send({.exit = true}); },
+                 [&](const Announce& announce) {
+                   const Event& event = announce.event;
+                   (event.warning ? log::warn : log::info)(pod().spec.display_name() + ": " + event.message);
+                 },
+                 [&](const ForgetPod&) { writer_.remove(node_.facts().state.pod(action.uid)); },
+             },
+             action.what);
 }
 
 ShimLink& PodRunner::link_to(const Pod& pod) {
@@ -85,6 +87,8 @@ ShimLink& PodRunner::link_to(const Pod& pod) {
                 [&](const Path& cgroup) { return !cgroup.filename().native().starts_with(options_.cgroup_tag); });
   const ShimLink::Callbacks callbacks{[this, uid = pod.uid](const runtime::ShimReport& report) {
                                         node_.shim_reported(uid, report.runs, Moment::now());
+                                        for (const auto& failure : report.mount_failures)
+                                          node_.mount_failed(uid, failure, Moment::now());
                                         if (report.leaving) node_.shim_leaving(uid);
                                         options_.on_news();
                                       },
@@ -93,7 +97,7 @@ ShimLink& PodRunner::link_to(const Pod& pod) {
                                         node_.shim_gone(uid, Moment::now());
                                         options_.on_news();
                                       }};
-  return *(links_[pod.uid] = std::make_unique<ShimLink>(loop_, options_.context.state.shim_socket(pod.uid),
+  return *(links_[pod.uid] = std::make_unique<ShimLink>(loop_, node_.facts().state.shim_socket(pod.uid),
                                                         std::move(cgroups), callbacks));
 }
 
@@ -105,8 +109,15 @@ void PodRunner::launch(const Pod& pod) {
   options_.on_news();
 }
 
+void PodRunner::probe(const Pod& pod, const RunProbe& wanted) {
+  probes_.run(pod, wanted, node_.facts(), [this, uid = pod.uid, wanted](const ProbeResult& result) {
+    node_.probe_finished(uid, wanted, result, Moment::now());
+    options_.on_news();
+  });
+}
+
 void PodRunner::save(const Pod& pod) {
-  const Path path = options_.context.state.pod_record(pod.uid);
+  const Path path = node_.facts().state.pod_record(pod.uid);
   writer_.write(
       path,
       [this, uid = pod.uid] {

@@ -4,8 +4,9 @@
 #include <map>
 #include <memory>
 
+#include "agent/housekeeper.h"
 #include "agent/node.h"
-#include "agent/shim_requests.h"
+#include "agent/probe_runner.h"
 #include "agent/state_writer.h"
 #include "runtime/shim_link.h"
 
@@ -15,7 +16,6 @@ namespace podkeeper::agent {
 class PodRunner {
  public:
   struct Options {
-    LaunchContext context;
     Path shim_program;
     Path cgroup_root;
     std::string cgroup_tag;
@@ -23,8 +23,13 @@ class PodRunner {
     Callback on_news;  // The node has something to step through.
   };
 
-  PodRunner(EventLoop& loop, Node& node, StateWriter& writer, Options options)
-      : loop_{loop}, node_{node}, writer_{writer}, options_{std::move(options)} {}
+  PodRunner(EventLoop& loop, Node& node, StateWriter& writer, Housekeeper& housekeeper, Options options)
+      : loop_{loop},
+        node_{node},
+        writer_{writer},
+        housekeeper_{housekeeper},
+        options_{std::move(options)},
+        probes_{loop} {}
 
   // Gives the node the stored pods. Fails, having changed nothing, if a later release stored one.
   Result<void> restore();
@@ -37,6 +42,7 @@ class PodRunner {
  private:
   runtime::ShimLink& link_to(const Pod& pod);
   void launch(const Pod& pod);
+  void probe(const Pod& pod, const RunProbe& wanted);
   void save(const Pod& pod);
   std::map<std::string, std::vector<Path>> find_cgroups() const;
   void dismiss_stray(const std::string& uid, std::vector<Path> cgroups);
@@ -44,7 +50,9 @@ class PodRunner {
   EventLoop& loop_;
   Node& node_;
   StateWriter& writer_;
+  Housekeeper& housekeeper_;
   Options options_;
+  ProbeRunner probes_;
   std::map<std::string, std::unique_ptr<runtime::ShimLink>> links_;
   std::map<std::string, std::unique_ptr<runtime::ShimLink>> strays_;
 };

@@ -3,16 +3,34 @@
 namespace podkeeper::agent {
 namespace {
 
-ContainerSpec container_spec(JsonView container) {
+Duration seconds_in(JsonView count) { return clamped_seconds(count.integer().value_or(0)); }
+
+HookSpec hook_spec(JsonView hook) { return {hook["exec"] || hook["httpGet"], seconds_in(hook["sleep"]["seconds"])}; }
+
+std::optional<ProbeSpec> probe_spec(JsonView probe, Duration pod_grace) {
+  if (!probe) return std::nullopt;
+  const JsonView grace = probe["terminationGracePeriodSeconds"];
+  return ProbeSpec{seconds_in(probe["initialDelaySeconds"]), seconds_in(probe["periodSeconds"]),
+                   grace ? seconds_in(grace) : pod_grace,
+                   static_cast<int>(probe["successThreshold"].integer().value_or(1)),
+                   static_cast<int>(probe["failureThreshold"].integer().value_or(1))};
+}
+
+ContainerSpec container_spec(JsonView container, Role role, Duration pod_grace, const HostImages& images) {
   const JsonView lifecycle = container["lifecycle"];
-  const JsonView hook = lifecycle["preStop"];
-  return {.name = container["name"].string(),
-          .image = container["image"].string(),
-          .stop_signal = lifecycle["stopSignal"].text().empty() ? "SIGTERM" : lifecycle["stopSignal"].string(),
-          .pre_stop_command = hook["exec"] || hook["httpGet"],
-          .pre_stop_sleep = clamped_seconds(hook["sleep"]["seconds"].integer().value_or(0)),
-          .uses_cpu_controller = static_cast<bool>(container["resources"]["requests"]["cpu"]),
-          .uses_memory_controller = static_cast<bool>(container["resources"]["limits"]["memory"])};
+  ContainerSpec spec{.name = container["name"].string(),
+                     .image = container["image"].string(),
+                     .role = role,
+                     .stop_signal = lifecycle["stopSignal"].string(),
+                     .post_start = hook_spec(lifecycle["postStart"]),
+                     .pre_stop = hook_spec(lifecycle["preStop"]),
+                     .requests = Resources::of(container["resources"]["requests"]),
+                     .limits = Resources::of(container["resources"]["limits"])};
+  if (const HostImage* image = images.find(spec.image); image != nullptr && spec.stop_signal.empty())
+    spec.stop_signal = image->stop_signal;
+  if (spec.stop_signal.empty()) spec.stop_signal = "SIGTERM";
+  for (const ProbeKind kind : kProbeKinds) spec.probes[kind] = probe_spec(container[kProbeFields[kind]], pod_grace);
+  return spec;
 }
 
 RestartPolicy restart_policy_named(std::string_view name) {
@@ -20,26 +38,84 @@ RestartPolicy restart_policy_named(std::string_view name) {
   return name == "OnFailure" ? RestartPolicy::kOnFailure : RestartPolicy::kAlways;
 }
 
+QosClass qos_class(const std::vector<ContainerSpec>& containers) {
+  bool any = false;
+  bool guaranteed = true;
+  for (const ContainerSpec& container : containers) {
+    for (const auto amount : {&Resources::cpu, &Resources::memory}) {
+      const std::int64_t limit = container.limits.*amount;
+      any = any || container.requests.*amount > 0 || limit > 0;
+      guaranteed = guaranteed && limit > 0 && container.requests.*amount == limit;
+    }
+  }
+  if (guaranteed) return QosClass::kGuaranteed;
+  return any ? QosClass::kBurstable : QosClass::kBestEffort;
+}
+
+// An init container runs beside the sidecars before it, and nothing else.
+Resources peak(const std::vector<ContainerSpec>& containers, Resources ContainerSpec::* amounts) {
+  Resources lasting;
+  Resources highest;
+  for (const ContainerSpec& container : containers) {
+    highest = highest.at_least(lasting + container.*amounts);
+    if (container.role != Role::kInit) lasting = lasting + container.*amounts;
+  }
+  return highest;
+}
+
 }  // namespace
 
-PodSpec PodSpec::of(JsonView pod) {
+PodSpec PodSpec::of(JsonView pod, const HostImages& images) {
   const JsonView spec = pod["spec"];
-  // As in the kubelet, no stop has less than a second, so a preStop hook always gets to start.
-  const std::int64_t grace = std::max<std::int64_t>(spec["terminationGracePeriodSeconds"].integer().value_or(0), 1);
-  PodSpec view{.key = manifests::ObjectKey::of(pod),
-               .priority_class = spec["priorityClassName"].string(),
-               .priority = spec["priority"].integer(),
-               .restart_policy = restart_policy_named(spec["restartPolicy"].text()),
-               .grace = clamped_seconds(grace)};
-  for (const JsonView container : spec["containers"].items()) {
-    view.containers.push_back(container_spec(container));
+  PodSpec view{
+      .key = manifests::ObjectKey::of(pod),
+      .priority_class = spec["priorityClassName"].string(),
+      .priority = spec["priority"].integer(),
+      .restart_policy = restart_policy_named(spec["restartPolicy"].text()),
+      // As in the kubelet, no stop has less than a second, so a preStop hook always gets to start.
+      .grace = clamped_seconds(std::max<std::int64_t>(spec["terminationGracePeriodSeconds"].integer().value_or(0), 1)),
+      .has_volumes = static_cast<bool>(spec["volumes"])};
+  if (const JsonView deadline = spec["activeDeadlineSeconds"]) view.active_deadline = seconds_in(deadline);
+
+  const std::size_t init_count = spec["initContainers"].items().size();
+  for (const JsonView container : containers_of(pod)) {
+    Role role = Role::kApp;
+    if (view.containers.size() < init_count)
+      role = container["restartPolicy"].text() == "Always" ? Role::kSidecar : Role::kInit;
+    view.containers.push_back(container_spec(container, role, view.grace, images));
     for (const JsonView port : container["ports"].items()) {
       const std::string address = port["hostIP"].string();
       view.host_ports.push_back({to_text(port["containerPort"].value()) + "/" + port["protocol"].string(),
                                  address == "0.0.0.0" ? "" : address});
     }
   }
+  view.qos = qos_class(view.containers);
+  view.requests = peak(view.containers, &ContainerSpec::requests);
+  view.disk_limit = peak(view.containers, &ContainerSpec::limits).disk;
+  for (const JsonView volume : spec["volumes"].items()) {
+    if (const JsonView source = volume["emptyDir"]; source && source["medium"].text().empty())
+      view.disk_volumes[volume["name"].string()] = amount_of(source["sizeLimit"]).units();
+  }
   return view;
+}
+
+bool PodSpec::limits_disk() const {
+  return disk_limit > 0 || std::ranges::any_of(disk_volumes, [](const auto& volume) { return volume.second > 0; });
+}
+
+std::vector<JsonView> containers_of(JsonView pod) {
+  std::vector<JsonView> containers = pod["spec"]["initContainers"].items();
+  std::ranges::copy(pod["spec"]["containers"].items(), std::back_inserter(containers));
+  return containers;
+}
+
+Result<int> port_number(JsonView container, JsonView port) {
+  if (const auto number = port.integer()) return static_cast<int>(*number);
+  for (const JsonView declared : container["ports"].items()) {
+    if (declared["name"].text() == port.text())
+      return static_cast<int>(declared["containerPort"].integer().value_or(0));
+  }
+  return Error{"the container has no port named " + quote(port.text())};
 }
 
 }  // namespace podkeeper::agent

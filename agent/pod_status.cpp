@@ -1,7 +1,8 @@
 #include "agent/pod_status.h"
 
+#include <fmt/core.h>
+
 #include "agent/pod_history.h"
-#include "manifests/quantity.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -10,125 +11,206 @@ using runtime::RunStatus;
 
 constexpr const char* kShutdownMessage = "Pod was terminated in response to imminent node shutdown.";
 
-bool is_running(const ContainerState& container) { return container.current && !container.current->finished_at; }
+// Why the node ended the pod, if it did.
+std::optional<Hold> ending(const Pod& pod) {
+  if (pod.stops_for(StopCause::kEvicted)) return Hold{"Evicted", pod.eviction.value_or(Eviction{}).message};
+  if (pod.stops_for(StopCause::kDeadline)) return Hold{"DeadlineExceeded", kDeadlineMessage};
+  if (pod.stops_for(StopCause::kShutdown) && !pod.retired) return Hold{"Terminated", kShutdownMessage};
+  return std::nullopt;
+}
 
-bool stopped_by_shutdown(const Pod& pod) { return pod.stop && !pod.retired && !pod.may_have_processes(); }
+bool is_disrupted(const Pod& pod) { return ending(pod) && !pod.stops_for(StopCause::kDeadline); }
+
+// An init container is done with before readiness matters, and so counts as ready once it has succeeded.
+bool is_ready(const Pod& pod, std::size_t index) {
+  return pod.spec.containers[index].role == Role::kInit ? pod.lets_next_start(index) : pod.containers[index].ready();
+}
+
+bool is_unready(const Pod& pod, std::size_t index) {
+  return pod.spec.containers[index].role != Role::kInit && !is_ready(pod, index);
+}
+
+bool holds_up_init(const Pod& pod, std::size_t index) {
+  const Role role = pod.spec.containers[index].role;
+  // Once a pod has stopped, an app container's run shows that its init was complete.
+  const bool has_stopped = pod.stop || pod.finished();
+  return role != Role::kApp && !pod.lets_next_start(index) && !(has_stopped && pod.containers.back().current);
+}
+
+using ContainerTest = bool (*)(const Pod&, std::size_t);
+
+std::vector<std::string_view> names_where(const Pod& pod, ContainerTest test) {
+  std::vector<std::string_view> names;
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    if (test(pod, index)) names.push_back(pod.spec.containers[index].name);
+  }
+  return names;
+}
+
+bool is_initialized(const Pod& pod) { return names_where(pod, holds_up_init).empty(); }
+
+std::array<std::pair<std::string_view, bool>, 6> condition_values(const Pod& pod) {
+  const bool has_shim =
+      pod.shim == ShimState::kPresent || std::ranges::any_of(pod.containers, &ContainerState::running);
+  const bool ready = agent::is_ready(pod);
+  return {{{"PodReadyToStartContainers", has_shim},
+           {"Initialized", is_initialized(pod)},
+           {"Ready", ready},
+           {"ContainersReady", ready},
+           {"PodScheduled", true},
+           {"DisruptionTarget", is_disrupted(pod)}}};
+}
+
+// Empty for a condition that needs no explaining.
+Hold explain_condition(const Pod& pod, std::string_view type, bool holds, const std::string& phase) {
+  const auto listed = [&](const char* status, ContainerTest test) {
+    return fmt::format("containers with {} status: [{}]", status, join(names_where(pod, test), " "));
+  };
+  if (type == "DisruptionTarget") return {"TerminationByKubelet", ending(pod).value().message};
+  if (type == "Initialized" && !holds) return {"ContainersNotInitialized", listed("incomplete", holds_up_init)};
+  if (type != "Initialized" && (holds || !type.ends_with("Ready"))) return {};
+  if (phase == "Succeeded") return {"PodCompleted", ""};
+  if (holds) return {};
+  return phase == "Failed" ? Hold{"PodFailed", ""} : Hold{"ContainersNotReady", listed("unready", is_unready)};
+}
+
+json::array conditions(const Pod& pod, const std::string& phase) {
+  json::array list;
+  for (const auto& [type, holds] : condition_values(pod)) {
+    if (type == "DisruptionTarget" && !holds) continue;
+    const auto changed = std::ranges::find(pod.transitions, type, &Transition::type);
+    json::object entry{
+        {"type", type},
+        {"status", holds ? "True" : "False"},
+        {"lastProbeTime", nullptr},
+        {"lastTransitionTime", format_rfc3339(changed == pod.transitions.end() ? pod.created : changed->time)}};
+    const Hold why = explain_condition(pod, type, holds, phase);
+    if (!why.reason.empty()) entry["reason"] = why.reason;
+    if (!why.message.empty()) entry["message"] = why.message;
+    list.push_back(std::move(entry));
+  }
+  return list;
+}
 
 json::object terminated_state(const RunStatus& run) {
   json::object state{{"exitCode", run.exit_code.value_or(0)},
                      {"reason", termination_reason(run)},
                      {"startedAt", format_rfc3339(run.started_wall)},
                      {"finishedAt", format_rfc3339(run.finished_wall)}};
-  if (!run.start_error.empty()) state["message"] = run.start_error;
+  const std::string& message = run.start_error.empty() ? run.message : run.start_error;
+  if (!message.empty()) state["message"] = repair_utf8(message);
   return {{"terminated", std::move(state)}};
 }
 
-json::object waiting_state(const Pod& pod, const ContainerState& container) {
-  Hold why = pod.hold.value_or(pod.fault.value_or(Hold{"ContainerCreating", ""}));
-  if (!pod.hold && container.current && container.restart_at > container.current->finished_at) {
-    const Duration delay = container.restart_at.value() - container.current->finished_at.value();
-    why = {"CrashLoopBackOff", "back-off " + format_duration(delay) + " restarting failed container"};
-  }
-  json::object state{{"reason", why.reason}};
-  if (!why.message.empty()) state["message"] = why.message;
-  return {{"waiting", std::move(state)}};
-}
-
-json::object container_status(const Pod& pod, const ContainerSpec& spec, const ContainerState& container) {
-  const bool waiting = !container.current || (container.restart_at && !pod.stop && !pod.retired);
-  const auto& last = waiting ? container.current : container.previous;
+json::object container_status(const Pod& pod, std::size_t index) {
+  const ContainerSpec& spec = pod.spec.containers[index];
+  const ContainerState& container = pod.containers[index];
+  const std::optional<Hold> waiting = waiting_reason(pod, index);
+  const auto& last = waiting && !container.running() ? container.current : container.previous;
   json::object status{{"name", spec.name},
                       {"image", spec.image},
                       {"imageID", ""},
-                      {"ready", is_running(container)},
-                      {"started", is_running(container)},
+                      {"ready", is_ready(pod, index)},
+                      {"started", spec.role != Role::kInit && container.started()},
                       {"restartCount", container.current ? container.current->run : 0},
                       {"lastState", last ? terminated_state(*last) : json::object{}}};
   if (waiting) {
-    status["state"] = waiting_state(pod, container);
-  } else if (is_running(container)) {
-    status["state"] = {
-        {"running", json::object{{"startedAt", format_rfc3339(container.current.value().started_wall)}}}};
+    json::object& state = object_at(object_at(status, "state"), "waiting");
+    state["reason"] = waiting->reason;
+    if (!waiting->message.empty()) state["message"] = waiting->message;
+  } else if (container.running()) {
+    object_at(object_at(status, "state"), "running")["startedAt"] =
+        format_rfc3339(container.current.value().started_wall);
   } else {
     status["state"] = terminated_state(container.current.value());
   }
   return status;
 }
 
-std::string qos_class(JsonView spec) {
-  bool any = false;
-  bool guaranteed = true;
-  for (const JsonView container : spec["containers"].items()) {
-    for (const char* resource : {"cpu", "memory"}) {
-      const auto amount = [&](const char* list) {
-        return manifests::Quantity::parse(container["resources"][list][resource].text())
-            .value_or(manifests::Quantity{});
-      };
-      any = any || amount("requests").millis() > 0 || amount("limits").millis() > 0;
-      guaranteed = guaranteed && amount("limits").millis() > 0 && amount("requests") == amount("limits");
-    }
-  }
-  if (guaranteed) return "Guaranteed";
-  return any ? "Burstable" : "BestEffort";
-}
-
-json::array conditions(const Pod& pod, const std::string& phase) {
-  const auto condition = [](const char* type, bool holds, std::string_view reason_if_not = {}) {
-    json::object entry{{"type", type}, {"status", holds ? "True" : "False"}};
-    if (!holds && !reason_if_not.empty()) entry["reason"] = reason_if_not;
-    return entry;
-  };
-  const bool ready = std::ranges::all_of(pod.containers, is_running);
-  const char* unready =
-      phase == "Succeeded" ? "PodCompleted" : (phase == "Failed" ? "PodFailed" : "ContainersNotReady");
-  json::array list{condition("PodReadyToStartContainers", pod.shim == ShimState::kPresent),
-                   condition("Initialized", true), condition("Ready", ready, unready),
-                   condition("ContainersReady", ready, unready), condition("PodScheduled", true)};
-  if (pod.stop && !pod.retired) {
-    list.push_back({{"type", "DisruptionTarget"},
-                    {"status", "True"},
-                    {"reason", "TerminationByKubelet"},
-                    {"message", kShutdownMessage}});
-  }
-  return list;
-}
-
-json::object pod_status(const Pod& pod) {
+json::object pod_status(const Pod& pod, const std::string& address) {
+  constexpr std::array kQosNames{"BestEffort", "Burstable", "Guaranteed"};
   const std::string phase = pod_phase(pod);
   json::object status{{"phase", phase},
                       {"conditions", conditions(pod, phase)},
-                      {"qosClass", qos_class(JsonView{pod.manifest.document}["spec"])}};
-  if (stopped_by_shutdown(pod)) {
-    status["reason"] = "Terminated";
-    status["message"] = kShutdownMessage;
-  } else if (pod.hold && !pod.admitted) {
-    status["reason"] = pod.hold->reason;
-    status["message"] = pod.hold->message;
+                      {"qosClass", kQosNames.at(static_cast<std::size_t>(pod.spec.qos))}};
+  std::optional<Hold> why = pod.may_have_processes() ? std::nullopt : ending(pod);
+  if (!why && !pod.admitted) why = pod.hold;
+  if (why) {
+    status["reason"] = why->reason;
+    status["message"] = why->message;
   }
   if (pod.admitted) status["startTime"] = format_rfc3339(*pod.admitted);
-  json::array& containers = status["containerStatuses"].emplace_array();
+  for (const std::string name : {"hostIP", "podIP"}) {
+    if (!pod.admitted || address.empty()) break;
+    status[name] = address;
+    status[name + "s"].emplace_array().push_back(json::object{{"ip", address}});
+  }
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {
-    containers.push_back(container_status(pod, pod.spec.containers[index], pod.containers[index]));
+    json::value& list =
+        status[pod.spec.containers[index].role == Role::kApp ? "containerStatuses" : "initContainerStatuses"];
+    if (list.is_null()) list.emplace_array();
+    list.as_array().push_back(container_status(pod, index));
   }
   return status;
 }
 
 }  // namespace
 
-std::string pod_phase(const Pod& pod) {
-  if (stopped_by_shutdown(pod)) return "Failed";
-  if (std::ranges::any_of(pod.containers, [](const ContainerState& container) { return !container.current; }))
-    return "Pending";
-  if (std::ranges::any_of(pod.containers, is_running)) return "Running";
-  if (!pod.retired && std::ranges::any_of(pod.containers, &ContainerState::will_start)) return "Running";
-  const auto succeeded = [](const ContainerState& container) { return container.current.value().exit_code == 0; };
-  return std::ranges::all_of(pod.containers, succeeded) ? "Succeeded" : "Failed";
+bool is_ready(const Pod& pod) { return names_where(pod, is_unready).empty(); }
+
+std::optional<Hold> waiting_reason(const Pod& pod, std::size_t index) {
+  const ContainerState& container = pod.containers[index];
+  if (container.running()) {
+    if (container.stage != Stage::kCreating) return std::nullopt;
+    const bool failed = container.current->post_start && container.current->post_start->exit_code > 0;
+    return failed ? Hold{"PostStartHookError", "its postStart hook failed"}
+                  : Hold{"ContainerCreating", "its postStart hook is running"};
+  }
+  if (container.current && (!container.restart_at || pod.stop || pod.retired || pod.finished())) return std::nullopt;
+  if (pod.hold) return pod.hold;
+  if (container.hold) return container.hold;
+  if (container.current && container.restart_at > container.current->finished_at && !container.outdated) {
+    const Duration delay = container.restart_at.value() - container.current->finished_at.value();
+    return Hold{"CrashLoopBackOff", "back-off " + format_duration(delay) + " restarting failed container"};
+  }
+  const bool has_init = pod.spec.containers.front().role != Role::kApp;
+  return pod.fault.value_or(Hold{has_init ? "PodInitializing" : "ContainerCreating", ""});
 }
 
-json::value pod_document(const Pod& pod, const std::string& node_name) {
+std::string pod_phase(const Pod& pod) {
+  const bool stopped = !pod.may_have_processes();
+  if (stopped && (ending(pod) || pod.init_failed())) return "Failed";
+  bool all_have_run = true;
+  bool all_succeeded = true;
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    if (pod.spec.containers[index].role != Role::kApp) continue;
+    const ContainerState& container = pod.containers[index];
+    const bool still_creating = container.running() && container.stage == Stage::kCreating && !container.previous;
+    all_have_run = all_have_run && container.current && !still_creating;
+    all_succeeded = all_succeeded && container.current && container.current->exit_code == 0;
+  }
+  if (!all_have_run || !is_initialized(pod)) return "Pending";
+  if (std::ranges::any_of(pod.containers, &ContainerState::running) || (!pod.retired && !pod.finished()))
+    return "Running";
+  return all_succeeded ? "Succeeded" : "Failed";
+}
+
+void record_transitions(Pod& pod, WallTime now) {
+  for (const auto& [type, holds] : condition_values(pod)) {
+    const auto known = std::ranges::find(pod.transitions, type, &Transition::type);
+    if (known == pod.transitions.end()) {
+      // One that has never held has been false since the pod's creation.
+      if (holds) pod.transitions.push_back({std::string{type}, holds, now});
+    } else if (std::exchange(known->holds, holds) != holds) {
+      known->time = now;
+    }
+  }
+}
+
+json::value pod_document(const Pod& pod, const std::string& node_name, const std::string& address) {
   json::object document = pod.manifest.document.as_object();
   json::object& metadata = object_at(document, "metadata");
-  metadata["name"] = pod.spec.key.name + "-" + node_name;
+  metadata["name"] = pod.listed_name(node_name);
   metadata["uid"] = pod.uid;
   metadata["creationTimestamp"] = format_rfc3339(pod.created);
   if (pod.retired) {
@@ -138,7 +220,7 @@ json::value pod_document(const Pod& pod, const std::string& node_name) {
   json::object& spec = object_at(document, "spec");
   spec["nodeName"] = node_name;
   if (pod.priority) spec["priority"] = *pod.priority;
-  document["status"] = pod_status(pod);
+  document["status"] = pod_status(pod, address);
   return document;
 }
 

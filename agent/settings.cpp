@@ -2,9 +2,10 @@
 
 #include <set>
 
+#include "agent/eviction_settings.h"
 #include "manifests/conform.h"
 #include "manifests/manifest_file.h"
-#include "manifests/quantity.h"
+#include "manifests/validate.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -24,7 +25,15 @@ Settings
   containerLogMaxSize              Quantity
   containerLogMaxFiles             int32
   crashLoopBackOff                 BackOff
-  hostImages                       Any       ignored
+  hostImages                       map:HostImage
+  systemReserved                   Reserve
+  kubeReserved                     Reserve
+  evictionHard                     Thresholds
+  evictionSoft                     Thresholds
+  evictionSoftGracePeriod          map:Duration
+  evictionMaxPodGracePeriod        int32
+  evictionPressureTransitionPeriod Duration
+  metricsBindAddress               string
   nodeMonitorGracePeriod           Duration  ignored
   podEvictionTimeout               Duration  ignored
 Tier
@@ -32,6 +41,25 @@ Tier
   shutdownGracePeriodSeconds       int64     required
 BackOff
   maxContainerRestartPeriod        Duration
+HostImage
+  command                          []string
+  args                             []string
+  env                              map:string
+  workingDir                       string
+  user                             IntOrString
+  stopSignal                       Signal
+Thresholds
+  memory.available                 IntOrString
+  nodefs.available                 IntOrString
+  nodefs.inodesFree                IntOrString
+  imagefs.available                IntOrString  ignored
+  imagefs.inodesFree               IntOrString  ignored
+  pid.available                    IntOrString  ignored
+Reserve
+  cpu                              Quantity
+  memory                           Quantity
+  ephemeral-storage                Quantity
+  pid                              Quantity  ignored
 )";
 
 constexpr std::int64_t kCriticalPriority = 2'000'000'000;
@@ -85,6 +113,45 @@ shutdown::Policy read_shutdown_policy(const Field& root) {
   return policy;
 }
 
+HostImages read_host_images(const Field& entries) {
+  HostImages images;
+  for (const Field& entry : entries.children()) {
+    HostImage image{.command = entry["command"].strings(),
+                    .args = entry["args"].strings(),
+                    .working_dir = entry["workingDir"].string(),
+                    .user = entry["user"].spelling(),
+                    .stop_signal = entry["stopSignal"].string()};
+    for (const Field& variable : entry["env"].children()) {
+      variable.check(variable.key(), manifests::variable_name_fault(variable.key()));
+      image.environment.emplace(variable.key(), variable.text());
+    }
+    if (const auto id = parse_integer(image.user); id && (*id < 0 || *id > INT32_MAX))
+      entry["user"].error("must be a name, or a number from 0 to 2147483647");
+    if (entry.key() == "host") entry.error("is built in, and cannot be changed");
+    if (!images.add(entry.key(), std::move(image))) entry.error("is another spelling of an image before it");
+  }
+  return images;
+}
+
+Resources read_reserve(const Field& reserve) {
+  for (const Field& amount : reserve.children()) manifests::check_not_negative(amount);
+  return Resources{}.at_least(Resources::of(reserve));
+}
+
+void read_metrics_address(const Field& address, Settings& settings) {
+  const std::string_view text = address.text();
+  if (text.empty()) return;
+  const auto colon = text.rfind(':');
+  std::string_view host = text.substr(0, colon);
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const std::int64_t port = parse_integer(text.substr(colon + 1)).value_or(0);
+  if (colon == std::string_view::npos || !manifests::ip_address_fault(host).empty() || port < 1 ||
+      port > manifests::kHighestPort)
+    address.error(quote(text) + " must be an IP address and a port, like 127.0.0.1:10249");
+  settings.metrics_host = host;
+  settings.metrics_port = static_cast<int>(port);
+}
+
 Settings read_values(const Field& root) {
   Settings settings{.shutdown = read_shutdown_policy(root), .cgroup_root = root["cgroupRoot"].string()};
   if (const Field path = root["staticPodPath"]; !path.text().empty()) {
@@ -104,6 +171,10 @@ Settings read_values(const Field& root) {
     settings.longest_back_off = period(longest);
     if (period(longest) < 1s || period(longest) > 300s) longest.error("must be between 1s and 300s");
   }
+  settings.host_images = read_host_images(root["hostImages"]);
+  settings.reserved = read_reserve(root["systemReserved"]) + read_reserve(root["kubeReserved"]);
+  settings.eviction = read_eviction_policy(root);
+  read_metrics_address(root["metricsBindAddress"], settings);
   return settings;
 }
 

@@ -2,6 +2,9 @@
 
 #include <string>
 
+#include "agent/host_images.h"
+#include "agent/pressure.h"
+#include "agent/resources.h"
 #include "agent/state_dir.h"
 #include "manifests/diagnostic.h"
 #include "shutdown/plan.h"
@@ -18,6 +21,11 @@ struct Settings {
   std::int64_t log_max_bytes = 10 << 20;
   int log_max_files = 5;
   Duration longest_back_off = 300s;
+  HostImages host_images;
+  Resources reserved;  // For what is not a pod.
+  EvictionPolicy eviction;
+  std::string metrics_host;
+  int metrics_port = 0;  // 0 for none.
 };
 
 struct SettingsFile {

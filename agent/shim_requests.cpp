@@ -1,119 +1,108 @@
 #include "agent/shim_requests.h"
 
-#include "manifests/quantity.h"
+#include "agent/container_limits.h"
+#include "agent/volume_requests.h"
 #include "manifests/signals.h"
 
 namespace podkeeper::agent {
 namespace {
 
 constexpr const char* kDefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-// The kernel takes no longer argument or variable, and variables that quote each other can grow without bound.
-constexpr std::size_t kLongestExpansion = 128U << 10U;
 
-JsonView container_at(const Pod& pod, std::size_t index) {
-  return JsonView{pod.manifest.document}["spec"]["containers"].items().at(index);
+std::optional<runtime::HookCommand> hook_command(JsonView container, const char* name, const NodeFacts& node) {
+  const JsonView hook = container["lifecycle"][name];
+  if (hook["exec"]) return runtime::HookCommand{.argv = hook["exec"]["command"].strings()};
+  if (!hook["httpGet"]) return std::nullopt;
+  // Made by a child of the shim, so that the request outlives the agent like any other hook.
+  const json::value request{
+      {"httpGet", hook["httpGet"].value()}, {"ports", container["ports"].value()}, {"podIP", node.address}};
+  return runtime::HookCommand{{node.own_program, "http-hook"}, {kHttpHookVariable + ("=" + to_text(request))}};
 }
 
-manifests::Quantity amount(JsonView quantity) {
-  return manifests::Quantity::parse(quantity.text()).value_or(manifests::Quantity{});
+// A manifest's command replaces both of the image's parts, and its args only the second.
+std::vector<std::string> command_line(JsonView container, const HostImage& image, const Variables& variables) {
+  std::vector<std::string> argv;
+  if (!container["command"]) argv = image.command;
+  if (!container["command"] && !container["args"]) argv.insert(argv.end(), image.args.begin(), image.args.end());
+  for (const JsonView words : {container["command"], container["args"]}) {
+    for (const JsonView word : words.items()) argv.push_back(expand_variables(word.text(), variables));
+  }
+  return argv;
 }
 
-std::vector<runtime::CgroupSetting> cgroup_settings(JsonView resources, const LaunchContext& context) {
-  std::vector<runtime::CgroupSetting> settings;
-  if (context.enforces_cpu) {
-    // The kubelet's own linear scale, by which pods share a busy processor.
-    constexpr std::int64_t kMostMillis = 100'000'000;
-    const std::int64_t request = std::min(amount(resources["requests"]["cpu"]).millis(), kMostMillis);
-    const std::int64_t shares = std::clamp<std::int64_t>(request * 1024 / 1000, 2, 262144);
-    settings.push_back({"cpu.weight", std::to_string(1 + (shares - 2) * 9999 / 262142)});
-    if (const std::int64_t limit = std::min(amount(resources["limits"]["cpu"]).millis(), kMostMillis); limit > 0) {
-      settings.push_back({"cpu.max", std::to_string(std::max<std::int64_t>(limit * 100, 1000)) + " 100000"});
-    }
-  }
-  if (context.enforces_memory) {
-    settings.push_back({"memory.oom.group", "1"});
-    if (const std::int64_t limit = amount(resources["limits"]["memory"]).units(); limit > 0) {
-      settings.push_back({"memory.max", std::to_string(limit)});
-      settings.push_back({"memory.swap.max", "0"});
-    }
-  }
-  return settings;
+// The image's own variables count least, and expansion does not see them. The shim adds HOME.
+std::vector<std::string> environment_block(Variables variables, const HostImage& image, const NodeFacts& node) {
+  variables.insert(image.environment.begin(), image.environment.end());
+  variables.insert({{"PATH", kDefaultPath}, {"HOSTNAME", node.host_name}});
+  std::vector<std::string> block;
+  for (const auto& [name, value] : variables) block.push_back(std::string{name}.append("=").append(value));
+  return block;
 }
 
-// With the port's name looked up, if the container has such a port.
-json::value resolved_http_get(JsonView container, JsonView http_get) {
-  json::value resolved = http_get.value();
-  for (const JsonView port : container["ports"].items()) {
-    if (port["name"] && port["name"].value() == http_get["port"].value())
-      resolved.as_object()["port"] = port["containerPort"].value();
+Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const Surroundings& around) {
+  const NodeFacts& node = around.node;
+  const JsonView container = containers_of(pod.manifest.document).at(index);
+  const ContainerSpec& spec = pod.spec.containers[index];
+  const HostImage* served = node.settings.host_images.find(spec.image);
+  const HostImage image = served != nullptr ? *served : HostImage{};
+
+  auto environment = resolve_environment(container, pod, around);
+  if (!environment) return environment.error();
+  auto credentials = credentials_of(container, pod, served, node);
+  if (!credentials) return credentials.error();
+  auto mounts = resolve_mounts(container, environment->variables, pod, node.state);
+  if (!mounts) return mounts.error();
+
+  runtime::StartRequest request{
+      .container = spec.name,
+      .run = pod.containers[index].next_run(),
+      .argv = command_line(container, image, environment->variables),
+      .environment = environment_block(environment->variables, image, node),
+      .working_dir =
+          mount_target(container["workingDir"].text().empty() ? image.working_dir : container["workingDir"].text()),
+      .log = {node.state.logs(pod.uid, spec.name), node.settings.log_max_bytes, node.settings.log_max_files},
+      .stop_signal = manifests::signal_number(spec.stop_signal).value_or(SIGTERM),
+      .grace = pod.spec.grace,
+      .storage = {.secrets = std::move(environment->secrets)},
+      .sandbox = {.mounts = std::move(*mounts),
+                  .read_only_root = container["securityContext"]["readOnlyRootFilesystem"].is_true(),
+                  .scratch = node.state.scratch(pod.uid),
+                  .message = runtime::Mount{.source = node.state.termination_message(pod.uid, spec.name),
+                                            .target = mount_target(container["terminationMessagePath"].text())}},
+      .credentials = std::move(*credentials),
+      .privileges = privileges_of(container, served),
+      .post_start = hook_command(container, "postStart", node),
+      .message_from_log = container["terminationMessagePolicy"].text() == "FallbackToLogsOnError"};
+  if (request.argv.empty())
+    return Error{"no command is specified, by the container or by the hostImages entry for " + quote(spec.image)};
+  request.privileges.oom_score_adj = oom_score_adj(pod.spec, spec, node.capacity.memory);
+  if (served != nullptr) request.sandbox.copy_on_write = {"/run", "/tmp"};
+  if (!pod.cgroups.empty()) {
+    request.cgroup = pod.cgroups.at(index);
+    request.cgroup_settings = cgroup_settings(spec, node);
   }
-  return resolved;
+  return request;
 }
 
 }  // namespace
 
-std::string expand_variables(std::string_view text, const Variables& variables) {
-  std::string expanded;
-  const auto after_last_close = text.size() - (text.rfind(')') + 1);
-  while (!text.empty() && expanded.size() <= kLongestExpansion) {
-    std::size_t length = 1;
-    if (text.starts_with("$$")) {
-      expanded += '$';
-      length = 2;
-    } else if (text.starts_with("$(") && text.size() > after_last_close) {
-      length = text.find(')') + 1;
-      const auto found = variables.find(text.substr(2, length - 3));
-      expanded += found == variables.end() ? text.substr(0, length) : found->second;
-    } else {
-      expanded += text.front();
-    }
-    text.remove_prefix(length);
-  }
-  return expanded;
+std::variant<runtime::StartRequest, Hold> start_request(const Pod& pod, std::size_t index, const Surroundings& around) {
+  PodVolumes volumes = resolve_volumes(pod, around);
+  if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_hold(volumes.missing);
+  auto request = configure(pod, index, around);
+  if (!request) return Hold{"CreateContainerConfigError", request.error().message};
+  request->storage.volumes = std::move(volumes.request.volumes);
+  std::ranges::move(volumes.request.secrets, std::back_inserter(request->storage.secrets));
+  return std::move(*request);
 }
 
-runtime::StartRequest start_request(const Pod& pod, const StartContainer& start, const LaunchContext& context) {
-  const JsonView container = container_at(pod, start.container);
-  const ContainerSpec& spec = pod.spec.containers[start.container];
-  runtime::StartRequest request{
-      .container = spec.name,
-      .run = start.run,
-      .working_dir = container["workingDir"].text().empty() ? "/" : container["workingDir"].string(),
-      .log = {context.state.logs(pod.uid, spec.name), context.settings.log_max_bytes, context.settings.log_max_files},
-      .stop_signal = manifests::signal_number(spec.stop_signal).value_or(SIGTERM),
-      .grace = pod.spec.grace};
-  if (!pod.cgroups.empty()) {
-    request.cgroup = pod.cgroups.at(start.container);
-    request.cgroup_settings = cgroup_settings(container["resources"], context);
-  }
-
-  Variables variables;
-  for (const JsonView variable : container["env"].items()) {
-    variables.insert_or_assign(variable["name"].string(), expand_variables(variable["value"].text(), variables));
-  }
-  for (const JsonView words : {container["command"], container["args"]}) {
-    for (const JsonView word : words.items()) request.argv.push_back(expand_variables(word.text(), variables));
-  }
-  // These stand in for an image's own environment, which expansion does not see.
-  variables.insert({{"PATH", kDefaultPath}, {"HOSTNAME", context.host_name}, {"HOME", context.home}});
-  for (const auto& [name, value] : variables)
-    request.environment.push_back(std::string{name}.append("=").append(value));
-  return request;
-}
-
-runtime::StopRequest stop_request(const Pod& pod, const StopContainer& stop, const LaunchContext& context) {
-  runtime::StopRequest request{pod.spec.containers[stop.container].name, stop.run, stop.times};
-  if (!stop.run_pre_stop) return request;
-  const JsonView container = container_at(pod, stop.container);
-  const JsonView hook = container["lifecycle"]["preStop"];
-  if (hook["exec"]) {
-    request.pre_stop = {.argv = hook["exec"]["command"].strings()};
-  } else {
-    // Made by a child of the shim, so that the request outlives the agent like any other hook.
-    request.pre_stop = {
-        .argv = {context.own_program, "http-hook"},
-        .helper_environment = {kHttpHookVariable + ("=" + to_text(resolved_http_get(container, hook["httpGet"])))}};
-  }
+runtime::StopRequest stop_request(const Pod& pod, const StopContainer& stop, const NodeFacts& node) {
+  runtime::StopRequest request{.container = pod.spec.containers[stop.container].name,
+                               .run = stop.run,
+                               .times = stop.times,
+                               .unhealthy = stop.unhealthy};
+  if (stop.run_pre_stop)
+    request.pre_stop = hook_command(containers_of(pod.manifest.document).at(stop.container), "preStop", node);
   return request;
 }
 

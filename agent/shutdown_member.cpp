@@ -4,12 +4,20 @@ namespace podkeeper::agent {
 
 static_assert(shutdown::kShortestTier == runtime::kMinTermWindow);
 
+namespace {
+
+bool may_be_signalled_late(const ContainerSpec& container) {
+  return container.pre_stop.exists() || container.role == Role::kSidecar;
+}
+
+}  // namespace
+
 shutdown::Member shutdown_member(const Pod& pod) {
   return {.id = pod.uid,
           .name = pod.spec.display_name(),
           .priority = pod.priority.value_or(0),
           .grace = pod.spec.grace,
-          .has_hook = std::ranges::any_of(pod.spec.containers, &ContainerSpec::has_pre_stop)};
+          .has_hook = std::ranges::any_of(pod.spec.containers, may_be_signalled_late)};
 }
 
 std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {
@@ -29,7 +37,7 @@ std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {
       trace.hook_ended = run->pre_stop->ended_at;
       trace.hook_exit_code = run->pre_stop->exit_code;
       trace.hook_output = run->pre_stop->output;
-    } else if (spec.pre_stop_sleep > 0s) {
+    } else if (spec.pre_stop.sleep > 0s) {
       trace.hook_began = run->stop_began_at;
       trace.hook_ended = run->signalled_at ? run->signalled_at : run->finished_at;
     }

@@ -12,6 +12,7 @@ struct StateDir {
 
   Path lock() const { return root / "agent.lock"; }
   Path socket() const { return root / "agent.sock"; }
+  Path metrics_socket() const { return root / "metrics.sock"; }
   Path last_good_settings() const { return root / "settings.json"; }
   Path last_good_manifests() const { return root / "files"; }
   Path shutdown_report() const { return root / "shutdown.json"; }
@@ -20,6 +21,13 @@ struct StateDir {
   Path pod_record(const std::string& uid) const { return pod(uid) / "pod.json"; }
   Path shim_socket(const std::string& uid) const { return pod(uid) / "shim.sock"; }
   Path logs(const std::string& uid, const std::string& container) const { return pod(uid) / container; }
+  // These have a dot, which no container's name has.
+  Path termination_message(const std::string& uid, const std::string& container) const {
+    return pod(uid) / (container + ".message");
+  }
+  Path volumes(const std::string& uid) const { return pod(uid) / "volumes.d"; }
+  Path volume(const std::string& uid, const std::string& name) const { return volumes(uid) / name; }
+  Path scratch(const std::string& uid) const { return volumes(uid) / "overlay.d"; }
 };
 
 }  // namespace podkeeper::agent

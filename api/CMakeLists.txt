@@ -1,2 +1,3 @@
-podkeeper_library(api http_get.cpp stream.cpp)
+podkeeper_library(api
+  http_get.cpp http_server.cpp stream.cpp)
 target_link_libraries(podkeeper_api PUBLIC podkeeper_base PRIVATE fmt::fmt OpenSSL::SSL)

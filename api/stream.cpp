@@ -41,7 +41,8 @@ struct Stream::State : std::enable_shared_from_this<State> {
       if (!error) return next(results...);
       const bool not_tls = error.category() == asio::error::get_ssl_category() &&
                            ERR_GET_REASON(static_cast<unsigned long>(error.value())) == SSL_R_WRONG_VERSION_NUMBER;
-      done(Error{action + (" " + self->address.authority()) + ": " + error.message(), not_tls ? EPROTO : 0});
+      const int code = error.category() == boost::system::system_category() ? error.value() : 0;
+      done(Error{action + (" " + self->address.authority()) + ": " + error.message(), not_tls ? EPROTO : code});
     };
   }
 
@@ -78,7 +79,12 @@ void Stream::connect(const Address& address, const Done& done) {
   state->address = address;
   error_code not_numeric;
   const auto ip = asio::ip::make_address(address.host, not_numeric);
-  if (!not_numeric) return state->connect_to({{ip, static_cast<std::uint16_t>(address.port)}}, done);
+  if (!not_numeric) {
+    std::vector<tcp::endpoint> endpoints{{ip, static_cast<std::uint16_t>(address.port)}};
+    const auto other = asio::ip::make_address(address.other_host, not_numeric);
+    if (!not_numeric && other != ip) endpoints.emplace_back(other, address.port);
+    return state->connect_to(endpoints, done);
+  }
   state->resolver.emplace(state->socket.get_executor());
   state->resolver->async_resolve(address.host, std::to_string(address.port), tcp::resolver::numeric_service,
                                  state->then("look up", done, [state, done](const tcp::resolver::results_type& found) {

@@ -13,7 +13,8 @@ namespace podkeeper::api {
 struct Address {
   std::string host;
   int port = 0;
-  bool tls = false;  // The peer's certificate is not checked, as it is not by the kubelet's hooks and probes.
+  bool tls = false;        // The peer's certificate is not checked, as it is not by the kubelet's hooks and probes.
+  std::string other_host;  // An IP address to try if `host`, which must be one too, refuses.
 
   // "host:port", with brackets round an IPv6 address.
   std::string authority() const;

@@ -16,9 +16,9 @@ Channel::Channel(EventLoop& loop, UniqueFd socket, OnMessage on_message, Callbac
             if (socket_->closed()) on_closed();
           }} {}
 
-void Channel::send(std::string_view message) {
+void Channel::send(std::string_view message, const std::vector<int>& descriptors) {
   if (socket_->closed()) return;
-  socket_->send(message);
+  socket_->send(message, descriptors);
   watch_.set_events(socket_->events());
 }
 

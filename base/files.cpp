@@ -34,23 +34,50 @@ Result<std::vector<std::string>> list_at(int parent, const char* name, const Pat
   return names;
 }
 
-Result<void> remove_at(int parent, const Path& path) {
+// A container can nest directories deeper than any stack, so a walk goes no deeper than this.
+constexpr int kDeepestWalk = 128;
+
+UniqueFd open_child_directory(int parent, const std::string& name) {
+  return open_resolved(parent, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+}
+
+// What lies too deep is moved up into `top`, the tree's own directory, which is listed again until it is empty.
+Result<void> remove_at(int parent, const Path& path, int top, int depth) {
   const std::string name = path.filename();
   if (::unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT) return {};
   if (errno != EISDIR) return os_error("remove", path);
 
-  open_how how{
-      .flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV};
-  const UniqueFd directory{static_cast<int>(::syscall(SYS_openat2, parent, name.c_str(), &how, sizeof how))};
+  const UniqueFd directory = open_child_directory(parent, name);
   if (!directory && errno == EXDEV) return Error{"remove " + path.native() + ": something is mounted there", EXDEV};
-  if (!directory) return os_error("remove", path);
-  const auto children = list_at(directory.get(), ".", path);
-  if (!children) return children.error();
-  for (const std::string& child : *children) {
-    if (auto removed = remove_at(directory.get(), path / child); !removed) return removed;
+  if (!directory) return errno == ENOENT ? Result<void>{} : os_error("remove", path);
+  if (struct stat info{}; depth == kDeepestWalk && ::fstat(directory.get(), &info) == 0) {
+    const std::string moved = ".deep-" + std::to_string(info.st_ino);
+    return ::renameat(parent, name.c_str(), top, moved.c_str()) == 0 ? Result<void>{} : os_error("remove", path);
   }
-  if (::unlinkat(parent, name.c_str(), AT_REMOVEDIR) != 0) return os_error("remove", path);
+  for (bool emptied = false; !emptied;) {
+    const auto children = list_at(directory.get(), ".", path);
+    if (!children) return children.error();
+    for (const std::string& child : *children) {
+      auto removed = remove_at(directory.get(), path / child, depth == 0 ? directory.get() : top, depth + 1);
+      if (!removed) return removed;
+    }
+    emptied = depth > 0 || children->empty();
+  }
+  if (::unlinkat(parent, name.c_str(), AT_REMOVEDIR) != 0 && errno != ENOENT) return os_error("remove", path);
   return {};
+}
+
+void measure_at(int parent, const std::string& name, int depth, TreeSize& size) {
+  struct stat info{};
+  if (::fstatat(parent, name.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) return;
+  const bool is_directory = S_ISDIR(info.st_mode);
+  const auto sharers = static_cast<std::int64_t>(is_directory ? 1 : std::max<nlink_t>(info.st_nlink, 1));
+  size.bytes += info.st_blocks * S_BLKSIZE / sharers;
+  ++size.files;
+  const UniqueFd directory = is_directory && depth < kDeepestWalk ? open_child_directory(parent, name) : UniqueFd{};
+  if (!directory) return;
+  for (const std::string& child : list_at(directory.get(), ".", name).value_or({}))
+    measure_at(directory.get(), child, depth + 1, size);
 }
 
 Result<void> write_and_sync(const Path& path, std::string_view data, mode_t mode) {
@@ -67,6 +94,11 @@ Result<UniqueFd> open_file(const Path& path, int flags, mode_t mode) {
   UniqueFd file{::open(path.c_str(), flags | O_CLOEXEC, mode)};
   if (!file) return os_error("open", path);
   return file;
+}
+
+UniqueFd open_resolved(int parent, const Path& path, int flags, unsigned resolve) {
+  open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .mode = 0, .resolve = resolve};
+  return UniqueFd{static_cast<int>(::syscall(SYS_openat2, parent, path.c_str(), &how, sizeof how))};
 }
 
 Result<std::string> read_all(int fd, const std::string& name, std::size_t limit) {
@@ -133,7 +165,14 @@ Result<std::vector<std::string>> list_directory(const Path& path) { return list_
 Result<void> remove_tree(const Path& path) {
   const auto parent = open_file(path.parent_path(), O_PATH | O_DIRECTORY);
   if (!parent) return parent.error().code == ENOENT ? Result<void>{} : parent.error();
-  return remove_at(parent->get(), path);
+  return remove_at(parent->get(), path, -1, 0);
+}
+
+TreeSize measure_tree(const Path& path) {
+  TreeSize size;
+  if (const auto parent = open_file(path.parent_path(), O_PATH | O_DIRECTORY))
+    measure_at(parent->get(), path.filename(), 0, size);
+  return size;
 }
 
 bool path_exists(const Path& path) { return ::access(path.c_str(), F_OK) == 0; }

@@ -19,6 +19,8 @@ inline constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 
 // Always close-on-exec.
 Result<UniqueFd> open_file(const Path& path, int flags, mode_t mode = 0600);
+// openat2(), with its RESOLVE_ flags. If the result is empty, errno says why.
+UniqueFd open_resolved(int parent, const Path& path, int flags, unsigned resolve);
 
 // Fails with EFBIG as soon as more than `limit` bytes have come. `name` is for errors.
 Result<std::string> read_all(int fd, const std::string& name, std::size_t limit = kNoLimit);
@@ -37,6 +39,13 @@ Result<void> make_directories(const Path& path, mode_t mode = 0700);
 Result<std::vector<std::string>> list_directory(const Path& path);
 // Follows no link and enters no mount. A path that is already gone is no error.
 Result<void> remove_tree(const Path& path);
+
+struct TreeSize {
+  std::int64_t bytes = 0;  // On the disk.
+  std::int64_t files = 0;
+};
+// Follows no link and enters no mount.
+TreeSize measure_tree(const Path& path);
 
 bool path_exists(const Path& path);
 

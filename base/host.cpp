@@ -1,8 +1,11 @@
 #include "base/host.h"
 
-#include <pwd.h>
+#include <arpa/inet.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <sys/utsname.h>
 
+#include <array>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -12,6 +15,15 @@ namespace {
 
 std::string kernel_random(const char* name) {
   return std::string{trim(read_file(Path{"/proc/sys/kernel/random"} / name).value_or(""))};
+}
+
+std::string default_interface() {
+  const std::string routes = read_file("/proc/net/route").value_or("");
+  for (const std::string_view line : split(routes, '\n')) {
+    const auto columns = words(line);
+    if (columns.size() > 1 && columns[1] == "00000000") return std::string{columns[0]};
+  }
+  return "";
 }
 
 }  // namespace
@@ -26,9 +38,27 @@ std::string host_name() {
   return names.nodename;
 }
 
-std::string home_directory() {
-  const passwd* user = ::getpwuid(::geteuid());
-  return user != nullptr ? user->pw_dir : "/";
+std::string host_address() {
+  const std::string preferred = default_interface();
+  std::string address;
+  ifaddrs* list = nullptr;
+  if (::getifaddrs(&list) != 0) list = nullptr;
+  for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
+    if ((entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) continue;
+    std::array<char, INET_ADDRSTRLEN> text{};
+    ::inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr, text.data(), text.size());
+    if (address.empty() || entry->ifa_name == preferred) address = text.data();
+    if (entry->ifa_name == preferred) break;
+  }
+  ::freeifaddrs(list);
+  return address.empty() ? "127.0.0.1" : address;
+}
+
+std::int64_t processor_count() { return ::sysconf(_SC_NPROCESSORS_ONLN); }
+
+std::int64_t memory_figure(std::string_view name) {
+  return keyed_number(read_file("/proc/meminfo").value_or(""), std::string{name} + ":") * 1024;
 }
 
 Path own_executable() {

@@ -9,7 +9,11 @@ namespace podkeeper {
 
 std::string boot_id();
 std::string host_name();
-std::string home_directory();
+// An IPv4 address of the interface that has the default route, or else of any other; loopback as a last resort.
+std::string host_address();
+std::int64_t processor_count();
+// A line of /proc/meminfo, such as "MemTotal", in bytes.
+std::int64_t memory_figure(std::string_view name);
 Path own_executable();
 std::string random_uuid();
 // Empty if unset.

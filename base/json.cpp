@@ -56,6 +56,8 @@ std::optional<std::int64_t> JsonView::integer() const {
   return std::nullopt;
 }
 
+std::string JsonView::spelling() const { return !*this || value().is_string() ? string() : to_text(value()); }
+
 bool JsonView::is_true() const { return value().is_bool() && value().get_bool(); }
 
 std::vector<JsonView> JsonView::items() const {

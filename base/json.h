@@ -27,6 +27,8 @@ class JsonView {
   JsonView operator[](std::string_view key) const;
   std::string_view text() const;
   std::string string() const { return std::string{text()}; }
+  // Text as it is, and any other value as JSON.
+  std::string spelling() const;
   std::optional<std::int64_t> integer() const;
   bool is_true() const;
   std::vector<JsonView> items() const;

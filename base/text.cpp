@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <numeric>
 
@@ -95,6 +96,21 @@ std::optional<std::int64_t> parse_integer(std::string_view text, int base) {
   const auto parsed = std::from_chars(text.begin(), text.end(), value, base);
   if (parsed.ec != std::errc{} || parsed.ptr != text.end()) return std::nullopt;
   return value;
+}
+
+std::int64_t keyed_number(std::string_view text, std::string_view key) {
+  const auto pieces = words(text);
+  const auto found = std::ranges::find(pieces, key);
+  return pieces.end() - found < 2 ? 0 : parse_integer(found[1]).value_or(0);
+}
+
+std::string format_bytes(std::int64_t count) {
+  constexpr std::array<std::string_view, 7> kUnits{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
+  std::size_t unit = 0;
+  while (unit + 1 < kUnits.size() && count >> (10 * (unit + 1)) > 0) ++unit;
+  const std::int64_t tenths = unit == 0 ? 0 : (count >> (10 * (unit - 1))) % 1024 * 10 / 1024;
+  return std::to_string(count >> (10 * unit)) + (tenths > 0 ? "." + std::to_string(tenths) : "") +
+         std::string{kUnits.at(unit)};
 }
 
 std::string counted(std::size_t count, std::string_view noun) {

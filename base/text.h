@@ -14,8 +14,13 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 // The pieces between runs of white space.
 std::vector<std::string_view> words(std::string_view text);
 std::string_view trim(std::string_view text);
+inline std::string_view last_bytes(std::string_view text, std::size_t count) {
+  return text.size() > count ? text.substr(text.size() - count) : text;
+}
 std::string lower_case(std::string_view text);
 std::optional<std::int64_t> parse_integer(std::string_view text, int base = 10);
+// The number after the word `key`, as in the files of /proc and of a cgroup; 0 if there is none.
+std::int64_t keyed_number(std::string_view text, std::string_view key);
 
 template <class Range>
 std::string join(const Range& pieces, std::string_view separator) {
@@ -30,6 +35,9 @@ std::string join(const Range& pieces, std::string_view separator) {
 
 // "1 pod", "2 pods"
 std::string counted(std::size_t count, std::string_view noun);
+
+// "512", "1.5Ki", "100Mi"
+std::string format_bytes(std::int64_t count);
 
 bool is_valid_utf8(std::string_view text);
 // Replaces each byte that is not UTF-8 by U+FFFD.

@@ -39,7 +39,7 @@ struct Worker::Queue {
   bool abandoned = false;
 };
 
-Worker::Worker(EventLoop& loop) : queue_{std::make_shared<Queue>(loop)} { std::thread{&Queue::serve, queue_}.detach(); }
+Worker::Worker(EventLoop& loop) : queue_{std::make_shared<Queue>(loop)} {}
 
 Worker::~Worker() {
   const std::lock_guard lock{queue_->mutex};
@@ -48,6 +48,7 @@ Worker::~Worker() {
 }
 
 void Worker::enqueue(Job job) {
+  if (!std::exchange(has_thread_, true)) std::thread{&Queue::serve, queue_}.detach();
   {
     const std::lock_guard lock{queue_->mutex};
     queue_->jobs.push_back(std::move(job));

@@ -30,6 +30,7 @@ class Worker {
   void enqueue(Job job);
 
   std::shared_ptr<Queue> queue_;
+  bool has_thread_ = false;  // Not before its first job, which may never come.
 };
 
 }  // namespace podkeeper

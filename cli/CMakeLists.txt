@@ -1,6 +1,6 @@
 podkeeper_library(cli
-  agent_client.cpp console.cpp daemons.cpp describe.cpp doctor.cpp get.cpp log_lines.cpp logs.cpp pod_query.cpp
-  shutdown.cpp shutdown_json.cpp terminal.cpp timeline.cpp validate.cpp)
+  agent_client.cpp console.cpp daemons.cpp describe.cpp doctor.cpp exec.cpp get.cpp log_lines.cpp logs.cpp
+  pod_query.cpp shutdown.cpp shutdown_json.cpp terminal.cpp timeline.cpp validate.cpp)
 target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent)
 
 add_executable(podkeeper main.cpp)

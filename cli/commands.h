@@ -29,6 +29,8 @@ struct Arguments {
   bool previous = false;
   bool timestamps = false;
   std::int64_t tail = -1;
+  bool input = false;
+  bool terminal = false;
 };
 
 using Outcome = Result<int>;
@@ -38,6 +40,7 @@ Outcome run_service(const Arguments& arguments);
 Outcome get(const Arguments& arguments);
 Outcome describe(const Arguments& arguments);
 Outcome logs(const Arguments& arguments);
+Outcome exec(const Arguments& arguments);
 Outcome validate(const Arguments& arguments);
 Outcome doctor(const Arguments& arguments);
 Outcome plan_shutdown(const Arguments& arguments);

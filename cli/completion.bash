@@ -27,10 +27,10 @@ _podkeeper() {
   *)
     case "$word:${operands[*]}" in
     -*) choices=$("$program" "${operands[@]:0:2}" --help 2>/dev/null | grep '^  -' | grep -oE -- '--[a-z-]+') ;;
-    *:) choices='run agent get describe logs validate doctor shutdown' ;;
+    *:) choices='run agent get describe logs exec validate doctor shutdown' ;;
     *:shutdown) choices='plan start cancel report' ;;
     *:get | *:describe) choices=pods ;;
-    *:get\ * | *:describe\ * | *:logs) choices=$("$program" get pods -o name "${context[@]}" 2>/dev/null | cut -d / -f 2) ;;
+    *:get\ * | *:describe\ * | *:logs | *:exec) choices=$("$program" get pods -o name "${context[@]}" 2>/dev/null | cut -d / -f 2) ;;
     esac
     ;;
   esac

@@ -11,7 +11,7 @@ class Description {
  public:
   // Nothing is printed for no values; each after the first gets a line of its own.
   void field(std::size_t depth, const std::string& name, const std::vector<std::string>& values) {
-    constexpr std::size_t kValueColumn = 22;
+    constexpr std::size_t kValueColumn = 28;
     std::string label = std::string(2 * depth, ' ') + name + ":";
     for (const std::string& value : values) {
       if (value.empty()) continue;
@@ -19,7 +19,7 @@ class Description {
     }
   }
   void field(std::size_t depth, const std::string& name, JsonView value) {
-    if (value) field(depth, name, std::vector{value.value().is_string() ? value.string() : to_text(value.value())});
+    if (value) field(depth, name, std::vector{value.spelling()});
   }
   void section(std::size_t depth, std::string_view name) {
     text_ += std::string(2 * depth, ' ') + paint(Colour::kBold, name) + ":\n";
@@ -50,15 +50,54 @@ void describe_state(Description& out, const std::string& label, JsonView state) 
   }
 }
 
-void describe_hook(Description& out, const agent::ContainerState& state) {
-  const auto& run = state.current && state.current->pre_stop ? state.current : state.previous;
-  if (!run || !run->pre_stop) return;
-  const runtime::HookStatus& hook = *run->pre_stop;
+void describe_hook(Description& out, const std::string& label, const agent::ContainerState& state,
+                   std::optional<runtime::HookStatus> runtime::RunStatus::* which) {
+  const auto& run = state.current && (*state.current).*which ? state.current : state.previous;
+  if (!run || !((*run).*which)) return;
+  const runtime::HookStatus& hook = *((*run).*which);
   const std::string unfinished = hook.ended_at ? "Ended with the container" : "Running";
-  out.field(2, "Last PreStop",
-            Lines{hook.exit_code ? fmt::format("Exited with code {}", *hook.exit_code) : unfinished});
+  out.field(2, label, Lines{hook.exit_code ? fmt::format("Exited with code {}", *hook.exit_code) : unfinished});
   const auto lines = split(hook.output, '\n');
   out.field(3, "Output", Lines{lines.begin(), lines.end()});
+}
+
+// "configMap: name=app defaultMode=420", for each of its parts that is a map.
+std::string summary(JsonView record) {
+  Lines parts;
+  for (const auto& [type, details] : record.entries()) {
+    if (!details.value().is_object()) continue;
+    parts.push_back(std::string{type} + (details.entries().empty() ? "" : ":"));
+    for (const auto& [key, value] : details.entries()) parts.push_back(fmt::format("{}={}", key, value.spelling()));
+  }
+  return join(parts, " ");
+}
+
+std::string probe_line(JsonView probe) {
+  if (!probe) return "";
+  const auto number = [&](const char* name) { return probe[name].integer().value_or(0); };
+  return fmt::format("{} delay={}s timeout={}s period={}s #success={} #failure={}", summary(probe),
+                     number("initialDelaySeconds"), number("timeoutSeconds"), number("periodSeconds"),
+                     number("successThreshold"), number("failureThreshold"));
+}
+
+// Values from other objects are named, and never shown.
+void describe_configuration(Description& out, JsonView container) {
+  Lines variables;
+  for (const JsonView source : container["envFrom"].items())
+    variables.push_back(source["prefix"].string() + "* from " + summary(source));
+  for (const JsonView variable : container["env"].items()) {
+    const JsonView source = variable["valueFrom"];
+    variables.push_back(variable["name"].string() +
+                        (source ? " from " + summary(source) : "=" + variable["value"].string()));
+  }
+  out.field(2, "Environment", variables);
+  Lines mounts;
+  for (const JsonView mount : container["volumeMounts"].items()) {
+    const std::string part = mount["subPath"].string() + mount["subPathExpr"].string();
+    mounts.push_back(fmt::format("{} from {}{}{}{}", mount["mountPath"].text(), mount["name"].text(),
+                                 part.empty() ? "" : "/", part, mount["readOnly"].is_true() ? " (ro)" : ""));
+  }
+  out.field(2, "Mounts", mounts);
 }
 
 void describe_container(Description& out, JsonView spec, JsonView status, const agent::ContainerState& state) {
@@ -70,7 +109,8 @@ void describe_container(Description& out, JsonView spec, JsonView status, const 
   describe_state(out, "State", status["state"]);
   if (state.current && state.alive()) out.field(3, "PID", Lines{std::to_string(state.current->pid)});
   describe_state(out, "Last State", status["lastState"]);
-  describe_hook(out, state);
+  describe_hook(out, "Last PostStart", state, &runtime::RunStatus::post_start);
+  describe_hook(out, "Last PreStop", state, &runtime::RunStatus::pre_stop);
   out.field(2, "Ready", Lines{status["ready"].is_true() ? "True" : "False"});
   out.field(2, "Restart Count", status["restartCount"]);
   if (state.current && state.current->dropped_log_bytes > 0) {
@@ -79,10 +119,9 @@ void describe_container(Description& out, JsonView spec, JsonView status, const 
   }
   out.field(2, "Limits", pairs(spec["resources"]["limits"]));
   out.field(2, "Requests", pairs(spec["resources"]["requests"]));
-  Lines variables;
-  for (const JsonView variable : spec["env"].items())
-    variables.push_back(variable["name"].string() + "=" + variable["value"].string());
-  out.field(2, "Environment", variables);
+  for (const agent::ProbeKind kind : agent::kProbeKinds)
+    out.field(2, std::string{agent::kProbeCaptions[kind]}, Lines{probe_line(spec[agent::kProbeFields[kind]])});
+  describe_configuration(out, spec);
 }
 
 std::string event_table(const std::vector<agent::Event>& events) {
@@ -114,15 +153,23 @@ std::string description_of(const PodListing& pod, const agent::Reply& reply) {
   out.field(0, "Status", Lines{metadata["deletionTimestamp"] ? status_cell(pod).text : status["phase"].string()});
   out.field(0, "Reason", status["reason"]);
   out.field(0, "Message", status["message"]);
+  out.field(0, "IP", status["podIP"]);
   out.field(0, "Restart Policy", spec["restartPolicy"]);
   out.field(0, "Grace Period", Lines{to_text(spec["terminationGracePeriodSeconds"].value()) + "s"});
   out.field(0, "QoS Class", status["qosClass"]);
 
-  out.section(0, "Containers");
-  const auto specs = spec["containers"].items();
-  const auto statuses = status["containerStatuses"].items();
-  for (std::size_t index = 0; index < specs.size(); ++index)
+  const auto specs = agent::containers_of(pod.document);
+  const auto statuses = container_statuses(pod);
+  const std::size_t init_count = spec["initContainers"].items().size();
+  for (std::size_t index = 0; index < specs.size(); ++index) {
+    if (index == 0 || index == init_count) out.section(0, index == init_count ? "Containers" : "Init Containers");
     describe_container(out, specs[index], statuses.at(index), pod.containers.at(index));
+  }
+  out.section(0, "Conditions");
+  for (const JsonView condition : status["conditions"].items())
+    out.field(1, condition["type"].string(), condition["status"]);
+  if (spec["volumes"]) out.section(0, "Volumes");
+  for (const JsonView volume : spec["volumes"].items()) out.field(1, volume["name"].string(), Lines{summary(volume)});
 
   std::erase_if(problems, [&](const agent::FileProblem& problem) {
     return problem.file != pod.file || problem.diagnostic.severity != manifests::Severity::kWarning;

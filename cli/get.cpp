@@ -39,8 +39,15 @@ class PodPrinter {
   }
 
  private:
+  // The app containers and the sidecars.
   static std::vector<JsonView> containers(const PodListing& pod) {
-    return JsonView{pod.document}["status"]["containerStatuses"].items();
+    const auto statuses = container_statuses(pod);
+    const auto inits = JsonView{pod.document}["spec"]["initContainers"].items();
+    std::vector<JsonView> lasting;
+    for (std::size_t index = 0; index < statuses.size(); ++index) {
+      if (index >= inits.size() || inits[index]["restartPolicy"]) lasting.push_back(statuses[index]);
+    }
+    return lasting;
   }
 
   static std::string readiness(const PodListing& pod) {
@@ -52,7 +59,9 @@ class PodPrinter {
 
   static std::string restarts(const PodListing& pod) {
     std::int64_t count = 0;
-    for (const JsonView container : containers(pod)) count += container["restartCount"].integer().value_or(0);
+    const bool initializing = status_cell(pod).text.starts_with("Init:");
+    for (const JsonView container : initializing ? container_statuses(pod) : containers(pod))
+      count += container["restartCount"].integer().value_or(0);
     return std::to_string(count);
   }
 

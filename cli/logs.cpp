@@ -20,37 +20,16 @@ struct Source {
   int run;
 };
 
-Result<std::size_t> choose_container(const std::vector<JsonView>& statuses, std::string_view wanted) {
-  std::vector<std::string_view> names;
-  names.reserve(statuses.size());
-  for (const JsonView status : statuses) names.push_back(status["name"].text());
-  if (wanted.empty() && names.size() > 1)
-    print_error("Defaulted container " + quote(names.front()) + " out of: " + join(names, ", ") + "\n");
-  const auto found = wanted.empty() ? names.begin() : std::ranges::find(names, wanted);
-  if (found == names.end()) return Error{"the pod has no container " + quote(wanted) + "; it has " + join(names, ", ")};
-  return static_cast<std::size_t>(found - names.begin());
-}
-
 Result<Source> find_source(const Arguments& arguments) {
   const auto reply = live_or_recorded_pods(arguments.state);
   if (!reply) return reply.error();
-  const PodQuery query{.names = {std::string{split(arguments.operands.front(), '/').back()}},
-                       .space = arguments.space,
-                       .include_gone = true};
-  const auto pods = query.select(reply->pods);
-  if (!pods) return pods.error();
-  const agent::PodListing& pod = pods->front();
-  const JsonView document = pod.document;
-
-  const auto statuses = document["status"]["containerStatuses"].items();
-  std::string_view wanted = arguments.operands.size() > 1 ? arguments.operands.back() : arguments.container;
-  if (wanted.empty()) wanted = document["metadata"]["annotations"]["kubectl.kubernetes.io/default-container"].text();
-  const auto index = choose_container(statuses, wanted);
-  if (!index) return index.error();
-
-  const std::string name = statuses[*index]["name"].string();
-  const JsonView waiting = statuses[*index]["state"]["waiting"];
-  const agent::ContainerState& container = pod.containers.at(*index);
+  const auto chosen = ContainerChoice::find(
+      reply->pods, arguments, arguments.operands.size() > 1 ? arguments.operands.back() : arguments.container);
+  if (!chosen) return chosen.error();
+  const agent::PodListing& pod = chosen->pod;
+  const std::string name = chosen->name();
+  const agent::ContainerState& container = chosen->state();
+  const bool waiting = chosen->status()["state"]["waiting"] && !container.running();
   // As in kubectl, between a crash and the restart the previous run is the one that crashed.
   const auto& run = arguments.previous && !waiting ? container.previous : container.current;
   const agent::PodListing* replaced = !run && arguments.previous ? replaced_version(pod, reply->pods) : nullptr;
@@ -62,13 +41,10 @@ Result<Source> find_source(const Arguments& arguments) {
   }
   if (!run && arguments.previous)
     return Error{"container " + name + " has not been restarted, so it has no previous run"};
-  if (!run) {
-    return Error{"container " + name +
-                 " has not started: " + waiting[waiting["message"] ? "message" : "reason"].string()};
-  }
+  if (!run) return Error{"container " + name + " has not started" + chosen->why_waiting()};
   if (!run->start_error.empty())
     print_error("Container " + name + " could not start: " + printable(run->start_error) + "\n");
-  return Source{arguments.state.logs(document["metadata"]["uid"].string(), name), run->run};
+  return Source{arguments.state.logs(chosen->uid(), name), run->run};
 }
 
 }  // namespace

@@ -19,13 +19,19 @@ class CommandLine {
     add_common_flags(app_);
     add_daemons();
     add_queries();
+    add_exec();
     add_checks();
     add_shutdown();
   }
 
   int run(int argc, char** argv) {
+    // What follows -- is taken as it is; CLI11 would split a word like [a,b].
+    char** const end = argv + argc;
+    char** const dashes = std::find(argv, end, std::string_view{"--"});
+    const bool has_command = std::find(argv, dashes, std::string_view{"exec"}) != dashes && dashes != end;
     try {
-      app_.parse(argc, argv);
+      app_.parse(has_command ? static_cast<int>(dashes - argv) : argc, argv);
+      if (has_command) arguments_.operands.insert(arguments_.operands.end(), dashes + 1, end);
     } catch (const CLI::Success& help) {
       return app_.exit(help);
     } catch (const CLI::ExtrasError& error) {
@@ -140,6 +146,15 @@ class CommandLine {
     log.add_flag("-p,--previous", arguments_.previous, "The run before the last restart");
     log.add_flag("--timestamps", arguments_.timestamps, "Start each line with its time");
     log.add_option("--tail", arguments_.tail, "Only the last N lines")->type_name("N");
+  }
+
+  void add_exec() {
+    CLI::App& command = add(app_, "exec", exec, "Run a command as part of a container", "exec -it web -- sh");
+    command.add_option("POD", arguments_.operands, "The pod, then -- and the command")->required();
+    add_namespace_flag(command);
+    command.add_option("-c,--container", arguments_.container, "The container [the first]")->type_name("NAME");
+    command.add_flag("-i,--stdin", arguments_.input, "Pass standard input on");
+    command.add_flag("-t,--tty", arguments_.terminal, "Give the command a terminal");
   }
 
   void add_checks() {

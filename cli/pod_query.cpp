@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include <fmt/core.h>
+
 #include "base/json_fields.h"
 #include "base/state_file.h"
 #include "cli/agent_client.h"
@@ -35,6 +37,23 @@ Error not_found(const std::string& name, const std::string& space, const std::ve
     if (pod.name != name) names.push_back(pod.name);
   }
   return {"pod " + quote(name) + " not found" + suggestion(name, names)};
+}
+
+// While the init containers are at work; nothing after that.
+std::optional<Cell> init_status(JsonView status) {
+  const auto conditions = status["conditions"].items();
+  const auto is_unmet = [](JsonView condition) {
+    return condition["type"].text() == "Initialized" && condition["status"].text() == "False";
+  };
+  if (std::ranges::none_of(conditions, is_unmet)) return std::nullopt;
+  const auto containers = status["initContainerStatuses"].items();
+  const auto current = std::ranges::find_if(
+      containers, [](JsonView container) { return !container["ready"].is_true() && !container["started"].is_true(); });
+  const JsonView state = current == containers.end() ? JsonView{} : (*current)["state"];
+  const std::string reason = (state["waiting"] ? state["waiting"] : state["terminated"])["reason"].string();
+  if (!reason.empty() && reason != "PodInitializing" && reason != "ContainerCreating")
+    return Cell{"Init:" + reason, Colour::kRed};
+  return Cell{fmt::format("Init:{}/{}", current - containers.begin(), containers.size()), Colour::kYellow};
 }
 
 }  // namespace
@@ -78,6 +97,39 @@ Result<std::vector<PodListing>> PodQuery::select(const std::vector<PodListing>& 
   return selected;
 }
 
+std::vector<JsonView> container_statuses(const PodListing& pod) {
+  const JsonView status = JsonView{pod.document}["status"];
+  std::vector<JsonView> statuses = status["initContainerStatuses"].items();
+  std::ranges::copy(status["containerStatuses"].items(), std::back_inserter(statuses));
+  return statuses;
+}
+
+Result<ContainerChoice> ContainerChoice::find(const std::vector<PodListing>& pods, const Arguments& arguments,
+                                              std::string_view name) {
+  const PodQuery query{.names = {std::string{split(arguments.operands.front(), '/').back()}},
+                       .space = arguments.space,
+                       .include_gone = true};
+  const auto selected = query.select(pods);
+  if (!selected) return selected.error();
+  const PodListing& pod = selected->front();
+  std::vector<std::string_view> names;
+  for (const JsonView status : container_statuses(pod)) names.push_back(status["name"].text());
+
+  if (name.empty()) name = metadata(pod)["annotations"]["kubectl.kubernetes.io/default-container"].text();
+  if (name.empty()) {
+    name = JsonView{pod.document}["spec"]["containers"].items().at(0)["name"].text();
+    if (names.size() > 1) print_error("Defaulted container " + quote(name) + " out of: " + join(names, ", ") + "\n");
+  }
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) return Error{"the pod has no container " + quote(name) + "; it has " + join(names, ", ")};
+  return ContainerChoice{pod, static_cast<std::size_t>(found - names.begin())};
+}
+
+std::string ContainerChoice::why_waiting() const {
+  const JsonView waiting = status()["state"]["waiting"];
+  return waiting ? ": " + waiting[waiting["message"] ? "message" : "reason"].string() : "";
+}
+
 const PodListing* replaced_version(const PodListing& pod, const std::vector<PodListing>& all) {
   const auto found = std::ranges::find_if(all, [&](const PodListing& other) {
     return other.gone && !pod.gone && other.name == pod.name &&
@@ -94,8 +146,8 @@ Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state) {
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {
     auto pod = from_json<agent::Pod>(read_state_file(state.pod_record(uid)).value_or({}));
     if (pod.uid != uid || !pod.manifest.document.is_object()) continue;
-    pod.derive_spec();
-    recorded.pods.push_back(listing_of(pod, node_name));
+    pod.derive_spec({});
+    recorded.pods.push_back(listing_of(pod, node_name, ""));
   }
   if (recorded.pods.empty()) return live;
   print_error("The agent is not running; this is what it last recorded.\n");
@@ -110,10 +162,11 @@ Cell status_cell(const PodListing& pod) {
   for (const JsonView condition : status["conditions"].items()) {
     if (condition["type"].text() == "DisruptionTarget") return {"Terminating", Colour::kYellow};
   }
+  if (auto init = init_status(status)) return std::move(*init);
   for (const JsonView container : status["containerStatuses"].items()) {
     const JsonView state = container["state"];
     const std::string_view reason = (state["waiting"] ? state["waiting"] : state["terminated"])["reason"].text();
-    if (reason == "ContainerCreating") return {reason, Colour::kYellow};
+    if (reason == "ContainerCreating" || reason == "PodInitializing") return {reason, Colour::kYellow};
     if (!reason.empty() && reason != "Completed") return {reason, Colour::kRed};
   }
   return status["phase"].text() == "Succeeded" ? Cell{"Completed"} : Cell{status["phase"].text(), Colour::kGreen};

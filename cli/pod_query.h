@@ -22,6 +22,26 @@ struct PodQuery {
   Result<std::vector<agent::PodListing>> select(const std::vector<agent::PodListing>& pods) const;
 };
 
+// In the order of PodListing::containers, which has the init containers first.
+std::vector<JsonView> container_statuses(const agent::PodListing& pod);
+
+// The container that `logs` or `exec` is aimed at.
+struct ContainerChoice {
+  agent::PodListing pod;
+  std::size_t index = 0;
+
+  // The pod is the first operand. With no `name` it is the default container, or the first that is not an init one.
+  static Result<ContainerChoice> find(const std::vector<agent::PodListing>& pods, const Arguments& arguments,
+                                      std::string_view name);
+
+  JsonView status() const { return container_statuses(pod).at(index); }
+  const agent::ContainerState& state() const { return pod.containers.at(index); }
+  std::string name() const { return status()["name"].string(); }
+  std::string uid() const { return JsonView{pod.document}["metadata"]["uid"].string(); }
+  // ": REASON", or nothing.
+  std::string why_waiting() const;
+};
+
 // The stopped version that this one replaced, if it is still kept.
 const agent::PodListing* replaced_version(const agent::PodListing& pod, const std::vector<agent::PodListing>& all);
 

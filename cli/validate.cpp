@@ -1,6 +1,7 @@
 #include <map>
 
 #include "agent/directory_watch.h"
+#include "agent/settings.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "manifests/manifest_file.h"
@@ -21,9 +22,10 @@ Result<std::string> read_input(const std::string& name) {
 
 using Definitions = std::map<manifests::ObjectKey, std::string>;
 
-bool validate_file(const std::string& name, Definitions& definitions) {
+bool validate_file(const std::string& name, const agent::HostImages& images, Definitions& definitions) {
   const auto bytes = read_input(name);
-  manifests::ManifestFile file = bytes ? manifests::parse_manifests(*bytes)
+  const auto image_rule = [&](std::string_view image) { return images.fault(image); };
+  manifests::ManifestFile file = bytes ? manifests::parse_manifests(*bytes, image_rule)
                                        : manifests::ManifestFile{.diagnostics = {{.message = bytes.error().message}}};
   std::vector<std::string> objects;
   for (const manifests::Object& object : file.objects) {
@@ -43,18 +45,19 @@ bool validate_file(const std::string& name, Definitions& definitions) {
 }  // namespace
 
 Outcome validate(const Arguments& arguments) {
+  const agent::HostImages images = agent::read_settings(arguments.config).settings.host_images;
   bool valid = true;
   for (const std::string& operand : arguments.operands) {
     // Only the files of one directory can clash.
     Definitions definitions;
     auto names = list_directory(operand);
     if (!names) {
-      valid = validate_file(operand, definitions) && valid;
+      valid = validate_file(operand, images, definitions) && valid;
       continue;
     }
     std::erase_if(*names, [](const std::string& name) { return !agent::is_manifest_name(name); });
     if (names->empty()) print_error(printable(operand) + ": warning: holds no *.yaml, *.yml or *.json file\n");
-    for (const std::string& name : *names) valid = validate_file(Path{operand} / name, definitions) && valid;
+    for (const std::string& name : *names) valid = validate_file(Path{operand} / name, images, definitions) && valid;
   }
   return valid ? 0 : 1;
 }

@@ -143,8 +143,10 @@ json::value conform_record(const Field& field, const Schema& schema, std::string
 
 bool needs_no_action(const Field& field, const FieldRule& rule) {
   const json::value& value = field.value();
-  return value == "" || (value.is_object() && value.get_object().empty()) ||
-         value == resolve_plain_scalar(rule.default_value) || value == resolve_plain_scalar(rule.harmless_value);
+  // An empty volume source still says what kind of volume is meant.
+  const bool is_empty = value.is_object() && value.get_object().empty() && !rule.type.ends_with("Source");
+  return value == "" || is_empty || value == resolve_plain_scalar(rule.default_value) ||
+         value == resolve_plain_scalar(rule.harmless_value);
 }
 
 }  // namespace

@@ -42,8 +42,8 @@ constexpr std::string_view kApps = "apps/v1";
 constexpr std::array kKinds{
     Kind{"Pod", "v1", true, dns_subdomain_fault, validate_pod, complete_pod, true},
     Kind{"PriorityClass", "scheduling.k8s.io/v1", false, dns_subdomain_fault, validate_priority_class, nullptr, true},
-    Kind{"ConfigMap", "v1", true, dns_subdomain_fault, validate_config_map},
-    Kind{"Secret", "v1", true, dns_subdomain_fault, validate_secret},
+    Kind{"ConfigMap", "v1", true, dns_subdomain_fault, validate_config_map, nullptr, true},
+    Kind{"Secret", "v1", true, dns_subdomain_fault, validate_secret, nullptr, true},
     Kind{"ReplicaSet", kApps, true, dns_subdomain_fault, validate_replica_set},
     Kind{"Deployment", kApps, true, dns_subdomain_fault, validate_deployment},
     Kind{"StatefulSet", kApps, true, dns_label_fault, validate_stateful_set},

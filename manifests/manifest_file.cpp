@@ -40,7 +40,16 @@ void generate_name(json::value& document) {
   object_at(document.as_object(), "metadata")["name"] = name;
 }
 
-std::optional<Object> read_object(const Document& written, Diagnostics& diagnostics) {
+void check_images(const Field& pod_spec, const ImageRule& rule) {
+  for (const Field& list : {pod_spec["initContainers"], pod_spec["containers"]}) {
+    for (const Field& container : list.items()) {
+      if (std::string fault = rule(container["image"].text()); !fault.empty())
+        container["image"].warn(std::move(fault));
+    }
+  }
+}
+
+std::optional<Object> read_object(const Document& written, const ImageRule& image_rule, Diagnostics& diagnostics) {
   const Field root{written.value, written.source, diagnostics};
   if (!written.value.is_object()) {
     root.error("a document must be a map with apiVersion, kind and metadata");
@@ -55,6 +64,7 @@ std::optional<Object> read_object(const Document& written, Diagnostics& diagnost
   if (kind->validate != nullptr) kind->validate(normal);
   if (kind->acted_on) {
     report_unsupported(normal, kubernetes_schema(), kind->name);
+    if (image_rule) check_images(normal["spec"], image_rule);
   } else if (!has_errors(diagnostics)) {
     std::erase_if(diagnostics, [](const Diagnostic& found) { return found.severity == Severity::kRefusal; });
     normal["kind"].warn(std::string{kind->name} + " is checked, but has no effect on a node");
@@ -87,7 +97,7 @@ ObjectKey ObjectKey::of(JsonView document) {
   return {document["kind"].string(), document["metadata"]["namespace"].string(), document["metadata"]["name"].string()};
 }
 
-ManifestFile parse_manifests(std::string_view bytes) {
+ManifestFile parse_manifests(std::string_view bytes, const ImageRule& image_rule) {
   ManifestFile file;
   std::vector<Document> documents;
   for (Document& document : read_yaml(bytes, file.diagnostics)) unwrap_lists(std::move(document), documents);
@@ -97,7 +107,7 @@ ManifestFile parse_manifests(std::string_view bytes) {
   std::map<ObjectKey, int> first_lines;
   for (const Document& document : documents) {
     Diagnostics found;
-    if (auto object = read_object(document, found)) {
+    if (auto object = read_object(document, image_rule, found)) {
       const auto [first, is_new] = first_lines.emplace(object->key(), object->line);
       if (is_new) {
         file.objects.push_back(std::move(*object));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -41,7 +42,10 @@ struct ManifestFile {
   Diagnostics diagnostics;      // In the order of their lines.
 };
 
-ManifestFile parse_manifests(std::string_view bytes);
+// Why an image cannot be run, or nothing. Only a node's settings can say.
+using ImageRule = std::function<std::string(std::string_view)>;
+
+ManifestFile parse_manifests(std::string_view bytes, const ImageRule& image_rule = nullptr);
 
 // The bytes of a manifest or settings file. Refuses one that is too large, or that any user could have written.
 Result<std::string> read_trusted_file(const Path& path);

@@ -13,6 +13,7 @@ inline constexpr std::int64_t kHighestPort = 65535;
 void check_name(const Field& name, NameRule rule);
 void check_unique(const Field& name, std::set<std::string>& seen);
 void check_choice(const Field& field, std::initializer_list<std::string_view> choices);
+void check_at_most_one(const std::vector<Field>& given);
 void check_exactly_one(const Field& parent, const std::vector<std::string_view>& choices);
 // A number or a quantity.
 void check_not_negative(const Field& amount);

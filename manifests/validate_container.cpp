@@ -1,3 +1,4 @@
+#include "manifests/capabilities.h"
 #include "manifests/quantity.h"
 #include "manifests/validate.h"
 
@@ -33,23 +34,29 @@ void check_amount(const Field& amount) {
   if (resource == "memory" && !quantity->whole()) {
     amount.warn(quote(amount.text()) + " is not a whole number of bytes; m means a thousandth, and Mi a mebibyte");
   }
-  if (resource != "cpu" && resource != "memory") amount.warn("is not enforced; only cpu and memory are");
+  if (std::ranges::count(standard, resource) == 0)
+    amount.warn("is not enforced; only " + join(standard, ", ") + " are");
 }
 
-void check_handler(const Field& handler, std::initializer_list<std::string_view> kinds) {
+void check_handler(const Field& handler, const Field& container, std::initializer_list<std::string_view> kinds) {
   if (!handler) return;
   check_exactly_one(handler, kinds);
   if (handler["exec"]) handler["exec"]["command"].require();
-  check_port_reference(handler["httpGet"]["port"]);
-  check_port_reference(handler["tcpSocket"]["port"]);
+  for (const Field& port : {handler["httpGet"]["port"], handler["tcpSocket"]["port"]}) {
+    check_port_reference(port);
+    const auto named = [&](const Field& declared) { return declared["name"].text() == port.text(); };
+    if (!port.text().empty() && std::ranges::none_of(container["ports"].items(), named))
+      port.warn("the container has no port named " + quote(port.text()) + ", so this cannot run");
+  }
   handler["grpc"]["port"].require_range(1, kHighestPort);
   for (const Field& header : handler["httpGet"]["httpHeaders"].items()) check_name(header["name"], header_name_fault);
 }
 
-void check_lifecycle(const Field& lifecycle, const Field& pod_spec) {
+void check_lifecycle(const Field& container, const Field& pod_spec) {
+  const Field lifecycle = container["lifecycle"];
   if (!lifecycle) return;
   for (const Field& hook : {lifecycle["postStart"], lifecycle["preStop"]}) {
-    check_handler(hook, {"exec", "httpGet", "tcpSocket", "sleep"});
+    check_handler(hook, container, {"exec", "httpGet", "tcpSocket", "sleep"});
     const Field seconds = hook["sleep"]["seconds"];
     const std::int64_t grace = pod_spec["terminationGracePeriodSeconds"].integer().value_or(0);
     seconds.require_range(0, INT64_MAX);
@@ -59,9 +66,10 @@ void check_lifecycle(const Field& lifecycle, const Field& pod_spec) {
   }
 }
 
-void check_probe(const Field& probe) {
+void check_probe(const Field& probe, const Field& container) {
   if (!probe) return;
-  check_handler(probe, {"exec", "httpGet", "tcpSocket", "grpc"});
+  check_handler(probe, container, {"exec", "httpGet", "tcpSocket", "grpc"});
+  if (probe["grpc"]) probe["grpc"].warn("is checked by opening a TCP connection; the health service is not asked");
   for (const char* count :
        {"initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold"}) {
     check_not_negative(probe[count]);
@@ -76,6 +84,16 @@ void check_probe(const Field& probe) {
 
 void check_privileges(const Field& security) {
   check_identity(security);
+  for (const Field& list : security["capabilities"].children()) {
+    for (const Field& name : list.items()) {
+      if (capability_mask(name.text())) continue;
+      // The one that was meant would be kept.
+      const bool dropped = list.key() == "drop";
+      name.report(dropped ? Severity::kRefusal : Severity::kWarning,
+                  quote(name.text()) + " is not a capability" + (dropped ? ", so the pod will not start" : "") +
+                      suggestion(name.text(), capability_names()));
+    }
+  }
   const Field escalation = security["allowPrivilegeEscalation"];
   const bool admin = std::ranges::count(security["capabilities"]["add"].strings(), "CAP_SYS_ADMIN") > 0;
   if (escalation && !escalation.is_true() && (security["privileged"].is_true() || admin)) {
@@ -126,17 +144,13 @@ void validate_container(const Field& container, const Field& pod_spec) {
   check_name(container["name"], dns_label_fault);
   const Field image = container["image"];
   if (image.text().empty()) image.error("is required; write \"host\" to run a program of this machine");
-  if (image.text() != "host") {
-    image.report(Severity::kRefusal,
-                 quote(image.text()) +
-                     " is not served, so the pod will not start; write \"host\" to run a program of this machine");
-  }
   if (image.text() == "host" && !container["command"] && !container["args"]) {
     container["command"].report(Severity::kRefusal, "is needed with image \"host\", so the pod will not start");
   }
   validate_environment(container);
   check_ports(container["ports"], pod_spec["hostNetwork"].is_true());
-  for (const char* probe : {"startupProbe", "livenessProbe", "readinessProbe"}) check_probe(container[probe]);
+  for (const char* probe : {"startupProbe", "livenessProbe", "readinessProbe"})
+    check_probe(container[probe], container);
   check_privileges(container["securityContext"]);
   const Field proc = container["securityContext"]["procMount"];
   if (proc.text() == "Unmasked" && pod_spec["hostUsers"].value() != false)
@@ -144,7 +158,7 @@ void validate_container(const Field& container, const Field& pod_spec) {
   if (pod_spec["os"]["name"].text() == "linux")
     forbid(container["securityContext"]["windowsOptions"], "in a Linux pod");
   check_resources(container["resources"]);
-  check_lifecycle(container["lifecycle"], pod_spec);
+  check_lifecycle(container, pod_spec);
 }
 
 }  // namespace podkeeper::manifests

@@ -34,14 +34,18 @@ void check_choice(const Field& field, std::initializer_list<std::string_view> ch
   field.error(quote(field.text()) + " must be one of " + join(choices, ", ") + suggestion(field.text(), choices));
 }
 
+void check_at_most_one(const std::vector<Field>& given) {
+  for (std::size_t index = 1; index < given.size(); ++index)
+    given[index].error("cannot be given with " + std::string{given.front().key()});
+}
+
 void check_exactly_one(const Field& parent, const std::vector<std::string_view>& choices) {
-  std::string_view first;
+  std::vector<Field> given;
   for (const std::string_view choice : choices) {
-    if (!parent[choice]) continue;
-    if (!first.empty()) parent[choice].error("cannot be given with " + std::string{first});
-    if (first.empty()) first = choice;
+    if (parent[choice]) given.push_back(parent[choice]);
   }
-  if (parent && first.empty()) parent.error("needs one of " + join(choices, ", "));
+  check_at_most_one(given);
+  if (parent && given.empty()) parent.error("needs one of " + join(choices, ", "));
 }
 
 void check_not_negative(const Field& amount) {

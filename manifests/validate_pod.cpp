@@ -13,6 +13,10 @@ void check_containers(const Field& spec, const std::set<std::string>& volumes) {
       validate_container(container, spec);
       validate_mounts(container, volumes);
       check_unique(container["name"], names);
+      const Field policy = container["restartPolicy"];
+      if (policy && (list.key() == "containers" || policy.text() != "Always"))
+        policy.report(Severity::kRefusal,
+                      "is supported only as Always on an init container, so the pod will not start");
     }
   }
 

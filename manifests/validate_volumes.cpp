@@ -26,7 +26,7 @@ void check_projection(const Field& projected) {
   std::set<std::string> paths;
   for (const Field& sources : projected["sources"].items()) {
     const auto given = sources.children();
-    if (given.size() > 1) given[1].error("cannot be given with " + std::string{given[0].key()});
+    check_at_most_one(given);
     for (const Field& source : given) {
       if (source.key() == "configMap" || source.key() == "secret") source["name"].require();
       check_files(source, &paths);
@@ -42,6 +42,10 @@ void check_source(const Field& source) {
   if (type == "configMap" || type == "secret" || type == "downwardAPI") check_files(source);
   if (type == "projected") check_projection(source);
   if (type == "emptyDir") check_not_negative(source["sizeLimit"]);
+  if (const Field medium = source["medium"]; !medium.text().empty() && medium.text() != "Memory") {
+    medium.report(Severity::kRefusal, quote(medium.text()) + " is not supported, so the pod will not start" +
+                                          suggestion(medium.text(), {"Memory"}));
+  }
   if (type == "hostPath") check_name(source["path"], host_path_fault);
   if (type == "nfs" && !source["path"].text().starts_with('/')) source["path"].error("must be an absolute path");
   if (type == "ephemeral") validate_claim_spec(source["volumeClaimTemplate"]["spec"]);
@@ -54,13 +58,10 @@ std::set<std::string> validate_volumes(const Field& volumes) {
   for (const Field& volume : volumes.items()) {
     check_name(volume["name"], dns_label_fault);
     check_unique(volume["name"], names);
-    std::string_view first;
-    for (const Field& source : volume.children()) {
-      if (source.key() == "name") continue;
-      if (!first.empty()) source.error("cannot be given with " + std::string{first});
-      if (first.empty()) first = source.key();
-      check_source(source);
-    }
+    auto sources = volume.children();
+    std::erase_if(sources, [](const Field& source) { return source.key() == "name"; });
+    check_at_most_one(sources);
+    for (const Field& source : sources) check_source(source);
   }
   return names;
 }
@@ -78,9 +79,10 @@ void validate_mounts(const Field& container, const std::set<std::string>& volume
       check_name(mount["subPathExpr"], inner_path_fault);
       if (!mount["subPath"].text().empty()) forbid(mount["subPathExpr"], "with subPath");
       check_choice(mount["recursiveReadOnly"], {"Disabled", "IfPossible", "Enabled"});
-      if (mount["mountPropagation"].text() == "Bidirectional" &&
-          !container["securityContext"]["privileged"].is_true()) {
-        mount["mountPropagation"].error("can be Bidirectional only in a privileged container");
+      if (const Field propagation = mount["mountPropagation"]; propagation.text() == "Bidirectional") {
+        if (!container["securityContext"]["privileged"].is_true())
+          propagation.error("can be Bidirectional only in a privileged container");
+        propagation.report(Severity::kRefusal, "is not supported, so the pod will not start");
       }
     }
   }

@@ -1,5 +1,6 @@
 podkeeper_library(runtime
-  cgroup.cpp cgroup_root.cpp child_process.cpp log_files.cpp log_reader.cpp log_writer.cpp shim_link.cpp spawn.cpp)
+  cgroup.cpp cgroup_root.cpp child_process.cpp exec_call.cpp log_files.cpp log_reader.cpp log_writer.cpp
+  mount_points.cpp shim_link.cpp spawn.cpp)
 target_link_libraries(podkeeper_runtime PUBLIC podkeeper_base PRIVATE Boost::filesystem)
 if(Boost_VERSION VERSION_GREATER_EQUAL 1.86)
   find_package(Boost REQUIRED COMPONENTS process)
@@ -8,7 +9,8 @@ endif()
 
 # The archives are named as files, so that the shim takes the objects it uses and none of their libraries.
 add_executable(podkeeper-shim
-  shim/container_run.cpp shim/main.cpp shim/output_pipe.cpp shim/process_set.cpp shim/shim.cpp)
+  shim/accounts.cpp shim/container_run.cpp shim/file_volume.cpp shim/main.cpp shim/output_pipe.cpp shim/process_set.cpp
+  shim/sandbox.cpp shim/shim.cpp shim/side_process.cpp shim/volume_set.cpp)
 add_dependencies(podkeeper-shim podkeeper_runtime)
 target_link_libraries(podkeeper-shim PRIVATE $<TARGET_FILE:podkeeper_runtime> $<TARGET_FILE:podkeeper_base>)
 if(NOT PODKEEPER_SANITIZE)

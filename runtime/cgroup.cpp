@@ -11,15 +11,6 @@
 namespace podkeeper::runtime {
 namespace {
 
-// The value of `key` in a file of "key value" lines.
-std::int64_t keyed_value(std::string_view content, std::string_view key) {
-  const auto pieces = words(content);
-  for (std::size_t index = 0; index + 1 < pieces.size(); index += 2) {
-    if (pieces[index] == key) return parse_integer(pieces[index + 1]).value_or(0);
-  }
-  return 0;
-}
-
 // Deepest first, ending with `root`.
 std::vector<Path> cgroups_from(const Path& root) {
   std::vector<Path> found;
@@ -53,21 +44,42 @@ Result<void> Cgroup::write(std::string_view file, std::string_view value) const 
 bool Cgroup::populated() const {
   std::array<char, 128> buffer{};
   const ssize_t count = ::pread(events_.get(), buffer.data(), buffer.size(), 0);
-  return count > 0 && keyed_value({buffer.data(), static_cast<std::size_t>(count)}, "populated") != 0;
+  return count > 0 && keyed_number({buffer.data(), static_cast<std::size_t>(count)}, "populated") != 0;
 }
 
 bool Cgroup::had_oom_kill() const {
-  return keyed_value(read_file(path_ / "memory.events").value_or(""), "oom_kill") > 0;
+  return keyed_number(read_file(path_ / "memory.events").value_or(""), "oom_kill") > 0;
 }
 
-void Cgroup::signal_all(int signal) const {
+std::vector<pid_t> Cgroup::processes() const {
+  std::vector<pid_t> found;
   for (const Path& cgroup : cgroups_from(path_)) {
     const std::string pids = read_file(cgroup / "cgroup.procs").value_or("");
     for (const std::string_view word : words(pids)) {
       // A process of another PID namespace is listed as 0, which kill() would take for our own group.
-      if (const auto pid = parse_integer(word).value_or(0); pid > 0) ::kill(static_cast<pid_t>(pid), signal);
+      if (const auto pid = parse_integer(word).value_or(0); pid > 0) found.push_back(static_cast<pid_t>(pid));
     }
   }
+  return found;
+}
+
+Duration Cgroup::cpu_time() const {
+  return std::chrono::microseconds{keyed_number(read_file(path_ / "cpu.stat").value_or(""), "usage_usec")};
+}
+
+std::int64_t Cgroup::working_set() const {
+  if (const auto charged = parse_integer(trim(read_file(path_ / "memory.current").value_or("")))) {
+    const std::int64_t idle = keyed_number(read_file(path_ / "memory.stat").value_or(""), "inactive_file");
+    return std::max<std::int64_t>(*charged - idle, 0);
+  }
+  std::int64_t kibibytes = 0;
+  for (const pid_t pid : processes())
+    kibibytes += keyed_number(read_file("/proc/" + std::to_string(pid) + "/smaps_rollup").value_or(""), "Pss:");
+  return kibibytes * 1024;
+}
+
+void Cgroup::signal_all(int signal) const {
+  for (const pid_t pid : processes()) ::kill(pid, signal);
 }
 
 void Cgroup::kill() const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/time.h"
 
 namespace podkeeper::runtime {
 
@@ -25,7 +26,10 @@ class Cgroup {
   bool populated() const;
   bool had_oom_kill() const;
 
-  // These three include any cgroups that a container made below its own.
+  // These all include any cgroups that a container made below its own.
+  Duration cpu_time() const;
+  // In bytes. Without the memory controller, the sum of its processes' proportional shares.
+  std::int64_t working_set() const;
   void signal_all(int signal) const;
   // Returns once SIGKILL is queued; events_fd() tells when the processes are gone.
   void kill() const;
@@ -34,6 +38,8 @@ class Cgroup {
  private:
   Cgroup(Path path, UniqueFd directory, UniqueFd events)
       : path_{std::move(path)}, directory_{std::move(directory)}, events_{std::move(events)} {}
+
+  std::vector<pid_t> processes() const;
 
   Path path_;
   UniqueFd directory_;

@@ -54,9 +54,11 @@ struct RunStatus {
   Instant started_at;
   WallTime started_wall;
   std::string start_error;
+  std::optional<HookStatus> post_start;
 
   std::optional<Instant> stop_began_at;
   std::optional<StopTimes> stop;
+  bool unhealthy = false;  // It was stopped because a probe or its postStart hook failed.
   std::optional<HookStatus> pre_stop;
   std::optional<Instant> signalled_at;
   std::optional<Instant> killed_at;  // Only by a stop's deadline.
@@ -66,6 +68,7 @@ struct RunStatus {
   bool lost = false;  // Set by the agent, when the shim or the machine died before the run's end was known.
   std::optional<Instant> finished_at;
   WallTime finished_wall;
+  std::string message;  // What it left as its termination message.
 
   std::int64_t dropped_log_bytes = 0;
   std::string log_error;
@@ -80,8 +83,10 @@ struct RunStatus {
     visit("startedAt", self.started_at);
     visit("startedWall", self.started_wall);
     visit("startError", self.start_error);
+    visit("postStart", self.post_start);
     visit("stopBeganAt", self.stop_began_at);
     visit("stop", self.stop);
+    visit("unhealthy", self.unhealthy);
     visit("preStop", self.pre_stop);
     visit("signalledAt", self.signalled_at);
     visit("killedAt", self.killed_at);
@@ -90,6 +95,7 @@ struct RunStatus {
     visit("lost", self.lost);
     visit("finishedAt", self.finished_at);
     visit("finishedWall", self.finished_wall);
+    visit("message", self.message);
     visit("droppedLogBytes", self.dropped_log_bytes);
     visit("logError", self.log_error);
   }

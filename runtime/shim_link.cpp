@@ -63,6 +63,7 @@ Result<void> ShimLink::connect() {
         // Only a refused connection proves that an adopted shim has gone.
         if (!*child_running_) adopt();
       });
+  send({.attach = true});
   return {};
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/run_status.h"
+#include "runtime/sandbox_spec.h"
 
 namespace podkeeper::runtime {
 
@@ -41,6 +42,28 @@ struct LogOptions {
   }
 };
 
+struct HookCommand {
+  std::vector<std::string> argv;
+  // A helper of ours gets this environment, and runs outside the container so that it cannot exhaust its memory.
+  std::vector<std::string> helper_environment;
+
+  static void fields(auto& self, auto visit) {
+    visit("argv", self.argv);
+    visit("helperEnvironment", self.helper_environment);
+  }
+};
+
+// A pod's volumes. Those that exist already have their files brought up to date.
+struct VolumesRequest {
+  std::vector<Volume> volumes;
+  std::vector<std::string> secrets;  // To be blanked out of all text that the shim reports.
+
+  static void fields(auto& self, auto visit) {
+    visit("volumes", self.volumes);
+    visit("secrets", self.secrets);
+  }
+};
+
 // Ignored unless the container's last run has finished and has a lower number.
 struct StartRequest {
   std::string container;
@@ -53,6 +76,12 @@ struct StartRequest {
   LogOptions log;
   int stop_signal = SIGTERM;
   Duration grace{};  // Used only if the shim itself is told to terminate.
+  VolumesRequest storage;
+  SandboxSpec sandbox;
+  Credentials credentials;
+  Privileges privileges;
+  std::optional<HookCommand> post_start;
+  bool message_from_log = false;  // If it fails and leaves none.
 
   static void fields(auto& self, auto visit) {
     visit("container", self.container);
@@ -65,17 +94,12 @@ struct StartRequest {
     visit("log", self.log);
     visit("stopSignal", self.stop_signal);
     visit("grace", self.grace);
-  }
-};
-
-struct HookCommand {
-  std::vector<std::string> argv;
-  // A helper of ours gets this environment, and runs outside the container so that it cannot exhaust its memory.
-  std::vector<std::string> helper_environment;
-
-  static void fields(auto& self, auto visit) {
-    visit("argv", self.argv);
-    visit("helperEnvironment", self.helper_environment);
+    visit("storage", self.storage);
+    visit("sandbox", self.sandbox);
+    visit("credentials", self.credentials);
+    visit("privileges", self.privileges);
+    visit("postStart", self.post_start);
+    visit("messageFromLog", self.message_from_log);
   }
 };
 
@@ -85,24 +109,71 @@ struct StopRequest {
   int run = 0;
   StopTimes times;
   std::optional<HookCommand> pre_stop;
+  bool unhealthy = false;
 
   static void fields(auto& self, auto visit) {
     visit("container", self.container);
     visit("run", self.run);
     visit("times", self.times);
     visit("preStop", self.pre_stop);
+    visit("unhealthy", self.unhealthy);
   }
 };
 
+// Runs a command as part of a container, until it ends or the connection does. Descriptors that come with the request
+// are its standard streams; without them, its output is in the result.
+struct ExecRequest {
+  std::string container;
+  std::vector<std::string> argv;
+  bool terminal = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("argv", self.argv);
+    visit("terminal", self.terminal);
+  }
+};
+
+// With neither an error nor an exit code, the container ended first.
+struct ExecResult {
+  std::string error;
+  std::optional<int> exit_code;
+  std::string output;
+
+  static void fields(auto& self, auto visit) {
+    visit("error", self.error);
+    visit("exitCode", self.exit_code);
+    visit("output", self.output);
+  }
+};
+
+// A connection begins with `attach`, which makes it the agent's, or with `exec`, which is then all that it is for.
 struct ShimRequest {
+  bool attach = false;
+  std::optional<ExecRequest> exec;
   std::optional<StartRequest> start;
   std::optional<StopRequest> stop;
+  std::optional<VolumesRequest> update;
   bool exit = false;  // Acknowledges every exit code.
 
   static void fields(auto& self, auto visit) {
+    visit("attach", self.attach);
+    visit("exec", self.exec);
     visit("start", self.start);
     visit("stop", self.stop);
+    visit("update", self.update);
     visit("exit", self.exit);
+  }
+};
+
+// A start that came to nothing and used up no run; without a container, an update that failed.
+struct MountFailure {
+  std::string container;
+  std::string message;
+
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("message", self.message);
   }
 };
 
@@ -110,11 +181,13 @@ struct ShimRequest {
 struct ShimReport {
   int version = kShimProtocolVersion;
   std::vector<RunStatus> runs;
+  std::vector<MountFailure> mount_failures;
   bool leaving = false;  // It will start nothing more.
 
   static void fields(auto& self, auto visit) {
     visit("version", self.version);
     visit("runs", self.runs);
+    visit("mountFailures", self.mount_failures);
     visit("leaving", self.leaving);
   }
 };

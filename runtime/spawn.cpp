@@ -1,7 +1,10 @@
 #include "runtime/spawn.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <linux/sched.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,7 +20,7 @@
 namespace podkeeper::runtime {
 namespace {
 
-enum class Stage : std::uint8_t { kJoinCgroup, kDescriptors, kWorkingDir, kExec };
+enum class Stage : std::uint8_t { kJoinCgroup, kMounts, kDescriptors, kIdentity, kPrivileges, kWorkingDir, kExec };
 
 struct Failure {
   Stage stage;
@@ -52,9 +55,46 @@ std::vector<std::string> program_candidates(const SpawnOptions& options) {
   return candidates;
 }
 
-bool write_zero_at(int directory, const char* name) {
+bool write_at(int directory, const char* name, std::string_view text) {
   const UniqueFd file{::openat(directory, name, O_WRONLY | O_CLOEXEC)};
-  return file && ::write(file.get(), "0", 1) == 1;
+  return file && ::write(file.get(), text.data(), text.size()) > 0;
+}
+
+// The system calls themselves: the C library's would wait for threads that the child does not have.
+bool become(const Identity& identity) {
+  return ::prctl(PR_SET_KEEPCAPS, 1) == 0 &&
+         ::syscall(SYS_setgroups, identity.groups.size(), identity.groups.data()) == 0 &&
+         ::syscall(SYS_setresgid, identity.group, identity.group, identity.group) == 0 &&
+         ::syscall(SYS_setresuid, identity.user, identity.user, identity.user) == 0;
+}
+
+constexpr unsigned kCapabilityBits = 64;
+
+bool bound_capabilities(std::uint64_t allowed) {
+  for (unsigned number = 0; number < kCapabilityBits; ++number) {
+    const bool surplus = ((allowed >> number) & 1U) == 0 && ::prctl(PR_CAPBSET_READ, number) == 1;
+    if (surplus && ::prctl(PR_CAPBSET_DROP, number) != 0) return false;
+  }
+  return true;
+}
+
+// Root keeps all that it is allowed; another user only the ambient ones.
+bool shed_capabilities(const Privileges& privileges) {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> halves{};
+  if (::syscall(SYS_capget, &header, halves.data()) != 0) return false;
+  const bool is_root = ::geteuid() == 0;
+  const std::uint64_t kept = is_root ? privileges.capabilities.value_or(~0ULL) : privileges.ambient_capabilities;
+  for (unsigned half = 0; half < halves.size(); ++half) {
+    const auto held = halves[half].permitted & static_cast<std::uint32_t>(kept >> (32 * half));
+    halves[half] = {.effective = held, .permitted = held, .inheritable = is_root ? 0 : held};
+  }
+  if (::syscall(SYS_capset, &header, halves.data()) != 0) return false;
+  for (unsigned number = 0; number < kCapabilityBits; ++number) {
+    if (((halves[number / 32].inheritable >> (number % 32)) & 1U) == 0) continue;
+    if (::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, number, 0, 0) != 0) return false;
+  }
+  return true;
 }
 
 // All that the child needs is allocated beforehand: another thread may hold the allocator's lock during the clone.
@@ -66,17 +106,21 @@ class Child {
         environment_{c_strings(options.environment)},
         programs_{program_candidates(options)},
         descriptors_{options.descriptors},
+        oom_score_{std::to_string(options.privileges.oom_score_adj)},
         report_{report} {}
 
   [[noreturn]] void run(bool join_cgroup) {
-    if (join_cgroup && !write_zero_at(options_.cgroup, "cgroup.procs")) fail(Stage::kJoinCgroup);
+    if (join_cgroup && !write_at(options_.cgroup, "cgroup.procs", "0")) fail(Stage::kJoinCgroup);
     ::setsid();
     ::umask(022);
-    if (options_.contained) {
-      ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-      write_zero_at(AT_FDCWD, "/proc/self/oom_score_adj");
-    }
+    // Without CAP_SYS_RESOURCE the score can only be raised, and stays as it is.
+    if (options_.contained) write_at(AT_FDCWD, "/proc/self/oom_score_adj", oom_score_);
+    if (options_.view && !options_.view->enter()) fail(Stage::kMounts);
     arrange_descriptors();
+    if (options_.terminal && ::ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0) fail(Stage::kDescriptors);
+    drop_privileges();
+    // A change of user would have cleared it.
+    if (options_.contained) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (::chdir(options_.working_dir.c_str()) != 0) fail(Stage::kWorkingDir);
     reset_signals();
 
@@ -93,6 +137,14 @@ class Child {
   [[noreturn]] void fail(Stage stage) const {
     const Failure failure{stage, errno};
     ::_exit(::write(report_, &failure, sizeof failure) > 0 ? 127 : 126);
+  }
+
+  void drop_privileges() const {
+    const Privileges& privileges = options_.privileges;
+    if (privileges.capabilities && !bound_capabilities(*privileges.capabilities)) fail(Stage::kPrivileges);
+    if (options_.identity && !become(*options_.identity)) fail(Stage::kIdentity);
+    if ((options_.identity || privileges.capabilities) && !shed_capabilities(privileges)) fail(Stage::kPrivileges);
+    if (privileges.no_escalation && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) fail(Stage::kPrivileges);
   }
 
   void arrange_descriptors() {
@@ -124,6 +176,7 @@ class Child {
   std::vector<char*> environment_;
   std::vector<std::string> programs_;
   std::vector<int> descriptors_;
+  std::string oom_score_;
   int report_;
 };
 
@@ -146,6 +199,9 @@ Error explain(const Failure& failure, const SpawnOptions& options) {
   const std::string& program = options.argv.front();
   switch (failure.stage) {
     case Stage::kJoinCgroup: return os_error("join the cgroup of", program, failure.code);
+    case Stage::kMounts: return os_error("enter the mount namespace of", program, failure.code);
+    case Stage::kIdentity: return os_error("set the user and groups of", program, failure.code);
+    case Stage::kPrivileges: return os_error("drop the capabilities of", program, failure.code);
     case Stage::kDescriptors: return os_error("set up the descriptors of", program, failure.code);
     case Stage::kWorkingDir: return os_error("enter working directory", options.working_dir, failure.code);
     case Stage::kExec: break;
@@ -162,6 +218,8 @@ Error explain(const Failure& failure, const SpawnOptions& options) {
 bool has_nul(const std::string& text) { return text.find('\0') != std::string::npos; }
 
 }  // namespace
+
+bool MountView::enter() const { return ::setns(mounts, CLONE_NEWNS) == 0 && ::fchdir(root) == 0 && ::chroot(".") == 0; }
 
 Result<pid_t> spawn(const SpawnOptions& options) {
   if (options.argv.empty() || options.argv.front().empty()) return Error{"exec: no command was given"};

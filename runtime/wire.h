@@ -33,7 +33,7 @@ std::string to_wire(const T& value) {
     return to_wire(value.time_since_epoch());
   } else if constexpr (std::is_same_v<T, Duration>) {
     return to_wire(value.count());
-  } else if constexpr (std::is_integral_v<T>) {
+  } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     return std::to_string(static_cast<std::int64_t>(value));
   } else if constexpr (std::is_same_v<T, std::string>) {
     return value;
@@ -56,7 +56,7 @@ template <class T>
     const auto count = parse_integer(bytes);
     value = T{Duration{count.value_or(0)}};
     return count.has_value();
-  } else if constexpr (std::is_integral_v<T>) {
+  } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     const auto number = parse_integer(bytes);
     value = static_cast<T>(number.value_or(0));
     return number.has_value();

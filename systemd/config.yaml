@@ -22,3 +22,18 @@
 
 #crashLoopBackOff:
 #  maxContainerRestartPeriod: 300s
+
+# Programs of this machine that stand in for images. A name without a tag matches every tag. None by default.
+#hostImages:
+#  nginx: {command: [/usr/sbin/nginx, -g, "daemon off;"]}
+#  busybox: {}
+
+# Pods are evicted, lowest priority first, while less than this is free; {} turns that off.
+#evictionHard: {memory.available: 100Mi, nodefs.available: 10%, nodefs.inodesFree: 5%}
+#evictionPressureTransitionPeriod: 5m
+
+# What pods may not request. Nothing by default.
+#systemReserved: {cpu: 100m, memory: 256Mi}
+
+# Serves /metrics without authentication. By default they are only on the socket metrics.sock in the state directory.
+#metricsBindAddress: 127.0.0.1:10249

@@ -33,5 +33,5 @@ add_executable(fake_logind support/fake_logind.cpp)
 target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
 add_dependencies(process_tests fake_logind)
 
-add_executable(bench bench/idle.cpp bench/latency.cpp bench/main.cpp)
+add_executable(bench bench/idle.cpp bench/latency.cpp bench/load.cpp bench/main.cpp)
 target_link_libraries(bench PRIVATE test_support)

@@ -1,105 +1,146 @@
 #include "runtime/shim/container_run.h"
 
+#include <fcntl.h>
 #include <poll.h>
 
-#include "runtime/spawn.h"
+#include "runtime/shim/accounts.h"
 
 namespace podkeeper::runtime {
 namespace {
 
-constexpr int kStartErrorCode = 128;
-// The end is kept, since that is where a program says why it failed.
-constexpr std::size_t kHookOutputKept = 4096;
 // Each report makes the agent write to the disk that has just proved full.
 constexpr Duration kDropReportInterval = 10s;
+// The kubelet's limits for a termination message.
+constexpr std::size_t kMessageBytes = 4096;
+constexpr std::size_t kLogMessageBytes = 2048;
+constexpr std::size_t kLogMessageLines = 80;
+
+void set_default(std::vector<std::string>& environment, const std::string& prefix, const std::string& value) {
+  if (std::ranges::none_of(environment, [&](const std::string& variable) { return variable.starts_with(prefix); }))
+    environment.push_back(prefix + value);
+}
+
+std::string read_end_of(const Path& path, std::size_t count) {
+  const auto file = open_file(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  if (!file) return "";
+  ::lseek(file->get(), -static_cast<off_t>(count), SEEK_END);
+  return read_all(file->get(), path, count).value_or("");
+}
 
 }  // namespace
 
-ContainerRun::ContainerRun(StartRequest request) : request_{std::move(request)}, log_{request_.log, request_.run} {
+ContainerRun::ContainerRun(StartRequest request, std::unique_ptr<Sandbox> sandbox, const Redactor& redactor)
+    : request_{std::move(request)},
+      redactor_{redactor},
+      sandbox_{std::move(sandbox)},
+      log_{request_.log, request_.run} {
   status_.container = request_.container;
   status_.run = request_.run;
   status_.started_at = monotonic_now();
   status_.started_wall = wall_now();
-  if (const auto pid = start_main_process()) {
-    status_.pid = main_pid_ = *pid;
-    processes_.set_leader(*pid);
-  } else {
-    status_.start_error = pid.error().message;
+  const auto pid = start_main_process();
+  if (!pid) {
+    status_.start_error = redactor_.clean(pid.error().message);
     status_.exit_code = kStartErrorCode;
+    return;
   }
+  status_.pid = main_pid_ = *pid;
+  processes_.set_leader(*pid);
+  if (request_.post_start) post_start_ = start_hook(*request_.post_start);
+  record_hooks();
 }
 
 Result<pid_t> ContainerRun::start_main_process() {
   if (auto prepared = processes_.prepare(request_); !prepared) return prepared.error();
-  const auto out = stdout_.open([this](std::string_view text) { log_.write(Stream::kStdout, text, wall_now()); });
+  auto account = find_account(request_.credentials);
+  if (!account) return account.error();
+  inside_ = {.environment = std::move(request_.environment),
+             .working_dir = request_.working_dir,
+             .cgroup = processes_.cgroup_fd(),
+             .contained = true,
+             .view = sandbox_->view(),
+             .identity = std::move(account->identity),
+             .privileges = request_.privileges};
+  set_default(inside_.environment, "HOME=", account->home);
+
+  const auto sink = [this](Stream stream) {
+    return [this, stream](std::string_view text) {
+      log_.write(stream, text, wall_now());
+      if (request_.message_from_log) redactor_.append(log_tail_, text, kLogMessageBytes);
+    };
+  };
+  const auto out = stdout_.open(sink(Stream::kStdout));
   if (!out) return out.error();
-  const auto err = stderr_.open([this](std::string_view text) { log_.write(Stream::kStderr, text, wall_now()); });
+  const auto err = stderr_.open(sink(Stream::kStderr));
   if (!err) return err.error();
-  return spawn({.argv = request_.argv,
-                .environment = request_.environment,
-                .working_dir = request_.working_dir,
-                .descriptors = {-1, out->get(), err->get()},
-                .cgroup = processes_.cgroup_fd(),
-                .contained = true});
+  SpawnOptions options = inside_;
+  options.argv = request_.argv;
+  options.descriptors = {-1, out->get(), err->get()};
+  return spawn(options);
 }
 
-Result<pid_t> ContainerRun::start_hook(const HookCommand& command) {
-  const auto output = hook_output_.open([this](std::string_view text) {
-    hook_text_ += text;
-    if (hook_text_.size() > kHookOutputKept) hook_text_.erase(0, hook_text_.size() - kHookOutputKept);
-  });
-  if (!output) return output.error();
-  const bool helper = !command.helper_environment.empty();
-  return spawn({.argv = command.argv,
-                .environment = helper ? command.helper_environment : request_.environment,
-                .working_dir = helper ? "/" : request_.working_dir,
-                .descriptors = {-1, output->get(), output->get()},
-                .cgroup = helper ? -1 : processes_.cgroup_fd(),
-                .contained = true});
+std::shared_ptr<SideProcess> ContainerRun::start_hook(const HookCommand& command) {
+  if (command.helper_environment.empty()) return exec({.argv = command.argv}, {});
+  return side_processes_.emplace_back(std::make_shared<SideProcess>(
+      SpawnOptions{.argv = command.argv, .environment = command.helper_environment, .contained = true}, redactor_));
 }
 
-void ContainerRun::stop(const StopTimes& times, const std::optional<HookCommand>& pre_stop) {
+std::shared_ptr<SideProcess> ContainerRun::exec(const ExecRequest& request, const std::vector<UniqueFd>& streams) {
+  if (main_pid_ == 0) return nullptr;
+  SpawnOptions options = inside_;
+  options.argv = request.argv;
+  options.terminal = request.terminal;
+  if (request.terminal) set_default(options.environment, "TERM=", "xterm");
+  for (const UniqueFd& stream : streams) options.descriptors.push_back(stream.get());
+  return side_processes_.emplace_back(std::make_shared<SideProcess>(std::move(options), redactor_));
+}
+
+void ContainerRun::record_hooks() {
+  if (post_start_) status_.post_start = post_start_->status();
+  if (pre_stop_) status_.pre_stop = pre_stop_->status();
+}
+
+void ContainerRun::stop(const StopRequest& request) {
   if (status_.finished_at) return;
   if (status_.stop) {
-    status_.stop = status_.stop->tightened_by(times);
+    status_.stop = status_.stop->tightened_by(request.times);
     return;
   }
-  status_.stop = times;
+  status_.stop = request.times;
   status_.stop_began_at = monotonic_now();
-  if (!pre_stop || main_pid_ == 0) return;
-  if (const auto pid = start_hook(*pre_stop)) {
-    hook_pid_ = *pid;
-    status_.pre_stop = HookStatus{};
-  } else {
-    status_.pre_stop = HookStatus{monotonic_now(), kStartErrorCode, pid.error().message};
-  }
+  if (main_pid_ == 0) return;
+  status_.unhealthy = request.unhealthy;
+  if (request.pre_stop) pre_stop_ = start_hook(*request.pre_stop);
+  record_hooks();
 }
 
 void ContainerRun::stop_with_own_grace() {
   const Instant now = monotonic_now();
-  if (!status_.stop) stop({now, now, now + request_.grace}, std::nullopt);
+  if (!status_.stop) stop({.times = {now, now, now + request_.grace}});
 }
 
 void ContainerRun::child_exited(pid_t pid, int wait_status) {
   if (pid == main_pid_) {
     main_pid_ = 0;
     status_.exit_code = exit_code_of(wait_status);
-    if (hook_pid_ != 0) ::kill(-hook_pid_, SIGKILL);
-  } else if (pid == hook_pid_) {
-    hook_pid_ = 0;
-    const int code = exit_code_of(wait_status);
-    const bool cut_off = code == 128 + SIGKILL && (main_pid_ == 0 || status_.killed_at);
-    // Not closed before the container ends: what the hook left running in the background must not get SIGPIPE.
-    hook_output_.drain();
-    status_.pre_stop = HookStatus{monotonic_now(), cut_off ? std::nullopt : std::optional{code}, hook_text_};
+    for (const auto& process : side_processes_) process->kill();
   }
+  for (const auto& process : side_processes_)
+    process->child_exited(pid, wait_status, main_pid_ == 0 || status_.killed_at);
+  record_hooks();
+}
+
+bool ContainerRun::has_children() const {
+  return main_pid_ != 0 || std::ranges::any_of(side_processes_, &SideProcess::running);
 }
 
 std::optional<Instant> ContainerRun::advance() {
   if (status_.finished_at) return std::nullopt;
-  for (OutputPipe* pipe : {&stdout_, &stderr_, &hook_output_}) pipe->read();
+  std::erase_if(side_processes_, [](const auto& process) { return !process->running() && process.use_count() == 1; });
+  for (OutputPipe* pipe : {&stdout_, &stderr_}) pipe->read();
+  for (const auto& process : side_processes_) process->output().read();
   if (monotonic_now() >= next_drop_report_) note_dropped_output();
-  if (main_pid_ == 0 && hook_pid_ == 0) {
+  if (!has_children()) {
     if (processes_.empty()) {
       finish();
       return std::nullopt;
@@ -142,20 +183,38 @@ void ContainerRun::note_dropped_output() {
   next_drop_report_ = monotonic_now() + kDropReportInterval;
 }
 
+std::string ContainerRun::termination_message() const {
+  // Twice as much is read, so that cutting it leaves no part of a secret.
+  const auto& file = request_.sandbox.message;
+  const std::string written = redactor_.clean(file ? read_end_of(file->source, 2 * kMessageBytes) : "");
+  if (!written.empty() || status_.exit_code == 0) return std::string{last_bytes(written, kMessageBytes)};
+  auto lines = split(last_bytes(log_tail_, kLogMessageBytes), '\n');
+  const std::size_t kept = kLogMessageLines + (lines.back().empty() ? 1 : 0);
+  if (lines.size() > kept) lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(kept));
+  return join(lines, "\n");
+}
+
 void ContainerRun::finish() {
-  for (OutputPipe* pipe : {&stdout_, &stderr_, &hook_output_}) pipe->close();
+  for (OutputPipe* pipe : {&stdout_, &stderr_}) pipe->close();
+  for (const auto& process : std::exchange(side_processes_, {})) process->output().close();
   log_.close(wall_now());
   note_dropped_output();
   status_.oom_killed = processes_.had_oom_kill();
+  status_.message = termination_message();
   processes_.release();
   status_.finished_at = monotonic_now();
   status_.finished_wall = wall_now();
 }
 
+void ContainerRun::release_sandbox() {
+  if (status_.finished_at) sandbox_.reset();
+}
+
 void ContainerRun::add_poll_entries(std::vector<pollfd>& entries) const {
-  for (const OutputPipe* pipe : {&stdout_, &stderr_, &hook_output_}) entries.push_back({pipe->fd(), POLLIN, 0});
+  for (const OutputPipe* pipe : {&stdout_, &stderr_}) entries.push_back({pipe->fd(), POLLIN, 0});
+  for (const auto& process : side_processes_) entries.push_back({process->output().fd(), POLLIN, 0});
   // Only while advance() reads the file, which is what resets the event.
-  if (main_pid_ == 0 && hook_pid_ == 0) entries.push_back({processes_.events_fd(), POLLPRI, 0});
+  if (!has_children()) entries.push_back({processes_.events_fd(), POLLPRI, 0});
 }
 
 }  // namespace podkeeper::runtime

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "runtime/log_writer.h"
-#include "runtime/shim/output_pipe.h"
 #include "runtime/shim/process_set.h"
+#include "runtime/shim/sandbox.h"
+#include "runtime/shim/side_process.h"
 #include "runtime/shim_protocol.h"
 
 struct pollfd;
@@ -15,37 +17,48 @@ namespace podkeeper::runtime {
 // The processes, pipes and log behind one RunStatus. Construction starts the run.
 class ContainerRun {
  public:
-  explicit ContainerRun(StartRequest request);
+  ContainerRun(StartRequest request, std::unique_ptr<Sandbox> sandbox, const Redactor& redactor);
   ContainerRun(const ContainerRun&) = delete;
 
   const RunStatus& status() const { return status_; }
 
-  void stop(const StopTimes& times, const std::optional<HookCommand>& pre_stop);
+  // Null if the main process has ended.
+  std::shared_ptr<SideProcess> exec(const ExecRequest& request, const std::vector<UniqueFd>& streams);
+  void stop(const StopRequest& request);
   void stop_with_own_grace();
   void child_exited(pid_t pid, int wait_status);
 
   // Does whatever is due, and returns when it next has something to do unprompted.
   std::optional<Instant> advance();
   void add_poll_entries(std::vector<pollfd>& entries) const;
+  // Takes the kernel a while, so it is done after the end has been reported.
+  void release_sandbox();
 
  private:
   Result<pid_t> start_main_process();
-  Result<pid_t> start_hook(const HookCommand& command);
+  std::shared_ptr<SideProcess> start_hook(const HookCommand& command);
+  void record_hooks();
+  bool has_children() const;
   void clear_descendants();
   std::optional<Instant> enforce_deadlines();
   void note_dropped_output();
+  std::string termination_message() const;
   void finish();
 
   StartRequest request_;
+  const Redactor& redactor_;
   RunStatus status_;
+  std::unique_ptr<Sandbox> sandbox_;
+  SpawnOptions inside_;  // What every process of the container gets.
   ProcessSet processes_;
   LogWriter log_;
+  std::string log_tail_;
   OutputPipe stdout_;
   OutputPipe stderr_;
-  OutputPipe hook_output_;
-  std::string hook_text_;
-  pid_t main_pid_ = 0;  // Both are 0 once reaped, when the number may be somebody else's.
-  pid_t hook_pid_ = 0;
+  pid_t main_pid_ = 0;  // 0 once reaped, when the number may be somebody else's.
+  std::vector<std::shared_ptr<SideProcess>> side_processes_;
+  std::shared_ptr<SideProcess> post_start_;
+  std::shared_ptr<SideProcess> pre_stop_;
   bool descendants_told_ = false;
   Instant next_drop_report_;
 };

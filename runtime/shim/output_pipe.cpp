@@ -1,6 +1,7 @@
 #include "runtime/shim/output_pipe.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <array>
 
@@ -10,6 +11,8 @@ Result<UniqueFd> OutputPipe::open(Sink sink) {
   auto pipe = make_pipe();
   if (!pipe) return pipe.error();
   ::fcntl(pipe->reader.get(), F_SETFL, O_NONBLOCK);
+  // Opening /dev/stdout is checked against this mode, whichever user the child has become.
+  ::fchmod(pipe->writer.get(), 0622);
   reader_ = std::move(pipe->reader);
   sink_ = std::move(sink);
   return std::move(pipe->writer);

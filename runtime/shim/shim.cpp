@@ -1,24 +1,38 @@
 #include "runtime/shim/shim.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/unix_socket.h"
 #include "runtime/wire.h"
 
 namespace podkeeper::runtime {
+namespace {
+
+// On a full disk the container runs without it.
+void reset_message_file(const Path& path) {
+  ::unlink(path.c_str());
+  if (const auto file = open_file(path, O_WRONLY | O_CREAT | O_EXCL)) ::fchmod(file->get(), 0666);
+}
+
+}  // namespace
 
 void Shim::run() {
   while (true) {
     read_signals();
     read_requests();
-    accept_agent();
+    while (UniqueFd connection = accept_connection(listener_.get()))
+      callers_.push_back({MessageSocket{std::move(connection)}});
+    callers_.remove_if([this](Caller& caller) { return !serve(caller); });
     std::optional<Instant> wake;
     for (auto& [name, container] : containers_) keep_earliest(wake, container.current->advance());
     set_urgent(false);
     report_changes();
+    for (auto& [name, container] : containers_) container.current->release_sandbox();
     if (leaving_ && all_finished()) return;
     wait(wake);
   }
@@ -35,6 +49,7 @@ void Shim::set_urgent(bool urgent) {
 void Shim::wait(std::optional<Instant> until) {
   std::vector<pollfd> entries{{listener_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
   if (agent_) entries.push_back({agent_->fd(), agent_->events(), 0});
+  for (const Caller& caller : callers_) entries.push_back({caller.socket.fd(), POLLIN, 0});
   for (const auto& [name, container] : containers_) container.current->add_poll_entries(entries);
 
   timespec timeout{};
@@ -68,37 +83,82 @@ void Shim::read_requests() {
     if (request.stop) {
       const auto found = containers_.find(request.stop->container);
       if (found != containers_.end() && found->second.current->status().run == request.stop->run) {
-        found->second.current->stop(request.stop->times, request.stop->pre_stop);
+        found->second.current->stop(*request.stop);
       }
     }
+    if (const auto updated = request.update ? prepare(*request.update) : Result<void>{}; !updated)
+      report_failure("", updated.error());
     if (request.exit) leave();
   }
   if (agent_->closed()) agent_.reset();
 }
 
-void Shim::accept_agent() {
-  UniqueFd connection = accept_connection(listener_.get());
-  if (!connection) return;
+// False once there is nothing more to do for it.
+bool Shim::serve(Caller& caller) {
+  const auto message = caller.socket.receive();
+  if (ShimRequest request; message && !caller.process && from_wire(*message, request)) {
+    if (request.attach) {
+      attach(std::move(caller.socket));
+      return false;
+    }
+    const auto found = request.exec ? containers_.find(request.exec->container) : containers_.end();
+    if (found != containers_.end())
+      caller.process = found->second.current->exec(*request.exec, caller.socket.take_descriptors());
+    if (!caller.process) {
+      caller.socket.send(to_wire(ExecResult{}));
+      return false;
+    }
+  }
+  if (!caller.process) return !caller.socket.closed();
+  if (caller.socket.closed()) caller.process->kill();
+  if (caller.process->running()) return !caller.socket.closed();
+  const HookStatus& ended = caller.process->status();
+  caller.socket.send(to_wire(caller.process->failed_to_start() ? ExecResult{.error = ended.output}
+                                                               : ExecResult{"", ended.exit_code, ended.output}));
+  return false;
+}
+
+void Shim::attach(MessageSocket agent) {
   // The last words of the agent before must be part of what the new one is told.
   read_requests();
-  agent_.emplace(std::move(connection));
+  agent_ = std::move(agent);
   ShimReport everything{.leaving = leaving_};
   for (auto& [name, container] : containers_) {
     if (container.previous) everything.runs.push_back(*container.previous);
     container.reported = everything.runs.emplace_back(container.current->status());
   }
   agent_->send(to_wire(everything));
+  // They may have come with the greeting, and would then wake no poll.
+  read_requests();
 }
 
 void Shim::start(StartRequest request) {
   if (leaving_) return;
-  Container& container = containers_[request.container];
-  if (container.current) {
-    const RunStatus& last = container.current->status();
-    if (!last.finished_at || request.run <= last.run) return;
-    container.previous = last;
+  std::optional<RunStatus> last;
+  if (const auto known = containers_.find(request.container); known != containers_.end()) {
+    last = known->second.current->status();
+    if (!last->finished_at || request.run <= last->run) return;
   }
-  container.current = std::make_unique<ContainerRun>(std::move(request));
+  // Moved out, since the run keeps its request and has no use for the files.
+  if (const auto prepared = prepare(std::exchange(request.storage, {})); !prepared)
+    return report_failure(request.container, prepared.error());
+  volumes_.pin_sub_paths(request.container, request.sandbox.mounts);
+  if (request.sandbox.message) reset_message_file(request.sandbox.message->source);
+  auto sandbox = Sandbox::build(request.sandbox);
+  if (!sandbox) return report_failure(request.container, sandbox.error());
+
+  Container& container = containers_[request.container];
+  container.previous = std::move(last);
+  container.current = std::make_unique<ContainerRun>(std::move(request), std::move(*sandbox), redactor_);
+}
+
+Result<void> Shim::prepare(const VolumesRequest& request) {
+  redactor_.learn(request.secrets);
+  return volumes_.prepare(request.volumes);
+}
+
+void Shim::report_failure(const std::string& container, const Error& error) {
+  agent_.value().send(to_wire(ShimReport{.mount_failures = {{container, redactor_.clean(error.message)}}}));
 }
 
 void Shim::leave() {

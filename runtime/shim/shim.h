@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -7,6 +8,7 @@
 
 #include "base/message_socket.h"
 #include "runtime/shim/container_run.h"
+#include "runtime/shim/volume_set.h"
 
 namespace podkeeper::runtime {
 
@@ -25,12 +27,21 @@ class Shim {
     std::optional<RunStatus> reported;
   };
 
+  // A connection that has not spoken yet, or that waits for its exec.
+  struct Caller {
+    MessageSocket socket;
+    std::shared_ptr<SideProcess> process;
+  };
+
   void wait(std::optional<Instant> until);
   void set_urgent(bool urgent);
   void read_signals();
   void read_requests();
-  void accept_agent();
+  bool serve(Caller& caller);
+  void attach(MessageSocket agent);
   void start(StartRequest request);
+  Result<void> prepare(const VolumesRequest& request);
+  void report_failure(const std::string& container, const Error& error);
   void leave();
   void report_changes();
   bool all_finished() const;
@@ -38,6 +49,9 @@ class Shim {
   UniqueFd listener_;
   UniqueFd signals_;
   std::optional<MessageSocket> agent_;
+  std::list<Caller> callers_;
+  Redactor redactor_;
+  VolumeSet volumes_;
   std::map<std::string, Container> containers_;
   bool leaving_ = false;
   bool urgent_ = false;

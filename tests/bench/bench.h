@@ -20,6 +20,8 @@ using Figures = std::vector<Figure>;
 Figures measure_start();
 Figures measure_shutdown();
 Figures measure_idle();
+Figures measure_probes();
+Figures measure_validation();
 
 inline double in_millis(Duration duration) { return in_seconds(duration) * 1000; }
 double median(std::vector<double> samples);

@@ -1,4 +1,5 @@
-// bench [start|shutdown|idle]...: each figure beside its floor from the same run. docs/benchmarks.md has the method.
+// bench [start|shutdown|idle|probes|validate]...: each figure beside its floor from the same run.
+// docs/benchmarks.md has the method.
 #include <algorithm>
 #include <iostream>
 #include <thread>
@@ -25,8 +26,9 @@ int run_benchmarks(const std::vector<std::string>& wanted) {
   table.add({"FIGURE", "MEASURED", "FLOOR", "", "RATIO", "TARGET"});
   int measured = 0;
   int missed = 0;
-  for (const auto& [name, measure] : {std::pair{"start", &measure_start}, std::pair{"shutdown", &measure_shutdown},
-                                      std::pair{"idle", &measure_idle}}) {
+  for (const auto& [name, measure] :
+       {std::pair{"start", &measure_start}, std::pair{"shutdown", &measure_shutdown}, std::pair{"idle", &measure_idle},
+        std::pair{"probes", &measure_probes}, std::pair{"validate", &measure_validation}}) {
     if (!wanted.empty() && std::ranges::count(wanted, name) == 0) continue;
     std::cerr << "Measuring " << name << '\n';
     for (const Figure& figure : measure()) {

@@ -101,9 +101,9 @@ std::string Guest::sh(const std::string& script) {
   return output;
 }
 
-void Guest::await(const std::string& condition) {
-  sh("set +o pipefail; until " + condition +
-     "; do ((SECONDS < 90)) || { journalctl -n 30 -u 'podkeeper*'; exit 1; }; sleep 0.2; done");
+void Guest::await(const std::string& condition, Duration patience) {
+  sh("set +o pipefail; until " + condition + "; do ((SECONDS < " + std::to_string(patience / 1s) +
+     ")) || { journalctl -n 30 -u 'podkeeper*'; exit 1; }; sleep 0.5; done");
 }
 
 void Guest::write(const std::string& path, const std::string& text) {

@@ -14,7 +14,7 @@ class Guest {
 
   // Runs a bash script as root, and returns its output.
   std::string sh(const std::string& script);
-  void await(const std::string& condition);
+  void await(const std::string& condition, Duration patience = 90s);
   void write(const std::string& path, const std::string& text);
 
   // Runs the script, waits for the machine to go down, and boots it again.

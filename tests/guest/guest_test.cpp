@@ -1,30 +1,16 @@
 // The package under real systemd and logind. A boot is slow, so each test checks a good deal.
-#include "tests/guest/guest.h"
-
-#include <gmock/gmock.h>
-
-#include "tests/support/real_node.h"
+#include "tests/guest/fixture.h"
 
 namespace podkeeper::testing {
 namespace {
-
-using ::testing::AllOf;
-using ::testing::ContainsRegex;
-using ::testing::ElementsAre;
-using ::testing::HasSubstr;
-using ::testing::Not;
 
 const std::string kDelayLimit =
     "busctl get-property org.freedesktop.login1 /org/freedesktop/login1 org.freedesktop.login1.Manager "
     "InhibitDelayMaxUSec";
 const std::string kKillAgent = "systemctl kill --kill-who=main --signal=KILL podkeeper";
 
-class Machine : public ::testing::Test {
+class Machine : public GuestTest {
  protected:
-  void TearDown() override {
-    if (HasFailure()) std::cerr << "The guest's console:\n" << guest.console();
-  }
-
   // Two tiers that together need more than logind's default of 5 s. The database's hook notes how far the system's own
   // shutdown has got.
   void run_two_tiers() {
@@ -50,8 +36,6 @@ class Machine : public ::testing::Test {
     EXPECT_THAT(guest.sh("journalctl -b -1 _PID=1"),
                 Not(ContainsRegex("podkeeper[-a-z]*.service: (Killing|State .* timed out|Stopping timed out)")));
   }
-
-  Guest guest;
 };
 
 TEST_F(Machine, PowerOffWaitsForEveryTierAndThePodsAreBackAfterTheBoot) {
@@ -106,6 +90,7 @@ TEST_F(Machine, WhenLogindsLimitRunsOutThePlanCarriesOnInTheUnitsStop) {
 TEST_F(Machine, LimitsHoldAndPodsOutliveRestartsAndUpgrades) {
   guest.run(Guest::pod("db").with("resources", "{requests: {cpu: 250m}, limits: {cpu: 500m, memory: 64Mi}}"));
   const std::string pid = std::to_string(guest.journal().last("db start").pid);
+  const std::string score = guest.sh("awk '/MemTotal/ {print 1000 - int(1000 * 65536 / $2)}' /proc/meminfo");
   const std::string limits = "cd /sys/fs/cgroup$(cut -d: -f3 /proc/" + pid +
                              "/cgroup); cat cpu.weight cpu.max memory.max /proc/" + pid + "/oom_score_adj";
 
@@ -117,7 +102,7 @@ TEST_F(Machine, LimitsHoldAndPodsOutliveRestartsAndUpgrades) {
     guest.sh(disturbance);
     guest.await(
         "podkeeper doctor | grep -q 'a power-off waits' && test $(systemd-inhibit --list | grep -c ^podkeeper) = 1");
-    EXPECT_EQ(guest.sh(limits), "10\n50000 100000\n67108864\n0\n");
+    EXPECT_EQ(guest.sh(limits), "10\n50000 100000\n67108864\n" + score);
   }
   EXPECT_THAT(guest.journal().events(), ElementsAre("db start"));
 

@@ -25,7 +25,8 @@ TEST_F(Container, StartsWithNothingOfTheAgents) {
   EXPECT_THAT(must(list_directory(proc / "fd")), ElementsAre("0", "1", "2"));
   EXPECT_EQ(read_symlink(proc / "fd/0"), "/dev/null");
   EXPECT_EQ(read_symlink(proc / "cwd"), "/usr");
-  EXPECT_EQ(shell("tr '\\0' '\\n' <" + proc.native() + "/environ | cut -d= -f1 | xargs"), "A HOME HOSTNAME PATH\n");
+  EXPECT_EQ(shell("tr '\\0' '\\n' <" + proc.native() + "/environ | cut -d= -f1 | sort | xargs"),
+            "A HOME HOSTNAME PATH\n");
   EXPECT_THAT(must(read_file(proc / "status")),
               AllOf(HasSubstr("SigBlk:\t0000000000000000"), HasSubstr("SigIgn:\t0000000000000000"),
                     HasSubstr("Umask:\t0022"), HasSubstr("NSpgid:\t" + pid + "\n")));
@@ -138,7 +139,7 @@ TEST_F(Logs, PreviousTailAndTimestamps) {
 }
 
 TEST_F(Logs, FollowingCrossesRotationsWithoutAGap) {
-  node->configure("{containerLogMaxSize: 4Ki, containerLogMaxFiles: 3}");
+  node->configure("containerLogMaxSize: 4Ki\ncontainerLogMaxFiles: 3");
   node->start_agent();
   shell("mkfifo " + node->path("input").native());
   node->run_pod(PodBuilder{"counter", {"cat", node->path("input")}}.restart("Never"));
@@ -161,7 +162,7 @@ TEST_F(Logs, FollowingCrossesRotationsWithoutAGap) {
 }
 
 TEST_F(Logs, AFloodIsCappedAndDelaysNoStop) {
-  node->configure("{containerLogMaxSize: 64Ki, containerLogMaxFiles: 3}");
+  node->configure("containerLogMaxSize: 64Ki\ncontainerLogMaxFiles: 3");
   node->start_agent();
   node->run_pod(PodBuilder{"flood", sh("trap '' TERM; exec yes")}.grace(2s));
   const Path logs = node->state() / "pods" / node->field("flood", "metadata.uid") / "main";

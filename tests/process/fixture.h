@@ -48,4 +48,40 @@ class NodeTest : public ::testing::Test {
   std::unique_ptr<RealNode> node;
 };
 
+class RunningNodeTest : public NodeTest {
+ protected:
+  void SetUp() override {
+    NodeTest::SetUp();
+    if (node) node->start_agent();
+  }
+
+  // Replaces the file at once, so that the agent reads no half of it.
+  void declare(const std::string& name, const std::string& yaml) const {
+    write_text(node->path("draft"), yaml);
+    std::filesystem::rename(node->path("draft"), node->manifests() / (name + ".yaml"));
+  }
+
+  // The output of a script that runs in the pod's first container, and must succeed.
+  std::string inside(const std::string& pod, const std::string& script) const {
+    return node->output({"exec", pod, "--", "sh", "-ec", script});
+  }
+
+  // Debian's nginx, as a pod of its own: plain on 8080, TLS on 8443, and its requests in the file seen.log.
+  void run_nginx(const std::string& server) const {
+    const std::string folder = node->path("").native();
+    shell("cd " + folder +
+          "; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=x -keyout key -out cert");
+    write_text(node->path("nginx.conf"), R"(daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
+      http {
+        log_format seen '$scheme $request_uri $http_user_agent $http_x_why'; access_log seen.log seen;
+        client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+        server {
+          listen 127.0.0.1:8080; listen 127.0.0.1:8443 ssl; ssl_certificate cert; ssl_certificate_key key;)" +
+                                             server + "}}");
+    node->run_pod(PodBuilder{
+        "nginx", {build_dir() / "servers/usr/sbin/nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"}});
+    await("nginx", [&] { return path_exists(node->path("nginx.pid")); });
+  }
+};
+
 }  // namespace podkeeper::testing

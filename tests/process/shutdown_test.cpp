@@ -31,7 +31,7 @@ TEST_F(Shutdown, StartStopsByPriorityAndCancelStartsAgain) {
 }
 
 TEST_F(Shutdown, PodsThatHangEverywhereAreDeadAndOnRecordWithinTheBudget) {
-  node->configure("{shutdownGracePeriod: 8s, shutdownGracePeriodCriticalPods: 4s}");
+  node->configure("shutdownGracePeriod: 8s\nshutdownGracePeriodCriticalPods: 4s");
   node->start_agent();
   node->run_pod(node->pod("plain", {"ignore"}).pre_stop(node->puppet("hook1", {"ignore"})));
   node->run_pod(node->pod("critical", {"ignore"})

@@ -3,33 +3,8 @@
 namespace podkeeper::testing {
 namespace {
 
-class Termination : public NodeTest {
+class Termination : public RunningNodeTest {
  protected:
-  void SetUp() override {
-    NodeTest::SetUp();
-    if (node) node->start_agent();
-  }
-
-  // Debian's nginx, as a pod of its own: plain on 8080, TLS on 8443.
-  void run_nginx() {
-    const std::string folder = node->path("").native();
-    shell("cd " + folder +
-          "; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=x -keyout key -out cert");
-    write_text(node->path("nginx.conf"), R"(daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
-      http {
-        log_format seen '$scheme $request_uri $http_user_agent $http_x_why'; access_log seen.log seen;
-        client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-        server {
-          listen 127.0.0.1:8080; listen 127.0.0.1:8443 ssl; ssl_certificate cert; ssl_certificate_key key;
-          location /moved { return 302 /drain; }
-          location / { return 500 draining; }
-        }
-      })");
-    node->run_pod(PodBuilder{
-        "nginx", {build_dir() / "servers/usr/sbin/nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"}});
-    await("nginx", [&] { return path_exists(node->path("nginx.pid")); });
-  }
-
   std::string stop_with_http_hook(const std::string& name, const std::string& http_get) {
     node->run_pod(node->pod(name)
                       .with("ports", "[{name: admin, containerPort: 8080}]")
@@ -132,7 +107,7 @@ TEST_F(Termination, TheAgentKillsForAShimThatIsStuck) {
 }
 
 TEST_F(Termination, AnHttpHookSucceedsWithAnyStatus) {
-  run_nginx();
+  run_nginx("location /moved { return 302 /drain; } location / { return 500 draining; }");
 
   EXPECT_THAT(
       stop_with_http_hook("named", "{port: admin, path: '/a b?c=d', httpHeaders: [{name: X-Why, value: stop}]}"),

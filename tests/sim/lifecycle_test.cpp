@@ -269,7 +269,7 @@ TEST(Admission, NothingStartsUntilItIsRecorded) {
   node.set_disk_full(true);
   node.run(pod("db"));
   node.advance(5s);
-  EXPECT_THAT(to_text(agent::pod_document(node.find("db"), "node")), HasSubstr("No space left on device"));
+  EXPECT_THAT(to_text(agent::pod_document(node.find("db"), "node", "")), HasSubstr("No space left on device"));
   node.set_disk_full(false);
   node.advance(5s);
   EXPECT_THAT(node.timeline("db"), ElementsAre(at(6s, "start")));

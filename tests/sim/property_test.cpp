@@ -134,23 +134,29 @@ TEST(Property, AShutdownKeepsItsOrderThroughAgentCrashes) {
   });
 }
 
+void disturb(SimulatedNode& node, Dice& dice, const std::string& name) {
+  switch (dice.below(8)) {
+    case 0: return node.kill_shim(name);
+    case 1: return node.agent_runs() ? node.shut_down() : node.start_agent();
+    case 2:
+    case 3: return node.agent_runs() ? node.cancel() : node.start_agent();
+    case 4:
+    case 5: return node.agent_runs() ? node.crash_agent() : node.start_agent();
+    case 6: return node.set_disk_full(dice.one_in(2));
+    default:
+      if (dice.one_in(3)) node.reboot();
+  }
+}
+
 // Returns whether the pod is declared afterwards.
 bool do_something(SimulatedNode& node, Dice& dice, const std::string& name, bool declared) {
-  switch (dice.below(12)) {
-    case 0: node.remove(name); return false;
-    case 1: node.kill_shim(name); break;
-    case 2: node.agent_runs() ? node.shut_down() : node.start_agent(); break;
-    case 3:
-    case 4: node.agent_runs() ? node.cancel() : node.start_agent(); break;
-    case 5:
-    case 6: node.agent_runs() ? node.crash_agent() : node.start_agent(); break;
-    case 7: node.set_disk_full(dice.one_in(2)); break;
-    case 8:
-      if (dice.one_in(3)) node.reboot();
-      break;
-    default: node.run(random_pod(dice, name), random_program(dice)); return true;
+  if (!dice.one_in(3)) {
+    disturb(node, dice, name);
+    return declared;
   }
-  return declared;
+  const bool wanted = !dice.one_in(4);
+  wanted ? node.run(random_pod(dice, name), random_program(dice)) : node.remove(name);
+  return wanted;
 }
 
 TEST(Property, NoPodEverRunsTwiceAndAHealedNodeConverges) {
@@ -177,6 +183,37 @@ TEST(Property, NoPodEverRunsTwiceAndAHealedNodeConverges) {
     }
     node.advance(2min);
     EXPECT_THAT(node.leftovers(), IsEmpty());
+  });
+}
+
+TEST(Property, NoAppEverStartsBeforeItsInitContainersUnderTheSameShim) {
+  for_each_seed(300, [](Dice& dice, unsigned seed) {
+    SimulatedNode node;
+    node.set_latency(5ms, seed);
+    for (const char* init : {"web/a", "web/c"})
+      node.set_program(init, {.runs_for = dice.up_to(dice.one_in(2) ? 10ms : 5s)});
+    node.set_program("web/b", {.runs_for = dice.up_to_or_forever(1min), .lingers = dice.up_to(3s)});
+    node.run(pod("web").init("a", {"a"}).sidecar("b", {"b"}).init("c", {"c"}),
+             {.runs_for = dice.up_to_or_forever(1min)});
+    for (int steps = 0; steps < 30; ++steps) {
+      disturb(node, dice, "web");
+      if (node.agent_runs() && dice.one_in(10)) node.survey({{{dice.below(2) << 30, 1 << 30}}});
+      node.advance(dice.up_to(dice.one_in(2) ? 15ms : 8s));
+    }
+
+    node.set_disk_full(false);
+    if (!node.agent_runs()) node.start_agent();
+    node.cancel();
+    node.advance(6min);
+    node.survey({});
+    const Duration healed = node.now();
+    node.advance(20min);
+
+    EXPECT_THAT(node.premature_starts(), IsEmpty());
+    EXPECT_LE(node.most_copies_ever(), 1);
+    const auto timeline = node.timeline("web");
+    const auto is_recent_start = [&](const Happening& event) { return event.what == "start" && event.time >= healed; };
+    EXPECT_TRUE(node.find("web").containers.back().running() || std::ranges::any_of(timeline, is_recent_start));
   });
 }
 

@@ -1,10 +1,13 @@
 #include "tests/sim/simulated_node.h"
 
 #include <cassert>
+#include <span>
 #include <stdexcept>
 
+#include "agent/pod_status.h"
 #include "base/json_fields.h"
 #include "base/overloaded.h"
+#include "tests/support/real_node.h"
 
 namespace podkeeper::testing {
 
@@ -33,7 +36,7 @@ void SimulatedNode::declare(const std::string& yaml) {
 }
 
 void SimulatedNode::remove(const std::string& name, const std::string& kind) {
-  const manifests::ObjectKey key{kind, kind == "Pod" ? "default" : "", name};
+  const manifests::ObjectKey key{kind, kind == "PriorityClass" ? "" : "default", name};
   directory_.erase(key);
   if (node_) node_->declare(key, std::nullopt);
   advance(0s);
@@ -69,8 +72,12 @@ void SimulatedNode::crash_agent() {
 }
 
 void SimulatedNode::start_agent() {
-  node_ = std::make_unique<agent::Node>(agent::Node::Options{settings_, std::to_string(boot_), "", true, true,
-                                                             [this] { return "uid" + std::to_string(++uids_); }});
+  node_ = std::make_unique<agent::Node>(agent::NodeFacts{.settings = settings_,
+                                                         .boot_id = std::to_string(boot_),
+                                                         .enforces_cpu = true,
+                                                         .enforces_memory = true,
+                                                         .capacity = kCapacity},
+                                        [this] { return "uid" + std::to_string(++uids_); });
   opened_ = false;
   for (const auto& [uid, text] : stored_pods_) node_->restore(from_json<agent::Pod>(*parse_json(text)), moment());
   if (!stored_report_.empty()) node_->restore(from_json<shutdown::Report>(*parse_json(stored_report_)));
@@ -129,17 +136,14 @@ void SimulatedNode::step_agent() {
 void SimulatedNode::perform(const agent::Action& action) {
   const std::string uid = action.uid;
   const auto pod = [&]() -> const agent::Pod& { return node_->pods().at(uid); };
-  const auto start = [&](const agent::StartContainer& request) {
-    to_shim(uid, [=, this, name = pod().spec.containers[request.container].name](Shim& shim) {
-      const auto old = shim.processes.find(name);
-      if (old != shim.processes.end() && (!old->second.status.finished_at || old->second.status.run >= request.run))
-        return;
-      const auto previous = old == shim.processes.end() ? std::nullopt : std::optional{old->second.status};
-      shim.processes[name] = {
-          {.container = name, .run = request.run, .pid = 1, .started_at = now_}, previous, programs_[shim.pod]};
-      note(shim.pod, "start");
-      most_copies_ = std::max(most_copies_, copies_running(shim.pod));
-      run_process(uid, name);
+  const auto start = [&](const agent::StartContainer& wanted) {
+    to_shim(uid, [this, uid, wanted, specs = pod().spec.containers](Shim& shim) {
+      for (const agent::ContainerSpec& earlier : std::span{specs}.first(wanted.container)) {
+        const auto found = shim.processes.find(earlier.name);
+        const bool succeeded = found != shim.processes.end() && found->second.status.exit_code == 0;
+        if (earlier.role == agent::Role::kInit && !succeeded) premature_starts_.push_back(wanted.request.container);
+      }
+      start_process(uid, shim, wanted.request);
     });
   };
   const auto stop = [&](const agent::StopContainer& request) {
@@ -147,9 +151,10 @@ void SimulatedNode::perform(const agent::Action& action) {
       RunStatus& status = shim.processes.at(name).status;
       if (status.run != request.run || status.finished_at) return;
       if (!status.stop) status.stop_began_at = now_;
+      if (!status.stop) status.unhealthy = request.unhealthy;
       if (!status.stop && request.run_pre_stop) {
         status.pre_stop = runtime::HookStatus{};
-        note(shim.pod, "preStop");
+        note(shim.pod, name, "preStop");
       }
       status.stop = status.stop.value_or(request.times).tightened_by(request.times);
       run_process(uid, name);
@@ -170,8 +175,50 @@ void SimulatedNode::perform(const agent::Action& action) {
                         [&](const agent::AdoptShim&) { greet(uid); },
                         [&](const agent::ReleaseShim&) { to_shim(uid, [this, uid](Shim&) { end_shim(uid); }); },
                         [&](const agent::ForgetPod&) { to_agent("disk", [this, uid] { stored_pods_.erase(uid); }); },
+                        [&](const agent::RunProbe& probe) { run_probe(pod(), probe); },
+                        [&](const agent::ClearVolumes&) { ++volumes_cleared_; }, [](const agent::UpdateVolumes&) {},
                         [](const agent::KillContainer&) {}, [](const agent::Announce&) {}},
              action.what);
+}
+
+void SimulatedNode::start_process(const std::string& uid, Shim& shim, const runtime::StartRequest& request) {
+  const std::string& name = request.container;
+  const auto old = shim.processes.find(name);
+  if (old != shim.processes.end() && (!old->second.status.finished_at || old->second.status.run >= request.run)) return;
+  const auto previous = old == shim.processes.end() ? std::nullopt : std::optional{old->second.status};
+  const auto own = programs_.find(shim.pod + "/" + name);
+  shim.processes[name] = {{.container = name, .run = request.run, .pid = 1, .started_at = now_},
+                          previous,
+                          own != programs_.end() ? own->second : programs_[shim.pod]};
+  if (request.post_start) shim.processes[name].status.post_start = runtime::HookStatus{};
+  note(shim.pod, name, "start");
+  most_copies_ = std::max(most_copies_, copies_running(shim.pod));
+  run_process(uid, name);
+}
+
+void SimulatedNode::run_probe(const agent::Pod& pod, const agent::RunProbe& probe) {
+  const std::string& name = pod.spec.key.name;
+  probe_times_[name].push_back(now());
+  to_agent("probes", [this, uid = pod.uid, probe, verdict = verdicts_[{name, probe.kind}]] {
+    const bool passed = verdict == agent::ProbeResult::Verdict::kPassed;
+    node_->probe_finished(uid, probe, {verdict, passed ? "" : "at " + format_duration(now())}, moment());
+  });
+}
+
+void SimulatedNode::survey(const agent::Levels& levels, const std::map<std::string, agent::PodUsage>& usage) {
+  node_->observe_levels(levels, now_);
+  std::map<std::string, agent::PodUsage> by_uid;
+  for (const agent::Pod* pod : node_->pods_to_measure()) {
+    const auto found = usage.find(pod->spec.key.name);
+    by_uid[pod->uid] = found == usage.end() || pod->gone ? agent::PodUsage{} : found->second;
+  }
+  node_->observe_usage(by_uid, moment());
+  advance(0s);
+}
+
+void SimulatedNode::note(const std::string& pod, const std::string& container, const std::string& what) {
+  const bool has_own_program = programs_.contains(pod + "/" + container);
+  history_.emplace_back(pod, at(now(), has_own_program ? container + " " + what : what));
 }
 
 void SimulatedNode::greet(const std::string& uid) {
@@ -217,6 +264,12 @@ std::optional<Instant> SimulatedNode::next_change(const std::string& pod, Proces
   while (!status.finished_at) {
     const Instant hook_ends = status.hook_running() ? *status.stop_began_at + program.hook_takes : Instant::max();
     if (hook_ends <= now_) status.pre_stop = {now_, 0, ""};
+    const bool starting = status.post_start && !status.post_start->ended_at;
+    const Instant post_start_ends = starting ? status.started_at + program.post_start_takes : Instant::max();
+    if (post_start_ends <= now_) {
+      status.post_start = {now_, program.post_start_exit_code, ""};
+      continue;
+    }
     const Instant exits =
         std::min(status.started_at + program.runs_for, status.signalled_at.value_or(now_ + kForever) + program.lingers);
     const runtime::StopStep step = next_stop_step(status, now_);
@@ -224,17 +277,17 @@ std::optional<Instant> SimulatedNode::next_change(const std::string& pod, Proces
       status.exit_code = status.killed_at ? 137 : program.exit_code;
       status.finished_at = now_;
       if (status.hook_running()) status.pre_stop->ended_at = now_;
-      if (!status.killed_at) note(pod, "exit");
+      if (!status.killed_at) note(pod, status.container, "exit");
     } else if (std::holds_alternative<runtime::SendStopSignal>(step)) {
       status.signalled_at = now_;
-      note(pod, "SIGTERM");
+      note(pod, status.container, "SIGTERM");
     } else if (std::holds_alternative<runtime::KillAll>(step)) {
       status.killed_at = now_;
-      note(pod, "SIGKILL");
+      note(pod, status.container, "SIGKILL");
     } else {
       const auto* wake = std::get_if<runtime::WakeAt>(&step);
-      return std::min(
-          {exits, status.hook_running() ? hook_ends : Instant::max(), wake != nullptr ? wake->time : Instant::max()});
+      return std::min({exits, post_start_ends, status.hook_running() ? hook_ends : Instant::max(),
+                       wake != nullptr ? wake->time : Instant::max()});
     }
   }
   return std::nullopt;
@@ -245,6 +298,10 @@ const agent::Pod& SimulatedNode::find(const std::string& name) const {
     if (pod.spec.key.name == name && !pod.retired) return pod;
   }
   throw std::runtime_error{"there is no pod " + name};
+}
+
+std::string SimulatedNode::status(const std::string& name, const std::string& path) const {
+  return at_path(pod_document(find(name), "node", ""), "status." + path).spelling();
 }
 
 std::vector<Happening> SimulatedNode::timeline(const std::string& name) const {

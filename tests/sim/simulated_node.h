@@ -19,6 +19,8 @@ struct Program {
   Duration lingers = 0s;  // After its stop signal.
   Duration hook_takes = 0s;
   bool unkillable = false;
+  Duration post_start_takes = 0s;
+  int post_start_exit_code = 0;
 };
 
 struct Happening {
@@ -41,6 +43,13 @@ class SimulatedNode {
   explicit SimulatedNode(const std::string& settings = "");
 
   void run(const PodBuilder& pod, Program program = {});
+  // For "POD/CONTAINER", in place of its pod's program. The timeline then has the container's name before each word.
+  void set_program(const std::string& container, Program program) { programs_[container] = program; }
+  void set_verdict(const std::string& pod, agent::ProbeKind kind, agent::ProbeResult::Verdict verdict) {
+    verdicts_[{pod, kind}] = verdict;
+  }
+  // What the agent's tick does. `usage` is by the pod's name.
+  void survey(const agent::Levels& levels, const std::map<std::string, agent::PodUsage>& usage = {});
   void declare(const std::string& yaml);
   void remove(const std::string& name, const std::string& kind = "Pod");
   void shut_down();
@@ -59,16 +68,23 @@ class SimulatedNode {
   bool agent_runs() const { return node_ != nullptr; }
   const agent::Node& node() const { return *node_; }
   const agent::Pod& find(const std::string& name) const;
+  // A value in the pod's status, by a path like "conditions.0.type".
+  std::string status(const std::string& name, const std::string& path) const;
   // "start", "preStop", "SIGTERM", "SIGKILL" and "exit".
   std::vector<Happening> timeline(const std::string& name) const;
   const std::vector<std::pair<std::string, Happening>>& history() const { return history_; }
+  std::vector<Duration> probe_times(const std::string& name) { return probe_times_[name]; }
+  int volumes_cleared() const { return volumes_cleared_; }
   int copies_running(const std::string& name) const;
+  // Containers that started although an init container before them had not succeeded under their shim.
+  const std::vector<std::string>& premature_starts() const { return premature_starts_; }
   int most_copies_ever() const { return most_copies_; }
   // Shims, processes and timers.
   std::vector<std::string> leftovers() const;
 
  private:
   static constexpr Instant kEpoch{1h};
+  static constexpr agent::Resources kCapacity{4000, std::int64_t{8} << 30U, std::int64_t{100} << 30U};
 
   struct Process {
     runtime::RunStatus status;
@@ -87,12 +103,14 @@ class SimulatedNode {
   void to_agent(const std::string& queue, std::function<void()> effect);
   void step_agent();
   void perform(const agent::Action& action);
+  void start_process(const std::string& uid, Shim& shim, const runtime::StartRequest& request);
+  void run_probe(const agent::Pod& pod, const agent::RunProbe& probe);
   void greet(const std::string& uid);
   void to_shim(const std::string& uid, std::function<void(Shim&)> request);
   void end_shim(const std::string& uid);
   void run_process(const std::string& uid, const std::string& container);
   std::optional<Instant> next_change(const std::string& pod, Process& process);
-  void note(const std::string& pod, const std::string& what) { history_.emplace_back(pod, at(now(), what)); }
+  void note(const std::string& pod, const std::string& container, const std::string& what);
 
   agent::Settings settings_;
   Instant now_ = kEpoch;
@@ -112,6 +130,10 @@ class SimulatedNode {
   std::multimap<Instant, std::function<void()>> future_;
   std::map<std::string, Instant> queue_ends_;
   std::vector<std::pair<std::string, Happening>> history_;
+  std::map<std::pair<std::string, agent::ProbeKind>, agent::ProbeResult::Verdict> verdicts_;
+  std::map<std::string, std::vector<Duration>> probe_times_;
+  std::vector<std::string> premature_starts_;
+  int volumes_cleared_ = 0;
   int most_copies_ = 0;
 };
 

@@ -20,18 +20,27 @@ json::value from_yaml(const std::string& text) {
 PodBuilder::PodBuilder(std::string name, const Argv& command)
     : name_{std::move(name)}, pod_{{"apiVersion", "v1"}, {"kind", "Pod"}} {
   object_at(pod_, "metadata")["name"] = name_;
-  object_at(pod_, "spec")["containers"].emplace_array();
   container("main", command);
 }
 
-PodBuilder& PodBuilder::container(const std::string& name, const Argv& command) {
-  object_at(pod_, "spec")["containers"].as_array().push_back(
+PodBuilder& PodBuilder::add(const std::string& list, const std::string& name, const Argv& command) {
+  json::value& items = object_at(pod_, "spec")[last_list_ = list];
+  if (items.is_null()) items.emplace_array();
+  items.as_array().push_back(
       {{"name", name}, {"image", "host"}, {"command", json::array(command.begin(), command.end())}});
   return *this;
 }
 
+PodBuilder& PodBuilder::container(const std::string& name, const Argv& command) {
+  return add("containers", name, command);
+}
+
+PodBuilder& PodBuilder::init(const std::string& name, const Argv& command) {
+  return add("initContainers", name, command);
+}
+
 PodBuilder& PodBuilder::with(const std::string& field, const std::string& value) {
-  object_at(pod_, "spec")["containers"].as_array().back().as_object()[field] = from_yaml(value);
+  object_at(pod_, "spec")[last_list_].as_array().back().as_object()[field] = from_yaml(value);
   return *this;
 }
 
@@ -46,8 +55,7 @@ PodBuilder& PodBuilder::metadata(const std::string& field, const std::string& va
 }
 
 PodBuilder& PodBuilder::pre_stop(const Argv& command) {
-  return with("lifecycle",
-              "{preStop: {exec: {command: " + to_text(json::array(command.begin(), command.end())) + "}}}");
+  return with("lifecycle", "{preStop: {" + exec_handler(command) + "}}");
 }
 
 PodBuilder& PodBuilder::pre_stop_sleep(Duration period) {
@@ -63,6 +71,18 @@ std::string PodBuilder::yaml() const { return manifests::to_yaml(json::value(pod
 std::string priority_class(const std::string& name, std::int64_t value, bool is_default) {
   return "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: " + name +
          "}\nvalue: " + std::to_string(value) + (is_default ? "\nglobalDefault: true\n" : "\n");
+}
+
+std::string config_map(const std::string& name, const std::string& data) {
+  return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + "}\ndata: " + data + "\n";
+}
+
+std::string secret(const std::string& name, const std::string& data) {
+  return "apiVersion: v1\nkind: Secret\nmetadata: {name: " + name + "}\nstringData: " + data + "\n";
+}
+
+std::string exec_handler(const Argv& command) {
+  return "exec: {command: " + to_text(json::array(command.begin(), command.end())) + "}";
 }
 
 }  // namespace podkeeper::testing

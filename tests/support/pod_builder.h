@@ -16,6 +16,10 @@ class PodBuilder {
   PodBuilder(std::string name, const Argv& command);
 
   PodBuilder& container(const std::string& name, const Argv& command);
+  PodBuilder& init(const std::string& name, const Argv& command);
+  PodBuilder& sidecar(const std::string& name, const Argv& command) {
+    return init(name, command).with("restartPolicy", "Always");
+  }
   // Values are YAML.
   PodBuilder& with(const std::string& field, const std::string& value);
   PodBuilder& spec(const std::string& field, const std::string& value);
@@ -35,10 +39,17 @@ class PodBuilder {
   std::string yaml() const;
 
  private:
+  PodBuilder& add(const std::string& list, const std::string& name, const Argv& command);
+
   std::string name_;
   json::object pod_;
+  std::string last_list_;
 };
 
 std::string priority_class(const std::string& name, std::int64_t value, bool is_default = false);
+// `data` is a YAML map of plain text.
+std::string config_map(const std::string& name, const std::string& data);
+std::string secret(const std::string& name, const std::string& data);
+std::string exec_handler(const Argv& command);
 
 }  // namespace podkeeper::testing

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "runtime/cgroup_root.h"
+#include "runtime/mount_points.h"
 
 namespace podkeeper::testing {
 
@@ -18,6 +19,7 @@ RealNode::~RealNode() {
   cgroup_.kill();
   await("the test's cgroup to empty", [this] { return !cgroup_.populated(); });
   std::ignore = cgroup_.remove();
+  runtime::release_mount_point("/dev/termination-log");
 }
 
 Argv RealNode::command(Argv words) const {
@@ -28,6 +30,11 @@ Argv RealNode::command(Argv words) const {
 
 std::string RealNode::cgroup_setting() const {
   return cgroup_.path().lexically_relative(must(runtime::cgroup2_mount_point()));
+}
+
+void RealNode::configure(const std::string& settings) const {
+  const bool evicts = settings.find("evictionHard") != std::string::npos;
+  write_text(path("config.yaml"), evicts ? settings : settings + "\nevictionHard: {}\n");
 }
 
 void RealNode::launch(Argv argv, Argv environment) {
@@ -84,8 +91,7 @@ JsonView at_path(JsonView root, const std::string& path) {
 
 std::string RealNode::field(const std::string& pod, const std::string& path) const {
   const json::value found = parse_json(cli({"get", "pod", pod, "-o", "json"}).out).value_or({});
-  const JsonView value = at_path(found, path);
-  return !value || value.value().is_string() ? value.string() : to_text(value.value());
+  return at_path(found, path).spelling();
 }
 
 std::string RealNode::status(const std::string& pod) const {
@@ -95,6 +101,10 @@ std::string RealNode::status(const std::string& pod) const {
 
 void RealNode::await_status(const std::string& pod, const std::string& wanted) const {
   await(pod + " to be " + quote(wanted), [&] { return status(pod) == wanted; });
+}
+
+void RealNode::await_field(const std::string& pod, const std::string& path, const std::string& wanted) const {
+  await(path + " of " + pod + " to be " + quote(wanted), [&] { return field(pod, path) == wanted; });
 }
 
 void RealNode::await_output(const Argv& words, const std::string& part) const {

@@ -20,7 +20,8 @@ class RealNode {
   const runtime::Cgroup& cgroup() const { return cgroup_; }
 
   std::string cgroup_setting() const;
-  void configure(const std::string& settings) const { write_text(path("config.yaml"), settings); }
+  // Unless they say otherwise, nothing is evicted, however full this machine is.
+  void configure(const std::string& settings) const;
   // Both return once it answers.
   void start_agent(Argv environment = {});
   void start_foreground(const Path& directory);
@@ -47,6 +48,8 @@ class RealNode {
   // The STATUS column; "" if the pod is not listed.
   std::string status(const std::string& pod) const;
   void await_status(const std::string& pod, const std::string& wanted) const;
+  void await_field(const std::string& pod, const std::string& path, const std::string& wanted) const;
+  void await_ready(const std::string& pod) const { await_field(pod, "status.conditions.2.status", "True"); }
   void await_output(const Argv& words, const std::string& part) const;
 
   Journal journal() const { return Journal{read_file(path("journal")).value_or("")}; }

@@ -1,8 +1,9 @@
 #include <gmock/gmock.h>
 
 #include "agent/catalog.h"
+#include "agent/container_limits.h"
+#include "agent/environment.h"
 #include "agent/settings.h"
-#include "agent/shim_requests.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::agent {
@@ -77,10 +78,10 @@ TEST(CgroupSettings, FollowTheKubeletsFormulas) {
         .manifest = manifests::parse_manifests(testing::PodBuilder{"a", {"true"}}.with("resources", resources).yaml())
                         .objects.at(0),
         .cgroups = {"c"}};
-    pod.derive_spec();
+    pod.derive_spec({});
     std::vector<std::string> lines;
     for (const auto& [file, value] :
-         start_request(pod, {0, 0}, {.enforces_cpu = true, .enforces_memory = true}).cgroup_settings) {
+         cgroup_settings(pod.spec.containers.at(0), {.enforces_cpu = true, .enforces_memory = true})) {
       lines.push_back(std::string{file}.append("=").append(value));
     }
     return lines;

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "manifests/manifest_file.h"
+
+namespace podkeeper::agent {
+
+// The content of a ConfigMap or a Secret, decoded.
+struct ConfigData {
+  std::map<std::string, std::string> values;
+  std::set<std::string> binary_keys;  // These can be files, but not variables.
+};
+
+class ConfigStore {
+ public:
+  // A null document removes it.
+  void set(const manifests::ObjectKey& key, JsonView document);
+
+  // Null if it is missing and optional.
+  Result<const ConfigData*> find(const manifests::ObjectKey& key, bool optional) const;
+
+ private:
+  std::map<manifests::ObjectKey, ConfigData> objects_;
+};
+
+// "couldn't find key K in ConfigMap default/app"
+Error missing_key(const manifests::ObjectKey& object, const ConfigData& data, std::string_view key);
+
+}  // namespace podkeeper::agent

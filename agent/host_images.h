@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace podkeeper::agent {
+
+// A program of the host that stands in for an image. The fields are those of an image's own configuration.
+struct HostImage {
+  std::vector<std::string> command;  // ENTRYPOINT
+  std::vector<std::string> args;     // CMD
+  std::map<std::string, std::string> environment;
+  std::string working_dir;
+  std::string user;
+  std::string stop_signal;
+};
+
+class HostImages {
+ public:
+  // False if another spelling of the name was added before.
+  bool add(std::string_view name, HostImage image);
+  // The entry for the digest, or else for the tag, or else for the bare name. Null if there is none, as for `host`.
+  const HostImage* find(std::string_view image) const;
+  // Why a container with this image cannot start, with the setting to add; nothing if it can.
+  std::string fault(std::string_view image) const;
+
+ private:
+  std::map<std::string, HostImage> images_;
+};
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,74 @@
+// The part of Node that gives up pods when memory or disk runs short.
+#include "agent/node.h"
+
+namespace podkeeper::agent {
+namespace {
+
+// The record of a removed pod is not given up for less.
+constexpr std::int64_t kWorthReclaiming = 1 << 20;
+
+bool can_be_evicted(const Pod& pod) { return pod.admitted && !pod.retired && !pod.stop && !pod.completed(); }
+
+}  // namespace
+
+void Node::observe_levels(const Levels& levels, Instant now) {
+  const Pressure before = pressure_;
+  pressure_.observe(facts_.settings.eviction, levels, now);
+  if (before.on_memory() != pressure_.on_memory() || before.on_disk() != pressure_.on_disk())
+    touched_.insert(held_.begin(), held_.end());
+}
+
+// One at a time: what a stopping pod frees may be enough.
+bool Node::may_evict() const {
+  return open_ && !is_shutting_down() &&
+         std::ranges::none_of(retiring_, [this](const std::string& uid) { return pods_.at(uid).eviction.has_value(); });
+}
+
+std::vector<const Pod*> Node::pods_to_measure() const {
+  std::vector<const Pod*> wanted;
+  if (!may_evict()) return wanted;
+  for (const auto& [uid, pod] : pods_) {
+    if (pressure_.shortage() || (can_be_evicted(pod) && pod.spec.limits_disk())) wanted.push_back(&pod);
+  }
+  return wanted;
+}
+
+void Node::observe_usage(const std::map<std::string, PodUsage>& usage, Moment now) {
+  if (!may_evict()) return;
+  const std::optional<Shortage>& shortage = pressure_.shortage();
+  std::vector<Suspect> suspects;
+  bool relief_is_coming = false;
+  for (const auto& [uid, used] : usage) {
+    if (!pods_.contains(uid)) continue;
+    Pod& pod = pods_.at(uid);
+    if (pod.gone && shortage && shortage->supply != Supply::kMemory && used.disk.bytes >= kWorthReclaiming) {
+      forget(uid);
+      relief_is_coming = true;
+    } else if (const auto excess = can_be_evicted(pod) ? find_excess({&pod, &used}) : std::nullopt) {
+      evict(pod, *excess, now);
+      relief_is_coming = true;
+    } else if (can_be_evicted(pod)) {
+      suspects.push_back({&pod, &used});
+    }
+  }
+  const Suspect* victim = shortage && !relief_is_coming ? choose_victim(suspects, shortage->supply) : nullptr;
+  if (victim != nullptr) evict(pods_.at(victim->pod->uid), explain_shortage(*shortage, *victim), now);
+}
+
+// It comes back as a new pod, with empty volumes, which waits until the pressure has gone.
+void Node::evict(Pod& pod, const Eviction& eviction, Moment now) {
+  retire(touch(pod.uid), now);
+  ++records_.evictions;
+  pod.eviction = eviction;
+  pod.note({now.wall, true, "Evicted", eviction.message});
+  begin_stop(pod,
+             {.began = now.monotonic,
+              .cause = StopCause::kEvicted,
+              .grace = std::min(pod.spec.grace, facts_.settings.eviction.longest_grace)},
+             now);
+  Pod& successor = create({pod.manifest, pod.file}, now);
+  successor.eviction = eviction;
+  successor.predecessors = {pod.uid};
+}
+
+}  // namespace podkeeper::agent

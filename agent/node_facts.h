@@ -1,0 +1,31 @@
+#pragma once
+
+#include "agent/settings.h"
+
+namespace podkeeper::agent {
+
+// What decisions need to know of the machine. None of it changes while an agent runs.
+struct NodeFacts {
+  Settings settings;
+  StateDir state;
+  Path own_program;
+  std::string name;
+  std::string host_name;
+  std::string address;
+  std::string boot_id;
+  bool is_root = true;
+  std::string cgroup_prefix;  // Of the path of every container's cgroup; empty if there are none.
+  bool enforces_cpu = false;
+  bool enforces_memory = false;
+  Resources capacity;
+
+  // What pods may request between them.
+  Resources allocatable() const {
+    const EvictionPolicy& eviction = settings.eviction;
+    return capacity - settings.reserved -
+           Resources{0, eviction.hard_floor(Supply::kMemory, capacity.memory),
+                     eviction.hard_floor(Supply::kDisk, capacity.disk)};
+  }
+};
+
+}  // namespace podkeeper::agent

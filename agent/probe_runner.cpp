@@ -1,0 +1,102 @@
+#include "agent/probe_runner.h"
+
+#include "agent/environment.h"
+#include "agent/http_hook.h"
+#include "runtime/exec_call.h"
+
+namespace podkeeper::agent {
+namespace {
+
+using Verdict = ProbeResult::Verdict;
+
+// What the agent itself has run out of says nothing of the container.
+ProbeResult network_failure(const Error& error) {
+  constexpr std::array kOurOwn{EMFILE, ENFILE, ENOMEM, ENOBUFS, EADDRNOTAVAIL, ECANCELED, EINVAL};
+  return {std::ranges::count(kOurOwn, error.code) > 0 ? Verdict::kCannotRun : Verdict::kFailed, error.message};
+}
+
+ProbeResult judge_response(const Result<api::HttpResponse>& response) {
+  if (!response) return network_failure(response.error());
+  if (response->status < 200 || response->status >= 400)
+    return {Verdict::kFailed, "HTTP probe failed with statuscode: " + std::to_string(response->status)};
+  return {Verdict::kPassed, response->status >= 300 ? "a redirect to another host is not followed, and passes" : ""};
+}
+
+ProbeResult judge_command(const runtime::ExecResult& result) {
+  if (!result.error.empty()) return {Verdict::kCannotRun, result.error};
+  if (!result.exit_code) return {Verdict::kTooLate, ""};
+  if (result.exit_code == 0) return {};
+  return {Verdict::kFailed,
+          trim(result.output).empty() ? "exited with code " + std::to_string(*result.exit_code) : result.output};
+}
+
+}  // namespace
+
+// Destruction abandons whatever it has under way.
+struct ProbeRunner::Attempt {
+  Result<void> start_command(EventLoop& loop, const Path& shim_socket, JsonView container, JsonView exec) {
+    runtime::ExecRequest request{.container = container["name"].string()};
+    const Variables variables = literal_variables(container);
+    for (const JsonView word : exec["command"].items())
+      request.argv.push_back(expand_variables(word.text(), variables));
+    auto started = runtime::ExecCall::start(
+        loop, shim_socket, request, {}, [this](const runtime::ExecResult& result) { finish(judge_command(result)); });
+    if (!started) return started.error();
+    command = std::move(*started);
+    return {};
+  }
+
+  Result<void> start_connection(EventLoop& loop, JsonView container, JsonView probe, const std::string& pod_address) {
+    const JsonView http_get = probe["httpGet"];
+    const JsonView handler = http_get ? http_get : probe[probe["grpc"] ? "grpc" : "tcpSocket"];
+    auto address = handler_address(container, handler, pod_address);
+    if (!address) return address.error();
+    if (http_get) {
+      http.emplace(loop, http_request_for(http_get, std::move(*address), "kube-probe/1.34"),
+                   [this](const Result<api::HttpResponse>& response) { finish(judge_response(response)); });
+    } else {
+      tcp.emplace(loop).connect(*address, [this](const Result<void>& connected) {
+        finish(connected ? ProbeResult{} : network_failure(connected.error()));
+      });
+    }
+    return {};
+  }
+
+  void finish(const ProbeResult& result) const {
+    // It destroys this object.
+    const Done last = on_result;
+    last(result);
+  }
+
+  Done on_result;
+  std::optional<Timer> timeout;
+  std::unique_ptr<runtime::ExecCall> command;
+  std::optional<api::HttpGet> http;
+  std::optional<api::Stream> tcp;
+};
+
+ProbeRunner::ProbeRunner(EventLoop& loop) : loop_{loop} {}
+
+ProbeRunner::~ProbeRunner() = default;
+
+void ProbeRunner::run(const Pod& pod, const RunProbe& probe, const NodeFacts& node, Done done) {
+  const JsonView container = containers_of(pod.manifest.document).at(probe.container);
+  const JsonView written = container[kProbeFields[probe.kind]];
+  const Duration patience = clamped_seconds(written["timeoutSeconds"].integer().value_or(1));
+
+  const auto attempt = attempts_.emplace(attempts_.end());
+  attempt->on_result = [this, attempt, done = std::move(done)](const ProbeResult& result) {
+    attempts_.erase(attempt);
+    done(result);
+  };
+  attempt->timeout.emplace(loop_, [attempt, patience] {
+    attempt->finish({Verdict::kFailed, "timed out after " + format_duration(patience)});
+  });
+  attempt->timeout->set(monotonic_now() + patience);
+  const auto started = written["exec"]
+                           ? attempt->start_command(loop_, node.state.shim_socket(pod.uid), container, written["exec"])
+                           : attempt->start_connection(loop_, container, written, node.address);
+  if (!started) attempt->finish({Verdict::kCannotRun, started.error().message});
+}
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,188 @@
+#include "agent/volume_requests.h"
+
+#include <sys/stat.h>
+
+#include "agent/downward_api.h"
+#include "manifests/names.h"
+
+namespace podkeeper::agent {
+namespace {
+
+using runtime::Volume;
+using runtime::VolumeKind;
+
+// The files of a configMap, secret, downwardAPI or projected volume. Of two with one path, the later counts.
+class Projection {
+ public:
+  Projection(const Pod& pod, const Surroundings& around, JsonView volume)
+      : pod_{pod}, around_{around}, default_mode_{volume["defaultMode"].integer().value_or(0644)} {}
+
+  Result<void> add(std::string_view type, JsonView source) {
+    if (type == "configMap") return add_object("ConfigMap", source);
+    if (type == "secret") return add_object("Secret", source);
+    if (type == "downwardAPI") return add_fields(source);
+    for (const JsonView projected : source["sources"].items()) {
+      for (const auto& [inner_type, inner] : projected.entries()) {
+        if (auto added = add(inner_type, inner); !added) return added;
+      }
+    }
+    return {};
+  }
+
+  void move_into(Volume& volume, std::vector<std::string>& secrets) {
+    for (auto& [path, file] : files_) volume.files.push_back(std::move(file));
+    std::ranges::move(secrets_, std::back_inserter(secrets));
+  }
+
+ private:
+  void put(std::string_view path, const std::string& content, JsonView mode) {
+    const std::string normal = mount_target(path).substr(1);
+    files_[normal] = {normal, content, static_cast<unsigned>(mode.integer().value_or(default_mode_))};
+  }
+
+  Result<void> add_fields(JsonView source) {
+    for (const JsonView item : source["items"].items()) {
+      const auto value = downward_value(item, pod_, "", around_.node);
+      if (!value) return value.error();
+      put(item["path"].text(), *value, item["mode"]);
+    }
+    return {};
+  }
+
+  Result<void> add_object(const std::string& kind, JsonView source) {
+    const manifests::ObjectKey key{kind, pod_.spec.key.space,
+                                   source[source["secretName"] ? "secretName" : "name"].string()};
+    const bool optional = source["optional"].is_true();
+    const auto found = around_.config.find(key, optional);
+    if (!found) return found.error();
+    if (*found == nullptr) return {};
+    const ConfigData& data = **found;
+    for (const auto& [name, value] : data.values) {
+      if (!source["items"]) put(name, value, {});
+      if (kind == "Secret") secrets_.push_back(value);
+    }
+    for (const JsonView item : source["items"].items()) {
+      const auto value = data.values.find(item["key"].string());
+      if (value != data.values.end()) {
+        put(item["path"].text(), value->second, item["mode"]);
+      } else if (!optional) {
+        return missing_key(key, data, item["key"].text());
+      }
+    }
+    return {};
+  }
+
+  const Pod& pod_;
+  const Surroundings& around_;
+  std::int64_t default_mode_;
+  std::map<std::string, runtime::VolumeFile> files_;
+  std::vector<std::string> secrets_;
+};
+
+unsigned file_type(std::string_view host_path_type) {
+  if (host_path_type.starts_with("Directory")) return S_IFDIR;
+  if (host_path_type.starts_with("File")) return S_IFREG;
+  if (host_path_type == "Socket") return S_IFSOCK;
+  if (host_path_type == "CharDevice") return S_IFCHR;
+  return host_path_type == "BlockDevice" ? S_IFBLK : 0;
+}
+
+std::string source_path(JsonView volume, const Pod& pod, const StateDir& state) {
+  return volume["hostPath"] ? mount_target(volume["hostPath"]["path"].text())
+                            : state.volume(pod.uid, volume["name"].string()).native();
+}
+
+Result<Volume> resolve_volume(JsonView written, const Pod& pod, const Surroundings& around,
+                              std::vector<std::string>& secrets) {
+  Volume volume{.name = written["name"].string(), .path = source_path(written, pod, around.node.state)};
+  if (const JsonView host = written["hostPath"]) {
+    volume.host_file_type = file_type(host["type"].text());
+    // Without a type, container runtimes make a directory.
+    volume.create_on_host = volume.host_file_type == 0 || host["type"].text().ends_with("OrCreate");
+    return volume;
+  }
+  if (const auto group = JsonView{pod.manifest.document}["spec"]["securityContext"]["fsGroup"].integer())
+    volume.group = static_cast<unsigned>(*group);
+  if (const JsonView empty = written["emptyDir"]) {
+    volume.kind = empty["medium"].text().empty() ? VolumeKind::kDisk : VolumeKind::kMemory;
+    const std::int64_t limit = amount_of(empty["sizeLimit"]).units();
+    const std::int64_t most = around.node.allocatable().memory;
+    volume.memory_bytes = limit > 0 ? std::min(limit, most) : most;
+    return volume;
+  }
+  volume.kind = VolumeKind::kFiles;
+  for (const auto& [type, source] : written.entries()) {
+    if (type == "name") continue;
+    Projection projection{pod, around, source};
+    if (const auto added = projection.add(type, source); !added) return added.error();
+    projection.move_into(volume, secrets);
+  }
+  return volume;
+}
+
+}  // namespace
+
+PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around) {
+  std::set<std::string_view> mounted;
+  for (const JsonView container : containers_of(pod.manifest.document)) {
+    for (const JsonView mount : container["volumeMounts"].items()) mounted.insert(mount["name"].text());
+  }
+  PodVolumes resolved;
+  for (const JsonView written : JsonView{pod.manifest.document}["spec"]["volumes"].items()) {
+    if (!mounted.contains(written["name"].text())) continue;
+    if (auto volume = resolve_volume(written, pod, around, resolved.request.secrets)) {
+      resolved.request.volumes.push_back(std::move(*volume));
+    } else if (resolved.missing.empty()) {
+      resolved.missing = "volume " + quote(written["name"].text()) + ": " + volume.error().message;
+    }
+  }
+  return resolved;
+}
+
+Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Variables& variables, const Pod& pod,
+                                                   const StateDir& state) {
+  const auto volumes = JsonView{pod.manifest.document}["spec"]["volumes"].items();
+  std::vector<runtime::Mount> mounts;
+  for (const JsonView mount : container["volumeMounts"].items()) {
+    const JsonView volume =
+        *std::ranges::find(volumes, mount["name"].text(), [](JsonView other) { return other["name"].text(); });
+    std::string sub_path = mount["subPath"].string();
+    if (const std::string_view expression = mount["subPathExpr"].text(); !expression.empty()) {
+      // An empty variable would mount the whole volume. The messages leave the result out, since it may be secret.
+      Variables filled = variables;
+      std::erase_if(filled, [](const auto& variable) { return variable.second.empty(); });
+      sub_path = expand_variables(expression, filled);
+      std::string_view fault = manifests::inner_path_fault(sub_path);
+      if (sub_path.find("$(") != std::string::npos) fault = "names a variable that has no value";
+      if (!fault.empty()) return Error{"the subPathExpr " + quote(expression) + " " + std::string{fault}};
+    }
+    if ((sub_path + mount["mountPath"].string() + volume["hostPath"]["path"].string()).find('\0') != std::string::npos)
+      return Error{"a path for the volume " + quote(mount["name"].text()) + " contains a NUL character"};
+    const std::string_view recursive = mount["recursiveReadOnly"].text();
+    mounts.push_back({.source = source_path(volume, pod, state),
+                      .sub_path = mount_target(sub_path).substr(1),
+                      .target = mount_target(mount["mountPath"].text()),
+                      .read_only = mount["readOnly"].is_true() || (!volume["hostPath"] && !volume["emptyDir"]),
+                      .read_only_below = recursive == "Enabled" || recursive == "IfPossible",
+                      .follows_host = mount["mountPropagation"].text() == "HostToContainer"});
+  }
+  return mounts;
+}
+
+std::string mount_target(std::string_view path) {
+  std::string target = Path{"/./" + std::string{path}}.lexically_normal();
+  if (target.size() > 1 && target.ends_with('/')) target.pop_back();
+  return target;
+}
+
+std::vector<Path> mount_targets(const Pod& pod) {
+  std::vector<Path> targets;
+  for (const JsonView container : containers_of(pod.manifest.document)) {
+    targets.emplace_back(mount_target(container["terminationMessagePath"].text()));
+    for (const JsonView mount : container["volumeMounts"].items())
+      targets.emplace_back(mount_target(mount["mountPath"].text()));
+  }
+  return targets;
+}
+
+}  // namespace podkeeper::agent

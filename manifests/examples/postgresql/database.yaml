@@ -1,0 +1,62 @@
+# PostgreSQL, with its data on the host. At a power-off it stops after its clients, whose priority is lower.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: database
+value: 100000
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: database
+stringData:
+  password: change-this-password
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: database
+spec:
+  priorityClassName: database
+  terminationGracePeriodSeconds: 60
+  initContainers:
+    - name: own
+      image: busybox
+      command: [install, -d, -o, postgres, -g, postgres, -m, "700", /data]
+      volumeMounts:
+        - &data {name: data, mountPath: /data}
+    # The cluster gets its name once it is whole, so a power cut during initdb only makes it start again.
+    - name: initdb
+      image: postgres:15
+      command: [sh, -ec]
+      args:
+        - |
+          test -d /data/cluster && exit
+          rm -rf /data/new
+          initdb --auth=scram-sha-256 --pwfile=/secret/password --encoding=UTF8 /data/new
+          mv /data/new /data/cluster
+      volumeMounts:
+        - *data
+        - {name: secret, mountPath: /secret}
+  containers:
+    - name: postgres
+      image: postgres:15
+      args: [postgres, -k, /tmp]
+      env:
+        - {name: PGDATA, value: /data/cluster}
+      ports:
+        - containerPort: 5432
+      resources:
+        requests: {cpu: 250m, memory: 128Mi}
+      readinessProbe:
+        exec:
+          command: [pg_isready, --host=127.0.0.1]
+        periodSeconds: 5
+        timeoutSeconds: 5
+      volumeMounts:
+        - *data
+  volumes:
+    - name: data
+      hostPath: {path: /srv/example/postgresql, type: DirectoryOrCreate}
+    - name: secret
+      secret: {secretName: database}

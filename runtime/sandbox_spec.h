@@ -1,0 +1,115 @@
+// What a container may see and do, as the agent describes it to the shim.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace podkeeper::runtime {
+
+struct VolumeFile {
+  std::string path;  // Relative, and without "..".
+  std::string content;
+  unsigned mode = 0;
+
+  bool operator==(const VolumeFile&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("path", self.path);
+    visit("content", self.content);
+    visit("mode", self.mode);
+  }
+};
+
+// The numbers are part of the protocol.
+enum class VolumeKind : std::uint8_t { kHostPath = 0, kDisk = 1, kMemory = 2, kFiles = 3 };
+
+struct Volume {
+  std::string name;
+  VolumeKind kind = VolumeKind::kHostPath;
+  std::string path;
+  unsigned host_file_type = 0;  // S_IFDIR and so on; 0 for any.
+  bool create_on_host = false;
+  std::int64_t memory_bytes = 0;
+  std::optional<unsigned> group;  // Owns its files, and may use them. The host's are left as they are.
+  std::vector<VolumeFile> files;
+
+  static void fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("kind", self.kind);
+    visit("path", self.path);
+    visit("hostFileType", self.host_file_type);
+    visit("createOnHost", self.create_on_host);
+    visit("memoryBytes", self.memory_bytes);
+    visit("group", self.group);
+    visit("files", self.files);
+  }
+};
+
+struct Mount {
+  std::string source;
+  std::string sub_path;  // Within the source, which it cannot leave; made as a directory if absent.
+  std::string target;    // Absolute and normal.
+  bool read_only = false;
+  bool read_only_below = false;  // The mounts under it too.
+  bool follows_host = false;     // It sees what the host mounts under it later.
+
+  static void fields(auto& self, auto visit) {
+    visit("source", self.source);
+    visit("subPath", self.sub_path);
+    visit("target", self.target);
+    visit("readOnly", self.read_only);
+    visit("readOnlyBelow", self.read_only_below);
+    visit("followsHost", self.follows_host);
+  }
+};
+
+struct SandboxSpec {
+  std::vector<Mount> mounts;
+  bool read_only_root = false;
+  std::vector<std::string> copy_on_write;  // Directories whose changes stay in the container, in memory.
+  std::string scratch;                     // Where that memory is mounted.
+  // The file for the termination message. It is left out where it cannot be mounted.
+  std::optional<Mount> message;
+
+  static void fields(auto& self, auto visit) {
+    visit("mounts", self.mounts);
+    visit("readOnlyRoot", self.read_only_root);
+    visit("copyOnWrite", self.copy_on_write);
+    visit("scratch", self.scratch);
+    visit("message", self.message);
+  }
+};
+
+// What is left out comes from the host's /etc/passwd and /etc/group. With nothing given, they are the shim's own.
+struct Credentials {
+  std::string user;  // A name or a number.
+  std::optional<unsigned> group;
+  std::vector<unsigned> groups;
+  bool only_these_groups = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("user", self.user);
+    visit("group", self.group);
+    visit("groups", self.groups);
+    visit("onlyTheseGroups", self.only_these_groups);
+  }
+};
+
+// Capabilities are bit masks.
+struct Privileges {
+  std::optional<std::uint64_t> capabilities;  // Absent for all that the shim has.
+  std::uint64_t ambient_capabilities = 0;     // Those that a user other than root holds.
+  bool no_escalation = false;
+  int oom_score_adj = 0;
+
+  static void fields(auto& self, auto visit) {
+    visit("capabilities", self.capabilities);
+    visit("ambientCapabilities", self.ambient_capabilities);
+    visit("noEscalation", self.no_escalation);
+    visit("oomScoreAdj", self.oom_score_adj);
+  }
+};
+
+}  // namespace podkeeper::runtime

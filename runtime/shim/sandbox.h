@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "base/files.h"
+#include "runtime/spawn.h"
+
+namespace podkeeper::runtime {
+
+// For this process. It goes on seeing what the host mounts, and the host sees none of its mounts.
+Result<void> enter_new_mount_namespace();
+
+// The mount namespace of one run. The shim steps into it to build it, and every process of the container joins it.
+class Sandbox {
+ public:
+  static Result<std::unique_ptr<Sandbox>> build(const SandboxSpec& spec);
+
+  Sandbox() = default;
+  Sandbox(const Sandbox&) = delete;
+  ~Sandbox();
+
+  // Absent if it needed no namespace, and could not have one.
+  std::optional<MountView> view() const;
+
+ private:
+  struct Tree;
+
+  Result<void> furnish(const SandboxSpec& spec);
+  static Result<void> find_target(Tree& tree, const Tree* outer);
+
+  UniqueFd mounts_;
+  UniqueFd root_;
+  std::vector<std::pair<Path, UniqueFd>> mount_points_;
+};
+
+}  // namespace podkeeper::runtime

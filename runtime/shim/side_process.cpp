@@ -1,0 +1,42 @@
+#include "runtime/shim/side_process.h"
+
+#include <csignal>
+
+namespace podkeeper::runtime {
+namespace {
+
+constexpr std::size_t kOutputKept = 4096;
+
+}  // namespace
+
+SideProcess::SideProcess(SpawnOptions options, const Redactor& redactor) {
+  const auto pid = start(std::move(options), redactor);
+  pid_ = pid.value_or(0);
+  failed_to_start_ = !pid;
+  if (!pid) status_ = {monotonic_now(), kStartErrorCode, redactor.clean(pid.error().message)};
+}
+
+Result<pid_t> SideProcess::start(SpawnOptions options, const Redactor& redactor) {
+  if (!options.descriptors.empty()) return spawn(options);
+  const auto writer =
+      output_.open([this, &redactor](std::string_view text) { redactor.append(text_, text, kOutputKept); });
+  if (!writer) return writer.error();
+  options.descriptors = {-1, writer->get(), writer->get()};
+  return spawn(options);
+}
+
+void SideProcess::kill() const {
+  if (running()) ::kill(-pid_, SIGKILL);
+}
+
+void SideProcess::child_exited(pid_t pid, int wait_status, bool container_ending) {
+  if (pid != pid_) return;
+  pid_ = 0;
+  const int code = exit_code_of(wait_status);
+  const bool cut_off = code == 128 + SIGKILL && container_ending;
+  output_.drain();
+  status_ = {monotonic_now(), cut_off ? std::nullopt : std::optional{code},
+             std::string{last_bytes(text_, kOutputKept)}};
+}
+
+}  // namespace podkeeper::runtime

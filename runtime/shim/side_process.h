@@ -1,0 +1,39 @@
+#pragma once
+
+#include "runtime/run_status.h"
+#include "runtime/shim/output_pipe.h"
+#include "runtime/shim/redactor.h"
+#include "runtime/spawn.h"
+
+namespace podkeeper::runtime {
+
+inline constexpr int kStartErrorCode = 128;
+
+// A hook, a probe or an exec: a process that runs beside a container's main one, and does not outlast it.
+class SideProcess {
+ public:
+  // Without descriptors in `options`, its output is kept for status().
+  SideProcess(SpawnOptions options, const Redactor& redactor);
+  SideProcess(const SideProcess&) = delete;
+
+  bool running() const { return pid_ != 0; }
+  // If so, the status's output is the reason.
+  bool failed_to_start() const { return failed_to_start_; }
+  const HookStatus& status() const { return status_; }
+  // Not closed when it ends: what a hook left running in the background must not get SIGPIPE.
+  OutputPipe& output() { return output_; }
+
+  void kill() const;
+  void child_exited(pid_t pid, int wait_status, bool container_ending);
+
+ private:
+  Result<pid_t> start(SpawnOptions options, const Redactor& redactor);
+
+  pid_t pid_ = 0;  // 0 once reaped, when the number may be somebody else's.
+  bool failed_to_start_ = false;
+  OutputPipe output_;
+  std::string text_;
+  HookStatus status_;
+};
+
+}  // namespace podkeeper::runtime

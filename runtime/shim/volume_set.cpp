@@ -1,0 +1,87 @@
+#include "runtime/shim/volume_set.h"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "runtime/shim/sandbox.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+const char* file_type_name(unsigned type) {
+  switch (type) {
+    case S_IFDIR: return "a directory";
+    case S_IFSOCK: return "a socket";
+    case S_IFCHR: return "a character device";
+    case S_IFBLK: return "a block device";
+    default: return "a file";
+  }
+}
+
+Result<void> check_host_path(const Volume& volume) {
+  if (volume.create_on_host && !path_exists(volume.path)) {
+    if (volume.host_file_type != S_IFREG) return make_directories(volume.path, 0755);
+    if (::mknod(volume.path.c_str(), S_IFREG | 0644, 0) != 0 && errno != EEXIST) return os_error("create", volume.path);
+  }
+  struct stat info{};
+  if (::stat(volume.path.c_str(), &info) != 0) return os_error("find", volume.path);
+  if (volume.host_file_type == 0 || (info.st_mode & S_IFMT) == volume.host_file_type) return {};
+  return Error{volume.path + " is not " + file_type_name(volume.host_file_type)};
+}
+
+Result<void> set_owner(const Volume& volume) {
+  const mode_t mode = (volume.kind == VolumeKind::kFiles ? 0755U : 0777U) | (volume.group ? S_ISGID : 0U);
+  if ((volume.group && ::chown(volume.path.c_str(), -1, *volume.group) != 0) || ::chmod(volume.path.c_str(), mode) != 0)
+    return os_error("set the owner of", volume.path);
+  return {};
+}
+
+// A directory that exists keeps the owner and mode that a container may have given it, so it is named when complete.
+Result<void> make_on_disk(const Volume& volume) {
+  if (path_exists(volume.path)) return {};
+  const Volume draft{.kind = volume.kind, .path = volume.path + ".new", .group = volume.group};
+  if (auto made = make_directories(draft.path); !made) return made;
+  if (auto owned = set_owner(draft); !owned) return owned;
+  if (::rename(draft.path.c_str(), volume.path.c_str()) != 0) return os_error("create", volume.path);
+  return {};
+}
+
+}  // namespace
+
+Result<void> VolumeSet::prepare(const std::vector<Volume>& volumes) {
+  for (const Volume& volume : volumes) {
+    if (const auto ready = prepare(volume); !ready)
+      return Error{"volume " + quote(volume.name) + ": " + ready.error().message};
+  }
+  return {};
+}
+
+Result<void> VolumeSet::prepare(const Volume& volume) {
+  if (volume.kind == VolumeKind::kHostPath) return check_host_path(volume);
+  if (volume.kind == VolumeKind::kDisk) return make_on_disk(volume);
+  if (auto mounted = mount_memory(volume); !mounted) return mounted;
+  return volume.kind == VolumeKind::kFiles ? files_[volume.path].write(volume) : Result<void>{};
+}
+
+Result<void> VolumeSet::mount_memory(const Volume& volume) {
+  if (in_memory_.contains(volume.path)) return {};
+  if (!has_own_namespace_) {
+    if (auto entered = enter_new_mount_namespace(); !entered) return entered;
+    has_own_namespace_ = true;
+  }
+  if (auto made = make_directories(volume.path); !made) return made;
+  const std::string options = volume.memory_bytes > 0 ? "size=" + std::to_string(volume.memory_bytes) : "";
+  if (::mount("tmpfs", volume.path.c_str(), "tmpfs", MS_NODEV, options.c_str()) != 0)
+    return os_error("mount a tmpfs on", volume.path);
+  in_memory_.insert(volume.path);
+  return set_owner(volume);
+}
+
+void VolumeSet::pin_sub_paths(const std::string& container, const std::vector<Mount>& mounts) {
+  for (const Mount& mount : mounts) {
+    if (!mount.sub_path.empty() && files_.contains(mount.source)) files_.at(mount.source).pin(container);
+  }
+}
+
+}  // namespace podkeeper::runtime

@@ -1,0 +1,68 @@
+// Whole pods on a real machine: a database through a power-off, init containers through a power cut, and eviction.
+#include "tests/guest/fixture.h"
+
+namespace podkeeper::testing {
+namespace {
+
+using Workload = GuestTest;
+
+TEST_F(Workload, PostgreSqlGoesThroughAPowerOffUnderAWriterAndLosesNothing) {
+  const std::string notes = "/srv/example/writer/acknowledged";
+  guest.sh(
+      "cd /usr/share/doc/podkeeper/examples; cp config.yaml /etc/podkeeper; systemctl restart podkeeper; "
+      "cp postgresql/* /etc/podkeeper/manifests");
+  guest.await("test $(cat " + notes + " 2>&- | wc -l) -ge 30", 4min);
+
+  guest.go_down_and_boot("systemctl poweroff");
+
+  guest.await("podkeeper logs database 2>&1 | grep -q 'ready to accept connections'");
+  EXPECT_THAT(guest.sh("podkeeper logs database"),
+              AllOf(HasSubstr("database system was shut down at"), Not(ContainsRegex("interrupted|recovery|redo"))));
+  EXPECT_THAT(guest.sh("podkeeper logs --previous database"),
+              AllOf(HasSubstr("received fast shutdown request"), Not(HasSubstr("terminating connection"))));
+  const json::value report = guest.document("shutdown report");
+  EXPECT_EQ(at_path(report, "tiers.0.pods.0.name").text(), "writer");
+  EXPECT_EQ(at_path(report, "tiers.0.pods.0.containers.0.exitCode").integer(), 128 + SIGTERM);
+  EXPECT_EQ(at_path(report, "tiers.1.pods.0.containers.0.exitCode").integer(), 0);
+
+  guest.sh("cp " + notes +
+           " /root/acknowledged; podkeeper exec database -- psql -h /tmp -At 'password=change-this-password' "
+           "-c 'select id from ledger' >/root/stored");
+  EXPECT_EQ(guest.sh("grep -vxFf /root/stored /root/acknowledged || true"), "");
+  EXPECT_EQ(guest.sh("sort /root/acknowledged | uniq -d"), "");
+  EXPECT_GE(std::stoi(guest.sh("wc -l </root/acknowledged")), 30);
+}
+
+TEST_F(Workload, InitRunsAgainAfterAPowerCutAndShortMemoryEvictsTheLowerPriority) {
+  const std::string mounts = "[{name: v, mountPath: /shared}]";
+  guest.run(PodBuilder{"db", {"sh", "-c", "test -e /shared/marker && exec puppet /var/journal db allocate=40"}}
+                .priority(1000)
+                .with("volumeMounts", mounts)
+                .init("mark", {"sh", "-c", "puppet /var/journal init quit=5000; touch /shared/marker"})
+                .with("volumeMounts", mounts)
+                .spec("volumes", "[{name: v, emptyDir: {medium: Memory}}]"));
+  guest.await("podkeeper get pods | grep -q Running");
+
+  guest.go_down_and_boot("sync; echo b >/proc/sysrq-trigger");
+
+  guest.await("test $(grep -c ' db start ' /var/journal) = 2");
+  EXPECT_THAT(guest.journal().events(),
+              ElementsAre("init start", "init exit", "db start", "init start", "init exit", "db start"));
+  EXPECT_EQ(at_path(guest.document("get pod db"), "status.containerStatuses.0.restartCount").integer(), 1);
+
+  // The hog takes memory only on its first run, and leaves 60 MiB, which is under the default threshold.
+  guest.sh("echo 'evictionPressureTransitionPeriod: 15s' >>/etc/podkeeper/config.yaml; systemctl restart podkeeper");
+  const std::string greed =
+      "$(test -e /run/fed || awk '/MemAvailable/ {print int($2 / 1024) - 60}' /proc/meminfo; touch /run/fed)";
+  guest.run(PodBuilder{"hog", {"sh", "-c", "exec puppet /var/journal hog allocate=" + greed}}.pre_stop(
+      Guest::puppet("hook", {"quit=0"})));
+  guest.await("podkeeper get pods | grep -q 'hog.* Evicted'");
+  EXPECT_THAT(guest.sh("podkeeper describe pod hog"), HasSubstr("low on resource: memory. Threshold quantity: 100Mi"));
+  guest.await("test $(grep -c ' hog start ' /var/journal) = 2");
+
+  EXPECT_THAT(guest.journal().events_but_starts(),
+              ElementsAre("init exit", "init exit", "hook exit", "hog SIGTERM", "hog exit"));
+}
+
+}  // namespace
+}  // namespace podkeeper::testing
