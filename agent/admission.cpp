@@ -22,7 +22,7 @@ std::optional<Hold> find_lack_of_room(const Resources& wanted, const Resources& 
 }
 
 // As in the kubelet, short memory keeps out only BestEffort pods. An edit of a running pod adds nothing to the node.
-std::optional<Hold> find_pressure(const Pod& pod, const NodeCondition& node) {
+std::optional<Hold> find_pressure(const Pod& pod, const EvictionPolicy& policy, const NodeCondition& node) {
   if (node.pressure == nullptr) return std::nullopt;
   if (pod.eviction) {
     const auto& supply = pod.eviction->supply;
@@ -31,7 +31,7 @@ std::optional<Hold> find_pressure(const Pod& pod, const NodeCondition& node) {
     if (node.predecessor_running) return Hold{"Evicted", pod.eviction->message};
   }
   if (pod.is_critical() || pod.is_replacement) return std::nullopt;
-  if (node.pressure->on_disk())
+  if (node.pressure->on_disk() && !policy.only_if_it_helps)
     return Hold{"DiskPressure", "The node has the condition DiskPressure; see the setting evictionHard"};
   if (node.pressure->on_memory() && pod.spec.qos == QosClass::kBestEffort)
     return Hold{"MemoryPressure", "The node has the condition MemoryPressure, and the pod requests no resources"};
@@ -94,7 +94,7 @@ std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, co
                                              ", which no manifest defines" +
                                              suggestion(pod.spec.priority_class, classes.names())};
   }
-  if (auto hold = find_pressure(pod, node)) return hold;
+  if (auto hold = find_pressure(pod, facts.settings.eviction, node)) return hold;
   if (node.predecessor_running)
     return Hold{"AwaitingPredecessor", "Waiting for the pod that this one replaces to stop"};
   if (!node.port_clash.empty()) return Hold{"NodePorts", node.port_clash};

@@ -20,8 +20,8 @@ Result<void> take_values(const manifests::ObjectKey& object, JsonView reference,
   bool taken = false;
   for (const auto& [key, value] : data.values) {
     if (data.binary_keys.contains(key) || (!wanted.empty() && key != wanted)) continue;
-    environment.variables.insert_or_assign(name_of(key), value);
-    if (object.kind == "Secret") environment.secrets.push_back(value);
+    if (auto set = environment.set(name_of(key), value); !set) return set;
+    if (object.kind == "Secret") environment.secrets.insert(value);
     taken = true;
   }
   if (taken || optional || wanted.empty()) return {};
@@ -53,9 +53,19 @@ Result<Environment> resolve_environment(JsonView container, const Pod& pod, cons
     const Result<std::string> value = source ? downward_value(source, pod, container["name"].text(), around.node)
                                              : expand_variables(variable["value"].text(), environment.variables);
     if (!value) return value.error();
-    environment.variables.insert_or_assign(name, *value);
+    if (const auto set = environment.set(name, *value); !set) return set.error();
   }
   return environment;
+}
+
+Result<std::vector<std::string>> expand_words(JsonView words, const Variables& variables) {
+  std::vector<std::string> expanded;
+  std::size_t size = 0;
+  for (const JsonView word : words.items()) {
+    size += expanded.emplace_back(expand_variables(word.text(), variables)).size();
+    if (size > kLargestEnvironment) return environment_too_large();
+  }
+  return expanded;
 }
 
 Variables literal_variables(JsonView container) {
@@ -67,7 +77,9 @@ Variables literal_variables(JsonView container) {
 
 std::string expand_variables(std::string_view text, const Variables& variables) {
   std::string expanded;
-  const auto after_last_close = text.size() - (text.rfind(')') + 1);
+  // Found once, so that a text full of unclosed references is not searched again for each.
+  const auto last_close = text.rfind(')');
+  const auto after_last_close = last_close == std::string_view::npos ? text.size() : text.size() - last_close - 1;
   while (!text.empty() && expanded.size() <= kLongestExpansion) {
     std::size_t length = 1;
     if (text.starts_with("$$")) {

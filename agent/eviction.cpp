@@ -32,6 +32,18 @@ const Suspect* choose_victim(const std::vector<Suspect>& suspects, Supply supply
   return first == suspects.end() || first->pod->is_critical() ? nullptr : &*first;
 }
 
+bool would_help(const std::vector<Suspect>& suspects, const Shortage& shortage) {
+  if (shortage.supply == Supply::kMemory) return true;
+  // What a pod has anyway, in its record and the first lines of its logs, does not count.
+  const std::int64_t trifle = shortage.supply == Supply::kDisk ? 1 << 20 : 100;
+  std::int64_t held = 0;
+  for (const Suspect& suspect : suspects) {
+    const std::int64_t used = consumption(suspect, shortage.supply).used;
+    if (used >= trifle && !suspect.pod->is_critical()) held += used;
+  }
+  return held > 0 && held >= std::min(shortage.floor - shortage.available, shortage.available);
+}
+
 Eviction explain_shortage(const Shortage& shortage, const Suspect& victim) {
   constexpr std::array<std::string_view, 3> kResources{"memory", "ephemeral-storage", "inodes"};
   const auto supply = static_cast<std::size_t>(shortage.supply);

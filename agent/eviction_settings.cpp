@@ -25,6 +25,10 @@ Threshold read_threshold(const Field& field, Supply supply) {
 EvictionPolicy read_eviction_policy(const Field& settings) {
   EvictionPolicy policy;
   if (settings["evictionHard"]) policy.thresholds.clear();
+  policy.only_if_it_helps = !settings["evictionHard"] && !settings["evictionSoft"];
+  for (const Field& period : settings["evictionSoftGracePeriod"].children()) {
+    if (!settings["evictionSoft"][period.key()]) period.warn("has no threshold under evictionSoft, and so no effect");
+  }
   for (const Supply supply : {Supply::kMemory, Supply::kDisk, Supply::kInodes}) {
     const std::string_view name = names_of(supply).at(static_cast<std::size_t>(supply));
     if (const Field hard = settings["evictionHard"][name]) policy.thresholds.push_back(read_threshold(hard, supply));

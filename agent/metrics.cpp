@@ -90,7 +90,7 @@ std::vector<Container> add_pods(Exposition& out, const Node& node) {
       const std::string own = fmt::format(R"({},container="{}")", labels, pod->spec.containers[index].name);
       out.counter("container_restarts_total", "Restarts of the container.",
                   container.current ? container.current->run : 0, own);
-      if (const auto wait = waiting_reason(*pod, index)) {
+      if (const auto wait = waiting_reason(*pod, index); wait && !pod->finished()) {
         out.gauge("container_waiting", "1 for the reason why the container is not running.", 1,
                   fmt::format(R"({},reason="{}")", own, wait->reason));
       }

@@ -50,8 +50,8 @@ void Node::update_hold(Pod& pod, Moment now) {
 
   std::optional<Hold> hold =
       open_ ? find_hold(pod, classes_, facts_, condition_for(pod)) : Hold{"ContainerCreating", "The agent is starting"};
-  const bool is_news =
-      hold && hold != pod.hold && !(pod.hold && hold->reason == pod.hold->reason && hold->reason.starts_with("OutOf"));
+  // Its message may go on changing, with the figures in it.
+  const bool is_news = hold && (!pod.hold || pod.hold->reason != hold->reason);
   if (is_news && open_ && !pod.admitted) {
     pod.note({now.wall, hold->reason != "AwaitingPredecessor", hold->reason, hold->message});
   }

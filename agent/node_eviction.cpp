@@ -9,6 +9,11 @@ constexpr std::int64_t kWorthReclaiming = 1 << 20;
 
 bool can_be_evicted(const Pod& pod) { return pod.admitted && !pod.retired && !pod.stop && !pod.completed(); }
 
+bool may_hold(const Pod& pod, Supply supply) {
+  return supply != Supply::kMemory || pod.may_have_processes() ||
+         (pod.spec.has_memory_volume && pod.has_run_under_this_shim());
+}
+
 }  // namespace
 
 void Node::observe_levels(const Levels& levels, Instant now) {
@@ -47,17 +52,19 @@ void Node::observe_usage(const std::map<std::string, PodUsage>& usage, Moment no
     } else if (const auto excess = can_be_evicted(pod) ? find_excess({&pod, &used}) : std::nullopt) {
       evict(pod, *excess, now);
       relief_is_coming = true;
-    } else if (can_be_evicted(pod)) {
+    } else if (can_be_evicted(pod) && shortage && may_hold(pod, shortage->supply)) {
       suspects.push_back({&pod, &used});
     }
   }
-  const Suspect* victim = shortage && !relief_is_coming ? choose_victim(suspects, shortage->supply) : nullptr;
+  if (!shortage || relief_is_coming) return;
+  if (facts_.settings.eviction.only_if_it_helps && !would_help(suspects, *shortage)) return;
+  const Suspect* victim = choose_victim(suspects, shortage->supply);
   if (victim != nullptr) evict(pods_.at(victim->pod->uid), explain_shortage(*shortage, *victim), now);
 }
 
 // It comes back as a new pod, with empty volumes, which waits until the pressure has gone.
 void Node::evict(Pod& pod, const Eviction& eviction, Moment now) {
-  retire(touch(pod.uid), now);
+  touch(pod.uid);
   ++records_.evictions;
   pod.eviction = eviction;
   pod.note({now.wall, true, "Evicted", eviction.message});
@@ -66,6 +73,9 @@ void Node::evict(Pod& pod, const Eviction& eviction, Moment now) {
               .cause = StopCause::kEvicted,
               .grace = std::min(pod.spec.grace, facts_.settings.eviction.longest_grace)},
              now);
+  // A job that broke its own limit would only do so again.
+  if (!eviction.supply && pod.spec.restart_policy == RestartPolicy::kNever) return;
+  retire(pod, now);
   Pod& successor = create({pod.manifest, pod.file}, now);
   successor.eviction = eviction;
   successor.predecessors = {pod.uid};

@@ -6,6 +6,21 @@
 #include "agent/shutdown_member.h"
 
 namespace podkeeper::agent {
+namespace {
+
+std::string_view explain(StopCause cause, bool has_successor) {
+  switch (cause) {
+    case StopCause::kShutdown: return "the node is shutting down";
+    case StopCause::kRemoved: return has_successor ? "its manifest has changed" : "its manifest has been removed";
+    case StopCause::kEvicted: return "it has been evicted";
+    case StopCause::kDeadline: return "its active deadline has passed";
+    case StopCause::kFinished: return "only its sidecars are left";
+    case StopCause::kUnhealthy: break;
+  }
+  return "it is unhealthy";
+}
+
+}  // namespace
 
 shutdown::Plan Node::plan_shutdown() const {
   std::vector<shutdown::Member> members;
@@ -32,12 +47,8 @@ void Node::begin_stop(Pod& pod, const StopOrder& order, Moment now) const {
   ++pod.revision;
   if (!std::ranges::any_of(pod.containers, &ContainerState::alive)) return;
   pod.stopping_since = order.began;
-  const std::array<std::string_view, 5> reasons{
-      "the node is shutting down",
-      current_.contains(pod.spec.key) ? "its manifest has changed" : "its manifest has been removed",
-      "it has been evicted", "its active deadline has passed", "only its sidecars are left"};
   pod.note({now.wall, false, "Killing",
-            fmt::format("Stopping the pod: {}", reasons.at(static_cast<std::size_t>(order.cause)))});
+            fmt::format("Stopping the pod: {}", explain(order.cause, current_.contains(pod.spec.key)))});
 }
 
 void Node::update_stop_order(Pod& pod, Moment now) const {

@@ -55,11 +55,12 @@ struct StopOrder {
 struct Hold {
   std::string reason;
   std::string message;
+  bool is_about_mounts = false;
 
   bool operator==(const Hold&) const = default;
 };
 
-inline Hold mount_hold(const std::string& cause) { return {"ContainerCreating", "Mounting failed: " + cause}; }
+inline Hold mount_hold(const std::string& cause) { return {"ContainerCreating", "Mounting failed: " + cause, true}; }
 
 // How far a run has come: past its postStart hook, and then past its startup probe.
 enum class Stage : std::uint8_t { kCreating, kRunning, kStarted };

@@ -117,7 +117,7 @@ bool is_done_with_shim(const Pod& pod) {
 
 void hold_container(Pod& pod, std::size_t index, Hold hold, Moment now) {
   if (pod.containers[index].hold == hold) return;
-  pod.note({now.wall, true, hold.reason == mount_hold("").reason ? "FailedMount" : "Failed",
+  pod.note({now.wall, true, hold.is_about_mounts ? "FailedMount" : "Failed",
             fmt::format("Container {} cannot start: {}", pod.spec.containers[index].name, hold.message)});
   pod.containers[index].hold = std::move(hold);
 }

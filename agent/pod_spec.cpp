@@ -93,6 +93,7 @@ PodSpec PodSpec::of(JsonView pod, const HostImages& images) {
   view.requests = peak(view.containers, &ContainerSpec::requests);
   view.disk_limit = peak(view.containers, &ContainerSpec::limits).disk;
   for (const JsonView volume : spec["volumes"].items()) {
+    view.has_memory_volume = view.has_memory_volume || volume["emptyDir"]["medium"].text() == "Memory";
     if (const JsonView source = volume["emptyDir"]; source && source["medium"].text().empty())
       view.disk_volumes[volume["name"].string()] = amount_of(source["sizeLimit"]).units();
   }

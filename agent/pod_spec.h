@@ -83,6 +83,7 @@ struct PodSpec {
   std::int64_t disk_limit = 0;                       // 0 for none,
   std::map<std::string, std::int64_t> disk_volumes;  // as for the sizeLimit of each emptyDir on the disk.
   bool has_volumes = false;
+  bool has_memory_volume = false;
 
   static PodSpec of(JsonView pod, const HostImages& images);
 

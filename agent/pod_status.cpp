@@ -68,9 +68,9 @@ Hold explain_condition(const Pod& pod, std::string_view type, bool holds, const 
   };
   if (type == "DisruptionTarget") return {"TerminationByKubelet", ending(pod).value().message};
   if (type == "Initialized" && !holds) return {"ContainersNotInitialized", listed("incomplete", holds_up_init)};
-  if (type != "Initialized" && (holds || !type.ends_with("Ready"))) return {};
-  if (phase == "Succeeded") return {"PodCompleted", ""};
-  if (holds) return {};
+  const bool is_readiness = type == "Ready" || type == "ContainersReady";
+  if (phase == "Succeeded" && (is_readiness || type == "Initialized")) return {"PodCompleted", ""};
+  if (holds || !is_readiness) return {};
   return phase == "Failed" ? Hold{"PodFailed", ""} : Hold{"ContainersNotReady", listed("unready", is_unready)};
 }
 

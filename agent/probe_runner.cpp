@@ -19,7 +19,8 @@ ProbeResult judge_response(const Result<api::HttpResponse>& response) {
   if (!response) return network_failure(response.error());
   if (response->status < 200 || response->status >= 400)
     return {Verdict::kFailed, "HTTP probe failed with statuscode: " + std::to_string(response->status)};
-  return {Verdict::kPassed, response->status >= 300 ? "a redirect to another host is not followed, and passes" : ""};
+  return {Verdict::kPassed,
+          response->unfollowed_redirect ? "a redirect to another host is not followed, and passes" : ""};
 }
 
 ProbeResult judge_command(const runtime::ExecResult& result) {
@@ -35,10 +36,9 @@ ProbeResult judge_command(const runtime::ExecResult& result) {
 // Destruction abandons whatever it has under way.
 struct ProbeRunner::Attempt {
   Result<void> start_command(EventLoop& loop, const Path& shim_socket, JsonView container, JsonView exec) {
-    runtime::ExecRequest request{.container = container["name"].string()};
-    const Variables variables = literal_variables(container);
-    for (const JsonView word : exec["command"].items())
-      request.argv.push_back(expand_variables(word.text(), variables));
+    auto argv = expand_words(exec["command"], literal_variables(container));
+    if (!argv) return argv.error();
+    const runtime::ExecRequest request{container["name"].string(), std::move(*argv)};
     auto started = runtime::ExecCall::start(
         loop, shim_socket, request, {}, [this](const runtime::ExecResult& result) { finish(judge_command(result)); });
     if (!started) return started.error();

@@ -127,6 +127,7 @@ HostImages read_host_images(const Field& entries) {
     }
     if (const auto id = parse_integer(image.user); id && (*id < 0 || *id > INT32_MAX))
       entry["user"].error("must be a name, or a number from 0 to 2147483647");
+    if (image.user.find(':') != std::string::npos) entry["user"].error("takes no group; set runAsGroup in the pod");
     if (entry.key() == "host") entry.error("is built in, and cannot be changed");
     if (!images.add(entry.key(), std::move(image))) entry.error("is another spelling of an image before it");
   }

@@ -20,26 +20,30 @@ std::optional<runtime::HookCommand> hook_command(JsonView container, const char*
 }
 
 // A manifest's command replaces both of the image's parts, and its args only the second.
-std::vector<std::string> command_line(JsonView container, const HostImage& image, const Variables& variables) {
+Result<std::vector<std::string>> command_line(JsonView container, const HostImage& image, const Variables& variables) {
   std::vector<std::string> argv;
   if (!container["command"]) argv = image.command;
   if (!container["command"] && !container["args"]) argv.insert(argv.end(), image.args.begin(), image.args.end());
   for (const JsonView words : {container["command"], container["args"]}) {
-    for (const JsonView word : words.items()) argv.push_back(expand_variables(word.text(), variables));
+    auto expanded = expand_words(words, variables);
+    if (!expanded) return expanded.error();
+    std::ranges::move(*expanded, std::back_inserter(argv));
   }
+  if (argv.empty()) return Error{"no command is specified, by the container or by the hostImages entry for its image"};
   return argv;
 }
 
 // The image's own variables count least, and expansion does not see them. The shim adds HOME.
-std::vector<std::string> environment_block(Variables variables, const HostImage& image, const NodeFacts& node) {
+std::vector<std::string> environment_block(Variables variables, const HostImage& image, const std::string& host_name) {
   variables.insert(image.environment.begin(), image.environment.end());
-  variables.insert({{"PATH", kDefaultPath}, {"HOSTNAME", node.host_name}});
+  variables.insert({{"PATH", kDefaultPath}, {"HOSTNAME", host_name}});
   std::vector<std::string> block;
   for (const auto& [name, value] : variables) block.push_back(std::string{name}.append("=").append(value));
   return block;
 }
 
-Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const Surroundings& around) {
+Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes,
+                                        const Surroundings& around) {
   const NodeFacts& node = around.node;
   const JsonView container = containers_of(pod.manifest.document).at(index);
   const ContainerSpec& spec = pod.spec.containers[index];
@@ -48,34 +52,38 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
 
   auto environment = resolve_environment(container, pod, around);
   if (!environment) return environment.error();
+  auto argv = command_line(container, image, environment->variables);
+  if (!argv) return argv.error();
   auto credentials = credentials_of(container, pod, served, node);
   if (!credentials) return credentials.error();
-  auto mounts = resolve_mounts(container, environment->variables, pod, node.state);
+  auto mounts = resolve_mounts(container, environment->variables, pod, volumes, node.state);
   if (!mounts) return mounts.error();
 
+  const bool is_hosts_own = served == nullptr || JsonView{pod.manifest.document}["spec"]["hostNetwork"].is_true();
   runtime::StartRequest request{
       .container = spec.name,
       .run = pod.containers[index].next_run(),
-      .argv = command_line(container, image, environment->variables),
-      .environment = environment_block(environment->variables, image, node),
+      .argv = std::move(*argv),
+      .environment =
+          environment_block(environment->variables, image, is_hosts_own ? node.host_name : pod.listed_name(node.name)),
       .working_dir =
-          mount_target(container["workingDir"].text().empty() ? image.working_dir : container["workingDir"].text()),
+          absolute_path(container["workingDir"].text().empty() ? image.working_dir : container["workingDir"].text()),
       .log = {node.state.logs(pod.uid, spec.name), node.settings.log_max_bytes, node.settings.log_max_files},
       .stop_signal = manifests::signal_number(spec.stop_signal).value_or(SIGTERM),
       .grace = pod.spec.grace,
-      .storage = {.secrets = std::move(environment->secrets)},
+      .storage = {.secrets = {environment->secrets.begin(), environment->secrets.end()}},
       .sandbox = {.mounts = std::move(*mounts),
                   .read_only_root = container["securityContext"]["readOnlyRootFilesystem"].is_true(),
                   .scratch = node.state.scratch(pod.uid),
                   .message = runtime::Mount{.source = node.state.termination_message(pod.uid, spec.name),
-                                            .target = mount_target(container["terminationMessagePath"].text())}},
+                                            .target = absolute_path(container["terminationMessagePath"].text())}},
       .credentials = std::move(*credentials),
       .privileges = privileges_of(container, served),
       .post_start = hook_command(container, "postStart", node),
       .message_from_log = container["terminationMessagePolicy"].text() == "FallbackToLogsOnError"};
-  if (request.argv.empty())
-    return Error{"no command is specified, by the container or by the hostImages entry for " + quote(spec.image)};
   request.privileges.oom_score_adj = oom_score_adj(pod.spec, spec, node.capacity.memory);
+  request.sandbox.working_dir = request.working_dir;
+  request.sandbox.make_working_dir = served != nullptr;
   if (served != nullptr) request.sandbox.copy_on_write = {"/run", "/tmp"};
   if (!pod.cgroups.empty()) {
     request.cgroup = pod.cgroups.at(index);
@@ -89,7 +97,7 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
 std::variant<runtime::StartRequest, Hold> start_request(const Pod& pod, std::size_t index, const Surroundings& around) {
   PodVolumes volumes = resolve_volumes(pod, around);
   if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_hold(volumes.missing);
-  auto request = configure(pod, index, around);
+  auto request = configure(pod, index, volumes, around);
   if (!request) return Hold{"CreateContainerConfigError", request.error().message};
   request->storage.volumes = std::move(volumes.request.volumes);
   std::ranges::move(volumes.request.secrets, std::back_inserter(request->storage.secrets));

@@ -11,11 +11,25 @@ namespace {
 using runtime::Volume;
 using runtime::VolumeKind;
 
+// Items may name one value any number of times, so a small manifest can describe gigabytes.
+constexpr std::size_t kLargestFiles = 64U << 20U;
+
+std::string relative_path(std::string_view path) { return absolute_path(path).substr(1); }
+
+// What the volumes of one pod have in common.
+struct Gathered {
+  std::set<std::string> secrets;
+  std::size_t bytes = 0;
+};
+
 // The files of a configMap, secret, downwardAPI or projected volume. Of two with one path, the later counts.
 class Projection {
  public:
-  Projection(const Pod& pod, const Surroundings& around, JsonView volume)
-      : pod_{pod}, around_{around}, default_mode_{volume["defaultMode"].integer().value_or(0644)} {}
+  Projection(const Pod& pod, const Surroundings& around, JsonView volume, Gathered& gathered)
+      : pod_{pod},
+        around_{around},
+        gathered_{gathered},
+        default_mode_{volume["defaultMode"].integer().value_or(0644)} {}
 
   Result<void> add(std::string_view type, JsonView source) {
     if (type == "configMap") return add_object("ConfigMap", source);
@@ -29,14 +43,17 @@ class Projection {
     return {};
   }
 
-  void move_into(Volume& volume, std::vector<std::string>& secrets) {
+  Result<void> move_into(Volume& volume) {
+    if (gathered_.bytes > kLargestFiles) return Error{"the pod's files are larger than the limit of 64 MiB"};
     for (auto& [path, file] : files_) volume.files.push_back(std::move(file));
-    std::ranges::move(secrets_, std::back_inserter(secrets));
+    return {};
   }
 
  private:
   void put(std::string_view path, const std::string& content, JsonView mode) {
-    const std::string normal = mount_target(path).substr(1);
+    gathered_.bytes += path.size() + content.size();
+    if (gathered_.bytes > kLargestFiles) return;
+    const std::string normal = relative_path(path);
     files_[normal] = {normal, content, static_cast<unsigned>(mode.integer().value_or(default_mode_))};
   }
 
@@ -59,7 +76,7 @@ class Projection {
     const ConfigData& data = **found;
     for (const auto& [name, value] : data.values) {
       if (!source["items"]) put(name, value, {});
-      if (kind == "Secret") secrets_.push_back(value);
+      if (kind == "Secret") gathered_.secrets.insert(value);
     }
     for (const JsonView item : source["items"].items()) {
       const auto value = data.values.find(item["key"].string());
@@ -74,9 +91,9 @@ class Projection {
 
   const Pod& pod_;
   const Surroundings& around_;
+  Gathered& gathered_;
   std::int64_t default_mode_;
   std::map<std::string, runtime::VolumeFile> files_;
-  std::vector<std::string> secrets_;
 };
 
 unsigned file_type(std::string_view host_path_type) {
@@ -88,12 +105,11 @@ unsigned file_type(std::string_view host_path_type) {
 }
 
 std::string source_path(JsonView volume, const Pod& pod, const StateDir& state) {
-  return volume["hostPath"] ? mount_target(volume["hostPath"]["path"].text())
+  return volume["hostPath"] ? absolute_path(volume["hostPath"]["path"].text())
                             : state.volume(pod.uid, volume["name"].string()).native();
 }
 
-Result<Volume> resolve_volume(JsonView written, const Pod& pod, const Surroundings& around,
-                              std::vector<std::string>& secrets) {
+Result<Volume> resolve_volume(JsonView written, const Pod& pod, const Surroundings& around, Gathered& gathered) {
   Volume volume{.name = written["name"].string(), .path = source_path(written, pod, around.node.state)};
   if (const JsonView host = written["hostPath"]) {
     volume.host_file_type = file_type(host["type"].text());
@@ -113,11 +129,34 @@ Result<Volume> resolve_volume(JsonView written, const Pod& pod, const Surroundin
   volume.kind = VolumeKind::kFiles;
   for (const auto& [type, source] : written.entries()) {
     if (type == "name") continue;
-    Projection projection{pod, around, source};
+    Projection projection{pod, around, source, gathered};
     if (const auto added = projection.add(type, source); !added) return added.error();
-    projection.move_into(volume, secrets);
+    if (const auto moved = projection.move_into(volume); !moved) return moved.error();
   }
   return volume;
+}
+
+// The messages leave the result out, since it may be secret.
+Result<std::string> sub_path_of(JsonView mount, const Variables& variables) {
+  const std::string_view expression = mount["subPathExpr"].text();
+  if (expression.empty()) return relative_path(mount["subPath"].text());
+  // An empty variable would mount the whole volume.
+  Variables filled = variables;
+  std::erase_if(filled, [](const auto& variable) { return variable.second.empty(); });
+  const std::string path = expand_variables(expression, filled);
+  std::string_view fault = manifests::inner_path_fault(path);
+  if (path.find("$(") != std::string::npos) fault = "names a variable that has no value";
+  if (!fault.empty()) return Error{"the subPathExpr " + quote(expression) + " " + std::string{fault}};
+  return relative_path(path);
+}
+
+// Elsewhere a missing subPath is made as a directory, which here would stand in the way of the file when it came.
+bool lacks_file(const PodVolumes& resolved, std::string_view name, const std::string& sub_path) {
+  const auto volume = std::ranges::find(resolved.request.volumes, name, &Volume::name);
+  if (sub_path.empty() || volume == resolved.request.volumes.end() || volume->kind != VolumeKind::kFiles) return false;
+  return std::ranges::none_of(volume->files, [&](const runtime::VolumeFile& file) {
+    return file.path == sub_path || file.path.starts_with(sub_path + "/");
+  });
 }
 
 }  // namespace
@@ -128,40 +167,39 @@ PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around) {
     for (const JsonView mount : container["volumeMounts"].items()) mounted.insert(mount["name"].text());
   }
   PodVolumes resolved;
+  Gathered gathered;
   for (const JsonView written : JsonView{pod.manifest.document}["spec"]["volumes"].items()) {
     if (!mounted.contains(written["name"].text())) continue;
-    if (auto volume = resolve_volume(written, pod, around, resolved.request.secrets)) {
+    if (auto volume = resolve_volume(written, pod, around, gathered)) {
       resolved.request.volumes.push_back(std::move(*volume));
     } else if (resolved.missing.empty()) {
       resolved.missing = "volume " + quote(written["name"].text()) + ": " + volume.error().message;
     }
   }
+  resolved.request.secrets = {gathered.secrets.begin(), gathered.secrets.end()};
   return resolved;
 }
 
 Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Variables& variables, const Pod& pod,
-                                                   const StateDir& state) {
+                                                   const PodVolumes& resolved, const StateDir& state) {
   const auto volumes = JsonView{pod.manifest.document}["spec"]["volumes"].items();
   std::vector<runtime::Mount> mounts;
   for (const JsonView mount : container["volumeMounts"].items()) {
     const JsonView volume =
         *std::ranges::find(volumes, mount["name"].text(), [](JsonView other) { return other["name"].text(); });
-    std::string sub_path = mount["subPath"].string();
-    if (const std::string_view expression = mount["subPathExpr"].text(); !expression.empty()) {
-      // An empty variable would mount the whole volume. The messages leave the result out, since it may be secret.
-      Variables filled = variables;
-      std::erase_if(filled, [](const auto& variable) { return variable.second.empty(); });
-      sub_path = expand_variables(expression, filled);
-      std::string_view fault = manifests::inner_path_fault(sub_path);
-      if (sub_path.find("$(") != std::string::npos) fault = "names a variable that has no value";
-      if (!fault.empty()) return Error{"the subPathExpr " + quote(expression) + " " + std::string{fault}};
+    const auto sub_path = sub_path_of(mount, variables);
+    if (!sub_path) return sub_path.error();
+    if (lacks_file(resolved, mount["name"].text(), *sub_path)) {
+      if (volume["configMap"]["optional"].is_true() || volume["secret"]["optional"].is_true()) continue;
+      return Error{"the volume " + quote(mount["name"].text()) + " has no file for the subPath " +
+                   quote(mount["subPath"].string() + mount["subPathExpr"].string())};
     }
-    if ((sub_path + mount["mountPath"].string() + volume["hostPath"]["path"].string()).find('\0') != std::string::npos)
+    if ((*sub_path + mount["mountPath"].string() + volume["hostPath"]["path"].string()).find('\0') != std::string::npos)
       return Error{"a path for the volume " + quote(mount["name"].text()) + " contains a NUL character"};
     const std::string_view recursive = mount["recursiveReadOnly"].text();
     mounts.push_back({.source = source_path(volume, pod, state),
-                      .sub_path = mount_target(sub_path).substr(1),
-                      .target = mount_target(mount["mountPath"].text()),
+                      .sub_path = *sub_path,
+                      .target = absolute_path(mount["mountPath"].text()),
                       .read_only = mount["readOnly"].is_true() || (!volume["hostPath"] && !volume["emptyDir"]),
                       .read_only_below = recursive == "Enabled" || recursive == "IfPossible",
                       .follows_host = mount["mountPropagation"].text() == "HostToContainer"});
@@ -169,7 +207,7 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
   return mounts;
 }
 
-std::string mount_target(std::string_view path) {
+std::string absolute_path(std::string_view path) {
   std::string target = Path{"/./" + std::string{path}}.lexically_normal();
   if (target.size() > 1 && target.ends_with('/')) target.pop_back();
   return target;
@@ -178,9 +216,9 @@ std::string mount_target(std::string_view path) {
 std::vector<Path> mount_targets(const Pod& pod) {
   std::vector<Path> targets;
   for (const JsonView container : containers_of(pod.manifest.document)) {
-    targets.emplace_back(mount_target(container["terminationMessagePath"].text()));
+    targets.emplace_back(absolute_path(container["terminationMessagePath"].text()));
     for (const JsonView mount : container["volumeMounts"].items())
-      targets.emplace_back(mount_target(mount["mountPath"].text()));
+      targets.emplace_back(absolute_path(mount["mountPath"].text()));
   }
   return targets;
 }

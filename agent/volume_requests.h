@@ -16,10 +16,10 @@ struct PodVolumes {
 PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around);
 
 Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Variables& variables, const Pod& pod,
-                                                   const StateDir& state);
+                                                   const PodVolumes& resolved, const StateDir& state);
 
-// Absolute, and without a slash at the end.
-std::string mount_target(std::string_view path);
+// In normal form, and without a slash at the end.
+std::string absolute_path(std::string_view path);
 // Every path that one of its containers mounts something on.
 std::vector<Path> mount_targets(const Pod& pod);
 

@@ -124,11 +124,12 @@ void HttpGet::finish() {
   const auto& response = exchange_->parser->get();
   const int status = static_cast<int>(response.result_int());
   const std::string location{response[http::field::location]};
-  auto next = status / 100 == 3 && !location.empty() ? redirected(request_, location) : std::nullopt;
+  const bool is_redirect = status / 100 == 3 && !location.empty();
+  auto next = is_redirect ? redirected(request_, location) : std::nullopt;
   if (!next) {
     const std::string& body =
         exchange_->parser->content_length().value_or(0) > kLongestBody ? exchange_->unparsed : response.body();
-    return complete(HttpResponse{status, body.substr(0, kLongestBody)});
+    return complete(HttpResponse{status, body.substr(0, kLongestBody), is_redirect});
   }
   if (++redirects_ == kMostRedirects) return complete(Error{"stopped after 10 redirects"});
   request_ = std::move(*next);

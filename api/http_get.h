@@ -17,6 +17,7 @@ struct HttpRequest {
 struct HttpResponse {
   int status = 0;
   std::string body;  // Its first 10 KiB.
+  bool unfollowed_redirect = false;
 };
 
 // One GET as the kubelet makes it: on a new connection, following redirects that stay on the same host.

@@ -151,7 +151,7 @@ Outcome doctor(const Arguments& arguments) {
   if (node->memory_pressure)
     Findings::warn("the node is short of memory, so pods are evicted", "Give pods limits, or lower evictionHard.");
   if (node->disk_pressure)
-    Findings::warn("the node is short of disk, so pods are evicted", "Free some space, or lower evictionHard.");
+    Findings::warn("the node is short of disk, so pods may be evicted", "Free some space, or lower evictionHard.");
   for (const agent::FileProblem& problem : node->problems) {
     if (problem.file != arguments.config || std::ranges::count(file.diagnostics, problem.diagnostic) == 0)
       findings.file_problem(problem, "Mend the file; its last good version runs meanwhile.");

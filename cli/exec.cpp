@@ -70,14 +70,25 @@ class RawMode {
   termios saved_{};
 };
 
+// For after a call that failed. A descriptor may be non-blocking, through the loop or through whoever shares it.
+bool is_worth_retrying(int fd, short event) {
+  pollfd entry{fd, event, 0};
+  return errno == EINTR || (errno == EAGAIN && (::poll(&entry, 1, -1) > 0 || errno == EINTR));
+}
+
 // Returns the count of bytes, or 0 once either end has closed.
 std::size_t copy_some(int from, int to) {
   std::array<char, 65536> buffer;
   ssize_t count = 0;
-  do {
-    count = ::read(from, buffer.data(), buffer.size());
-  } while (count < 0 && errno == EINTR);
-  return count > 0 && write_all(to, "", {buffer.data(), static_cast<std::size_t>(count)}) ? count : 0;
+  while ((count = ::read(from, buffer.data(), buffer.size())) < 0) {
+    if (!is_worth_retrying(from, POLLIN)) return 0;
+  }
+  for (ssize_t sent = 0; sent < count;) {
+    const ssize_t written = ::write(to, buffer.data() + sent, count - sent);
+    if (written < 0 && !is_worth_retrying(to, POLLOUT)) return 0;
+    sent += std::max<ssize_t>(written, 0);
+  }
+  return count;
 }
 
 // On a thread, since input may be a file, which cannot be watched, and may never end.
@@ -135,13 +146,17 @@ Outcome run_in(const Path& shim_socket, const runtime::ExecRequest& request, boo
 
   std::signal(SIGPIPE, SIG_IGN);
   int interruption = 0;
-  const SignalWatch signals{loop, {SIGWINCH, SIGINT, SIGTERM, SIGHUP}, [&](int signal) {
-                              if (signal == SIGWINCH) return copy_window_size(terminal);
-                              interruption = signal;
-                              loop.stop();
-                            }};
+  const SignalWatch resizes{loop, {SIGWINCH}, [&](int /*signal*/) { copy_window_size(terminal); }};
+  std::optional<SignalWatch> interruptions;
   std::optional<RawMode> raw;
-  if (request.terminal && with_input) raw.emplace();
+  // With no terminal to put back, a signal may simply end this process, and the shim then ends the command.
+  if (request.terminal && with_input) {
+    interruptions.emplace(loop, std::initializer_list<int>{SIGINT, SIGTERM, SIGHUP}, [&](int signal) {
+      interruption = signal;
+      loop.stop();
+    });
+    raw.emplace();
+  }
   with_input ? relay_input(std::move(streams->input)) : streams->input.reset();
   OutputRelay output{loop, std::move(streams->output), STDOUT_FILENO};
   OutputRelay errors{loop, std::move(streams->errors), STDERR_FILENO};

@@ -15,8 +15,6 @@ constexpr const char* kMark = "trusted.podkeeper.mount-point";
 constexpr int kAttempts = 200;
 constexpr useconds_t kPauseBetweenAttempts = 500;
 
-bool is_ours(const Path& path) { return ::getxattr(path.c_str(), kMark, nullptr, 0) >= 0; }
-
 // It gets its name only once it is marked, so that nobody can take it for the host's.
 Result<void> create_marked(const Path& path, bool is_directory) {
   if (path_exists(path)) return {};
@@ -43,13 +41,23 @@ UniqueFd lock(const Path& path, int kind) {
 
 }  // namespace
 
+bool is_placeholder(const Path& path) { return ::getxattr(path.c_str(), kMark, nullptr, 0) >= 0; }
+
+Result<void> keep_for_good(const Path& path) {
+  if (!is_placeholder(path)) return {};
+  const UniqueFd held = lock(path, LOCK_SH);
+  if (!held) return os_error("keep", path, EAGAIN);
+  if (::fremovexattr(held.get(), kMark) != 0 && errno != ENODATA) return os_error("keep", path);
+  return {};
+}
+
 Result<UniqueFd> hold_mount_point(const Path& path, bool is_directory) {
   Error error{"create the mount point " + path.native() + ": it is locked, or is a link to nothing"};
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     if (const auto made = create_marked(path, is_directory); !made) {
       error = made.error();
       if (error.code != ENOENT) break;
-    } else if (!is_ours(path)) {
+    } else if (!is_placeholder(path)) {
       if (errno != ENOENT) return UniqueFd{};
     } else if (UniqueFd held = lock(path, LOCK_SH)) {
       return held;
@@ -62,11 +70,12 @@ Result<UniqueFd> hold_mount_point(const Path& path, bool is_directory) {
 
 void release_mount_point(const Path& path) {
   std::error_code absent;
-  for (Path place = std::filesystem::canonical(path, absent); is_ours(place); place = place.parent_path()) {
+  for (Path place = std::filesystem::canonical(path, absent); is_placeholder(place); place = place.parent_path()) {
     const UniqueFd held = lock(place, LOCK_EX);
     struct stat info{};
     if (::fstat(held.get(), &info) != 0 || (S_ISREG(info.st_mode) && info.st_size > 0)) return;
-    if (::remove(place.c_str()) != 0) return;
+    // It may have been given to the host since the loop asked.
+    if (!is_placeholder(place) || ::remove(place.c_str()) != 0) return;
   }
 }
 

@@ -70,6 +70,8 @@ struct SandboxSpec {
   bool read_only_root = false;
   std::vector<std::string> copy_on_write;  // Directories whose changes stay in the container, in memory.
   std::string scratch;                     // Where that memory is mounted.
+  std::string working_dir;                 // Made if it lies in a volume,
+  bool make_working_dir = false;           // or else, like a mount point, if this is set.
   // The file for the termination message. It is left out where it cannot be mounted.
   std::optional<Mount> message;
 
@@ -78,6 +80,8 @@ struct SandboxSpec {
     visit("readOnlyRoot", self.read_only_root);
     visit("copyOnWrite", self.copy_on_write);
     visit("scratch", self.scratch);
+    visit("workingDir", self.working_dir);
+    visit("makeWorkingDir", self.make_working_dir);
     visit("message", self.message);
   }
 };

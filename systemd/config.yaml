@@ -29,6 +29,7 @@
 #  busybox: {}
 
 # Pods are evicted, lowest priority first, while less than this is free; {} turns that off.
+# While this is unset, a disk that something other than the pods has filled evicts none.
 #evictionHard: {memory.available: 100Mi, nodefs.available: 10%, nodefs.inodesFree: 5%}
 #evictionPressureTransitionPeriod: 5m
 

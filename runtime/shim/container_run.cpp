@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include <tuple>
+
 #include "runtime/shim/accounts.h"
 
 namespace podkeeper::runtime {
@@ -91,6 +93,9 @@ std::shared_ptr<SideProcess> ContainerRun::exec(const ExecRequest& request, cons
   options.argv = request.argv;
   options.terminal = request.terminal;
   if (request.terminal) set_default(options.environment, "TERM=", "xterm");
+  // As at a login, so that it can open its terminal by name.
+  if (request.terminal && options.identity && !streams.empty())
+    std::ignore = ::fchown(streams.front().get(), options.identity->user, -1);
   for (const UniqueFd& stream : streams) options.descriptors.push_back(stream.get());
   return side_processes_.emplace_back(std::make_shared<SideProcess>(std::move(options), redactor_));
 }
@@ -184,11 +189,11 @@ void ContainerRun::note_dropped_output() {
 }
 
 std::string ContainerRun::termination_message() const {
-  // Twice as much is read, so that cutting it leaves no part of a secret.
   const auto& file = request_.sandbox.message;
-  const std::string written = redactor_.clean(file ? read_end_of(file->source, 2 * kMessageBytes) : "");
-  if (!written.empty() || status_.exit_code == 0) return std::string{last_bytes(written, kMessageBytes)};
-  auto lines = split(last_bytes(log_tail_, kLogMessageBytes), '\n');
+  const std::string written = file ? read_end_of(file->source, redactor_.needed_for(kMessageBytes)) : "";
+  if (!written.empty() || status_.exit_code == 0) return redactor_.clean(written, kMessageBytes);
+  const std::string tail = redactor_.clean(log_tail_, kLogMessageBytes);
+  auto lines = split(tail, '\n');
   const std::size_t kept = kLogMessageLines + (lines.back().empty() ? 1 : 0);
   if (lines.size() > kept) lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(kept));
   return join(lines, "\n");

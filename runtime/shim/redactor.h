@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -8,44 +8,49 @@
 
 namespace podkeeper::runtime {
 
-// Blanks secret values out of text that will reach events and statuses. It works by lines, since programs print them
-// so.
+// Blanks secret values out of text that will reach events and statuses. It works by lines, as programs print them.
 class Redactor {
  public:
   void learn(const std::vector<std::string>& secrets) {
     for (const std::string& secret : secrets) {
       for (const std::string_view line : split(secret, '\n')) {
-        if (trim(line).size() >= kShortest) lines_.emplace_back(trim(line));
+        if (trim(line).size() >= kShortest) longest_ = std::max(longest_, lines_.emplace(trim(line)).first->size());
       }
     }
-    // Longest first, since one may be part of another.
-    std::ranges::sort(lines_, [](const std::string& left, const std::string& right) {
-      return left.size() != right.size() ? left.size() > right.size() : left < right;
-    });
-    lines_.erase(std::ranges::unique(lines_).begin(), lines_.end());
   }
 
-  std::string clean(std::string text) const {
+  // Of the last `kept` bytes. A secret that begins before them is blanked too, so no part of one is left standing.
+  std::string clean(std::string_view text, std::size_t kept = std::string_view::npos) const {
+    std::vector<bool> hidden(text.size());
     for (const std::string& line : lines_) {
-      for (auto at = text.find(line); at != std::string::npos; at = text.find(line, at + kBlank.size()))
-        text.replace(at, line.size(), kBlank);
+      for (auto at = text.find(line); at != std::string_view::npos; at = text.find(line, at + 1))
+        std::fill_n(hidden.begin() + static_cast<std::ptrdiff_t>(at), line.size(), true);
     }
-    return text;
+    std::string shown;
+    bool blanking = false;
+    for (std::size_t at = text.size() - last_bytes(text, kept).size(); at < text.size(); ++at) {
+      if (!hidden[at]) shown += text[at];
+      if (hidden[at] && !blanking) shown += "***";
+      blanking = hidden[at];
+    }
+    return shown;
   }
 
-  // Keeps the end of a stream, which is where a program says why it failed. Cutting comes after cleaning, and leaves
-  // room for the longest secret to complete, so that no part of one is left standing.
+  // How much of a stream's end clean() needs to be given.
+  std::size_t needed_for(std::size_t kept) const { return kept + longest_; }
+
+  // Keeps the end of a stream, which is where a program says why it failed.
   void append(std::string& tail, std::string_view text, std::size_t kept) const {
-    tail = clean(std::move(tail.append(text)));
-    tail = std::string{last_bytes(tail, std::max(kept, lines_.empty() ? 0 : lines_.front().size()))};
+    tail += text;
+    if (tail.size() > 2 * needed_for(kept)) tail.erase(0, tail.size() - needed_for(kept));
   }
 
  private:
   // Anything shorter occurs in ordinary text, where blanking it would give it away.
   static constexpr std::size_t kShortest = 4;
-  static constexpr std::string_view kBlank = "***";
 
-  std::vector<std::string> lines_;
+  std::set<std::string, std::less<>> lines_;
+  std::size_t longest_ = 0;
 };
 
 }  // namespace podkeeper::runtime

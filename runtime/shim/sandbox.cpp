@@ -1,50 +1,71 @@
 #include "runtime/shim/sandbox.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 
 #include "runtime/mount_points.h"
+#include "runtime/shim/mount_tree.h"
 
 namespace podkeeper::runtime {
 namespace {
 
-// A volume's content is the containers' to change, and a link in it must not lead root anywhere else.
-UniqueFd open_beneath(int root, const Path& path) {
-  UniqueFd file;
-  // The kernel asks for another try if a rename or a mount happened anywhere meanwhile.
-  do {
-    file = open_resolved(root, path.empty() ? "." : path, O_PATH, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
-  } while (!file && errno == EAGAIN);
-  return file;
+bool lies_under(const std::string& path, const std::string& directory) { return path.starts_with(directory + "/"); }
+
+// Follows the host's links, as from /var/run to /run, up to where the path enters one of the mounts.
+std::string resolve(const Path& path, const std::vector<Mount>& mounts) {
+  Path resolved;
+  bool on_host = true;
+  for (const Path& step : path) {
+    resolved /= step;
+    std::error_code failed;
+    if (on_host && is_symlink(resolved, failed)) {
+      if (Path real = canonical(resolved, failed); !failed) resolved = std::move(real);
+    }
+    on_host = on_host && std::ranges::count(mounts, resolved.native(), &Mount::target) == 0;
+  }
+  return resolved;
 }
 
-// New directories take the mode of the one that holds them, so that whoever may write to the volume may write there.
-UniqueFd make_beneath(int root, const Path& path, bool is_directory) {
-  if (UniqueFd existing = open_beneath(root, path); existing || errno != ENOENT || path.empty()) return existing;
-  const UniqueFd parent = make_beneath(root, path.parent_path(), true);
-  struct stat info{};
-  if (!parent || ::fstat(parent.get(), &info) != 0) return {};
-  const std::string name = path.filename();
-  const mode_t saved_mask = ::umask(0);
-  const int made = is_directory ? ::mkdirat(parent.get(), name.c_str(), info.st_mode & 07777U)
-                                : ::mknodat(parent.get(), name.c_str(), S_IFREG | 0644, 0);
-  ::umask(saved_mask);
-  return made == 0 || errno == EEXIST ? open_beneath(root, path) : UniqueFd{};
+// With their targets resolved, and each after those that hold it.
+std::vector<Mount> in_mounting_order(std::vector<Mount> mounts) {
+  std::ranges::stable_sort(mounts, {}, [](const Mount& mount) { return std::ranges::count(mount.target, '/'); });
+  std::vector<Mount> placed;
+  for (Mount& mount : mounts) {
+    mount.target = resolve(mount.target, placed);
+    placed.push_back(std::move(mount));
+  }
+  std::ranges::stable_sort(placed, {}, &Mount::target);
+  return placed;
 }
 
-Error inner_path_error(std::string_view what, const std::string& path) {
-  if (errno != EXDEV) return os_error("open " + std::string{what}, path);
-  return {std::string{what} + " " + path + " leads out of its volume through a link"};
+// The innermost that holds the path.
+const MountTree* tree_around(const std::string& path, const std::vector<MountTree>& trees) {
+  const MountTree* outer = nullptr;
+  for (const MountTree& tree : trees) {
+    if (lies_under(path, tree.mount().target)) outer = &tree;
+  }
+  return outer;
 }
 
-bool set_attributes(int mount, const char* path, unsigned flags, mount_attr attributes) {
-  return ::mount_setattr(mount, path, flags | AT_EMPTY_PATH, &attributes, sizeof attributes) == 0;
+// What is written under /dev and /proc is not the root file system's.
+Result<void> make_root_read_only(int root) {
+  std::vector<MountTree> kept;
+  for (const char* path : {"/dev", "/proc"}) {
+    auto tree = MountTree::take({.source = path, .target = path, .follows_host = true});
+    if (!tree) return tree.error();
+    kept.push_back(std::move(*tree));
+  }
+  Result<void> done = make_read_only(root, true, "/");
+  for (const MountTree& tree : kept) {
+    if (done) done = tree.attach(nullptr);
+  }
+  return done;
 }
 
 // The layers are named from within the scratch directory, since the options have no room for an odd path.
@@ -69,37 +90,6 @@ Result<void> make_copy_on_write(const std::vector<std::string>& directories, con
 }
 
 }  // namespace
-
-// A copy of the mounts at a source, on its way to its target.
-struct Sandbox::Tree {
-  Result<void> clone() {
-    UniqueFd source{::open(mount.source.c_str(), O_PATH | O_CLOEXEC)};
-    if (!source) return os_error("open", mount.source);
-    if (!mount.sub_path.empty()) source = make_beneath(source.get(), mount.sub_path, true);
-    if (!source) return inner_path_error("the subPath", mount.sub_path);
-    copy.reset(::open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE));
-    struct stat info{};
-    if (!copy || ::fstat(copy.get(), &info) != 0) return os_error("mount", mount.source);
-    is_directory = S_ISDIR(info.st_mode);
-    return {};
-  }
-
-  Result<void> attach() const {
-    if (::move_mount(copy.get(), "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) != 0)
-      return os_error("mount on", mount.target);
-    if (!mount.follows_host && !set_attributes(copy.get(), "", AT_RECURSIVE, {.propagation = MS_PRIVATE}))
-      return os_error("isolate", mount.target);
-    return {};
-  }
-
-  bool holds(const Tree& other) const { return other.mount.target.starts_with(mount.target + "/"); }
-
-  Mount mount;
-  bool optional = false;
-  UniqueFd copy;
-  bool is_directory = false;
-  UniqueFd target;
-};
 
 Result<void> enter_new_mount_namespace() {
   if (::unshare(CLONE_NEWNS) != 0) {
@@ -136,62 +126,47 @@ Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
 }
 
 Result<void> Sandbox::furnish(const SandboxSpec& spec) {
-  // Every source is taken before any mount can hide it. A mount comes after those that hold it.
-  std::vector<Tree> trees;
-  for (const char* kernel_files : {"/dev", "/proc"}) {
-    if (spec.read_only_root) trees.push_back({{.source = kernel_files, .target = kernel_files, .follows_host = true}});
-  }
-  for (const Mount& mount : spec.mounts) trees.push_back({mount});
-  if (spec.message) trees.push_back({*spec.message, true});
-  std::ranges::stable_sort(trees, {}, [](const Tree& tree) { return tree.mount.target; });
-  for (Tree& tree : trees) {
-    if (auto cloned = tree.clone(); !cloned && !tree.optional) return cloned;
+  std::vector<Mount> mounts = spec.mounts;
+  if (spec.message) mounts.push_back(*spec.message);
+  const auto is_fatal = [&](const auto& result, const Mount& mount) {
+    return !result && (!spec.message || mount.source != spec.message->source);
+  };
+  mounts = in_mounting_order(std::move(mounts));
+  std::vector<MountTree> trees;
+  for (const Mount& mount : mounts) {
+    auto tree = MountTree::take(mount);
+    if (is_fatal(tree, mount)) return tree.error();
+    if (tree) trees.push_back(std::move(*tree));
   }
   if (auto covered = make_copy_on_write(spec.copy_on_write, spec.scratch); !covered) return covered;
 
-  // The innermost volume that holds it. The copy of /dev has the host's own files, and does not count.
-  const auto outer_of = [&](const Tree& tree) {
-    const Tree* outer = nullptr;
-    for (const Tree& other : trees) {
-      if (other.holds(tree) && (!spec.read_only_root || other.mount.source != "/dev")) outer = &other;
-    }
-    return outer;
-  };
-  for (Tree& tree : trees) {
-    if (outer_of(tree) != nullptr) continue;
-    auto held = hold_mount_point(tree.mount.target, tree.is_directory);
-    if (held) mount_points_.emplace_back(tree.mount.target, std::move(*held));
-    if (!held && !tree.optional) return held.error();
+  // What is needed outside the volumes is made while the root can still be written. Where a working directory cannot
+  // be made, the start says so.
+  const std::string working_dir = resolve(spec.working_dir, mounts);
+  const MountTree* around_working_dir = tree_around(working_dir, trees);
+  for (const MountTree& tree : trees) {
+    if (tree_around(tree.mount().target, trees) != nullptr) continue;
+    if (auto held = hold(tree.mount().target, tree.is_directory()); is_fatal(held, tree.mount())) return held;
   }
-  if (spec.read_only_root && !set_attributes(root_.get(), "", AT_RECURSIVE, {.attr_set = MOUNT_ATTR_RDONLY}))
-    return os_error("make read-only", "/");
+  if (around_working_dir == nullptr && spec.make_working_dir) std::ignore = hold(working_dir, true);
+  if (auto locked = spec.read_only_root ? make_root_read_only(root_.get()) : Result<void>{}; !locked) return locked;
 
-  for (Tree& tree : trees) {
-    Result<void> mounted = find_target(tree, outer_of(tree));
-    if (mounted) mounted = tree.attach();
-    if (!mounted && !tree.optional) return mounted;
+  for (const MountTree& tree : trees) {
+    if (auto attached = tree.attach(tree_around(tree.mount().target, trees)); is_fatal(attached, tree.mount()))
+      return attached;
   }
-  // Last, since mount points are made in them.
-  for (const Tree& tree : trees) {
-    const unsigned depth = tree.mount.read_only_below ? AT_RECURSIVE : 0;
-    if (tree.mount.read_only && !set_attributes(tree.copy.get(), "", depth, {.attr_set = MOUNT_ATTR_RDONLY}))
-      return os_error("make read-only", tree.mount.target);
+  if (around_working_dir != nullptr) std::ignore = around_working_dir->make_inside(working_dir, true);
+  for (const MountTree& tree : trees) {
+    if (auto sealed = tree.seal(); !sealed) return sealed;
   }
   return {};
 }
 
-Result<void> Sandbox::find_target(Tree& tree, const Tree* outer) {
-  const Path path = tree.mount.target;
-  if (path == "/") return Error{"a volume cannot be mounted on /"};
-  tree.target = outer == nullptr
-                    ? UniqueFd{::open(path.c_str(), O_PATH | O_CLOEXEC)}
-                    : make_beneath(outer->copy.get(), path.lexically_relative(outer->mount.target), tree.is_directory);
-  struct stat info{};
-  if (!tree.target || ::fstat(tree.target.get(), &info) != 0) return inner_path_error("the mount point", path);
-  if (S_ISDIR(info.st_mode) == tree.is_directory) return {};
-  return Error{"mount on " + path.native() +
-               (tree.is_directory ? ": it is a file, and the volume a directory; name one file of it with subPath"
-                                  : ": it is a directory, and the volume a file")};
+Result<void> Sandbox::hold(const Path& mount_point, bool is_directory) {
+  auto lock = hold_mount_point(mount_point, is_directory);
+  if (!lock) return lock.error();
+  mount_points_.emplace_back(mount_point, std::move(*lock));
+  return {};
 }
 
 Sandbox::~Sandbox() {

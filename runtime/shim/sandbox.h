@@ -23,10 +23,8 @@ class Sandbox {
   std::optional<MountView> view() const;
 
  private:
-  struct Tree;
-
   Result<void> furnish(const SandboxSpec& spec);
-  static Result<void> find_target(Tree& tree, const Tree* outer);
+  Result<void> hold(const Path& mount_point, bool is_directory);
 
   UniqueFd mounts_;
   UniqueFd root_;

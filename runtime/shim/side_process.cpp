@@ -9,17 +9,16 @@ constexpr std::size_t kOutputKept = 4096;
 
 }  // namespace
 
-SideProcess::SideProcess(SpawnOptions options, const Redactor& redactor) {
-  const auto pid = start(std::move(options), redactor);
+SideProcess::SideProcess(SpawnOptions options, const Redactor& redactor) : redactor_{redactor} {
+  const auto pid = start(std::move(options));
   pid_ = pid.value_or(0);
   failed_to_start_ = !pid;
   if (!pid) status_ = {monotonic_now(), kStartErrorCode, redactor.clean(pid.error().message)};
 }
 
-Result<pid_t> SideProcess::start(SpawnOptions options, const Redactor& redactor) {
+Result<pid_t> SideProcess::start(SpawnOptions options) {
   if (!options.descriptors.empty()) return spawn(options);
-  const auto writer =
-      output_.open([this, &redactor](std::string_view text) { redactor.append(text_, text, kOutputKept); });
+  const auto writer = output_.open([this](std::string_view text) { redactor_.append(text_, text, kOutputKept); });
   if (!writer) return writer.error();
   options.descriptors = {-1, writer->get(), writer->get()};
   return spawn(options);
@@ -35,8 +34,7 @@ void SideProcess::child_exited(pid_t pid, int wait_status, bool container_ending
   const int code = exit_code_of(wait_status);
   const bool cut_off = code == 128 + SIGKILL && container_ending;
   output_.drain();
-  status_ = {monotonic_now(), cut_off ? std::nullopt : std::optional{code},
-             std::string{last_bytes(text_, kOutputKept)}};
+  status_ = {monotonic_now(), cut_off ? std::nullopt : std::optional{code}, redactor_.clean(text_, kOutputKept)};
 }
 
 }  // namespace podkeeper::runtime

@@ -27,8 +27,9 @@ class SideProcess {
   void child_exited(pid_t pid, int wait_status, bool container_ending);
 
  private:
-  Result<pid_t> start(SpawnOptions options, const Redactor& redactor);
+  Result<pid_t> start(SpawnOptions options);
 
+  const Redactor& redactor_;
   pid_t pid_ = 0;  // 0 once reaped, when the number may be somebody else's.
   bool failed_to_start_ = false;
   OutputPipe output_;

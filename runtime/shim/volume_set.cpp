@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "runtime/mount_points.h"
 #include "runtime/shim/sandbox.h"
 
 namespace podkeeper::runtime {
@@ -24,6 +25,8 @@ Result<void> check_host_path(const Volume& volume) {
     if (volume.host_file_type != S_IFREG) return make_directories(volume.path, 0755);
     if (::mknod(volume.path.c_str(), S_IFREG | 0644, 0) != 0 && errno != EEXIST) return os_error("create", volume.path);
   }
+  // Another container's mount point must not pass for the disk that has not been mounted yet.
+  if (!volume.create_on_host && is_placeholder(volume.path)) return os_error("find", volume.path, ENOENT);
   struct stat info{};
   if (::stat(volume.path.c_str(), &info) != 0) return os_error("find", volume.path);
   if (volume.host_file_type == 0 || (info.st_mode & S_IFMT) == volume.host_file_type) return {};

@@ -43,6 +43,12 @@ TEST_F(Exec, ATerminalHasTheCallersSizeAndTakesItsKeys) {
   EXPECT_THAT(seen, AllOf(HasSubstr("31 97\r\n"), HasSubstr("interrupted"), HasSubstr("restored")));
 }
 
+TEST_F(Exec, AnyUserCanOpenItsStreamsByName) {
+  node->run_pod(PodBuilder{"user", {"sleep", "1000"}}.with("securityContext", "{runAsUser: 4321}"));
+  EXPECT_EQ(inside("user", "echo pipe >/dev/stdout"), "pipe\n");
+  EXPECT_EQ(node->output({"exec", "-t", "user", "--", "sh", "-c", "echo terminal >$(tty)"}), "terminal\r\n");
+}
+
 TEST_F(Exec, TheCommandEndsWithItsCallerOrItsContainerButNotWithTheAgent) {
   const auto start = [&](const std::string& name) {
     return node->command({"exec", "app", "--", "sh", "-c", "exec " + puppet_line(name, {"ignore"})});

@@ -48,6 +48,59 @@ TEST_F(Volumes, AMountPointStaysUntilItsLastUserHasGoneEvenIfShimsAreKilled) {
   await("the mount point to go", [&] { return !path_exists(at("mnt")); });
 }
 
+TEST_F(Volumes, AMountPointThatBecomesAHostPathIsKeptAndPassesForNoDisk) {
+  node->run_pod(mounting("first", "emptyDir: {}"));
+  const auto on_host = [&](const std::string& name, const std::string& type) {
+    return node->pod(name)
+        .with("volumeMounts", "[{name: v, mountPath: /run/v}]")
+        .spec("volumes", "[{name: v, hostPath: {type: " + type + ", path: " + at("mnt/v") + "}}]");
+  };
+  node->write(on_host("strict", "Directory"));
+  node->await_output({"describe", "pod", "strict"}, "FailedMount");
+  node->remove("strict");
+  node->run_pod(on_host("second", "DirectoryOrCreate"));
+
+  node->remove("first");
+  await("two shims to go", [&] { return node->shim_pids().size() == 1; });
+  inside("second", "echo row >/run/v/file");
+
+  EXPECT_EQ(must(read_file(at("mnt/v/file"))), "row\n");
+}
+
+TEST_F(Volumes, MountsNestByWhereTheyLeadAndTheWorkingDirectoryIsMadeInThem) {
+  shell("cd " + at("") + "; mkdir real host; ln -s real alias");
+  declare("settings", config_map("settings", "{a: default, b: one}") + "---\n" + secret("login", "{a: override}"));
+  node->run_pod(
+      node->pod("app")
+          .with("workingDir", at("real/made/here"))
+          .with("volumeMounts", "[{name: host, mountPath: " + at("real/data") + "}, {name: outer, mountPath: " +
+                                    at("alias") + "}, {name: files, mountPath: " + at("alias/etc") +
+                                    "}, {name: one, subPath: a, mountPath: " + at("real/etc/a") + "}]")
+          .spec("volumes",
+                "[{name: outer}, {name: files, configMap: {name: settings}}, {name: one, secret: {secretName: login}}, "
+                "{name: host, hostPath: {path: " +
+                    at("host") + "}}]"));
+
+  declare("settings", config_map("settings", "{a: default, b: two}") + "---\n" + secret("login", "{a: override}"));
+  await("the update", [&] { return inside("app", "cat ../../etc/b") == "two"; });
+  inside("app", "cat ../../etc/a >../../data/seen");
+
+  EXPECT_EQ(must(read_file(at("host/seen"))), "override");
+  EXPECT_THAT(must(list_directory(at("real"))), IsEmpty());
+}
+
+TEST_F(Volumes, ASubPathWaitsForItsKeyUnlessThatIsOptional) {
+  declare("settings", config_map("settings", "{other: x}"));
+  node->run_pod(mounting("lenient", "configMap: {name: settings, optional: true}", "subPath: a"));
+  node->write(mounting("app", "configMap: {name: settings}", "subPath: a"));
+  node->await_output({"describe", "pod", "app"}, "has no file for the subPath \"a\"");
+
+  declare("settings", config_map("settings", "{a: here}"));
+  node->await_status("app", "Running");
+
+  EXPECT_EQ(inside("app", "cat " + at("mnt/v")), "here");
+}
+
 TEST_F(Volumes, RemovalNeverDeletesThroughALinkOrAMountHoweverDeepTheTree) {
   shell("mkdir " + at("precious") + "; echo keep >" + at("precious/file"));
   node->run_pod(node->pod("app")
@@ -100,7 +153,7 @@ TEST_F(Volumes, ASubPathCannotLeaveItsVolume) {
 
   in_volume("fine", "touch here");
   EXPECT_TRUE(path_exists(at("host/logs/fine-node/here")));
-  node->await_output({"describe", "pod", "linked"}, "the subPath out/made leads out of its volume");
+  node->await_output({"describe", "pod", "linked"}, "the subPath out/made has a link that is absolute, or leads out");
   EXPECT_FALSE(path_exists("/etc/made"));
   EXPECT_EQ(node->status("dotted"), "CreateContainerConfigError");
 }

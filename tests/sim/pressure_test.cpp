@@ -62,6 +62,7 @@ TEST(Eviction, GoesByExcessOverTheRequestThenPriorityThenSizeAndSparesCriticalPo
   node.run(requesting("frugal", "memory: 1Gi").priority(-5));
   node.run(pod("important").priority(100));
   node.run(pod("small"));
+  node.run(pod("waiting").priority(-9).with("envFrom", "[{secretRef: {name: missing}}]"));
   node.run(requesting("large", "memory: 100Mi"));
   node.run(pod("critical").priority_class("system-cluster-critical"));
 
@@ -75,6 +76,7 @@ TEST(Eviction, GoesByExcessOverTheRequestThenPriorityThenSizeAndSparesCriticalPo
   }
 
   EXPECT_THAT(signalled(node), ElementsAre("large", "small", "important", "frugal"));
+  EXPECT_EQ(node.node().records().evictions, 4);
 }
 
 TEST(Eviction, IsANormalStopOfOnePodAtATimeWhichComesBackAfterThePressure) {
@@ -127,6 +129,32 @@ TEST(Eviction, APodThatOutgrowsItsOwnLimitStartsAfresh) {
 
   EXPECT_THAT(signalled(node), ElementsAre("cache", "chatty"));
   EXPECT_EQ(node.copies_running("cache"), 1);
+}
+
+TEST(Eviction, AJobThatOutgrowsItsOwnLimitStaysFailed) {
+  SimulatedNode node;
+  node.run(pod("job").restart("Never").with("resources", "{limits: {ephemeral-storage: 1Mi}}"));
+
+  node.survey(levels(kGi), {{"job", {.disk = {2 * kMi}}}});
+  node.reboot();
+
+  EXPECT_THAT(node.timeline("job"), ElementsAre(at(0s, "start"), at(0s, "SIGTERM"), at(0s, "exit")));
+  EXPECT_EQ(node.status("job", "phase") + " " + node.status("job", "reason"), "Failed Evicted");
+  EXPECT_GE(node.volumes_cleared(), 1);
+}
+
+TEST(Eviction, ByDefaultADiskThatSomethingElseFilledStopsNoPod) {
+  for (const bool chosen : {false, true}) {
+    SimulatedNode node{chosen ? "evictionHard: {nodefs.available: 10%}" : ""};
+    node.run(pod("db"));
+
+    node.survey(levels(kGi, 6 * kGi), {{"db", {.disk = {3 * kGi}}}});
+    node.run(pod("newcomer"));
+    EXPECT_EQ(node.copies_running("db") + node.copies_running("newcomer"), chosen ? 0 : 2);
+
+    node.survey(levels(kGi, 4 * kGi), {{"db", {.disk = {5 * kGi}}}});
+    EXPECT_EQ(node.status("db", "reason"), "Evicted");
+  }
 }
 
 TEST(Eviction, AShutdownKeepsVolumesAndEvictsNothing) {

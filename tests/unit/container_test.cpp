@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "agent/shim_requests.h"
+#include "runtime/shim/redactor.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::testing {
@@ -68,6 +69,38 @@ TEST_F(Container, AMissingObjectOrKeyIsNamed) {
             "couldn't find key color in ConfigMap default/settings; did you mean \"colour\"?");
   EXPECT_EQ(refusal(app().metadata("namespace", "other").with("envFrom", "[{configMapRef: {name: settings}}]")),
             "configmap \"settings\" not found");
+}
+
+TEST_F(Container, ASmallManifestCannotDescribeGigabytes) {
+  const std::string big(100'000, 'x');
+  declare(config_map("big", "{A: " + big + "}"));
+  std::string variables;
+  std::string words;
+  std::string files;
+  for (int number = 0; number < 1000; ++number) {
+    variables += "{name: V" + std::to_string(number) + ", value: $(A)},";
+    words += "$(A),";
+    files += "{key: A, path: f" + std::to_string(number) + "},";
+  }
+  const PodBuilder pod = app().with("envFrom", "[{configMapRef: {name: big}}]");
+
+  EXPECT_THAT(refusal(PodBuilder{pod}.with("env", "[" + variables + "]")), HasSubstr("limit of 2 MiB"));
+  EXPECT_THAT(refusal(PodBuilder{pod}.with("args", "[" + words + "]")), HasSubstr("limit of 2 MiB"));
+  EXPECT_THAT(refusal(app()
+                          .with("volumeMounts", "[{name: v, mountPath: /v}]")
+                          .spec("volumes", "[{name: v, configMap: {name: big, items: [" + files + "]}}]")),
+              HasSubstr("limit of 64 MiB"));
+}
+
+TEST(Redactor, LeavesNoPartOfASecretHoweverTheStreamIsCut) {
+  runtime::Redactor redactor;
+  redactor.learn({"opensesame\n", "sesame-seed\nabc"});
+  EXPECT_EQ(redactor.clean("abc opensesame-seed abc"), "abc *** abc");
+  for (std::size_t kept = 2; kept <= 11; ++kept) {
+    std::string tail;
+    for (const char character : std::string(100, '.') + "opensesame.") redactor.append(tail, {&character, 1}, kept);
+    EXPECT_EQ(redactor.clean(tail, kept), "***.") << kept;
+  }
 }
 
 TEST_F(Container, TheDownwardApiRoundsUpAndReadsNoLimitAsTheNodes) {
@@ -150,6 +183,7 @@ TEST(NodeSettings, MistakesNameTheirField) {
                                           {"hostImages: {host: {}}", "hostImages.host"},
                                           {"hostImages: {a: {}, docker.io/a: {}}", "docker.io/a"},
                                           {"hostImages: {a: {user: -1}}", "user"},
+                                          {"hostImages: {a: {user: '1:1'}}", "user"},
                                           {"hostImages: {a: {command: run}}", "command"},
                                           {"metricsBindAddress: '9100'", "metricsBindAddress"},
                                           {"metricsBindAddress: ':9100'", "metricsBindAddress"},
