@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/time.h"
@@ -32,7 +32,7 @@ class Agenda {
   }
 
  private:
-  std::map<std::string, Instant> times_;
+  std::unordered_map<std::string, Instant> times_;
   std::set<std::pair<Instant, std::string>> order_;
 };
 

@@ -25,7 +25,7 @@ constexpr Duration kStartupPatience = 1s;
 // For the disk, before the lock is released or the agent exits.
 constexpr Duration kFlushPatience = 2s;
 constexpr Duration kReportRetryDelay = 2s;
-constexpr Duration kStatusDelay = 250ms;
+constexpr Duration kStatusDelay = 50ms;
 
 NodeFacts gather_facts(const Startup& startup) {
   const Levels levels = read_levels(startup.options.state);
@@ -85,6 +85,7 @@ class Agent {
   std::string report_error_;
   Instant patience_ends_ = monotonic_now() + kStartupPatience;
   std::optional<Instant> flush_ends_;
+  bool has_news_ = false;
   bool step_pending_ = false;
   bool status_pending_ = false;
   bool informed_ = false;
@@ -122,8 +123,10 @@ Result<std::optional<shutdown::Report>> Agent::run() {
     auto inotify = Inotify::open();
     if (!inotify) return inotify.error();
     log::info("watching " + startup_.settings.manifests.native() + " as node " + startup_.options.node_name);
-    directory_.emplace(loop_, std::move(*inotify), startup_.settings.manifests, state, writer_, node_,
-                       [this] { step(); });
+    directory_.emplace(loop_, std::move(*inotify), startup_.settings.manifests, state, writer_, node_, [this] {
+      has_news_ = true;
+      step();
+    });
   }
   tick_.set(monotonic_now() + kTick);
   schedule_step();
@@ -136,6 +139,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
 
 // Deferred, so that all the news of one wake-up is decided on together.
 void Agent::schedule_step() {
+  has_news_ = true;
   if (std::exchange(step_pending_, true)) return;
   loop_.post([this] {
     step_pending_ = false;
@@ -201,6 +205,9 @@ void Agent::publish(const Actions& actions) {
     if (startup_.options.on_pod_changed) startup_.options.on_pod_changed(pod);
     if (watched) control_->broadcast(Verb::kWatchPods, {.pods = {listing(pod)}});
   }
+  // The line takes a walk over every pod and file, which waking up for probes is not worth.
+  const auto is_probe = [](const Action& action) { return std::holds_alternative<RunProbe>(action.what); };
+  if (!std::exchange(has_news_, false) && std::ranges::all_of(actions, is_probe)) return;
   if (ready_ && !std::exchange(status_pending_, true)) status_.set(monotonic_now() + kStatusDelay);
 }
 

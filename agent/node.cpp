@@ -86,8 +86,11 @@ void Node::mount_failed(const std::string& uid, const runtime::MountFailure& fai
   observe_mount_failure(touch(uid), failure, now);
 }
 
-void Node::probe_finished(const std::string& uid, const RunProbe& probe, const ProbeResult& result, Moment now) {
-  if (pods_.contains(uid)) observe_probe(touch(uid), probe, result, now);
+bool Node::probe_finished(const std::string& uid, const RunProbe& probe, const ProbeResult& result, Moment now) {
+  const auto found = pods_.find(uid);
+  const bool is_news = found != pods_.end() && observe_probe(found->second, probe, result, now);
+  if (is_news) touched_.insert(uid);
+  return is_news;
 }
 
 void Node::shim_leaving(const std::string& uid) { touch(uid).shim = ShimState::kLeaving; }
@@ -122,7 +125,7 @@ void Node::set_fault(Pod& pod, const char* reason, const Error& error, Moment no
 Actions Node::step(Moment now) {
   Actions actions;
   if (open_) reconcile(now);
-  for (const std::string& uid : wakes_.take_due(now.monotonic)) touch(uid);
+  for (std::string& uid : wakes_.take_due(now.monotonic)) touched_.insert(std::move(uid));
   do {
     while (!touched_.empty()) advance(pods_.at(touched_.extract(touched_.begin()).value()), now, actions);
     admit_applicants(now);

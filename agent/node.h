@@ -42,7 +42,8 @@ class Node {
   void shim_gone(const std::string& uid, Moment now);
   void shim_failed(const std::string& uid, const Error& error, Moment now);
   void pod_saved(const std::string& uid, std::int64_t revision, const Result<void>& result, Moment now);
-  void probe_finished(const std::string& uid, const RunProbe& probe, const ProbeResult& result, Moment now);
+  // False if it calls for no step.
+  bool probe_finished(const std::string& uid, const RunProbe& probe, const ProbeResult& result, Moment now);
 
   void observe_levels(const Levels& levels, Instant now);
   // Measuring is dear, so these are only the pods whose usage could now lead to an eviction.

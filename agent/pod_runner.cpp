@@ -111,8 +111,7 @@ void PodRunner::launch(const Pod& pod) {
 
 void PodRunner::probe(const Pod& pod, const RunProbe& wanted) {
   probes_.run(pod, wanted, node_.facts(), [this, uid = pod.uid, wanted](const ProbeResult& result) {
-    node_.probe_finished(uid, wanted, result, Moment::now());
-    options_.on_news();
+    if (node_.probe_finished(uid, wanted, result, Moment::now())) options_.on_news();
   });
 }
 

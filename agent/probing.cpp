@@ -68,37 +68,9 @@ void complain(Pod& pod, const RunProbe& probe, const ProbeResult& result, Moment
   earlier.starts_with(opening) ? pod.note_again(earlier, std::move(event)) : pod.note(std::move(event));
 }
 
-}  // namespace
-
-std::optional<Instant> watch_health(Pod& pod, std::size_t index, Moment now, Actions& actions) {
-  ContainerState& container = pod.containers[index];
-  if (!container.running()) return std::nullopt;
-  std::optional<Instant> wake = advance_stage(pod, index, now);
-  if (pod.shim != ShimState::kPresent) return wake;
-  const runtime::RunStatus& run = container.current.value();
-  for (const ProbeKind kind : kProbeKinds) {
-    const std::optional<ProbeSpec>& probe = pod.spec.containers[index].probes[kind];
-    ProbeState& state = container.probes[kind];
-    if (!probe || state.in_flight || !is_wanted(pod, container, kind)) continue;
-    const Instant due = state.due.value_or(run.started_at + first_delay(*probe, kind));
-    if (due > now.monotonic) {
-      keep_earliest(wake, due + (kBatch - due.time_since_epoch() % kBatch) % kBatch);
-      continue;
-    }
-    // Lateness within a batch does not add up; after more than that, the rhythm starts afresh.
-    state.due = (now.monotonic - due > 2 * kBatch ? now.monotonic : due) + probe->period;
-    state.in_flight = true;
-    actions.push_back({pod.uid, RunProbe{index, run.run, kind}});
-  }
-  return wake;
-}
-
-void observe_probe(Pod& pod, const RunProbe& probe, const ProbeResult& result, Moment now) {
-  ContainerState& container = pod.containers.at(probe.container);
-  if (container.current.value().run != probe.run) return;
+void count(Pod& pod, const RunProbe& probe, const ProbeResult& result, Moment now) {
+  ContainerState& container = pod.containers[probe.container];
   ProbeState& state = container.probes[probe.kind];
-  state.in_flight = false;
-  if (result.verdict == Verdict::kTooLate || !is_wanted(pod, container, probe.kind)) return;
   complain(pod, probe, result, now);
   if (result.verdict == Verdict::kCannotRun && probe.kind != ProbeKind::kReadiness) return;
 
@@ -116,6 +88,41 @@ void observe_probe(Pod& pod, const RunProbe& probe, const ProbeResult& result, M
     container.stage = Stage::kStarted;
     ++pod.revision;
   }
+}
+
+}  // namespace
+
+std::optional<Instant> watch_health(Pod& pod, std::size_t index, Moment now, Actions& actions) {
+  ContainerState& container = pod.containers[index];
+  if (!container.running()) return std::nullopt;
+  std::optional<Instant> wake = advance_stage(pod, index, now);
+  if (pod.shim != ShimState::kPresent) return wake;
+  const runtime::RunStatus& run = container.current.value();
+  for (const ProbeKind kind : kProbeKinds) {
+    const std::optional<ProbeSpec>& probe = pod.spec.containers[index].probes[kind];
+    ProbeState& state = container.probes[kind];
+    if (!probe || !is_wanted(pod, container, kind)) continue;
+    Instant due = state.due.value_or(run.started_at + first_delay(*probe, kind));
+    if (due <= now.monotonic) {
+      if (state.in_flight) continue;
+      // Lateness within a batch does not add up; after more than that, the rhythm starts afresh.
+      state.due = due = (now.monotonic - due > 2 * kBatch ? now.monotonic : due) + probe->period;
+      state.in_flight = true;
+      actions.push_back({pod.uid, RunProbe{index, run.run, kind}});
+    }
+    keep_earliest(wake, due + (kBatch - due.time_since_epoch() % kBatch) % kBatch);
+  }
+  return wake;
+}
+
+bool observe_probe(Pod& pod, const RunProbe& probe, const ProbeResult& result, Moment now) {
+  ContainerState& container = pod.containers.at(probe.container);
+  if (container.current.value().run != probe.run) return false;
+  ProbeState& state = container.probes[probe.kind];
+  state.in_flight = false;
+  const std::int64_t revision = pod.revision;
+  if (result.verdict != Verdict::kTooLate && is_wanted(pod, container, probe.kind)) count(pod, probe, result, now);
+  return pod.revision != revision || state.due <= now.monotonic;
 }
 
 }  // namespace podkeeper::agent

@@ -20,6 +20,7 @@ struct ProbeResult {
 // Moves the container on through its stages, and asks for the probes that are due. Returns when more will be.
 std::optional<Instant> watch_health(Pod& pod, std::size_t index, Moment now, Actions& actions);
 
-void observe_probe(Pod& pod, const RunProbe& probe, const ProbeResult& result, Moment now);
+// False if it leaves nothing to decide, as nearly every result does.
+bool observe_probe(Pod& pod, const RunProbe& probe, const ProbeResult& result, Moment now);
 
 }  // namespace podkeeper::agent

@@ -1,6 +1,5 @@
 #include "api/stream.h"
 
-#include <array>
 #include <optional>
 #include <tuple>
 
@@ -17,6 +16,8 @@ using asio::ip::tcp;
 using boost::system::error_code;
 
 namespace {
+
+constexpr std::size_t kReadSize = 4096;
 
 // Made on first use: setting up TLS costs megabytes that most nodes never need.
 asio::ssl::context& tls_context() {
@@ -62,7 +63,7 @@ struct Stream::State : std::enable_shared_from_this<State> {
   std::optional<tcp::resolver> resolver;
   std::optional<asio::ssl::stream<tcp::socket&>> tls;
   std::string outgoing;
-  std::array<char, 4096> incoming{};
+  std::string incoming;
   bool closed = false;
 };
 
@@ -108,6 +109,7 @@ void Stream::read(std::function<void(const Result<std::string_view>&)> done) {
     }
     done(std::string_view{state->incoming.data(), count});
   };
+  state_->incoming.resize(kReadSize);
   if (state_->tls) return state_->tls->async_read_some(asio::buffer(state_->incoming), handler);
   state_->socket.async_read_some(asio::buffer(state_->incoming), handler);
 }
