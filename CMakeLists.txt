@@ -11,8 +11,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)
-  # No NDEBUG: a broken invariant stops a release build too.
-  add_compile_options(-O2)
+  # No NDEBUG: a broken invariant stops a release build too. For size, since code is most of the agent's memory.
+  add_compile_options(-Os)
 endif()
 find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
 if(NOT CMAKE_CXX_COMPILER_LAUNCHER)

@@ -1,5 +1,9 @@
 #include "agent/probe_runner.h"
 
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+
 #include "agent/environment.h"
 #include "agent/http_hook.h"
 #include "runtime/exec_call.h"
@@ -29,6 +33,18 @@ ProbeResult judge_command(const runtime::ExecResult& result) {
   if (result.exit_code == 0) return {};
   return {Verdict::kFailed,
           trim(result.output).empty() ? "exited with code " + std::to_string(*result.exit_code) : result.output};
+}
+
+// Over loopback the kernel finishes the handshake within connect(), so the usual case needs no timer and no turn of
+// the loop, which cost as much again. Any other outcome is left to the full attempt.
+bool passes_at_once(JsonView container, JsonView tcp_socket) {
+  const int port = tcp_socket && !tcp_socket["host"] ? port_number(container, tcp_socket["port"]).value_or(0) : 0;
+  if (port == 0) return false;
+  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const UniqueFd socket{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return true;
+  pollfd entry{socket.get(), POLLOUT, 0};
+  return errno == EINPROGRESS && ::poll(&entry, 1, 0) == 1 && entry.revents == POLLOUT;
 }
 
 }  // namespace
@@ -82,6 +98,7 @@ ProbeRunner::~ProbeRunner() = default;
 void ProbeRunner::run(const Pod& pod, const RunProbe& probe, const NodeFacts& node, Done done) {
   const JsonView container = containers_of(pod.manifest.document).at(probe.container);
   const JsonView written = container[kProbeFields[probe.kind]];
+  if (passes_at_once(container, written["tcpSocket"])) return done({});
   const Duration patience = clamped_seconds(written["timeoutSeconds"].integer().value_or(1));
 
   const auto attempt = attempts_.emplace(attempts_.end());

@@ -17,7 +17,7 @@ class ProbeRunner {
   explicit ProbeRunner(EventLoop& loop);
   ~ProbeRunner();
 
-  // Calls `done` once, within the probe's timeout.
+  // Calls `done` once, within the probe's timeout, and perhaps before it returns.
   void run(const Pod& pod, const RunProbe& probe, const NodeFacts& node, Done done);
 
  private:

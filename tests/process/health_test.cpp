@@ -91,11 +91,12 @@ TEST_F(Health, NetworkProbesJudgeARealServerAsTheKubeletDoes) {
   node->write(probed("secure", "httpGet: {port: 8443, scheme: HTTPS, path: /good}"));
   node->write(probed("away", "httpGet: {port: 8080, path: /away}"));
   node->write(probed("own-address", "tcpSocket: {port: 8081}"));
+  node->write(probed("open", "tcpSocket: {port: 8080}"));
   node->write(probed("grpc", "grpc: {port: 8080}"));
   node->write(probed("near", "httpGet: {port: 8080, path: /near}"));
   node->write(probed("closed", "tcpSocket: {port: 9}"));
 
-  for (const char* pod : {"named", "secure", "away", "own-address", "grpc"}) node->await_ready(pod);
+  for (const char* pod : {"named", "secure", "away", "own-address", "open", "grpc"}) node->await_ready(pod);
   EXPECT_EQ(node->field("named", "status.podIP"), "192.0.2.1");
   await_event_text("away", "ProbeWarning");
   await_event_text("grpc", "is checked by opening a TCP connection");
