@@ -45,7 +45,9 @@ void describe_state(Description& out, const std::string& label, JsonView state) 
     for (const auto& [key, caption] :
          {std::pair{"reason", "Reason"}, std::pair{"message", "Message"}, std::pair{"exitCode", "Exit Code"},
           std::pair{"startedAt", "Started"}, std::pair{"finishedAt", "Finished"}}) {
-      out.field(3, caption, details[key]);
+      const std::string text = details[key].spelling();
+      const auto lines = split(text, '\n');
+      out.field(3, caption, Lines{lines.begin(), lines.end()});
     }
   }
 }

@@ -34,6 +34,7 @@ Result<void> create_marked(const Path& path, bool is_directory) {
 // Empty if another's lock is in the way, or the file has gone meanwhile.
 UniqueFd lock(const Path& path, int kind) {
   UniqueFd file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+  if (!file) return file;
   struct stat info{};
   if (::flock(file.get(), kind | LOCK_NB) != 0 || ::fstat(file.get(), &info) != 0 || info.st_nlink == 0) file.reset();
   return file;
@@ -73,7 +74,7 @@ void release_mount_point(const Path& path) {
   for (Path place = std::filesystem::canonical(path, absent); is_placeholder(place); place = place.parent_path()) {
     const UniqueFd held = lock(place, LOCK_EX);
     struct stat info{};
-    if (::fstat(held.get(), &info) != 0 || (S_ISREG(info.st_mode) && info.st_size > 0)) return;
+    if (!held || ::fstat(held.get(), &info) != 0 || (S_ISREG(info.st_mode) && info.st_size > 0)) return;
     // It may have been given to the host since the loop asked.
     if (!is_placeholder(place) || ::remove(place.c_str()) != 0) return;
   }

@@ -85,8 +85,8 @@ bool shed_capabilities(const Privileges& privileges) {
   if (::syscall(SYS_capget, &header, halves.data()) != 0) return false;
   const bool is_root = ::geteuid() == 0;
   const std::uint64_t kept = is_root ? privileges.capabilities.value_or(~0ULL) : privileges.ambient_capabilities;
-  for (unsigned half = 0; half < halves.size(); ++half) {
-    const auto held = halves[half].permitted & static_cast<std::uint32_t>(kept >> (32 * half));
+  for (const unsigned half : {0U, 1U}) {
+    const auto held = halves[half].permitted & static_cast<std::uint32_t>(half == 0 ? kept : kept >> 32U);
     halves[half] = {.effective = held, .permitted = held, .inheritable = is_root ? 0 : held};
   }
   if (::syscall(SYS_capset, &header, halves.data()) != 0) return false;

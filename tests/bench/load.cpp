@@ -52,7 +52,7 @@ double connect_floor() {
   for (int batch = 0; batch < kBatches; ++batch, rest(50ms)) {
     for (int count = 0; count < kPods / 20; ++count) {
       const UniqueFd socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-      if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+      if (!socket || ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
         must(Result<void>{os_error("connect to", "the target")});
     }
   }

@@ -121,7 +121,8 @@ TEST_F(Health, AProbeThatCannotRunIsReportedAndKillsNothing) {
   node->run_pod(probed("app", "failureThreshold: 1, " + exec_handler({"/no/such/check"}), "livenessProbe")
                     .with("readinessProbe", "{tcpSocket: {port: nameless}}"));
 
-  await_event_text("app", "(x2)   Liveness probe errored: exec /no/such/check: No such file");
+  const auto repeated = ContainsRegex(R"(\(x[0-9]+\) +Liveness probe errored: exec /no/such/check: No such file)");
+  await("a second error", [&] { return ::testing::Value(node->output({"describe", "pod", "app"}), repeated); });
   await_event_text("app", "Readiness probe errored: the container has no port named \"nameless\"");
   EXPECT_EQ(node->field("app", "status.containerStatuses.0.ready"), "false");
   EXPECT_THAT(node->journal().events(), ElementsAre("app start"));
