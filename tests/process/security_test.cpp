@@ -109,8 +109,8 @@ TEST_F(Security, AnImageRunsOnlyOnceItIsServedAndThenHasItsOwnRunAndTmp) {
 
   for (const std::string name : {"a", "b"}) {
     node->await_status(name, "Running");
-    EXPECT_EQ(inside(name, "until test -s " + name + "; do sleep 0.01; done; cat /tmp/" + name +
-                               " /run/shared; stat -c %a ."),
+    EXPECT_EQ(inside(name, "file=/tmp/" + name +
+                               "; until test -s $file; do sleep 0.01; done; cat $file /run/shared; stat -c %a ."),
               name + " b\nfrom the host\n1777\n");
     EXPECT_EQ(status_line(name, "CapEff"), "00000000a80425fb");
   }
