@@ -82,8 +82,8 @@ std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, co
   if (node.shutting_down) return Hold{"NodeShutdown", "Pod was rejected as the node is shutting down."};
   for (const manifests::Diagnostic& warning : pod.manifest.warnings) {
     if (warning.severity != manifests::Severity::kRefusal) continue;
-    return Hold{"CreateContainerConfigError",
-                pod.file + ":" + std::to_string(warning.line) + ": " + warning.field + " " + warning.message};
+    const std::string place = pod.assigned ? "" : fmt::format("{}:{}: ", pod.file, warning.line);
+    return Hold{"CreateContainerConfigError", place + warning.field + " " + warning.message};
   }
   for (const ContainerSpec& container : pod.spec.containers) {
     if (const std::string fault = facts.settings.host_images.fault(container.image); !fault.empty())

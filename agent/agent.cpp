@@ -5,13 +5,14 @@
 
 #include <fmt/core.h>
 
+#include "agent/cluster_link.h"
 #include "agent/control_server.h"
-#include "agent/log.h"
 #include "agent/metrics.h"
 #include "agent/pod_runner.h"
 #include "agent/power.h"
 #include "base/host.h"
 #include "base/json_fields.h"
+#include "base/log.h"
 #include "base/state_file.h"
 #include "base/unix_socket.h"
 #include "systemd/notify.h"
@@ -20,9 +21,9 @@ namespace podkeeper::agent {
 namespace {
 
 constexpr Duration kTick = 10s;
-// For a silent logind or a stuck shim; pods start without their answer.
+// For a silent logind or coordinator, or a stuck shim; pods start without their answer.
 constexpr Duration kStartupPatience = 1s;
-// For the disk, before the lock is released or the agent exits.
+// For the disk and the coordinator, before the lock is released or the agent exits.
 constexpr Duration kFlushPatience = 2s;
 constexpr Duration kReportRetryDelay = 2s;
 constexpr Duration kStatusDelay = 50ms;
@@ -72,6 +73,7 @@ class Agent {
   PodRunner runner_;
   Power power_;
   std::optional<ManifestDirectory> directory_;
+  std::optional<ClusterLink> cluster_;
   std::optional<ControlServer> control_;
   std::optional<shutdown::Report> stored_report_;  // It may be from an earlier boot.
   std::optional<Metrics> metrics_;
@@ -127,6 +129,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
       has_news_ = true;
       step();
     });
+    cluster_.emplace(loop_, node_, *directory_, writer_, startup_.membership, [this] { schedule_step(); });
   }
   tick_.set(monotonic_now() + kTick);
   schedule_step();
@@ -157,6 +160,7 @@ void Agent::step() {
   const Actions actions = node_.step(now);
   for (const Action& action : actions) runner_.perform(action);
   publish(actions);
+  if (cluster_) cluster_->follow(actions, open_ || (informed_ && node_.is_shutting_down()));
   wind_down(now.monotonic);
 
   std::optional<Instant> wake = node_.next_wake();
@@ -167,7 +171,8 @@ void Agent::step() {
 
 // True once it is known which pods run and whether the machine is going down.
 bool Agent::come_up(Moment now) {
-  informed_ = informed_ || now.monotonic >= patience_ends_ || (power_.informed() && !node_.is_adopting());
+  informed_ = informed_ || now.monotonic >= patience_ends_ ||
+              (power_.informed() && !node_.is_adopting() && (!cluster_ || cluster_->informed()));
   if (informed_ && !ready_ && directory_ && directory_->scanned()) {
     ready_ = true;
     if (startup_.listener)
@@ -247,7 +252,8 @@ void Agent::wind_down(Instant now) {
       flush_ends_ = std::clamp(report->began + report->plan.budget, now + shutdown::kMargin / 4, *flush_ends_);
     }
   }
-  const bool flushed = writer_.idle() && (stopped || housekeeper_.idle()) && !(stopped && runner_.has_shims());
+  const bool flushed = writer_.idle() && (stopped || housekeeper_.idle()) && !(stopped && runner_.has_shims()) &&
+                       !(stopped && cluster_ && cluster_->is_reporting());
   if (!flushed && now < *flush_ends_) return;
   if (stopped) {
     power_.release_lock();
@@ -284,7 +290,11 @@ std::optional<Reply> Agent::answer(Verb verb) {
 }
 
 NodeStatus Agent::status() const {
-  NodeStatus status{.manifests = startup_.settings.manifests,
+  const auto is_assigned = [](const auto& entry) { return entry.second.assigned && !entry.second.gone; };
+  NodeStatus status{.name = node_.facts().name,
+                    .cluster_problem = cluster_ ? cluster_->problem() : "",
+                    .is_in_cluster = startup_.membership || std::ranges::any_of(node_.pods(), is_assigned),
+                    .manifests = startup_.settings.manifests,
                     .cgroup_root = startup_.cgroup_root(),
                     .cgroup_error = startup_.cgroup_error,
                     .enforces_cpu = node_.facts().enforces_cpu,
@@ -316,6 +326,7 @@ std::string Agent::status_line() const {
   std::string line = counted(running, "pod") + " running";
   if (waiting > 0) line += fmt::format(", {} waiting", waiting);
   if (const std::size_t count = node.files_in_error(); count > 0) line += "; " + counted(count, "file") + " in error";
+  if (node.is_in_cluster && !node.cluster_problem.empty()) line += "; no coordinator";
   if (node.memory_pressure) line += "; memory pressure";
   if (node.disk_pressure) line += "; disk pressure";
   line += node.lock.held ? "; shutdown lock held" : "; unprotected";

@@ -92,6 +92,14 @@ manifests::Diagnostics Catalog::diagnostics(const std::string& name) const {
   return found;
 }
 
+std::vector<Catalog::Definition> Catalog::all_but_pods() const {
+  std::vector<Definition> found;
+  for (const auto& [key, claimants] : claims_) {
+    if (key.kind != "Pod") found.push_back(find(key).value());
+  }
+  return found;
+}
+
 std::optional<Catalog::Definition> Catalog::find(const ObjectKey& key) const {
   const auto claim = claims_.find(key);
   if (claim == claims_.end()) return std::nullopt;

@@ -50,6 +50,7 @@ class Catalog {
   // Includes the objects that the file defines in vain.
   manifests::Diagnostics diagnostics(const std::string& name) const;
   std::optional<Definition> find(const manifests::ObjectKey& key) const;
+  std::vector<Definition> all_but_pods() const;
 
  private:
   struct File {

@@ -1,27 +1,18 @@
 #include "agent/config_store.h"
 
-#include <boost/beast/core/detail/base64.hpp>
+#include "base/base64.h"
 
 namespace podkeeper::agent {
-namespace {
-
-std::string decode_base64(std::string text) {
-  namespace base64 = boost::beast::detail::base64;
-  std::erase_if(text, [](char character) { return character == '\r' || character == '\n'; });
-  std::string bytes(text.size(), '\0');
-  bytes.resize(base64::decode(bytes.data(), text.data(), text.size()).first);
-  return bytes;
-}
-
-}  // namespace
 
 void ConfigStore::set(const manifests::ObjectKey& key, JsonView document) {
   objects_.erase(key);
+  storage_.erase(key);
   if (!document) return;
+  if (key.kind.starts_with("PersistentVolume")) return void(storage_.emplace(key, document.value()));
   const bool is_secret = key.kind == "Secret";
   ConfigData& data = objects_[key];
   for (const auto& [name, value] : document[is_secret ? "data" : "binaryData"].entries()) {
-    data.values[std::string{name}] = decode_base64(value.string());
+    data.values[std::string{name}] = decode_base64(value.text());
     if (!is_secret) data.binary_keys.emplace(name);
   }
   for (const auto& [name, value] : document[is_secret ? "stringData" : "data"].entries())
@@ -36,6 +27,18 @@ Result<const ConfigData*> ConfigStore::find(const manifests::ObjectKey& key, boo
     if (other.kind == key.kind && other.space == key.space) others.push_back(other.name);
   }
   return Error{lower_case(key.kind) + " " + quote(key.name) + " not found" + suggestion(key.name, others)};
+}
+
+Result<JsonView> ConfigStore::find_volume(const std::string& space, const std::string& claim) const {
+  const auto stored = [this](const manifests::ObjectKey& key) {
+    return storage_.contains(key) ? JsonView{storage_.at(key)} : JsonView{};
+  };
+  const JsonView claimed = stored({"PersistentVolumeClaim", space, claim});
+  const JsonView volume = stored({"PersistentVolume", "", claimed["spec"]["volumeName"].string()});
+  if (!claimed) return Error{"the claim " + quote(claim) + " does not exist"};
+  if (volume["spec"]["claimRef"]["uid"].text() != claimed["metadata"]["uid"].text())
+    return Error{"the claim " + quote(claim) + " is not bound"};
+  return volume;
 }
 
 Error missing_key(const manifests::ObjectKey& object, const ConfigData& data, std::string_view key) {

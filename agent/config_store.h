@@ -14,6 +14,7 @@ struct ConfigData {
   std::set<std::string> binary_keys;  // These can be files, but not variables.
 };
 
+// What a pod can name: ConfigMaps and Secrets, and for an assigned pod also claims and volumes.
 class ConfigStore {
  public:
   // A null document removes it.
@@ -21,9 +22,12 @@ class ConfigStore {
 
   // Null if it is missing and optional.
   Result<const ConfigData*> find(const manifests::ObjectKey& key, bool optional) const;
+  // The PersistentVolume that the claim is bound to.
+  Result<JsonView> find_volume(const std::string& space, const std::string& claim) const;
 
  private:
   std::map<manifests::ObjectKey, ConfigData> objects_;
+  std::map<manifests::ObjectKey, json::value> storage_;
 };
 
 // "couldn't find key K in ConfigMap default/app"

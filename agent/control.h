@@ -37,6 +37,9 @@ struct PodListing {
 };
 
 struct NodeStatus {
+  std::string name;
+  std::string cluster_problem;  // Empty while the coordinator is reached.
+  bool is_in_cluster = false;   // It has joined one, or has pods from one.
   std::string manifests;
   std::string cgroup_root;
   std::string cgroup_error;
@@ -58,6 +61,9 @@ struct NodeStatus {
   }
 
   static void fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("clusterProblem", self.cluster_problem);
+    visit("isInCluster", self.is_in_cluster);
     visit("manifests", self.manifests);
     visit("cgroupRoot", self.cgroup_root);
     visit("cgroupError", self.cgroup_error);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/agenda.h"
+#include "base/agenda.h"
 #include "base/inotify.h"
 
 namespace podkeeper::agent {

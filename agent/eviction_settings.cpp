@@ -1,6 +1,6 @@
 #include "agent/eviction_settings.h"
 
-#include "agent/resources.h"
+#include "manifests/resources.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -15,7 +15,7 @@ Threshold read_threshold(const Field& field, Supply supply) {
     field.error(quote(text) + " must be a quantity like 500Mi, or a share like 10%");
     return {supply};
   }
-  if (!is_share) return {supply, std::min(number->units(), Resources::kMost)};
+  if (!is_share) return {supply, std::min(number->units(), manifests::Resources::kMost)};
   // As for the kubelet, 100% turns it off, like 0%.
   return {supply, 0, number->millis() == 100'000 ? 0 : static_cast<double>(number->millis()) / 100'000};
 }

@@ -2,8 +2,8 @@
 
 #include <sys/statvfs.h>
 
-#include "agent/log.h"
 #include "base/host.h"
+#include "base/log.h"
 #include "runtime/cgroup.h"
 #include "runtime/mount_points.h"
 

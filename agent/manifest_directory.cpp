@@ -2,11 +2,13 @@
 
 #include <poll.h>
 
-#include "agent/log.h"
 #include "base/json_fields.h"
+#include "base/log.h"
 #include "base/state_file.h"
 
 namespace podkeeper::agent {
+
+using manifests::ObjectKey;
 
 ManifestDirectory::ManifestDirectory(EventLoop& loop, Inotify inotify, Path directory, StateDir state,
                                      StateWriter& writer, Node& node, Callback on_change)
@@ -47,7 +49,7 @@ void ManifestDirectory::restore() {
   std::map<std::string, FileRecord> recovered;
   for (const auto& [uid, pod] : node_.pods()) {
     const std::string name = Path{pod.file}.filename();
-    if (pod.retired || catalog_.contains(name) || catalog_.find(pod.spec.key)) continue;
+    if (pod.assigned || pod.retired || catalog_.contains(name) || catalog_.find(pod.spec.key)) continue;
     recovered.try_emplace(name, FileRecord{name}).first->second.objects.push_back(pod.manifest);
   }
   for (auto& [name, record] : recovered) catalog_.restore(std::move(record));
@@ -151,12 +153,14 @@ void ManifestDirectory::take_reading(Reading reading) {
 
 void ManifestDirectory::publish() {
   const Catalog::Changes changes = catalog_.take_changes();
-  for (const manifests::ObjectKey& key : changes.objects) {
+  for (const ObjectKey& key : changes.objects) {
     const auto found = catalog_.find(key);
+    cluster_is_behind_ = cluster_is_behind_ || key.kind != "Pod";
     node_.declare(key, found ? std::optional{Declaration{*found->object, directory_ / found->file}} : std::nullopt);
   }
   // Before the writes below, so that a new pod's record, which its start waits for, is ahead of them.
   on_change_();
+  log_cluster_problems();
   for (const std::string& name : changes.files) {
     if (!catalog_.contains(name)) {
       writer_.remove(record_path(name));
@@ -172,8 +176,53 @@ void ManifestDirectory::publish() {
   }
 }
 
-std::vector<FileProblem> ManifestDirectory::problems() const {
+std::optional<api::Directory> ManifestDirectory::take_for_cluster(bool anyway) {
+  cluster_is_behind_ = cluster_is_behind_ || anyway;
+  if (!scanned_ || !listing_error_.empty() || !std::exchange(cluster_is_behind_, false)) return std::nullopt;
+  api::Directory declared;
+  for (const auto& [object, file] : catalog_.all_but_pods()) declared.objects.push_back({file, object->document});
+  for (const std::string& name : catalog_.file_names()) {
+    if (has_errors(catalog_.diagnostics(name)) && catalog_.record(name).objects.empty())
+      declared.broken_files.push_back(name);
+  }
+  return declared;
+}
+
+void ManifestDirectory::note_cluster_problems(std::vector<api::Problem> problems) {
+  refused_ = std::move(problems);
+  log_cluster_problems();
+}
+
+void ManifestDirectory::note_no_cluster(std::optional<manifests::Diagnostic> why) {
+  no_cluster_ = std::move(why);
+  log_cluster_problems();
+}
+
+std::vector<FileProblem> ManifestDirectory::cluster_problems() const {
   std::vector<FileProblem> found;
+  for (const auto& [object, file] : catalog_.all_but_pods()) {
+    const ObjectKey key = object->key();
+    const auto refusal = std::ranges::find(refused_, key, &api::Problem::object);
+    if (no_cluster_ && manifests::find_kind(key.kind)->use == manifests::Use::kInCluster) {
+      found.push_back(
+          {directory_ / file, {no_cluster_->severity, object->line, "", key.describe() + " " + no_cluster_->message}});
+    } else if (refusal != refused_.end()) {
+      found.push_back({directory_ / file, {.line = object->line, .message = refusal->message}});
+    }
+  }
+  return found;
+}
+
+void ManifestDirectory::log_cluster_problems() {
+  const std::set<std::string> before = std::exchange(logged_for_cluster_, {});
+  for (const auto& [file, diagnostic] : cluster_problems()) {
+    if (const std::string& line = *logged_for_cluster_.insert(diagnostic.format(file)).first; !before.contains(line))
+      log::warn(line);
+  }
+}
+
+std::vector<FileProblem> ManifestDirectory::problems() const {
+  std::vector<FileProblem> found = cluster_problems();
   if (!listing_error_.empty()) found.push_back({directory_, {.message = listing_error_}});
   for (const std::string& name : catalog_.file_names()) {
     for (manifests::Diagnostic& diagnostic : catalog_.diagnostics(name))

@@ -31,6 +31,12 @@ class ManifestDirectory {
   std::vector<FileProblem> problems() const;
   void tick();
 
+  // What is for the coordinator, if that has changed since it was last taken, or is wanted `anyway`.
+  std::optional<api::Directory> take_for_cluster(bool anyway);
+  void note_cluster_problems(std::vector<api::Problem> problems);
+  // Why no coordinator gets them; nothing once one does.
+  void note_no_cluster(std::optional<manifests::Diagnostic> why);
+
  private:
   struct Reading {
     std::string name;
@@ -47,6 +53,8 @@ class ManifestDirectory {
   void take_listing(const Result<std::vector<std::string>>& listing);
   void take_reading(Reading reading);
   void publish();
+  std::vector<FileProblem> cluster_problems() const;
+  void log_cluster_problems();
   Path record_path(const std::string& name) const;
 
   Path directory_;
@@ -59,6 +67,10 @@ class ManifestDirectory {
   std::set<std::string> parsed_;  // By this process: a restored file has no diagnostics until it is.
   std::map<std::string, manifests::Diagnostics> logged_;
   std::string listing_error_;
+  std::vector<api::Problem> refused_;
+  std::optional<manifests::Diagnostic> no_cluster_;
+  std::set<std::string> logged_for_cluster_;
+  bool cluster_is_behind_ = true;
   bool busy_ = false;
   bool scanned_ = false;
   std::optional<Instant> scan_ends_;

@@ -64,25 +64,14 @@ struct Container {
   Path cgroup;
 };
 
-// While one version replaces another, the old one is the pod until it has stopped.
-std::map<manifests::ObjectKey, const Pod*> visible_pods(const Node& node) {
-  std::map<manifests::ObjectKey, const Pod*> visible;
-  for (const auto& [uid, pod] : node.pods()) {
-    if (pod.retired && !pod.may_have_processes()) continue;
-    if (const Pod*& chosen = visible[pod.spec.key]; chosen == nullptr || pod.retired) chosen = &pod;
-  }
-  return visible;
-}
-
 // Returns the containers that are running.
 std::vector<Container> add_pods(Exposition& out, const Node& node) {
   std::vector<Container> running;
   std::map<std::string, int> phases{{"Failed", 0}, {"Pending", 0}, {"Running", 0}, {"Succeeded", 0}};
-  for (const auto& [key, pod] : visible_pods(node)) {
+  for (const auto& [key, pod] : node.visible_pods()) {
     const std::string phase = pod_phase(*pod);
     ++phases[phase];
-    const std::string labels =
-        fmt::format(R"(namespace="{}",pod="{}")", key.space, pod->listed_name(node.facts().name));
+    const std::string labels = fmt::format(R"(namespace="{}",pod="{}")", key.space, key.name);
     out.gauge("pod_phase", "1 for the phase that the pod is in.", 1, fmt::format(R"({},phase="{}")", labels, phase));
     out.gauge("pod_ready", "Whether the pod is ready.", is_ready(*pod), labels);
     for (std::size_t index = 0; index < pod->containers.size(); ++index) {
@@ -145,14 +134,16 @@ void add_usage(Exposition& out, const Container& container) {
 }  // namespace
 
 void Metrics::serve(UniqueFd listener) {
-  servers_.emplace_back(loop_, std::move(listener),
-                        [this](std::string_view path, const api::HttpServer::Respond& respond) {
-                          if (path != "/metrics") return respond({.status = 404, .body = "only /metrics is served\n"});
-                          if (waiting_.size() == kMostWaiting)
-                            return respond({.status = 503, .body = "too many scrapes at once\n"});
-                          waiting_.push_back(respond);
-                          if (waiting_.size() == 1) scrape();
-                        });
+  const auto handle = [this](const api::Request& request, const std::shared_ptr<api::Exchange>& exchange) {
+    if (request.method != "GET" && request.method != "HEAD")
+      return exchange->respond({.status = 405, .body = "only GET\n"});
+    if (request.path != "/metrics") return exchange->respond({.status = 404, .body = "only /metrics is served\n"});
+    if (waiting_.size() == kMostWaiting)
+      return exchange->respond({.status = 503, .body = "too many scrapes at once\n"});
+    waiting_.push_back(exchange);
+    if (waiting_.size() == 1) scrape();
+  };
+  servers_.emplace_back(loop_, std::move(listener), api::HttpServer::Options{.most_connections = 16}, handle);
 }
 
 void Metrics::scrape() {
@@ -163,10 +154,10 @@ void Metrics::scrape() {
   reader_.run(
       [out = std::move(out), running = std::move(running)]() mutable {
         for (const Container& container : running) add_usage(out, container);
-        return api::Page{.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = out.text()};
+        return api::Response{.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = out.text()};
       },
-      [this](const api::Page& page) {
-        for (const api::HttpServer::Respond& respond : std::exchange(waiting_, {})) respond(page);
+      [this](const api::Response& page) {
+        for (const auto& exchange : std::exchange(waiting_, {})) exchange->respond(page);
       });
 }
 

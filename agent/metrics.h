@@ -26,7 +26,7 @@ class Metrics {
 
   EventLoop& loop_;
   Sources sources_;
-  std::vector<api::HttpServer::Respond> waiting_;  // Scrapes that overlap share one reading.
+  std::vector<std::shared_ptr<api::Exchange>> waiting_;  // Scrapes that overlap share one reading.
   std::list<api::HttpServer> servers_;
   Worker reader_;
 };

@@ -46,6 +46,7 @@ void Node::restore(Pod pod, Moment now) {
     retiring_.insert(uid);
     return;
   }
+  if (restored.assigned) return;
   unreconciled_.try_emplace(restored.spec.key);
   const auto [entry, is_only] = current_.emplace(restored.spec.key, uid);
   if (is_only) return;
@@ -159,7 +160,7 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
     update_stop_order(pod, now);
     update_hold(pod, now);
   }
-  const PodOutlook outlook = decide(pod, {facts_, config_}, now, actions);
+  const PodOutlook outlook = decide(pod, {facts_, pod.assigned ? assigned_config_ : config_}, now, actions);
   wakes_.set(pod.uid, outlook.wake);
   if (outlook.needs_shim) launches_.request(pod.uid, pod.priority.value_or(0));
   if (!outlook.starting) launches_.withdraw(pod.uid);
@@ -196,6 +197,16 @@ void Node::launch(Pod& pod, Actions& actions) const {
     ++pod.revision;
   pod.shim = ShimState::kAwaited;
   actions.push_back({pod.uid, LaunchShim{}});
+}
+
+std::map<manifests::ObjectKey, const Pod*> Node::visible_pods() const {
+  std::map<manifests::ObjectKey, const Pod*> visible;
+  for (const auto& [uid, pod] : pods_) {
+    if (pod.retired && !pod.may_have_processes()) continue;
+    const Pod*& chosen = visible[{"Pod", pod.spec.key.space, pod.listed_name(facts_.name)}];
+    if (chosen == nullptr || pod.retired) chosen = &pod;
+  }
+  return visible;
 }
 
 Pod& Node::touch(const std::string& uid) {

@@ -8,12 +8,12 @@
 
 #include "agent/actions.h"
 #include "agent/admission.h"
-#include "agent/agenda.h"
 #include "agent/environment.h"
 #include "agent/eviction.h"
 #include "agent/histogram.h"
 #include "agent/launch_queue.h"
 #include "agent/probing.h"
+#include "base/agenda.h"
 #include "shutdown/execution.h"
 
 namespace podkeeper::agent {
@@ -36,6 +36,11 @@ class Node {
   void open();
 
   void declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration);
+  void assign(const api::Assignments& assignments, Moment now);
+  // What an assigned pod may name, as an earlier agent stored it.
+  void restore_assigned(JsonView object) { assigned_config_.set(manifests::ObjectKey::of(object), object); }
+  // For a pod that a node shutdown has ended, before the coordinator is told so.
+  void make_final(const std::string& uid);
   void shim_reported(const std::string& uid, const std::vector<runtime::RunStatus>& runs, Moment now);
   void mount_failed(const std::string& uid, const runtime::MountFailure& failure, Moment now);
   void shim_leaving(const std::string& uid);
@@ -61,9 +66,12 @@ class Node {
   bool take_report_changed() { return shutdown_ && shutdown_->take_changed(); }
 
   Actions step(Moment now);
+  bool has_work() const { return !touched_.empty(); }
   std::optional<Instant> next_wake() const;
 
   const std::map<std::string, Pod>& pods() const { return pods_; }
+  // By the names that they are listed under. While one version replaces another, the old one is the pod.
+  std::map<manifests::ObjectKey, const Pod*> visible_pods() const;
   const NodeFacts& facts() const { return facts_; }
   const Pressure& pressure() const { return pressure_; }
   const NodeRecords& records() const { return records_; }
@@ -79,11 +87,17 @@ class Node {
   // node_declarations.cpp
   void reconcile(Moment now);
   Pod& create(const Declaration& declaration, Moment now);
+  Pod& add(Pod pod, Moment now);
   std::optional<Hold> find_lasting_hold(const Declaration& declaration) const;
   void retire(Pod& pod, Moment now);
   void find_predecessors(Pod& pod) const;
   void bury(const Pod& pod);
   void forget(std::string uid);
+
+  // node_assignments.cpp
+  void take_assigned_pod(JsonView document, Moment now);
+  void dismiss(const std::string& uid, std::optional<Duration> grace, Moment now);
+  void refuse_if_unfit(Pod& pod, Moment now);
 
   // node_admission.cpp
   void update_priority(Pod& pod, Moment now) const;
@@ -110,10 +124,11 @@ class Node {
   std::map<manifests::ObjectKey, std::optional<Declaration>> unstartable_;  // Edits that have replaced nothing yet.
   PriorityClasses classes_;
   ConfigStore config_;
+  ConfigStore assigned_config_;  // The two never mix: a pod names the objects of its own source.
   bool references_changed_ = false;
 
-  std::map<std::string, Pod> pods_;  // By uid, as are the rest.
-  std::map<manifests::ObjectKey, std::string> current_;
+  std::map<std::string, Pod> pods_;                      // By uid, as are the rest.
+  std::map<manifests::ObjectKey, std::string> current_;  // Of the directory.
   std::set<std::string> retiring_;
   std::set<std::string> gone_;
   std::set<std::string> occupying_;  // Those that take up room on the node.

@@ -7,7 +7,8 @@ namespace podkeeper::agent {
 
 // A pod follows changes to its class without a restart, and keeps its priority if the class goes.
 void Node::update_priority(Pod& pod, Moment now) const {
-  const auto priority = classes_.priority_of(pod.spec, pod.admitted ? pod.priority : std::nullopt);
+  const auto priority = pod.assigned ? pod.spec.priority.value_or(0)
+                                     : classes_.priority_of(pod.spec, pod.admitted ? pod.priority : std::nullopt);
   if (priority == pod.priority) return;
   pod.priority = priority;
   ++pod.revision;
@@ -46,7 +47,7 @@ void Node::update_hold(Pod& pod, Moment now) {
   touched_.insert(pod.predecessors.begin(), pod.predecessors.end());
   held_.erase(pod.uid);
   applicants_.erase(pod.uid);
-  if (pod.retired) return;
+  if (pod.retired || pod.refusal) return;
 
   std::optional<Hold> hold =
       open_ ? find_hold(pod, classes_, facts_, condition_for(pod)) : Hold{"ContainerCreating", "The agent is starting"};
@@ -56,7 +57,8 @@ void Node::update_hold(Pod& pod, Moment now) {
     pod.note({now.wall, hold->reason != "AwaitingPredecessor", hold->reason, hold->message});
   }
   pod.hold = std::move(hold);
-  if (!pod.admitted) (pod.hold ? held_ : applicants_).insert(pod.uid);
+  if (pod.assigned && pod.hold && !pod.admitted) refuse_if_unfit(pod, now);
+  if (!pod.admitted && !pod.refusal) (pod.hold ? held_ : applicants_).insert(pod.uid);
 }
 
 // Where there is no room for all, an edited pod keeps its place, and the rest goes by priority and then by age.

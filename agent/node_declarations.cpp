@@ -59,14 +59,17 @@ void Node::reconcile(Moment now) {
 }
 
 Pod& Node::create(const Declaration& declaration, Moment now) {
-  Pod pod{.uid = new_uid_(),
-          .manifest = declaration.object,
-          .file = declaration.file,
-          .boot_id = facts_.boot_id,
-          .created = now.wall};
+  Pod& pod = add({.uid = new_uid_(), .manifest = declaration.object, .file = declaration.file}, now);
+  current_[pod.spec.key] = pod.uid;
+  return pod;
+}
+
+Pod& Node::add(Pod pod, Moment now) {
+  pod.boot_id = facts_.boot_id;
+  pod.created = now.wall;
   pod.derive_spec(facts_.settings.host_images);
   pod.cgroups = pod.cgroup_paths(facts_.cgroup_prefix);
-  const std::string uid = current_[pod.spec.key] = pod.uid;
+  const std::string uid = pod.uid;
   pods_[uid] = std::move(pod);
   return touch(uid);
 }
@@ -87,7 +90,7 @@ std::optional<Hold> Node::find_lasting_hold(const Declaration& declaration) cons
 void Node::retire(Pod& pod, Moment now) {
   pod.retired = now.wall;
   ++pod.revision;
-  current_.erase(pod.spec.key);
+  if (!pod.assigned) current_.erase(pod.spec.key);
   retiring_.insert(pod.uid);
 }
 
@@ -97,8 +100,8 @@ void Node::find_predecessors(Pod& pod) const {
   pod.predecessors.clear();
   for (const std::string& uid : retiring_) {
     const Pod& old = pods_.at(uid);
-    if (old.spec.key == pod.spec.key || (old.file == pod.file && !current_.contains(old.spec.key)))
-      pod.predecessors.push_back(uid);
+    const bool is_renamed = !pod.assigned && old.file == pod.file && !current_.contains(old.spec.key);
+    if (old.assigned == pod.assigned && (old.spec.key == pod.spec.key || is_renamed)) pod.predecessors.push_back(uid);
   }
   pod.is_replacement = !pod.eviction && std::ranges::any_of(pod.predecessors, [this](const std::string& uid) {
     return pods_.at(uid).admitted && !pods_.at(uid).eviction;

@@ -25,8 +25,9 @@ void Node::observe_levels(const Levels& levels, Instant now) {
 
 // One at a time: what a stopping pod frees may be enough.
 bool Node::may_evict() const {
-  return open_ && !is_shutting_down() &&
-         std::ranges::none_of(retiring_, [this](const std::string& uid) { return pods_.at(uid).eviction.has_value(); });
+  const auto is_evicted = [this](const std::string& uid) { return pods_.at(uid).eviction.has_value(); };
+  return open_ && !is_shutting_down() && std::ranges::none_of(retiring_, is_evicted) &&
+         std::ranges::none_of(occupying_, is_evicted);
 }
 
 std::vector<const Pod*> Node::pods_to_measure() const {
@@ -73,8 +74,8 @@ void Node::evict(Pod& pod, const Eviction& eviction, Moment now) {
               .cause = StopCause::kEvicted,
               .grace = std::min(pod.spec.grace, facts_.settings.eviction.longest_grace)},
              now);
-  // A job that broke its own limit would only do so again.
-  if (!eviction.supply && pod.spec.restart_policy == RestartPolicy::kNever) return;
+  // A job that broke its own limit would only do so again, and an assigned pod is for its controller to replace.
+  if (pod.assigned || (!eviction.supply && pod.spec.restart_policy == RestartPolicy::kNever)) return;
   retire(pod, now);
   Pod& successor = create({pod.manifest, pod.file}, now);
   successor.eviction = eviction;

@@ -8,13 +8,16 @@
 namespace podkeeper::agent {
 namespace {
 
-std::string_view explain(StopCause cause, bool has_successor) {
+std::string_view explain(StopCause cause, const Pod& pod, bool has_successor) {
   switch (cause) {
     case StopCause::kShutdown: return "the node is shutting down";
-    case StopCause::kRemoved: return has_successor ? "its manifest has changed" : "its manifest has been removed";
+    case StopCause::kRemoved:
+      if (pod.assigned) return "it has been deleted";
+      return has_successor ? "its manifest has changed" : "its manifest has been removed";
     case StopCause::kEvicted: return "it has been evicted";
     case StopCause::kDeadline: return "its active deadline has passed";
     case StopCause::kFinished: return "only its sidecars are left";
+    case StopCause::kRefused:
     case StopCause::kUnhealthy: break;
   }
   return "it is unhealthy";
@@ -48,14 +51,14 @@ void Node::begin_stop(Pod& pod, const StopOrder& order, Moment now) const {
   if (!std::ranges::any_of(pod.containers, &ContainerState::alive)) return;
   pod.stopping_since = order.began;
   pod.note({now.wall, false, "Killing",
-            fmt::format("Stopping the pod: {}", explain(order.cause, current_.contains(pod.spec.key)))});
+            fmt::format("Stopping the pod: {}", explain(order.cause, pod, current_.contains(pod.spec.key)))});
 }
 
 void Node::update_stop_order(Pod& pod, Moment now) const {
   if (is_shutting_down()) {
     follow_shutdown(pod, now);
   } else if (pod.retired && !pod.stop && !must_await_successor(pod)) {
-    begin_stop(pod, {now.monotonic, StopCause::kRemoved}, now);
+    begin_stop(pod, {now.monotonic, StopCause::kRemoved, pod.removal_grace}, now);
   } else if (!pod.retired && pod.stops_for(StopCause::kShutdown) && !pod.may_have_processes()) {
     revive(pod);
   }
@@ -72,7 +75,7 @@ void Node::update_stop_order(Pod& pod, Moment now) const {
 // On a full disk the successor cannot be recorded, and so could not start.
 bool Node::must_await_successor(const Pod& pod) const {
   const auto successor = current_.find(pod.spec.key);
-  return successor != current_.end() && pods_.at(successor->second).saved_revision == 0 &&
+  return !pod.assigned && successor != current_.end() && pods_.at(successor->second).saved_revision == 0 &&
          occupying_.contains(pod.uid) && pod.may_have_processes();
 }
 

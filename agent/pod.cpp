@@ -44,7 +44,8 @@ bool Pod::init_failed() const {
 }
 
 bool Pod::finished() const {
-  if (stops_for(StopCause::kDeadline) || stops_for(StopCause::kEvicted) || init_failed()) return true;
+  if (stops_for(StopCause::kDeadline) || stops_for(StopCause::kEvicted) || refusal || is_final || init_failed())
+    return true;
   for (std::size_t index = 0; index < containers.size(); ++index) {
     if (spec.containers[index].role == Role::kApp && !containers[index].ended_for_good()) return false;
   }

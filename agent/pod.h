@@ -11,30 +11,17 @@
 
 #include "agent/pod_spec.h"
 #include "agent/pressure.h"
+#include "api/node_protocol.h"
 #include "runtime/run_status.h"
 
 namespace podkeeper::agent {
 
-struct Event {
-  WallTime time;
-  bool warning = false;
-  std::string reason;
-  std::string message;
-  int count = 1;
+using api::Event;
 
-  static void fields(auto& self, auto visit) {
-    visit("time", self.time);
-    visit("warning", self.warning);
-    visit("reason", self.reason);
-    visit("message", self.message);
-    visit("count", self.count);
-  }
-};
+enum class StopCause : std::uint8_t { kShutdown, kRemoved, kEvicted, kDeadline, kFinished, kUnhealthy, kRefused };
 
-enum class StopCause : std::uint8_t { kShutdown, kRemoved, kEvicted, kDeadline, kFinished, kUnhealthy };
-
-constexpr std::array<std::string_view, 6> names_of(StopCause /*unused*/) {
-  return {"Shutdown", "Removed", "Evicted", "Deadline", "Finished", "Unhealthy"};
+constexpr std::array<std::string_view, 7> names_of(StopCause /*unused*/) {
+  return {"Shutdown", "Removed", "Evicted", "Deadline", "Finished", "Unhealthy", "Refused"};
 }
 
 struct StopOrder {
@@ -58,6 +45,11 @@ struct Hold {
   bool is_about_mounts = false;
 
   bool operator==(const Hold&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("reason", self.reason);
+    visit("message", self.message);
+  }
 };
 
 inline Hold mount_hold(const std::string& cause) { return {"ContainerCreating", "Mounting failed: " + cause, true}; }
@@ -145,6 +137,7 @@ struct Pod {
   std::string uid;
   manifests::Object manifest;
   std::string file;
+  bool assigned = false;  // By the coordinator, which gave it its uid. It then has no file.
   std::string boot_id;
   WallTime created;
   std::optional<WallTime> admitted;
@@ -153,9 +146,12 @@ struct Pod {
   std::vector<std::string> cgroups;  // One for each container, or none.
   std::vector<ContainerState> containers;
   std::optional<StopOrder> stop;
-  std::optional<Eviction> eviction;  // Its own or, until it is admitted, its predecessor's.
-  std::optional<WallTime> retired;   // When it was evicted, or its manifest was changed or removed.
-  bool gone = false;                 // Retired and stopped, and kept only to be looked at.
+  std::optional<Eviction> eviction;       // Its own or, until it is admitted, its predecessor's.
+  std::optional<WallTime> retired;        // When it was evicted, or its manifest was changed or removed.
+  bool gone = false;                      // Retired and stopped, and kept only to be looked at.
+  std::optional<Duration> removal_grace;  // These three are of assigned pods.
+  std::optional<Hold> refusal;
+  bool is_final = false;  // The coordinator may have heard that a node shutdown ended it, so it never runs again.
   std::vector<Event> events;
   std::vector<Transition> transitions;
 
@@ -179,7 +175,9 @@ struct Pod {
 
   // Fills in `spec`, and a state for each container, from the manifest.
   void derive_spec(const HostImages& images);
-  std::string listed_name(const std::string& node_name) const { return spec.key.name + "-" + node_name; }
+  std::string listed_name(const std::string& node_name) const {
+    return assigned ? spec.key.name : spec.key.name + "-" + node_name;
+  }
   bool is_critical() const;
   bool stops_for(StopCause cause) const { return stop && stop->cause == cause; }
 
@@ -192,7 +190,7 @@ struct Pod {
   bool finished() const;
   bool completed() const { return finished() && !may_have_processes(); }
   // Completed, and not just until the end of a node shutdown.
-  bool completed_for_good() const { return completed() && !stops_for(StopCause::kShutdown); }
+  bool completed_for_good() const { return is_final || (completed() && !stops_for(StopCause::kShutdown)); }
 
   // None if the prefix is empty.
   std::vector<std::string> cgroup_paths(const std::string& prefix) const;
@@ -204,6 +202,7 @@ struct Pod {
     visit("uid", self.uid);
     visit("manifest", self.manifest);
     visit("file", self.file);
+    visit("assigned", self.assigned);
     visit("bootId", self.boot_id);
     visit("created", self.created);
     visit("admitted", self.admitted);
@@ -215,6 +214,9 @@ struct Pod {
     visit("eviction", self.eviction);
     visit("retired", self.retired);
     visit("gone", self.gone);
+    visit("removalGrace", self.removal_grace);
+    visit("refusal", self.refusal);
+    visit("isFinal", self.is_final);
     visit("events", self.events);
     visit("transitions", self.transitions);
   }

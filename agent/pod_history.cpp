@@ -188,7 +188,7 @@ void observe_reboot(Pod& pod, Moment now) {
 }
 
 void revive(Pod& pod) {
-  if (pod.stop && !pod.stops_for(StopCause::kShutdown)) return;
+  if (pod.is_final || (pod.stop && !pod.stops_for(StopCause::kShutdown))) return;
   pod.stop.reset();
   for (ContainerState& container : pod.containers) {
     const bool interrupted = container.current && container.current->stop && !container.current->unhealthy;

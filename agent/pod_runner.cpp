@@ -1,8 +1,8 @@
 #include "agent/pod_runner.h"
 
-#include "agent/log.h"
 #include "agent/shim_requests.h"
 #include "base/json_fields.h"
+#include "base/log.h"
 #include "base/overloaded.h"
 #include "base/state_file.h"
 

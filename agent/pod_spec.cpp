@@ -52,17 +52,6 @@ QosClass qos_class(const std::vector<ContainerSpec>& containers) {
   return any ? QosClass::kBurstable : QosClass::kBestEffort;
 }
 
-// An init container runs beside the sidecars before it, and nothing else.
-Resources peak(const std::vector<ContainerSpec>& containers, Resources ContainerSpec::* amounts) {
-  Resources lasting;
-  Resources highest;
-  for (const ContainerSpec& container : containers) {
-    highest = highest.at_least(lasting + container.*amounts);
-    if (container.role != Role::kInit) lasting = lasting + container.*amounts;
-  }
-  return highest;
-}
-
 }  // namespace
 
 PodSpec PodSpec::of(JsonView pod, const HostImages& images) {
@@ -83,15 +72,11 @@ PodSpec PodSpec::of(JsonView pod, const HostImages& images) {
     if (view.containers.size() < init_count)
       role = container["restartPolicy"].text() == "Always" ? Role::kSidecar : Role::kInit;
     view.containers.push_back(container_spec(container, role, view.grace, images));
-    for (const JsonView port : container["ports"].items()) {
-      const std::string address = port["hostIP"].string();
-      view.host_ports.push_back({to_text(port["containerPort"].value()) + "/" + port["protocol"].string(),
-                                 address == "0.0.0.0" ? "" : address});
-    }
   }
+  view.host_ports = manifests::host_ports_of(pod);
   view.qos = qos_class(view.containers);
-  view.requests = peak(view.containers, &ContainerSpec::requests);
-  view.disk_limit = peak(view.containers, &ContainerSpec::limits).disk;
+  view.requests = manifests::peak_resources(pod, "requests");
+  view.disk_limit = manifests::peak_resources(pod, "limits").disk;
   for (const JsonView volume : spec["volumes"].items()) {
     view.has_memory_volume = view.has_memory_volume || volume["emptyDir"]["medium"].text() == "Memory";
     if (const JsonView source = volume["emptyDir"]; source && source["medium"].text().empty())
@@ -102,12 +87,6 @@ PodSpec PodSpec::of(JsonView pod, const HostImages& images) {
 
 bool PodSpec::limits_disk() const {
   return disk_limit > 0 || std::ranges::any_of(disk_volumes, [](const auto& volume) { return volume.second > 0; });
-}
-
-std::vector<JsonView> containers_of(JsonView pod) {
-  std::vector<JsonView> containers = pod["spec"]["initContainers"].items();
-  std::ranges::copy(pod["spec"]["containers"].items(), std::back_inserter(containers));
-  return containers;
 }
 
 Result<int> port_number(JsonView container, JsonView port) {

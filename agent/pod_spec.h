@@ -8,11 +8,16 @@
 #include <vector>
 
 #include "agent/host_images.h"
-#include "agent/resources.h"
 #include "base/time.h"
 #include "manifests/manifest_file.h"
+#include "manifests/resources.h"
 
 namespace podkeeper::agent {
+
+using manifests::amount_of;
+using manifests::containers_of;
+using manifests::HostPort;
+using manifests::Resources;
 
 enum class RestartPolicy : std::uint8_t { kAlways, kOnFailure, kNever };
 enum class Role : std::uint8_t { kInit, kSidecar, kApp };
@@ -60,15 +65,6 @@ struct ContainerSpec {
   Resources limits;
 };
 
-struct HostPort {
-  std::string name;     // "8080/TCP"
-  std::string address;  // Empty for all of the host's.
-
-  bool clashes_with(const HostPort& other) const {
-    return name == other.name && (address.empty() || other.address.empty() || address == other.address);
-  }
-};
-
 struct PodSpec {
   manifests::ObjectKey key;
   std::string priority_class;
@@ -92,8 +88,6 @@ struct PodSpec {
   std::string display_name() const { return key.space == "default" ? key.name : key.space + "/" + key.name; }
 };
 
-// In the order of PodSpec::containers.
-std::vector<JsonView> containers_of(JsonView pod);
 // A port's number, from that or from its name among the container's ports.
 Result<int> port_number(JsonView container, JsonView port);
 

@@ -13,13 +13,15 @@ constexpr const char* kShutdownMessage = "Pod was terminated in response to immi
 
 // Why the node ended the pod, if it did.
 std::optional<Hold> ending(const Pod& pod) {
+  if (pod.refusal) return pod.refusal;
   if (pod.stops_for(StopCause::kEvicted)) return Hold{"Evicted", pod.eviction.value_or(Eviction{}).message};
   if (pod.stops_for(StopCause::kDeadline)) return Hold{"DeadlineExceeded", kDeadlineMessage};
-  if (pod.stops_for(StopCause::kShutdown) && !pod.retired) return Hold{"Terminated", kShutdownMessage};
+  if (pod.stops_for(StopCause::kShutdown) && (!pod.retired || pod.is_final))
+    return Hold{"Terminated", kShutdownMessage};
   return std::nullopt;
 }
 
-bool is_disrupted(const Pod& pod) { return ending(pod) && !pod.stops_for(StopCause::kDeadline); }
+bool is_disrupted(const Pod& pod) { return ending(pod) && !pod.stops_for(StopCause::kDeadline) && !pod.refusal; }
 
 // An init container is done with before readiness matters, and so counts as ready once it has succeeded.
 bool is_ready(const Pod& pod, std::size_t index) {
@@ -214,8 +216,9 @@ json::value pod_document(const Pod& pod, const std::string& node_name, const std
   metadata["uid"] = pod.uid;
   metadata["creationTimestamp"] = format_rfc3339(pod.created);
   if (pod.retired) {
-    metadata["deletionTimestamp"] = format_rfc3339(*pod.retired + pod.spec.grace);
-    metadata["deletionGracePeriodSeconds"] = pod.spec.grace / 1s;
+    const Duration grace = pod.removal_grace.value_or(pod.spec.grace);
+    metadata["deletionTimestamp"] = format_rfc3339(*pod.retired + grace);
+    metadata["deletionGracePeriodSeconds"] = grace / 1s;
   }
   json::object& spec = object_at(document, "spec");
   spec["nodeName"] = node_name;

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "agent/log.h"
+#include "base/log.h"
 #include "systemd/manager.h"
 #include "systemd/notify.h"
 

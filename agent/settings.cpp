@@ -3,6 +3,8 @@
 #include <set>
 
 #include "agent/eviction_settings.h"
+#include "api/connection.h"
+#include "api/join_token.h"
 #include "manifests/conform.h"
 #include "manifests/manifest_file.h"
 #include "manifests/validate.h"
@@ -34,7 +36,11 @@ Settings
   evictionMaxPodGracePeriod        int32
   evictionPressureTransitionPeriod Duration
   metricsBindAddress               string
-  nodeMonitorGracePeriod           Duration  ignored
+  join                             SecretText
+  sharedVolumeRoot                 string
+  listen                           string
+  nodeCertificateLifetime          Duration
+  nodeMonitorGracePeriod           Duration
   podEvictionTimeout               Duration  ignored
 Tier
   priority                         int32     required
@@ -142,15 +148,31 @@ Resources read_reserve(const Field& reserve) {
 void read_metrics_address(const Field& address, Settings& settings) {
   const std::string_view text = address.text();
   if (text.empty()) return;
-  const auto colon = text.rfind(':');
-  std::string_view host = text.substr(0, colon);
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  const std::int64_t port = parse_integer(text.substr(colon + 1)).value_or(0);
-  if (colon == std::string_view::npos || !manifests::ip_address_fault(host).empty() || port < 1 ||
-      port > manifests::kHighestPort)
-    address.error(quote(text) + " must be an IP address and a port, like 127.0.0.1:10249");
-  settings.metrics_host = host;
-  settings.metrics_port = static_cast<int>(port);
+  const auto parsed = api::parse_address(text);
+  if (!parsed || !manifests::ip_address_fault(parsed->host).empty())
+    return address.error(quote(text) + " must be an IP address and a port, like 127.0.0.1:10249");
+  settings.metrics_host = parsed->host;
+  settings.metrics_port = parsed->port;
+}
+
+void read_cluster_values(const Field& root, Settings& settings) {
+  settings.join_token = trim(root["join"].text());
+  if (const auto token = api::JoinToken::parse(settings.join_token); !token && !settings.join_token.empty())
+    root["join"].error(token.error().message);
+  settings.shared_volume_root = root["sharedVolumeRoot"].text();
+  if (!settings.shared_volume_root.empty() &&
+      (settings.shared_volume_root.is_relative() ||
+       !manifests::host_path_fault(settings.shared_volume_root.native()).empty()))
+    root["sharedVolumeRoot"].error("must be an absolute path, without ..");
+  if (const Field address = root["listen"]; !address.text().empty()) {
+    settings.listen = api::parse_address(address.text());
+    if (!settings.listen) address.error(quote(address.text()) + " must be an address and a port, like 0.0.0.0:7443");
+  }
+  for (const auto& [name, value] : {std::pair{"nodeMonitorGracePeriod", &settings.node_grace},
+                                    std::pair{"nodeCertificateLifetime", &settings.node_certificate_lifetime}}) {
+    if (root[name]) *value = period(root[name]);
+    if (*value < 2s) root[name].error("must be at least 2s");
+  }
 }
 
 Settings read_values(const Field& root) {
@@ -176,6 +198,7 @@ Settings read_values(const Field& root) {
   settings.reserved = read_reserve(root["systemReserved"]) + read_reserve(root["kubeReserved"]);
   settings.eviction = read_eviction_policy(root);
   read_metrics_address(root["metricsBindAddress"], settings);
+  read_cluster_values(root, settings);
   return settings;
 }
 

@@ -4,12 +4,15 @@
 
 #include "agent/host_images.h"
 #include "agent/pressure.h"
-#include "agent/resources.h"
 #include "agent/state_dir.h"
+#include "api/stream.h"
 #include "manifests/diagnostic.h"
+#include "manifests/resources.h"
 #include "shutdown/plan.h"
 
 namespace podkeeper::agent {
+
+using manifests::Resources;
 
 inline constexpr const char* kDefaultSettingsFile = "/etc/podkeeper/config.yaml";
 
@@ -26,6 +29,13 @@ struct Settings {
   EvictionPolicy eviction;
   std::string metrics_host;
   int metrics_port = 0;  // 0 for none.
+  std::string join_token;
+  Path shared_volume_root;
+
+  // These are the coordinator's.
+  std::optional<api::Address> listen;
+  Duration node_grace = 20s;
+  Duration node_certificate_lifetime = 24h * 365;
 };
 
 struct SettingsFile {

@@ -59,7 +59,10 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
   auto mounts = resolve_mounts(container, environment->variables, pod, volumes, node.state);
   if (!mounts) return mounts.error();
 
-  const bool is_hosts_own = served == nullptr || JsonView{pod.manifest.document}["spec"]["hostNetwork"].is_true();
+  // A StatefulSet's pods commonly tell their ordinal by HOSTNAME.
+  const JsonView pod_spec = JsonView{pod.manifest.document}["spec"];
+  const bool is_member = pod.assigned && pod_spec["hostname"].text() == pod.spec.key.name;
+  const bool is_hosts_own = (served == nullptr && !is_member) || pod_spec["hostNetwork"].is_true();
   runtime::StartRequest request{
       .container = spec.name,
       .run = pod.containers[index].next_run(),

@@ -2,10 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/resource.h>
 
-#include "agent/log.h"
 #include "base/host.h"
+#include "base/log.h"
 #include "base/state_file.h"
 #include "base/unix_socket.h"
 #include "manifests/names.h"
@@ -13,7 +12,7 @@
 namespace podkeeper::agent {
 namespace {
 
-Result<UniqueFd> lock_state(const StateDir& state) {
+Result<UniqueFd> lock_state(const StateDir& state, const char* advice) {
   auto lock = [&]() -> Result<UniqueFd> {
     if (auto made = make_directories(state.root); !made) return made.error();
     return open_file(state.lock(), O_RDONLY | O_CREAT);
@@ -22,7 +21,7 @@ Result<UniqueFd> lock_state(const StateDir& state) {
     return Error{lock.error().message +
                  (lock.error().code == EACCES ? "; run as root, or choose another --state-dir" : "")};
   if (::flock(lock->get(), LOCK_EX | LOCK_NB) != 0) {
-    return Error{"another agent is using " + state.root.native() + "; stop it, or choose another --state-dir"};
+    return Error{"another agent is using " + state.root.native() + "; stop it, or choose another --state-dir" + advice};
   }
   return lock;
 }
@@ -54,16 +53,9 @@ Result<void> load_settings(Startup& startup) {
   for (const std::string& line : lines) log::warn(line);
   startup.settings = std::move(file.settings);
   if (!options.manifests.empty()) startup.settings.manifests = std::filesystem::absolute(options.manifests);
+  if (!options.join_token.empty()) startup.settings.join_token = options.join_token;
   if (!options.cgroup_root.empty()) startup.settings.cgroup_root = options.cgroup_root;
   return {};
-}
-
-// Each pod takes two descriptors, and the usual soft limit is 1,024.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace
@@ -82,18 +74,30 @@ Result<Startup> prepare_startup(AgentOptions options) {
       !fault.empty() && !options.node_name.empty()) {
     return Error{"the node name " + quote(options.node_name) + " " + std::string{fault}};
   }
-  if (options.node_name.empty()) options.node_name = lower_case(host_name());
+  const auto stored = Membership::load(options.state);
+  if (!stored) return stored.error();
+  // Its certificate has the name that it joined by, whatever the host is called since.
+  if (options.node_name.empty()) options.node_name = *stored ? (*stored)->node_name : lower_case(host_name());
   Startup startup{.options = std::move(options)};
   const StateDir& state = startup.options.state;
 
   auto shim = find_shim_program();
   if (!shim) return shim.error();
   startup.shim_program = std::move(*shim);
-  auto lock = lock_state(state);
+  auto lock = lock_state(state, startup.options.join_token.empty()
+                                    ? ""
+                                    : ". For the service to join, put `join: TOKEN` in its settings, and restart it");
   if (!lock) return lock.error();
   startup.lock = std::move(*lock);
   if (auto loaded = load_settings(startup); !loaded) return loaded.error();
   raise_descriptor_limit();
+  startup.membership = *stored;
+  if (!startup.settings.join_token.empty() && startup.options.mode != Mode::kStopPods) {
+    auto membership =
+        stored->value_or(Membership{}).with_token(startup.settings.join_token, startup.options.node_name, state);
+    if (!membership) return membership.error();
+    startup.membership = std::move(*membership);
+  }
 
   // Pods can be watched over and stopped without it, on a disk that is full or read-only.
   if (auto listener = listen_unix(state.socket())) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "agent/manifest_directory.h"
+#include "agent/membership.h"
 #include "agent/settings.h"
 #include "runtime/cgroup_root.h"
 
@@ -24,6 +25,7 @@ struct AgentOptions {
   Path manifests;
   std::string cgroup_root;
   std::string node_name;
+  std::string join_token;  // So does this.
   std::function<void(const Pod&)> on_pod_changed;
 };
 
@@ -31,6 +33,7 @@ struct Startup {
   AgentOptions options;
   Settings settings;
   std::vector<FileProblem> settings_problems;
+  std::optional<Membership> membership;  // Absent if the coordinator is this machine's.
   UniqueFd lock;
   UniqueFd listener;
   Path shim_program;

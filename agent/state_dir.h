@@ -16,6 +16,11 @@ struct StateDir {
   Path last_good_settings() const { return root / "settings.json"; }
   Path last_good_manifests() const { return root / "files"; }
   Path shutdown_report() const { return root / "shutdown.json"; }
+  Path coordinator_socket() const { return root / "coordinator.sock"; }
+  Path database() const { return root / "coordinator" / "cluster.db"; }
+  Path membership() const { return root / "membership.json"; }
+  Path assigned_objects() const { return root / "assigned"; }
+  Path claimed_volumes() const { return root / "volumes"; }
   Path pods() const { return root / "pods"; }
   Path pod(const std::string& uid) const { return pods() / uid; }
   Path pod_record(const std::string& uid) const { return pod(uid) / "pod.json"; }

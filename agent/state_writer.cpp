@@ -1,6 +1,6 @@
 #include "agent/state_writer.h"
 
-#include "agent/log.h"
+#include "base/log.h"
 #include "base/state_file.h"
 
 namespace podkeeper::agent {

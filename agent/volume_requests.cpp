@@ -20,6 +20,7 @@ std::string relative_path(std::string_view path) { return absolute_path(path).su
 struct Gathered {
   std::set<std::string> secrets;
   std::size_t bytes = 0;
+  std::vector<Volume> prerequisites;  // Folders that must be there before any volume is made.
 };
 
 // The files of a configMap, secret, downwardAPI or projected volume. Of two with one path, the later counts.
@@ -104,21 +105,46 @@ unsigned file_type(std::string_view host_path_type) {
   return host_path_type == "BlockDevice" ? S_IFBLK : 0;
 }
 
-std::string source_path(JsonView volume, const Pod& pod, const StateDir& state) {
-  return volume["hostPath"] ? absolute_path(volume["hostPath"]["path"].text())
-                            : state.volume(pod.uid, volume["name"].string()).native();
+Volume on_host(Volume volume, JsonView source) {
+  volume.path = absolute_path(source["path"].text());
+  volume.host_file_type = file_type(source["type"].text());
+  // Without a type, container runtimes make a directory.
+  volume.create_on_host = volume.host_file_type == 0 || source["type"].text().ends_with("OrCreate");
+  return volume;
+}
+
+// A folder is made for a claim's first use alone: later, an empty one would pass for data on a disk that is not
+// mounted.
+Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, const Surroundings& around,
+                             Gathered& gathered) {
+  const auto bound = around.config.find_volume(pod.spec.key.space, source["claimName"].string());
+  if (!bound) return bound.error();
+  const JsonView spec = (*bound)["spec"];
+  const JsonView annotations = (*bound)["metadata"]["annotations"];
+  const std::string_view provisioner = annotations[api::kProvisionerAnnotation].text();
+  volume.host_file_type = S_IFDIR;
+  if (provisioner != api::kLocalProvisioner && provisioner != api::kSharedProvisioner) {
+    if (spec["hostPath"]) return on_host(std::move(volume), spec["hostPath"]);
+    if (!spec["local"]) return Error{"its PersistentVolume is not of the type hostPath or local"};
+    volume.path = absolute_path(spec["local"]["path"].text());
+    return volume;
+  }
+  const bool is_shared = provisioner == api::kSharedProvisioner;
+  const Path root = is_shared ? around.node.settings.shared_volume_root : around.node.state.claimed_volumes();
+  if (root.empty()) return Error{"this node has no sharedVolumeRoot in its settings"};
+  if (is_shared) gathered.prerequisites.push_back({.name = volume.name, .path = root, .host_file_type = S_IFDIR});
+  volume.path = root / (*bound)["metadata"]["name"].text();
+  if (!annotations[api::kFolderMadeAnnotation]) volume.kind = VolumeKind::kDisk;
+  return volume;
 }
 
 Result<Volume> resolve_volume(JsonView written, const Pod& pod, const Surroundings& around, Gathered& gathered) {
-  Volume volume{.name = written["name"].string(), .path = source_path(written, pod, around.node.state)};
-  if (const JsonView host = written["hostPath"]) {
-    volume.host_file_type = file_type(host["type"].text());
-    // Without a type, container runtimes make a directory.
-    volume.create_on_host = volume.host_file_type == 0 || host["type"].text().ends_with("OrCreate");
-    return volume;
-  }
+  Volume volume{.name = written["name"].string(), .path = around.node.state.volume(pod.uid, written["name"].string())};
+  if (const JsonView host = written["hostPath"]) return on_host(std::move(volume), host);
   if (const auto group = JsonView{pod.manifest.document}["spec"]["securityContext"]["fsGroup"].integer())
     volume.group = static_cast<unsigned>(*group);
+  if (const JsonView claim = written["persistentVolumeClaim"])
+    return resolve_claim(std::move(volume), claim, pod, around, gathered);
   if (const JsonView empty = written["emptyDir"]) {
     volume.kind = empty["medium"].text().empty() ? VolumeKind::kDisk : VolumeKind::kMemory;
     const std::int64_t limit = amount_of(empty["sizeLimit"]).units();
@@ -176,6 +202,8 @@ PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around) {
       resolved.missing = "volume " + quote(written["name"].text()) + ": " + volume.error().message;
     }
   }
+  resolved.request.volumes.insert(resolved.request.volumes.begin(), gathered.prerequisites.begin(),
+                                  gathered.prerequisites.end());
   resolved.request.secrets = {gathered.secrets.begin(), gathered.secrets.end()};
   return resolved;
 }
@@ -194,13 +222,21 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
       return Error{"the volume " + quote(mount["name"].text()) + " has no file for the subPath " +
                    quote(mount["subPath"].string() + mount["subPathExpr"].string())};
     }
-    if ((*sub_path + mount["mountPath"].string() + volume["hostPath"]["path"].string()).find('\0') != std::string::npos)
+    const JsonView claim = volume["persistentVolumeClaim"];
+    const auto& all = resolved.request.volumes;
+    const auto found = std::ranges::find(all.rbegin(), all.rend(), mount["name"].text(), &Volume::name);
+    if (claim && found == all.rend()) return Error{resolved.missing};
+    // One whose ConfigMap has gone since is still where it was.
+    const std::string source =
+        found != all.rend() ? found->path : state.volume(pod.uid, volume["name"].string()).native();
+    if ((*sub_path + mount["mountPath"].string() + source).find('\0') != std::string::npos)
       return Error{"a path for the volume " + quote(mount["name"].text()) + " contains a NUL character"};
     const std::string_view recursive = mount["recursiveReadOnly"].text();
-    mounts.push_back({.source = source_path(volume, pod, state),
+    mounts.push_back({.source = source,
                       .sub_path = *sub_path,
                       .target = absolute_path(mount["mountPath"].text()),
-                      .read_only = mount["readOnly"].is_true() || (!volume["hostPath"] && !volume["emptyDir"]),
+                      .read_only = mount["readOnly"].is_true() || claim["readOnly"].is_true() ||
+                                   (!volume["hostPath"] && !volume["emptyDir"] && !claim),
                       .read_only_below = recursive == "Enabled" || recursive == "IfPossible",
                       .follows_host = mount["mountPropagation"].text() == "HostToContainer"});
   }

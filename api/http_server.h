@@ -1,41 +1,56 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
+#include <list>
 
-#include "api/stream.h"
+#include "api/connection.h"
+#include "api/http.h"
 #include "base/acceptor.h"
 
 namespace podkeeper::api {
 
-struct Page {
-  int status = 200;
-  std::string content_type = "text/plain; charset=utf-8";
-  std::string body;
+// The way to answer one request. It may be kept for later; once the client has gone, it does nothing.
+class Exchange {
+ public:
+  virtual ~Exchange() = default;
+
+  virtual void respond(const Response& response) = 0;
+
+  // Or an answer of unknown length. `on_closed` is for when the client goes first.
+  virtual void begin_stream(std::string_view content_type, Callback on_closed, Callback on_drained) = 0;
+  virtual void send(std::string_view piece) = 0;
+  virtual std::size_t unsent_bytes() const = 0;
+  virtual void end_stream() = 0;
+
+  // Or no answer, and the connection for some other use. Null if the client has gone.
+  virtual std::unique_ptr<Connection> take_connection() = 0;
 };
 
-Result<UniqueFd> listen_tcp(const Address& address);
-
-// Answers one GET on each connection. It keeps 16 at most, dropping the oldest, and each for 10 s at most.
+// HTTP/1.1. A request's header has 32 KiB at most, and 30 s to come with its body; so has the next request.
 class HttpServer {
  public:
-  // May be called later, even after the client or the server has gone.
-  using Respond = std::function<void(const Page&)>;
-  using Handler = std::function<void(std::string_view path, const Respond&)>;
+  using Handler = std::function<void(const Request&, const std::shared_ptr<Exchange>&)>;
 
-  HttpServer(EventLoop& loop, UniqueFd listener, Handler handler);
+  struct Options {
+    // When they are all taken, the oldest that is not being answered makes way, a stranger's first.
+    std::size_t most_connections;
+    std::size_t largest_body = 0;  // With TLS, a client without a certificate gets 16 KiB.
+    std::optional<TlsContext> tls;
+  };
+
+  HttpServer(EventLoop& loop, UniqueFd listener, Options options, Handler handler);
   HttpServer(const HttpServer&) = delete;
   ~HttpServer();
 
  private:
-  class Connection;
+  class Client;
+  class Turn;
 
   void accept(UniqueFd socket);
 
   EventLoop& loop_;
+  Options options_;
   Handler handler_;
-  std::vector<std::shared_ptr<Connection>> connections_;
+  std::list<std::shared_ptr<Client>> clients_;
   Acceptor acceptor_;
 };
 

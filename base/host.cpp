@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include <array>
@@ -31,6 +32,13 @@ std::string default_interface() {
 std::string boot_id() { return kernel_random("boot_id"); }
 
 std::string random_uuid() { return kernel_random("uuid"); }
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 std::string host_name() {
   utsname names{};

@@ -14,6 +14,8 @@ std::string host_address();
 std::int64_t processor_count();
 // A line of /proc/meminfo, such as "MemTotal", in bytes.
 std::int64_t memory_figure(std::string_view name);
+// The usual soft limit of 1,024 is too few for a daemon with a descriptor or two for each pod or client.
+void raise_descriptor_limit();
 Path own_executable();
 std::string random_uuid();
 // Empty if unset.

@@ -56,6 +56,15 @@ std::optional<std::int64_t> JsonView::integer() const {
   return std::nullopt;
 }
 
+JsonView JsonView::item_with(std::string_view key, std::string_view text) const {
+  if (const json::array* list = value().if_array()) {
+    for (const JsonView item : *list) {
+      if (item[key].text() == text) return item;
+    }
+  }
+  return {};
+}
+
 std::string JsonView::spelling() const { return !*this || value().is_string() ? string() : to_text(value()); }
 
 bool JsonView::is_true() const { return value().is_bool() && value().get_bool(); }
@@ -105,6 +114,15 @@ std::string to_pretty_text(const json::value& value) {
 json::object& object_at(json::object& parent, std::string_view key) {
   json::value& child = parent[key];
   return child.is_object() ? child.get_object() : child.emplace_object();
+}
+
+json::object& object_at(json::value& parent, std::string_view key) {
+  return object_at(parent.is_object() ? parent.get_object() : parent.emplace_object(), key);
+}
+
+json::array& array_at(json::object& parent, std::string_view key) {
+  json::value& child = parent[key];
+  return child.is_array() ? child.get_array() : child.emplace_array();
 }
 
 }  // namespace podkeeper

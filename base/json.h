@@ -32,6 +32,8 @@ class JsonView {
   std::optional<std::int64_t> integer() const;
   bool is_true() const;
   std::vector<JsonView> items() const;
+  // The first item whose `key` has this text.
+  JsonView item_with(std::string_view key, std::string_view text) const;
   std::vector<std::string> strings() const;
   std::vector<std::pair<std::string_view, JsonView>> entries() const;
 
@@ -47,5 +49,7 @@ std::string to_pretty_text(const json::value& value);
 
 // The object under `key`, made if need be.
 json::object& object_at(json::object& parent, std::string_view key);
+json::object& object_at(json::value& parent, std::string_view key);
+json::array& array_at(json::object& parent, std::string_view key);
 
 }  // namespace podkeeper

@@ -1,7 +1,7 @@
 podkeeper_library(cli
-  agent_client.cpp console.cpp daemons.cpp describe.cpp doctor.cpp exec.cpp get.cpp log_lines.cpp logs.cpp
+  agent_client.cpp answer_call.cpp cluster.cpp coordinator_client.cpp coordinator_process.cpp exec_streams.cpp get_objects.cpp manifest_input.cpp console.cpp daemons.cpp describe.cpp doctor.cpp exec.cpp get.cpp log_lines.cpp logs.cpp
   pod_query.cpp shutdown.cpp shutdown_json.cpp terminal.cpp timeline.cpp validate.cpp)
-target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent)
+target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent podkeeper_coordinator)
 
 add_executable(podkeeper main.cpp)
 target_compile_definitions(podkeeper PRIVATE PODKEEPER_VERSION="${PROJECT_VERSION}")

@@ -40,7 +40,7 @@ Result<agent::Reply> AgentClient::receive(std::optional<Duration> patience) {
     if (socket_.closed()) return Error{"the agent has exited; see `journalctl -u podkeeper`"};
     pollfd entry{socket_.fd(), socket_.events(), 0};
     if (::poll(&entry, 1, patience ? static_cast<int>(*patience / 1ms) : -1) == 0) {
-      return Error{"the agent does not answer; see `systemctl status podkeeper`"};
+      return Error{"the agent does not answer; see `systemctl status podkeeper`", ETIMEDOUT};
     }
   }
 }

@@ -16,6 +16,7 @@ class AgentClient {
   static Result<agent::Reply> ask(const agent::StateDir& state, agent::Verb verb);
 
   Result<agent::Reply> receive(std::optional<Duration> patience = std::nullopt);
+  int fd() const { return socket_.fd(); }
 
  private:
   explicit AgentClient(UniqueFd socket) : socket_{std::move(socket)} {}

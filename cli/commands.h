@@ -15,6 +15,11 @@ struct Arguments {
   std::string manifests;
   std::string node_name;
   std::string cgroup_root;
+  std::string join_token;
+  std::string listen;
+  bool is_child = false;
+  std::string address;
+  std::string lifetime = "24h";
 
   std::vector<std::string> operands;
   std::string space = "default";
@@ -24,11 +29,21 @@ struct Arguments {
   bool no_headers = false;
   bool watch = false;
 
+  std::vector<std::string> files;
+  std::int64_t replicas = 0;
+  std::int64_t grace = -1;
+  bool force = false;
+  bool wait = true;
+  std::string cascade = "background";
+
+  std::string pod_uid;  // Instead of a name, and then of this node.
   std::string container;
   bool follow = false;
   bool previous = false;
   bool timestamps = false;
   std::int64_t tail = -1;
+  std::string since;
+  std::int64_t most_bytes = -1;
   bool input = false;
   bool terminal = false;
 };
@@ -37,6 +52,12 @@ using Outcome = Result<int>;
 
 Outcome run_in_foreground(const Arguments& arguments);
 Outcome run_service(const Arguments& arguments);
+Outcome run_coordinator(const Arguments& arguments);
+Outcome token(const Arguments& arguments);
+Outcome kubeconfig(const Arguments& arguments);
+Outcome apply(const Arguments& arguments);
+Outcome remove(const Arguments& arguments);
+Outcome scale(const Arguments& arguments);
 Outcome get(const Arguments& arguments);
 Outcome describe(const Arguments& arguments);
 Outcome logs(const Arguments& arguments);
@@ -48,7 +69,8 @@ Outcome start_shutdown(const Arguments& arguments);
 Outcome cancel_shutdown(const Arguments& arguments);
 Outcome report_shutdown(const Arguments& arguments);
 
-// Run by the units and the shim, not by people.
+// Run by the units, the agent and the shim, not by people.
+Outcome answer_call(const Arguments& arguments);
 Outcome hold_pods(const Arguments& arguments);
 Outcome stop_pods(const Arguments& arguments);
 Outcome http_hook(const Arguments& arguments);

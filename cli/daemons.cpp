@@ -3,11 +3,12 @@
 
 #include "agent/agent.h"
 #include "agent/http_hook.h"
-#include "agent/log.h"
 #include "agent/shim_requests.h"
 #include "base/host.h"
+#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/coordinator_process.h"
 #include "cli/terminal.h"
 #include "cli/timeline.h"
 #include "systemd/notify.h"
@@ -16,11 +17,17 @@ namespace podkeeper::cli {
 namespace {
 
 agent::AgentOptions options_for(agent::Mode mode, const Arguments& arguments) {
-  return {mode, arguments.state, arguments.config, arguments.manifests, arguments.cgroup_root, arguments.node_name};
+  return {mode,
+          arguments.state,
+          arguments.config,
+          arguments.manifests,
+          arguments.cgroup_root,
+          arguments.node_name,
+          arguments.join_token};
 }
 
 Outcome run_in_background(agent::Mode mode, const Arguments& arguments) {
-  agent::log::open();
+  log::open(systemd::stderr_is_journal() ? log::Target::kJournal : log::Target::kStandardError);
   const auto ended = agent::run_agent(options_for(mode, arguments));
   if (!ended) return ended.error();
   return 0;
@@ -44,15 +51,17 @@ Outcome run_in_foreground(const Arguments& arguments) {
   auto inotify = Inotify::open();
   if (!inotify) return inotify.error();
   std::optional<Console> console{std::in_place, std::move(*inotify)};
-  agent::log::open([&](bool is_warning, const std::string& message) { console.value().say(is_warning, message); });
+  log::open([&](bool is_warning, const std::string& message) { console.value().say(is_warning, message); });
   agent::AgentOptions options = options_for(agent::Mode::kForeground, arguments);
   options.on_pod_changed = [&, since = wall_now()](const agent::Pod& pod) {
     show_output(console.value(), arguments.state, pod, since);
   };
 
+  std::optional<LocalCoordinator> coordinator{std::in_place, arguments};
   const auto ended = agent::run_agent(std::move(options));
   // One more Ctrl-C must not cost the timeline.
   std::signal(SIGINT, SIG_IGN);
+  coordinator.reset();
   console.reset();
   if (!ended) return ended.error();
   if (const auto& report = *ended) print("\n" + draw_report(*report));

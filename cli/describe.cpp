@@ -1,6 +1,9 @@
 #include <fmt/core.h>
 
+#include "base/base64.h"
+#include "cli/get_objects.h"
 #include "cli/pod_query.h"
+#include "manifests/yaml_writer.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -137,7 +140,32 @@ std::string event_table(const std::vector<agent::Event>& events) {
   return events.empty() ? "  <none>\n" : table.take();
 }
 
-std::string description_of(const PodListing& pod, const agent::Reply& reply) {
+std::vector<agent::Event> events_in_cluster(CoordinatorClient& coordinator, JsonView object) {
+  const JsonView mirrored = object["metadata"]["annotations"][api::kMirrorAnnotation];
+  const std::string uid = (mirrored ? mirrored : object["metadata"]["uid"]).string();
+  const auto list = coordinator.ask(
+      {.path = api::object_path({"Event"}), .query = {{"fieldSelector", "involvedObject.uid=" + uid}}}, kShortPatience);
+  std::vector<agent::Event> events;
+  for (const JsonView event : list ? JsonView{*list}["items"].items() : std::vector<JsonView>{}) {
+    events.push_back({parse_rfc3339(event["lastTimestamp"].text()).value_or(wall_now()),
+                      event["type"].text() == "Warning", event["reason"].string(), event["message"].string(),
+                      static_cast<int>(event["count"].integer().value_or(1))});
+  }
+  return events;
+}
+
+// Its own document, but for what is secret or says the rest again.
+std::string description_of(json::value object, CoordinatorClient& coordinator) {
+  object_at(object_at(object, "metadata"), "annotations").erase("kubectl.kubernetes.io/last-applied-configuration");
+  if (JsonView{object}["kind"].text() == "Secret") {
+    for (auto& entry : object_at(object, "data"))
+      entry.value() = counted(decode_base64(JsonView{entry.value()}.text()).size(), "byte");
+  }
+  return manifests::to_yaml(object) + paint(Colour::kBold, "Events") + ":\n" +
+         event_table(events_in_cluster(coordinator, object));
+}
+
+std::string description_of(const PodListing& pod, const agent::Reply& reply, CoordinatorClient& coordinator) {
   std::vector<agent::FileProblem> problems = reply.node.problems;
   const JsonView metadata = JsonView{pod.document}["metadata"];
   const JsonView spec = JsonView{pod.document}["spec"];
@@ -147,6 +175,9 @@ std::string description_of(const PodListing& pod, const agent::Reply& reply) {
   out.field(0, "Namespace", metadata["namespace"]);
   out.field(0, "Node", spec["nodeName"]);
   out.field(0, "File", Lines{pod.file});
+  out.field(
+      0, "Controlled By",
+      metadata["ownerReferences"].items().empty() ? JsonView{} : metadata["ownerReferences"].items().front()["name"]);
   out.field(0, "Priority", spec["priority"]);
   out.field(0, "Priority Class Name", spec["priorityClassName"]);
   out.field(0, "Start Time", status["startTime"]);
@@ -165,7 +196,8 @@ std::string description_of(const PodListing& pod, const agent::Reply& reply) {
   const std::size_t init_count = spec["initContainers"].items().size();
   for (std::size_t index = 0; index < specs.size(); ++index) {
     if (index == 0 || index == init_count) out.section(0, index == init_count ? "Containers" : "Init Containers");
-    describe_container(out, specs[index], statuses.at(index), pod.containers.at(index));
+    describe_container(out, specs[index], statuses.at(index),
+                       pod.containers.empty() ? agent::ContainerState{} : pod.containers.at(index));
   }
   out.section(0, "Conditions");
   for (const JsonView condition : status["conditions"].items())
@@ -183,28 +215,48 @@ std::string description_of(const PodListing& pod, const agent::Reply& reply) {
     out.append(event_table(replaced->events));
   }
   out.section(0, "Events");
-  out.append(event_table(pod.events));
+  const bool is_only_ours = !pod.file.empty() && !pod.containers.empty();
+  const auto events = is_only_ours ? pod.events : events_in_cluster(coordinator, pod.document);
+  out.append(event_table(events.empty() ? pod.events : events));
   return out.text();
 }
 
-}  // namespace
-
-Outcome describe(const Arguments& arguments) {
-  auto query = PodQuery::parse(arguments);
+Outcome describe_pods(const Arguments& arguments, const Selection& selection, CoordinatorClient& coordinator) {
+  auto query = PodQuery::parse(arguments, selection.names);
   if (!query) return query.error();
   query->include_gone = true;
-  const auto reply = live_or_recorded_pods(arguments.state);
+  const auto reply = with_cluster_pods(live_or_recorded_pods(arguments.state), arguments, Detail::kAsOnNode);
   if (!reply) return reply.error();
   const auto pods = query->select(reply->pods);
 
   Lines descriptions;
-  for (const PodListing& pod : pods.value_or({})) descriptions.push_back(description_of(pod, *reply));
+  for (const PodListing& pod : pods.value_or({})) descriptions.push_back(description_of(pod, *reply, coordinator));
   if (pods && pods->empty()) print_error("No pods found.\n");
   if (const std::string errors = format_problems(errors_among(reply->node.problems)); !errors.empty()) {
     descriptions.push_back(paint(Colour::kRed, "Files in error:") + "\n" + errors);
   }
   print(join(descriptions, "\n"));
   if (!pods) return pods.error();
+  return 0;
+}
+
+}  // namespace
+
+Outcome describe(const Arguments& arguments) {
+  const auto selections = parse_selections(arguments);
+  if (!selections) return selections.error();
+  CoordinatorClient coordinator{arguments.state};
+  for (const Selection& selection : *selections) {
+    if (selection.kind->name == "Pod") {
+      if (auto outcome = describe_pods(arguments, selection, coordinator); !outcome) return outcome;
+      continue;
+    }
+    const auto objects = coordinator.fetch(selection, arguments);
+    if (!objects) return objects.error();
+    if (objects->empty()) print_none_found(*selection.kind, arguments);
+    for (const json::value& object : *objects)
+      print((&object == objects->data() ? "" : "\n") + description_of(object, coordinator));
+  }
   return 0;
 }
 

@@ -146,6 +146,10 @@ Outcome doctor(const Arguments& arguments) {
   check_lock(findings, node, node != nullptr ? node->budget : file.settings.shutdown.budget);
   if (node == nullptr) return 1;
 
+  if (node->cluster_problem.empty()) Findings::fine("the coordinator is reached");
+  if (!node->cluster_problem.empty() && node->is_in_cluster)
+    findings.fail(node->cluster_problem,
+                  "Pods run on meanwhile. See `systemctl status podkeeper-coordinator` on its machine.");
   if (node->shutting_down)
     Findings::warn("the node is shut down, so no pod starts", "Run `podkeeper shutdown cancel`.");
   if (node->memory_pressure)

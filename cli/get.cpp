@@ -1,8 +1,9 @@
-#include <fmt/core.h>
+#include <poll.h>
 
+#include "api/tables.h"
 #include "cli/agent_client.h"
+#include "cli/get_objects.h"
 #include "cli/pod_query.h"
-#include "manifests/yaml_writer.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -15,57 +16,27 @@ class PodPrinter {
 
   bool is_table() const { return arguments_.output.empty() || arguments_.output == "wide"; }
 
-  void print_document(const json::value& document) const {
-    print(arguments_.output == "json" ? to_pretty_text(document)
-                                      : (arguments_.watch ? "---\n" : "") + manifests::to_yaml(document));
-  }
-
   // A version of a pod that reads as it did last time is left out.
   void print_each(const std::vector<PodListing>& pods) {
     for (const PodListing& pod : pods) {
       const JsonView metadata = JsonView{pod.document}["metadata"];
+      const api::PodSummary summary = api::summarize_pod(pod.document);
       const std::string appearance =
-          status_cell(pod).text + (is_table() ? readiness(pod) + restarts(pod) : to_text(pod.document));
+          status_cell(pod).text + (is_table() ? summary.ready + summary.restarts : to_text(pod.document));
       if (std::exchange(printed_[metadata["uid"].string()], appearance) == appearance) continue;
       if (arguments_.output == "name") {
         print("pod/" + metadata["name"].string() + "\n");
       } else if (is_table()) {
-        add_row(pod);
+        add_row(pod, summary);
       } else {
-        print_document(pod.document);
+        print_document(pod.document, arguments_);
       }
     }
     print(table_.take());
   }
 
  private:
-  // The app containers and the sidecars.
-  static std::vector<JsonView> containers(const PodListing& pod) {
-    const auto statuses = container_statuses(pod);
-    const auto inits = JsonView{pod.document}["spec"]["initContainers"].items();
-    std::vector<JsonView> lasting;
-    for (std::size_t index = 0; index < statuses.size(); ++index) {
-      if (index >= inits.size() || inits[index]["restartPolicy"]) lasting.push_back(statuses[index]);
-    }
-    return lasting;
-  }
-
-  static std::string readiness(const PodListing& pod) {
-    const auto all = containers(pod);
-    return fmt::format("{}/{}",
-                       std::ranges::count_if(all, [](JsonView container) { return container["ready"].is_true(); }),
-                       all.size());
-  }
-
-  static std::string restarts(const PodListing& pod) {
-    std::int64_t count = 0;
-    const bool initializing = status_cell(pod).text.starts_with("Init:");
-    for (const JsonView container : initializing ? container_statuses(pod) : containers(pod))
-      count += container["restartCount"].integer().value_or(0);
-    return std::to_string(count);
-  }
-
-  void add_row(const PodListing& pod) {
+  void add_row(const PodListing& pod, const api::PodSummary& summary) {
     const JsonView document = pod.document;
     const auto priority = document["spec"]["priority"].integer();
     std::vector<Cell> header;
@@ -76,14 +47,14 @@ class PodPrinter {
     };
     if (arguments_.all_spaces) column("NAMESPACE", document["metadata"]["namespace"].text());
     column("NAME", document["metadata"]["name"].text());
-    column("READY", readiness(pod));
+    column("READY", summary.ready);
     column("STATUS", status_cell(pod));
-    column("RESTARTS", restarts(pod));
-    column("AGE", age_of(document["metadata"]["creationTimestamp"]));
+    column("RESTARTS", summary.restarts);
+    column("AGE", api::age_of(document["metadata"]["creationTimestamp"], wall_now()));
     if (arguments_.output == "wide") {
       column("PRIORITY", priority ? std::to_string(*priority) : "<none>");
-      column("NODE", document["spec"]["nodeName"].text());
-      column("FILE", pod.file);
+      column("NODE", document["spec"]["nodeName"] ? document["spec"]["nodeName"].text() : "<none>");
+      column("FILE", pod.file.empty() ? "<none>" : pod.file);
     }
     if (std::exchange(needs_header_, false)) table_.add(std::move(header));
     table_.add(std::move(row));
@@ -95,12 +66,6 @@ class PodPrinter {
   std::map<std::string, std::string> printed_;
 };
 
-json::value list_of(const std::vector<PodListing>& pods) {
-  json::array items;
-  for (const PodListing& pod : pods) items.push_back(pod.document);
-  return {{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}};
-}
-
 // Beside a table they are part of the answer; beside a document they would break it.
 void print_file_errors(const agent::NodeStatus& node, bool with_table) {
   const std::string errors = format_problems(errors_among(node.problems));
@@ -109,14 +74,57 @@ void print_file_errors(const agent::NodeStatus& node, bool with_table) {
              : print_error("Files in error:\n" + errors);
 }
 
-}  // namespace
+// The agent tells of its directory's pods, and the coordinator, while it can, of the rest.
+Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClient* agent, const std::string& node,
+                   PodPrinter& printer) {
+  CoordinatorClient coordinator{arguments.state};
+  EventLoop& loop = coordinator.loop();
+  Outcome outcome = 0;
+  bool has_coordinator = true;
+  const auto show = [&](std::vector<PodListing> pods) {
+    std::erase_if(pods, [&](const PodListing& pod) { return !query.matches(pod); });
+    printer.print_each(pods);
+    if (!flush_output()) loop.stop();
+  };
+  coordinator.watch(
+      {.path = api::object_path({"Pod", query.space})},
+      [&](JsonView event) {
+        auto pod = cluster_listing(event["object"], node);
+        if (pod) pod->gone = event["type"].text() == "DELETED";
+        if (pod && event["type"].text() != "ERROR") show({*pod});
+      },
+      [&](const Error& error) {
+        has_coordinator = false;
+        if (agent != nullptr) return;
+        outcome = error;
+        loop.stop();
+      });
+  const auto hear_agent = [&] {
+    auto reply = agent->receive(0s);
+    for (; reply; reply = agent->receive(0s)) {
+      std::erase_if(reply->pods, [&](const PodListing& pod) { return pod.file.empty() && has_coordinator; });
+      show(std::move(reply->pods));
+    }
+    if (reply.error().code == ETIMEDOUT) return;
+    outcome = reply.error();
+    loop.stop();
+  };
+  std::optional<FdWatch> agent_news;
+  if (agent != nullptr) {
+    agent_news.emplace(loop, agent->fd(), POLLIN, hear_agent);
+    loop.post(hear_agent);
+  }
+  if (flush_output()) loop.run();
+  return outcome;
+}
 
-Outcome get(const Arguments& arguments) {
-  const auto query = PodQuery::parse(arguments);
+// As documents they go into `gathered`.
+Outcome get_pods(const Arguments& arguments, const Selection& selection, json::array* gathered) {
+  const auto query = PodQuery::parse(arguments, selection.names);
   if (!query) return query.error();
-  auto client = AgentClient::send(arguments.state, arguments.watch ? agent::Verb::kWatchPods : agent::Verb::kPods);
-  if (!client) return client.error();
-  auto reply = client->receive(kAgentPatience);
+  auto agent = AgentClient::send(arguments.state, arguments.watch ? agent::Verb::kWatchPods : agent::Verb::kPods);
+  const auto reply =
+      with_cluster_pods(agent ? agent->receive(kAgentPatience) : agent.error(), arguments, Detail::kAsInCluster);
   if (!reply) return reply.error();
 
   PodPrinter printer{arguments};
@@ -125,22 +133,34 @@ Outcome get(const Arguments& arguments) {
     print_file_errors(reply->node, false);
     return pods.error();
   }
-  if (!printer.is_table() && arguments.output != "name" && !arguments.watch && query->names.size() != 1) {
-    printer.print_document(list_of(*pods));
+  if (gathered != nullptr) {
+    for (const PodListing& pod : *pods) gathered->push_back(pod.document);
   } else if (pods->empty() && !arguments.watch) {
-    print_error(query->space.empty() ? "No pods found.\n"
-                                     : "No pods found in namespace " + printable(query->space) + ".\n");
+    print_none_found(*selection.kind, arguments);
   } else {
     printer.print_each(*pods);
   }
   print_file_errors(reply->node, printer.is_table() && !arguments.no_headers);
+  return arguments.watch ? watch_pods(arguments, *query, agent ? &*agent : nullptr, reply->node.name, printer) : 0;
+}
 
-  while (arguments.watch && flush_output()) {
-    reply = client->receive();
-    if (!reply) return reply.error();
-    std::erase_if(reply->pods, [&](const PodListing& pod) { return !query->matches(pod); });
-    printer.print_each(reply->pods);
+}  // namespace
+
+Outcome get(const Arguments& arguments) {
+  const auto selections = parse_selections(arguments);
+  if (!selections) return selections.error();
+  if (arguments.watch && selections->size() > 1) return Error{"--watch takes one kind"};
+  const bool is_one = selections->size() == 1 && selections->front().names.size() == 1;
+  json::array items;
+  json::array* const gathered =
+      (arguments.output == "json" || arguments.output == "yaml") && !arguments.watch && !is_one ? &items : nullptr;
+  for (const Selection& selection : *selections) {
+    auto outcome = selection.kind->name == "Pod" ? get_pods(arguments, selection, gathered)
+                                                 : get_objects(arguments, selection, gathered, selections->size() > 1);
+    if (!outcome) return outcome;
   }
+  if (gathered != nullptr)
+    print_document({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}, arguments);
   return 0;
 }
 

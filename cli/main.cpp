@@ -20,6 +20,8 @@ class CommandLine {
     add_daemons();
     add_queries();
     add_exec();
+    add_changes();
+    add_access();
     add_checks();
     add_shutdown();
   }
@@ -104,7 +106,17 @@ class CommandLine {
                           "agent --manifests /srv/manifests");
     agent.add_option("--manifests", arguments_.manifests, "The directory to watch [/etc/podkeeper/manifests]")
         ->type_name("DIR");
+    agent.add_option("--join", arguments_.join_token, "Join the cluster that gave this token [join]")
+        ->type_name("TOKEN");
     add_node_flags(agent);
+
+    CLI::App& coordinator = add(app_, "coordinator", run_coordinator, "Run the API, the controllers and the scheduler",
+                                "coordinator --listen 0.0.0.0:7443");
+    coordinator
+        .add_option("--listen", arguments_.listen, "Where kubectl and other nodes reach it [listen, 127.0.0.1:7443]")
+        ->type_name("HOST:PORT");
+    coordinator.add_flag("--child", arguments_.is_child)->group("");
+    add(app_, "answer-call", answer_call, "Serve logs or exec on standard input", "answer-call").group("");
 
     add(app_, "hold-pods", hold_pods, "The main process of podkeeper-pods.service", "hold-pods").group("");
     add_node_flags(
@@ -117,10 +129,10 @@ class CommandLine {
   }
 
   void add_selection(CLI::App& command) {
-    command.add_option("WHAT", arguments_.operands, "pods [NAME...], or pod/NAME")->required();
+    command.add_option("WHAT", arguments_.operands, "KIND [NAME...], or KIND/NAME")->required();
     add_namespace_flag(command);
     command.add_flag("-A,--all-namespaces", arguments_.all_spaces, "Look in every namespace");
-    command.add_option("-l,--selector", arguments_.selector, "Only pods with these labels, like app=web")
+    command.add_option("-l,--selector", arguments_.selector, "Only those with these labels, like app=web")
         ->type_name("LABELS");
   }
 
@@ -129,14 +141,14 @@ class CommandLine {
   }
 
   void add_queries() {
-    CLI::App& list = add(app_, "get", get, "List pods, and files in error", "get pods -o wide");
+    CLI::App& list = add(app_, "get", get, "List pods or other objects, and files in error", "get pods -o wide");
     add_selection(list);
     add_output_flag(list, {"wide", "json", "yaml", "name"});
     list.add_flag("-w,--watch", arguments_.watch, "Go on printing each change");
     list.add_flag("--no-headers", arguments_.no_headers, "Leave out the column names");
 
-    add_selection(
-        add(app_, "describe", describe, "Show a pod's state and events, even after its removal", "describe pod web"));
+    add_selection(add(app_, "describe", describe, "Show an object's state and events; a pod's even after its removal",
+                      "describe pod web"));
 
     CLI::App& log = add(app_, "logs", logs, "Print a container's output", "logs -f web");
     log.add_option("POD", arguments_.operands, "The pod, and optionally a container")->required()->expected(1, 2);
@@ -155,6 +167,42 @@ class CommandLine {
     command.add_option("-c,--container", arguments_.container, "The container [the first]")->type_name("NAME");
     command.add_flag("-i,--stdin", arguments_.input, "Pass standard input on");
     command.add_flag("-t,--tty", arguments_.terminal, "Give the command a terminal");
+  }
+
+  CLI::Option* add_file_flag(CLI::App& command) {
+    return command.add_option("-f,--filename", arguments_.files, "A file, a directory, or - for standard input")
+        ->type_name("FILE");
+  }
+
+  void add_changes() {
+    CLI::App& applying =
+        add(app_, "apply", apply, "Make the cluster's objects be as manifests say", "apply -f web.yaml");
+    add_file_flag(applying)->required();
+    add_namespace_flag(applying);
+
+    CLI::App& deleting = add(app_, "delete", remove, "Delete objects from the cluster", "delete deployment web");
+    add_selection(deleting);
+    add_file_flag(deleting)->excludes(deleting.get_option("WHAT")->required(false));
+    deleting.add_option("--grace-period", arguments_.grace, "Seconds for a pod to stop [its own]")->type_name("N");
+    deleting.add_flag("--force", arguments_.force, "Forget a pod without waiting for its node to stop it");
+    deleting.add_flag("--wait", arguments_.wait, "With =false, return before the objects are gone");
+    deleting.add_option("--cascade", arguments_.cascade, "What becomes of dependents [background]")
+        ->type_name("")
+        ->check(CLI::IsMember({"background", "foreground", "orphan"}));
+
+    CLI::App& scaling = add(app_, "scale", scale, "Set the number of replicas", "scale deployment/web --replicas 3");
+    add_selection(scaling);
+    scaling.add_option("--replicas", arguments_.replicas, "How many")->type_name("N")->required();
+  }
+
+  void add_access() {
+    CLI::App& joining = add(app_, "token", token, "Print a token with which machines can join", "token --ttl 1h");
+    joining.add_option("--ttl", arguments_.lifetime, "How long it is good for [24h]")->type_name("DURATION");
+    CLI::App& access =
+        add(app_, "kubeconfig", kubeconfig, "Print an administrator's kubeconfig", "kubeconfig > ~/.kube/config");
+    for (CLI::App* command : {&joining, &access})
+      command->add_option("--address", arguments_.address, "Where the coordinator is reached [its own]")
+          ->type_name("HOST:PORT");
   }
 
   void add_checks() {

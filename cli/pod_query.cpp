@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include <fmt/core.h>
-
+#include "api/tables.h"
 #include "base/json_fields.h"
 #include "base/state_file.h"
 #include "cli/agent_client.h"
+#include "cli/coordinator_client.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -39,40 +39,21 @@ Error not_found(const std::string& name, const std::string& space, const std::ve
   return {"pod " + quote(name) + " not found" + suggestion(name, names)};
 }
 
-// While the init containers are at work; nothing after that.
-std::optional<Cell> init_status(JsonView status) {
-  const auto conditions = status["conditions"].items();
-  const auto is_unmet = [](JsonView condition) {
-    return condition["type"].text() == "Initialized" && condition["status"].text() == "False";
-  };
-  if (std::ranges::none_of(conditions, is_unmet)) return std::nullopt;
-  const auto containers = status["initContainerStatuses"].items();
-  const auto current = std::ranges::find_if(
-      containers, [](JsonView container) { return !container["ready"].is_true() && !container["started"].is_true(); });
-  const JsonView state = current == containers.end() ? JsonView{} : (*current)["state"];
-  const std::string reason = (state["waiting"] ? state["waiting"] : state["terminated"])["reason"].string();
-  if (!reason.empty() && reason != "PodInitializing" && reason != "ContainerCreating")
-    return Cell{"Init:" + reason, Colour::kRed};
-  return Cell{fmt::format("Init:{}/{}", current - containers.begin(), containers.size()), Colour::kYellow};
+Colour colour_of(std::string_view status, JsonView pod) {
+  if (status == "Running") return Colour::kGreen;
+  if (status == "Completed") return Colour::kPlain;
+  const auto under_way = words("Terminating Pending ContainerCreating PodInitializing SchedulingGated");
+  const bool is_counting_init = status.starts_with("Init:") && status.find('/') != std::string_view::npos;
+  return pod["status"]["reason"] || is_counting_init || std::ranges::count(under_way, status) > 0 ? Colour::kYellow
+                                                                                                  : Colour::kRed;
 }
 
 }  // namespace
 
-Result<PodQuery> PodQuery::parse(const Arguments& arguments) {
+Result<PodQuery> PodQuery::parse(const Arguments& arguments, std::vector<std::string> names) {
   auto selector = manifests::Selector::parse(arguments.selector);
   if (!selector) return selector.error();
-  PodQuery query{.space = arguments.all_spaces ? "" : arguments.space, .selector = std::move(*selector)};
-  for (const std::string& operand : arguments.operands) {
-    const auto parts = split(operand, '/');
-    const bool names_type = parts.size() > 1 || &operand == &arguments.operands.front();
-    const std::string type = lower_case(parts.front());
-    if (names_type && type != "pods" && type != "pod" && type != "po" && type != "all") {
-      return Error{"unknown resource type " + quote(parts.front()) +
-                   "; this node has pods, as in `podkeeper get pods`"};
-    }
-    if (parts.size() > 1 || !names_type) query.names.emplace_back(parts.back());
-  }
-  return query;
+  return PodQuery{std::move(names), arguments.all_spaces ? "" : arguments.space, std::move(*selector)};
 }
 
 bool PodQuery::matches(const PodListing& pod) const {
@@ -84,7 +65,7 @@ Result<std::vector<PodListing>> PodQuery::select(const std::vector<PodListing>& 
   std::map<std::pair<std::string, std::string>, const PodListing*> chosen;
   for (const PodListing& pod : pods) {
     if (!matches(pod) || (pod.gone && (!include_gone || names.empty()))) continue;
-    const PodListing*& best = chosen[{metadata(pod)["namespace"].string(), pod.name}];
+    const PodListing*& best = chosen[{metadata(pod)["namespace"].string(), metadata(pod)["name"].string()}];
     if (best == nullptr || precedence(pod) > precedence(*best)) best = &pod;
   }
   std::vector<PodListing> selected;
@@ -99,21 +80,29 @@ Result<std::vector<PodListing>> PodQuery::select(const std::vector<PodListing>& 
 
 std::vector<JsonView> container_statuses(const PodListing& pod) {
   const JsonView status = JsonView{pod.document}["status"];
-  std::vector<JsonView> statuses = status["initContainerStatuses"].items();
-  std::ranges::copy(status["containerStatuses"].items(), std::back_inserter(statuses));
+  std::vector<JsonView> statuses;
+  for (const JsonView container : manifests::containers_of(pod.document)) {
+    const JsonView found = status["containerStatuses"].item_with("name", container["name"].text());
+    statuses.push_back(found ? found : status["initContainerStatuses"].item_with("name", container["name"].text()));
+  }
   return statuses;
 }
 
 Result<ContainerChoice> ContainerChoice::find(const std::vector<PodListing>& pods, const Arguments& arguments,
                                               std::string_view name) {
-  const PodQuery query{.names = {std::string{split(arguments.operands.front(), '/').back()}},
-                       .space = arguments.space,
-                       .include_gone = true};
-  const auto selected = query.select(pods);
+  Result<std::vector<PodListing>> selected = Error{"this node no longer has the pod"};
+  if (arguments.pod_uid.empty())
+    selected = PodQuery{.names = {std::string{split(arguments.operands.front(), '/').back()}},
+                        .space = arguments.space,
+                        .include_gone = true}
+                   .select(pods);
+  for (const PodListing& pod : pods) {
+    if (metadata(pod)["uid"].text() == arguments.pod_uid) selected = std::vector{pod};
+  }
   if (!selected) return selected.error();
   const PodListing& pod = selected->front();
   std::vector<std::string_view> names;
-  for (const JsonView status : container_statuses(pod)) names.push_back(status["name"].text());
+  for (const JsonView container : manifests::containers_of(pod.document)) names.push_back(container["name"].text());
 
   if (name.empty()) name = metadata(pod)["annotations"]["kubectl.kubernetes.io/default-container"].text();
   if (name.empty()) {
@@ -123,6 +112,11 @@ Result<ContainerChoice> ContainerChoice::find(const std::vector<PodListing>& pod
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) return Error{"the pod has no container " + quote(name) + "; it has " + join(names, ", ")};
   return ContainerChoice{pod, static_cast<std::size_t>(found - names.begin())};
+}
+
+api::Request ContainerChoice::request_for(std::string_view subresource) const {
+  return {.path = api::object_path(manifests::ObjectKey::of(pod.document)) + "/" + std::string{subresource},
+          .query = {{"container", name()}}};
 }
 
 std::string ContainerChoice::why_waiting() const {
@@ -142,7 +136,7 @@ Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state) {
   auto live = AgentClient::ask(state, agent::Verb::kPods);
   if (live || live.error().code != ECONNREFUSED) return live;
   const std::string node_name = JsonView{read_state_file(state.last_good_settings()).value_or({})}["nodeName"].string();
-  agent::Reply recorded;
+  agent::Reply recorded{.node = {.name = node_name}};
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {
     auto pod = from_json<agent::Pod>(read_state_file(state.pod_record(uid)).value_or({}));
     if (pod.uid != uid || !pod.manifest.document.is_object()) continue;
@@ -154,25 +148,38 @@ Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state) {
   return recorded;
 }
 
-Cell status_cell(const PodListing& pod) {
-  const JsonView status = JsonView{pod.document}["status"];
-  if (pod.gone) return {"Removed", Colour::kFaint};
-  if (metadata(pod)["deletionTimestamp"]) return {"Terminating", Colour::kYellow};
-  if (status["reason"]) return {status["reason"].text(), Colour::kYellow};
-  for (const JsonView condition : status["conditions"].items()) {
-    if (condition["type"].text() == "DisruptionTarget") return {"Terminating", Colour::kYellow};
-  }
-  if (auto init = init_status(status)) return std::move(*init);
-  for (const JsonView container : status["containerStatuses"].items()) {
-    const JsonView state = container["state"];
-    const std::string_view reason = (state["waiting"] ? state["waiting"] : state["terminated"])["reason"].text();
-    if (reason == "ContainerCreating" || reason == "PodInitializing") return {reason, Colour::kYellow};
-    if (!reason.empty() && reason != "Completed") return {reason, Colour::kRed};
-  }
-  return status["phase"].text() == "Succeeded" ? Cell{"Completed"} : Cell{status["phase"].text(), Colour::kGreen};
+std::optional<PodListing> cluster_listing(JsonView document, const std::string& own_node) {
+  const JsonView annotations = document["metadata"]["annotations"];
+  if (annotations[api::kMirrorAnnotation] && document["spec"]["nodeName"].text() == own_node) return std::nullopt;
+  return PodListing{document.value(), document["metadata"]["name"].string(),
+                    annotations[api::kFileAnnotation].string()};
 }
 
-std::string age_of(JsonView time) { return format_age(wall_now() - parse_rfc3339(time.text()).value_or(wall_now())); }
+Result<agent::Reply> with_cluster_pods(Result<agent::Reply> own, const Arguments& arguments, Detail detail) {
+  if (!arguments.pod_uid.empty()) return own;
+  CoordinatorClient coordinator{arguments.state};
+  const auto list =
+      coordinator.ask({.path = api::object_path({"Pod", arguments.all_spaces ? "" : arguments.space})}, kShortPatience);
+  if (!list && own && own->node.is_in_cluster)
+    print_error("Only this node's pods are known: " + printable(list.error().message) + "\n");
+  if (!list) return own;
+  agent::Reply reply = own.value_or({});
+  std::map<std::string, std::size_t> places;
+  for (const PodListing& pod : reply.pods) places.emplace(metadata(pod)["uid"].string(), places.size());
+  for (const JsonView document : JsonView{*list}["items"].items()) {
+    auto listing = cluster_listing(document, reply.node.name);
+    const auto place = places.find(document["metadata"]["uid"].string());
+    if (listing && (place == places.end() || detail == Detail::kAsInCluster))
+      (place == places.end() ? reply.pods.emplace_back() : reply.pods[place->second]) = std::move(*listing);
+  }
+  return reply;
+}
+
+Cell status_cell(const PodListing& pod) {
+  if (pod.gone) return {"Removed", Colour::kFaint};
+  const std::string status = api::summarize_pod(pod.document).status;
+  return {status, colour_of(status, pod.document)};
+}
 
 std::string format_problems(const std::vector<agent::FileProblem>& problems) {
   std::string text;

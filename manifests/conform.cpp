@@ -169,10 +169,10 @@ json::value conform(const Field& field, const Schema& schema, std::string_view t
   return field ? conform_scalar(field, type) : zero_value(type);
 }
 
-void report_unsupported(const Field& field, const Schema& schema, std::string_view type) {
+void report_unsupported(const Field& field, const Schema& schema, std::string_view type, Venue venue) {
   if (type.starts_with(kListOf)) {
     if (!schema.contains(type.substr(kListOf.size()))) return;
-    for (const Field& item : field.items()) report_unsupported(item, schema, type.substr(kListOf.size()));
+    for (const Field& item : field.items()) report_unsupported(item, schema, type.substr(kListOf.size()), venue);
     return;
   }
   const auto rules = schema.find(type);
@@ -180,14 +180,16 @@ void report_unsupported(const Field& field, const Schema& schema, std::string_vi
   for (const Field& child : field.children()) {
     const auto rule = std::ranges::find(rules->second, child.key(), &FieldRule::name);
     if (rule == rules->second.end()) continue;
-    if (rule->support == Support::kHonoured) {
-      report_unsupported(child, schema, rule->type);
+    const std::string unsupported =
+        rule->honoured_by_coordinator ? "is not supported in a node's own manifests" : "is not supported";
+    if (rule->support == Support::kHonoured || (rule->honoured_by_coordinator && venue == Venue::kCoordinator)) {
+      report_unsupported(child, schema, rule->type, venue);
     } else if (needs_no_action(child, *rule)) {
       continue;
     } else if (rule->support == Support::kIgnored) {
-      child.warn("is not supported, and has no effect");
+      child.warn(unsupported + ", and has no effect");
     } else {
-      child.report(Severity::kRefusal, "is not supported, so the pod will not start");
+      child.report(Severity::kRefusal, unsupported + ", so the pod will not start");
     }
   }
 }

@@ -39,26 +39,34 @@ void complete_service(json::object& service) {
 }
 
 constexpr std::string_view kApps = "apps/v1";
+// In an order in which they can be created: nothing needs a later one to exist.
 constexpr std::array kKinds{
-    Kind{"Pod", "v1", true, dns_subdomain_fault, validate_pod, complete_pod, true},
-    Kind{"PriorityClass", "scheduling.k8s.io/v1", false, dns_subdomain_fault, validate_priority_class, nullptr, true},
-    Kind{"ConfigMap", "v1", true, dns_subdomain_fault, validate_config_map, nullptr, true},
-    Kind{"Secret", "v1", true, dns_subdomain_fault, validate_secret, nullptr, true},
-    Kind{"ReplicaSet", kApps, true, dns_subdomain_fault, validate_replica_set},
-    Kind{"Deployment", kApps, true, dns_subdomain_fault, validate_deployment},
-    Kind{"StatefulSet", kApps, true, dns_label_fault, validate_stateful_set},
-    Kind{"Service", "v1", true, service_name_fault, validate_service, complete_service},
-    Kind{"PersistentVolumeClaim", "v1", true, dns_subdomain_fault, validate_claim},
-    Kind{"PersistentVolume", "v1", false, dns_subdomain_fault, validate_persistent_volume},
-    Kind{"StorageClass", "storage.k8s.io/v1", false, dns_subdomain_fault, validate_storage_class},
-    Kind{"Namespace", "v1", false, dns_label_fault},
-    Kind{"ServiceAccount", "v1", true, dns_subdomain_fault},
+    Kind{"Namespace", "v1", "namespaces", "ns", false, Use::kInCluster, nullptr, nullptr, dns_label_fault},
+    Kind{"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", "pc", false, Use::kOnNode,
+         validate_priority_class},
+    Kind{"StorageClass", "storage.k8s.io/v1", "storageclasses", "sc", false, Use::kInCluster, validate_storage_class},
+    Kind{"ConfigMap", "v1", "configmaps", "cm", true, Use::kOnNode, validate_config_map},
+    Kind{"Secret", "v1", "secrets", "", true, Use::kOnNode, validate_secret},
+    Kind{"ServiceAccount", "v1", "serviceaccounts", "sa", true, Use::kStored},
+    Kind{"PersistentVolume", "v1", "persistentvolumes", "pv", false, Use::kInCluster, validate_persistent_volume},
+    Kind{"PersistentVolumeClaim", "v1", "persistentvolumeclaims", "pvc", true, Use::kInCluster, validate_claim},
+    Kind{"Pod", "v1", "pods", "po", true, Use::kOnNode, validate_pod, complete_pod},
+    Kind{"Service", "v1", "services", "svc", true, Use::kStored, validate_service, complete_service,
+         service_name_fault},
+    Kind{"Deployment", kApps, "deployments", "deploy", true, Use::kInCluster, validate_deployment},
+    Kind{"ReplicaSet", kApps, "replicasets", "rs", true, Use::kInCluster, validate_replica_set},
+    Kind{"StatefulSet", kApps, "statefulsets", "sts", true, Use::kInCluster, validate_stateful_set, nullptr,
+         dns_label_fault},
+    Kind{"ControllerRevision", kApps, "controllerrevisions", "", true, Use::kServerMade},
+    Kind{"Node", "v1", "nodes", "no", false, Use::kServerMade, validate_node},
+    Kind{"Lease", "coordination.k8s.io/v1", "leases", "", true, Use::kServerMade},
+    Kind{"Event", "v1", "events", "ev", true, Use::kServerMade},
 };
 
 // The other kinds of the API groups that hold ours, so that a misspelt kind can be told from an unserved one.
 constexpr std::string_view kUnservedKinds =
-    "Binding ComponentStatus ControllerRevision CronJob DaemonSet Endpoints Event Ingress Job LimitRange List Node "
-    "PodTemplate ReplicationController ResourceQuota";
+    "Binding ComponentStatus CronJob DaemonSet Endpoints Ingress Job LimitRange List PodTemplate ReplicationController "
+    "ResourceQuota";
 
 bool is_our_group(std::string_view api_version) {
   const auto slash = api_version.find('/');
@@ -67,6 +75,16 @@ bool is_our_group(std::string_view api_version) {
 }
 
 }  // namespace
+
+std::span<const Kind> all_kinds() { return kKinds; }
+
+const Kind* kind_called(std::string_view word) {
+  const std::string name = lower_case(word.substr(0, word.find('.')));
+  const auto* found = std::ranges::find_if(kKinds, [&](const Kind& kind) {
+    return name == kind.plural || name == kind.short_name || name == lower_case(kind.name);
+  });
+  return found == kKinds.end() || name.empty() ? nullptr : found;
+}
 
 const Kind* find_kind(std::string_view name) {
   const auto* found = std::ranges::find(kKinds, name, &Kind::name);
@@ -92,18 +110,19 @@ const Kind* identify(const Field& document) {
   // A custom resource may share its kind's name with one of ours.
   const std::string_view group = version.text().substr(0, version.text().find('/'));
   const bool custom = group.find('.') != std::string_view::npos && !group.ends_with(".k8s.io");
-  if (const Kind* kind = custom ? nullptr : find_kind(name.text())) {
+  const Kind* kind = custom ? nullptr : find_kind(name.text());
+  if (kind != nullptr && kind->use != Use::kServerMade) {
     if (kind->api_version == version.text()) return kind;
     version.error(quote(version.text()) + " does not serve " + name.string() + "; use " +
                   std::string{kind->api_version});
     return nullptr;
   }
   std::vector<std::string_view> known = words(kUnservedKinds);
-  if (!is_our_group(version.text()) || std::ranges::count(known, name.text()) > 0) {
+  if (kind != nullptr || !is_our_group(version.text()) || std::ranges::count(known, name.text()) > 0) {
     name.warn(printable(name.text()) + " is not supported, and is skipped");
     return nullptr;
   }
-  for (const Kind& kind : kKinds) known.insert(known.begin(), kind.name);
+  for (const Kind& served : kKinds) known.insert(known.begin(), served.name);
   name.error("unknown kind " + quote(name.text()) + suggestion(name.text(), known));
   return nullptr;
 }

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kMostDiagnostics = 1000;
 
-json::value normalize(const Field& written, const Kind& kind) {
+json::value normalize(const Field& written, const Kind& kind, std::string_view space = "default") {
   json::value document = conform(written, kubernetes_schema(), kind.name);
   json::object& object = document.as_object();
   object.erase("status");
@@ -26,7 +26,7 @@ json::value normalize(const Field& written, const Kind& kind) {
   if (!kind.namespaced) {
     metadata.erase("namespace");
   } else if (JsonView{metadata["namespace"]}.text().empty()) {
-    metadata["namespace"] = "default";
+    metadata["namespace"] = space;
   }
   if (kind.complete != nullptr) kind.complete(object);
   return document;
@@ -49,7 +49,14 @@ void check_images(const Field& pod_spec, const ImageRule& rule) {
   }
 }
 
-std::optional<Object> read_object(const Document& written, const ImageRule& image_rule, Diagnostics& diagnostics) {
+void check(const Field& normal, const Kind& kind, Venue venue) {
+  validate_metadata(normal["metadata"], kind.name_rule);
+  if (kind.validate != nullptr) kind.validate(normal);
+  report_unsupported(normal, kubernetes_schema(), kind.name, venue);
+  if (kind.use == Use::kStored) normal["kind"].warn(std::string{kind.name} + " is stored, but has no effect");
+}
+
+std::optional<Object> read_object(const Document& written, const Reading& reading, Diagnostics& diagnostics) {
   const Field root{written.value, written.source, diagnostics};
   if (!written.value.is_object()) {
     root.error("a document must be a map with apiVersion, kind and metadata");
@@ -58,17 +65,10 @@ std::optional<Object> read_object(const Document& written, const ImageRule& imag
   const Kind* kind = identify(root);
   if (kind == nullptr) return std::nullopt;
 
-  json::value document = normalize(root, *kind);
+  json::value document = normalize(root, *kind, reading.space);
   const Field normal{document, written.source, diagnostics};
-  validate_metadata(normal["metadata"], kind->name_rule);
-  if (kind->validate != nullptr) kind->validate(normal);
-  if (kind->acted_on) {
-    report_unsupported(normal, kubernetes_schema(), kind->name);
-    if (image_rule) check_images(normal["spec"], image_rule);
-  } else if (!has_errors(diagnostics)) {
-    std::erase_if(diagnostics, [](const Diagnostic& found) { return found.severity == Severity::kRefusal; });
-    normal["kind"].warn(std::string{kind->name} + " is checked, but has no effect on a node");
-  }
+  check(normal, *kind, kind->use == Use::kOnNode ? reading.venue : Venue::kCoordinator);
+  if (reading.image_rule && kind->name == "Pod") check_images(normal["spec"], reading.image_rule);
   if (has_errors(diagnostics)) return std::nullopt;
   generate_name(document);
   return Object{std::move(document), written.source.line, diagnostics};
@@ -97,7 +97,7 @@ ObjectKey ObjectKey::of(JsonView document) {
   return {document["kind"].string(), document["metadata"]["namespace"].string(), document["metadata"]["name"].string()};
 }
 
-ManifestFile parse_manifests(std::string_view bytes, const ImageRule& image_rule) {
+ManifestFile parse_manifests(std::string_view bytes, const Reading& reading) {
   ManifestFile file;
   std::vector<Document> documents;
   for (Document& document : read_yaml(bytes, file.diagnostics)) unwrap_lists(std::move(document), documents);
@@ -107,7 +107,7 @@ ManifestFile parse_manifests(std::string_view bytes, const ImageRule& image_rule
   std::map<ObjectKey, int> first_lines;
   for (const Document& document : documents) {
     Diagnostics found;
-    if (auto object = read_object(document, image_rule, found)) {
+    if (auto object = read_object(document, reading, found)) {
       const auto [first, is_new] = first_lines.emplace(object->key(), object->line);
       if (is_new) {
         file.objects.push_back(std::move(*object));
@@ -143,6 +143,14 @@ Result<std::string> read_trusted_file(const Path& path) {
   auto bytes = read_all(file.get(), path, kLargestFile);
   if (!bytes && bytes.error().code == EFBIG) return too_large;
   return bytes;
+}
+
+Object check_object(const json::value& written, const Kind& kind) {
+  const SourceMap nowhere;
+  Object object;
+  object.document = normalize(Field{written, nowhere, object.warnings}, kind);
+  check(Field{object.document, nowhere, object.warnings}, kind, Venue::kCoordinator);
+  return object;
 }
 
 json::value renormalize(const json::value& document) {

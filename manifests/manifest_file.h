@@ -7,7 +7,8 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "manifests/diagnostic.h"
+#include "manifests/conform.h"
+#include "manifests/kinds.h"
 
 namespace podkeeper::manifests {
 
@@ -20,6 +21,12 @@ struct ObjectKey {
   static ObjectKey of(JsonView document);
   // "Pod default/web"
   std::string describe() const { return kind + " " + (space.empty() ? "" : space + "/") + name; }
+
+  static void fields(auto& self, auto visit) {
+    visit("kind", self.kind);
+    visit("namespace", self.space);
+    visit("name", self.name);
+  }
 };
 
 struct Object {
@@ -45,7 +52,16 @@ struct ManifestFile {
 // Why an image cannot be run, or nothing. Only a node's settings can say.
 using ImageRule = std::function<std::string(std::string_view)>;
 
-ManifestFile parse_manifests(std::string_view bytes, const ImageRule& image_rule = nullptr);
+struct Reading {
+  ImageRule image_rule;
+  Venue venue = Venue::kNode;
+  std::string space = "default";  // For objects that name none.
+};
+
+ManifestFile parse_manifests(std::string_view bytes, const Reading& reading = {});
+
+// A map as the coordinator is given it. Its `warnings` may hold errors.
+Object check_object(const json::value& written, const Kind& kind);
 
 // The bytes of a manifest or settings file. Refuses one that is too large, or that any user could have written.
 Result<std::string> read_trusted_file(const Path& path);

@@ -21,6 +21,11 @@ FieldRule parse_rule(std::span<const std::string_view> columns) {
       rule.one_of = value;
     } else if (name == "default") {
       rule.default_value = value;
+    } else if (name.starts_with("merged")) {
+      rule.merged = true;
+      if (name == "merged-by") rule.merge_key = value;
+    } else if (name == "on-a-node") {
+      rule.honoured_by_coordinator = true;
     } else if (name == "unless") {
       rule.harmless_value = value;
     } else {

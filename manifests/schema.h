@@ -16,9 +16,12 @@ struct FieldRule {
   std::string_view one_of;
   std::string_view default_value;
   std::string_view harmless_value;
+  std::string_view merge_key;
+  bool merged = false;
   bool required = false;
   bool zero_is_unset = false;
   Support support = Support::kHonoured;
+  bool honoured_by_coordinator = false;
 };
 
 using Schema = std::map<std::string_view, std::vector<FieldRule>>;

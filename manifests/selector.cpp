@@ -65,6 +65,20 @@ Selector Selector::of(JsonView selector) {
   return built;
 }
 
+std::string Selector::text() const {
+  std::vector<std::string> parts;
+  for (const auto& [key, negated, values] : requirements_) {
+    if (values.empty()) {
+      parts.push_back((negated ? "!" : "") + key);
+    } else if (values.size() == 1) {
+      parts.push_back(key + (negated ? "!=" : "=") + values.front());
+    } else {
+      parts.push_back(key + (negated ? " notin (" : " in (") + join(values, ",") + ")");
+    }
+  }
+  return join(parts, ",");
+}
+
 bool Selector::matches(JsonView labels) const {
   return std::ranges::all_of(requirements_, [&](const Requirement& requirement) {
     const JsonView label = labels[requirement.key];

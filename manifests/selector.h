@@ -17,6 +17,8 @@ class Selector {
 
   bool empty() const { return requirements_.empty(); }
   bool matches(JsonView labels) const;
+  // As parse() reads it.
+  std::string text() const;
 
  private:
   struct Requirement {

@@ -41,6 +41,7 @@ void validate_pod_spec(const Field& spec, std::set<std::string> volumes);
 void validate_claim_spec(const Field& spec);
 
 void validate_pod(const Field& pod);
+void validate_node(const Field& node);
 void validate_priority_class(const Field& priority_class);
 void validate_config_map(const Field& config_map);
 void validate_secret(const Field& secret);

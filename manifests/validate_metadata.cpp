@@ -8,7 +8,9 @@ constexpr std::size_t kLargestAnnotations = 256U << 10U;
 }  // namespace
 
 void check_annotations(const Field& annotations) {
-  const std::vector<std::string_view> ours{"podkeeper/network", "podkeeper/scale-down", "podkeeper/failover-after"};
+  const std::vector<std::string_view> ours{
+      "podkeeper/network",  "podkeeper/scale-down",         "podkeeper/failover-after", "podkeeper/file",
+      "podkeeper/refusals", "podkeeper/shared-volume-root", "podkeeper/volume-root",    "podkeeper/folder-made"};
   std::size_t size = 0;
   for (const Field& annotation : annotations.children()) {
     const std::string_view key = annotation.key();
@@ -18,6 +20,7 @@ void check_annotations(const Field& annotations) {
     }
     size += key.size() + annotation.text().size();
   }
+  check_choice(annotations["podkeeper/scale-down"], {"newest", "oldest"});
   if (size > kLargestAnnotations) annotations.error("are larger than 256 KiB together");
 }
 

@@ -4,9 +4,14 @@
 namespace podkeeper::manifests {
 namespace {
 
+constexpr std::int64_t kMostReplicas = 10'000;
+// A revision's name is the set's and 11 more, and has to fit in a label.
+constexpr std::size_t kLongestStatefulSetName = 52;
+
 void check_pod_set(const Field& spec, std::set<std::string> claims = {}) {
   spec.require();
   for (const char* count : {"replicas", "minReadySeconds"}) check_not_negative(spec[count]);
+  spec["replicas"].require_range(0, kMostReplicas);
   const Field labels = spec["template"]["metadata"]["labels"];
   const Selector selector = Selector::of(spec["selector"]);
   check_label_selector(spec["selector"]);
@@ -53,6 +58,8 @@ void validate_deployment(const Field& deployment) {
 
 void validate_stateful_set(const Field& set) {
   const Field spec = set["spec"];
+  if (set["metadata"]["name"].text().size() > kLongestStatefulSetName)
+    set["metadata"]["name"].error("must be at most 52 characters, or its pods' labels would be too long");
   std::set<std::string> claims;
   for (const Field& claim : spec["volumeClaimTemplates"].items()) {
     check_name(claim["metadata"]["name"], dns_label_fault);

@@ -38,3 +38,16 @@
 
 # Serves /metrics without authentication. By default they are only on the socket metrics.sock in the state directory.
 #metricsBindAddress: 127.0.0.1:10249
+
+# Where the coordinator listens for kubectl and other machines. For a cluster, 0.0.0.0:7443.
+#listen: 127.0.0.1:7443
+
+# On each other machine: what `podkeeper token` prints on the first. Whoever reads it can join, so chmod 600 this file.
+#join: ""
+
+# A file system that every node has mounted, for claims of the class `shared`. None by default.
+#sharedVolumeRoot: /mnt/shared/podkeeper
+
+# The coordinator's: the silence after which a node is Unknown, and how long a node's certificate lasts unrenewed.
+#nodeMonitorGracePeriod: 20s
+#nodeCertificateLifetime: 8760h

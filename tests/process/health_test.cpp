@@ -201,9 +201,9 @@ TEST_F(Health, MetricsPassPromtoolAndAreOnTheNetworkOnlyIfConfigured) {
   EXPECT_EQ(shell("set -o pipefail; curl -sf 127.0.0.1:10249/metrics | " + promtool), "");
   EXPECT_EQ(
       shell(
-          "for how in '127.0.0.1:10249/' '-XPUT 127.0.0.1:10249/metrics' \"-HBig:$(seq -s, 5000) 127.0.0.1:10249\"; do "
+          "for how in '127.0.0.1:10249/' '-XPUT 127.0.0.1:10249/metrics' \"-HBig:$(seq -s, 9000) 127.0.0.1:10249\"; do "
           "curl -so /dev/null -w '%{http_code} ' $how || true; done"),
-      "404 405 400 ");
+      "404 405 431 ");
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 #include "base/time.h"
 
-namespace podkeeper::agent {
+namespace podkeeper {
 
 // Names, each with the one time at which it next needs attention.
 class Agenda {
@@ -36,4 +36,4 @@ class Agenda {
   std::set<std::pair<Instant, std::string>> order_;
 };
 
-}  // namespace podkeeper::agent
+}  // namespace podkeeper

@@ -1,18 +1,20 @@
-// The agent's own log. Messages are made printable here, so they may quote anything.
+// A daemon's own log. Messages are made printable here, so they may quote anything.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
 
-namespace podkeeper::agent::log {
+namespace podkeeper::log {
 
-// To the journal under systemd, and otherwise to standard error.
-void open();
+enum class Target : std::uint8_t { kStandardError, kJournal };
+
+void open(Target target);
 // To the given function instead, on the thread that logs.
 void open(std::function<void(bool is_warning, const std::string& message)> sink);
 
 void info(std::string_view message);
 void warn(std::string_view message);
 
-}  // namespace podkeeper::agent::log
+}  // namespace podkeeper::log

@@ -1,4 +1,4 @@
-#include "agent/log.h"
+#include "base/log.h"
 
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
@@ -6,9 +6,8 @@
 #include <spdlog/spdlog.h>
 
 #include "base/text.h"
-#include "systemd/notify.h"
 
-namespace podkeeper::agent::log {
+namespace podkeeper::log {
 namespace {
 
 using Sink = std::function<void(bool, const std::string&)>;
@@ -33,8 +32,8 @@ void use(spdlog::sink_ptr sink) {
 
 }  // namespace
 
-void open() {
-  if (systemd::stderr_is_journal()) return use(std::make_shared<spdlog::sinks::systemd_sink_mt>());
+void open(Target target) {
+  if (target == Target::kJournal) return use(std::make_shared<spdlog::sinks::systemd_sink_mt>());
   use(std::make_shared<spdlog::sinks::stderr_sink_mt>());
 }
 
@@ -44,4 +43,4 @@ void info(std::string_view message) { spdlog::default_logger_raw()->log(spdlog::
 
 void warn(std::string_view message) { spdlog::default_logger_raw()->log(spdlog::level::warn, printable(message)); }
 
-}  // namespace podkeeper::agent::log
+}  // namespace podkeeper::log

@@ -1,17 +1,18 @@
+// What a pod takes up on a node, as the scheduler and the agent both count it.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "base/json.h"
 #include "manifests/quantity.h"
 
-namespace podkeeper::agent {
+namespace podkeeper::manifests {
 
 // Zero if it is absent.
-inline manifests::Quantity amount_of(JsonView quantity) {
-  return manifests::Quantity::parse(quantity.text()).value_or(manifests::Quantity{});
-}
+inline Quantity amount_of(JsonView quantity) { return Quantity::parse(quantity.text()).value_or(Quantity{}); }
 
 // Amounts are capped far above any machine's, so that sums of them cannot overflow.
 struct Resources {
@@ -41,4 +42,19 @@ struct Resources {
   Resources at_least(const Resources& other) const { return *this + (other - *this); }
 };
 
-}  // namespace podkeeper::agent
+struct HostPort {
+  std::string name;     // "8080/TCP"
+  std::string address;  // Empty for all of the host's.
+
+  bool clashes_with(const HostPort& other) const {
+    return name == other.name && (address.empty() || other.address.empty() || address == other.address);
+  }
+};
+
+// The init containers first.
+std::vector<JsonView> containers_of(JsonView pod);
+// The most that its "requests" or its "limits" come to at any one time.
+Resources peak_resources(JsonView pod, std::string_view which);
+std::vector<HostPort> host_ports_of(JsonView pod);
+
+}  // namespace podkeeper::manifests

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "agent/call_relay.h"
+#include "agent/manifest_directory.h"
+#include "agent/membership.h"
+#include "agent/reporter.h"
+
+namespace podkeeper::agent {
+
+// Keeps a node and its coordinator in step. After any failure it connects afresh, and both sides tell everything again.
+// Meanwhile the node carries on with what it was last told, which is kept on disk.
+class ClusterLink {
+ public:
+  // With no membership, the coordinator is this machine's, and gets the directory's workloads too.
+  ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directory, StateWriter& writer,
+              std::optional<Membership> membership, Callback on_news);
+
+  // After each step of the node. Until it `knows_its_pods`, nothing is reported.
+  void follow(const Actions& actions, bool knows_its_pods);
+
+  // It has heard from the coordinator, or failed to.
+  bool informed() const { return is_connected_ || failures_ > 0; }
+  bool is_reporting() const { return is_connected_ && (is_busy_ || reporter_.has_news()); }
+  const std::string& problem() const { return problem_; }
+
+ private:
+  void await_socket();
+  void connect();
+  void fail(const Error& error);
+  void take(const api::Assignments& assignments);
+  void cache(const api::Assignments& assignments);
+  void send_next();
+  void ask(const char* method, const char* route, const json::value& body, std::function<void(JsonView)> on_reply);
+  void ask_for_certificate(const char* route);
+
+  EventLoop& loop_;
+  Node& node_;
+  ManifestDirectory& directory_;
+  StateWriter& writer_;
+  std::optional<Membership> membership_;
+  Callback on_news_;
+  Reporter reporter_{node_};
+  CallRelay calls_{loop_, node_.facts()};
+  api::Endpoint endpoint_;
+  std::optional<api::HttpClient> feed_;
+  std::optional<api::HttpClient> requests_;
+  std::map<Path, std::string> cached_;  // The version in each file.
+  std::optional<Inotify> state_changes_;
+  std::optional<FdWatch> state_watch_;
+  Timer retry_{loop_, [this] { connect(); }};
+  Timer renewal_{loop_, [this] {
+                   renewal_is_due_ = true;
+                   send_next();
+                 }};
+  std::string problem_ = "the coordinator has not answered yet";
+  int failures_ = 0;
+  bool is_connected_ = false;
+  bool is_busy_ = false;
+  bool knows_its_pods_ = false;
+  bool renewal_is_due_ = false;
+  bool directory_is_due_ = false;
+  bool directory_has_problems_ = false;
+};
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "agent/node.h"
+
+namespace podkeeper::agent {
+
+// Works out what the coordinator has yet to be told. No I/O and no clock.
+class Reporter {
+ public:
+  explicit Reporter(Node& node) : node_{node} {}
+
+  // After whole assignments, everything is told again; that is also how a lost report is made up for.
+  void notice(const api::Assignments& assignments);
+  void notice(const Actions& actions);
+
+  // Nothing if there is no news and no `renewal` is due. It may give the node something to step through.
+  std::optional<api::NodeReport> take(bool renewal);
+  bool has_news() const { return !changed_.empty() || told_conditions_ != conditions(); }
+
+ private:
+  using Conditions = std::array<bool, 3>;
+
+  Conditions conditions() const;
+  json::value node_status() const;
+  bool may_tell(const Pod& pod);
+  api::PodReport report_on(const Pod& pod);
+
+  Node& node_;
+  std::set<std::string> changed_;  // By uid, as are the rest.
+  std::set<std::string> deleted_;  // The coordinator waits to hear that they are gone.
+  std::set<std::string> listed_;   // From the directory.
+  std::map<std::string, WallTime> told_events_until_;
+  std::optional<Conditions> told_conditions_;
+};
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,44 @@
+// The cluster's keys and certificates, as PEM text. Keys are P-256.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/time.h"
+
+namespace podkeeper::api {
+
+// Every coordinator's certificate has this name, whatever address it is reached at.
+inline constexpr const char* kServerName = "podkeeper";
+inline constexpr std::string_view kAdministrators = "system:masters";
+inline constexpr std::string_view kNodes = "system:nodes";
+
+struct Credentials {
+  std::string key;
+  std::string certificate;  // It may be followed by its issuer's.
+};
+
+enum class Purpose : std::uint8_t { kAuthority, kServer, kClient };
+
+struct CertificateOrder {
+  Purpose purpose;
+  std::string public_key;
+  std::string name;
+  std::string group;
+  Duration lifetime;
+};
+
+std::string new_private_key();
+Result<std::string> public_key_of(const std::string& private_key);
+// An authority signs its own order, and has no certificate yet.
+Result<std::string> issue_certificate(const CertificateOrder& order, const Credentials& issuer);
+// 32 bytes that stand for the key.
+Result<std::string> fingerprint_of(const std::string& public_key);
+
+std::string random_bytes(std::size_t count);
+std::string keyed_digest(std::string_view key, std::string_view message);
+// Takes the same time wherever they differ.
+bool secrets_match(std::string_view left, std::string_view right);
+
+}  // namespace podkeeper::api

@@ -1,0 +1,168 @@
+// All that passes between an agent and its coordinator, under /podkeeper/v1/nodes/NAME:
+//
+//   POST .../join         a JoinRequest, for a NodeCertificate
+//   POST .../certificate  the same without the secret, to renew it
+//   GET  .../assignments  a stream of Assignments, one a line
+//   POST .../report       a NodeReport, for a Receipt; each renews the node's Lease
+//   GET  .../calls/ID     becomes the connection for a Call
+//   PUT  .../directory    a Directory, for its Problems; only from the coordinator's own machine
+//
+// Every message tells whole states, so any may be repeated.
+#pragma once
+
+#include "base/time.h"
+#include "manifests/manifest_file.h"
+
+namespace podkeeper::api {
+
+inline constexpr std::string_view kOwnRoutes = "/podkeeper/v1/";
+
+inline std::string node_route(const std::string& node, std::string_view route) {
+  return std::string{kOwnRoutes} + "nodes/" + node + "/" + std::string{route};
+}
+
+// On the listing of a pod from a node's directory: the uid that its node knows it by, and its file.
+inline constexpr std::string_view kMirrorAnnotation = "kubernetes.io/config.mirror";
+inline constexpr std::string_view kFileAnnotation = "podkeeper/file";
+// On a node: where it keeps the folders of each built-in storage class.
+inline constexpr std::string_view kVolumeRootAnnotation = "podkeeper/volume-root";
+inline constexpr std::string_view kSharedRootAnnotation = "podkeeper/shared-volume-root";
+// On a volume: which of the two it is, and that its folder has been used, and so must not be made afresh.
+inline constexpr std::string_view kProvisionerAnnotation = "pv.kubernetes.io/provisioned-by";
+inline constexpr std::string_view kLocalProvisioner = "podkeeper/local";
+inline constexpr std::string_view kSharedProvisioner = "podkeeper/shared";
+inline constexpr std::string_view kFolderMadeAnnotation = "podkeeper/folder-made";
+
+struct JoinRequest {
+  std::string secret;  // Base64.
+  std::string public_key;
+
+  static void fields(auto& self, auto visit) {
+    visit("secret", self.secret);
+    visit("publicKey", self.public_key);
+  }
+};
+
+struct NodeCertificate {
+  std::string certificate;
+  Duration renew_after{};
+
+  static void fields(auto& self, auto visit) {
+    visit("certificate", self.certificate);
+    visit("renewAfter", self.renew_after);
+  }
+};
+
+// Someone wants a container's logs, or to run a command in it.
+struct Call {
+  std::string id;
+  std::string pod;     // Its uid.
+  std::string target;  // Of the request, which says the rest.
+
+  static void fields(auto& self, auto visit) {
+    visit("id", self.id);
+    visit("pod", self.pod);
+    visit("target", self.target);
+  }
+};
+
+// The node's pods, after the ConfigMaps, Secrets, claims and volumes that they name.
+struct Assignments {
+  bool is_whole = false;  // Otherwise only what has changed.
+  std::vector<json::value> objects;
+  std::vector<manifests::ObjectKey> removed;
+  std::vector<Call> calls;
+
+  static void fields(auto& self, auto visit) {
+    visit("isWhole", self.is_whole);
+    visit("objects", self.objects);
+    visit("removed", self.removed);
+    visit("calls", self.calls);
+  }
+};
+
+struct Event {
+  WallTime time;
+  bool warning = false;
+  std::string reason;
+  std::string message;
+  int count = 1;
+
+  static void fields(auto& self, auto visit) {
+    visit("time", self.time);
+    visit("warning", self.warning);
+    visit("reason", self.reason);
+    visit("message", self.message);
+    visit("count", self.count);
+  }
+};
+
+struct PodReport {
+  std::string uid;
+  json::value status;
+  json::value manifest;  // Of a pod from the node's directory, by the name that it is listed under.
+  std::vector<Event> events;
+  bool gone = false;  // It was to be removed, and has no process left.
+
+  static void fields(auto& self, auto visit) {
+    visit("uid", self.uid);
+    visit("status", self.status);
+    visit("manifest", self.manifest);
+    visit("events", self.events);
+    visit("gone", self.gone);
+  }
+};
+
+struct NodeReport {
+  json::value status;
+  std::string volume_root;
+  std::string shared_volume_root;
+  std::vector<std::string> own_pods;  // The uid of every pod from its directory.
+  std::vector<PodReport> pods;        // Those that have changed.
+
+  static void fields(auto& self, auto visit) {
+    visit("status", self.status);
+    visit("volumeRoot", self.volume_root);
+    visit("sharedVolumeRoot", self.shared_volume_root);
+    visit("ownPods", self.own_pods);
+    visit("pods", self.pods);
+  }
+};
+
+struct Receipt {
+  Duration renew_within{};
+
+  static void fields(auto& self, auto visit) { visit("renewWithin", self.renew_within); }
+};
+
+struct DeclaredObject {
+  std::string file;
+  json::value document;
+
+  static void fields(auto& self, auto visit) {
+    visit("file", self.file);
+    visit("document", self.document);
+  }
+};
+
+struct Directory {
+  std::vector<DeclaredObject> objects;
+  std::vector<std::string> broken_files;  // Whatever they once declared stays.
+
+  static void fields(auto& self, auto visit) {
+    visit("objects", self.objects);
+    visit("brokenFiles", self.broken_files);
+  }
+};
+
+struct Problem {
+  manifests::ObjectKey object;
+  std::string message;
+
+  static void fields(auto& self, auto visit) {
+    visit("object", self.object);
+    visit("message", self.message);
+  }
+};
+
+}  // namespace podkeeper::api

@@ -1,0 +1,113 @@
+#include "cli/coordinator_client.h"
+
+#include <csignal>
+
+namespace podkeeper::cli {
+namespace {
+
+Error unknown_kind(std::string_view word) {
+  std::vector<std::string_view> names;
+  for (const manifests::Kind& kind : manifests::all_kinds()) names.push_back(kind.plural);
+  const std::string meant = suggestion(word, names);
+  return {"unknown resource type " + quote(word) + (meant.empty() ? "; there are " + join(names, ", ") : meant)};
+}
+
+}  // namespace
+
+Result<std::vector<Selection>> parse_selections(const Arguments& arguments) {
+  std::vector<Selection> selections;
+  for (const std::string& operand : arguments.operands) {
+    const auto slash = operand.find('/');
+    if (operand.empty() || operand.ends_with('/')) return Error{"a name is empty"};
+    if (slash == std::string::npos && !selections.empty()) {
+      for (Selection& selection : selections) selection.names.push_back(operand);
+      continue;
+    }
+    std::string_view kinds = std::string_view{operand}.substr(0, slash);
+    if (kinds == "all")
+      kinds = path_exists(arguments.state.coordinator_socket()) ? "pods,deployments,replicasets,statefulsets" : "pods";
+    for (const std::string_view word : split(kinds, ',')) {
+      const manifests::Kind* kind = manifests::kind_called(word);
+      if (kind == nullptr) return unknown_kind(word);
+      if (selections.empty() || selections.back().kind != kind) selections.push_back({kind});
+      if (slash != std::string::npos) selections.back().names.push_back(operand.substr(slash + 1));
+    }
+  }
+  return selections;
+}
+
+std::string title_of(const manifests::ObjectKey& key) {
+  const std::string_view group = manifests::find_kind(key.kind)->group();
+  return printable(lower_case(key.kind) + (group.empty() ? "" : ".") + std::string{group} + "/" + key.name);
+}
+
+api::Request list_request(const manifests::Kind& kind, const Arguments& arguments) {
+  return {.path = api::object_path({std::string{kind.name}, arguments.all_spaces ? "" : arguments.space}),
+          .query = {{"labelSelector", arguments.selector}}};
+}
+
+CoordinatorClient::CoordinatorClient(agent::StateDir state)
+    : state_{std::move(state)}, client_{loop_, {state_.coordinator_socket()}} {}
+
+Error CoordinatorClient::explained(const Error& error) const {
+  if (error.code >= 400) return error;
+  if (error.code == EACCES) return {error.message + "; run this as root", error.code};
+  if (path_exists(state_.membership()))
+    return {"this node has joined a cluster; for all of that, use the coordinator's machine or kubectl", ECONNREFUSED};
+  if (error.code != ENOENT && error.code != ECONNREFUSED) return {"the coordinator: " + error.message, error.code};
+  return {"no coordinator is running with the state directory " + state_.root.native() +
+              "; start one with `systemctl start podkeeper-coordinator`, or name another with --state-dir",
+          ECONNREFUSED};
+}
+
+Result<json::value> CoordinatorClient::ask(const api::Request& request, Duration patience) {
+  Result<json::value> outcome = Error{};
+  const auto disposition = std::signal(SIGPIPE, SIG_IGN);
+  client_.send(request, patience, [&](const Result<api::Response>& response) {
+    outcome = api::document_of(response);
+    loop_.stop();
+  });
+  loop_.run();
+  std::signal(SIGPIPE, disposition);
+  return outcome ? outcome : explained(outcome.error());
+}
+
+Result<std::vector<json::value>> CoordinatorClient::fetch(const Selection& selection, const Arguments& arguments) {
+  std::vector<json::value> objects;
+  if (!manifests::dns_label_fault(arguments.space).empty())
+    return Error{"there is no namespace " + quote(arguments.space)};
+  for (const std::string& name : selection.names) {
+    if (name.find('/') != std::string::npos) return Error{quote(name) + " is not a name"};
+    auto object = ask({.path = api::object_path({std::string{selection.kind->name}, arguments.space, name})});
+    if (!object) return object.error();
+    objects.push_back(std::move(*object));
+  }
+  if (!selection.names.empty()) return objects;
+  const auto list = ask(list_request(*selection.kind, arguments));
+  if (!list) return list.error();
+  for (const JsonView object : JsonView{*list}["items"].items()) objects.push_back(object.value());
+  return objects;
+}
+
+Result<void> CoordinatorClient::stream(const api::Request& request, api::HttpClient::OnPiece on_piece) {
+  Result<void> outcome;
+  const auto on_end = [&](const Result<api::Response>& response) {
+    if (!response || response->status != 200) outcome = explained(api::document_of(response).error());
+    loop_.stop();
+  };
+  client_.send(request, kCoordinatorPatience, on_end, std::move(on_piece));
+  loop_.run();
+  return outcome;
+}
+
+void CoordinatorClient::watch(api::Request list, const std::function<void(JsonView)>& on_event,
+                              const std::function<void(const Error&)>& on_end) {
+  list.query.emplace("watch", "true");
+  const auto ended = [this, on_end](const Result<api::Response>& response) {
+    on_end(explained(response && response->status == 200 ? Error{"it has ended the watch"}
+                                                         : api::document_of(response).error()));
+  };
+  client_.send(list, kCoordinatorPatience, ended, api::by_document(on_event));
+}
+
+}  // namespace podkeeper::cli

@@ -1,0 +1,158 @@
+// The coordinator as a process: its settings, its user, and its life under `podkeeper run`.
+#include "cli/coordinator_process.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "agent/settings.h"
+#include "api/connection.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "base/state_file.h"
+#include "cli/terminal.h"
+#include "coordinator/coordinator.h"
+#include "runtime/spawn.h"
+#include "systemd/notify.h"
+
+namespace podkeeper::cli {
+namespace {
+
+constexpr uid_t kNobody = 65534;
+constexpr Duration kRestartDelay = 500ms;
+
+// As for the agent, a slip in the settings must not leave a cluster without its coordinator.
+Result<agent::Settings> settings_for(const Arguments& arguments) {
+  const agent::SettingsFile file = agent::read_settings(arguments.config);
+  if (!has_errors(file.diagnostics)) return file.settings;
+  const auto& fault =
+      *std::ranges::find(file.diagnostics, manifests::Severity::kError, &manifests::Diagnostic::severity);
+  const auto last_good = read_state_file(arguments.state.last_good_settings());
+  if (!last_good) return Error{fault.format(arguments.config)};
+  log::warn(fault.format(arguments.config) + "; carrying on with the last good settings");
+  return agent::parse_settings(JsonView{*last_good}["text"].string()).settings;
+}
+
+// Its files stay root's: it has them open, and can reach nothing else that the node keeps.
+Result<void> give_up_root() {
+  if (::geteuid() != 0) return {};
+  const passwd* own = ::getpwnam("podkeeper");
+  const uid_t user = own != nullptr ? own->pw_uid : kNobody;
+  if (::setgroups(0, nullptr) != 0 || ::setgid(own != nullptr ? own->pw_gid : kNobody) != 0 || ::setuid(user) != 0 ||
+      ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+    return os_error("become the user", std::to_string(user));
+  return {};
+}
+
+}  // namespace
+
+Outcome run_coordinator(const Arguments& arguments) {
+  log::open(systemd::stderr_is_journal() ? log::Target::kJournal : log::Target::kStandardError);
+  if (arguments.is_child) {
+    log::open([](bool is_warning, const std::string& message) {
+      if (is_warning) print_error("coordinator: " + message + "\n");
+    });
+  }
+  const auto settings = settings_for(arguments);
+  // The agent beside it says the same.
+  if (!settings) return arguments.is_child ? Outcome{1} : settings.error();
+  if (!settings->join_token.empty() || path_exists(arguments.state.membership())) {
+    log::info("this node has joined a cluster, and so runs no coordinator");
+    systemd::notify_ready();
+    return 0;
+  }
+  const auto listen = arguments.listen.empty() ? settings->listen : api::parse_address(arguments.listen);
+  if (!listen && !arguments.listen.empty())
+    return Error{"--listen " + quote(arguments.listen) + " must be an address and a port, like 0.0.0.0:7443"};
+
+  raise_descriptor_limit();
+  const pid_t parent = ::getppid();
+  const auto on_open = [&]() -> Result<void> {
+    if (auto dropped = give_up_root(); !dropped || !arguments.is_child) return dropped;
+    // A change of user clears this.
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return ::getppid() == parent ? Result<void>{} : Error{"its parent has gone"};
+  };
+  const auto on_ready = [&] {
+    systemd::notify_ready();
+    if (arguments.is_child) print("ready\n");
+    flush_output();
+  };
+  const auto ended = coordinator::run_coordinator({arguments.state.database(),
+                                                   arguments.state.coordinator_socket(),
+                                                   listen,
+                                                   {settings->node_grace},
+                                                   settings->node_certificate_lifetime,
+                                                   on_open,
+                                                   on_ready,
+                                                   systemd::notify_alive});
+  return ended ? Outcome{0} : ended.error();
+}
+
+LocalCoordinator::LocalCoordinator(const Arguments& arguments) {
+  const std::vector<std::string> argv{own_executable(),
+                                      "coordinator",
+                                      "--child",
+                                      "--state-dir",
+                                      arguments.state.root,
+                                      "--config",
+                                      std::filesystem::absolute(arguments.config)};
+  thread_ = std::thread{[this, argv] { supervise(argv); }};
+  std::unique_lock lock{mutex_};
+  changed_.wait(lock, [this] { return has_tried_; });
+}
+
+LocalCoordinator::~LocalCoordinator() {
+  {
+    const std::scoped_lock lock{mutex_};
+    is_ending_ = true;
+    // All that it has acknowledged is on disk.
+    if (child_ != 0) ::kill(child_, SIGKILL);
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+// True if it had become ready before it ended.
+bool LocalCoordinator::run_once(const std::vector<std::string>& argv) {
+  auto pipe = make_pipe();
+  std::unique_lock lock{mutex_};
+  if (!pipe || is_ending_) return false;
+  const auto child = runtime::spawn({.argv = argv, .descriptors = {-1, pipe->writer.get(), STDERR_FILENO}});
+  if (!child) {
+    log::warn(child.error().message);
+    return false;
+  }
+  child_ = *child;
+  lock.unlock();
+  pipe->writer.reset();
+  char first = 0;
+  const bool was_ready = ::read(pipe->reader.get(), &first, 1) == 1;
+  lock.lock();
+  has_tried_ = true;
+  changed_.notify_all();
+  lock.unlock();
+  // It is reaped only under the lock, so that its pid is never signalled once it could be another's.
+  siginfo_t info{};
+  while (::waitid(P_PID, *child, &info, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
+  }
+  lock.lock();
+  ::waitpid(std::exchange(child_, 0), nullptr, 0);
+  return was_ready;
+}
+
+void LocalCoordinator::supervise(const std::vector<std::string>& argv) {
+  while (run_once(argv)) {
+    std::unique_lock lock{mutex_};
+    if (changed_.wait_for(lock, kRestartDelay, [this] { return is_ending_; })) break;
+    log::warn("the coordinator has died, and is started again");
+  }
+  const std::scoped_lock lock{mutex_};
+  has_tried_ = true;
+  changed_.notify_all();
+}
+
+}  // namespace podkeeper::cli

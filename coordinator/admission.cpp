@@ -1,0 +1,268 @@
+#include "coordinator/admission.h"
+
+#include "api/node_protocol.h"
+#include "base/base64.h"
+#include "manifests/patch.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+using manifests::Kind;
+
+constexpr std::size_t kLargestObject = 3U << 20U;
+constexpr std::array kSystemNamespaces{"default", "kube-system", kLeaseNamespace};
+constexpr std::string_view kDefaultClassAnnotation = "storageclass.kubernetes.io/is-default-class";
+
+const char* strategy_field(std::string_view kind) { return kind == "Deployment" ? "strategy" : "updateStrategy"; }
+
+// A manifest that never named the parameters cannot remove them when it changes the strategy.
+void drop_stale_parameters(json::value& written, const Item& old) {
+  const char* field = strategy_field(old.key.kind);
+  const JsonView strategy = JsonView{written}["spec"][field];
+  if (strategy["type"] && strategy["type"].text() != "RollingUpdate" &&
+      strategy["rollingUpdate"].value() == old.spec()[field]["rollingUpdate"].value())
+    object_at(object_at(written, "spec"), field).erase("rollingUpdate");
+}
+
+void complete_workload(json::object& spec, std::string_view kind) {
+  spec.emplace("replicas", 1);
+  if (kind == "ReplicaSet") return;
+  json::object& strategy = object_at(spec, strategy_field(kind));
+  strategy.emplace("type", "RollingUpdate");
+  if (strategy["type"] == "RollingUpdate") {
+    json::object& rolling = object_at(strategy, "rollingUpdate");
+    if (kind == "StatefulSet") rolling.emplace("partition", 0);
+    if (kind == "Deployment") rolling.insert({{"maxSurge", "25%"}, {"maxUnavailable", "25%"}});
+  }
+  if (kind == "StatefulSet")
+    object_at(spec, "persistentVolumeClaimRetentionPolicy")
+        .insert({{"whenDeleted", "Retain"}, {"whenScaled", "Retain"}});
+}
+
+const Item* default_priority_class(const Cluster& cluster) {
+  const Items classes = cluster.list("PriorityClass");
+  const auto found = std::ranges::find_if(classes, [](const Item* item) { return (*item)["globalDefault"].is_true(); });
+  return found == classes.end() ? nullptr : *found;
+}
+
+Answer<void> fix_priority(json::object& spec, const ObjectKey& key, const Cluster& cluster) {
+  const std::string name = spec.contains("priorityClassName") ? JsonView{spec["priorityClassName"]}.string() : "";
+  const Item* chosen = name.empty() ? default_priority_class(cluster) : cluster.find({"PriorityClass", "", name});
+  if (chosen == nullptr && !name.empty()) return forbidden(key, "no PriorityClass with name " + name + " was found");
+  const std::int64_t value = chosen != nullptr ? (*chosen)["value"].integer().value_or(0) : 0;
+  if (spec.emplace("priority", value).first->value() != value)
+    return forbidden(key, "spec.priority differs from its PriorityClass's " + std::to_string(value) + "; leave it out");
+  if (chosen == nullptr) return {};
+  spec["priorityClassName"] = chosen->key.name;
+  spec.emplace("preemptionPolicy", (*chosen)["preemptionPolicy"].value());
+  return {};
+}
+
+// Of several, the latest; so an operator's own wins over the built-in one.
+std::string default_storage_class(const Cluster& cluster) {
+  const Item* latest = nullptr;
+  for (const Item* item : cluster.list("StorageClass")) {
+    if (item->annotation(kDefaultClassAnnotation).text() == "true" && (latest == nullptr || item->uid > latest->uid))
+      latest = item;
+  }
+  return latest != nullptr ? latest->key.name : "";
+}
+
+void add_finalizer(json::object& object, std::string_view name) {
+  json::array& finalizers = array_at(object_at(object, "metadata"), "finalizers");
+  if (std::count(finalizers.begin(), finalizers.end(), json::value(name)) == 0) finalizers.emplace_back(name);
+}
+
+Answer<void> complete_new(json::object& object, const ObjectKey& key, const Cluster& cluster) {
+  if (const Item* space = cluster.find({"Namespace", "", key.space}); !key.space.empty()) {
+    if (space == nullptr) return not_found({"Namespace", "", key.space});
+    if (space->is_deleting()) return forbidden(key, "its namespace is being deleted");
+  }
+  if (key.kind == "Pod" || key.kind.starts_with("PersistentVolume")) object_at(object, "status")["phase"] = "Pending";
+  if (key.kind == "Pod") return fix_priority(object_at(object, "spec"), key, cluster);
+  if (key.kind == "Node") return forbidden(key, "a node is made by joining; see `podkeeper token`");
+  if (key.kind == "PersistentVolume") add_finalizer(object, kVolumeProtection);
+  if (key.kind == "PersistentVolumeClaim") {
+    add_finalizer(object, kClaimProtection);
+    if (json::object& spec = object_at(object, "spec"); !spec.contains("volumeName"))
+      spec.emplace("storageClassName", default_storage_class(cluster));
+  }
+  if (key.kind == "Namespace") {
+    object_at(object, "status")["phase"] = "Active";
+    object_at(object, "spec")["finalizers"] = json::array{"kubernetes"};
+  }
+  return {};
+}
+
+// What the server filled in stays, if a whole new version is given without it.
+void carry_over(json::object& object, const Item& old) {
+  if (old.status()) object["status"] = old.status().value();
+  json::object& metadata = object_at(object, "metadata");
+  for (const char* field : {"uid", "creationTimestamp", "generation", "resourceVersion", "deletionTimestamp",
+                            "deletionGracePeriodSeconds"}) {
+    if (old.metadata()[field]) metadata[field] = old.metadata()[field].value();
+  }
+  if (old.key.kind == "Namespace") object["spec"] = old.spec().value();
+  for (const char* field :
+       {"nodeName", "priority", "priorityClassName", "preemptionPolicy", "storageClassName", "volumeName"}) {
+    if (old.spec()[field] && old.key.kind != "PersistentVolume")
+      object_at(object, "spec").emplace(field, old.spec()[field].value());
+  }
+}
+
+// The first field that differs, of those that `is_fixed` picks.
+template <class Test>
+std::string first_change(JsonView before, JsonView after, Test is_fixed) {
+  for (const JsonView side : {before, after}) {
+    for (const auto& [field, value] : side.entries()) {
+      if (is_fixed(field) && before[field].value() != after[field].value()) return std::string{field};
+    }
+  }
+  return "";
+}
+
+bool is_among(std::string_view field, std::string_view list) { return std::ranges::count(words(list), field) > 0; }
+
+bool is_fixed_in_spec(const Item& old, std::string_view field) {
+  const std::string& kind = old.key.kind;
+  if (kind == "Pod") return !is_among(field, "tolerations schedulingGates");
+  if (kind == "ReplicaSet" || kind == "Deployment") return field == "selector";
+  if (kind == "StatefulSet") return is_among(field, "selector serviceName podManagementPolicy volumeClaimTemplates");
+  if (kind == "PersistentVolumeClaim") return field != "resources" && (field != "volumeName" || old.spec()[field]);
+  return kind == "PersistentVolume" && is_among(field, "hostPath local volumeMode nodeAffinity");
+}
+
+bool is_fixed_at_top(const Item& old, std::string_view field) {
+  if (old.key.kind == "PriorityClass") return is_among(field, "value preemptionPolicy");
+  if (old.key.kind == "StorageClass") return is_among(field, "provisioner parameters reclaimPolicy volumeBindingMode");
+  if (old.key.kind == "ControllerRevision") return field == "data";
+  return (old.key.kind == "Secret" && field == "type") ||
+         (old["immutable"].is_true() && is_among(field, "data binaryData immutable"));
+}
+
+Answer<void> check_update(JsonView updated, const Item& old) {
+  if (old.is_mirror() && updated.value() != old.document)
+    return forbidden(old.key, "it comes from a file on the node " + old.node + "; edit that");
+  std::string field = first_change(old.document, updated, [&](auto name) { return is_fixed_at_top(old, name); });
+  if (const auto inner =
+          first_change(old.spec(), updated["spec"], [&](auto name) { return is_fixed_in_spec(old, name); });
+      !inner.empty())
+    field = "spec." + inner;
+  if (!field.empty())
+    return invalid(old.key, field, "field is immutable; delete the " + old.key.kind + " and create it again");
+  for (const JsonView gate : updated["spec"]["schedulingGates"].items()) {
+    if (!old.spec()["schedulingGates"].item_with("name", gate["name"].text()))
+      return invalid(old.key, "spec.schedulingGates", "can only be removed");
+  }
+  return {};
+}
+
+void complete(json::object& object, const ObjectKey& key, const Kind& kind, WallTime now) {
+  if (kind.has_replicas()) {
+    complete_workload(object_at(object, "spec"), kind.name);
+    object_at(object, "status").emplace("replicas", 0);
+  }
+  if (key.kind == "Secret") fold_string_data(object);
+  if (key.kind == "PriorityClass") object.insert({{"preemptionPolicy", "PreemptLowerPriority"}, {"value", 0}});
+  if (key.kind == "Namespace")
+    object_at(object_at(object, "metadata"), "labels")["kubernetes.io/metadata.name"] = key.name;
+  if (key.kind != "Node" || !object_at(object, "spec").contains("taints")) return;
+  for (json::value& taint : array_at(object_at(object, "spec"), "taints")) {
+    if (JsonView{taint}["effect"].text() == "NoExecute") taint.as_object().emplace("timeAdded", format_rfc3339(now));
+  }
+}
+
+Answer<void> check_against_others(JsonView document, const ObjectKey& key, const Item* old, const Cluster& cluster) {
+  const auto owners = document["metadata"]["ownerReferences"].items();
+  if (std::ranges::count_if(owners, [](JsonView owner) { return owner["controller"].is_true(); }) > 1)
+    return invalid(key, "metadata.ownerReferences", "only one reference can have controller: true");
+  if (document["metadata"]["annotations"][api::kMirrorAnnotation] && (old == nullptr || !old->is_mirror()))
+    return invalid(key, "metadata.annotations", std::string{api::kMirrorAnnotation} + " is set by nodes alone");
+  if (const Item* other = document["globalDefault"].is_true() ? default_priority_class(cluster) : nullptr;
+      other != nullptr && other != old)
+    return forbidden(key, "the PriorityClass " + other->key.name + " is the default already");
+  return old != nullptr ? check_update(document, *old) : Answer<void>{};
+}
+
+}  // namespace
+
+void fold_string_data(json::object& secret) {
+  if (!secret.contains("stringData")) return;
+  const json::value plain = std::move(secret["stringData"]);
+  secret.erase("stringData");
+  for (const auto& [name, value] : JsonView{plain}.entries())
+    object_at(secret, "data")[name] = encode_base64(value.text());
+}
+
+Answer<manifests::Object> admit(json::value written, const Kind& kind, const Item* old, const Cluster& cluster,
+                                WallTime now) {
+  if (old != nullptr && kind.has_replicas()) drop_stale_parameters(written, *old);
+  manifests::Object checked = manifests::check_object(written, kind);
+  const ObjectKey key = checked.key();
+  if (has_errors(checked.warnings)) return invalid(key, checked.warnings);
+  const std::string text = to_text(checked.document);
+  if (text.size() > kLargestObject) return Refusal{413, "the object is larger than the limit of 3 MiB"};
+  if (!is_valid_utf8(text)) return Refusal{400, "the object holds text that is not UTF-8"};
+
+  json::object& object = checked.document.as_object();
+  if (old != nullptr) {
+    carry_over(object, *old);
+  } else if (const auto completed = complete_new(object, key, cluster); !completed) {
+    return completed.error();
+  }
+  complete(object, key, kind, now);
+  if (const auto allowed = check_against_others(checked.document, key, old, cluster); !allowed) return allowed.error();
+  return checked;
+}
+
+Answer<json::value> admit_status(JsonView written, const Item& old) {
+  const manifests::SourceMap nowhere;
+  manifests::Diagnostics findings;
+  json::value status = conform(manifests::Field{written, nowhere, findings}["status"], manifests::kubernetes_schema(),
+                               old.key.kind + "Status");
+  if (has_errors(findings)) return invalid(old.key, findings);
+  if (old.key.kind == "Pod" && old.is_finished() && !old.is_mirror() &&
+      JsonView{status}["phase"].text() != old.status()["phase"].text())
+    return invalid(old.key, "status.phase", "is final");
+  json::value document = old.document;
+  document.as_object()["status"] = std::move(status);
+  return document;
+}
+
+Answer<void> admit_deletion(const Item& item) {
+  const ObjectKey& key = item.key;
+  if ((key.kind == "Namespace" && std::ranges::count(kSystemNamespaces, key.name) > 0) ||
+      (key.kind == "PriorityClass" && manifests::system_priority(key.name)))
+    return forbidden(key, "it is built in");
+  if (key.kind == "Node" && item.is_ready())
+    return forbidden(
+        key,
+        "it is Ready, and its pods may be running; drain it, and run `podkeeper shutdown start` on it or turn it off");
+  if (key.kind == "Pod" && item.is_mirror()) {
+    return forbidden(key, "it comes from the file " + printable(item.annotation(api::kFileAnnotation).text()) +
+                              " on the node " + item.node + "; remove that");
+  }
+  return {};
+}
+
+std::vector<json::value> built_in_objects() {
+  std::vector<json::value> objects;
+  const auto add = [&](const char* kind, std::string_view name, const json::value& rest) {
+    const json::value head{
+        {"apiVersion", manifests::find_kind(kind)->api_version}, {"kind", kind}, {"metadata", {{"name", name}}}};
+    objects.push_back(manifests::merge_patch(head, rest));
+  };
+  for (const char* name : kSystemNamespaces) add("Namespace", name, json::object{});
+  for (const char* name : {"system-cluster-critical", "system-node-critical"})
+    add("PriorityClass", name, {{"value", manifests::system_priority(name).value()}});
+  for (const std::string_view provisioner : {api::kLocalProvisioner, api::kSharedProvisioner}) {
+    json::value rest{
+        {"provisioner", provisioner}, {"reclaimPolicy", "Retain"}, {"volumeBindingMode", "WaitForFirstConsumer"}};
+    if (provisioner == api::kLocalProvisioner)
+      object_at(object_at(rest, "metadata"), "annotations")[kDefaultClassAnnotation] = "true";
+    add("StorageClass", split(provisioner, '/').back(), rest);
+  }
+  return objects;
+}
+
+}  // namespace podkeeper::coordinator

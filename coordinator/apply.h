@@ -1,0 +1,15 @@
+// Making an object be as a manifest says, for `podkeeper apply` and for the manifest directory.
+#pragma once
+
+#include "coordinator/registry.h"
+
+namespace podkeeper::coordinator {
+
+// Like `kubectl apply`, and by the same annotation, it removes the fields that the last manifest had and this one has
+// not, and leaves the others alone. Returns "created", "configured" or "unchanged".
+Answer<std::string> apply_manifest(Registry& registry, json::value manifest);
+
+// Applies the files that have changed since they were last applied, and removes what no file declares any more.
+std::vector<api::Problem> apply_directory(Registry& registry, const api::Directory& directory);
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,143 @@
+#include "coordinator/cluster.h"
+
+#include "api/node_protocol.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+// Far above any node's, and low enough for sums to be exact, so that they can be undone.
+constexpr std::int64_t kLargestRequest = std::int64_t{1} << 50U;
+
+std::set<std::string> tags_of(const Item& item) {
+  std::set<std::string> tags{"uid " + item.uid};
+  for (const JsonView owner : item.metadata()["ownerReferences"].items()) tags.insert("owner " + owner["uid"].string());
+  if (!item.controller()) tags.insert("free " + item.key.kind + " " + item.key.space);
+  if (item.key.kind != "Pod") return tags;
+  if (!item.node.empty()) tags.insert("on " + item.node);
+  if (item.is_finished()) return tags;
+  for (const ObjectKey& claim : item.claims()) tags.insert("claim " + claim.describe());
+  if (item.node.empty()) {
+    if (const JsonView node = item.status()["nominatedNodeName"]) tags.insert("nominated " + node.string());
+    return tags;
+  }
+  if (!item.ports.empty()) tags.insert("ports " + item.node);
+  if (item.spec()["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"])
+    tags.insert("repellent");
+  return tags;
+}
+
+}  // namespace
+
+Item::Item(json::value content, Instant now)
+    : document(std::move(content)), key{ObjectKey::of(document)}, uid{metadata()["uid"].string()}, stored_at{now} {
+  if (key.kind != "Pod") return;
+  node = spec()["nodeName"].text();
+  const Resources wanted = manifests::peak_resources(document, "requests");
+  requests = wanted - (wanted - Resources{kLargestRequest, kLargestRequest, kLargestRequest});
+  ports = manifests::host_ports_of(document);
+}
+
+bool Item::has_finalizer(std::string_view name) const {
+  return std::ranges::count(metadata()["finalizers"].strings(), name) > 0;
+}
+
+JsonView Item::controller() const {
+  for (const JsonView owner : metadata()["ownerReferences"].items()) {
+    if (owner["controller"].is_true()) return owner;
+  }
+  return {};
+}
+
+bool Item::is_finished() const {
+  const std::string_view phase = status()["phase"].text();
+  return phase == "Succeeded" || phase == "Failed";
+}
+
+bool Item::is_mirror() const { return static_cast<bool>(annotation(api::kMirrorAnnotation)); }
+
+std::vector<ObjectKey> Item::claims() const {
+  std::vector<ObjectKey> keys;
+  for (const JsonView volume : spec()["volumes"].items()) {
+    if (const JsonView name = volume["persistentVolumeClaim"]["claimName"]; name && !is_mirror())
+      keys.push_back({"PersistentVolumeClaim", key.space, name.string()});
+  }
+  return keys;
+}
+
+bool Change::is_essential() const {
+  if (!before || !after || before->is_finished() != after->is_finished()) return true;
+  const auto differs = [](JsonView old, JsonView changed, std::string_view but) {
+    const auto entries = changed.entries();
+    return old.entries().size() > entries.size() || std::ranges::any_of(entries, [&](const auto& entry) {
+             return entry.first != but && entry.first != "metadata" && old[entry.first].value() != entry.second.value();
+           });
+  };
+  return differs(before->document, after->document, "status") ||
+         differs(before->metadata(), after->metadata(), "resourceVersion");
+}
+
+ItemPtr Cluster::share(const ObjectKey& key) const {
+  const auto found = items_.find(key);
+  return found == items_.end() ? nullptr : found->second;
+}
+
+const Item* Cluster::find_uid(std::string_view uid) const {
+  const auto found = tagged_.find("uid " + std::string{uid});
+  return found == tagged_.end() ? nullptr : *found->second.begin();
+}
+
+Items Cluster::list(const std::string& kind, const std::string& space) const {
+  Items found;
+  for (auto entry = items_.lower_bound({kind, space, ""});
+       entry != items_.end() && entry->first.kind == kind && (space.empty() || entry->first.space == space); ++entry)
+    found.push_back(entry->second.get());
+  return found;
+}
+
+Items Cluster::tagged(const std::string& tag) const {
+  const auto found = tagged_.find(tag);
+  return found == tagged_.end() ? Items{} : Items{found->second.begin(), found->second.end()};
+}
+
+Items Cluster::dependents(std::string_view uid, std::string_view kind) const {
+  Items found = tagged("owner " + std::string{uid});
+  std::erase_if(found, [&](const Item* item) { return !kind.empty() && item->key.kind != kind; });
+  return found;
+}
+
+Items Cluster::without_controller(const std::string& kind, const std::string& space) const {
+  return tagged("free " + kind + " " + space);
+}
+
+const NodeLoad& Cluster::load(const std::string& node) const {
+  static const NodeLoad kNone;
+  const auto found = loads_.find(node);
+  return found == loads_.end() ? kNone : found->second;
+}
+
+void Cluster::set(const ObjectKey& key, const ItemPtr& item) {
+  if (const auto old = items_.extract(key)) index(*old.mapped(), false);
+  if (!item) return;
+  items_.emplace(item->key, item);
+  index(*item, true);
+}
+
+void Cluster::index(const Item& item, bool present) {
+  for (const std::string& tag : tags_of(item)) {
+    auto& members = tagged_[tag];
+    present ? void(members.insert(&item)) : void(members.erase(&item));
+    if (members.empty()) tagged_.erase(tag);
+  }
+  if (item.node.empty() || item.is_finished()) return;
+  NodeLoad& load = loads_[item.node];
+  const int step = present ? 1 : -1;
+  load.requested = present ? load.requested + item.requests : load.requested - item.requests;
+  load.pods += step;
+  if (const std::string owner = item.controller()["uid"].string(); !owner.empty() && !item.is_deleting()) {
+    load.active_by_controller[owner] += step;
+    if (load.active_by_controller[owner] == 0) load.active_by_controller.erase(owner);
+  }
+  if (load.pods == 0) loads_.erase(item.node);
+}
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,108 @@
+// Every object of the cluster, in memory and indexed. This is all that controllers read.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <unordered_map>
+
+#include "base/time.h"
+#include "manifests/manifest_file.h"
+#include "manifests/resources.h"
+
+namespace podkeeper::coordinator {
+
+using manifests::ObjectKey;
+using manifests::Resources;
+
+// One version of an object.
+struct Item {
+  Item(json::value content, Instant now);
+
+  JsonView operator[](std::string_view field) const { return JsonView{document}[field]; }
+  JsonView metadata() const { return (*this)["metadata"]; }
+  JsonView spec() const { return (*this)["spec"]; }
+  JsonView status() const { return (*this)["status"]; }
+  JsonView labels() const { return metadata()["labels"]; }
+  JsonView annotation(std::string_view name) const { return metadata()["annotations"][name]; }
+  JsonView condition(std::string_view type) const { return status()["conditions"].item_with("type", type); }
+  bool is_ready() const { return condition("Ready")["status"].text() == "True"; }
+  bool is_deleting() const { return static_cast<bool>(metadata()["deletionTimestamp"]); }
+  bool has_finalizer(std::string_view name) const;
+  // The reference to the owner that controls it.
+  JsonView controller() const;
+
+  // These are of pods.
+  bool is_finished() const;
+  bool is_active() const { return !is_finished() && !is_deleting(); }
+  bool is_mirror() const;
+  std::int64_t priority() const { return spec()["priority"].integer().value_or(0); }
+  std::vector<ObjectKey> claims() const;
+
+  json::value document;
+  ObjectKey key;
+  std::string uid;    // Of two objects, the later one's sorts later.
+  Instant stored_at;  // Or loaded at, if an earlier coordinator stored it.
+  std::string node;
+  Resources requests;
+  std::vector<manifests::HostPort> ports;
+};
+
+using ItemPtr = std::shared_ptr<const Item>;
+// These last until the next write.
+using Items = std::vector<const Item*>;
+
+struct Change {
+  ItemPtr before;
+  ItemPtr after;
+  std::int64_t revision = 0;
+
+  const Item& item() const { return after ? *after : *before; }
+  // Whether more than its status has changed.
+  bool is_essential() const;
+};
+
+// What the unfinished pods of a node come to.
+struct NodeLoad {
+  Resources requested;
+  std::int64_t pods = 0;
+  std::map<std::string, std::int64_t, std::less<>> active_by_controller;
+};
+
+class Cluster {
+ public:
+  const Item* find(const ObjectKey& key) const { return share(key).get(); }
+  ItemPtr share(const ObjectKey& key) const;
+  const Item* find_uid(std::string_view uid) const;
+  const Item* find_node(const std::string& name) const { return find({"Node", "", name}); }
+  // In the order of their keys, as are the rest. With no namespace, from all.
+  Items list(const std::string& kind, const std::string& space = "") const;
+
+  Items dependents(std::string_view uid, std::string_view kind = "") const;
+  Items without_controller(const std::string& kind, const std::string& space) const;
+  Items pods_on(const std::string& node) const { return tagged("on " + node); }
+  Items pods_with_ports_on(const std::string& node) const { return tagged("ports " + node); }
+  Items pods_nominated_to(const std::string& node) const { return tagged("nominated " + node); }
+  Items pods_using(const ObjectKey& claim) const { return tagged("claim " + claim.describe()); }
+  // Those that are bound, and keep other pods away.
+  Items repellent_pods() const { return tagged("repellent"); }
+  const NodeLoad& load(const std::string& node) const;
+
+  // Null removes it.
+  void set(const ObjectKey& key, const ItemPtr& item);
+  const std::map<ObjectKey, ItemPtr>& all() const { return items_; }
+
+ private:
+  struct ByKey {
+    bool operator()(const Item* left, const Item* right) const { return left->key < right->key; }
+  };
+
+  Items tagged(const std::string& tag) const;
+  void index(const Item& item, bool present);
+
+  std::map<ObjectKey, ItemPtr> items_;
+  std::unordered_map<std::string, std::set<const Item*, ByKey>> tagged_;
+  std::map<std::string, NodeLoad> loads_;
+};
+
+}  // namespace podkeeper::coordinator

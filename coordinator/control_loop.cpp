@@ -1,0 +1,201 @@
+#include "coordinator/control_loop.h"
+
+#include "base/overloaded.h"
+#include "coordinator/controllers.h"
+#include "manifests/patch.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+constexpr std::size_t kWorkInARun = 3000;
+constexpr Duration kRetryDelay = 10s;
+
+using Controller = Plan (*)(const Item&, const World&);
+
+Controller controller_for(const Item& item) {
+  static const std::map<std::string_view, Controller> kControllers{
+      {"Deployment", control_deployment},   {"Event", control_event},
+      {"Namespace", control_namespace},     {"Node", control_node},
+      {"PersistentVolume", control_volume}, {"PersistentVolumeClaim", control_claim},
+      {"ReplicaSet", control_replica_set},  {"StatefulSet", control_stateful_set}};
+  if (!item.node.empty()) return control_bound_pod;
+  const auto found = kControllers.find(item.key.kind);
+  return found == kControllers.end() ? nullptr : found->second;
+}
+
+bool needs_a_node(const Item& item) { return item.key.kind == "Pod" && item.node.empty() && item.is_active(); }
+
+}  // namespace
+
+void ControlLoop::mark(const Item* item) {
+  if (item != nullptr) marked_.insert(item->uid);
+}
+
+void ControlLoop::mark(const Items& items) {
+  for (const Item* item : items) mark(item);
+}
+
+void ControlLoop::notice_everything() {
+  for (const auto& [key, item] : registry_.cluster().all()) {
+    mark(item.get());
+    if (needs_a_node(*item)) unplaced_.insert(item->uid);
+  }
+  may_have_room_ = true;
+}
+
+void ControlLoop::notice_owners(const Change& change, const Item& version) {
+  const Cluster& cluster = registry_.cluster();
+  for (const JsonView reference : version.metadata()["ownerReferences"].items()) {
+    const Item* owner = cluster.find_uid(reference["uid"].text());
+    mark(owner);
+    // A Deployment counts its sets' pods itself.
+    if (owner != nullptr) mark(cluster.find_uid(owner->controller()["uid"].text()));
+    // It may be the next one's turn to go.
+    if (!change.after && reference["kind"].text() == "StatefulSet" && (owner == nullptr || owner->is_deleting()))
+      mark(cluster.dependents(reference["uid"].text()));
+  }
+}
+
+void ControlLoop::notice_pod(const Change& change) {
+  const Cluster& cluster = registry_.cluster();
+  const Item& pod = change.item();
+  const bool was_nominated = change.before && change.before->status()["nominatedNodeName"];
+  may_have_room_ = may_have_room_ || (was_nominated && (!change.after || !pod.status()["nominatedNodeName"]));
+  if (!change.is_essential()) return;
+  if (change.after && needs_a_node(pod)) {
+    unplaced_.insert(pod.uid);
+    to_place_.insert(pod.uid);
+  } else {
+    unplaced_.erase(pod.uid);
+  }
+  if (!pod.node.empty()) (change.before && !change.before->node.empty() ? may_have_room_ : has_new_neighbours_) = true;
+  for (const ObjectKey& claim : pod.claims()) mark(cluster.find(claim));
+  mark(cluster.find({"StatefulSet", pod.key.space, pod.key.name.substr(0, pod.key.name.rfind('-'))}));
+  if (change.after && !pod.controller()) mark(cluster.list("ReplicaSet", pod.key.space));
+}
+
+void ControlLoop::notice(const Change& change) {
+  const Cluster& cluster = registry_.cluster();
+  const Item& item = change.item();
+  const std::string& kind = item.key.kind;
+  change.after ? mark(&item) : wakes_.set(item.uid, std::nullopt);
+  for (const ItemPtr& version : {change.before, change.after}) {
+    if (version) notice_owners(change, *version);
+  }
+  if (!change.after || (item.is_deleting() && change.is_essential())) mark(cluster.dependents(item.uid));
+  if (const Item* space = change.after ? nullptr : cluster.find({"Namespace", "", item.key.space})) mark(space);
+
+  if (kind == "Pod") return notice_pod(change);
+  if (kind == "Node" && change.is_essential()) mark(cluster.pods_on(item.key.name));
+  if (kind == "ReplicaSet" && !item.controller() && change.is_essential())
+    mark(cluster.list("Deployment", item.key.space));
+  if (kind == "PriorityClass") {
+    for (const char* waiting : {"ReplicaSet", "StatefulSet"}) mark(cluster.list(waiting));
+  }
+  if (kind == "PersistentVolumeClaim") {
+    mark(cluster.find({"PersistentVolume", "", item.spec()["volumeName"].string()}));
+    mark(cluster.pods_using(item.key));
+    if (!change.after) mark(cluster.list("StatefulSet", item.key.space));
+  }
+  if (kind == "PersistentVolume")
+    mark(cluster.find_uid((change.before ? *change.before : item).spec()["claimRef"]["uid"].text()));
+  if (kind == "StorageClass" || (kind == "PersistentVolume" && !item.spec()["claimRef"]["uid"]))
+    mark(cluster.list("PersistentVolumeClaim"));
+  may_have_room_ = may_have_room_ || kind == "Node" || kind == "Namespace" || kind == "StorageClass" ||
+                   kind.starts_with("PersistentVolume");
+}
+
+// Controllers and the scheduler take turns, so that many changes to one set's pods are seen in one pass.
+bool ControlLoop::refill() {
+  const Cluster& cluster = registry_.cluster();
+  round_.assign(marked_.begin(), marked_.end());
+  marked_.clear();
+  if (!queue_.empty()) return true;
+  Items pods;
+  for (const std::string& uid : may_have_room_ || has_new_neighbours_ ? unplaced_ : to_place_) {
+    const Item* pod = cluster.find_uid(uid);
+    if (pod != nullptr && (may_have_room_ || to_place_.contains(uid) || pod->spec()["affinity"]["podAffinity"] ||
+                           pod->spec()["topologySpreadConstraints"]))
+      pods.push_back(pod);
+  }
+  may_have_room_ = has_new_neighbours_ = false;
+  to_place_.clear();
+  std::ranges::stable_sort(pods, std::greater{}, &Item::priority);
+  for (const Item* pod : pods) queue_.push_back(pod->uid);
+  return !round_.empty() || !queue_.empty();
+}
+
+void ControlLoop::run() {
+  for (std::string& uid : wakes_.take_due(registry_.now().monotonic)) marked_.insert(std::move(uid));
+  const Cluster& cluster = registry_.cluster();
+  for (work_done_ = 0; work_done_ < kWorkInARun; ++work_done_) {
+    if (round_.empty() && queue_.empty() && !refill()) return;
+    std::deque<std::string>& source = round_.empty() ? queue_ : round_;
+    const std::string uid = std::move(source.front());
+    source.pop_front();
+    if (&source == &round_) {
+      control(uid);
+    } else if (const Item* pod = cluster.find_uid(uid); pod != nullptr && needs_a_node(*pod)) {
+      carry_out(schedule(*pod, {cluster, registry_.now(), settings_}), cluster.share(pod->key));
+    }
+  }
+}
+
+std::optional<Instant> ControlLoop::next_wake() const {
+  const bool is_idle = marked_.empty() && round_.empty() && queue_.empty() && to_place_.empty() && !may_have_room_ &&
+                       !has_new_neighbours_;
+  return is_idle ? wakes_.next() : Instant{};
+}
+
+void ControlLoop::control(const std::string& uid) {
+  const Item* item = registry_.cluster().find_uid(uid);
+  if (item == nullptr) return;
+  const World world{registry_.cluster(), registry_.now(), settings_};
+  Plan plan = collect_garbage(*item, world);
+  if (const Controller controller = controller_for(*item); controller != nullptr && plan.steps.empty())
+    plan = controller(*item, world);
+  wakes_.set(uid, plan.again_in ? std::optional{world.now.monotonic + *plan.again_in} : std::nullopt);
+  carry_out(plan, registry_.cluster().share(item->key));
+}
+
+void ControlLoop::carry_out(const Plan& plan, const ItemPtr& subject) {
+  const Cluster& cluster = registry_.cluster();
+  const auto note = [&](bool warning, const std::string& reason, const std::string& message) {
+    registry_.record(subject->key, subject->uid, {registry_.now().wall, warning, reason, message}, "coordinator");
+  };
+  std::string created;
+  bool may_create = true;
+  const Overloaded take_step{[&](const Plan::Create& step) {
+                               if (!may_create) return;
+                               const auto made = registry_.create(
+                                   step.document, *manifests::find_kind(ObjectKey::of(step.document).kind));
+                               may_create = static_cast<bool>(made);
+                               if (made) return void(created = made->key().name);
+                               note(true, "FailedCreate", made.error().message);
+                               wakes_.set(subject->uid, registry_.now().monotonic + kRetryDelay);
+                             },
+                             [&](const Plan::Patch& step) {
+                               if (const Item* item = cluster.find(step.key))
+                                 registry_.put(manifests::merge_patch(item->document, step.merge));
+                             },
+                             [&](const Plan::SetStatus& step) {
+                               const Item* item = cluster.find(step.key);
+                               if (item == nullptr) return;
+                               json::value document = item->document;
+                               document.as_object()["status"] = step.status;
+                               registry_.put(std::move(document));
+                             },
+                             [&](const Plan::Delete& step) {
+                               if (const Item* item = cluster.find(step.key))
+                                 std::ignore = registry_.remove(*item, {step.grace});
+                             },
+                             [&](const Plan::Erase& step) { registry_.erase(step.key); },
+                             [&](const Plan::Note& step) {
+                               if (!step.names_created || may_create)
+                                 note(step.warning, step.reason, step.message + (step.names_created ? created : ""));
+                             }};
+  for (const Plan::Step& step : plan.steps) std::visit(take_step, step);
+  work_done_ += plan.steps.size();
+}
+
+}  // namespace podkeeper::coordinator

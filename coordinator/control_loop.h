@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+
+#include "base/agenda.h"
+#include "coordinator/plan.h"
+#include "coordinator/registry.h"
+
+namespace podkeeper::coordinator {
+
+// Knows which objects a change concerns, runs their controllers, and carries out the plans. No I/O and no clock.
+class ControlLoop {
+ public:
+  ControlLoop(Registry& registry, Settings settings) : registry_{registry}, settings_{settings} {}
+
+  void notice(const Change& change);
+  void notice_everything();
+
+  // Does a bounded amount of work, so that requests are answered in between.
+  void run();
+  // In the past while there is work left.
+  std::optional<Instant> next_wake() const;
+
+ private:
+  void mark(const Item* item);
+  void mark(const Items& items);
+  void notice_owners(const Change& change, const Item& version);
+  void notice_pod(const Change& change);
+  bool refill();
+  void control(const std::string& uid);
+  void carry_out(const Plan& plan, const ItemPtr& subject);
+
+  Registry& registry_;
+  Settings settings_;
+  std::set<std::string> marked_;  // By uid, as are the rest.
+  std::set<std::string> unplaced_;
+  std::set<std::string> to_place_;
+  bool may_have_room_ = false;
+  bool has_new_neighbours_ = false;
+  std::deque<std::string> round_;
+  std::deque<std::string> queue_;  // The scheduler's.
+  Agenda wakes_;
+  std::size_t work_done_ = 0;
+};
+
+}  // namespace podkeeper::coordinator

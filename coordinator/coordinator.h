@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "api/stream.h"
+#include "coordinator/plan.h"
+
+namespace podkeeper::coordinator {
+
+struct Options {
+  Path database;
+  Path socket;                         // Whoever can open it is an administrator.
+  std::optional<api::Address> listen;  // Loopback by default, on any free port if the usual one is taken.
+  Settings settings;
+  Duration node_certificate_lifetime{};
+  // Once every file and socket is open, and before any request is read.
+  std::function<Result<void>()> on_open;
+  Callback on_ready;
+  Callback on_tick;
+};
+
+// Runs until SIGINT or SIGTERM.
+Result<void> run_coordinator(const Options& options);
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "coordinator/cluster.h"
+
+namespace podkeeper::coordinator {
+
+// Where the cluster is kept. Its methods block, and are called from one thread at a time.
+class Database {
+ public:
+  struct Snapshot {
+    std::int64_t revision = 0;
+    std::vector<json::value> documents;
+  };
+
+  virtual ~Database() = default;
+
+  virtual Result<Snapshot> load() = 0;
+  // Compare and swap: writes all of the changes durably if it is at the revision before the first, and else none.
+  virtual Result<void> commit(const std::vector<Change>& changes) = 0;
+};
+
+// Makes it if there is none. Fails, having changed nothing, if it is another program's or a later release's.
+Result<std::shared_ptr<Database>> open_sqlite(const Path& path);
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,47 @@
+#include "coordinator/node_feeds.h"
+
+#include "base/json_fields.h"
+#include "coordinator/watches.h"
+
+namespace podkeeper::coordinator {
+
+void NodeFeeds::open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange) {
+  close(node);
+  feeds_.emplace(node, Feed{exchange, Briefing{node}});
+  exchange->begin_stream(api::kJson, [this, node] { feeds_.erase(node); }, nullptr);
+}
+
+void NodeFeeds::close(const std::string& node) {
+  if (const auto feed = feeds_.extract(node)) feed.mapped().exchange->take_connection();
+}
+
+void NodeFeeds::notice(const Change& change) {
+  const ObjectKey& key = change.item().key;
+  if (key.kind == "Event" || key.kind == "Lease") return;
+  if (key.kind == "Node" && !change.after) close(key.name);
+  for (auto& [node, feed] : feeds_) feed.briefing.notice(change);
+}
+
+void NodeFeeds::publish() {
+  std::vector<Store::Done> deliveries;
+  for (auto& [node, feed] : feeds_) {
+    const auto news = feed.briefing.next(registry_.cluster());
+    if (!news) continue;
+    std::string line = to_text(to_json(*news)) + "\n";
+    if (news->is_whole) feed.allowed_backlog = line.size() + kLargestBacklog;
+    deliveries.emplace_back(
+        [this, name = node, exchange = feed.exchange, line = std::move(line)](const Result<void>& saved) {
+          const auto found = feeds_.find(name);
+          if (found == feeds_.end() || found->second.exchange != exchange) return;
+          // The node connects again, and is told everything afresh.
+          saved && exchange->unsent_bytes() <= found->second.allowed_backlog ? exchange->send(line) : close(name);
+        });
+  }
+  for (Store::Done& delivery : deliveries) store_.when_durable(std::move(delivery));
+}
+
+void NodeFeeds::send_call(const std::string& node, const api::Call& call) {
+  feeds_.at(node).exchange->send(to_text(to_json(api::Assignments{.calls = {call}})) + "\n");
+}
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "api/http_server.h"
+#include "coordinator/node_reports.h"
+#include "coordinator/store.h"
+
+namespace podkeeper::coordinator {
+
+// The streams on which the nodes learn of their pods, one for each.
+class NodeFeeds {
+ public:
+  NodeFeeds(const Registry& registry, Store& store) : registry_{registry}, store_{store} {}
+
+  void open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange);
+  void notice(const Change& change);
+  // Sends what is new, once it is durable.
+  void publish();
+  bool is_open(const std::string& node) const { return feeds_.contains(node); }
+  void send_call(const std::string& node, const api::Call& call);
+
+ private:
+  struct Feed {
+    std::shared_ptr<api::Exchange> exchange;
+    Briefing briefing;
+    std::size_t allowed_backlog = 0;
+  };
+
+  void close(const std::string& node);
+
+  const Registry& registry_;
+  Store& store_;
+  std::map<std::string, Feed> feeds_;
+};
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,86 @@
+// What a controller wants done about one object.
+#pragma once
+
+#include <variant>
+
+#include "coordinator/cluster.h"
+
+namespace podkeeper::coordinator {
+
+struct Settings {
+  Duration node_grace = 20s;  // Of silence, until a node is Unknown.
+};
+
+// All that a controller may know. The cluster is never behind its own writes, so nothing need be remembered.
+struct World {
+  const Cluster& cluster;
+  Moment now;
+  Settings settings;
+};
+
+struct Condition {
+  std::string type;
+  std::string status;
+  std::string reason;
+  std::string message;
+};
+
+// The list with this one in it, which keeps its time unless its status changes.
+json::array with_condition(JsonView conditions, const Condition& condition, WallTime now);
+json::array without_condition(JsonView conditions, std::string_view type);
+WallTime time_in(JsonView stamp);
+
+class Plan {
+ public:
+  struct Create {
+    json::value document;
+  };
+  struct Patch {
+    ObjectKey key;
+    json::value merge;
+  };
+  struct SetStatus {
+    ObjectKey key;
+    json::value status;
+  };
+  struct Delete {
+    ObjectKey key;
+    std::optional<std::int64_t> grace;
+  };
+  struct Erase {
+    ObjectKey key;
+  };
+  // An event about the object. With `names_created`, it is of the Create before, whose name ends the message.
+  struct Note {
+    bool warning;
+    std::string reason;
+    std::string message;
+    bool names_created = false;
+  };
+  using Step = std::variant<Create, Patch, SetStatus, Delete, Erase, Note>;
+
+  void create(json::value document) { steps.emplace_back(Create{std::move(document)}); }
+  void patch(const Item& item, json::value merge) { steps.emplace_back(Patch{item.key, std::move(merge)}); }
+  void set_metadata(const Item& item, std::string_view field, json::value value);
+  void set_status(const Item& item, json::value status);
+  void drop_finalizer(const Item& item, std::string_view name);
+  void remove(const Item& item, std::optional<std::int64_t> grace = std::nullopt) {
+    steps.emplace_back(Delete{item.key, grace});
+  }
+  // Removes a pod, and says why in its status.
+  void disrupt(const Item& pod, const std::string& reason, const std::string& message, WallTime now);
+  // Whatever holds it.
+  void erase(const Item& item) { steps.emplace_back(Erase{item.key}); }
+  void note(std::string reason, std::string message) {
+    steps.emplace_back(Note{false, std::move(reason), std::move(message)});
+  }
+  void warn(std::string reason, std::string message) {
+    steps.emplace_back(Note{true, std::move(reason), std::move(message)});
+  }
+  void look_again_in(Duration delay) { again_in = std::min(delay, again_in.value_or(delay)); }
+
+  std::vector<Step> steps;
+  std::optional<Duration> again_in;
+};
+
+}  // namespace podkeeper::coordinator

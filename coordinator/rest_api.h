@@ -1,0 +1,15 @@
+#pragma once
+
+#include "coordinator/filter.h"
+#include "coordinator/registry.h"
+
+namespace podkeeper::coordinator {
+
+// Kubernetes' verbs, the same for every kind; all but watching, logs and exec.
+Answer<api::Response> serve_object(Registry& registry, const Target& target, const api::Request& request);
+
+// JSON, YAML or protobuf; null if there is none.
+Answer<json::value> read_body(const api::Request& request);
+api::Response response_for(const manifests::Object& object, int status);
+
+}  // namespace podkeeper::coordinator

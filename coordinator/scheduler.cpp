@@ -1,0 +1,179 @@
+#include <fmt/core.h>
+
+#include "coordinator/affinity.h"
+#include "coordinator/controllers.h"
+#include "coordinator/volumes.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+constexpr std::size_t kMostNodesNamed = 20;
+
+using Absent = std::set<const Item*>;
+
+class Placement {
+ public:
+  Placement(const Item& pod, const Cluster& cluster) : pod_{pod}, cluster_{cluster}, neighbours_{pod, cluster} {}
+
+  // What no preemption could mend; or nothing.
+  std::string lasting_refusal(const Item& node) const {
+    if (std::string why = node_mismatch(pod_, node); !why.empty()) return why;
+    const auto volumes = plan_volumes(pod_, node, cluster_);
+    return volumes ? "" : volumes.error().message;
+  }
+
+  // Why the pods that are there leave no place for it, if the `absent` ones were gone; or nothing.
+  std::string crowding_refusal(const Item& node, const Absent& absent) const {
+    NodeLoad load{cluster_.load(node.key.name).requested + pod_.requests, cluster_.load(node.key.name).pods + 1};
+    Items listeners = pod_.ports.empty() ? Items{} : cluster_.pods_with_ports_on(node.key.name);
+    // Room that is being made for another pod is not taken from it.
+    for (const Item* other : cluster_.pods_nominated_to(node.key.name)) {
+      if (other == &pod_ || other->priority() < pod_.priority()) continue;
+      load = {load.requested + other->requests, load.pods + 1};
+      listeners.push_back(other);
+    }
+    for (const Item* other : absent) load = {load.requested - other->requests, load.pods - 1};
+
+    const JsonView allocatable = node.status()["allocatable"];
+    const Resources lack = load.requested - Resources::of(allocatable);
+    if (load.pods > manifests::amount_of(allocatable["pods"]).units()) return "has too many pods";
+    if (pod_.requests.cpu > 0 && lack.cpu > 0) return "has insufficient cpu";
+    if (pod_.requests.memory > 0 && lack.memory > 0) return "has insufficient memory";
+    if (pod_.requests.disk > 0 && lack.disk > 0) return "has insufficient ephemeral-storage";
+    for (const Item* other : listeners) {
+      const auto clash = std::ranges::find_first_of(pod_.ports, other->ports, &manifests::HostPort::clashes_with);
+      if (clash != pod_.ports.end() && !absent.contains(other)) return "has no free port " + clash->name;
+    }
+    return neighbours_.mismatch(node, absent);
+  }
+
+  // The lowest is best. What the manifest asks for comes first, then keeping replicas apart, then free room.
+  auto cost(const Item& node) const {
+    const NodeLoad& load = cluster_.load(node.key.name);
+    const auto disliked = std::ranges::count_if(node.spec()["taints"].items(),
+                                                [this](JsonView taint) { return !toleration_of(pod_, taint); });
+    const auto siblings = load.active_by_controller.find(pod_.controller()["uid"].text());
+    // A pod that requests nothing still uses something.
+    const Resources used = load.requested + pod_.requests + Resources{load.pods * 10, load.pods << 24U};
+    const Resources room = Resources::of(node.status()["allocatable"]) + Resources{1, 1};
+    const double fullness = static_cast<double>(used.cpu) / room.cpu + static_cast<double>(used.memory) / room.memory;
+    return std::tuple{node.key.name != pod_.status()["nominatedNodeName"].text(), disliked,
+                      -neighbours_.preference(node), siblings == load.active_by_controller.end() ? 0 : siblings->second,
+                      fullness};
+  }
+
+  // The fewest and least important pods that would have to go, if any would do.
+  std::optional<Absent> victims_on(const Item& node) const {
+    Items lower = cluster_.pods_on(node.key.name);
+    std::erase_if(lower, [this](const Item* other) {
+      return other->is_finished() || other->is_mirror() || other->priority() >= pod_.priority();
+    });
+    Absent absent{lower.begin(), lower.end()};
+    if (lower.empty() || !crowding_refusal(node, absent).empty()) return std::nullopt;
+    std::ranges::sort(lower, {}, [](const Item* other) {
+      return std::tuple{other->is_deleting(), -other->priority(), std::string_view{other->uid}};
+    });
+    for (const Item* spared : lower) {
+      absent.erase(spared);
+      if (!crowding_refusal(node, absent).empty()) absent.insert(spared);
+    }
+    return absent;
+  }
+
+ private:
+  const Item& pod_;
+  const Cluster& cluster_;
+  Neighbours neighbours_;
+};
+
+// Pods that are going already cost nothing more.
+auto harm_of(const Absent& victims) {
+  std::int64_t highest = INT64_MIN;
+  std::int64_t sum = 0;
+  for (const Item* victim : victims) {
+    if (victim->is_deleting()) continue;
+    highest = std::max(highest, victim->priority());
+    sum += victim->priority() - INT32_MIN;
+  }
+  return std::tuple{highest, sum, victims.size()};
+}
+
+// Returns the name of the node where room is being made, if there is one.
+std::string preempt(const Item& pod, const Placement& placement, const Items& nodes, WallTime now, Plan& plan) {
+  std::vector<std::pair<const Item*, Absent>> choices;
+  for (const Item* node : pod.spec()["preemptionPolicy"].text() == "Never" ? Items{} : nodes) {
+    if (auto victims = placement.victims_on(*node)) choices.emplace_back(node, std::move(*victims));
+  }
+  if (choices.empty()) return "";
+  const auto& [node, chosen] =
+      *std::ranges::min_element(choices, {}, [](const auto& choice) { return harm_of(choice.second); });
+  Items victims{chosen.begin(), chosen.end()};
+  std::ranges::sort(victims, {}, &Item::uid);
+  for (const Item* victim : victims) {
+    if (victim->is_deleting()) continue;
+    plan.disrupt(*victim, "PreemptionByScheduler", "Preempted by " + pod.key.describe(), now);
+    plan.note("Preempting", "Preempted " + victim->key.describe() + " on the node " + node->key.name);
+  }
+  return node->key.name;
+}
+
+std::string explain(const std::map<std::string, std::vector<std::string>>& refused, std::size_t total) {
+  std::vector<std::string> parts;
+  for (auto [why, names] : refused) {
+    if (const std::size_t count = names.size(); count > kMostNodesNamed) {
+      names.resize(kMostNodesNamed);
+      names.push_back(fmt::format("and {} more", count - kMostNodesNamed));
+    }
+    parts.push_back(join(names, ", ") + ": " + why);
+  }
+  return total == 0 ? "No node has joined." : fmt::format("0/{} nodes are available. {}.", total, join(parts, "; "));
+}
+
+json::value status_with(const Item& pod, const Condition& scheduled, const std::string& nominated, WallTime now) {
+  json::object status = pod.status().value().as_object();
+  status["conditions"] = with_condition(pod.status()["conditions"], scheduled, now);
+  nominated.empty() ? void(status.erase("nominatedNodeName")) : void(status["nominatedNodeName"] = nominated);
+  return status;
+}
+
+}  // namespace
+
+Plan schedule(const Item& pod, const World& world) {
+  Plan plan;
+  const WallTime now = world.now.wall;
+  if (pod.spec()["schedulingGates"]) {
+    plan.set_status(
+        pod, status_with(pod, {"PodScheduled", "False", "SchedulingGated", "It has scheduling gates."}, "", now));
+    return plan;
+  }
+  const Placement placement{pod, world.cluster};
+  const Items nodes = world.cluster.list("Node");
+  std::map<std::string, std::vector<std::string>> refused;
+  Items fitting;
+  Items crowded;
+  for (const Item* node : nodes) {
+    std::string why = placement.lasting_refusal(*node);
+    if (why.empty()) {
+      why = placement.crowding_refusal(*node, {});
+      (why.empty() ? fitting : crowded).push_back(node);
+    }
+    if (!why.empty()) refused[why].push_back(node->key.name);
+  }
+  if (!fitting.empty()) {
+    const Item& node = *std::ranges::min(fitting, {}, [&](const Item* each) { return placement.cost(*each); });
+    plan = std::move(*plan_volumes(pod, node, world.cluster));
+    json::value status = status_with(pod, {"PodScheduled", "True"}, "", now);
+    status.as_object()["nominatedNodeName"] = nullptr;
+    plan.patch(pod, {{"spec", {{"nodeName", node.key.name}}}, {"status", std::move(status)}});
+    plan.note("Scheduled",
+              fmt::format("Successfully assigned {}/{} to {}", pod.key.space, pod.key.name, node.key.name));
+    return plan;
+  }
+  const std::string nominated = preempt(pod, placement, crowded, now, plan);
+  const std::string message = explain(refused, nodes.size());
+  plan.set_status(pod, status_with(pod, {"PodScheduled", "False", "Unschedulable", message}, nominated, now));
+  if (message != pod.condition("PodScheduled")["message"].text()) plan.warn("FailedScheduling", message);
+  return plan;
+}
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,152 @@
+#include <fcntl.h>
+#include <sqlite3.h>
+
+#include <fmt/core.h>
+
+#include "coordinator/database.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+constexpr std::int64_t kFormatVersion = 1;
+constexpr std::int64_t kApplicationId = 0x706f646b;  // "podk"
+
+constexpr const char* kTables = R"(
+  CREATE TABLE objects (kind TEXT, namespace TEXT, name TEXT, document TEXT NOT NULL, PRIMARY KEY (kind, namespace, name));
+  CREATE TABLE head (revision INTEGER NOT NULL);
+  INSERT INTO head VALUES (0);)";
+
+class SqliteDatabase final : public Database {
+ public:
+  explicit SqliteDatabase(Path path) : path_{std::move(path)} {}
+  SqliteDatabase(const SqliteDatabase&) = delete;
+  ~SqliteDatabase() override {
+    statements_.clear();
+    ::sqlite3_close(handle_);
+  }
+
+  Result<void> open() {
+    // SQLite would make it readable by all, and gives its log the same mode.
+    if (const auto file = open_file(path_, O_RDWR | O_CREAT); !file) return file.error();
+    if (::sqlite3_open_v2(path_.c_str(), &handle_, SQLITE_OPEN_READWRITE, nullptr) != SQLITE_OK) return failure();
+    // Closing must not write to a database that is refused, and after privileges are dropped could not tidy up.
+    ::sqlite3_db_config(handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    std::vector<std::string> facts;
+    if (auto locked = execute("PRAGMA locking_mode = EXCLUSIVE"); !locked) return locked;
+    auto read =
+        run("SELECT user_version, application_id, (SELECT count(*) FROM sqlite_schema) "
+            "FROM pragma_user_version, pragma_application_id",
+            {}, [&](const Row& row) { facts.assign(row.begin(), row.end()); });
+    if (!read) return read;
+    const bool is_new = facts == std::vector<std::string>{"0", "0", "0"};
+    if (!is_new && parse_integer(facts.at(1)) != kApplicationId)
+      return Error{path_.native() + " is not a database of podkeeper"};
+    if (parse_integer(facts.at(0)) > kFormatVersion) {
+      return Error{
+          fmt::format("{} has the format version {}, from a later release of podkeeper; this one reads up to {}",
+                      path_.native(), facts.at(0), kFormatVersion)};
+    }
+    // It always writes, so that the log is made and its folder synced while that is still allowed.
+    return execute(fmt::format(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST;"
+        "PRAGMA journal_size_limit = 8388608; BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
+        is_new ? kTables : "", kApplicationId, kFormatVersion));
+  }
+
+  Result<Snapshot> load() override {
+    Snapshot snapshot;
+    std::optional<Error> damage;
+    auto read = run("SELECT revision FROM head", {},
+                    [&](const Row& row) { snapshot.revision = parse_integer(row[0]).value_or(0); });
+    if (!read) return read.error();
+    read = run("SELECT document, kind, name FROM objects", {}, [&](const Row& row) {
+      auto document = parse_json(row[0]);
+      if (document) return snapshot.documents.push_back(std::move(*document));
+      damage = Error{
+          fmt::format("{} is damaged: the {} {} is not readable", path_.native(), printable(row[1]), quote(row[2]))};
+    });
+    if (!read) return read.error();
+    if (damage) return *damage;
+    return snapshot;
+  }
+
+  Result<void> commit(const std::vector<Change>& changes) override {
+    auto written = write(changes);
+    if (written) return written;
+    std::ignore = execute("ROLLBACK");
+    // On a full disk, the log's own room can be used again once it is emptied.
+    std::ignore = execute("PRAGMA wal_checkpoint(RESTART)");
+    return written;
+  }
+
+ private:
+  using Row = std::vector<std::string_view>;
+  using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  Error failure() const {
+    const int code = ::sqlite3_errcode(handle_);
+    if (code == SQLITE_BUSY)
+      return {"another coordinator is using " + path_.native() + "; stop it, or choose another --state-dir", EBUSY};
+    return {path_.native() + ": " + ::sqlite3_errmsg(handle_), code == SQLITE_FULL ? ENOSPC : EIO};
+  }
+
+  Result<void> execute(const std::string& script) {
+    if (::sqlite3_exec(handle_, script.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) return failure();
+    return {};
+  }
+
+  Result<void> run(const char* text, const Row& parameters = {},
+                   const std::function<void(const Row&)>& on_row = nullptr) {
+    if (sqlite3_stmt* prepared = nullptr; !statements_.contains(text)) {
+      if (::sqlite3_prepare_v2(handle_, text, -1, &prepared, nullptr) != SQLITE_OK) return failure();
+      statements_.emplace(text, Statement{prepared, ::sqlite3_finalize});
+    }
+    const Statement statement{statements_.at(text).get(), ::sqlite3_reset};
+    for (int index = 0; const std::string_view value : parameters)
+      ::sqlite3_bind_text(statement.get(), ++index, value.data(), static_cast<int>(value.size()), nullptr);
+    int step = 0;
+    while ((step = ::sqlite3_step(statement.get())) == SQLITE_ROW) {
+      Row row;
+      for (int column = 0; column < ::sqlite3_column_count(statement.get()); ++column) {
+        const auto* value = reinterpret_cast<const char*>(::sqlite3_column_text(statement.get(), column));
+        row.emplace_back(value != nullptr ? value : "");
+      }
+      on_row(row);
+    }
+    if (step != SQLITE_DONE) return failure();
+    return {};
+  }
+
+  Result<void> write(const std::vector<Change>& changes) {
+    Result<void> done = run("BEGIN IMMEDIATE");
+    if (done)
+      done = run("UPDATE head SET revision = ? WHERE revision = ?",
+                 {std::to_string(changes.back().revision), std::to_string(changes.front().revision - 1)});
+    if (!done) return done;
+    if (::sqlite3_changes(handle_) != 1) return Error{path_.native() + " has been changed by someone else", ESTALE};
+    std::map<ObjectKey, const Item*> latest;
+    for (const Change& change : changes) latest[change.item().key] = change.after.get();
+    for (const auto& [key, item] : latest) {
+      done = item != nullptr ? run("REPLACE INTO objects VALUES (?, ?, ?, ?)",
+                                   {key.kind, key.space, key.name, to_text(item->document)})
+                             : run("DELETE FROM objects WHERE kind = ? AND namespace = ? AND name = ?",
+                                   {key.kind, key.space, key.name});
+      if (!done) return done;
+    }
+    return run("COMMIT");
+  }
+
+  Path path_;
+  sqlite3* handle_ = nullptr;
+  std::map<std::string_view, Statement> statements_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Database>> open_sqlite(const Path& path) {
+  auto database = std::make_shared<SqliteDatabase>(path);
+  if (const auto opened = database->open(); !opened) return opened.error();
+  return std::shared_ptr<Database>{std::move(database)};
+}
+
+}  // namespace podkeeper::coordinator

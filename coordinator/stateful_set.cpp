@@ -1,0 +1,268 @@
+// A pod's name is used again only once the old object is gone, which is once its node has seen its last process end.
+#include <ranges>
+
+#include "coordinator/controllers.h"
+#include "coordinator/pod_sets.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+constexpr std::size_t kMostStepsInAPass = 1500;
+
+struct Revision {
+  std::string name;
+  JsonView pod_template;
+};
+
+json::value template_in(const Item& revision) {
+  json::value pod_template = revision["data"]["spec"]["template"].value();
+  if (pod_template.is_object()) pod_template.get_object().erase("$patch");
+  return pod_template;
+}
+
+std::string_view revision_of(const Item& pod) { return pod.labels()[kRevisionLabel].text(); }
+
+bool has_ever_been_ready(const Item& pod) {
+  const JsonView since = pod.condition("Ready")["lastTransitionTime"];
+  return pod.is_ready() || (since && since.text() != pod.metadata()["creationTimestamp"].text());
+}
+
+class Pass {
+ public:
+  Pass(const Item& set, const World& world)
+      : set_{set},
+        world_{world},
+        first_{number_in(set.spec()["ordinals"]["start"])},
+        end_{first_ + number_in(set.spec()["replicas"])},
+        in_order_{set.spec()["podManagementPolicy"].text() == "OrderedReady"},
+        rolls_{set.spec()["updateStrategy"]["type"].text() == "RollingUpdate"},
+        partition_{first_ + number_in(set.spec()["updateStrategy"]["rollingUpdate"]["partition"])} {}
+
+  Plan run() {
+    if (set_.is_deleting()) return {};
+    const Items own = gather(set_, "Pod", world_, plan_);
+    for (const Item* pod : own) pods_[ordinal_of(*pod, set_.key.name).value()] = pod;
+    refusals_ = Refusals::among(own, world_);
+    keep_history();
+    keep_claims();
+    if (fill_ordinals() && shed_surplus() && rolls_) roll();
+    report();
+    return std::move(plan_);
+  }
+
+ private:
+  bool is_wanted(std::int64_t ordinal) const { return ordinal >= first_ && ordinal < end_; }
+  bool available(const Item& pod) { return is_available(pod, set_, world_, plan_); }
+  std::string pod_name(std::int64_t ordinal) const { return set_.key.name + "-" + std::to_string(ordinal); }
+  ObjectKey claim_key(JsonView claim, std::int64_t ordinal) const {
+    return {"PersistentVolumeClaim", set_.key.space, claim["metadata"]["name"].string() + "-" + pod_name(ordinal)};
+  }
+
+  void keep_history() {
+    Items history = gather(set_, "ControllerRevision", world_, plan_);
+    std::ranges::sort(history, std::greater{}, [](const Item* revision) { return number_in((*revision)["revision"]); });
+    const JsonView wanted = set_.spec()["template"];
+    const std::int64_t next = history.empty() ? 1 : number_in((*history.front())["revision"]) + 1;
+    const auto same = std::ranges::find_if(
+        history, [&](const Item* revision) { return same_template(template_in(*revision), wanted); });
+    if (same == history.end()) {
+      update_ = {set_.key.name + "-" + template_hash(set_, "ControllerRevision", world_.cluster), wanted};
+      create_revision(next);
+    } else {
+      update_ = {(*same)->key.name, wanted};
+      if (same != history.begin()) plan_.patch(**same, {{"revision", next}});
+    }
+    current_ = update_;
+    std::set<std::string_view> in_use{update_.name, set_.status()["currentRevision"].text()};
+    for (const auto& [ordinal, pod] : pods_) in_use.insert(revision_of(*pod));
+    std::int64_t spare = number_in(set_.spec()["revisionHistoryLimit"]);
+    for (const Item* revision : history) {
+      if (revision->key.name == set_.status()["currentRevision"].text())
+        current_ = {revision->key.name, (*revision)["data"]["spec"]["template"]};
+      if (!in_use.contains(revision->key.name) && spare-- <= 0) plan_.remove(*revision);
+    }
+  }
+
+  void create_revision(std::int64_t number) {
+    json::value revision = dependent_of(set_, "ControllerRevision",
+                                        json::value{{"labels", update_.pod_template["metadata"]["labels"].value()}});
+    object_at(revision, "metadata")["name"] = update_.name;
+    if (const JsonView cause = set_.annotation("kubernetes.io/change-cause"))
+      object_at(object_at(revision, "metadata"), "annotations")["kubernetes.io/change-cause"] = cause.value();
+    revision.as_object()["revision"] = number;
+    json::object& stored = object_at(object_at(object_at(revision, "data"), "spec"), "template");
+    stored = update_.pod_template.value().as_object();
+    stored["$patch"] = "replace";
+    plan_.create(std::move(revision));
+  }
+
+  // A claim goes with its owner, so it has one only if the retention policy says so.
+  void keep_claims() {
+    const JsonView policy = set_.spec()["persistentVolumeClaimRetentionPolicy"];
+    const Item* usual_owner = policy["whenDeleted"].text() == "Delete" ? &set_ : nullptr;
+    std::map<ObjectKey, std::pair<const Item*, std::string_view>> wanted;
+    for (const Item* claim : world_.cluster.dependents(set_.uid, "PersistentVolumeClaim"))
+      wanted[claim->key] = {usual_owner, ""};
+    for (const auto& [ordinal, pod] : pods_) {
+      const bool goes_with_pod = !is_wanted(ordinal) && policy["whenScaled"].text() == "Delete";
+      for (const JsonView claim : set_.spec()["volumeClaimTemplates"].items())
+        wanted[claim_key(claim, ordinal)] = {goes_with_pod ? pod : usual_owner, pod->uid};
+    }
+    for (const auto& [key, choice] : wanted) {
+      const Item* claim = world_.cluster.find(key);
+      if (claim == nullptr) continue;
+      json::array owners = owners_but(*claim, {set_.uid, choice.second});
+      if (choice.first != nullptr) owners.push_back(reference_to(*choice.first, false));
+      if (owners != owners_but(*claim, {})) plan_.set_metadata(*claim, "ownerReferences", std::move(owners));
+    }
+  }
+
+  // False while an old claim is on its way out.
+  bool provide_claims(std::int64_t ordinal) {
+    for (const JsonView claim_template : set_.spec()["volumeClaimTemplates"].items()) {
+      const ObjectKey key = claim_key(claim_template, ordinal);
+      if (const Item* existing = world_.cluster.find(key)) {
+        if (existing->is_deleting()) return false;
+        continue;
+      }
+      json::value claim = dependent_of(set_, key.kind, claim_template["metadata"]);
+      claim.as_object()["spec"] = claim_template["spec"].value();
+      json::object& metadata = object_at(claim, "metadata");
+      metadata.erase("ownerReferences");
+      metadata["name"] = key.name;
+      for (const auto& [label, value] : set_.spec()["selector"]["matchLabels"].entries())
+        object_at(metadata, "labels")[label] = value.value();
+      plan_.create(std::move(claim));
+    }
+    return true;
+  }
+
+  void create(std::int64_t ordinal) {
+    if (!provide_claims(ordinal)) return;
+    const Revision& revision = rolls_ && ordinal < partition_ ? current_ : update_;
+    const std::string name = pod_name(ordinal);
+    json::value pod = dependent_of(set_, "Pod", revision.pod_template["metadata"]);
+    object_at(pod, "metadata")["name"] = name;
+    json::object& labels = object_at(object_at(pod, "metadata"), "labels");
+    labels["statefulset.kubernetes.io/pod-name"] = name;
+    labels["apps.kubernetes.io/pod-index"] = std::to_string(ordinal);
+    labels[kRevisionLabel] = revision.name;
+
+    pod.as_object()["spec"] = revision.pod_template["spec"].value();
+    json::object& spec = object_at(pod, "spec");
+    spec["hostname"] = name;
+    if (const JsonView service = set_.spec()["serviceName"]) spec["subdomain"] = service.value();
+    const JsonView claims = set_.spec()["volumeClaimTemplates"];
+    json::value volumes = json::array{};
+    for (const JsonView claim : claims.items()) {
+      volumes.as_array().push_back({{"name", claim["metadata"]["name"].text()},
+                                    {"persistentVolumeClaim", {{"claimName", claim_key(claim, ordinal).name}}}});
+    }
+    for (const JsonView volume : revision.pod_template["spec"]["volumes"].items()) {
+      if (!JsonView{volumes}.item_with("name", volume["name"].text())) volumes.as_array().push_back(volume.value());
+    }
+    spec["volumes"] = std::move(volumes);
+    create_pod(std::move(pod), refusals_, plan_);
+  }
+
+  // Waiting for it would hold up the very change that mends it. A pod that has served at the revision that the set is
+  // known to work with may only be recovering, and is left to it.
+  bool is_beyond_hope(const Item& pod, std::int64_t ordinal) const {
+    return rolls_ && ordinal >= partition_ && !pod.is_ready() && revision_of(pod) != update_.name &&
+           (revision_of(pod) != current_.name || !has_ever_been_ready(pod));
+  }
+
+  // True if the pod is there and available.
+  bool fill(std::int64_t ordinal) {
+    const auto found = pods_.find(ordinal);
+    if (found == pods_.end()) {
+      if (const Item* other = world_.cluster.find({"Pod", set_.key.space, pod_name(ordinal)}); other == nullptr) {
+        create(ordinal);
+      } else if (!other->is_deleting()) {
+        plan_.warn("NameTaken", "Waiting for the pod " + other->key.name + ", which is not this set's, to be gone");
+      }
+      return false;
+    }
+    const Item& pod = *found->second;
+    if (pod.is_finished() && refusals_.wait > 0s) {
+      plan_.look_again_in(refusals_.wait);
+    } else if (pod.is_finished()) {
+      delete_pod(pod, plan_);
+      // In the same pass, while the count of refusals is still known.
+      if (!pod.metadata()["finalizers"]) create(ordinal);
+    } else if (in_order_ && is_beyond_hope(pod, ordinal)) {
+      delete_pod(pod, plan_);
+    } else if (pod.node.empty()) {
+      provide_claims(ordinal);
+    }
+    return available(pod);
+  }
+
+  // These two return whether the next step may go ahead.
+  bool fill_ordinals() {
+    for (std::int64_t ordinal = first_; ordinal < end_; ++ordinal) {
+      if ((!fill(ordinal) && in_order_) || plan_.steps.size() > kMostStepsInAPass) return false;
+    }
+    return true;
+  }
+
+  bool shed_surplus() {
+    const auto lowest_unavailable =
+        std::ranges::find_if(pods_, [this](const auto& entry) { return !available(*entry.second); });
+    for (const auto& [ordinal, pod] : std::views::reverse(pods_)) {
+      if (is_wanted(ordinal)) continue;
+      if (!in_order_ || pod->is_finished() || available(*pod) || pod == lowest_unavailable->second)
+        delete_pod(*pod, plan_);
+      if (in_order_) return false;
+    }
+    return true;
+  }
+
+  void roll() {
+    for (std::int64_t ordinal = end_ - 1; ordinal >= partition_; --ordinal) {
+      const auto found = pods_.find(ordinal);
+      if (found == pods_.end() || found->second->is_finished()) return;
+      if (revision_of(*found->second) != update_.name) return delete_pod(*found->second, plan_);
+      if (!available(*found->second)) return;
+    }
+  }
+
+  void report() {
+    const auto count = [this](auto test) { return std::ranges::count_if(std::views::values(pods_), test); };
+    const auto count_at = [&](const Revision& revision) {
+      return count([&](const Item* pod) { return pod->is_active() && revision_of(*pod) == revision.name; });
+    };
+    const auto ready = count([](const Item* pod) { return pod->is_active() && pod->is_ready(); });
+    if (std::ssize(pods_) == end_ - first_ && count_at(update_) == std::ssize(pods_) && ready == std::ssize(pods_))
+      current_ = update_;
+    plan_.set_status(
+        set_, refusals_.shown_in({{"replicas", std::ssize(pods_)},
+                                  {"readyReplicas", ready},
+                                  {"availableReplicas", count([this](const Item* pod) { return available(*pod); })},
+                                  {"currentReplicas", count_at(current_)},
+                                  {"updatedReplicas", count_at(update_)},
+                                  {"currentRevision", current_.name},
+                                  {"updateRevision", update_.name},
+                                  {"observedGeneration", set_.metadata()["generation"].value()}},
+                                 set_, world_.now.wall));
+  }
+
+  const Item& set_;
+  const World& world_;
+  std::int64_t first_;
+  std::int64_t end_;
+  bool in_order_;
+  bool rolls_;
+  std::int64_t partition_;
+  std::map<std::int64_t, const Item*> pods_;
+  Refusals refusals_;
+  Revision current_;
+  Revision update_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan control_stateful_set(const Item& set, const World& world) { return Pass{set, world}.run(); }
+
+}  // namespace podkeeper::coordinator

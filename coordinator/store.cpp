@@ -1,0 +1,67 @@
+#include "coordinator/store.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+// Enough to bridge the gap between a list and its watch.
+constexpr std::size_t kLongestHistory = 5000;
+constexpr Duration kHistoryLifetime = 1min;
+
+}  // namespace
+
+Result<void> Store::load() {
+  auto snapshot = database_->load();
+  if (!snapshot) return snapshot.error();
+  durable_revision_ = snapshot->revision;
+  registry_.restore({}, nullptr, durable_revision_);
+  for (json::value& document : snapshot->documents) {
+    const auto item = std::make_shared<const Item>(std::move(document), registry_.now().monotonic);
+    registry_.restore(item->key, item, durable_revision_);
+  }
+  return {};
+}
+
+void Store::flush() {
+  if (waiting_.changes.empty() || !writing_.changes.empty()) return;
+  writing_ = std::exchange(waiting_, {});
+  worker_.run([database = database_, changes = writing_.changes] { return database->commit(changes); },
+              [this](const Result<void>& result) { result ? committed() : take_back(result.error()); });
+}
+
+void Store::when_durable(Done done) {
+  Batch& last = waiting_.changes.empty() ? writing_ : waiting_;
+  last.changes.empty() ? done({}) : last.waiters.push_back(std::move(done));
+}
+
+void Store::committed() {
+  const Batch batch = std::exchange(writing_, {});
+  const Instant now = registry_.now().monotonic;
+  durable_revision_ = batch.changes.back().revision;
+  for (const Change& change : batch.changes) history_.emplace_back(now, change);
+  while (history_.size() > kLongestHistory || history_.front().first + kHistoryLifetime < now) history_.pop_front();
+  listeners_.on_committed(batch.changes);
+  for (const Done& done : batch.waiters) done({});
+}
+
+// What came after the failed batch was decided in the light of it, and so goes too.
+void Store::take_back(const Error& error) {
+  const std::array batches{std::exchange(waiting_, {}), std::exchange(writing_, {})};
+  for (const Batch& batch : batches) {
+    for (auto change = batch.changes.rbegin(); change != batch.changes.rend(); ++change)
+      registry_.restore(change->item().key, change->before, durable_revision_);
+  }
+  listeners_.on_taken_back(error);
+  for (const Batch& batch : batches) {
+    for (const Done& done : batch.waiters) done(error);
+  }
+}
+
+std::optional<std::vector<Change>> Store::changes_since(std::int64_t revision) const {
+  const std::int64_t count = durable_revision_ - revision;
+  if (revision < 0 || count < 0 || count > std::ssize(history_)) return std::nullopt;
+  std::vector<Change> changes;
+  for (auto entry = history_.end() - count; entry != history_.end(); ++entry) changes.push_back(entry->second);
+  return changes;
+}
+
+}  // namespace podkeeper::coordinator

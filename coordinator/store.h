@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+
+#include "base/worker.h"
+#include "coordinator/database.h"
+#include "coordinator/registry.h"
+
+namespace podkeeper::coordinator {
+
+// Makes a registry's changes durable, many to a commit, or takes them back. Nothing that was read from the registry
+// may leave the process but through when_durable() or as a committed change.
+class Store {
+ public:
+  using Done = std::function<void(const Result<void>&)>;
+
+  struct Listeners {
+    std::function<void(const std::vector<Change>&)> on_committed;
+    std::function<void(const Error&)> on_taken_back;
+  };
+
+  Store(EventLoop& loop, Registry& registry, std::shared_ptr<Database> database, Listeners listeners)
+      : registry_{registry}, database_{std::move(database)}, listeners_{std::move(listeners)}, worker_{loop} {}
+
+  Result<void> load();
+  void notice(const Change& change) { waiting_.changes.push_back(change); }
+  // Begins to write what has been noticed, now or after the commit that is under way.
+  void flush();
+  // Once all that the registry now holds is durable, which may be at once, or has been taken back.
+  void when_durable(Done done);
+
+  // The committed changes after a revision, if they are still known.
+  std::optional<std::vector<Change>> changes_since(std::int64_t revision) const;
+
+ private:
+  struct Batch {
+    std::vector<Change> changes;
+    std::vector<Done> waiters;
+  };
+
+  void committed();
+  void take_back(const Error& error);
+
+  Registry& registry_;
+  std::shared_ptr<Database> database_;
+  Listeners listeners_;
+  Batch waiting_;
+  Batch writing_;
+  std::int64_t durable_revision_ = 0;
+  std::deque<std::pair<Instant, Change>> history_;
+  Worker worker_;
+};
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "coordinator/plan.h"
+
+namespace podkeeper::coordinator {
+
+// What binds the pod's claims so that it can run on the node, or why it cannot.
+Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& cluster);
+
+// Null unless the two are bound to each other.
+const Item* volume_of(const Item& claim, const Cluster& cluster);
+
+}  // namespace podkeeper::coordinator
