@@ -129,7 +129,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
       has_news_ = true;
       step();
     });
-    cluster_.emplace(loop_, node_, *directory_, writer_, startup_.membership, [this] { schedule_step(); });
+    cluster_.emplace(loop_, node_, *directory_, writer_, startup_.memberships, [this] { schedule_step(); });
   }
   tick_.set(monotonic_now() + kTick);
   schedule_step();
@@ -293,7 +293,7 @@ NodeStatus Agent::status() const {
   const auto is_assigned = [](const auto& entry) { return entry.second.assigned && !entry.second.gone; };
   NodeStatus status{.name = node_.facts().name,
                     .cluster_problem = cluster_ ? cluster_->problem() : "",
-                    .is_in_cluster = startup_.membership || std::ranges::any_of(node_.pods(), is_assigned),
+                    .is_in_cluster = startup_.memberships.any() || std::ranges::any_of(node_.pods(), is_assigned),
                     .manifests = startup_.settings.manifests,
                     .cgroup_root = startup_.cgroup_root(),
                     .cgroup_error = startup_.cgroup_error,

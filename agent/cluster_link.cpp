@@ -17,6 +17,7 @@ constexpr int kMostDoublings = 7;
 constexpr Duration kSlowRetryDelay = 30s;
 // Within the time for which the coordinator keeps an idle connection.
 constexpr Duration kLongestSilence = 20s;
+constexpr Duration kUnsavedRetryDelay = 1s;
 constexpr int kShutOut = 410;
 
 bool is_refusal(const Error& error) { return error.code / 100 == 4; }
@@ -24,12 +25,12 @@ bool is_refusal(const Error& error) { return error.code / 100 == 4; }
 }  // namespace
 
 ClusterLink::ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directory, StateWriter& writer,
-                         std::optional<Membership> membership, Callback on_news)
+                         Memberships memberships, Callback on_news)
     : loop_{loop},
       node_{node},
       directory_{directory},
       writer_{writer},
-      membership_{std::move(membership)},
+      memberships_{std::move(memberships)},
       on_news_{std::move(on_news)} {
   const Path folder = node_.facts().state.assigned_objects();
   for (const std::string& name : list_directory(folder).value_or({})) {
@@ -37,7 +38,7 @@ ClusterLink::ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directo
     if (name.ends_with(".json")) node_.restore_assigned(JsonView{stored}["object"]);
     cached_[folder / name] = short_hash(to_text(JsonView{stored}["object"].value()));
   }
-  if (membership_) {
+  if (memberships_.any()) {
     directory_.note_no_cluster(
         {{.message = "has no effect on a node that has joined; apply it on the coordinator's machine"}});
   } else {
@@ -60,14 +61,19 @@ void ClusterLink::await_socket() {
 
 void ClusterLink::connect() {
   retry_.set(std::nullopt);
+  pause_.set(std::nullopt);
   is_connected_ = is_busy_ = false;
-  auto endpoint = membership_ ? membership_->endpoint() : api::Endpoint{node_.facts().state.coordinator_socket()};
+  // A member with a new token tries both in turn, so that one that is no good costs it nothing.
+  const auto& [held, sought] = memberships_;
+  is_joining_ = sought && (!held || !is_joining_);
+  auto endpoint = memberships_.any() ? (is_joining_ ? sought : held)->endpoint()
+                                     : api::Endpoint{node_.facts().state.coordinator_socket()};
   if (!endpoint) return fail(endpoint.error());
   endpoint->attempt = endpoint_.attempt;
   endpoint_ = std::move(*endpoint);
   feed_.emplace(loop_, endpoint_);
   requests_.emplace(loop_, endpoint_);
-  if (membership_ && !membership_->unused_secret.empty()) return ask_for_certificate("join");
+  if (is_joining_) return ask_for_certificate("join", *sought);
   feed_->send(
       {.path = api::node_route(node_.facts().name, "assignments")}, kPatience,
       [this](const Result<api::Response>& end) {
@@ -82,17 +88,15 @@ void ClusterLink::fail(const Error& error) {
   feed_.reset();
   requests_.reset();
   renewal_.set(std::nullopt);
+  pause_.set(std::nullopt);
   const std::string problem = "no word from the coordinator at " + endpoint_.name() + ": " + error.message;
-  if (std::exchange(problem_, problem) != problem && (membership_ || was_connected)) log::warn(problem);
+  if (std::exchange(problem_, problem) != problem && (memberships_.any() || was_connected)) log::warn(problem);
   if (error.code == kShutOut) take({.is_whole = true});
-  if (!membership_)
+  if (!memberships_.any())
     directory_.note_no_cluster(
         {{manifests::Severity::kWarning, 0, "", "waits for the coordinator; start podkeeper-coordinator.service"}});
 
-  // A token that is no good costs a member nothing.
-  const bool can_go_on =
-      membership_ && is_refusal(error) && !membership_->certificate.empty() && !membership_->unused_secret.empty();
-  if (can_go_on) membership_->unused_secret.clear();
+  const bool can_go_on = is_joining_ && memberships_.held;
   const Duration delay =
       is_refusal(error) && !can_go_on ? kSlowRetryDelay : kFirstRetryDelay * (1 << std::min(failures_, kMostDoublings));
   ++failures_;
@@ -112,8 +116,9 @@ void ClusterLink::take(const api::Assignments& assignments) {
   for (const api::Call& call : assignments.calls) calls_.answer(call, endpoint_);
   on_news_();
   if (!assignments.is_whole || !feed_) return;
-  if (membership_ || failures_ > 0) log::info("connected to the coordinator at " + endpoint_.name());
-  if (!membership_) directory_.note_no_cluster(std::nullopt);
+  if (memberships_.any() || failures_ > 0) log::info("connected to the coordinator at " + endpoint_.name());
+  if (!memberships_.any()) directory_.note_no_cluster(std::nullopt);
+  memberships_.sought.reset();
   problem_.clear();
   is_connected_ = renewal_is_due_ = directory_is_due_ = true;
 }
@@ -148,49 +153,65 @@ void ClusterLink::follow(const Actions& actions, bool knows_its_pods) {
 
 void ClusterLink::send_next() {
   if (!is_connected_ || is_busy_ || !knows_its_pods_) return;
-  if (membership_ && membership_->renew_at <= wall_now()) return ask_for_certificate("certificate");
-  // The first report goes ahead of it, so that the scheduler knows of the directory's pods.
-  if (const auto declared = membership_ || renewal_is_due_
-                                ? std::nullopt
-                                : directory_.take_for_cluster(std::exchange(directory_is_due_, false))) {
-    return ask("PUT", "directory", to_json(*declared), [this](JsonView reply) {
-      directory_has_problems_ = !reply.items().empty();
-      directory_.note_cluster_problems(from_json<std::vector<api::Problem>>(reply));
-    });
-  }
+  const auto& held = memberships_.held;
+  if (held && held->renew_at <= wall_now()) return ask_for_certificate("certificate", *held);
+  // Before the report that makes the node Ready, so that nothing is placed by a file as it used to be.
+  const auto declared = held ? std::nullopt : directory_.take_for_cluster(std::exchange(directory_is_due_, false));
+  declared ? send_directory(*declared) : send_report();
+}
+
+void ClusterLink::send_directory(const api::Directory& declared) {
+  const auto on_reply = [this](JsonView reply) {
+    directory_has_problems_ = !reply.items().empty();
+    directory_.note_cluster_problems(from_json<std::vector<api::Problem>>(reply));
+  };
+  ask("PUT", "directory", to_json(declared), on_reply, [this] { directory_is_due_ = true; });
+}
+
+void ClusterLink::send_report() {
   const bool is_renewal = std::exchange(renewal_is_due_, false);
   const auto report = reporter_.take(is_renewal);
   if (node_.has_work()) on_news_();
   if (!report) return;
-  directory_is_due_ = directory_is_due_ || (is_renewal && directory_has_problems_);
-  ask("POST", "report", to_json(*report), [this, is_renewal, sent = monotonic_now()](JsonView reply) {
+  directory_is_due_ = is_renewal && directory_has_problems_;
+  const auto on_reply = [this, is_renewal, sent = monotonic_now()](JsonView reply) {
     failures_ = 0;
     if (is_renewal)
       renewal_.set(sent + std::clamp<Duration>(from_json<api::Receipt>(reply).renew_within, 100ms, kLongestSilence));
+  };
+  ask("POST", "report", to_json(*report), on_reply, [this, report] {
+    reporter_.take_back(*report);
+    renewal_is_due_ = true;
   });
 }
 
 void ClusterLink::ask(const char* method, const char* route, const json::value& body,
-                      std::function<void(JsonView)> on_reply) {
+                      std::function<void(JsonView)> on_reply, Callback on_unsaved) {
   is_busy_ = true;
-  requests_->send(api::json_request(method, api::node_route(node_.facts().name, route), body), kPatience,
-                  [this, on_reply = std::move(on_reply)](const Result<api::Response>& response) {
-                    is_busy_ = false;
-                    const auto reply = api::document_of(response);
-                    if (!reply) return fail(reply.error());
-                    on_reply(*reply);
-                    on_news_();
-                  });
+  const auto on_answer = [this, on_reply = std::move(on_reply),
+                          on_unsaved = std::move(on_unsaved)](const Result<api::Response>& response) {
+    const auto reply = api::document_of(response);
+    if (!reply && reply.error().code / 100 == 5 && on_unsaved) {
+      on_unsaved();
+      return pause_.set(monotonic_now() + kUnsavedRetryDelay);
+    }
+    is_busy_ = false;
+    if (!reply) return fail(reply.error());
+    on_reply(*reply);
+    on_news_();
+  };
+  requests_->send(api::json_request(method, api::node_route(node_.facts().name, route), body), kPatience, on_answer);
 }
 
-void ClusterLink::ask_for_certificate(const char* route) {
-  const api::JoinRequest request{membership_->unused_secret, api::public_key_of(membership_->key).value_or("")};
-  ask("POST", route, to_json(request), [this](JsonView reply) {
+void ClusterLink::ask_for_certificate(const char* route, const Membership& membership) {
+  const api::JoinRequest request{membership.secret, api::public_key_of(membership.key).value_or("")};
+  ask("POST", route, to_json(request), [this, membership](JsonView reply) {
     const auto issued = from_json<api::NodeCertificate>(reply);
-    membership_->certificate = issued.certificate;
-    membership_->renew_at = wall_now() + issued.renew_after;
-    membership_->unused_secret.clear();
-    writer_.write(node_.facts().state.membership(), [this] { return to_json(*membership_); });
+    memberships_ = {membership};
+    memberships_.held->certificate = issued.certificate;
+    memberships_.held->renew_at = wall_now() + issued.renew_after;
+    memberships_.held->secret.clear();
+    writer_.write(node_.facts().state.membership(), [this] { return to_json(*memberships_.held); });
     connect();
   });
 }

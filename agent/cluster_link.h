@@ -12,8 +12,8 @@ namespace podkeeper::agent {
 class ClusterLink {
  public:
   // With no membership, the coordinator is this machine's, and gets the directory's workloads too.
-  ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directory, StateWriter& writer,
-              std::optional<Membership> membership, Callback on_news);
+  ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directory, StateWriter& writer, Memberships memberships,
+              Callback on_news);
 
   // After each step of the node. Until it `knows_its_pods`, nothing is reported.
   void follow(const Actions& actions, bool knows_its_pods);
@@ -30,14 +30,18 @@ class ClusterLink {
   void take(const api::Assignments& assignments);
   void cache(const api::Assignments& assignments);
   void send_next();
-  void ask(const char* method, const char* route, const json::value& body, std::function<void(JsonView)> on_reply);
-  void ask_for_certificate(const char* route);
+  void send_directory(const api::Directory& declared);
+  void send_report();
+  // `on_unsaved` is for when the coordinator is there, but cannot write.
+  void ask(const char* method, const char* route, const json::value& body, std::function<void(JsonView)> on_reply,
+           Callback on_unsaved = nullptr);
+  void ask_for_certificate(const char* route, const Membership& membership);
 
   EventLoop& loop_;
   Node& node_;
   ManifestDirectory& directory_;
   StateWriter& writer_;
-  std::optional<Membership> membership_;
+  Memberships memberships_;
   Callback on_news_;
   Reporter reporter_{node_};
   CallRelay calls_{loop_, node_.facts()};
@@ -52,8 +56,13 @@ class ClusterLink {
                    renewal_is_due_ = true;
                    send_next();
                  }};
+  Timer pause_{loop_, [this] {
+                 is_busy_ = false;
+                 send_next();
+               }};
   std::string problem_ = "the coordinator has not answered yet";
   int failures_ = 0;
+  bool is_joining_ = false;
   bool is_connected_ = false;
   bool is_busy_ = false;
   bool knows_its_pods_ = false;

@@ -1,6 +1,5 @@
 #include "agent/membership.h"
 
-#include "api/join_token.h"
 #include "base/base64.h"
 #include "base/json_fields.h"
 #include "base/log.h"
@@ -19,28 +18,28 @@ Result<std::optional<Membership>> Membership::load(const StateDir& state) {
       Membership{.node_name = JsonView{read_state_file(state.last_good_settings()).value_or({})}["nodeName"].string()}};
 }
 
-Result<Membership> Membership::with_token(std::string_view text, const std::string& name, const StateDir& state) const {
-  const auto token = api::JoinToken::parse(text);
-  if (!token) return Error{"--join " + token.error().message};
-  if (short_hash(token->text()) == token_digest) return *this;
-  Membership joining =
-      encode_base64(token->pin) == pin && name == node_name ? *this : Membership{.key = api::new_private_key()};
-  joining.node_name = name;
-  joining.address = token->address.authority();
-  joining.pin = encode_base64(token->pin);
-  joining.token_digest = short_hash(token->text());
-  joining.unused_secret = encode_base64(token->secret);
-  if (const auto saved = write_durably(state.membership(), state_file_text(to_json(joining))); !saved)
-    return saved.error();
-  return joining;
+Result<Membership> Membership::apply_with(const api::JoinToken& token, const std::string& name, const StateDir& state) {
+  std::string key = read_file(state.node_key()).value_or("");
+  if (!api::public_key_of(key)) {
+    key = api::new_private_key();
+    if (const auto saved = write_durably(state.node_key(), key); !saved) return saved.error();
+  }
+  return Membership{.node_name = name,
+                    .address = token.address.authority(),
+                    .pin = encode_base64(token.pin),
+                    .key = key,
+                    .token_digest = short_hash(token.text()),
+                    .secret = encode_base64(token.secret)};
+}
+
+bool is_own_token(const api::JoinToken& token, const StateDir& state) {
+  return read_file(state.own_pin()).value_or("") == encode_base64(token.pin);
 }
 
 Result<api::Endpoint> Membership::endpoint() const {
   const auto place = api::parse_address(address);
   if (!place) return Error{"this node's record of its cluster is damaged; join again"};
-  // Joining needs no certificate, and an expired one would be refused.
-  const api::Credentials own = unused_secret.empty() ? api::Credentials{key, certificate} : api::Credentials{};
-  auto tls = api::TlsContext::make(api::TlsContext::Side::kClient, own, decode_base64(pin));
+  auto tls = api::TlsContext::make(api::TlsContext::Side::kClient, {key, certificate}, decode_base64(pin));
   if (!tls) return tls.error();
   return api::Endpoint{.address = *place, .tls = std::move(*tls)};
 }

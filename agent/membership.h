@@ -2,6 +2,7 @@
 
 #include "agent/state_dir.h"
 #include "api/http_client.h"
+#include "api/join_token.h"
 
 namespace podkeeper::agent {
 
@@ -9,17 +10,17 @@ namespace podkeeper::agent {
 struct Membership {
   std::string node_name;
   std::string address;
-  std::string pin;  // Base64, as is the secret.
+  std::string pin;  // Base64.
   std::string key;
   std::string certificate;
   WallTime renew_at;
   std::string token_digest;  // A token is used once, so that a deleted node does not join again by itself.
-  std::string unused_secret;
+  std::string secret;        // Until it has joined.
 
   // Absent if it has never joined.
   static Result<std::optional<Membership>> load(const StateDir& state);
-  // Ready to join with the token, unless that has been used. The key is on disk before the coordinator learns of it.
-  Result<Membership> with_token(std::string_view text, const std::string& name, const StateDir& state) const;
+  // What it will be if the token is taken. Only the key is stored meanwhile, so that a lost reply costs nothing.
+  static Result<Membership> apply_with(const api::JoinToken& token, const std::string& name, const StateDir& state);
   Result<api::Endpoint> endpoint() const;
 
   static void fields(auto& self, auto visit) {
@@ -30,8 +31,18 @@ struct Membership {
     visit("certificate", self.certificate);
     visit("renewAt", self.renew_at);
     visit("tokenDigest", self.token_digest);
-    visit("unusedSecret", self.unused_secret);
   }
 };
+
+struct Memberships {
+  std::optional<Membership> held;
+  std::optional<Membership> sought;
+
+  // If not, the coordinator is this machine's.
+  bool any() const { return held || sought; }
+};
+
+// As when one line is pasted on every machine, the coordinator's too.
+bool is_own_token(const api::JoinToken& token, const StateDir& state);
 
 }  // namespace podkeeper::agent

@@ -59,6 +59,14 @@ void Reporter::notice(const Actions& actions) {
     });
 }
 
+void Reporter::take_back(const api::NodeReport& report) {
+  for (const api::PodReport& pod : report.pods) {
+    changed_.insert(pod.uid);
+    told_events_until_.erase(pod.uid);
+    if (pod.gone) deleted_.insert(pod.uid);
+  }
+}
+
 // Pressure is told only if it keeps pods out.
 Reporter::Conditions Reporter::conditions() const {
   return {!node_.is_shutting_down(), node_.pressure().on_memory(),

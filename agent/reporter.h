@@ -15,6 +15,8 @@ class Reporter {
 
   // Nothing if there is no news and no `renewal` is due. It may give the node something to step through.
   std::optional<api::NodeReport> take(bool renewal);
+  // It was not taken, so what it told is news again.
+  void take_back(const api::NodeReport& report);
   bool has_news() const { return !changed_.empty() || told_conditions_ != conditions(); }
 
  private:

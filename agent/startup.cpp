@@ -58,6 +58,23 @@ Result<void> load_settings(Startup& startup) {
   return {};
 }
 
+Result<void> prepare_to_join(Startup& startup) {
+  const AgentOptions& options = startup.options;
+  if (startup.settings.join_token.empty() || options.mode == Mode::kStopPods) return {};
+  const auto token = api::JoinToken::parse(startup.settings.join_token);
+  if (!token) return Error{"--join " + token.error().message};
+  const auto& held = startup.memberships.held;
+  if (held && held->token_digest == short_hash(token->text())) return {};
+  if (is_own_token(*token, options.state)) {
+    log::warn("the join token is from this machine's own coordinator, and is not needed here");
+    return {};
+  }
+  auto sought = Membership::apply_with(*token, options.node_name, options.state);
+  if (!sought) return sought.error();
+  startup.memberships.sought = std::move(*sought);
+  return {};
+}
+
 }  // namespace
 
 Result<Path> find_shim_program() {
@@ -91,13 +108,8 @@ Result<Startup> prepare_startup(AgentOptions options) {
   startup.lock = std::move(*lock);
   if (auto loaded = load_settings(startup); !loaded) return loaded.error();
   raise_descriptor_limit();
-  startup.membership = *stored;
-  if (!startup.settings.join_token.empty() && startup.options.mode != Mode::kStopPods) {
-    auto membership =
-        stored->value_or(Membership{}).with_token(startup.settings.join_token, startup.options.node_name, state);
-    if (!membership) return membership.error();
-    startup.membership = std::move(*membership);
-  }
+  startup.memberships.held = *stored;
+  if (auto prepared = prepare_to_join(startup); !prepared) return prepared.error();
 
   // Pods can be watched over and stopped without it, on a disk that is full or read-only.
   if (auto listener = listen_unix(state.socket())) {

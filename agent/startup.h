@@ -33,7 +33,7 @@ struct Startup {
   AgentOptions options;
   Settings settings;
   std::vector<FileProblem> settings_problems;
-  std::optional<Membership> membership;  // Absent if the coordinator is this machine's.
+  Memberships memberships;
   UniqueFd lock;
   UniqueFd listener;
   Path shim_program;

@@ -18,6 +18,8 @@ struct StateDir {
   Path shutdown_report() const { return root / "shutdown.json"; }
   Path coordinator_socket() const { return root / "coordinator.sock"; }
   Path database() const { return root / "coordinator" / "cluster.db"; }
+  Path own_pin() const { return root / "coordinator" / "pin"; }
+  Path node_key() const { return root / "node.key"; }
   Path membership() const { return root / "membership.json"; }
   Path assigned_objects() const { return root / "assigned"; }
   Path claimed_volumes() const { return root / "volumes"; }

@@ -58,7 +58,7 @@ void Request::set_target(std::string_view target) {
 
 Request json_request(std::string method, std::string path, const json::value& body) {
   const char* type = method == "PATCH" ? "application/merge-patch+json" : kJson;
-  return {std::move(method), std::move(path), {}, {{"Content-Type", type}}, to_text(body)};
+  return {std::move(method), std::move(path), {}, {{"content-type", type}}, to_text(body)};
 }
 
 Response json_response(const json::value& body, int status) { return {status, kJson, to_text(body) + "\n"}; }

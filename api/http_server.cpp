@@ -90,7 +90,9 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   void refuse(int status, const std::string& why) {
     keep_alive_ = false;
     state_ = State::kFlushing;
-    connection_->send(head({.status = status, .body = why + "\n"}) + why + "\n");
+    const Response response = json_response(
+        {{"kind", "Status"}, {"apiVersion", "v1"}, {"status", "Failure"}, {"message", why}, {"code", status}}, status);
+    connection_->send(head(response) + response.body);
     timeout_.set(monotonic_now() + 2s);
   }
 

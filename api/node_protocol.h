@@ -59,6 +59,9 @@ struct Call {
   std::string pod;     // Its uid.
   std::string target;  // Of the request, which says the rest.
 
+  // What follows the last of the logs, so that their end can be told from a lost connection.
+  static std::string end_mark(const std::string& id) { return '\0' + id; }
+
   static void fields(auto& self, auto visit) {
     visit("id", self.id);
     visit("pod", self.pod);

@@ -19,8 +19,10 @@ EventLoop::EventLoop() : context_{std::make_unique<asio::io_context>(1)} {}
 EventLoop::~EventLoop() = default;
 
 void EventLoop::run() {
-  const auto keep_running = asio::make_work_guard(*context_);
+  auto keep_running = asio::make_work_guard(*context_);
   context_->run();
+  // Letting go of the last work stops the context again.
+  keep_running.reset();
   context_->restart();
 }
 

@@ -19,7 +19,7 @@ namespace {
 
 using api::ExecChannel;
 
-Outcome serve_logs(Arguments arguments, const api::Request& request) {
+Outcome serve_logs(Arguments arguments, const api::Call& call, const api::Request& request) {
   arguments.follow = request.flag("follow");
   arguments.previous = request.flag("previous");
   arguments.timestamps = request.flag("timestamps");
@@ -30,7 +30,9 @@ Outcome serve_logs(Arguments arguments, const api::Request& request) {
     since = wall_now() - clamped_seconds(*seconds);
   if (since) arguments.since = format_rfc3339_nano(*since);
   ::dup2(STDOUT_FILENO, STDERR_FILENO);
-  return logs(arguments);
+  if (const auto outcome = logs(arguments); !outcome) print_failure(outcome.error().message);
+  print(api::Call::end_mark(call.id));
+  return 0;
 }
 
 json::value status_for(const runtime::ExecResult& result) {
@@ -175,7 +177,7 @@ Outcome answer_call(const Arguments& arguments) {
   request.set_target(call.target);
   const Arguments aimed{
       .state = arguments.state, .pod_uid = call.pod, .container = std::string{request.parameter("container")}};
-  if (request.path.ends_with("/log")) return serve_logs(aimed, request);
+  if (request.path.ends_with("/log")) return serve_logs(aimed, call, request);
   std::signal(SIGPIPE, SIG_IGN);
   RemoteExec{aimed, request}.run();
   return 0;

@@ -10,7 +10,8 @@ _podkeeper() {
       context+=("${COMP_WORDS[@]:index:2}")
       ((++index))
       ;;
-    --config | --manifests | --node-name | --cgroup-root | --tail | -o | --output | -l | --selector | -c | --container)
+    --config | --manifests | --node-name | --cgroup-root | --tail | -o | --output | -l | --selector | -c | --container | \
+      --join | --listen | --address | --ttl | --replicas | --grace-period | --cascade)
       ((++index))
       ;;
     -*) ;;
@@ -23,14 +24,17 @@ _podkeeper() {
     choices='json yaml'
     [[ ${operands[0]:-} != get ]] || choices+=' wide name'
     ;;
-  --state-dir | --config | --manifests) ;;
+  --state-dir | --config | --manifests | --filename) ;;
   *)
     case "$word:${operands[*]}" in
     -*) choices=$("$program" "${operands[@]:0:2}" --help 2>/dev/null | grep '^  -' | grep -oE -- '--[a-z-]+') ;;
-    *:) choices='run agent get describe logs exec validate doctor shutdown' ;;
+    *:) choices='run agent coordinator token kubeconfig get describe logs exec apply delete scale validate doctor shutdown' ;;
     *:shutdown) choices='plan start cancel report' ;;
-    *:get | *:describe) choices=pods ;;
-    *:get\ * | *:describe\ * | *:logs | *:exec) choices=$("$program" get pods -o name "${context[@]}" 2>/dev/null | cut -d / -f 2) ;;
+    *:get | *:describe | *:delete) choices='pods deployments replicasets statefulsets nodes configmaps secrets pvc pv events' ;;
+    *:scale) choices='deployments replicasets statefulsets' ;;
+    *:get\ * | *:describe\ * | *:delete\ * | *:scale\ * | *:logs | *:exec)
+      choices=$("$program" get "${operands[1]:-pods}" -o name "${context[@]}" 2>/dev/null | cut -d / -f 2)
+      ;;
     esac
     ;;
   esac

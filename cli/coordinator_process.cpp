@@ -8,8 +8,10 @@
 
 #include <csignal>
 
+#include "agent/membership.h"
 #include "agent/settings.h"
 #include "api/connection.h"
+#include "base/base64.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "base/state_file.h"
@@ -23,6 +25,7 @@ namespace {
 
 constexpr uid_t kNobody = 65534;
 constexpr Duration kRestartDelay = 500ms;
+constexpr Duration kExitPatience = 2s;
 
 // As for the agent, a slip in the settings must not leave a cluster without its coordinator.
 Result<agent::Settings> settings_for(const Arguments& arguments) {
@@ -59,8 +62,12 @@ Outcome run_coordinator(const Arguments& arguments) {
   const auto settings = settings_for(arguments);
   // The agent beside it says the same.
   if (!settings) return arguments.is_child ? Outcome{1} : settings.error();
-  if (!settings->join_token.empty() || path_exists(arguments.state.membership())) {
-    log::info("this node has joined a cluster, and so runs no coordinator");
+  const auto token = api::JoinToken::parse(settings->join_token);
+  if ((token && !agent::is_own_token(*token, arguments.state)) || path_exists(arguments.state.membership())) {
+    log::info(
+        "this node is of another machine's cluster, and so runs no coordinator; to leave that, remove the setting join "
+        "and " +
+        arguments.state.membership().native());
     systemd::notify_ready();
     return 0;
   }
@@ -70,7 +77,10 @@ Outcome run_coordinator(const Arguments& arguments) {
 
   raise_descriptor_limit();
   const pid_t parent = ::getppid();
-  const auto on_open = [&]() -> Result<void> {
+  const auto on_open = [&](const std::string& pin) -> Result<void> {
+    // It only guards against a slip, and is not worth failing for on a full disk.
+    if (read_file(arguments.state.own_pin()).value_or("") != encode_base64(pin))
+      std::ignore = write_durably(arguments.state.own_pin(), encode_base64(pin));
     if (auto dropped = give_up_root(); !dropped || !arguments.is_child) return dropped;
     // A change of user clears this.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -107,12 +117,13 @@ LocalCoordinator::LocalCoordinator(const Arguments& arguments) {
 
 LocalCoordinator::~LocalCoordinator() {
   {
-    const std::scoped_lock lock{mutex_};
+    std::unique_lock lock{mutex_};
     is_ending_ = true;
+    changed_.notify_all();
+    if (child_ != 0) ::kill(child_, SIGTERM);
     // All that it has acknowledged is on disk.
-    if (child_ != 0) ::kill(child_, SIGKILL);
+    if (!changed_.wait_for(lock, kExitPatience, [this] { return child_ == 0; })) ::kill(child_, SIGKILL);
   }
-  changed_.notify_all();
   thread_.join();
 }
 

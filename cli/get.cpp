@@ -81,24 +81,29 @@ Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClien
   EventLoop& loop = coordinator.loop();
   Outcome outcome = 0;
   bool has_coordinator = true;
+  bool has_had_coordinator = false;
   const auto show = [&](std::vector<PodListing> pods) {
     std::erase_if(pods, [&](const PodListing& pod) { return !query.matches(pod); });
     printer.print_each(pods);
     if (!flush_output()) loop.stop();
   };
-  coordinator.watch(
-      {.path = api::object_path({"Pod", query.space})},
-      [&](JsonView event) {
-        auto pod = cluster_listing(event["object"], node);
-        if (pod) pod->gone = event["type"].text() == "DELETED";
-        if (pod && event["type"].text() != "ERROR") show({*pod});
-      },
-      [&](const Error& error) {
-        has_coordinator = false;
-        if (agent != nullptr) return;
-        outcome = error;
-        loop.stop();
-      });
+  const auto on_event = [&](JsonView event) {
+    has_coordinator = has_had_coordinator = true;
+    auto pod = cluster_listing(event["object"], node);
+    if (pod) pod->gone = event["type"].text() == "DELETED";
+    if (pod && event["type"].text() != "ERROR") show({*pod});
+  };
+  std::optional<Timer> again;
+  const auto on_end = [&](const Error& error) {
+    has_coordinator = false;
+    if (std::exchange(has_had_coordinator, false))
+      print_error("Until it is back, only this node's pods are known: " + printable(error.message) + "\n");
+    if (agent != nullptr) return again->set(monotonic_now() + 1s);
+    outcome = error;
+    loop.stop();
+  };
+  again.emplace(loop, [&] { coordinator.watch({.path = api::object_path({"Pod", query.space})}, on_event, on_end); })
+      .set(Instant{});
   const auto hear_agent = [&] {
     auto reply = agent->receive(0s);
     for (; reply; reply = agent->receive(0s)) {

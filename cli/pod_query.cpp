@@ -91,11 +91,13 @@ std::vector<JsonView> container_statuses(const PodListing& pod) {
 Result<ContainerChoice> ContainerChoice::find(const std::vector<PodListing>& pods, const Arguments& arguments,
                                               std::string_view name) {
   Result<std::vector<PodListing>> selected = Error{"this node no longer has the pod"};
-  if (arguments.pod_uid.empty())
-    selected = PodQuery{.names = {std::string{split(arguments.operands.front(), '/').back()}},
-                        .space = arguments.space,
-                        .include_gone = true}
-                   .select(pods);
+  if (arguments.pod_uid.empty()) {
+    const auto parts = split(arguments.operands.front(), '/');
+    if (parts.size() > 1 && manifests::kind_called(parts.front()) != manifests::find_kind("Pod"))
+      return Error{quote(arguments.operands.front()) + " is not a pod; `podkeeper get pods` lists them"};
+    selected =
+        PodQuery{.names = {std::string{parts.back()}}, .space = arguments.space, .include_gone = true}.select(pods);
+  }
   for (const PodListing& pod : pods) {
     if (metadata(pod)["uid"].text() == arguments.pod_uid) selected = std::vector{pod};
   }

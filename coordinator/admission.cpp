@@ -2,6 +2,7 @@
 
 #include "api/node_protocol.h"
 #include "base/base64.h"
+#include "coordinator/plan.h"
 #include "manifests/patch.h"
 
 namespace podkeeper::coordinator {
@@ -81,9 +82,7 @@ Answer<void> complete_new(json::object& object, const ObjectKey& key, const Clus
   if (key.kind == "Pod" || key.kind.starts_with("PersistentVolume")) object_at(object, "status")["phase"] = "Pending";
   if (key.kind == "Pod") return fix_priority(object_at(object, "spec"), key, cluster);
   if (key.kind == "Node") return forbidden(key, "a node is made by joining; see `podkeeper token`");
-  if (key.kind == "PersistentVolume") add_finalizer(object, kVolumeProtection);
   if (key.kind == "PersistentVolumeClaim") {
-    add_finalizer(object, kClaimProtection);
     if (json::object& spec = object_at(object, "spec"); !spec.contains("volumeName"))
       spec.emplace("storageClassName", default_storage_class(cluster));
   }
@@ -128,7 +127,7 @@ bool is_fixed_in_spec(const Item& old, std::string_view field) {
   if (kind == "Pod") return !is_among(field, "tolerations schedulingGates");
   if (kind == "ReplicaSet" || kind == "Deployment") return field == "selector";
   if (kind == "StatefulSet") return is_among(field, "selector serviceName podManagementPolicy volumeClaimTemplates");
-  if (kind == "PersistentVolumeClaim") return field != "resources" && (field != "volumeName" || old.spec()[field]);
+  if (kind == "PersistentVolumeClaim") return field != "volumeName" || old.spec()[field];
   return kind == "PersistentVolume" && is_among(field, "hostPath local volumeMode nodeAffinity");
 }
 
@@ -148,6 +147,8 @@ Answer<void> check_update(JsonView updated, const Item& old) {
           first_change(old.spec(), updated["spec"], [&](auto name) { return is_fixed_in_spec(old, name); });
       !inner.empty())
     field = "spec." + inner;
+  if (field == "spec.resources")
+    return invalid(old.key, field, "a claim cannot be resized, and need not be: its size is not enforced");
   if (!field.empty())
     return invalid(old.key, field, "field is immutable; delete the " + old.key.kind + " and create it again");
   for (const JsonView gate : updated["spec"]["schedulingGates"].items()) {
@@ -184,6 +185,12 @@ Answer<void> check_against_others(JsonView document, const ObjectKey& key, const
   return old != nullptr ? check_update(document, *old) : Answer<void>{};
 }
 
+bool has_assigned_pods(const std::string& node, const Cluster& cluster) {
+  return std::ranges::any_of(cluster.pods_on(node), [](const Item* pod) {
+    return pod->is_placed && !pod->is_mirror() && !pod->is_finished();
+  });
+}
+
 }  // namespace
 
 void fold_string_data(json::object& secret) {
@@ -211,6 +218,13 @@ Answer<manifests::Object> admit(json::value written, const Kind& kind, const Ite
     return completed.error();
   }
   complete(object, key, kind, now);
+  if (key.kind.starts_with("PersistentVolume") && (old == nullptr || !old->is_deleting()))
+    add_finalizer(object, key.kind == "PersistentVolume" ? kVolumeProtection : kClaimProtection);
+  // The writer of a label need not hear again of what was said when the object was made.
+  if (old != nullptr && !checked.warnings.empty()) {
+    const manifests::Diagnostics known = manifests::check_object(old->document, kind).warnings;
+    std::erase_if(checked.warnings, [&](const auto& warning) { return std::ranges::count(known, warning) > 0; });
+  }
   if (const auto allowed = check_against_others(checked.document, key, old, cluster); !allowed) return allowed.error();
   return checked;
 }
@@ -218,9 +232,17 @@ Answer<manifests::Object> admit(json::value written, const Kind& kind, const Ite
 Answer<json::value> admit_status(JsonView written, const Item& old) {
   const manifests::SourceMap nowhere;
   manifests::Diagnostics findings;
-  json::value status = conform(manifests::Field{written, nowhere, findings}["status"], manifests::kubernetes_schema(),
-                               old.key.kind + "Status");
+  const manifests::Field given = manifests::Field{written, nowhere, findings}["status"];
+  json::value status = conform(given, manifests::kubernetes_schema(), old.key.kind + "Status");
+  for (const manifests::Field& condition : given["conditions"].items()) condition["type"].require();
+  if (old.status()["phase"]) given["phase"].require();
   if (has_errors(findings)) return invalid(old.key, findings);
+  // Whether a node may have the pod is not for a status to change.
+  if (old.key.kind == "Pod" && !old.is_mirror()) {
+    json::array conditions = without_condition(JsonView{status}["conditions"], "PodScheduled");
+    if (const JsonView placed = old.condition("PodScheduled")) conditions.insert(conditions.begin(), placed.value());
+    status.as_object()["conditions"] = std::move(conditions);
+  }
   if (old.key.kind == "Pod" && old.is_finished() && !old.is_mirror() &&
       JsonView{status}["phase"].text() != old.status()["phase"].text())
     return invalid(old.key, "status.phase", "is final");
@@ -229,7 +251,7 @@ Answer<json::value> admit_status(JsonView written, const Item& old) {
   return document;
 }
 
-Answer<void> admit_deletion(const Item& item) {
+Answer<void> admit_deletion(const Item& item, const Cluster& cluster) {
   const ObjectKey& key = item.key;
   if ((key.kind == "Namespace" && std::ranges::count(kSystemNamespaces, key.name) > 0) ||
       (key.kind == "PriorityClass" && manifests::system_priority(key.name)))
@@ -238,6 +260,8 @@ Answer<void> admit_deletion(const Item& item) {
     return forbidden(
         key,
         "it is Ready, and its pods may be running; drain it, and run `podkeeper shutdown start` on it or turn it off");
+  if (key.kind == "Node" && item.condition("Ready")["status"].text() == "False" && has_assigned_pods(key.name, cluster))
+    return forbidden(key, "it is still stopping its pods; try again when it has finished");
   if (key.kind == "Pod" && item.is_mirror()) {
     return forbidden(key, "it comes from the file " + printable(item.annotation(api::kFileAnnotation).text()) +
                               " on the node " + item.node + "; remove that");

@@ -14,7 +14,7 @@ inline constexpr const char* kLeaseNamespace = "kube-node-lease";
 Answer<manifests::Object> admit(json::value written, const manifests::Kind& kind, const Item* old,
                                 const Cluster& cluster, WallTime now);
 Answer<json::value> admit_status(JsonView written, const Item& old);
-Answer<void> admit_deletion(const Item& item);
+Answer<void> admit_deletion(const Item& item, const Cluster& cluster);
 
 // Moves a Secret's stringData to its data.
 void fold_string_data(json::object& secret);

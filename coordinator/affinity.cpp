@@ -40,7 +40,7 @@ std::string label_mismatch(const Item& pod, const Item& node) {
 
 std::string taint_mismatch(const Item& pod, const Item& node) {
   for (const JsonView taint : node.spec()["taints"].items()) {
-    if (taint["effect"].text() != "PreferNoSchedule" && !toleration_of(pod, taint))
+    if (taint["effect"].text() != "PreferNoSchedule" && !tolerates(pod, taint))
       return "has the taint " + describe_taint(taint);
   }
   return "";
@@ -71,6 +71,12 @@ JsonView toleration_of(const Item& pod, JsonView taint) {
     if (covers && (!longest || length(each) > length(longest))) longest = each;
   }
   return longest;
+}
+
+bool tolerates(const Item& pod, JsonView taint) {
+  const JsonView toleration = toleration_of(pod, taint);
+  return toleration &&
+         (taint["effect"].text() != "NoExecute" || toleration["tolerationSeconds"].integer().value_or(1) > 0);
 }
 
 std::string describe_taint(JsonView taint) {
@@ -125,7 +131,7 @@ void Neighbours::add_term(Demand demand, JsonView term, std::int64_t weight) {
   rule.concerns_itself = concerns(term, pod_, pod_);
   for (const Item* other :
        cluster_.list("Pod", term["namespaces"] || term["namespaceSelector"] ? "" : pod_.key.space)) {
-    if (!other->node.empty() && !other->is_finished() && concerns(term, pod_, *other)) add_to_domain(rule, *other);
+    if (other->is_placed && !other->is_finished() && concerns(term, pod_, *other)) add_to_domain(rule, *other);
   }
   rules_.push_back(std::move(rule));
 }

@@ -9,6 +9,8 @@ namespace podkeeper::coordinator {
 bool selects_node(JsonView selector, const Item& node);
 // The toleration that covers the taint for longest, if any does.
 JsonView toleration_of(const Item& pod, JsonView taint);
+// For any time at all.
+bool tolerates(const Item& pod, JsonView taint);
 // "key=value:Effect"
 std::string describe_taint(JsonView taint);
 

@@ -41,6 +41,12 @@ Answer<std::string> apply_declared(Registry& registry, const json::value& docume
     std::ignore =
         apply_manifest(registry, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.space}}}});
   auto applied = apply_manifest(registry, document);
+  // Pods that were made at the last shutdown, and wait for the node, must not start as the file used to be.
+  if (applied && *applied == "configured") {
+    for (const Item* pod : registry.cluster().dependents(registry.cluster().find(key)->uid, "Pod")) {
+      if (!pod->is_placed) std::ignore = registry.remove(*pod, {});
+    }
+  }
   // A node follows any edit to these kinds, and the cluster must not be left with another value.
   if (applied || !is_ours || applied.error().code != 422 ||
       manifests::find_kind(key.kind)->use != manifests::Use::kOnNode)

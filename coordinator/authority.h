@@ -11,6 +11,7 @@ class Authority {
   // Makes one if the cluster has none.
   static Result<Authority> open(Registry& registry, Duration node_certificate_lifetime);
 
+  const std::string& pin() const { return pin_; }
   Result<api::TlsContext> server_context() const;
   api::JoinToken new_token(const api::Address& address, WallTime expires) const;
   Answer<json::value> new_kubeconfig(const api::Address& address) const;

@@ -91,11 +91,20 @@ Answer<void> Calls::pick_up(const std::string& node, const std::string& id,
 
 void Calls::relay_logs(const std::string& id, Line& line) {
   line.timeout.reset();
-  line.from_node->handle({[&line](std::string_view data) {
-                            line.client->send(data);
-                            line.from_node->pause_reading(line.client->unsent_bytes() > api::kComfortableBacklog);
-                          },
-                          [this, id](const Error&) { lines_.extract(id).mapped().client->end_stream(); }});
+  const std::string mark = api::Call::end_mark(id);
+  const auto on_data = [&line, mark](std::string_view data) {
+    line.heard += data;
+    const auto last = line.heard.rfind(mark.front());
+    const bool may_be_mark = last != std::string::npos && mark.starts_with(std::string_view{line.heard}.substr(last));
+    line.client->send(std::string_view{line.heard}.substr(0, may_be_mark ? last : std::string::npos));
+    line.heard.erase(0, may_be_mark ? last : std::string::npos);
+    line.from_node->pause_reading(line.client->unsent_bytes() > api::kComfortableBacklog);
+  };
+  line.from_node->handle({on_data, [this, id, mark](const Error&) {
+                            const auto ended = lines_.extract(id);
+                            api::Exchange& reader = *ended.mapped().client;
+                            ended.mapped().heard == mark ? reader.end_stream() : void(reader.take_connection());
+                          }});
   const auto client = line.client;
   client->begin_stream(
       "text/plain", [this, id] { lines_.erase(id); }, [&line] { line.from_node->pause_reading(false); });

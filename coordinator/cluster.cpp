@@ -16,7 +16,7 @@ std::set<std::string> tags_of(const Item& item) {
   if (!item.node.empty()) tags.insert("on " + item.node);
   if (item.is_finished()) return tags;
   for (const ObjectKey& claim : item.claims()) tags.insert("claim " + claim.describe());
-  if (item.node.empty()) {
+  if (!item.is_placed) {
     if (const JsonView node = item.status()["nominatedNodeName"]) tags.insert("nominated " + node.string());
     return tags;
   }
@@ -32,6 +32,7 @@ Item::Item(json::value content, Instant now)
     : document(std::move(content)), key{ObjectKey::of(document)}, uid{metadata()["uid"].string()}, stored_at{now} {
   if (key.kind != "Pod") return;
   node = spec()["nodeName"].text();
+  is_placed = !node.empty() && (is_mirror() || condition("PodScheduled")["status"].text() == "True");
   const Resources wanted = manifests::peak_resources(document, "requests");
   requests = wanted - (wanted - Resources{kLargestRequest, kLargestRequest, kLargestRequest});
   ports = manifests::host_ports_of(document);
@@ -65,7 +66,8 @@ std::vector<ObjectKey> Item::claims() const {
 }
 
 bool Change::is_essential() const {
-  if (!before || !after || before->is_finished() != after->is_finished()) return true;
+  if (!before || !after || before->is_finished() != after->is_finished() || before->is_placed != after->is_placed)
+    return true;
   const auto differs = [](JsonView old, JsonView changed, std::string_view but) {
     const auto entries = changed.entries();
     return old.entries().size() > entries.size() || std::ranges::any_of(entries, [&](const auto& entry) {
@@ -128,7 +130,7 @@ void Cluster::index(const Item& item, bool present) {
     present ? void(members.insert(&item)) : void(members.erase(&item));
     if (members.empty()) tagged_.erase(tag);
   }
-  if (item.node.empty() || item.is_finished()) return;
+  if (!item.is_placed || item.is_finished()) return;
   NodeLoad& load = loads_[item.node];
   const int step = present ? 1 : -1;
   load.requested = present ? load.requested + item.requests : load.requested - item.requests;

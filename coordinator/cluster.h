@@ -44,6 +44,7 @@ struct Item {
   std::string uid;    // Of two objects, the later one's sorts later.
   Instant stored_at;  // Or loaded at, if an earlier coordinator stored it.
   std::string node;
+  bool is_placed = false;  // Its node may be told of it. One that names its own node is vetted first.
   Resources requests;
   std::vector<manifests::HostPort> ports;
 };
@@ -62,7 +63,7 @@ struct Change {
   bool is_essential() const;
 };
 
-// What the unfinished pods of a node come to.
+// What the placed and unfinished pods of a node come to.
 struct NodeLoad {
   Resources requested;
   std::int64_t pods = 0;

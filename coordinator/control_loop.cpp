@@ -7,7 +7,8 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr std::size_t kWorkInARun = 3000;
+constexpr std::size_t kMostPlansInARun = 2000;
+constexpr Duration kLongestRun = 20ms;
 constexpr Duration kRetryDelay = 10s;
 
 using Controller = Plan (*)(const Item&, const World&);
@@ -68,8 +69,11 @@ void ControlLoop::notice_pod(const Change& change) {
   } else {
     unplaced_.erase(pod.uid);
   }
-  if (!pod.node.empty()) (change.before && !change.before->node.empty() ? may_have_room_ : has_new_neighbours_) = true;
-  for (const ObjectKey& claim : pod.claims()) mark(cluster.find(claim));
+  if (pod.is_placed) (change.before && change.before->is_placed ? may_have_room_ : has_new_neighbours_) = true;
+  for (const ObjectKey& claim : pod.claims()) {
+    mark(cluster.find(claim));
+    if (!change.after || pod.is_finished()) mark(cluster.pods_using(claim));
+  }
   mark(cluster.find({"StatefulSet", pod.key.space, pod.key.name.substr(0, pod.key.name.rfind('-'))}));
   if (change.after && !pod.controller()) mark(cluster.list("ReplicaSet", pod.key.space));
 }
@@ -128,7 +132,8 @@ bool ControlLoop::refill() {
 void ControlLoop::run() {
   for (std::string& uid : wakes_.take_due(registry_.now().monotonic)) marked_.insert(std::move(uid));
   const Cluster& cluster = registry_.cluster();
-  for (work_done_ = 0; work_done_ < kWorkInARun; ++work_done_) {
+  const Instant end = registry_.now().monotonic + kLongestRun;
+  for (std::size_t count = 0; count < kMostPlansInARun && registry_.now().monotonic < end; ++count) {
     if (round_.empty() && queue_.empty() && !refill()) return;
     std::deque<std::string>& source = round_.empty() ? queue_ : round_;
     const std::string uid = std::move(source.front());
@@ -195,7 +200,6 @@ void ControlLoop::carry_out(const Plan& plan, const ItemPtr& subject) {
                                  note(step.warning, step.reason, step.message + (step.names_created ? created : ""));
                              }};
   for (const Plan::Step& step : plan.steps) std::visit(take_step, step);
-  work_done_ += plan.steps.size();
 }
 
 }  // namespace podkeeper::coordinator

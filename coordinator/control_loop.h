@@ -8,7 +8,8 @@
 
 namespace podkeeper::coordinator {
 
-// Knows which objects a change concerns, runs their controllers, and carries out the plans. No I/O and no clock.
+// Knows which objects a change concerns, runs their controllers, and carries out the plans. No I/O, and no clock but
+// the registry's.
 class ControlLoop {
  public:
   ControlLoop(Registry& registry, Settings settings) : registry_{registry}, settings_{settings} {}
@@ -40,7 +41,6 @@ class ControlLoop {
   std::deque<std::string> round_;
   std::deque<std::string> queue_;  // The scheduler's.
   Agenda wakes_;
-  std::size_t work_done_ = 0;
 };
 
 }  // namespace podkeeper::coordinator

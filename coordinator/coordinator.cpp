@@ -93,6 +93,7 @@ class Coordinator {
               }};
   Instant paused_until_;
   std::string failure_;
+  Result<void> outcome_;
 };
 
 Result<UniqueFd> Coordinator::listen() {
@@ -118,11 +119,10 @@ Result<void> Coordinator::run() {
   if (!remote) return remote.error();
   auto local = listen_unix(options_.socket);
   if (!local) return local.error();
-  if (auto opened = options_.on_open(); !opened) return opened;
+  if (auto opened = options_.on_open(authority_->pin()); !opened) return opened;
 
-  Result<void> outcome;
   store_.when_durable([&](const Result<void>& saved) {
-    outcome = saved;
+    outcome_ = saved;
     if (!saved) return loop_.stop();
     servers_.emplace_back(loop_, std::move(*local), api::HttpServer::Options{kMostConnections, kLargestLocalBody},
                           [this](const Request& request, const Exchange& exchange) { serve(request, exchange, true); });
@@ -136,7 +136,7 @@ Result<void> Coordinator::run() {
   wake_.set(Instant{});
   tick_.set(monotonic_now() + kTick);
   loop_.run();
-  return outcome;
+  return outcome_;
 }
 
 void Coordinator::notice(const Change& change) {
@@ -162,6 +162,11 @@ void Coordinator::committed(const std::vector<Change>& changes) {
 }
 
 void Coordinator::taken_back(const Error& error) {
+  // A commit that seemed to fail did not. The next coordinator reads what is true.
+  if (error.code == ESTALE) {
+    outcome_ = error;
+    return loop_.stop();
+  }
   if (std::exchange(failure_, error.message) != error.message)
     log::warn(error.message + "; writes are refused meanwhile");
   paused_until_ = monotonic_now() + kPauseAfterFailure;

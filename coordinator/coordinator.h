@@ -14,7 +14,7 @@ struct Options {
   Settings settings;
   Duration node_certificate_lifetime{};
   // Once every file and socket is open, and before any request is read.
-  std::function<Result<void>()> on_open;
+  std::function<Result<void>(const std::string& pin)> on_open;
   Callback on_ready;
   Callback on_tick;
 };

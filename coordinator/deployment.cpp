@@ -29,6 +29,12 @@ std::int64_t share_of(JsonView allowance, std::int64_t total, bool round_up) {
   return (percent * total + (round_up ? 99 : 0)) / 100;
 }
 
+json::value template_of(const Item& owner) {
+  json::value pod_template = owner.spec()["template"].value();
+  object_at(object_at(pod_template, "metadata"), "labels").erase(kHashLabel);
+  return pod_template;
+}
+
 class Rollout {
  public:
   Rollout(const Item& deployment, const World& world)
@@ -67,10 +73,8 @@ class Rollout {
         version.unfinished += pod->is_finished() ? 0 : 1;
       }
       version.available = std::min(version.available, version.replicas);
-      json::value pod_template = set->spec()["template"].value();
-      object_at(object_at(pod_template, "metadata"), "labels").erase(kHashLabel);
       const bool is_fresh =
-          fresh_.set == nullptr && !set->is_deleting() && same_template(pod_template, spec_["template"]);
+          fresh_.set == nullptr && !set->is_deleting() && same_template(template_of(*set), template_of(deployment_));
       (is_fresh ? fresh_ : old_.emplace_back()) = version;
     }
     std::ranges::stable_sort(old_, {}, &Version::revision);
@@ -116,7 +120,8 @@ class Rollout {
 
   void recreate() {
     for (Version& version : old_) version.replicas = 0;
-    if (sum(&Version::unfinished) == fresh_.unfinished) fresh_.replicas = wanted_;
+    // After an undo, the fresh set's own pods may be the ones that are stopping.
+    if (sum(&Version::unfinished) == (fresh_.replicas > 0 ? fresh_.unfinished : 0)) fresh_.replicas = wanted_;
   }
 
   json::value changes_for(const Version& version) const {
@@ -195,7 +200,7 @@ class Rollout {
     }
     json::array list = with_condition(conditions, progress, world_.now.wall);
     for (json::value& entry : list) {
-      if (entry.at("type") == "Progressing")
+      if (JsonView{entry}["type"].text() == "Progressing")
         entry.as_object()["lastUpdateTime"] =
             has_moved ? format_rfc3339(world_.now.wall) : old["lastUpdateTime"].string();
     }

@@ -55,10 +55,11 @@ Answer<Filter> Filter::parse(const Target& target, const api::Request& request) 
   for (const std::string_view test : split(request.parameter("fieldSelector"), ',')) {
     if (test.empty()) continue;
     const std::string_view path = test.substr(0, test.find_first_of("!="));
-    if (test.find('=') == std::string_view::npos || std::ranges::count(selectable, path) == 0)
+    const std::string_view verb =
+        test.substr(path.size(), test.substr(path.size() + (path == test ? 0 : 1)).starts_with('=') ? 2 : 1);
+    if (!verb.ends_with('=') || std::ranges::count(selectable, path) == 0)
       return Refusal{400, "field selector " + quote(test) + " must compare one of " + join(selectable, ", ")};
-    filter.fields_.push_back(
-        {std::string{path}, std::string{test.substr(test.rfind('=') + 1)}, test[path.size()] != '!'});
+    filter.fields_.push_back({std::string{path}, std::string{test.substr(path.size() + verb.size())}, verb != "!="});
   }
   return filter;
 }

@@ -74,7 +74,7 @@ void mark_folders_made(Registry& registry, const Item& pod) {
 void take_pod_report(Registry& registry, const Item& node, const api::PodReport& report) {
   const Cluster& cluster = registry.cluster();
   const Item* pod = report.manifest.is_null() ? cluster.find_uid(report.uid) : mirror_for(registry, node, report);
-  if (pod == nullptr || pod->node != node.key.name) return;
+  if (pod == nullptr || pod->node != node.key.name || !pod->is_placed) return;
   const ObjectKey key = pod->key;
   if (report.status.is_object())
     std::ignore = registry.update_status(*pod, restamped(report.status, *pod, registry.now().wall));
@@ -118,7 +118,7 @@ void find_references(JsonView part, const std::string& space, std::set<ObjectKey
 std::set<ObjectKey> needs_of(const std::string& node, const Cluster& cluster) {
   std::set<ObjectKey> keys;
   for (const Item* pod : cluster.pods_on(node)) {
-    if (pod->is_mirror()) continue;
+    if (pod->is_mirror() || !pod->is_placed) continue;
     keys.insert(pod->key);
     if (pod->is_finished()) continue;
     for (const char* list : {"initContainers", "containers", "volumes"})

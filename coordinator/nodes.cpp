@@ -34,12 +34,35 @@ void follow_taint(const Item& pod, JsonView taint, const World& world, Plan& pla
   if (const Duration left = seconds > 0 ? since + clamped_seconds(*seconds) + 1s - world.now.wall : 0s; left > 0s)
     return plan.look_again_in(left);
   const std::string why = "The node has the taint " + describe_taint(taint);
-  // No node has been told of it yet. Were it deleted, its set would put another there at once, without end.
-  if (!pod.status()["conditions"] && world.now.monotonic - pod.stored_at < 1s &&
-      since == time_in(pod.metadata()["creationTimestamp"]))
-    return plan.set_status(pod, {{"phase", "Failed"}, {"reason", "TaintToleration"}, {"message", why}});
   plan.disrupt(pod, "DeletionByTaintManager", why, world.now.wall);
   plan.note("TaintManagerEviction", why);
+}
+
+// A pod that names its node never meets the scheduler. If it could not stay there it fails, which its set backs off
+// from; were it evicted, the set would put another there at once, without end.
+Plan vet(const Item& pod, const Item& node, const World& world) {
+  Plan plan;
+  const auto refuse = [&](const char* reason, const std::string& why) {
+    plan.set_status(pod, {{"phase", "Failed"}, {"reason", reason}, {"message", why}});
+    return plan;
+  };
+  for (const JsonView taint : node.spec()["taints"].items()) {
+    if (taint["effect"].text() == "NoExecute" && !tolerates(pod, taint))
+      return refuse("TaintToleration", "The node has the taint " + describe_taint(taint));
+  }
+  for (const Item* other : world.cluster.pods_nominated_to(node.key.name)) {
+    if (other->priority() > pod.priority())
+      return refuse("Preempting", "Room is being made for " + other->key.describe());
+  }
+  const auto volumes = plan_volumes(pod, node, world.cluster);
+  const Condition placed = volumes ? Condition{"PodScheduled", "True"}
+                                   : Condition{"PodScheduled", "False", "Unschedulable",
+                                               node.key.name + ": " + volumes.error().message + "."};
+  plan = volumes.value_or({});
+  plan.patch(pod, {{"status", {{"conditions", with_condition(pod.status()["conditions"], placed, world.now.wall)}}}});
+  if (!volumes && placed.message != pod.condition(placed.type)["message"].text())
+    plan.warn("FailedScheduling", placed.message);
+  return plan;
 }
 
 }  // namespace
@@ -67,18 +90,15 @@ Plan control_bound_pod(const Item& pod, const World& world) {
   if (pod.is_mirror()) return plan;
   const Item* node = world.cluster.find_node(pod.node);
   if (node == nullptr) {
-    const bool was_there = pod.status()["conditions"] || pod.is_deleting();
-    const Duration left = was_there ? 0s : pod.stored_at + kMissingNodePatience - world.now.monotonic;
+    const Duration left = pod.is_placed ? 0s : pod.stored_at + kMissingNodePatience - world.now.monotonic;
     left > 0s ? plan.look_again_in(left) : plan.remove(pod, 0);
     return plan;
   }
   if (!pod.is_active()) return plan;
+  if (!pod.is_placed) return vet(pod, *node, world);
   for (const JsonView taint : node->spec()["taints"].items()) {
     if (taint["effect"].text() == "NoExecute" && plan.steps.empty()) follow_taint(pod, taint, world, plan);
   }
-  // One that names its node never meets the scheduler.
-  if (auto volumes = plan_volumes(pod, *node, world.cluster); volumes && plan.steps.empty())
-    plan.steps = std::move(volumes->steps);
   return plan;
 }
 

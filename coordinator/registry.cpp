@@ -9,6 +9,7 @@ namespace {
 
 using manifests::Object;
 
+constexpr std::size_t kRandomLetters = 5;
 constexpr std::size_t kMostEvents = 5000;
 constexpr std::size_t kLongestEventMessage = 2048;
 
@@ -30,8 +31,7 @@ Answer<void> check_preconditions(const Item& old, JsonView written) {
 }
 
 std::int64_t grace_for(const Item& item, std::optional<std::int64_t> wanted) {
-  if (item.key.kind != "Pod" || item.node.empty() || item.is_finished()) return 0;
-  if (wanted == 0) return 0;
+  if (!item.is_placed || item.is_finished() || wanted == 0) return 0;
   // Only a forced deletion may forget a pod before its node has stopped it.
   const auto grace = wanted.value_or(item.spec()["terminationGracePeriodSeconds"].integer().value_or(0));
   return std::clamp<std::int64_t>(grace, 1, kLongestPeriod.count());
@@ -53,7 +53,7 @@ std::string Registry::new_name(const ObjectKey& prefix) {
   ObjectKey key = prefix;
   do {
     key.name = prefix.name.substr(0, 58);
-    for (int count = 0; count < 5; ++count) key.name += kLetters[random_() % kLetters.size()];
+    for (std::size_t count = 0; count < kRandomLetters; ++count) key.name += kLetters[random_() % kLetters.size()];
   } while (cluster_.find(key) != nullptr);
   return key.name;
 }
@@ -62,8 +62,15 @@ Answer<Object> Registry::create(json::value written, const manifests::Kind& kind
   ObjectKey key = ObjectKey::of(written);
   if (const auto prefix = JsonView{written}["metadata"]["generateName"].string(); key.name.empty() && !prefix.empty())
     object_at(written, "metadata")["name"] = new_name({key.kind, key.space, prefix});
+  const std::string name = ObjectKey::of(written).name;
   auto admitted = admit(std::move(written), kind, nullptr, cluster_, now().wall);
-  if (!admitted) return admitted;
+  if (!admitted) {
+    // Without the random part, every attempt fails in the same words.
+    Refusal refusal = admitted.error();
+    const auto place = name != key.name ? refusal.message.find(name) : std::string::npos;
+    if (place != std::string::npos) refusal.message.erase(place + name.size() - kRandomLetters, kRandomLetters);
+    return refusal;
+  }
   if (key = admitted->key(); cluster_.find(key) != nullptr) return already_exists(key);
   admitted->document = put(std::move(admitted->document), dry_run);
   return admitted;
@@ -86,7 +93,7 @@ Answer<Object> Registry::update_status(const Item& old, JsonView written, bool d
 }
 
 Answer<json::value> Registry::remove(const Item& item, const Deletion& deletion) {
-  if (const auto allowed = admit_deletion(item); !allowed) return allowed.error();
+  if (const auto allowed = admit_deletion(item, cluster_); !allowed) return allowed.error();
   json::value document = item.document;
   if (item.key.kind == "Namespace") object_at(document, "status")["phase"] = "Terminating";
   json::object& metadata = object_at(document, "metadata");

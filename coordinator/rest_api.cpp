@@ -102,6 +102,7 @@ class Verbs {
     if ((method != "POST" && method != "DELETE") || (target_.kind->namespaced && target_.key.space.empty()))
       return not_allowed(request_);
     if (method == "DELETE") {
+      if (request_.path.ends_with('/')) return Refusal{400, "the name is empty"};
       for (const Item* item : filter.select(registry_.cluster())) {
         if (auto removed = remove(*item, body_); !removed) return removed;
       }
@@ -152,7 +153,8 @@ class Verbs {
       return invalid(item.key, "gracePeriodSeconds", "must be a whole number");
     const std::string_view finalizer =
         policy == "Orphan" ? kOrphanFinalizer : (policy == "Foreground" ? kForegroundFinalizer : "");
-    const auto last = registry_.remove(item, {grace, finalizer, dry_run_ || !options["dryRun"].items().empty()});
+    const auto last = registry_.remove(
+        item, {grace, finalizer, dry_run_ || (options["dryRun"] && options["dryRun"].value() != json::array{})});
     if (!last) return last.error();
     return api::json_response(*last);
   }

@@ -66,7 +66,7 @@ class Placement {
   std::optional<Absent> victims_on(const Item& node) const {
     Items lower = cluster_.pods_on(node.key.name);
     std::erase_if(lower, [this](const Item* other) {
-      return other->is_finished() || other->is_mirror() || other->priority() >= pod_.priority();
+      return !other->is_placed || other->is_finished() || other->is_mirror() || other->priority() >= pod_.priority();
     });
     Absent absent{lower.begin(), lower.end()};
     if (lower.empty() || !crowding_refusal(node, absent).empty()) return std::nullopt;

@@ -21,15 +21,21 @@ class SqliteDatabase final : public Database {
   explicit SqliteDatabase(Path path) : path_{std::move(path)} {}
   SqliteDatabase(const SqliteDatabase&) = delete;
   ~SqliteDatabase() override {
+    if (is_ours_) empty_log();
     statements_.clear();
     ::sqlite3_close(handle_);
   }
 
   Result<void> open() {
+    std::error_code absent;
+    const Path log = path_.native() + "-wal";
+    if (path_exists(log) && !is_empty(log, absent) && (!path_exists(path_) || is_empty(path_, absent)))
+      return Error{path_.native() + " is missing or empty, and its log is not; restore it, or remove " + log.native() +
+                   " to start afresh"};
     // SQLite would make it readable by all, and gives its log the same mode.
     if (const auto file = open_file(path_, O_RDWR | O_CREAT); !file) return file.error();
     if (::sqlite3_open_v2(path_.c_str(), &handle_, SQLITE_OPEN_READWRITE, nullptr) != SQLITE_OK) return failure();
-    // Closing must not write to a database that is refused, and after privileges are dropped could not tidy up.
+    // Closing must not write to a database that is refused.
     ::sqlite3_db_config(handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
     std::vector<std::string> facts;
     if (auto locked = execute("PRAGMA locking_mode = EXCLUSIVE"); !locked) return locked;
@@ -46,24 +52,32 @@ class SqliteDatabase final : public Database {
           fmt::format("{} has the format version {}, from a later release of podkeeper; this one reads up to {}",
                       path_.native(), facts.at(0), kFormatVersion)};
     }
+    if (auto set = execute(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; "
+            "PRAGMA secure_delete = FAST; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 4194304");
+        !set)
+      return set;
+    is_ours_ = true;
     // It always writes, so that the log is made and its folder synced while that is still allowed.
-    return execute(fmt::format(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST;"
-        "PRAGMA journal_size_limit = 8388608; BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
-        is_new ? kTables : "", kApplicationId, kFormatVersion));
+    auto stamped = execute(fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
+                                       is_new ? kTables : "", kApplicationId, kFormatVersion));
+    empty_log();
+    return is_new ? stamped : Result<void>{};
   }
 
   Result<Snapshot> load() override {
     Snapshot snapshot;
-    std::optional<Error> damage;
-    auto read = run("SELECT revision FROM head", {},
-                    [&](const Row& row) { snapshot.revision = parse_integer(row[0]).value_or(0); });
+    std::optional<Error> damage = Error{path_.native() + " is damaged: it has no revision"};
+    auto read = run("SELECT revision FROM head", {}, [&](const Row& row) {
+      snapshot.revision = parse_integer(row[0]).value_or(0);
+      damage.reset();
+    });
     if (!read) return read.error();
-    read = run("SELECT document, kind, name FROM objects", {}, [&](const Row& row) {
+    read = run("SELECT document, kind, namespace, name FROM objects", {}, [&](const Row& row) {
+      const ObjectKey key{std::string{row[1]}, std::string{row[2]}, std::string{row[3]}};
       auto document = parse_json(row[0]);
-      if (document) return snapshot.documents.push_back(std::move(*document));
-      damage = Error{
-          fmt::format("{} is damaged: the {} {} is not readable", path_.native(), printable(row[1]), quote(row[2]))};
+      if (document && ObjectKey::of(*document) == key) return snapshot.documents.push_back(std::move(*document));
+      damage = Error{path_.native() + " is damaged: " + printable(key.describe()) + " is not readable"};
     });
     if (!read) return read.error();
     if (damage) return *damage;
@@ -82,6 +96,12 @@ class SqliteDatabase final : public Database {
  private:
   using Row = std::vector<std::string_view>;
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  // So that the one file is the whole database. On a full disk it fails, and loses nothing.
+  void empty_log() {
+    std::ignore = execute("ROLLBACK");
+    std::ignore = execute("PRAGMA wal_checkpoint(TRUNCATE)");
+  }
 
   Error failure() const {
     const int code = ::sqlite3_errcode(handle_);
@@ -138,6 +158,7 @@ class SqliteDatabase final : public Database {
 
   Path path_;
   sqlite3* handle_ = nullptr;
+  bool is_ours_ = false;
   std::map<std::string_view, Statement> statements_;
 };
 

@@ -8,6 +8,8 @@ namespace podkeeper::coordinator {
 namespace {
 
 constexpr std::size_t kMostStepsInAPass = 1500;
+// On a revision: that a pod has been available with it.
+constexpr std::string_view kProvenAnnotation = "podkeeper/proven";
 
 struct Revision {
   std::string name;
@@ -22,9 +24,14 @@ json::value template_in(const Item& revision) {
 
 std::string_view revision_of(const Item& pod) { return pod.labels()[kRevisionLabel].text(); }
 
-bool has_ever_been_ready(const Item& pod) {
-  const JsonView since = pod.condition("Ready")["lastTransitionTime"];
-  return pod.is_ready() || (since && since.text() != pod.metadata()["creationTimestamp"].text());
+// It is between crashes, or cannot start, so that to replace it interrupts nothing.
+bool is_failing(const Item& pod) {
+  const auto fails = [](JsonView container) {
+    const std::string_view reason = container["state"]["waiting"]["reason"].text();
+    return !reason.empty() && reason != "ContainerCreating" && reason != "PodInitializing";
+  };
+  return std::ranges::any_of(pod.status()["containerStatuses"].items(), fails) ||
+         std::ranges::any_of(pod.status()["initContainerStatuses"].items(), fails);
 }
 
 class Pass {
@@ -165,11 +172,18 @@ class Pass {
     create_pod(std::move(pod), refusals_, plan_);
   }
 
-  // Waiting for it would hold up the very change that mends it. A pod that has served at the revision that the set is
-  // known to work with may only be recovering, and is left to it.
+  const Item* find_revision(std::string_view name) const {
+    return world_.cluster.find({"ControllerRevision", set_.key.space, std::string{name}});
+  }
+
+  // Waiting for it would hold up the very change that mends it. But one that runs at the revision that the set is known
+  // to work with may be replaying its log, and is left to it, unless that revision is being undone.
   bool is_beyond_hope(const Item& pod, std::int64_t ordinal) const {
-    return rolls_ && ordinal >= partition_ && !pod.is_ready() && revision_of(pod) != update_.name &&
-           (revision_of(pod) != current_.name || !has_ever_been_ready(pod));
+    if (!rolls_ || ordinal < partition_ || pod.is_ready() || revision_of(pod) == update_.name) return false;
+    const Item* own = find_revision(revision_of(pod));
+    const Item* wanted = find_revision(update_.name);
+    return own == nullptr || own->key.name != current_.name || !own->annotation(kProvenAnnotation) || is_failing(pod) ||
+           (wanted != nullptr && wanted->uid < own->uid);
   }
 
   // True if the pod is there and available.
@@ -189,10 +203,10 @@ class Pass {
     } else if (pod.is_finished()) {
       delete_pod(pod, plan_);
       // In the same pass, while the count of refusals is still known.
-      if (!pod.metadata()["finalizers"]) create(ordinal);
+      if (!pod.metadata()["finalizers"] && !pod.is_deleting()) create(ordinal);
     } else if (in_order_ && is_beyond_hope(pod, ordinal)) {
       delete_pod(pod, plan_);
-    } else if (pod.node.empty()) {
+    } else if (!pod.is_placed) {
       provide_claims(ordinal);
     }
     return available(pod);
@@ -207,12 +221,9 @@ class Pass {
   }
 
   bool shed_surplus() {
-    const auto lowest_unavailable =
-        std::ranges::find_if(pods_, [this](const auto& entry) { return !available(*entry.second); });
     for (const auto& [ordinal, pod] : std::views::reverse(pods_)) {
       if (is_wanted(ordinal)) continue;
-      if (!in_order_ || pod->is_finished() || available(*pod) || pod == lowest_unavailable->second)
-        delete_pod(*pod, plan_);
+      delete_pod(*pod, plan_);
       if (in_order_) return false;
     }
     return true;
@@ -233,18 +244,22 @@ class Pass {
       return count([&](const Item* pod) { return pod->is_active() && revision_of(*pod) == revision.name; });
     };
     const auto ready = count([](const Item* pod) { return pod->is_active() && pod->is_ready(); });
-    if (std::ssize(pods_) == end_ - first_ && count_at(update_) == std::ssize(pods_) && ready == std::ssize(pods_))
+    const auto serving = count([this](const Item* pod) { return available(*pod); });
+    if (std::ssize(pods_) == end_ - first_ && count_at(update_) == serving && serving == std::ssize(pods_))
       current_ = update_;
-    plan_.set_status(
-        set_, refusals_.shown_in({{"replicas", std::ssize(pods_)},
-                                  {"readyReplicas", ready},
-                                  {"availableReplicas", count([this](const Item* pod) { return available(*pod); })},
-                                  {"currentReplicas", count_at(current_)},
-                                  {"updatedReplicas", count_at(update_)},
-                                  {"currentRevision", current_.name},
-                                  {"updateRevision", update_.name},
-                                  {"observedGeneration", set_.metadata()["generation"].value()}},
-                                 set_, world_.now.wall));
+    const Item* known = find_revision(current_.name);
+    if (known != nullptr &&
+        count([this](const Item* pod) { return revision_of(*pod) == current_.name && available(*pod); }) > 0)
+      plan_.set_metadata(*known, "annotations", {{kProvenAnnotation, "true"}});
+    plan_.set_status(set_, refusals_.shown_in({{"replicas", std::ssize(pods_)},
+                                               {"readyReplicas", ready},
+                                               {"availableReplicas", serving},
+                                               {"currentReplicas", count_at(current_)},
+                                               {"updatedReplicas", count_at(update_)},
+                                               {"currentRevision", current_.name},
+                                               {"updateRevision", update_.name},
+                                               {"observedGeneration", set_.metadata()["generation"].value()}},
+                                              set_, world_.now.wall));
   }
 
   const Item& set_;

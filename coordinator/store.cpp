@@ -6,6 +6,18 @@ namespace {
 // Enough to bridge the gap between a list and its watch.
 constexpr std::size_t kLongestHistory = 5000;
 constexpr Duration kHistoryLifetime = 1min;
+constexpr std::size_t kHeaviestHistory = 32U << 20U;
+
+// Roughly, in bytes.
+std::size_t weight_of(const json::value& value) {
+  std::size_t weight = sizeof value + JsonView{value}.text().size();
+  if (const json::array* items = value.if_array()) {
+    for (const json::value& item : *items) weight += weight_of(item);
+  } else if (const json::object* entries = value.if_object()) {
+    for (const auto& entry : *entries) weight += entry.key().size() + weight_of(entry.value());
+  }
+  return weight;
+}
 
 }  // namespace
 
@@ -37,8 +49,15 @@ void Store::committed() {
   const Batch batch = std::exchange(writing_, {});
   const Instant now = registry_.now().monotonic;
   durable_revision_ = batch.changes.back().revision;
-  for (const Change& change : batch.changes) history_.emplace_back(now, change);
-  while (history_.size() > kLongestHistory || history_.front().first + kHistoryLifetime < now) history_.pop_front();
+  for (const Change& change : batch.changes) {
+    history_.push_back({change, now, change.before ? weight_of(change.before->document) : 0});
+    history_weight_ += history_.back().weight;
+  }
+  while (history_.size() > kLongestHistory || history_weight_ > kHeaviestHistory ||
+         (!history_.empty() && history_.front().time + kHistoryLifetime < now)) {
+    history_weight_ -= history_.front().weight;
+    history_.pop_front();
+  }
   listeners_.on_committed(batch.changes);
   for (const Done& done : batch.waiters) done({});
 }
@@ -60,7 +79,7 @@ std::optional<std::vector<Change>> Store::changes_since(std::int64_t revision) c
   const std::int64_t count = durable_revision_ - revision;
   if (revision < 0 || count < 0 || count > std::ssize(history_)) return std::nullopt;
   std::vector<Change> changes;
-  for (auto entry = history_.end() - count; entry != history_.end(); ++entry) changes.push_back(entry->second);
+  for (auto entry = history_.end() - count; entry != history_.end(); ++entry) changes.push_back(entry->change);
   return changes;
 }
 

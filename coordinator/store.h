@@ -38,6 +38,12 @@ class Store {
     std::vector<Done> waiters;
   };
 
+  struct Past {
+    Change change;
+    Instant time;
+    std::size_t weight;  // Of the version that only the history keeps.
+  };
+
   void committed();
   void take_back(const Error& error);
 
@@ -47,7 +53,8 @@ class Store {
   Batch waiting_;
   Batch writing_;
   std::int64_t durable_revision_ = 0;
-  std::deque<std::pair<Instant, Change>> history_;
+  std::deque<Past> history_;
+  std::size_t history_weight_ = 0;
   Worker worker_;
 };
 

@@ -118,7 +118,7 @@ Result<void> provision(const Item& claim, const Item& node, const Cluster& clust
 // A pod that is being deleted still has its files open.
 Result<void> check_sharing(const Item& claim, const Item& pod, const Item& node, const Cluster& cluster) {
   for (const Item* user : cluster.pods_using(claim.key)) {
-    if (user == &pod || user->node.empty() || has_mode(claim, "ReadWriteMany") || has_mode(claim, "ReadOnlyMany"))
+    if (user == &pod || !user->is_placed || has_mode(claim, "ReadWriteMany") || has_mode(claim, "ReadOnlyMany"))
       continue;
     if (user->node != node.key.name || has_mode(claim, "ReadWriteOncePod"))
       return Error{"cannot have the claim " + claim.key.name + " while the pod " + user->key.name + " has it"};
@@ -172,9 +172,9 @@ Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& clus
 Plan control_claim(const Item& claim, const World& world) {
   Plan plan;
   const Cluster& cluster = world.cluster;
-  const auto is_placed = [](const Item* pod) { return !pod->node.empty(); };
   if (claim.is_deleting()) {
-    if (std::ranges::none_of(cluster.pods_using(claim.key), is_placed)) plan.drop_finalizer(claim, kClaimProtection);
+    if (std::ranges::none_of(cluster.pods_using(claim.key), &Item::is_placed))
+      plan.drop_finalizer(claim, kClaimProtection);
   } else if (const Item* volume = volume_of(claim, cluster)) {
     plan.set_status(claim, {{"phase", "Bound"},
                             {"accessModes", volume->spec()["accessModes"].value()},

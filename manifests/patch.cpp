@@ -147,6 +147,10 @@ Result<void> operate(json::value& root, JsonView operation, std::size_t& copied)
   const std::string_view path = operation["path"].text();
   const json::value& value = operation["value"].value();
   if (!operation["path"].value().is_string()) return Error{"an operation lacks its path"};
+  if ((verb == "add" || verb == "replace" || verb == "test") && !operation.value().get_object().contains("value"))
+    return Error{"the operation " + std::string{verb} + " lacks its value"};
+  if ((verb == "move" || verb == "copy") && !operation["from"])
+    return Error{"the operation " + std::string{verb} + " lacks its from"};
   if (verb == "add" || verb == "replace") return edit_at(root, path, verb == "replace", &value);
   if (verb == "remove") return edit_at(root, path, true, nullptr);
   if (verb == "test") {

@@ -45,6 +45,8 @@ void validate_deployment(const Field& deployment) {
   const Field spec = deployment["spec"];
   check_pod_set(spec);
   check_not_negative(spec["revisionHistoryLimit"]);
+  forbid(spec["selector"]["matchLabels"]["pod-template-hash"],
+         "here: the Deployment gives each of its ReplicaSets its own");
   if (spec["progressDeadlineSeconds"].integer() <= spec["minReadySeconds"].integer().value_or(0)) {
     spec["progressDeadlineSeconds"].error("must be more than minReadySeconds");
   }

@@ -12,7 +12,8 @@ endif()
 # Unoptimised, they compile in half the time.
 add_compile_options(-O0)
 
-add_library(test_support STATIC support/journal.cpp support/pod_builder.cpp support/real_node.cpp support/system.cpp)
+add_library(test_support STATIC support/journal.cpp support/pod_builder.cpp support/real_cluster.cpp
+  support/real_node.cpp support/system.cpp)
 target_link_libraries(test_support PUBLIC podkeeper_cli)
 add_dependencies(test_support podkeeper puppet)
 
@@ -26,6 +27,7 @@ endfunction()
 test_tier(unit TIMEOUT 120)
 test_tier(sim TIMEOUT 300)
 test_tier(process TIMEOUT 180)
+test_tier(cluster TIMEOUT 240)
 test_tier(guest TIMEOUT 900 PROCESSORS 2)
 target_link_libraries(guest_tests PRIVATE OpenSSL::Crypto)
 
@@ -33,5 +35,5 @@ add_executable(fake_logind support/fake_logind.cpp)
 target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
 add_dependencies(process_tests fake_logind)
 
-add_executable(bench bench/idle.cpp bench/latency.cpp bench/load.cpp bench/main.cpp)
+add_executable(bench bench/cluster.cpp bench/idle.cpp bench/latency.cpp bench/load.cpp bench/main.cpp)
 target_link_libraries(bench PRIVATE test_support)

@@ -22,6 +22,12 @@ Figures measure_shutdown();
 Figures measure_idle();
 Figures measure_probes();
 Figures measure_validation();
+Figures measure_cluster();
+
+// One durable write of a record's size, then the C library's quickest spawn.
+double start_floor(const RealNode& node, const std::string& name);
+// A figure of smaps_rollup, summed.
+double kibibytes(const std::vector<int>& pids, const std::string& key);
 
 inline double in_millis(Duration duration) { return in_seconds(duration) * 1000; }
 double median(std::vector<double> samples);

@@ -11,12 +11,6 @@ double proc_sum(const std::string& files, const std::string& key) {
   return std::stod(shell("cat " + files + " | awk '$1 ~ /^" + key + ":/ {sum += $2} END {print sum + 0}'"));
 }
 
-double kibibytes(const std::vector<int>& pids, const std::string& key) {
-  std::string files;
-  for (const int pid : pids) files += " /proc/" + std::to_string(pid) + "/smaps_rollup";
-  return proc_sum(files, key);
-}
-
 // Each time that a thread goes back to sleep.
 double wake_ups(const std::vector<int>& pids) {
   std::string files;
@@ -25,6 +19,12 @@ double wake_ups(const std::vector<int>& pids) {
 }
 
 }  // namespace
+
+double kibibytes(const std::vector<int>& pids, const std::string& key) {
+  std::string files;
+  for (const int pid : pids) files += " /proc/" + std::to_string(pid) + "/smaps_rollup";
+  return proc_sum(files, key);
+}
 
 Figures measure_idle() {
   RealNode node{kOnDisk};

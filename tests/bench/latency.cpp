@@ -15,21 +15,6 @@ namespace {
 constexpr int kPods = 100;
 constexpr int kTiers = 10;
 
-// One durable write of a record's size, then the C library's quickest spawn.
-double start_floor(const RealNode& node, const std::string& name) {
-  Argv argv = node.puppet(name, {"quit=0"});
-  std::vector<char*> pointers;
-  for (std::string& word : argv) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  const Instant began = monotonic_now();
-  must(write_durably(node.path("floor"), std::string(1024, 'x')));
-  pid_t pid = 0;
-  if (::posix_spawn(&pid, pointers[0], nullptr, nullptr, pointers.data(), environ) != 0)
-    throw std::runtime_error{"spawn failed"};
-  ::waitpid(pid, nullptr, 0);
-  return in_millis(node.journal().last(name + " start").time - began);
-}
-
 std::string pod_name(int number) { return "p" + std::to_string(number); }
 
 void run_pods(RealNode& node, const std::function<PodBuilder(int)>& make) {
@@ -114,6 +99,20 @@ Figure measure_kill_lateness() {
 }
 
 }  // namespace
+
+double start_floor(const RealNode& node, const std::string& name) {
+  Argv argv = node.puppet(name, {"quit=0"});
+  std::vector<char*> pointers;
+  for (std::string& word : argv) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  const Instant began = monotonic_now();
+  must(write_durably(node.path("floor"), std::string(1024, 'x')));
+  pid_t pid = 0;
+  if (::posix_spawn(&pid, pointers[0], nullptr, nullptr, pointers.data(), environ) != 0)
+    throw std::runtime_error{"spawn failed"};
+  ::waitpid(pid, nullptr, 0);
+  return in_millis(node.journal().last(name + " start").time - began);
+}
 
 Figures measure_start() {
   constexpr int kSamples = 60;

@@ -1,4 +1,4 @@
-// bench [start|shutdown|idle|probes|validate]...: each figure beside its floor from the same run.
+// bench [start|shutdown|idle|probes|validate|cluster]...: each figure beside its floor from the same run.
 // docs/benchmarks.md has the method.
 #include <algorithm>
 #include <iostream>
@@ -28,7 +28,8 @@ int run_benchmarks(const std::vector<std::string>& wanted) {
   int missed = 0;
   for (const auto& [name, measure] :
        {std::pair{"start", &measure_start}, std::pair{"shutdown", &measure_shutdown}, std::pair{"idle", &measure_idle},
-        std::pair{"probes", &measure_probes}, std::pair{"validate", &measure_validation}}) {
+        std::pair{"probes", &measure_probes}, std::pair{"validate", &measure_validation},
+        std::pair{"cluster", &measure_cluster}}) {
     if (!wanted.empty() && std::ranges::count(wanted, name) == 0) continue;
     std::cerr << "Measuring " << name << '\n';
     for (const Figure& figure : measure()) {

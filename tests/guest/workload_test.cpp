@@ -33,6 +33,30 @@ TEST_F(Workload, PostgreSqlGoesThroughAPowerOffUnderAWriterAndLosesNothing) {
   EXPECT_GE(std::stoi(guest.sh("wc -l </root/acknowledged")), 30);
 }
 
+TEST_F(Workload, AStatefulSetInTheDirectoryNeedsNoSetUpAndKeepsItsDataThroughAPowerOff) {
+  const std::string claims =
+      "{volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: "
+      "{storage: 1Mi}}}}]}";
+  guest.write("/etc/podkeeper/manifests/db.yaml",
+              PodBuilder{"db", {"sh", "-c", "echo run >>/data/runs; exec puppet /var/journal $HOSTNAME"}}
+                  .with("volumeMounts", "[{name: data, mountPath: /data}]")
+                  .in_set("StatefulSet", 1, claims));
+  guest.write("/etc/podkeeper/manifests/web.yaml",
+              Guest::pod("web").priority_class("system-cluster-critical").in_set("ReplicaSet", 1));
+  guest.await("test $(grep -c ' start ' /var/journal) = 2");
+  EXPECT_EQ(guest.sh("ps -o user= -p $(systemctl show -P MainPID podkeeper-coordinator)"), "podkeeper\n");
+  guest.sh("systemctl restart podkeeper; systemctl kill -s KILL podkeeper-coordinator");
+  guest.await("podkeeper doctor | grep -q 'the coordinator is reached'");
+
+  guest.go_down_and_boot("systemctl poweroff");
+
+  guest.await("test $(podkeeper get pods --no-headers | grep -c Running) = 2");
+  EXPECT_THAT(guest.journal().events_but_starts(), ElementsAre("db-0 SIGTERM", "db-0 exit", "web SIGTERM", "web exit"));
+  EXPECT_EQ(guest.sh("podkeeper get pods --no-headers | wc -l"), "2\n");
+  guest.await("test $(grep -c ' start ' /var/journal) = 4");
+  EXPECT_EQ(guest.sh("podkeeper exec db-0 -- cat /data/runs"), "run\nrun\n");
+}
+
 TEST_F(Workload, InitRunsAgainAfterAPowerCutAndShortMemoryEvictsTheLowerPriority) {
   const std::string mounts = "[{name: v, mountPath: /shared}]";
   guest.run(PodBuilder{"db", {"sh", "-c", "test -e /shared/marker && exec puppet /var/journal db allocate=40"}}

@@ -2,11 +2,11 @@
 
 #include <cassert>
 
+#include "manifests/patch.h"
 #include "manifests/yaml_reader.h"
 #include "manifests/yaml_writer.h"
 
 namespace podkeeper::testing {
-namespace {
 
 json::value from_yaml(const std::string& text) {
   manifests::Diagnostics diagnostics;
@@ -14,8 +14,6 @@ json::value from_yaml(const std::string& text) {
   assert(diagnostics.empty());
   return documents.at(0).value;
 }
-
-}  // namespace
 
 PodBuilder::PodBuilder(std::string name, const Argv& command)
     : name_{std::move(name)}, pod_{{"apiVersion", "v1"}, {"kind", "Pod"}} {
@@ -67,6 +65,18 @@ std::string PodBuilder::program() const {
 }
 
 std::string PodBuilder::yaml() const { return manifests::to_yaml(json::value(pod_)); }
+
+std::string PodBuilder::in_set(const std::string& kind, int replicas, const std::string& more) const {
+  json::value pod_template{{"metadata", pod_.at("metadata")}, {"spec", pod_.at("spec")}};
+  object_at(pod_template, "metadata").erase("name");
+  object_at(object_at(pod_template, "metadata"), "labels")["app"] = name_;
+  const json::value spec{
+      {"replicas", replicas}, {"selector", {{"matchLabels", {{"app", name_}}}}}, {"template", pod_template}};
+  return manifests::to_yaml(json::value{{"apiVersion", "apps/v1"},
+                                        {"kind", kind},
+                                        {"metadata", {{"name", name_}}},
+                                        {"spec", manifests::merge_patch(spec, from_yaml(more))}});
+}
 
 std::string priority_class(const std::string& name, std::int64_t value, bool is_default) {
   return "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: " + name +

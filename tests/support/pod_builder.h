@@ -10,6 +10,8 @@ namespace podkeeper::testing {
 
 using Argv = std::vector<std::string>;
 
+json::value from_yaml(const std::string& text);
+
 // A Pod manifest. What concerns a container applies to the one added last.
 class PodBuilder {
  public:
@@ -37,6 +39,8 @@ class PodBuilder {
   const std::string& name() const { return name_; }
   std::string program() const;
   std::string yaml() const;
+  // A ReplicaSet, Deployment or StatefulSet of such pods, labelled app=NAME. `more` is YAML for its spec.
+  std::string in_set(const std::string& kind, int replicas, const std::string& more = "{}") const;
 
  private:
   PodBuilder& add(const std::string& list, const std::string& name, const Argv& command);

@@ -38,7 +38,7 @@ void RealNode::configure(const std::string& settings) const {
 }
 
 void RealNode::launch(Argv argv, Argv environment) {
-  argv.insert(argv.end(), {"--node-name", "node", "--cgroup-root", cgroup_setting()});
+  argv.insert(argv.end(), {"--node-name", node_name, "--cgroup-root", cgroup_setting()});
   earlier_logs_ = agent_log();
   agent_.emplace(argv, std::move(environment));
   await("the agent to answer", [this] {

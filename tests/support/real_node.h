@@ -14,6 +14,8 @@ class RealNode {
   explicit RealNode(const Path& parent = std::filesystem::temp_directory_path());
   ~RealNode();
 
+  std::string node_name = "node";
+
   Path path(const Path& name) const { return folder_ / name; }
   Path manifests() const { return path("manifests"); }
   Path state() const { return path("state"); }

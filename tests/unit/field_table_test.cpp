@@ -31,7 +31,8 @@ void add_rows(std::string_view type, std::string_view place, std::set<std::strin
   for (const Support support : {Support::kHonoured, Support::kIgnored, Support::kRefused}) {
     std::vector<std::string> names;
     for (const manifests::FieldRule& rule : rules->second) {
-      if (rule.support == support) names.push_back("`" + std::string{rule.name} + "`");
+      if (rule.support == support)
+        names.push_back("`" + std::string{rule.name} + (rule.honoured_by_coordinator ? "`†" : "`"));
     }
     row += " " + join(names, " ") + (names.empty() ? "|" : " |");
   }
