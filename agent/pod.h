@@ -137,7 +137,6 @@ struct Pod {
   std::string uid;
   manifests::Object manifest;
   std::string file;
-  bool assigned = false;  // By the coordinator, which gave it its uid. It then has no file.
   std::string boot_id;
   WallTime created;
   std::optional<WallTime> admitted;
@@ -146,12 +145,13 @@ struct Pod {
   std::vector<std::string> cgroups;  // One for each container, or none.
   std::vector<ContainerState> containers;
   std::optional<StopOrder> stop;
-  std::optional<Eviction> eviction;       // Its own or, until it is admitted, its predecessor's.
-  std::optional<WallTime> retired;        // When it was evicted, or its manifest was changed or removed.
-  bool gone = false;                      // Retired and stopped, and kept only to be looked at.
-  std::optional<Duration> removal_grace;  // These three are of assigned pods.
-  std::optional<Hold> refusal;
+  std::optional<Eviction> eviction;  // Its own or, until it is admitted, its predecessor's.
+  std::optional<WallTime> retired;   // When it was evicted, or its manifest was changed or removed.
+  bool gone = false;                 // Retired and stopped, and kept only to be looked at.
+  bool assigned = false;             // By the coordinator, which gave it its uid. It then has no file.
   bool is_final = false;  // The coordinator may have heard that a node shutdown ended it, so it never runs again.
+  std::optional<Duration> removal_grace;  // These two are of assigned pods.
+  std::optional<Hold> refusal;
   std::vector<Event> events;
   std::vector<Transition> transitions;
 

@@ -68,7 +68,8 @@ std::optional<Object> read_object(const Document& written, const Reading& readin
   json::value document = normalize(root, *kind, reading.space);
   const Field normal{document, written.source, diagnostics};
   check(normal, *kind, kind->use == Use::kOnNode ? reading.venue : Venue::kCoordinator);
-  if (reading.image_rule && kind->name == "Pod") check_images(normal["spec"], reading.image_rule);
+  if (reading.image_rule)
+    check_images(kind->has_replicas() ? normal["spec"]["template"]["spec"] : normal["spec"], reading.image_rule);
   if (has_errors(diagnostics)) return std::nullopt;
   generate_name(document);
   return Object{std::move(document), written.source.line, diagnostics};

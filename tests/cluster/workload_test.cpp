@@ -170,6 +170,28 @@ TEST_F(Workloads, ALaterDeleteShortensTheGraceAndNeverLengthensIt) {
   kubectl("wait --for=delete pod/db");
 }
 
+TEST_F(Workloads, AForcedDeletionKillsSoonAndTheSameNodeStillRunsOneCopy) {
+  apply(cluster->pod("db", {"ignore"}).spec("nodeName", "b").grace(100s).in_set("StatefulSet", 1));
+  const int pid = node().await_event("db-0 start").pid;
+  kubectl("delete pod db-0 --force");
+  node().await_event("db-0 start", 2);
+  EXPECT_FALSE(is_running(pid));
+  EXPECT_GE(cluster->journal().seconds_between("db-0 SIGTERM", "db-0 start"), 1.5);
+}
+
+TEST_F(Workloads, APodThatItsNodeEvictsStaysFailedAndIsReplaced) {
+  apply(cluster->pod("web")
+            .with("volumeMounts", "[{name: v, mountPath: /run/v}]")
+            .spec("volumes", "[{name: v, emptyDir: {sizeLimit: 10Ki}}]")
+            .in_set("ReplicaSet", 1));
+  const std::string name{words(next_events(1).at(0)).front()};
+  await_field("rs/web", ".status.readyReplicas", "1");
+  kubectl("exec " + name + " -- sh -c 'seq 99999 >/run/v/big'");
+  EXPECT_THAT(next_events(3),
+              ElementsAre(name + " SIGTERM", name + " exit", AllOf(EndsWith(" start"), Not(StartsWith(name)))));
+  EXPECT_EQ(field("pod/" + name, ".status.phase} {.status.reason"), "Failed Evicted");
+}
+
 TEST_F(Workloads, AVictimOfPreemptionHasExitedBeforeThePreemptorStarts) {
   const auto server = [&](const char* name) {
     return cluster->pod(name, {"linger=300"})

@@ -56,6 +56,19 @@ TEST(ReplicaSet, ReplacesFailedAndTerminatingPodsAtOnceAndTouchesNoneForANewTemp
             422);
 }
 
+TEST(ReplicaSet, HasExactlyItsReplicasThoughNewsIsLateACreateIsLostOrItsReplyIs) {
+  SimulatedCluster cluster;
+  cluster.nodes_are_silent = true;
+  cluster.apply(pod("web").in_set("ReplicaSet", 5));
+  const auto made = cluster.names();
+  cluster.advance(6min);
+  cluster.look_at_everything();
+  EXPECT_THAT(cluster.names(), AllOf(SizeIs(5), Eq(made)));
+
+  cluster.take_back("pod/" + made.front());
+  EXPECT_THAT(cluster.names(), AllOf(SizeIs(5), Not(Contains(made.front()))));
+}
+
 TEST(ReplicaSet, BacksOffFromANodeThatKeepsRefusingAndSaysWhy) {
   SimulatedCluster cluster;
   cluster.refusing_node = "a";

@@ -40,7 +40,7 @@ void SimulatedCluster::report(const std::string& node, std::vector<api::PodRepor
 }
 
 bool SimulatedCluster::act_as_node(const Item& pod) {
-  if (!pod.is_placed || pod.is_finished()) return false;
+  if (nodes_are_silent || !pod.is_placed || pod.is_finished()) return false;
   if (pod.is_deleting()) {
     if (!stopping_.insert(pod.uid).second) return false;
     timeline_.push_back("stop " + pod.key.name);
@@ -98,6 +98,16 @@ void SimulatedCluster::patch(const std::string& object, const std::string& merge
 
 void SimulatedCluster::remove(const std::string& object, const std::string& options_yaml) {
   must(api::document_of(request("DELETE", object, from_yaml(options_yaml))));
+}
+
+void SimulatedCluster::take_back(const std::string& object) {
+  registry_.restore(key_of(object), nullptr, registry_.revision());
+  look_at_everything();
+}
+
+void SimulatedCluster::look_at_everything() {
+  control_.notice_everything();
+  settle();
 }
 
 void SimulatedCluster::confirm_stop(const std::string& pod) {

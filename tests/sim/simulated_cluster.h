@@ -18,6 +18,10 @@ class SimulatedCluster {
   void remove(const std::string& object, const std::string& options_yaml = "{}");
   api::Response request(const std::string& method, const std::string& object, const json::value& body = nullptr);
   void advance(Duration duration);
+  // As after a failed commit that had made the object.
+  void take_back(const std::string& object);
+  // As a new coordinator does, which remembers nothing of what was under way.
+  void look_at_everything();
   void confirm_stop(const std::string& pod);
   void set_status(const std::string& pod, const std::string& status_yaml);
 
@@ -30,6 +34,7 @@ class SimulatedCluster {
   std::vector<std::string> take_timeline() { return std::exchange(timeline_, {}); }
   coordinator::Registry& registry() { return registry_; }
 
+  bool nodes_are_silent = false;
   bool stops_are_held = false;
   bool starts_are_slow = false;  // No new pod gets ready by itself.
   std::string refusing_node;
