@@ -8,7 +8,10 @@ void ConfigStore::set(const manifests::ObjectKey& key, JsonView document) {
   objects_.erase(key);
   storage_.erase(key);
   if (!document) return;
-  if (key.kind.starts_with("PersistentVolume")) return void(storage_.emplace(key, document.value()));
+  if (key.kind.starts_with("PersistentVolume")) {
+    storage_.emplace(key, document.value());
+    return;
+  }
   const bool is_secret = key.kind == "Secret";
   ConfigData& data = objects_[key];
   for (const auto& [name, value] : document[is_secret ? "data" : "binaryData"].entries()) {

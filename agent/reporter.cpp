@@ -146,7 +146,8 @@ std::optional<api::NodeReport> Reporter::take(bool renewal) {
     if (pod.gone) deleted_.erase(uid);
     const std::size_t added = to_text(to_json(report.pods.emplace_back(report_on(pod)))).size();
     // One huge manifest must not cost the node its voice.
-    added > 2 * kFullReport ? report.pods.pop_back() : void(size += added);
+    if (added > 2 * kFullReport) report.pods.pop_back();
+    size += added;
     return true;
   });
   const bool is_new =

@@ -23,6 +23,7 @@ class Exchange {
 
   // Or no answer, and the connection for some other use. Null if the client has gone.
   virtual std::unique_ptr<Connection> take_connection() = 0;
+  void hang_up() { take_connection(); }
 };
 
 // HTTP/1.1. A request's header has 32 KiB at most, and 30 s to come with its body; so has the next request.

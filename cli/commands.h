@@ -17,7 +17,6 @@ struct Arguments {
   std::string cgroup_root;
   std::string join_token;
   std::string listen;
-  bool is_child = false;
   std::string address;
   std::string lifetime = "24h";
 
@@ -32,18 +31,19 @@ struct Arguments {
   std::vector<std::string> files;
   std::int64_t replicas = 0;
   std::int64_t grace = -1;
+  std::string cascade = "background";
   bool force = false;
   bool wait = true;
-  std::string cascade = "background";
+  bool is_child = false;  // Of `podkeeper run`.
 
   std::string pod_uid;  // Instead of a name, and then of this node.
   std::string container;
-  bool follow = false;
-  bool previous = false;
-  bool timestamps = false;
   std::int64_t tail = -1;
   std::string since;
   std::int64_t most_bytes = -1;
+  bool follow = false;
+  bool previous = false;
+  bool timestamps = false;
   bool input = false;
   bool terminal = false;
 };

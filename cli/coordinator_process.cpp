@@ -88,8 +88,10 @@ Outcome run_coordinator(const Arguments& arguments) {
   };
   const auto on_ready = [&] {
     systemd::notify_ready();
-    if (arguments.is_child) print("ready\n");
+    if (!arguments.is_child) return;
+    print("ready\n");
     flush_output();
+    ::dup2(STDERR_FILENO, STDOUT_FILENO);
   };
   const auto ended = coordinator::run_coordinator({arguments.state.database(),
                                                    arguments.state.coordinator_socket(),
@@ -127,32 +129,39 @@ LocalCoordinator::~LocalCoordinator() {
   thread_.join();
 }
 
+Result<pid_t> LocalCoordinator::start(const std::vector<std::string>& argv, int output) {
+  const std::scoped_lock lock{mutex_};
+  if (is_ending_) return Error{"the coordinator is no longer needed"};
+  auto child = runtime::spawn({.argv = argv, .descriptors = {-1, output, STDERR_FILENO}});
+  child_ = child.value_or(0);
+  return child;
+}
+
 // True if it had become ready before it ended.
 bool LocalCoordinator::run_once(const std::vector<std::string>& argv) {
   auto pipe = make_pipe();
-  std::unique_lock lock{mutex_};
-  if (!pipe || is_ending_) return false;
-  const auto child = runtime::spawn({.argv = argv, .descriptors = {-1, pipe->writer.get(), STDERR_FILENO}});
+  const auto child = pipe ? start(argv, pipe->writer.get()) : pipe.error();
   if (!child) {
     log::warn(child.error().message);
     return false;
   }
-  child_ = *child;
-  lock.unlock();
   pipe->writer.reset();
-  char first = 0;
-  const bool was_ready = ::read(pipe->reader.get(), &first, 1) == 1;
-  lock.lock();
-  has_tried_ = true;
-  changed_.notify_all();
-  lock.unlock();
+  // It closes its output when it is ready, or by ending.
+  const bool was_ready = !read_all(pipe->reader.get(), "the coordinator's output").value_or("").empty();
+  note_tried();
   // It is reaped only under the lock, so that its pid is never signalled once it could be another's.
   siginfo_t info{};
   while (::waitid(P_PID, *child, &info, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
   }
-  lock.lock();
+  const std::scoped_lock lock{mutex_};
   ::waitpid(std::exchange(child_, 0), nullptr, 0);
   return was_ready;
+}
+
+void LocalCoordinator::note_tried() {
+  const std::scoped_lock lock{mutex_};
+  has_tried_ = true;
+  changed_.notify_all();
 }
 
 void LocalCoordinator::supervise(const std::vector<std::string>& argv) {
@@ -161,9 +170,7 @@ void LocalCoordinator::supervise(const std::vector<std::string>& argv) {
     if (changed_.wait_for(lock, kRestartDelay, [this] { return is_ending_; })) break;
     log::warn("the coordinator has died, and is started again");
   }
-  const std::scoped_lock lock{mutex_};
-  has_tried_ = true;
-  changed_.notify_all();
+  note_tried();
 }
 
 }  // namespace podkeeper::cli

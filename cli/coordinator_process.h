@@ -19,6 +19,8 @@ class LocalCoordinator {
  private:
   void supervise(const std::vector<std::string>& argv);
   bool run_once(const std::vector<std::string>& argv);
+  Result<pid_t> start(const std::vector<std::string>& argv, int output);
+  void note_tried();
 
   std::mutex mutex_;
   std::condition_variable changed_;

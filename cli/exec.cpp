@@ -199,8 +199,11 @@ Outcome run_elsewhere(api::Request request, const runtime::ExecRequest& command,
                   [&](const Error&) { link->send(ExecChannel::kClose, std::string(1, '\0')); }});
   };
   const auto on_message = [&](ExecChannel channel, std::string_view data) {
-    if (channel == ExecChannel::kResult) return void(result = result_in(parse_json(data).value_or({})));
-    if (!write_whole(channel == ExecChannel::kErrors ? STDERR_FILENO : STDOUT_FILENO, data)) loop.stop();
+    if (channel == ExecChannel::kResult) {
+      result = result_in(parse_json(data).value_or({}));
+    } else if (!write_whole(channel == ExecChannel::kErrors ? STDERR_FILENO : STDOUT_FILENO, data)) {
+      loop.stop();
+    }
   };
   const auto on_closed = [&](const std::string& refusal) {
     if (!refusal.empty()) result = result_in(parse_json(refusal).value_or({{"message", refusal}}));

@@ -64,7 +64,11 @@ Outcome get_objects(const Arguments& arguments, const Selection& selection, json
   ObjectPrinter printer{arguments, is_one_of_several};
   std::set<std::string> printed_versions;
   for (const json::value& object : *objects) {
-    gathered != nullptr ? void(gathered->push_back(object)) : printer.add(object);
+    if (gathered != nullptr) {
+      gathered->push_back(object);
+    } else {
+      printer.add(object);
+    }
     printed_versions.insert(JsonView{object}["metadata"]["resourceVersion"].string());
   }
   if (const std::string table = printer.take(); !table.empty()) print((is_one_of_several ? "\n" : "") + table);

@@ -100,11 +100,12 @@ void Calls::relay_logs(const std::string& id, Line& line) {
     line.heard.erase(0, may_be_mark ? last : std::string::npos);
     line.from_node->pause_reading(line.client->unsent_bytes() > api::kComfortableBacklog);
   };
-  line.from_node->handle({on_data, [this, id, mark](const Error&) {
-                            const auto ended = lines_.extract(id);
-                            api::Exchange& reader = *ended.mapped().client;
-                            ended.mapped().heard == mark ? reader.end_stream() : void(reader.take_connection());
-                          }});
+  const auto on_closed = [this, id, mark](const Error&) {
+    const auto ended = lines_.extract(id);
+    if (ended.mapped().heard == mark) return ended.mapped().client->end_stream();
+    ended.mapped().client->hang_up();
+  };
+  line.from_node->handle({on_data, on_closed});
   const auto client = line.client;
   client->begin_stream(
       "text/plain", [this, id] { lines_.erase(id); }, [&line] { line.from_node->pause_reading(false); });

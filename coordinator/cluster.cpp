@@ -127,7 +127,11 @@ void Cluster::set(const ObjectKey& key, const ItemPtr& item) {
 void Cluster::index(const Item& item, bool present) {
   for (const std::string& tag : tags_of(item)) {
     auto& members = tagged_[tag];
-    present ? void(members.insert(&item)) : void(members.erase(&item));
+    if (present) {
+      members.insert(&item);
+    } else {
+      members.erase(&item);
+    }
     if (members.empty()) tagged_.erase(tag);
   }
   if (!item.is_placed || item.is_finished()) return;

@@ -1,6 +1,5 @@
 #include "coordinator/control_loop.h"
 
-#include "base/overloaded.h"
 #include "coordinator/controllers.h"
 #include "manifests/patch.h"
 
@@ -23,6 +22,54 @@ Controller controller_for(const Item& item) {
   const auto found = kControllers.find(item.key.kind);
   return found == kControllers.end() ? nullptr : found->second;
 }
+
+// Takes the steps of one plan. After a create that is refused it makes no other, since those may depend on it.
+class Executor {
+ public:
+  Executor(Registry& registry, ItemPtr subject) : registry_{registry}, subject_{std::move(subject)} {}
+
+  bool was_refused() const { return was_refused_; }
+
+  void operator()(const Plan::Create& step) {
+    if (was_refused_) return;
+    const auto made = registry_.create(step.document, *manifests::find_kind(ObjectKey::of(step.document).kind));
+    if (!made) (*this)(Plan::Note{true, "FailedCreate", made.error().message});
+    was_refused_ = !made;
+    created_ = made ? made->key().name : "";
+  }
+
+  void operator()(const Plan::Patch& step) {
+    if (const Item* item = registry_.cluster().find(step.key))
+      registry_.put(manifests::merge_patch(item->document, step.merge));
+  }
+
+  void operator()(const Plan::SetStatus& step) {
+    const Item* item = registry_.cluster().find(step.key);
+    if (item == nullptr) return;
+    json::value document = item->document;
+    document.as_object()["status"] = step.status;
+    registry_.put(std::move(document));
+  }
+
+  void operator()(const Plan::Delete& step) {
+    if (const Item* item = registry_.cluster().find(step.key)) std::ignore = registry_.remove(*item, {step.grace});
+  }
+
+  void operator()(const Plan::Erase& step) { registry_.erase(step.key); }
+
+  void operator()(const Plan::Note& step) {
+    if (step.names_created && was_refused_) return;
+    const std::string message = step.message + (step.names_created ? created_ : "");
+    registry_.record(subject_->key, subject_->uid, {registry_.now().wall, step.warning, step.reason, message},
+                     "coordinator");
+  }
+
+ private:
+  Registry& registry_;
+  ItemPtr subject_;
+  std::string created_;
+  bool was_refused_ = false;
+};
 
 bool needs_a_node(const Item& item) { return item.key.kind == "Pod" && item.node.empty() && item.is_active(); }
 
@@ -164,42 +211,9 @@ void ControlLoop::control(const std::string& uid) {
 }
 
 void ControlLoop::carry_out(const Plan& plan, const ItemPtr& subject) {
-  const Cluster& cluster = registry_.cluster();
-  const auto note = [&](bool warning, const std::string& reason, const std::string& message) {
-    registry_.record(subject->key, subject->uid, {registry_.now().wall, warning, reason, message}, "coordinator");
-  };
-  std::string created;
-  bool may_create = true;
-  const Overloaded take_step{[&](const Plan::Create& step) {
-                               if (!may_create) return;
-                               const auto made = registry_.create(
-                                   step.document, *manifests::find_kind(ObjectKey::of(step.document).kind));
-                               may_create = static_cast<bool>(made);
-                               if (made) return void(created = made->key().name);
-                               note(true, "FailedCreate", made.error().message);
-                               wakes_.set(subject->uid, registry_.now().monotonic + kRetryDelay);
-                             },
-                             [&](const Plan::Patch& step) {
-                               if (const Item* item = cluster.find(step.key))
-                                 registry_.put(manifests::merge_patch(item->document, step.merge));
-                             },
-                             [&](const Plan::SetStatus& step) {
-                               const Item* item = cluster.find(step.key);
-                               if (item == nullptr) return;
-                               json::value document = item->document;
-                               document.as_object()["status"] = step.status;
-                               registry_.put(std::move(document));
-                             },
-                             [&](const Plan::Delete& step) {
-                               if (const Item* item = cluster.find(step.key))
-                                 std::ignore = registry_.remove(*item, {step.grace});
-                             },
-                             [&](const Plan::Erase& step) { registry_.erase(step.key); },
-                             [&](const Plan::Note& step) {
-                               if (!step.names_created || may_create)
-                                 note(step.warning, step.reason, step.message + (step.names_created ? created : ""));
-                             }};
-  for (const Plan::Step& step : plan.steps) std::visit(take_step, step);
+  Executor executor{registry_, subject};
+  for (const Plan::Step& step : plan.steps) std::visit(executor, step);
+  if (executor.was_refused()) wakes_.set(subject->uid, registry_.now().monotonic + kRetryDelay);
 }
 
 }  // namespace podkeeper::coordinator

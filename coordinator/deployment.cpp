@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include <fmt/core.h>
 
 #include "coordinator/controllers.h"
@@ -85,8 +87,8 @@ class Rollout {
   void follow_scale() {
     std::vector<Version*> in_use;
     if (fresh_.replicas > 0) in_use.push_back(&fresh_);
-    for (auto version = old_.rbegin(); version != old_.rend(); ++version) {
-      if (version->replicas > 0) in_use.push_back(&*version);
+    for (Version& version : std::views::reverse(old_)) {
+      if (version.replicas > 0) in_use.push_back(&version);
     }
     if (in_use.empty() && spec_["paused"].is_true())
       (fresh_.set != nullptr || old_.empty() ? fresh_ : old_.back()).replicas = wanted_;

@@ -12,7 +12,7 @@ void NodeFeeds::open(const std::string& node, const std::shared_ptr<api::Exchang
 }
 
 void NodeFeeds::close(const std::string& node) {
-  if (const auto feed = feeds_.extract(node)) feed.mapped().exchange->take_connection();
+  if (const auto feed = feeds_.extract(node)) feed.mapped().exchange->hang_up();
 }
 
 void NodeFeeds::notice(const Change& change) {

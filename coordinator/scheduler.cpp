@@ -132,7 +132,8 @@ std::string explain(const std::map<std::string, std::vector<std::string>>& refus
 json::value status_with(const Item& pod, const Condition& scheduled, const std::string& nominated, WallTime now) {
   json::object status = pod.status().value().as_object();
   status["conditions"] = with_condition(pod.status()["conditions"], scheduled, now);
-  nominated.empty() ? void(status.erase("nominatedNodeName")) : void(status["nominatedNodeName"] = nominated);
+  status.erase("nominatedNodeName");
+  if (!nominated.empty()) status["nominatedNodeName"] = nominated;
   return status;
 }
 

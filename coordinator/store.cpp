@@ -1,5 +1,7 @@
 #include "coordinator/store.h"
 
+#include <ranges>
+
 namespace podkeeper::coordinator {
 namespace {
 
@@ -66,8 +68,8 @@ void Store::committed() {
 void Store::take_back(const Error& error) {
   const std::array batches{std::exchange(waiting_, {}), std::exchange(writing_, {})};
   for (const Batch& batch : batches) {
-    for (auto change = batch.changes.rbegin(); change != batch.changes.rend(); ++change)
-      registry_.restore(change->item().key, change->before, durable_revision_);
+    for (const Change& change : std::views::reverse(batch.changes))
+      registry_.restore(change.item().key, change.before, durable_revision_);
   }
   listeners_.on_taken_back(error);
   for (const Batch& batch : batches) {

@@ -65,7 +65,7 @@ void Watches::open(const Filter& filter, const std::shared_ptr<api::Exchange>& e
 void Watches::broadcast(const std::vector<Change>& changes) {
   watches_.remove_if([&](const Watch& watch) {
     if (watch.exchange->unsent_bytes() > watch.allowed_backlog) {
-      watch.exchange->take_connection();
+      watch.exchange->hang_up();
       return true;
     }
     watch.exchange->send(lines_for(watch.filter, changes));

@@ -37,7 +37,11 @@ json::array arranged(const json::array& merged, JsonView before, JsonView order,
   std::vector<JsonView> others;
   for (const JsonView item : merged) {
     const auto place = wanted.find(identity(item, rule));
-    place == wanted.end() ? others.push_back(item) : void(named.emplace(place->second, item));
+    if (place == wanted.end()) {
+      others.push_back(item);
+    } else {
+      named.emplace(place->second, item);
+    }
   }
   json::array result;
   auto other = others.begin();
@@ -131,7 +135,11 @@ Result<void> edit_at(json::value& root, std::string_view path, bool removes, con
   json::value* parent = root.find_pointer(path.substr(0, path.rfind('/')), error);
   const std::string last = unescaped(path.substr(path.rfind('/') + 1));
   if (parent != nullptr && parent->is_object()) {
-    added != nullptr ? void(parent->get_object()[last] = *added) : void(parent->get_object().erase(last));
+    if (added != nullptr) {
+      parent->get_object()[last] = *added;
+    } else {
+      parent->get_object().erase(last);
+    }
     return {};
   }
   json::array* list = parent != nullptr ? parent->if_array() : nullptr;
@@ -172,8 +180,13 @@ Result<void> operate(json::value& root, JsonView operation, std::size_t& copied)
 json::value merge_patch(json::value target, JsonView patch) {
   if (!patch.value().is_object()) return patch.value();
   json::object& object = target.is_object() ? target.get_object() : target.emplace_object();
-  for (const auto& [key, value] : patch.entries())
-    value ? void(object[key] = merge_patch(std::move(object[key]), value)) : void(object.erase(key));
+  for (const auto& [key, value] : patch.entries()) {
+    if (value) {
+      object[key] = merge_patch(std::move(object[key]), value);
+    } else {
+      object.erase(key);
+    }
+  }
   return target;
 }
 

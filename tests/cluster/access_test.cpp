@@ -135,8 +135,8 @@ TEST_F(Access, BodiesHeadersConnectionsAndSlowWatchersHaveLimits) {
   EXPECT_EQ(status_of("-HBig:$(seq -s, 9000)", "/version"), "431");
 
   raise_descriptor_limit();
-  std::vector<UniqueFd> idlers;
-  for (std::size_t count = 0; count < 2100; ++count) idlers.push_back(must(api::connect_tcp({"127.0.0.1", 7443}, 0)));
+  std::vector<UniqueFd> idlers(2100);
+  for (UniqueFd& idler : idlers) idler = must(api::connect_tcp({"127.0.0.1", 7443}, 0));
   const auto is_closed = [](const UniqueFd& socket) {
     pollfd entry{socket.get(), POLLRDHUP, 0};
     return ::poll(&entry, 1, 0) > 0;

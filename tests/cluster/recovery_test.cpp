@@ -126,12 +126,13 @@ TEST_F(Recovery, ADatabaseOfALaterReleaseOrOfAnotherProgramIsRefusedUntouched) {
   EXPECT_EQ(std::filesystem::file_size(file + "-wal"), 0U);
   shell("sqlite3 " + file + " \"UPDATE objects SET document = '{}' WHERE name = 'local'\"");
   EXPECT_THAT(node().cli({"coordinator"}).err, HasSubstr("is damaged: StorageClass local is not readable"));
+  const std::string naming = "db=" + file + "; ";
   for (const auto& [damage, complaint] :
-       {std::pair{"sqlite3 " + file + " 'PRAGMA user_version = 2'", "format version 2, from a later release"},
-        std::pair{"sqlite3 " + file + " 'PRAGMA application_id = 7'", "is not a database of podkeeper"},
-        std::pair{"rm -f " + file + "*; seq 999 >" + file, "file is not a database"},
-        std::pair{"mv " + file + " " + file + "-wal; touch " + file, "is missing or empty, and its log is not"}}) {
-    shell(damage);
+       {std::pair{"sqlite3 $db 'PRAGMA user_version = 2'", "format version 2, from a later release"},
+        std::pair{"sqlite3 $db 'PRAGMA application_id = 7'", "is not a database of podkeeper"},
+        std::pair{"rm -f $db*; seq 999 >$db", "file is not a database"},
+        std::pair{"mv $db $db-wal; touch $db", "is missing or empty, and its log is not"}}) {
+    shell(naming + damage);
     const std::string before = must(read_file(file));
     EXPECT_THAT(node().cli({"coordinator"}), FieldsAre(1, "", AllOf(HasSubstr(file), HasSubstr(complaint))));
     EXPECT_TRUE(must(read_file(file)) == before) << damage;
@@ -170,6 +171,16 @@ TEST_F(Recovery, RunNeedsNoSetUpAndAppliesAFileOnlyWhenItChanges) {
                       "web.yaml:1: error: ReplicaSet \"web\" is invalid: spec.selector: field is immutable");
   node().remove("web");
   await("the pods to go", [&] { return node().leftovers().empty(); });
+}
+
+TEST_F(Recovery, RunStartsItsCoordinatorAgainIfThatDies) {
+  cluster.emplace();
+  node().start_foreground(node().manifests());
+  const std::string children = shell("cat /proc/" + std::to_string(node().agent().pid()) + "/task/*/children");
+  ::kill(std::stoi(children), SIGKILL);
+  write_text(node().manifests() / "web.yaml", cluster->pod("web").in_set("ReplicaSet", 1));
+  await_starts(1);
+  EXPECT_THAT(node().agent_log(), HasSubstr("the coordinator has died"));
 }
 
 TEST_F(Recovery, RunStartsAWorkloadOnlyAsItsFileNowIs) {
