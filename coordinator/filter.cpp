@@ -48,6 +48,10 @@ Answer<Filter> Filter::parse(const Target& target, const api::Request& request) 
   filter.target_ = target;
   filter.wants_table_ = request.header("accept").find("as=Table") != std::string_view::npos;
   filter.wants_whole_rows_ = request.parameter("includeObject") == "Object";
+  // `kubectl delete` waits for the name to go, and would wait for ever on a StatefulSet's next pod if that came between
+  // its last look at the uid and its list. Only this wait names a resourceVersion.
+  filter.wants_only_leavers_ =
+      request.header("kubectl-command") == "kubectl delete" && request.query.contains("resourceVersion");
   auto labels = manifests::Selector::parse(request.parameter("labelSelector"));
   if (!labels) return Refusal{400, labels.error().message};
   filter.labels_ = std::move(*labels);
@@ -66,6 +70,7 @@ Answer<Filter> Filter::parse(const Target& target, const api::Request& request) 
 
 bool Filter::matches(const Item& item) const {
   const ObjectKey& wanted = target_.key;
+  if (wants_only_leavers_ && !item.is_deleting()) return false;
   return item.key.kind == wanted.kind && (wanted.space.empty() || item.key.space == wanted.space) &&
          (wanted.name.empty() || item.key.name == wanted.name) && labels_.matches(item.labels()) &&
          std::ranges::all_of(fields_, [&](const FieldTest& test) {

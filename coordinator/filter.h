@@ -39,6 +39,7 @@ class Filter {
   Target target_;
   manifests::Selector labels_;
   std::vector<FieldTest> fields_;
+  bool wants_only_leavers_ = false;
   bool wants_table_ = false;
   bool wants_whole_rows_ = false;
 };

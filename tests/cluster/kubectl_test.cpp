@@ -148,6 +148,20 @@ TEST_F(Kubectl, WatchesWhileNodesAreTaintedAndDrained) {
     await("the watch to tell", [&] { return each->out().find("Terminating") != std::string::npos; });
 }
 
+TEST_F(Kubectl, DeleteDoesNotWaitForTheNextPodOfThatName) {
+  apply(cluster->pod("db", {"linger=100"}).in_set("StatefulSet", 1));
+  await_starts(1);
+  kubectl("delete pod db-0");
+  await_starts(2);
+
+  api::Request list{.path = "/api/v1/pods",
+                    .query = {{"fieldSelector", "metadata.name=db-0"}},
+                    .headers = {{"Kubectl-Command", "kubectl delete"}}};
+  EXPECT_THAT(must(cluster->send(list)).body, HasSubstr("db-0"));
+  list.query.emplace("resourceVersion", "0");
+  EXPECT_THAT(must(cluster->send(list)).body, HasSubstr(R"("items":[])"));
+}
+
 TEST_F(Kubectl, IsToldWhatIsWrongAndNothingChanges) {
   apply(cluster->pod("web").in_set("ReplicaSet", 0));
   const std::string before = kubectl("get rs/web -o yaml");
