@@ -7,6 +7,8 @@ target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent podkeeper_coordinator
 add_executable(podkeeper main.cpp)
 target_compile_definitions(podkeeper PRIVATE PODKEEPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(podkeeper PRIVATE podkeeper_cli CLI11::CLI11)
+# Every page of relocations is read at the start, and stays in the memory of the agent.
+target_link_options(podkeeper PRIVATE LINKER:-z,pack-relative-relocs)
 add_dependencies(podkeeper podkeeper-shim)
 
 install(TARGETS podkeeper DESTINATION bin)
