@@ -10,6 +10,7 @@
 
 namespace podkeeper::agent {
 
+struct RenewLease {};
 struct StartContainer {
   std::size_t container;
   runtime::StartRequest request;
@@ -32,6 +33,9 @@ struct RunProbe {
   int run;
   ProbeKind kind;
 };
+struct SyncVolumes {
+  std::vector<Path> folders;
+};
 struct SavePod {};
 struct LaunchShim {};
 struct AdoptShim {};
@@ -47,8 +51,8 @@ struct ForgetPod {};
 struct Action {
   std::string uid;
   // In the order of their urgency, which is the order in which Node::step returns them.
-  std::variant<StopContainer, KillContainer, StartContainer, SavePod, LaunchShim, AdoptShim, ReleaseShim, UpdateVolumes,
-               RunProbe, Announce, ClearVolumes, ForgetPod>
+  std::variant<StopContainer, KillContainer, RenewLease, StartContainer, SyncVolumes, SavePod, LaunchShim, AdoptShim,
+               ReleaseShim, UpdateVolumes, RunProbe, Announce, ClearVolumes, ForgetPod>
       what;
 };
 

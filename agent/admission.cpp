@@ -79,7 +79,7 @@ std::string find_port_clash(const PodSpec& pod, const PodSpec& other) {
 
 std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeFacts& facts,
                               const NodeCondition& node) {
-  if (node.shutting_down) return Hold{"NodeShutdown", "Pod was rejected as the node is shutting down."};
+  if (node.shutting_down) return Hold{api::kShutdownReason, "Pod was rejected as the node is shutting down."};
   for (const manifests::Diagnostic& warning : pod.manifest.warnings) {
     if (warning.severity != manifests::Severity::kRefusal) continue;
     const std::string place = pod.assigned ? "" : fmt::format("{}:{}: ", pod.file, warning.line);
@@ -97,6 +97,8 @@ std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, co
   if (auto hold = find_pressure(pod, facts.settings.eviction, node)) return hold;
   if (node.predecessor_running)
     return Hold{"AwaitingPredecessor", "Waiting for the pod that this one replaces to stop"};
+  if (!pod.is_confirmed && pod.is_movable())
+    return Hold{api::kUnconfirmedReason, "It may have moved, and starts once the coordinator says that it has not"};
   if (!node.port_clash.empty()) return Hold{"NodePorts", node.port_clash};
   if (node.full) return Hold{"OutOfpods", "The node already runs as many pods as maxPods allows"};
   return pod.admitted ? std::nullopt : find_lack_of_room(pod.spec.requests, node.requested, facts.allocatable());

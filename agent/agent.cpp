@@ -23,8 +23,10 @@ namespace {
 constexpr Duration kTick = 10s;
 // For a silent logind or coordinator, or a stuck shim; pods start without their answer.
 constexpr Duration kStartupPatience = 1s;
-// For the disk and the coordinator, before the lock is released or the agent exits.
+// For the disk, before the lock is released or the agent exits.
 constexpr Duration kFlushPatience = 2s;
+// After the last stop, for volumes to be synced and for other nodes to take the pods over.
+constexpr Duration kLongestHandOver = 30s;
 constexpr Duration kReportRetryDelay = 2s;
 constexpr Duration kStatusDelay = 50ms;
 
@@ -57,7 +59,8 @@ class Agent {
   void serve_metrics();
   void publish(const Actions& actions);
   void save_report();
-  void wind_down(Instant now);
+  std::optional<Instant> wind_down(Instant now);
+  Instant hand_over_ends(const shutdown::Report& report) const;
   void tick();
 
   std::optional<Reply> answer(Verb verb);
@@ -161,11 +164,10 @@ void Agent::step() {
   for (const Action& action : actions) runner_.perform(action);
   publish(actions);
   if (cluster_) cluster_->follow(actions, open_ || (informed_ && node_.is_shutting_down()));
-  wind_down(now.monotonic);
 
-  std::optional<Instant> wake = node_.next_wake();
+  std::optional<Instant> wake = wind_down(now.monotonic);
+  keep_earliest(wake, node_.next_wake());
   if (!informed_) keep_earliest(wake, patience_ends_);
-  if (flush_ends_ > now.monotonic) keep_earliest(wake, flush_ends_);
   wake_.set(wake);
 }
 
@@ -230,8 +232,15 @@ void Agent::save_report() {
   writer_.hurry(path);
 }
 
-// Once the last pod has stopped, or the agent is to leave them running: waits for the disk, then lets go.
-void Agent::wind_down(Instant now) {
+Instant Agent::hand_over_ends(const shutdown::Report& report) const {
+  if (!cluster_) return {};
+  const Instant wanted = node_.is_syncing() ? Instant::max() : cluster_->needed_until();
+  return std::min({wanted, report.ended.value() + kLongestHandOver, report.began + report.plan.budget});
+}
+
+// Once the last pod has stopped, or the agent is to leave them running: waits for the disk and the coordinator, then
+// lets go. Returns when it would stop waiting.
+std::optional<Instant> Agent::wind_down(Instant now) {
   const shutdown::Report* report = node_.shutdown_report();
   const bool shutting_down = node_.is_shutting_down();
   if (report != nullptr && !shutting_down && control_ && control_->has_clients(Verb::kStartShutdown) && informed_) {
@@ -240,7 +249,7 @@ void Agent::wind_down(Instant now) {
   const bool stopped = shutting_down && report->ended;
   const bool leaving =
       power_.wants_exit() && informed_ && (!power_.is_final() || !shutting_down || stopped) && !runner_.has_strays();
-  if (!stopped && !leaving) return flush_ends_.reset();
+  if (!stopped && !leaving) return flush_ends_ = std::nullopt;
 
   if (!flush_ends_) {
     flush_ends_ = now + kFlushPatience;
@@ -252,15 +261,16 @@ void Agent::wind_down(Instant now) {
       flush_ends_ = std::clamp(report->began + report->plan.budget, now + shutdown::kMargin / 4, *flush_ends_);
     }
   }
-  const bool flushed = writer_.idle() && (stopped || housekeeper_.idle()) && !(stopped && runner_.has_shims()) &&
-                       !(stopped && cluster_ && cluster_->is_reporting());
-  if (!flushed && now < *flush_ends_) return;
+  const bool flushed = writer_.idle() && (stopped ? !runner_.has_shims() : housekeeper_.idle());
+  const Instant until = std::max(flushed ? now : *flush_ends_, stopped ? hand_over_ends(*report) : now);
+  if (now < until) return until;
   if (stopped) {
     power_.release_lock();
     if (control_ && control_->has_clients(Verb::kStartShutdown))
       control_->broadcast(Verb::kStartShutdown, {.warning = report_error_, .report = *report});
   }
   if (leaving) loop_.stop();
+  return std::nullopt;
 }
 
 void Agent::tick() {

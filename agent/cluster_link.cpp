@@ -15,9 +15,10 @@ constexpr Duration kFirstRetryDelay = 10ms;
 constexpr int kMostDoublings = 7;
 // After a refusal, which only an operator can mend.
 constexpr Duration kSlowRetryDelay = 30s;
-// Within the time for which the coordinator keeps an idle connection.
-constexpr Duration kLongestSilence = 20s;
+// For each answer, before the machine is let go without it.
+constexpr Duration kShutdownPatience = 900ms;
 constexpr Duration kUnsavedRetryDelay = 1s;
+constexpr int kOutOfStep = 409;
 constexpr int kShutOut = 410;
 
 bool is_refusal(const Error& error) { return error.code / 100 == 4; }
@@ -97,8 +98,10 @@ void ClusterLink::fail(const Error& error) {
         {{manifests::Severity::kWarning, 0, "", "waits for the coordinator; start podkeeper-coordinator.service"}});
 
   const bool can_go_on = is_joining_ && memberships_.held;
-  const Duration delay =
-      is_refusal(error) && !can_go_on ? kSlowRetryDelay : kFirstRetryDelay * (1 << std::min(failures_, kMostDoublings));
+  const bool is_out_of_step = was_connected && error.code == kOutOfStep;
+  const Duration delay = is_refusal(error) && !can_go_on && !is_out_of_step
+                             ? kSlowRetryDelay
+                             : kFirstRetryDelay * (1 << std::min(failures_, kMostDoublings));
   ++failures_;
   ++endpoint_.attempt;
   // A local coordinator that is not running will make its socket anew.
@@ -120,7 +123,8 @@ void ClusterLink::take(const api::Assignments& assignments) {
   if (!memberships_.any()) directory_.note_no_cluster(std::nullopt);
   memberships_.sought.reset();
   problem_.clear();
-  is_connected_ = renewal_is_due_ = directory_is_due_ = true;
+  unanswered_since_.reset();
+  is_connected_ = directory_is_due_ = true;
 }
 
 void ClusterLink::cache(const api::Assignments& assignments) {
@@ -151,6 +155,12 @@ void ClusterLink::follow(const Actions& actions, bool knows_its_pods) {
   send_next();
 }
 
+Instant ClusterLink::needed_until() const {
+  if (!is_connected_) return {};
+  if (unanswered_since_) return *unanswered_since_ + kShutdownPatience;
+  return reporter_.has_news() || reporter_.is_handing_over() ? Instant::max() : Instant{};
+}
+
 void ClusterLink::send_next() {
   if (!is_connected_ || is_busy_ || !knows_its_pods_) return;
   const auto& held = memberships_.held;
@@ -169,25 +179,22 @@ void ClusterLink::send_directory(const api::Directory& declared) {
 }
 
 void ClusterLink::send_report() {
-  const bool is_renewal = std::exchange(renewal_is_due_, false);
-  const auto report = reporter_.take(is_renewal);
+  const auto report = reporter_.take(monotonic_now(), runtime::time_since_boot());
   if (node_.has_work()) on_news_();
   if (!report) return;
-  directory_is_due_ = is_renewal && directory_has_problems_;
-  const auto on_reply = [this, is_renewal, sent = monotonic_now()](JsonView reply) {
+  directory_is_due_ = !reporter_.next_renewal() && directory_has_problems_;
+  const auto on_reply = [this](JsonView reply) {
     failures_ = 0;
-    if (is_renewal)
-      renewal_.set(sent + std::clamp<Duration>(from_json<api::Receipt>(reply).renew_within, 100ms, kLongestSilence));
+    reporter_.take_receipt(from_json<api::Receipt>(reply));
+    renewal_.set(reporter_.next_renewal());
   };
-  ask("POST", "report", to_json(*report), on_reply, [this, report] {
-    reporter_.take_back(*report);
-    renewal_is_due_ = true;
-  });
+  ask("POST", "report", to_json(*report), on_reply, [this, report] { reporter_.take_back(*report); });
 }
 
 void ClusterLink::ask(const char* method, const char* route, const json::value& body,
                       std::function<void(JsonView)> on_reply, Callback on_unsaved) {
   is_busy_ = true;
+  keep_earliest(unanswered_since_, monotonic_now());
   const auto on_answer = [this, on_reply = std::move(on_reply),
                           on_unsaved = std::move(on_unsaved)](const Result<api::Response>& response) {
     const auto reply = api::document_of(response);
@@ -197,6 +204,7 @@ void ClusterLink::ask(const char* method, const char* route, const json::value& 
     }
     is_busy_ = false;
     if (!reply) return fail(reply.error());
+    unanswered_since_.reset();
     on_reply(*reply);
     on_news_();
   };

@@ -20,7 +20,8 @@ class ClusterLink {
 
   // It has heard from the coordinator, or failed to.
   bool informed() const { return is_connected_ || failures_ > 0; }
-  bool is_reporting() const { return is_connected_ && (is_busy_ || reporter_.has_news()); }
+  // Until when a node that has shut down should stay for the coordinator's sake, as things stand.
+  Instant needed_until() const;
   const std::string& problem() const { return problem_; }
 
  private:
@@ -52,21 +53,18 @@ class ClusterLink {
   std::optional<Inotify> state_changes_;
   std::optional<FdWatch> state_watch_;
   Timer retry_{loop_, [this] { connect(); }};
-  Timer renewal_{loop_, [this] {
-                   renewal_is_due_ = true;
-                   send_next();
-                 }};
+  Timer renewal_{loop_, [this] { send_next(); }};
   Timer pause_{loop_, [this] {
                  is_busy_ = false;
                  send_next();
                }};
   std::string problem_ = "the coordinator has not answered yet";
+  std::optional<Instant> unanswered_since_;
   int failures_ = 0;
   bool is_joining_ = false;
   bool is_connected_ = false;
   bool is_busy_ = false;
   bool knows_its_pods_ = false;
-  bool renewal_is_due_ = false;
   bool directory_is_due_ = false;
   bool directory_has_problems_ = false;
 };

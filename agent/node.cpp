@@ -40,6 +40,7 @@ void Node::restore(Pod pod, Moment now) {
   if (std::exchange(restored.boot_id, facts_.boot_id) != facts_.boot_id) observe_reboot(restored, now);
   // Even after a reboot: an agent before this one may have launched a shim and died before it wrote that down.
   restored.shim = ShimState::kAwaited;
+  restored.has_unsynced_writes = true;
   pending_.push_back({uid, AdoptShim{}});
   update_occupancy(restored);
   if (restored.retired) {
@@ -75,16 +76,15 @@ void Node::open() {
   touch_all();
 }
 
-void Node::shim_reported(const std::string& uid, const std::vector<runtime::RunStatus>& runs, Moment now) {
+void Node::shim_reported(const std::string& uid, const runtime::ShimReport& report, Moment now) {
   Pod& pod = touch(uid);
-  if (pod.shim == ShimState::kAwaited) observe_shim_found(pod, runs, facts_.settings.longest_back_off, now);
+  if (pod.shim == ShimState::kAwaited) observe_shim_found(pod, report.runs, facts_.settings.longest_back_off, now);
   // The agent that admitted it died before it wrote that down.
-  if (!pod.admitted && !runs.empty()) admit(pod, now);
-  for (const runtime::RunStatus& run : runs) observe_run(pod, run, facts_.settings.longest_back_off, now);
-}
-
-void Node::mount_failed(const std::string& uid, const runtime::MountFailure& failure, Moment now) {
-  observe_mount_failure(touch(uid), failure, now);
+  if (!pod.admitted && !report.runs.empty()) admit(pod, now);
+  for (const runtime::RunStatus& run : report.runs) observe_run(pod, run, facts_.settings.longest_back_off, now);
+  for (const runtime::MountFailure& failure : report.mount_failures) observe_mount_failure(pod, failure, now);
+  for (const std::string& container : report.fenced_starts) observe_fenced_start(pod, container);
+  if (report.leaving) pod.shim = ShimState::kLeaving;
 }
 
 bool Node::probe_finished(const std::string& uid, const RunProbe& probe, const ProbeResult& result, Moment now) {
@@ -93,8 +93,6 @@ bool Node::probe_finished(const std::string& uid, const RunProbe& probe, const P
   if (is_news) touched_.insert(uid);
   return is_news;
 }
-
-void Node::shim_leaving(const std::string& uid) { touch(uid).shim = ShimState::kLeaving; }
 
 void Node::shim_gone(const std::string& uid, Moment now) {
   Pod& pod = touch(uid);
@@ -173,7 +171,7 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
   update_occupancy(pod);
   record_timings(pod, now.monotonic);
   record_transitions(pod, now.wall);
-  const bool over = pod.retired && !pod.gone && pod.shim == ShimState::kAbsent;
+  const bool over = pod.retired && !pod.gone && pod.shim == ShimState::kAbsent && pod.is_synced();
   if (over) {
     pod.gone = true;
     ++pod.revision;

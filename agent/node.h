@@ -41,9 +41,13 @@ class Node {
   void restore_assigned(JsonView object) { assigned_config_.set(manifests::ObjectKey::of(object), object); }
   // For a pod that a node shutdown has ended, before the coordinator is told so.
   void make_final(const std::string& uid);
-  void shim_reported(const std::string& uid, const std::vector<runtime::RunStatus>& runs, Moment now);
-  void mount_failed(const std::string& uid, const runtime::MountFailure& failure, Moment now);
-  void shim_leaving(const std::string& uid);
+  // Returns the movable pods, for a report. Its receipt confirms those that may run on, as of its sending.
+  std::vector<std::string> ask_for_confirmation();
+  void confirm(const std::string& uid, Duration asked_at);
+  void volumes_synced(const std::string& uid, const Result<void>& result, Moment now);
+  bool is_syncing() const;
+
+  void shim_reported(const std::string& uid, const runtime::ShimReport& report, Moment now);
   void shim_gone(const std::string& uid, Moment now);
   void shim_failed(const std::string& uid, const Error& error, Moment now);
   void pod_saved(const std::string& uid, std::int64_t revision, const Result<void>& result, Moment now);

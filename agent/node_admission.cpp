@@ -53,7 +53,8 @@ void Node::update_hold(Pod& pod, Moment now) {
       open_ ? find_hold(pod, classes_, facts_, condition_for(pod)) : Hold{"ContainerCreating", "The agent is starting"};
   // Its message may go on changing, with the figures in it.
   const bool is_news = hold && (!pod.hold || pod.hold->reason != hold->reason);
-  if (is_news && open_ && !pod.admitted) {
+  // Every new movable pod waits a moment for that.
+  if (is_news && open_ && !pod.admitted && hold->reason != api::kUnconfirmedReason) {
     pod.note({now.wall, hold->reason != "AwaitingPredecessor", hold->reason, hold->message});
   }
   pod.hold = std::move(hold);

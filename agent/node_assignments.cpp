@@ -10,7 +10,7 @@ constexpr Duration kForcedGrace = 1s;
 // The rest would be the same on any node, and the pod waits for them here.
 bool is_about_this_node(std::string_view reason) {
   return reason.starts_with("OutOf") || reason.ends_with("Pressure") || reason == "NodePorts" ||
-         reason == "NodeShutdown";
+         reason == api::kShutdownReason;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "manifests/failover.h"
 #include "manifests/kinds.h"
 
 namespace podkeeper::agent {
@@ -15,6 +16,7 @@ bool is_up_to_date(const ContainerState& container) { return container.current &
 
 void Pod::derive_spec(const HostImages& images) {
   spec = PodSpec::of(manifest.document, images);
+  if (assigned) spec.lease = manifests::lease_of(manifest.document);
   containers.resize(spec.containers.size());
 }
 
@@ -23,6 +25,8 @@ bool Pod::may_have_processes() const {
 }
 
 bool Pod::is_critical() const { return priority >= manifests::system_priority("system-cluster-critical"); }
+
+bool Pod::is_movable() const { return assigned && manifests::is_movable(manifest.document); }
 
 bool Pod::has_run_under_this_shim() const { return std::ranges::any_of(containers, is_up_to_date); }
 
@@ -58,6 +62,11 @@ std::vector<std::string> Pod::cgroup_paths(const std::string& prefix) const {
     if (!prefix.empty()) paths.push_back(prefix + uid + "." + container.name);
   }
   return paths;
+}
+
+void Pod::doubt() {
+  is_confirmed = awaits_confirmation = false;
+  ++revision;
 }
 
 void Pod::note(Event event) {

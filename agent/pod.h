@@ -12,6 +12,7 @@
 #include "agent/pod_spec.h"
 #include "agent/pressure.h"
 #include "api/node_protocol.h"
+#include "runtime/lease.h"
 #include "runtime/run_status.h"
 
 namespace podkeeper::agent {
@@ -150,6 +151,8 @@ struct Pod {
   bool gone = false;                 // Retired and stopped, and kept only to be looked at.
   bool assigned = false;             // By the coordinator, which gave it its uid. It then has no file.
   bool is_final = false;  // The coordinator may have heard that a node shutdown ended it, so it never runs again.
+  // The coordinator has said that it is still this node's, since it last had reason to be moved.
+  bool is_confirmed = false;
   std::optional<Duration> removal_grace;  // These two are of assigned pods.
   std::optional<Hold> refusal;
   std::vector<Event> events;
@@ -165,6 +168,12 @@ struct Pod {
   bool volumes_behind = false;  // The shim may have older files than the ConfigMaps and Secrets now hold.
   std::string missing_volume;
   bool volumes_cleared = false;
+  bool has_unsynced_writes = false;  // On a volume that another node may use next.
+  bool is_syncing = false;
+  bool awaits_confirmation = false;  // By the receipt for the report that is on its way.
+  bool lease_is_new = false;
+  Instant sync_retry_at;
+  runtime::Lease lease;  // The latest that this agent has got; the shim may have had a later one from the agent before.
   std::optional<Instant> starting_since;  // These two are for the metrics.
   std::optional<Instant> stopping_since;
   std::vector<Event> unannounced;
@@ -179,6 +188,8 @@ struct Pod {
     return assigned ? spec.key.name : spec.key.name + "-" + node_name;
   }
   bool is_critical() const;
+  bool is_movable() const;
+  bool is_synced() const { return !has_unsynced_writes && !is_syncing; }
   bool stops_for(StopCause cause) const { return stop && stop->cause == cause; }
 
   bool may_have_processes() const;
@@ -194,6 +205,8 @@ struct Pod {
 
   // None if the prefix is empty.
   std::vector<std::string> cgroup_paths(const std::string& prefix) const;
+  // It starts nothing more until the coordinator has been asked anew.
+  void doubt();
   void note(Event event);
   // Counts it as one more of the event with the `earlier` message, which is not worth a log line or a write.
   void note_again(const std::string& earlier, Event event);
@@ -217,6 +230,7 @@ struct Pod {
     visit("removalGrace", self.removal_grace);
     visit("refusal", self.refusal);
     visit("isFinal", self.is_final);
+    visit("isConfirmed", self.is_confirmed);
     visit("events", self.events);
     visit("transitions", self.transitions);
   }

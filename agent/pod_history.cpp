@@ -72,6 +72,15 @@ void tell_changes(Pod& pod, const ContainerSpec& spec, const RunStatus& before, 
     const auto& hook = run.*member;
     if (hook && hook->ended_at && hook != before.*member) tell(*hook->ended_at, hook_event(name, *hook, run));
   }
+  if (run.fenced && !before.fenced) {
+    tell(
+        run.signalled_at.value_or(now.monotonic),
+        {.warning = true,
+         .reason = "LeaseExpired",
+         .message = fmt::format(
+             "Stopping container {}: the coordinator has not renewed the pod's lease of {}, and may start it elsewhere",
+             spec.name, format_duration(pod.spec.lease.value_or(0s)))});
+  }
   if (run.signalled_at && !before.signalled_at) {
     tell(*run.signalled_at,
          {.reason = "Signalled", .message = fmt::format("Sent {} to container {}", spec.stop_signal, spec.name)});
@@ -94,6 +103,12 @@ void tell_changes(Pod& pod, const ContainerSpec& spec, const RunStatus& before, 
 
 void schedule_restart(Pod& pod, Role role, ContainerState& container, Duration longest_back_off, Moment now) {
   const RunStatus& run = container.current.value();
+  // Like a node shutdown, this is no fault of the program's, and no end to its work.
+  if (run.fenced) {
+    container.restart_at = Instant{};
+    container.outdated = true;
+    return pod.doubt();
+  }
   if (!restarts(pod.spec.restart_policy, role, run)) return;
   if (run.finished_at.value() - run.started_at > kRunThatResetsBackOff) container.quick_exits = 0;
   const Duration delay = back_off(container.quick_exits++, longest_back_off);
@@ -116,6 +131,12 @@ RunStatus lost_run(const ContainerSpec& spec, const ContainerState& container, M
   run.finished_at = now.monotonic;
   run.finished_wall = now.wall;
   return run;
+}
+
+void forget_start(ContainerState& container) {
+  container.start_requested = false;
+  container.stop_requested.reset();
+  container.overdue_at.reset();
 }
 
 }  // namespace
@@ -141,12 +162,15 @@ void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Momen
   if (spec == pod.spec.containers.end())
     return pod.note({now.wall, true, "FailedMount", "The files stay as they were in " + failure.message});
   const std::size_t index = spec - pod.spec.containers.begin();
-  ContainerState& container = pod.containers[index];
-  container.start_requested = false;
-  container.stop_requested.reset();
-  container.overdue_at.reset();
-  container.retry_at = now.monotonic + kMountRetryDelay;
+  forget_start(pod.containers[index]);
+  pod.containers[index].retry_at = now.monotonic + kMountRetryDelay;
   hold_container(pod, index, mount_hold(failure.message), now);
+}
+
+void observe_fenced_start(Pod& pod, const std::string& container) {
+  const auto spec = std::ranges::find(pod.spec.containers, container, &ContainerSpec::name);
+  if (spec != pod.spec.containers.end()) forget_start(pod.containers[spec - pod.spec.containers.begin()]);
+  pod.doubt();
 }
 
 void observe_shim_found(Pod& pod, const std::vector<RunStatus>& runs, Duration longest_back_off, Moment now) {
@@ -198,7 +222,7 @@ void revive(Pod& pod) {
     }
     container.quick_exits = 0;
   }
-  ++pod.revision;
+  pod.doubt();
 }
 
 std::string termination_reason(const RunStatus& run) {

@@ -10,6 +10,7 @@ inline constexpr const char* kDeadlineMessage = "Pod was active on the node long
 
 void observe_run(Pod& pod, const runtime::RunStatus& run, Duration longest_back_off, Moment now);
 void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Moment now);
+void observe_fenced_start(Pod& pod, const std::string& container);
 // `runs` is all that the shim knows.
 void observe_shim_found(Pod& pod, const std::vector<runtime::RunStatus>& runs, Duration longest_back_off, Moment now);
 void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now);

@@ -77,7 +77,7 @@ void start_container(Pod& pod, std::size_t index, const Surroundings& around, Mo
   outlook.needs_shim = pod.shim == ShimState::kAbsent;
   // Nothing may run that a later agent could not find.
   if (pod.shim != ShimState::kPresent || pod.saved_revision == 0) return;
-  container.start_requested = true;
+  container.start_requested = pod.has_unsynced_writes = true;
   actions.push_back({pod.uid, StartContainer{index, std::get<runtime::StartRequest>(std::move(request))}});
 }
 
@@ -104,6 +104,17 @@ void update_volumes(Pod& pod, const Surroundings& around, Moment now, Actions& a
   std::erase_if(volumes.request.volumes,
                 [](const runtime::Volume& volume) { return volume.kind != runtime::VolumeKind::kFiles; });
   if (!volumes.request.volumes.empty()) actions.push_back({pod.uid, UpdateVolumes{std::move(volumes.request)}});
+}
+
+// So that whoever has the volumes next finds all that was written. A container that only restarts is not worth it.
+void sync_volumes(Pod& pod, const Surroundings& around, Instant now, Actions& actions, PodOutlook& outlook) {
+  const bool may_move = pod.stop || pod.retired || pod.finished() || (!pod.is_confirmed && pod.is_movable());
+  if (!pod.has_unsynced_writes || !may_move || pod.may_have_processes() || pod.is_syncing) return;
+  if (pod.sync_retry_at > now) return keep_earliest(outlook.wake, pod.sync_retry_at);
+  std::vector<Path> folders = shared_folders(pod, around);
+  pod.has_unsynced_writes = false;
+  pod.is_syncing = !folders.empty();
+  if (pod.is_syncing) actions.push_back({pod.uid, SyncVolumes{std::move(folders)}});
 }
 
 // The shim's memory of exit codes is given up only once they are on disk, or no longer matter.
@@ -139,6 +150,9 @@ PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& act
   if (pod.admitted && !pod.stop && !pod.hold && !pod.retired && !pod.finished() && node_is_able)
     start_containers(pod, around, now, actions, outlook);
   if (!pod.hold && !pod.retired) update_volumes(pod, around, now, actions);
+  sync_volumes(pod, around, now.monotonic, actions, outlook);
+  if (pod.shim == ShimState::kPresent && std::exchange(pod.lease_is_new, false))
+    actions.push_back({pod.uid, RenewLease{}});
   if (is_done_with_shim(pod)) {
     pod.shim = ShimState::kLeaving;
     actions.push_back({pod.uid, ReleaseShim{}});

@@ -1,5 +1,7 @@
 #include "agent/pod_runner.h"
 
+#include <fcntl.h>
+
 #include "agent/shim_requests.h"
 #include "base/json_fields.h"
 #include "base/log.h"
@@ -65,6 +67,8 @@ void PodRunner::perform(const Action& action) {
                  [&](const StopContainer& stop) { link().send({.stop = stop_request(pod(), stop, node_.facts())}); },
                  [&](const KillContainer& kill) { link().kill_container(kill.container); },
                  [&](const StartContainer& start) { link().send({.start = start.request}); },
+                 [&](const RenewLease&) { link().send({.renew = runtime::LeaseRequest{pod().lease, pod().cgroups}}); },
+                 [&](const SyncVolumes& wanted) { sync(action.uid, wanted.folders); },
                  [&](const UpdateVolumes& update) { link().send({.update = update.request}); },
                  [&](const RunProbe& wanted) { probe(pod(), wanted); },
                  [&](const ClearVolumes& clear) { housekeeper_.clear_volumes(action.uid, clear.mount_points); },
@@ -86,10 +90,7 @@ ShimLink& PodRunner::link_to(const Pod& pod) {
   std::erase_if(cgroups,
                 [&](const Path& cgroup) { return !cgroup.filename().native().starts_with(options_.cgroup_tag); });
   const ShimLink::Callbacks callbacks{[this, uid = pod.uid](const runtime::ShimReport& report) {
-                                        node_.shim_reported(uid, report.runs, Moment::now());
-                                        for (const auto& failure : report.mount_failures)
-                                          node_.mount_failed(uid, failure, Moment::now());
-                                        if (report.leaving) node_.shim_leaving(uid);
+                                        node_.shim_reported(uid, report, Moment::now());
                                         options_.on_news();
                                       },
                                       [this, uid = pod.uid] {
@@ -113,6 +114,27 @@ void PodRunner::probe(const Pod& pod, const RunProbe& wanted) {
   probes_.run(pod, wanted, node_.facts(), [this, uid = pod.uid, wanted](const ProbeResult& result) {
     if (node_.probe_finished(uid, wanted, result, Moment::now())) options_.on_news();
   });
+}
+
+void PodRunner::sync(const std::string& uid, const std::vector<Path>& folders) {
+  // A thread for each, so that one pod's dead file server keeps no other from moving.
+  syncers_.try_emplace(uid, loop_)
+      .first->second.run(
+          [folders]() -> Result<void> {
+            for (const Path& path : folders) {
+              const auto folder = open_file(path, O_RDONLY | O_NONBLOCK);
+              if (!folder && folder.error().code != ENOENT) return folder.error();
+              if (folder && ::syncfs(folder->get()) != 0) return os_error("sync", path);
+            }
+            return {};
+          },
+          [this, uid](const Result<void>& result) {
+            loop_.post([this, uid, result] {
+              syncers_.erase(uid);
+              node_.volumes_synced(uid, result, Moment::now());
+              options_.on_news();
+            });
+          });
 }
 
 void PodRunner::save(const Pod& pod) {

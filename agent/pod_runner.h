@@ -43,6 +43,7 @@ class PodRunner {
   runtime::ShimLink& link_to(const Pod& pod);
   void launch(const Pod& pod);
   void probe(const Pod& pod, const RunProbe& wanted);
+  void sync(const std::string& uid, const std::vector<Path>& folders);
   void save(const Pod& pod);
   std::map<std::string, std::vector<Path>> find_cgroups() const;
   void dismiss_stray(const std::string& uid, std::vector<Path> cgroups);
@@ -53,6 +54,7 @@ class PodRunner {
   Housekeeper& housekeeper_;
   Options options_;
   ProbeRunner probes_;
+  std::map<std::string, Worker> syncers_;
   std::map<std::string, std::unique_ptr<runtime::ShimLink>> links_;
   std::map<std::string, std::unique_ptr<runtime::ShimLink>> strays_;
 };

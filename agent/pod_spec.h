@@ -72,6 +72,7 @@ struct PodSpec {
   RestartPolicy restart_policy = RestartPolicy::kAlways;
   Duration grace{};
   std::optional<Duration> active_deadline;
+  std::optional<Duration> lease;          // Of an assigned pod alone.
   std::vector<ContainerSpec> containers;  // The init containers first.
   std::vector<HostPort> host_ports;
   QosClass qos = QosClass::kBestEffort;

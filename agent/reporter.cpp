@@ -11,6 +11,9 @@ namespace {
 
 // Well within what the coordinator takes in one request. The rest goes in the next.
 constexpr std::size_t kFullReport = 1U << 20U;
+constexpr Duration kShortestSilence = 100ms;
+// Within the time for which the coordinator keeps an idle connection.
+constexpr Duration kLongestSilence = 20s;
 
 json::value amounts(const Resources& resources, std::int64_t pods) {
   return {{"cpu", std::to_string(resources.cpu) + "m"},
@@ -33,7 +36,9 @@ json::value system_facts(const std::string& boot_id) {
 }  // namespace
 
 void Reporter::notice(const api::Assignments& assignments) {
+  if (assignments.cursor) heard_ = *assignments.cursor;
   if (assignments.is_whole) {
+    renew_at_ = Instant{};
     deleted_.clear();
     listed_.clear();
     told_events_until_.clear();
@@ -59,7 +64,23 @@ void Reporter::notice(const Actions& actions) {
     });
 }
 
+// A lease may be older than the coordinator's settings, and too short for them.
+Duration Reporter::renewal_period(const api::Receipt& receipt) const {
+  Duration period = is_handing_over_ ? 0s : receipt.renew_within;
+  for (const auto& [uid, pod] : node_.pods()) {
+    if (pod.spec.lease && !pod.gone) period = std::min(period, (*pod.spec.lease - pod.spec.grace) / 3);
+  }
+  return std::clamp(period, kShortestSilence, kLongestSilence);
+}
+
+void Reporter::take_receipt(const api::Receipt& receipt) {
+  is_handing_over_ = receipt.is_handing_over;
+  keep_earliest(renew_at_, sent_at_ + renewal_period(receipt));
+  for (const std::string& uid : receipt.confirmed_pods) node_.confirm(uid, sent_since_boot_);
+}
+
 void Reporter::take_back(const api::NodeReport& report) {
+  renew_at_ = Instant{};
   for (const api::PodReport& pod : report.pods) {
     changed_.insert(pod.uid);
     told_events_until_.erase(pod.uid);
@@ -89,15 +110,15 @@ json::value Reporter::node_status() const {
           {"conditions",
            json::array{condition("MemoryPressure", short_of_memory, short_of_memory ? "ShortOfMemory" : "HasMemory"),
                        condition("DiskPressure", short_of_disk, short_of_disk ? "ShortOfDisk" : "HasDisk"),
-                       condition("Ready", ready, ready ? "AgentReady" : "NodeShutdown")}}};
+                       condition("Ready", ready, ready ? "AgentReady" : api::kShutdownReason)}}};
 }
 
 // Told that a pod has ended, the coordinator may start it elsewhere. So no later agent here must be able to think that
-// it has not, unless the disk leaves no choice.
+// it has not, unless the disk leaves no choice; a movable pod is then still kept from starting by its confirmation.
 bool Reporter::may_tell(const Pod& pod) {
   const std::string phase = pod_phase(pod);
   if (!pod.assigned || (!pod.gone && phase != "Failed" && phase != "Succeeded")) return true;
-  if (pod.may_have_processes()) return false;
+  if (pod.may_have_processes() || !pod.is_synced()) return false;
   if (!pod.retired && !pod.completed_for_good()) node_.make_final(pod.uid);
   return std::max(pod.saved_revision, pod.unsavable_revision) == pod.revision;
 }
@@ -115,7 +136,8 @@ api::PodReport Reporter::report_on(const Pod& pod) {
   return report;
 }
 
-std::optional<api::NodeReport> Reporter::take(bool renewal) {
+std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) {
+  const bool renewal = renew_at_ && *renew_at_ <= now;
   if (!renewal && !has_news()) return std::nullopt;
   const NodeFacts& facts = node_.facts();
   api::NodeReport report{node_status(), facts.state.claimed_volumes(), facts.settings.shared_volume_root};
@@ -152,7 +174,13 @@ std::optional<api::NodeReport> Reporter::take(bool renewal) {
   });
   const bool is_new =
       std::exchange(told_conditions_, conditions()) != conditions() || listed_ != listed_before || !report.pods.empty();
-  return renewal || is_new ? std::optional{report} : std::nullopt;
+  if (!renewal && !is_new) return std::nullopt;
+  if (renewal) renew_at_.reset();
+  sent_at_ = now;
+  sent_since_boot_ = since_boot;
+  report.movable_pods = node_.ask_for_confirmation();
+  report.heard = heard_;
+  return report;
 }
 
 }  // namespace podkeeper::agent

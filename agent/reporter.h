@@ -4,7 +4,7 @@
 
 namespace podkeeper::agent {
 
-// Works out what the coordinator has yet to be told. No I/O and no clock.
+// Works out what the coordinator has yet to be told, and when. One report is on its way at a time. No I/O and no clock.
 class Reporter {
  public:
   explicit Reporter(Node& node) : node_{node} {}
@@ -13,10 +13,14 @@ class Reporter {
   void notice(const api::Assignments& assignments);
   void notice(const Actions& actions);
 
-  // Nothing if there is no news and no `renewal` is due. It may give the node something to step through.
-  std::optional<api::NodeReport> take(bool renewal);
+  // Nothing if there is no news and no renewal is due. This and the next may give the node something to step through.
+  std::optional<api::NodeReport> take(Instant now, Duration since_boot);
+  void take_receipt(const api::Receipt& receipt);
   // It was not taken, so what it told is news again.
   void take_back(const api::NodeReport& report);
+  // Absent while the renewal is on its way.
+  std::optional<Instant> next_renewal() const { return renew_at_; }
+  bool is_handing_over() const { return is_handing_over_; }
   bool has_news() const { return !changed_.empty() || told_conditions_ != conditions(); }
 
  private:
@@ -24,6 +28,7 @@ class Reporter {
 
   Conditions conditions() const;
   json::value node_status() const;
+  Duration renewal_period(const api::Receipt& receipt) const;
   bool may_tell(const Pod& pod);
   api::PodReport report_on(const Pod& pod);
 
@@ -33,6 +38,11 @@ class Reporter {
   std::set<std::string> listed_;   // From the directory.
   std::map<std::string, WallTime> told_events_until_;
   std::optional<Conditions> told_conditions_;
+  api::Cursor heard_;
+  std::optional<Instant> renew_at_;
+  Instant sent_at_;
+  Duration sent_since_boot_{};
+  bool is_handing_over_ = false;
 };
 
 }  // namespace podkeeper::agent

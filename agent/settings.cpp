@@ -41,7 +41,8 @@ Settings
   listen                           string
   nodeCertificateLifetime          Duration
   nodeMonitorGracePeriod           Duration
-  podEvictionTimeout               Duration  ignored
+  podEvictionTimeout               Duration
+  statefulFailoverAfter            Duration
 Tier
   priority                         int32     required
   shutdownGracePeriodSeconds       int64     required
@@ -172,6 +173,12 @@ void read_cluster_values(const Field& root, Settings& settings) {
                                     std::pair{"nodeCertificateLifetime", &settings.node_certificate_lifetime}}) {
     if (root[name]) *value = period(root[name]);
     if (*value < 2s) root[name].error("must be at least 2s");
+  }
+  if (const Field timeout = root["podEvictionTimeout"]) settings.eviction_timeout = period(timeout);
+  if (const Field lease = root["statefulFailoverAfter"]; period(lease) > 0s) {
+    settings.failover_after = period(lease);
+    if (const Duration shortest = 1s + settings.node_grace * 3 / 4; period(lease) < shortest)
+      lease.error("must be at least " + format_duration(shortest) + ": a grace period, and three renewals");
   }
 }
 

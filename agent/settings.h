@@ -35,6 +35,8 @@ struct Settings {
   // These are the coordinator's.
   std::optional<api::Address> listen;
   Duration node_grace = 20s;
+  Duration eviction_timeout = 40s;
+  std::optional<Duration> failover_after;
   Duration node_certificate_lifetime = 24h * 365;
 };
 

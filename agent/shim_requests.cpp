@@ -88,6 +88,7 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
   request.sandbox.working_dir = request.working_dir;
   request.sandbox.make_working_dir = served != nullptr;
   if (served != nullptr) request.sandbox.copy_on_write = {"/run", "/tmp"};
+  if (pod.spec.lease) request.lease = {pod.lease, pod.cgroups};
   if (!pod.cgroups.empty()) {
     request.cgroup = pod.cgroups.at(index);
     request.cgroup_settings = cgroup_settings(spec, node);

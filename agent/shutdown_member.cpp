@@ -1,5 +1,7 @@
 #include "agent/shutdown_member.h"
 
+#include "manifests/failover.h"
+
 namespace podkeeper::agent {
 
 static_assert(shutdown::kShortestTier == runtime::kMinTermWindow);
@@ -13,11 +15,15 @@ bool may_be_signalled_late(const ContainerSpec& container) {
 }  // namespace
 
 shutdown::Member shutdown_member(const Pod& pod) {
+  const JsonView document = pod.manifest.document;
+  const bool keeps_order = pod.assigned && !document["metadata"]["annotations"][manifests::kParallelAnnotation];
   return {.id = pod.uid,
           .name = pod.spec.display_name(),
           .priority = pod.priority.value_or(0),
           .grace = pod.spec.grace,
-          .has_hook = std::ranges::any_of(pod.spec.containers, may_be_signalled_late)};
+          .has_hook = std::ranges::any_of(pod.spec.containers, may_be_signalled_late),
+          .queue = keeps_order ? manifests::stateful_set_of(document)["uid"].string() : "",
+          .ordinal = parse_integer(split(pod.spec.key.name, '-').back()).value_or(0)};
 }
 
 std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {

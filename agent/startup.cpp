@@ -77,10 +77,10 @@ Result<void> prepare_to_join(Startup& startup) {
 
 }  // namespace
 
-Result<Path> find_shim_program() {
+Result<Path> find_program(const std::string& name) {
   const Path beside = own_executable().parent_path();
-  const Path installed = beside.parent_path() / "libexec/podkeeper/podkeeper-shim";
-  for (const Path& candidate : {beside / "podkeeper-shim", installed}) {
+  const Path installed = beside.parent_path() / "libexec/podkeeper" / name;
+  for (const Path& candidate : {beside / name, installed}) {
     if (::access(candidate.c_str(), X_OK) == 0) return candidate;
   }
   return Error{installed.native() + " is missing; install podkeeper again"};
@@ -98,7 +98,7 @@ Result<Startup> prepare_startup(AgentOptions options) {
   Startup startup{.options = std::move(options)};
   const StateDir& state = startup.options.state;
 
-  auto shim = find_shim_program();
+  auto shim = find_program("podkeeper-shim");
   if (!shim) return shim.error();
   startup.shim_program = std::move(*shim);
   auto lock = lock_state(state, startup.options.join_token.empty()

@@ -49,7 +49,7 @@ struct Startup {
 
 Result<Startup> prepare_startup(AgentOptions options);
 
-// Beside this program in a build tree, and under libexec when installed.
-Result<Path> find_shim_program();
+// One of our other programs: beside this one in a build tree, and under libexec when installed.
+Result<Path> find_program(const std::string& name);
 
 }  // namespace podkeeper::agent

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "agent/downward_api.h"
+#include "manifests/failover.h"
 #include "manifests/names.h"
 
 namespace podkeeper::agent {
@@ -241,6 +242,19 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
                       .follows_host = mount["mountPropagation"].text() == "HostToContainer"});
   }
   return mounts;
+}
+
+std::vector<Path> shared_folders(const Pod& pod, const Surroundings& around) {
+  std::vector<Path> folders;
+  for (const JsonView written : JsonView{pod.manifest.document}["spec"]["volumes"].items()) {
+    const JsonView claim = written["persistentVolumeClaim"];
+    if (!claim || claim["readOnly"].is_true()) continue;
+    Gathered ignored;
+    const auto bound = around.config.find_volume(pod.spec.key.space, claim["claimName"].string());
+    const auto volume = resolve_claim({}, claim, pod, around, ignored);
+    if (volume && manifests::only_node_of(*bound).empty()) folders.emplace_back(volume->path);
+  }
+  return folders;
 }
 
 std::string absolute_path(std::string_view path) {

@@ -18,6 +18,9 @@ PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around);
 Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Variables& variables, const Pod& pod,
                                                    const PodVolumes& resolved, const StateDir& state);
 
+// Of the claims that it may write to, and that a pod on another node could have next.
+std::vector<Path> shared_folders(const Pod& pod, const Surroundings& around);
+
 // In normal form, and without a slash at the end.
 std::string absolute_path(std::string_view path);
 // Every path that one of its containers mounts something on.

@@ -7,7 +7,8 @@
 //   GET  .../calls/ID     becomes the connection for a Call
 //   PUT  .../directory    a Directory, for its Problems; only from the coordinator's own machine
 //
-// Every message tells whole states, so any may be repeated.
+// Every message tells whole states, so any may be repeated. A report is taken only from a node that is following its
+// current stream; any other gets 409, and the node connects afresh.
 #pragma once
 
 #include "base/time.h"
@@ -20,6 +21,10 @@ inline constexpr std::string_view kOwnRoutes = "/podkeeper/v1/";
 inline std::string node_route(const std::string& node, std::string_view route) {
   return std::string{kOwnRoutes} + "nodes/" + node + "/" + std::string{route};
 }
+
+// Why a node is not Ready, why it refuses a pod, and why a movable pod has not started yet.
+inline constexpr const char* kShutdownReason = "NodeShutdown";
+inline constexpr const char* kUnconfirmedReason = "AwaitingCoordinator";
 
 // On the listing of a pod from a node's directory: the uid that its node knows it by, and its file.
 inline constexpr std::string_view kMirrorAnnotation = "kubernetes.io/config.mirror";
@@ -69,18 +74,31 @@ struct Call {
   }
 };
 
+// A place in one stream of assignments.
+struct Cursor {
+  std::string stream;
+  std::int64_t line = 0;
+
+  static void fields(auto& self, auto visit) {
+    visit("stream", self.stream);
+    visit("line", self.line);
+  }
+};
+
 // The node's pods, after the ConfigMaps, Secrets, claims and volumes that they name.
 struct Assignments {
   bool is_whole = false;  // Otherwise only what has changed.
   std::vector<json::value> objects;
   std::vector<manifests::ObjectKey> removed;
   std::vector<Call> calls;
+  std::optional<Cursor> cursor;
 
   static void fields(auto& self, auto visit) {
     visit("isWhole", self.is_whole);
     visit("objects", self.objects);
     visit("removed", self.removed);
     visit("calls", self.calls);
+    visit("cursor", self.cursor);
   }
 };
 
@@ -120,8 +138,10 @@ struct NodeReport {
   json::value status;
   std::string volume_root;
   std::string shared_volume_root;
-  std::vector<std::string> own_pods;  // The uid of every pod from its directory.
-  std::vector<PodReport> pods;        // Those that have changed.
+  std::vector<std::string> own_pods;      // The uid of every pod from its directory.
+  std::vector<PodReport> pods;            // Those that have changed.
+  std::vector<std::string> movable_pods;  // It asks whether these are still its own, and to renew their leases.
+  Cursor heard;
 
   static void fields(auto& self, auto visit) {
     visit("status", self.status);
@@ -129,13 +149,21 @@ struct NodeReport {
     visit("sharedVolumeRoot", self.shared_volume_root);
     visit("ownPods", self.own_pods);
     visit("pods", self.pods);
+    visit("movablePods", self.movable_pods);
+    visit("heard", self.heard);
   }
 };
 
 struct Receipt {
   Duration renew_within{};
+  std::vector<std::string> confirmed_pods;  // Of its movable ones.
+  bool is_handing_over = false;  // The coordinator would go down with this node, and has yet to move some of its pods.
 
-  static void fields(auto& self, auto visit) { visit("renewWithin", self.renew_within); }
+  static void fields(auto& self, auto visit) {
+    visit("renewWithin", self.renew_within);
+    visit("confirmedPods", self.confirmed_pods);
+    visit("isHandingOver", self.is_handing_over);
+  }
 };
 
 struct DeclaredObject {

@@ -9,8 +9,12 @@ target_compile_definitions(podkeeper PRIVATE PODKEEPER_VERSION="${PROJECT_VERSIO
 target_link_libraries(podkeeper PRIVATE podkeeper_cli CLI11::CLI11)
 # Every page of relocations is read at the start, and stays in the memory of the agent.
 target_link_options(podkeeper PRIVATE LINKER:-z,pack-relative-relocs)
-add_dependencies(podkeeper podkeeper-shim)
+add_dependencies(podkeeper podkeeper-coordinator podkeeper-shim)
+
+add_executable(podkeeper-coordinator coordinator_main.cpp)
+target_link_libraries(podkeeper-coordinator PRIVATE podkeeper_cli)
 
 install(TARGETS podkeeper DESTINATION bin)
+install(TARGETS podkeeper-coordinator DESTINATION libexec/podkeeper)
 install(FILES podkeeper.1 DESTINATION share/man/man1)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME podkeeper)

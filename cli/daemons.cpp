@@ -74,7 +74,7 @@ Outcome stop_pods(const Arguments& arguments) { return run_in_background(agent::
 
 Outcome hold_pods(const Arguments& /*arguments*/) {
   if (environment_variable("NOTIFY_SOCKET").empty()) return Error{"only podkeeper-pods.service runs this command"};
-  const auto shim = agent::find_shim_program();
+  const auto shim = agent::find_program("podkeeper-shim");
   if (!shim) return shim.error();
   // Pods run without cgroups too; the agent says what is then not enforced.
   if (const auto moved = runtime::CgroupRoot::vacate_own_cgroup(); !moved) print_failure(moved.error().message);

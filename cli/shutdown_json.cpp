@@ -48,6 +48,7 @@ json::value plan_json(const shutdown::Plan& plan) {
     json::array pods;
     for (const shutdown::Member& member : tier.members) {
       json::object pod = member_json(member);
+      pod["startSeconds"] = seconds(member.worst_start);
       pod["assuredSeconds"] = seconds(member.assured);
       pod["cutShort"] = member.cut_short();
       pods.push_back(std::move(pod));

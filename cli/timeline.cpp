@@ -115,9 +115,9 @@ std::string draw_plan(const shutdown::Plan& plan) {
     std::string label = std::to_string(++number);
     for (const Member& member : tier.members) {
       Bar bar{plan.budget};
-      bar.fill(tier.worst_start, tier.worst_start + member.assured, '=');
+      bar.fill(member.worst_start, member.worst_start + member.assured, '=');
       if (member.cut_short()) {
-        bar.mark(tier.worst_start + member.assured - 1ns, 'X');
+        bar.mark(member.worst_start + member.assured - 1ns, 'X');
         cuts += fmt::format("{} would be cut short: {} of its {} grace period.\n", member.name,
                             format_duration(member.assured), format_duration(member.grace));
       }
@@ -135,9 +135,9 @@ std::string draw_plan(const shutdown::Plan& plan) {
       counted(plan.tiers.size(), "tier"), format_duration(plan.tiers.back().worst_end), budget, table.take(),
       cuts.empty()
           ? "Every pod gets its whole grace period.\n"
-          : cuts +
-                fmt::format("That is the worst case, in which lower tiers use all their time. To avoid it, raise {}.\n",
-                            setting));
+          : cuts + fmt::format(
+                       "That is the worst case, in which those before use all their time. To avoid it, raise {}.\n",
+                       setting));
 }
 
 std::string draw_report(const shutdown::Report& report) {

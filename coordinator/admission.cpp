@@ -3,7 +3,8 @@
 #include "api/node_protocol.h"
 #include "base/base64.h"
 #include "coordinator/immutability.h"
-#include "coordinator/plan.h"
+#include "coordinator/stateful_failover.h"
+#include "manifests/failover.h"
 #include "manifests/patch.h"
 
 namespace podkeeper::coordinator {
@@ -102,6 +103,8 @@ void carry_over(json::object& object, const Item& old) {
                             "deletionGracePeriodSeconds"}) {
     if (old.metadata()[field]) metadata[field] = old.metadata()[field].value();
   }
+  if (const JsonView claim = old.annotation(manifests::kPinnedAnnotation); claim && old.is_placed)
+    object_at(metadata, "annotations").emplace(manifests::kPinnedAnnotation, claim.value());
   if (old.key.kind == "Namespace") object["spec"] = old.spec().value();
   for (const char* field :
        {"nodeName", "priority", "priorityClassName", "preemptionPolicy", "storageClassName", "volumeName"}) {
@@ -137,6 +140,21 @@ Answer<void> check_against_others(JsonView document, const ObjectKey& key, const
   return old != nullptr ? check_update(document, *old) : Answer<void>{};
 }
 
+// A set is not refused for the cluster's default, nor for what it had before the settings changed.
+Answer<void> check_lease(manifests::Object& set, const Item* old, const Settings& settings) {
+  if (set.key().kind != "StatefulSet") return {};
+  const auto fault_of = [&](JsonView version) {
+    const auto lease = lease_for(version, version["spec"]["template"]["spec"], settings);
+    return lease ? "" : lease.error().message;
+  };
+  const std::string fault = fault_of(set.document);
+  if (fault.empty() || (old != nullptr && fault == fault_of(old->document))) return {};
+  if (JsonView{set.document}["metadata"]["annotations"][manifests::kFailoverAnnotation])
+    return invalid(set.key(), "metadata.annotations", fault);
+  set.warnings.push_back({manifests::Severity::kWarning, 0, "", "its pods will not move by themselves: " + fault});
+  return {};
+}
+
 bool has_assigned_pods(const std::string& node, const Cluster& cluster) {
   return std::ranges::any_of(cluster.pods_on(node), [](const Item* pod) {
     return pod->is_placed && !pod->is_mirror() && !pod->is_finished();
@@ -153,8 +171,8 @@ void fold_string_data(json::object& secret) {
     object_at(secret, "data")[name] = encode_base64(value.text());
 }
 
-Answer<manifests::Object> admit(json::value written, const Kind& kind, const Item* old, const Cluster& cluster,
-                                WallTime now) {
+Answer<manifests::Object> admit(json::value written, const Kind& kind, const Item* old, const World& world) {
+  const Cluster& cluster = world.cluster;
   if (old != nullptr && kind.has_replicas()) drop_stale_parameters(written, *old);
   manifests::Object checked = manifests::check_object(written, kind);
   const ObjectKey key = checked.key();
@@ -169,7 +187,8 @@ Answer<manifests::Object> admit(json::value written, const Kind& kind, const Ite
   } else if (const auto completed = complete_new(object, key, cluster); !completed) {
     return completed.error();
   }
-  complete(object, key, kind, now);
+  complete(object, key, kind, world.now.wall);
+  if (const auto allowed = check_lease(checked, old, world.settings); !allowed) return allowed.error();
   if (key.kind.starts_with("PersistentVolume") && (old == nullptr || !old->is_deleting()))
     add_finalizer(object, key.kind == "PersistentVolume" ? kVolumeProtection : kClaimProtection);
   // The writer of a label need not hear again of what was said when the object was made.
@@ -214,6 +233,8 @@ Answer<void> admit_deletion(const Item& item, const Cluster& cluster) {
         "it is Ready, and its pods may be running; drain it, and run `podkeeper shutdown start` on it or turn it off");
   if (key.kind == "Node" && item.condition("Ready")["status"].text() == "False" && has_assigned_pods(key.name, cluster))
     return forbidden(key, "it is still stopping its pods; try again when it has finished");
+  if (key.kind == "Lease" && key.space == kLeaseNamespace && cluster.find_node(key.name) != nullptr)
+    return forbidden(key, "it says when its node was last heard from, and goes with the node");
   if (key.kind == "Pod" && item.is_mirror()) {
     return forbidden(key, "it comes from the file " + printable(item.annotation(api::kFileAnnotation).text()) +
                               " on the node " + item.node + "; remove that");

@@ -1,7 +1,7 @@
 // What the server adds to an object, and the rules that need the rest of the cluster or the version before.
 #pragma once
 
-#include "coordinator/cluster.h"
+#include "coordinator/plan.h"
 #include "coordinator/refusal.h"
 
 namespace podkeeper::coordinator {
@@ -11,8 +11,7 @@ inline constexpr std::string_view kVolumeProtection = "kubernetes.io/pv-protecti
 inline constexpr const char* kLeaseNamespace = "kube-node-lease";
 
 // The document as it is to be stored, with its warnings. `old` is null for a new object.
-Answer<manifests::Object> admit(json::value written, const manifests::Kind& kind, const Item* old,
-                                const Cluster& cluster, WallTime now);
+Answer<manifests::Object> admit(json::value written, const manifests::Kind& kind, const Item* old, const World& world);
 Answer<json::value> admit_status(JsonView written, const Item& old);
 Answer<void> admit_deletion(const Item& item, const Cluster& cluster);
 

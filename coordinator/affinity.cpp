@@ -86,6 +86,8 @@ std::string describe_taint(JsonView taint) {
 
 std::string node_mismatch(const Item& pod, const Item& node) {
   if (std::string why = taint_mismatch(pod, node); !why.empty()) return why;
+  // Whatever the pod tolerates, such a node would not start it.
+  if (!node.is_ready()) return "is not Ready";
   if (node.condition("DiskPressure")["status"].text() == "True") return "is short of disk";
   if (node.condition("MemoryPressure")["status"].text() == "True" && pod.requests.cpu == 0 && pod.requests.memory == 0)
     return "is short of memory";

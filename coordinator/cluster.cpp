@@ -30,6 +30,7 @@ std::set<std::string> tags_of(const Item& item) {
 
 Item::Item(json::value content, Instant now)
     : document(std::move(content)), key{ObjectKey::of(document)}, uid{metadata()["uid"].string()}, stored_at{now} {
+  if (key.kind == "Node") allocatable = Resources::of(status()["allocatable"]);
   if (key.kind != "Pod") return;
   node = spec()["nodeName"].text();
   is_placed = !node.empty() && (is_mirror() || condition("PodScheduled")["status"].text() == "True");

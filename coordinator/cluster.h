@@ -35,6 +35,8 @@ struct Item {
   // These are of pods.
   bool is_finished() const;
   bool is_active() const { return !is_finished() && !is_deleting(); }
+  // Its deletion waits for no word from its node, and only a finalizer keeps it.
+  bool is_written_off() const { return metadata()["deletionGracePeriodSeconds"].integer() == 0; }
   bool is_mirror() const;
   std::int64_t priority() const { return spec()["priority"].integer().value_or(0); }
   std::vector<ObjectKey> claims() const;
@@ -47,6 +49,7 @@ struct Item {
   bool is_placed = false;  // Its node may be told of it. One that names its own node is vetted first.
   Resources requests;
   std::vector<manifests::HostPort> ports;
+  Resources allocatable;  // Of a node.
 };
 
 using ItemPtr = std::shared_ptr<const Item>;
@@ -103,7 +106,7 @@ class Cluster {
 
   std::map<ObjectKey, ItemPtr> items_;
   std::unordered_map<std::string, std::set<const Item*, ByKey>> tagged_;
-  std::map<std::string, NodeLoad> loads_;
+  std::unordered_map<std::string, NodeLoad> loads_;
 };
 
 }  // namespace podkeeper::coordinator

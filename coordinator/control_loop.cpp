@@ -1,6 +1,7 @@
 #include "coordinator/control_loop.h"
 
 #include "coordinator/controllers.h"
+#include "coordinator/node_health.h"
 #include "manifests/patch.h"
 
 namespace podkeeper::coordinator {
@@ -9,6 +10,7 @@ namespace {
 constexpr std::size_t kMostPlansInARun = 2000;
 constexpr Duration kLongestRun = 20ms;
 constexpr Duration kRetryDelay = 10s;
+constexpr const char* kSource = "coordinator";
 
 using Controller = Plan (*)(const Item&, const World&);
 
@@ -59,9 +61,12 @@ class Executor {
 
   void operator()(const Plan::Note& step) {
     if (step.names_created && was_refused_) return;
-    const std::string message = step.message + (step.names_created ? created_ : "");
-    registry_.record(subject_->key, subject_->uid, {registry_.now().wall, step.warning, step.reason, message},
-                     "coordinator");
+    const Item* item = step.about.empty() ? subject_.get() : registry_.cluster().find_uid(step.about);
+    const api::Event event{registry_.now().wall, step.warning, step.reason,
+                           step.message + (step.names_created ? created_ : "")};
+    if (item == nullptr || (step.is_standing && registry_.has_recorded_lately(item->key, item->uid, event, kSource)))
+      return;
+    registry_.record(item->key, item->uid, event, kSource);
   }
 
  private:
@@ -125,6 +130,22 @@ void ControlLoop::notice_pod(const Change& change) {
   if (change.after && !pod.controller()) mark(cluster.list("ReplicaSet", pod.key.space));
 }
 
+void ControlLoop::notice_node(const Change& change) {
+  const Cluster& cluster = registry_.cluster();
+  const auto readiness = [](const ItemPtr& node) {
+    return node ? node->condition("Ready")["status"].text() : "absent";
+  };
+  const bool has_turned = readiness(change.before) != readiness(change.after);
+  // Whether a silent node's pods are evicted depends on how many others are silent.
+  for (const Item* other : has_turned ? cluster.list("Node") : Items{}) {
+    if (is_silent(*other)) mark(other);
+  }
+  for (const Item* pod : has_turned || change.is_essential() ? cluster.pods_on(change.item().key.name) : Items{}) {
+    mark(pod);
+    if (has_turned) mark(cluster.find_uid(pod->controller()["uid"].text()));
+  }
+}
+
 void ControlLoop::notice(const Change& change) {
   const Cluster& cluster = registry_.cluster();
   const Item& item = change.item();
@@ -137,7 +158,7 @@ void ControlLoop::notice(const Change& change) {
   if (const Item* space = change.after ? nullptr : cluster.find({"Namespace", "", item.key.space})) mark(space);
 
   if (kind == "Pod") return notice_pod(change);
-  if (kind == "Node" && change.is_essential()) mark(cluster.pods_on(item.key.name));
+  if (kind == "Node") notice_node(change);
   if (kind == "ReplicaSet" && !item.controller() && change.is_essential())
     mark(cluster.list("Deployment", item.key.space));
   if (kind == "PriorityClass") {
@@ -188,7 +209,7 @@ void ControlLoop::run() {
     if (&source == &round_) {
       control(uid);
     } else if (const Item* pod = cluster.find_uid(uid); pod != nullptr && needs_a_node(*pod)) {
-      carry_out(schedule(*pod, {cluster, registry_.now(), settings_}), cluster.share(pod->key));
+      carry_out(schedule(*pod, {cluster, registry_.now(), registry_.settings()}), cluster.share(pod->key));
     }
   }
 }
@@ -202,7 +223,7 @@ std::optional<Instant> ControlLoop::next_wake() const {
 void ControlLoop::control(const std::string& uid) {
   const Item* item = registry_.cluster().find_uid(uid);
   if (item == nullptr) return;
-  const World world{registry_.cluster(), registry_.now(), settings_};
+  const World world{registry_.cluster(), registry_.now(), registry_.settings()};
   Plan plan = collect_garbage(*item, world);
   if (const Controller controller = controller_for(*item); controller != nullptr && plan.steps.empty())
     plan = controller(*item, world);

@@ -12,7 +12,7 @@ namespace podkeeper::coordinator {
 // the registry's.
 class ControlLoop {
  public:
-  ControlLoop(Registry& registry, Settings settings) : registry_{registry}, settings_{settings} {}
+  explicit ControlLoop(Registry& registry) : registry_{registry} {}
 
   void notice(const Change& change);
   void notice_everything();
@@ -27,12 +27,12 @@ class ControlLoop {
   void mark(const Items& items);
   void notice_owners(const Change& change, const Item& version);
   void notice_pod(const Change& change);
+  void notice_node(const Change& change);
   bool refill();
   void control(const std::string& uid);
   void carry_out(const Plan& plan, const ItemPtr& subject);
 
   Registry& registry_;
-  Settings settings_;
   std::set<std::string> marked_;  // By uid, as are the rest.
   std::set<std::string> unplaced_;
   std::set<std::string> to_place_;

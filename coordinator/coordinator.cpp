@@ -12,6 +12,8 @@
 #include "coordinator/calls.h"
 #include "coordinator/control_loop.h"
 #include "coordinator/discovery.h"
+#include "coordinator/node_health.h"
+#include "coordinator/node_reports.h"
 #include "coordinator/rest_api.h"
 #include "coordinator/watches.h"
 
@@ -52,7 +54,8 @@ class Coordinator {
  public:
   Coordinator(const Options& options, std::shared_ptr<Database> database)
       : options_{options},
-        registry_{Moment::now, std::random_device{}(), [this](const Change& change) { notice(change); }},
+        registry_{options.settings, Moment::now, std::random_device{}(),
+                  [this](const Change& change) { notice(change); }},
         store_{loop_,
                registry_,
                std::move(database),
@@ -73,13 +76,14 @@ class Coordinator {
   Outcome route(const Request& request, const Exchange& exchange, bool is_local);
   Outcome serve_node(const std::string& node, const std::string& what, const Request& request, const Exchange& exchange,
                      bool is_local);
+  Answer<api::Receipt> hear_from(const std::string& node, const api::NodeReport& report, bool is_local);
   Outcome serve_own(std::string_view what, const Request& request);
 
   const Options& options_;
   EventLoop loop_;
   Registry registry_;
   Store store_;
-  ControlLoop control_{registry_, options_.settings};
+  ControlLoop control_{registry_};
   Watches watches_{loop_, registry_, store_};
   NodeFeeds feeds_{registry_, store_};
   Calls calls_{loop_, registry_.cluster(), feeds_};
@@ -230,8 +234,7 @@ Outcome Coordinator::serve_node(const std::string& node, const std::string& what
   if (what == "join") return as_json(authority_->join(registry_, node, from_json<api::JoinRequest>(*body)));
   if (registry_.cluster().find_node(node) == nullptr) register_node(registry_, node, "");
 
-  if (what == "report")
-    return as_json(take_report(registry_, node, from_json<api::NodeReport>(*body), options_.settings));
+  if (what == "report") return as_json(hear_from(node, from_json<api::NodeReport>(*body), is_local));
   if (what == "certificate")
     return as_json(
         authority_->certify(*registry_.cluster().find_node(node), from_json<api::JoinRequest>(*body).public_key));
@@ -242,6 +245,16 @@ Outcome Coordinator::serve_node(const std::string& node, const std::string& what
   feeds_.open(node, exchange);
   wake_.set(Instant{});
   return taken({});
+}
+
+Answer<api::Receipt> Coordinator::hear_from(const std::string& node, const api::NodeReport& report, bool is_local) {
+  if (const auto in_step = feeds_.check_heard(node, report.heard); !in_step) return in_step.error();
+  auto receipt = take_report(registry_, node, report);
+  if (!receipt || !is_local || !is_shutting_down(*registry_.cluster().find_node(node))) return receipt;
+  // What is left to do shows only once the controllers have seen this report.
+  if (monotonic_now() >= paused_until_) control_.run();
+  receipt->is_handing_over = is_handing_over(*registry_.cluster().find_node(node), registry_.cluster());
+  return receipt;
 }
 
 Outcome Coordinator::serve_own(std::string_view what, const Request& request) {

@@ -3,7 +3,8 @@
 #include <functional>
 
 #include "api/stream.h"
-#include "coordinator/plan.h"
+#include "base/files.h"
+#include "coordinator/settings.h"
 
 namespace podkeeper::coordinator {
 

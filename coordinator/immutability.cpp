@@ -1,5 +1,7 @@
 #include "coordinator/immutability.h"
 
+#include "manifests/failover.h"
+
 namespace podkeeper::coordinator {
 namespace {
 
@@ -47,6 +49,11 @@ Answer<void> check_update(JsonView updated, const Item& old) {
     return invalid(old.key, field, "a claim cannot be resized, and need not be: its size is not enforced");
   if (!field.empty())
     return invalid(old.key, field, "field is immutable; delete the " + old.key.kind + " and create it again");
+  // Its node may not hear of a change, and both sides must count on the same.
+  for (const std::string_view name : {manifests::kFailoverAnnotation, manifests::kPinnedAnnotation}) {
+    if (old.key.kind == "Pod" && old.annotation(name).value() != updated["metadata"]["annotations"][name].value())
+      return invalid(old.key, "metadata.annotations", std::string{name} + " is fixed for the life of a pod");
+  }
   for (const JsonView gate : updated["spec"]["schedulingGates"].items()) {
     if (!old.spec()["schedulingGates"].item_with("name", gate["name"].text()))
       return invalid(old.key, "spec.schedulingGates", "can only be removed");

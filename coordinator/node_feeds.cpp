@@ -1,5 +1,6 @@
 #include "coordinator/node_feeds.h"
 
+#include "base/host.h"
 #include "base/json_fields.h"
 #include "coordinator/watches.h"
 
@@ -7,7 +8,7 @@ namespace podkeeper::coordinator {
 
 void NodeFeeds::open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange) {
   close(node);
-  feeds_.emplace(node, Feed{exchange, Briefing{node}});
+  feeds_.emplace(node, Feed{exchange, Briefing{node, random_uuid()}});
   exchange->begin_stream(api::kJson, [this, node] { feeds_.erase(node); }, nullptr);
 }
 
@@ -19,7 +20,16 @@ void NodeFeeds::notice(const Change& change) {
   const ObjectKey& key = change.item().key;
   if (key.kind == "Event" || key.kind == "Lease") return;
   if (key.kind == "Node" && !change.after) close(key.name);
+  if (key.kind == "Pod") {
+    if (const auto own = feeds_.find(change.item().node); own != feeds_.end()) own->second.briefing.notice(change);
+    return;
+  }
   for (auto& [node, feed] : feeds_) feed.briefing.notice(change);
+}
+
+Answer<void> NodeFeeds::check_heard(const std::string& node, const api::Cursor& heard) {
+  const auto feed = feeds_.find(node);
+  return feed == feeds_.end() ? out_of_step() : feed->second.briefing.check_heard(heard, registry_.now().monotonic);
 }
 
 void NodeFeeds::publish() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/http_server.h"
-#include "coordinator/node_reports.h"
+#include "coordinator/briefing.h"
 #include "coordinator/store.h"
 
 namespace podkeeper::coordinator {
@@ -16,6 +16,7 @@ class NodeFeeds {
   // Sends what is new, once it is durable.
   void publish();
   bool is_open(const std::string& node) const { return feeds_.contains(node); }
+  Answer<void> check_heard(const std::string& node, const api::Cursor& heard);
   void send_call(const std::string& node, const api::Call& call);
 
  private:

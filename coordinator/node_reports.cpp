@@ -1,6 +1,7 @@
 #include "coordinator/node_reports.h"
 
 #include "coordinator/admission.h"
+#include "coordinator/node_health.h"
 #include "coordinator/pod_sets.h"
 #include "coordinator/volumes.h"
 #include "manifests/patch.h"
@@ -11,14 +12,12 @@ namespace {
 constexpr std::size_t kMostEventsOfAPod = 30;
 
 // With the coordinator's own times, so that no node's clock decides anything. The conditions of others stay.
-json::value restamped(JsonView reported, const Item& old, WallTime now) {
+json::value restamped(JsonView reported, JsonView said, const Item& old, WallTime now) {
   json::value conditions = old.status()["conditions"].value();
-  for (const JsonView entry : reported["conditions"].items()) {
+  for (const JsonView entry : said.items()) {
     const Condition condition{entry["type"].string(), entry["status"].string(), entry["reason"].string(),
                               entry["message"].string()};
-    // One that has never held has been false from the start.
-    const bool is_first = !old.condition(condition.type) && condition.status != "True";
-    conditions = with_condition(conditions, condition, is_first ? time_in(old.metadata()["creationTimestamp"]) : now);
+    conditions = with_condition(conditions, condition, now);
   }
   // A pod from a directory lives on after a node shutdown.
   if (old.is_mirror() && !reported["conditions"].item_with("type", "DisruptionTarget"))
@@ -54,16 +53,21 @@ const Item* mirror_for(Registry& registry, const Item& node, const api::PodRepor
 // From now on, a folder that is missing means a disk that is not mounted.
 void mark_folders_made(Registry& registry, const Item& pod) {
   for (const JsonView container : manifests::containers_of(pod.document)) {
-    const auto runs_in = [&](const char* list) {
-      return pod.status()[list].item_with("name", container["name"].text())["state"]["running"];
+    const auto has_run = [&](const char* list) {
+      const JsonView status = pod.status()[list].item_with("name", container["name"].text());
+      const auto was_seen = [](JsonView end) { return end && end["reason"].text() != "ContainerStatusUnknown"; };
+      return status["state"]["running"] || was_seen(status["state"]["terminated"]) ||
+             was_seen(status["lastState"]["terminated"]);
     };
-    if (!runs_in("containerStatuses") && !runs_in("initContainerStatuses")) continue;
+    if (!has_run("containerStatuses") && !has_run("initContainerStatuses")) continue;
     for (const JsonView mount : container["volumeMounts"].items()) {
       const JsonView source = pod.spec()["volumes"].item_with("name", mount["name"].text())["persistentVolumeClaim"];
       const Item* claim =
           registry.cluster().find({"PersistentVolumeClaim", pod.key.space, source["claimName"].string()});
       const Item* volume = claim != nullptr && !pod.is_mirror() ? volume_of(*claim, registry.cluster()) : nullptr;
-      if (volume == nullptr || !volume->annotation(api::kProvisionerAnnotation)) continue;
+      if (volume == nullptr || !volume->annotation(api::kProvisionerAnnotation) ||
+          volume->annotation(api::kFolderMadeAnnotation))
+        continue;
       json::value document = volume->document;
       object_at(object_at(document, "metadata"), "annotations")[api::kFolderMadeAnnotation] = "true";
       registry.put(std::move(document));
@@ -76,8 +80,10 @@ void take_pod_report(Registry& registry, const Item& node, const api::PodReport&
   const Item* pod = report.manifest.is_null() ? cluster.find_uid(report.uid) : mirror_for(registry, node, report);
   if (pod == nullptr || pod->node != node.key.name || !pod->is_placed) return;
   const ObjectKey key = pod->key;
-  if (report.status.is_object())
-    std::ignore = registry.update_status(*pod, restamped(report.status, *pod, registry.now().wall));
+  if (const WallTime now = registry.now().wall; report.status.is_object()) {
+    const json::value conditions = conditions_on(node, JsonView{report.status}["conditions"], now);
+    std::ignore = registry.update_status(*pod, restamped(report.status, conditions, *pod, now));
+  }
   const ItemPtr updated = cluster.share(key);
   mark_folders_made(registry, *updated);
   for (std::size_t index = 0; index < std::min(report.events.size(), kMostEventsOfAPod); ++index)
@@ -85,7 +91,25 @@ void take_pod_report(Registry& registry, const Item& node, const api::PodReport&
   if (report.gone && updated->is_deleting()) std::ignore = registry.remove(*updated, {0});
 }
 
-void renew_lease(Registry& registry, const Item& node, const Settings& settings) {
+Answer<void> update_node(Registry& registry, const Item& node, const api::NodeReport& report) {
+  const JsonView status = report.status;
+  auto updated = admit_status(restamped(status, status["conditions"], node, registry.now().wall), node);
+  if (!updated) return updated.error();
+  json::value changes;
+  json::object& metadata = object_at(changes, "metadata");
+  for (const auto& [name, root] : {std::pair{api::kVolumeRootAnnotation, report.volume_root},
+                                   std::pair{api::kSharedRootAnnotation, report.shared_volume_root}})
+    object_at(metadata, "annotations")[name] = root.starts_with('/') && manifests::host_path_fault(root).empty()
+                                                   ? json::value(repair_utf8(root))
+                                                   : json::value{};
+  const std::string_view architecture = JsonView{report.status}["nodeInfo"]["architecture"].text();
+  if (manifests::label_value_fault(architecture).empty())
+    object_at(metadata, "labels")["kubernetes.io/arch"] = architecture;
+  registry.put(manifests::merge_patch(std::move(*updated), changes));
+  return {};
+}
+
+void renew_lease(Registry& registry, const Item& node) {
   const Item* old = registry.cluster().find({"Lease", kLeaseNamespace, node.key.name});
   json::value lease = old != nullptr
                           ? old->document
@@ -96,40 +120,9 @@ void renew_lease(Registry& registry, const Item& node, const Settings& settings)
   // Clients want exactly six digits of a second.
   const std::string time = format_rfc3339_nano(registry.now().wall);
   lease.as_object()["spec"] = {{"holderIdentity", node.key.name},
-                               {"leaseDurationSeconds", settings.node_grace / 1s},
+                               {"leaseDurationSeconds", registry.settings().node_grace / 1s},
                                {"renewTime", time.substr(0, time.size() - 4) + "Z"}};
   registry.put(std::move(lease));
-}
-
-// The names of ConfigMaps and Secrets, wherever a pod's containers and volumes can have them.
-void find_references(JsonView part, const std::string& space, std::set<ObjectKey>& keys) {
-  for (const JsonView item : part.items()) find_references(item, space, keys);
-  for (const auto& [field, child] : part.entries()) {
-    if (field == "configMap" || field == "configMapRef" || field == "configMapKeyRef") {
-      keys.insert({"ConfigMap", space, child["name"].string()});
-    } else if (field == "secret" || field == "secretRef" || field == "secretKeyRef") {
-      keys.insert({"Secret", space, child[child["secretName"] ? "secretName" : "name"].string()});
-    } else {
-      find_references(child, space, keys);
-    }
-  }
-}
-
-std::set<ObjectKey> needs_of(const std::string& node, const Cluster& cluster) {
-  std::set<ObjectKey> keys;
-  for (const Item* pod : cluster.pods_on(node)) {
-    if (pod->is_mirror() || !pod->is_placed) continue;
-    keys.insert(pod->key);
-    if (pod->is_finished()) continue;
-    for (const char* list : {"initContainers", "containers", "volumes"})
-      find_references(pod->spec()[list], pod->key.space, keys);
-    for (const ObjectKey& key : pod->claims()) {
-      keys.insert(key);
-      if (const Item* claim = cluster.find(key))
-        keys.insert({"PersistentVolume", "", claim->spec()["volumeName"].string()});
-    }
-  }
-  return keys;
 }
 
 }  // namespace
@@ -149,55 +142,26 @@ void register_node(Registry& registry, const std::string& name, const std::strin
                   {registry.now().wall, false, "RegisteredNode", "It has joined the cluster."}, "coordinator");
 }
 
-Answer<api::Receipt> take_report(Registry& registry, const std::string& node, const api::NodeReport& report,
-                                 const Settings& settings) {
+Answer<api::Receipt> take_report(Registry& registry, const std::string& node, const api::NodeReport& report) {
   const Cluster& cluster = registry.cluster();
-  const ItemPtr before = cluster.share({"Node", "", node});
-  auto updated = admit_status(restamped(report.status, *before, registry.now().wall), *before);
-  if (!updated) return updated.error();
-  json::value changes;
-  json::object& metadata = object_at(changes, "metadata");
-  for (const auto& [name, root] : {std::pair{api::kVolumeRootAnnotation, report.volume_root},
-                                   std::pair{api::kSharedRootAnnotation, report.shared_volume_root}})
-    object_at(metadata, "annotations")[name] = root.starts_with('/') && manifests::host_path_fault(root).empty()
-                                                   ? json::value(repair_utf8(root))
-                                                   : json::value{};
-  const std::string_view architecture = JsonView{report.status}["nodeInfo"]["architecture"].text();
-  if (manifests::label_value_fault(architecture).empty())
-    object_at(metadata, "labels")["kubernetes.io/arch"] = architecture;
-  registry.put(manifests::merge_patch(std::move(*updated), changes));
-  renew_lease(registry, *before, settings);
+  if (const auto updated = update_node(registry, *cluster.find_node(node), report); !updated) return updated.error();
+  const ItemPtr sender = cluster.share({"Node", "", node});
+  renew_lease(registry, *sender);
 
   const std::set<std::string_view> own{report.own_pods.begin(), report.own_pods.end()};
-  for (const Item* pod : cluster.dependents(before->uid, "Pod")) {
+  for (const Item* pod : cluster.dependents(sender->uid, "Pod")) {
     if (pod->is_mirror() && !own.contains(pod->annotation(api::kMirrorAnnotation).text()))
       registry.erase(ObjectKey{pod->key});
   }
-  for (const api::PodReport& pod : report.pods) take_pod_report(registry, *before, pod);
-  return api::Receipt{settings.node_grace / 4};
-}
+  for (const api::PodReport& pod : report.pods) take_pod_report(registry, *sender, pod);
 
-void Briefing::notice(const Change& change) {
-  if (is_behind_) return;
-  const Item& item = change.item();
-  is_behind_ = ((item.node == node_ && !item.is_mirror()) || told_->contains(item.key)) && change.is_essential();
-}
-
-std::optional<api::Assignments> Briefing::next(const Cluster& cluster) {
-  if (!std::exchange(is_behind_, false)) return std::nullopt;
-  api::Assignments news{.is_whole = !told_};
-  auto earlier = std::exchange(told_, std::map<ObjectKey, ItemPtr>{}).value_or(std::map<ObjectKey, ItemPtr>{});
-  for (const ObjectKey& key : needs_of(node_, cluster)) {
-    const Change change{std::move(earlier[key]), (*told_)[key] = cluster.share(key)};
-    if (change.before && (!change.after || change.before->uid != change.after->uid)) news.removed.push_back(key);
-    if (change.after && change.before != change.after && change.is_essential())
-      news.objects.push_back(change.after->document);
-  }
-  for (const auto& [key, item] : earlier) {
-    if (item) news.removed.push_back(key);
-  }
-  std::ranges::stable_partition(news.objects, [](JsonView object) { return object["kind"].text() != "Pod"; });
-  return news.is_whole || !news.objects.empty() || !news.removed.empty() ? std::optional{news} : std::nullopt;
+  // Pod by pod, since the node may not have heard yet that one was moved while it was away.
+  api::Receipt receipt{registry.settings().renewal_period()};
+  std::ranges::copy_if(report.movable_pods, std::back_inserter(receipt.confirmed_pods), [&](const std::string& uid) {
+    const Item* pod = cluster.find_uid(uid);
+    return pod != nullptr && pod->node == node && !pod->is_finished() && !pod->is_written_off();
+  });
+  return receipt;
 }
 
 }  // namespace podkeeper::coordinator

@@ -1,104 +1,61 @@
-// A node's readiness and taints, and what they mean for its pods.
-#include "coordinator/admission.h"
-#include "coordinator/affinity.h"
+// A node's readiness and taints.
+#include "api/node_protocol.h"
 #include "coordinator/controllers.h"
-#include "coordinator/volumes.h"
+#include "coordinator/node_health.h"
 
 namespace podkeeper::coordinator {
 namespace {
 
-// For a pod that names a node which is about to join.
-constexpr Duration kMissingNodePatience = 40s;
+// It is then likelier that the coordinator is cut off than that they are dead. Those that said goodbye do not count.
+bool are_most_nodes_silent(const Cluster& cluster) {
+  Items nodes = cluster.list("Node");
+  std::erase_if(nodes, [](const Item* node) { return is_shutting_down(*node); });
+  return 2 * std::ranges::count_if(nodes, [](const Item* node) { return is_silent(*node); }) > std::ssize(nodes);
+}
 
-json::array taints_for(const Item& node, std::string_view readiness) {
-  const std::map<std::string_view, bool> ours{
-      {"node.kubernetes.io/not-ready", readiness != "True" && readiness != "Unknown"},
-      {"node.kubernetes.io/unreachable", readiness == "Unknown"},
-      {"node.kubernetes.io/unschedulable", node.spec()["unschedulable"].is_true()}};
+json::array taints_for(const Item& node, bool evicts, WallTime now) {
+  using Taint = std::pair<std::string_view, std::string_view>;
+  std::map<Taint, bool> missing{
+      {{"node.kubernetes.io/not-ready", "NoSchedule"}, !node.is_ready() && !is_silent(node)},
+      {{kUnreachableTaint, "NoSchedule"}, is_silent(node)},
+      {{kUnreachableTaint, "NoExecute"}, evicts},
+      {{"node.kubernetes.io/unschedulable", "NoSchedule"}, node.spec()["unschedulable"].is_true()}};
   json::array taints;
   for (const JsonView taint : node.spec()["taints"].items()) {
-    if (!ours.contains(taint["key"].text()) || taint["effect"].text() != "NoSchedule") taints.push_back(taint.value());
+    const auto ours = missing.find({taint["key"].text(), taint["effect"].text()});
+    if (ours == missing.end() || std::exchange(ours->second, false)) taints.push_back(taint.value());
   }
-  for (const auto& [key, applies] : ours) {
-    if (applies) taints.push_back({{"key", key}, {"effect", "NoSchedule"}});
+  for (const auto& [taint, is_missing] : missing) {
+    if (!is_missing) continue;
+    taints.push_back({{"key", taint.first}, {"effect", taint.second}});
+    if (taint.second == "NoExecute") taints.back().as_object()["timeAdded"] = format_rfc3339(now);
   }
   return taints;
-}
-
-void follow_taint(const Item& pod, JsonView taint, const World& world, Plan& plan) {
-  const JsonView toleration = toleration_of(pod, taint);
-  const auto seconds = toleration["tolerationSeconds"].integer();
-  if (toleration && !seconds) return;
-  const WallTime since = std::max(time_in(taint["timeAdded"]), time_in(pod.metadata()["creationTimestamp"]));
-  // The stamps were rounded down to the second.
-  if (const Duration left = seconds > 0 ? since + clamped_seconds(*seconds) + 1s - world.now.wall : 0s; left > 0s)
-    return plan.look_again_in(left);
-  const std::string why = "The node has the taint " + describe_taint(taint);
-  plan.disrupt(pod, "DeletionByTaintManager", why, world.now.wall);
-  plan.note("TaintManagerEviction", why);
-}
-
-// A pod that names its node never meets the scheduler. If it could not stay there it fails, which its set backs off
-// from; were it evicted, the set would put another there at once, without end.
-Plan vet(const Item& pod, const Item& node, const World& world) {
-  Plan plan;
-  const auto refuse = [&](const char* reason, const std::string& why) {
-    plan.set_status(pod, {{"phase", "Failed"}, {"reason", reason}, {"message", why}});
-    return plan;
-  };
-  for (const JsonView taint : node.spec()["taints"].items()) {
-    if (taint["effect"].text() == "NoExecute" && !tolerates(pod, taint))
-      return refuse("TaintToleration", "The node has the taint " + describe_taint(taint));
-  }
-  for (const Item* other : world.cluster.pods_nominated_to(node.key.name)) {
-    if (other->priority() > pod.priority())
-      return refuse("Preempting", "Room is being made for " + other->key.describe());
-  }
-  const auto volumes = plan_volumes(pod, node, world.cluster);
-  const Condition placed = volumes ? Condition{"PodScheduled", "True"}
-                                   : Condition{"PodScheduled", "False", "Unschedulable",
-                                               node.key.name + ": " + volumes.error().message + "."};
-  plan = volumes.value_or({});
-  plan.patch(pod, {{"status", {{"conditions", with_condition(pod.status()["conditions"], placed, world.now.wall)}}}});
-  if (!volumes && placed.message != pod.condition(placed.type)["message"].text())
-    plan.warn("FailedScheduling", placed.message);
-  return plan;
 }
 
 }  // namespace
 
 Plan control_node(const Item& node, const World& world) {
   Plan plan;
-  std::string_view readiness = node.condition("Ready")["status"].text();
-  const Item* lease = world.cluster.find({"Lease", kLeaseNamespace, node.key.name});
-  const Duration left = (lease != nullptr ? lease : &node)->stored_at + world.settings.node_grace - world.now.monotonic;
+  const Duration left = world.settings.node_grace - silence_of(node, world);
   if (left > 0s) {
     plan.look_again_in(left);
-  } else if (std::exchange(readiness, "Unknown") != "Unknown") {
-    const Condition silent{"Ready", "Unknown", "NodeStatusUnknown", "Its agent has stopped reporting."};
+  } else if (!is_silent(node)) {
+    Condition silent{"Ready", "Unknown", "NodeStatusUnknown", "Its agent has stopped reporting."};
+    if (is_shutting_down(node))
+      silent = {"Ready", "Unknown", api::kShutdownReason, "It shut down, and has stopped reporting."};
     plan.patch(node,
                {{"status", {{"conditions", with_condition(node.status()["conditions"], silent, world.now.wall)}}}});
     plan.warn("NodeNotReady", silent.message);
-  }
-  const json::array taints = taints_for(node, readiness);
-  plan.patch(node, {{"spec", {{"taints", taints.empty() ? json::value{} : json::value(taints)}}}});
-  return plan;
-}
-
-Plan control_bound_pod(const Item& pod, const World& world) {
-  Plan plan;
-  if (pod.is_mirror()) return plan;
-  const Item* node = world.cluster.find_node(pod.node);
-  if (node == nullptr) {
-    const Duration left = pod.is_placed ? 0s : pod.stored_at + kMissingNodePatience - world.now.monotonic;
-    left > 0s ? plan.look_again_in(left) : plan.remove(pod, 0);
     return plan;
   }
-  if (!pod.is_active()) return plan;
-  if (!pod.is_placed) return vet(pod, *node, world);
-  for (const JsonView taint : node->spec()["taints"].items()) {
-    if (taint["effect"].text() == "NoExecute" && plan.steps.empty()) follow_taint(pod, taint, world, plan);
-  }
+  const bool is_paused = is_silent(node) && are_most_nodes_silent(world.cluster);
+  if (is_paused)
+    plan.explain("EvictionPaused",
+                 "Most nodes are silent, so the fault may be the coordinator's, and no pod is evicted.");
+  const json::array taints = taints_for(node, is_silent(node) && !is_paused, world.now.wall);
+  const json::value wanted = taints.empty() ? json::value{} : json::value(taints);
+  if (wanted != node.spec()["taints"].value()) plan.patch(node, {{"spec", {{"taints", wanted}}}});
   return plan;
 }
 

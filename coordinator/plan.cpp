@@ -1,5 +1,7 @@
 #include "coordinator/plan.h"
 
+#include "manifests/failover.h"
+
 namespace podkeeper::coordinator {
 
 WallTime time_in(JsonView stamp) { return parse_rfc3339(stamp.text()).value_or(WallTime{}); }
@@ -40,6 +42,18 @@ void Plan::set_status(const Item& item, json::value status) {
 void Plan::drop_finalizer(const Item& item, std::string_view name) {
   auto kept = item.metadata()["finalizers"].strings();
   if (std::erase(kept, name) > 0) set_metadata(item, "finalizers", json::array(kept.begin(), kept.end()));
+}
+
+void Plan::explain(std::string reason, std::string message) {
+  steps.emplace_back(
+      Note{.warning = true, .reason = std::move(reason), .message = std::move(message), .is_standing = true});
+  // Before the event expires.
+  look_again_in(20min);
+}
+
+void Plan::tell_set(const Item& pod, Note note) {
+  note.about = manifests::stateful_set_of(pod.document)["uid"].text();
+  if (!note.about.empty()) steps.emplace_back(std::move(note));
 }
 
 void Plan::disrupt(const Item& pod, const std::string& reason, const std::string& message, WallTime now) {

@@ -4,12 +4,9 @@
 #include <variant>
 
 #include "coordinator/cluster.h"
+#include "coordinator/settings.h"
 
 namespace podkeeper::coordinator {
-
-struct Settings {
-  Duration node_grace = 20s;  // Of silence, until a node is Unknown.
-};
 
 // All that a controller may know. The cluster is never behind its own writes, so nothing need be remembered.
 struct World {
@@ -56,6 +53,8 @@ class Plan {
     std::string reason;
     std::string message;
     bool names_created = false;
+    bool is_standing = false;  // It tells of a state, and is not news each time.
+    std::string about;         // The uid of another object.
   };
   using Step = std::variant<Create, Patch, SetStatus, Delete, Erase, Note>;
 
@@ -77,6 +76,10 @@ class Plan {
   void warn(std::string reason, std::string message) {
     steps.emplace_back(Note{true, std::move(reason), std::move(message)});
   }
+  // For as long as the controller keeps saying so.
+  void explain(std::string reason, std::string message);
+  // An event about the pod's StatefulSet, if it has one.
+  void tell_set(const Item& pod, Note note);
   void look_again_in(Duration delay) { again_in = std::min(delay, again_in.value_or(delay)); }
 
   std::vector<Step> steps;

@@ -1,5 +1,6 @@
 #include "coordinator/pod_sets.h"
 
+#include "api/node_protocol.h"
 #include "manifests/selector.h"
 
 namespace podkeeper::coordinator {
@@ -44,7 +45,10 @@ json::value comparable(JsonView pod_template) {
       conform(manifests::Field{pod_template, nowhere, ignored}, manifests::kubernetes_schema(), "PodTemplateSpec"));
 }
 
-bool was_refused(const Item& pod) { return pod.is_finished() && !pod.status()["startTime"]; }
+// A node that shuts down is given no more pods, so there is nothing to back off from.
+bool was_refused(const Item& pod) {
+  return pod.is_finished() && !pod.status()["startTime"] && pod.status()["reason"].text() != api::kShutdownReason;
+}
 
 }  // namespace
 

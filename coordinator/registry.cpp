@@ -37,6 +37,14 @@ std::int64_t grace_for(const Item& item, std::optional<std::int64_t> wanted) {
   return std::clamp<std::int64_t>(grace, 1, kLongestPeriod.count());
 }
 
+std::string kept_message(const api::Event& event) { return repair_utf8(event.message.substr(0, kLongestEventMessage)); }
+
+ObjectKey event_key(const ObjectKey& about, const std::string& uid, const api::Event& event,
+                    const std::string& source) {
+  return {"Event", about.space.empty() ? "default" : about.space,
+          about.name.substr(0, 200) + "." + short_hash(uid + source + event.reason + kept_message(event))};
+}
+
 }  // namespace
 
 // UUID version 7: the time and a count come first.
@@ -63,7 +71,7 @@ Answer<Object> Registry::create(json::value written, const manifests::Kind& kind
   if (const auto prefix = JsonView{written}["metadata"]["generateName"].string(); key.name.empty() && !prefix.empty())
     object_at(written, "metadata")["name"] = new_name({key.kind, key.space, prefix});
   const std::string name = ObjectKey::of(written).name;
-  auto admitted = admit(std::move(written), kind, nullptr, cluster_, now().wall);
+  auto admitted = admit(std::move(written), kind, nullptr, {cluster_, now(), settings_});
   if (!admitted) {
     // Without the random part, every attempt fails in the same words.
     Refusal refusal = admitted.error();
@@ -80,7 +88,7 @@ Answer<Object> Registry::update(const Item& old, json::value written, bool dry_r
   if (const auto met = check_preconditions(old, written); !met) return met.error();
   if (ObjectKey::of(written) != old.key)
     return Refusal{400, "the kind, namespace and name of an object cannot be changed"};
-  auto admitted = admit(std::move(written), *manifests::find_kind(old.key.kind), &old, cluster_, now().wall);
+  auto admitted = admit(std::move(written), *manifests::find_kind(old.key.kind), &old, {cluster_, now(), settings_});
   if (admitted) admitted->document = put(std::move(admitted->document), dry_run);
   return admitted;
 }
@@ -149,9 +157,7 @@ void Registry::restore(const ObjectKey& key, const ItemPtr& item, std::int64_t r
 
 void Registry::record(const ObjectKey& about, const std::string& uid, const api::Event& event,
                       const std::string& source, std::optional<int> total) {
-  const std::string message = repair_utf8(event.message.substr(0, kLongestEventMessage));
-  const ObjectKey key{"Event", about.space.empty() ? "default" : about.space,
-                      about.name.substr(0, 200) + "." + short_hash(uid + source + event.reason + message)};
+  const ObjectKey key = event_key(about, uid, event, source);
   const Item* space = cluster_.find({"Namespace", "", key.space});
   if (space == nullptr || space->is_deleting() || now().wall - event.time > kEventLifetime) return;
   const Item* old = cluster_.find(key);
@@ -168,7 +174,7 @@ void Registry::record(const ObjectKey& about, const std::string& uid, const api:
                                                         {"uid", uid}}},
                                                       {"type", event.warning ? "Warning" : "Normal"},
                                                       {"reason", printable(event.reason)},
-                                                      {"message", message},
+                                                      {"message", kept_message(event)},
                                                       {"source", {{"component", source}}},
                                                       {"firstTimestamp", time}};
   const std::int64_t earlier = JsonView{document}["count"].integer().value_or(0);
@@ -177,6 +183,12 @@ void Registry::record(const ObjectKey& about, const std::string& uid, const api:
   document.as_object()["lastTimestamp"] = time;
   put(std::move(document));
   if (++events_since_count_ > kMostEvents / 10) limit_events();
+}
+
+bool Registry::has_recorded_lately(const ObjectKey& about, const std::string& uid, const api::Event& event,
+                                   const std::string& source) const {
+  const Item* old = cluster_.find(event_key(about, uid, event, source));
+  return old != nullptr && now().monotonic - old->stored_at < 1min;
 }
 
 void Registry::limit_events() {

@@ -8,6 +8,7 @@
 #include "api/node_protocol.h"
 #include "coordinator/cluster.h"
 #include "coordinator/refusal.h"
+#include "coordinator/settings.h"
 
 namespace podkeeper::coordinator {
 
@@ -23,10 +24,12 @@ struct Deletion {
 
 class Registry {
  public:
-  Registry(std::function<Moment()> clock, std::uint64_t seed, std::function<void(const Change&)> on_change)
-      : clock_{std::move(clock)}, random_{seed}, on_change_{std::move(on_change)} {}
+  Registry(const Settings& settings, std::function<Moment()> clock, std::uint64_t seed,
+           std::function<void(const Change&)> on_change)
+      : settings_{settings}, clock_{std::move(clock)}, random_{seed}, on_change_{std::move(on_change)} {}
 
   const Cluster& cluster() const { return cluster_; }
+  const Settings& settings() const { return settings_; }
   std::int64_t revision() const { return revision_; }
   Moment now() const { return clock_(); }
 
@@ -43,6 +46,8 @@ class Registry {
   // Counts one more of the event, unless it has a `total` of its own.
   void record(const ObjectKey& about, const std::string& uid, const api::Event& event, const std::string& source,
               std::optional<int> total = std::nullopt);
+  bool has_recorded_lately(const ObjectKey& about, const std::string& uid, const api::Event& event,
+                           const std::string& source) const;
   void add_built_ins();
 
   // For loading, and for taking back what could not be saved. Nobody is told.
@@ -54,6 +59,7 @@ class Registry {
   void commit(const ObjectKey& key, const ItemPtr& item);
   void limit_events();
 
+  Settings settings_;
   std::function<Moment()> clock_;
   std::mt19937_64 random_;
   std::function<void(const Change&)> on_change_;

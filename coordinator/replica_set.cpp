@@ -1,6 +1,8 @@
 #include <bit>
 
+#include "api/node_protocol.h"
 #include "coordinator/controllers.h"
+#include "coordinator/node_health.h"
 #include "coordinator/pod_sets.h"
 
 namespace podkeeper::coordinator {
@@ -71,7 +73,8 @@ void clear_failed(Items pods, Plan& plan) {
   std::size_t kept = 0;
   for (const Item* pod : pods) {
     if (!pod->is_finished() || pod->is_deleting()) continue;
-    if (pod->status()["reason"].text() == "Terminated" || ++kept > kFailedPodsKept) plan.remove(*pod);
+    const std::string_view reason = pod->status()["reason"].text();
+    if (reason == "Terminated" || reason == api::kShutdownReason || ++kept > kFailedPodsKept) plan.remove(*pod);
   }
 }
 
@@ -81,7 +84,9 @@ Plan control_replica_set(const Item& set, const World& world) {
   Plan plan;
   const Items pods = gather(set, "Pod", world, plan);
   Items active;
-  std::ranges::copy_if(pods, std::back_inserter(active), &Item::is_active);
+  // One that is leaving is replaced at once, and is not deleted: it keeps its turn, and counts again after a cancel.
+  std::ranges::copy_if(pods, std::back_inserter(active),
+                       [&](const Item* pod) { return pod->is_active() && !is_leaving(*pod, world.cluster); });
   const Refusals refusals = Refusals::among(pods, world);
   const std::int64_t missing = set.is_deleting() ? 0 : number_in(set.spec()["replicas"]) - std::ssize(active);
 

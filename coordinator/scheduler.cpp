@@ -13,7 +13,12 @@ using Absent = std::set<const Item*>;
 
 class Placement {
  public:
-  Placement(const Item& pod, const Cluster& cluster) : pod_{pod}, cluster_{cluster}, neighbours_{pod, cluster} {}
+  Placement(const Item& pod, const Cluster& cluster)
+      : pod_{pod},
+        cluster_{cluster},
+        neighbours_{pod, cluster},
+        set_{pod.controller()["uid"].text()},
+        nominated_{pod.status()["nominatedNodeName"].text()} {}
 
   // What no preemption could mend; or nothing.
   std::string lasting_refusal(const Item& node) const {
@@ -34,9 +39,8 @@ class Placement {
     }
     for (const Item* other : absent) load = {load.requested - other->requests, load.pods - 1};
 
-    const JsonView allocatable = node.status()["allocatable"];
-    const Resources lack = load.requested - Resources::of(allocatable);
-    if (load.pods > manifests::amount_of(allocatable["pods"]).units()) return "has too many pods";
+    const Resources lack = load.requested - node.allocatable;
+    if (load.pods > manifests::amount_of(node.status()["allocatable"]["pods"]).units()) return "has too many pods";
     if (pod_.requests.cpu > 0 && lack.cpu > 0) return "has insufficient cpu";
     if (pod_.requests.memory > 0 && lack.memory > 0) return "has insufficient memory";
     if (pod_.requests.disk > 0 && lack.disk > 0) return "has insufficient ephemeral-storage";
@@ -52,14 +56,26 @@ class Placement {
     const NodeLoad& load = cluster_.load(node.key.name);
     const auto disliked = std::ranges::count_if(node.spec()["taints"].items(),
                                                 [this](JsonView taint) { return !toleration_of(pod_, taint); });
-    const auto siblings = load.active_by_controller.find(pod_.controller()["uid"].text());
+    const auto siblings = load.active_by_controller.find(set_);
     // A pod that requests nothing still uses something.
     const Resources used = load.requested + pod_.requests + Resources{load.pods * 10, load.pods << 24U};
-    const Resources room = Resources::of(node.status()["allocatable"]) + Resources{1, 1};
+    const Resources room = node.allocatable + Resources{1, 1};
     const double fullness = static_cast<double>(used.cpu) / room.cpu + static_cast<double>(used.memory) / room.memory;
-    return std::tuple{node.key.name != pod_.status()["nominatedNodeName"].text(), disliked,
-                      -neighbours_.preference(node), siblings == load.active_by_controller.end() ? 0 : siblings->second,
-                      fullness};
+    return std::tuple{node.key.name != nominated_, disliked, -neighbours_.preference(node),
+                      siblings == load.active_by_controller.end() ? 0 : siblings->second, fullness};
+  }
+
+  // Ranking a node is cheap and checking it is not, so they are checked from the best down.
+  const Item* best_of(const Items& nodes) const {
+    std::vector<std::pair<decltype(cost(pod_)), std::size_t>> ranked;
+    ranked.reserve(nodes.size());
+    for (const Item* node : nodes) ranked.emplace_back(cost(*node), ranked.size());
+    for (std::ranges::make_heap(ranked, std::greater{}); !ranked.empty(); ranked.pop_back()) {
+      std::ranges::pop_heap(ranked, std::greater{});
+      const Item* node = nodes[ranked.back().second];
+      if (lasting_refusal(*node).empty() && crowding_refusal(*node, {}).empty()) return node;
+    }
+    return nullptr;
   }
 
   // The fewest and least important pods that would have to go, if any would do.
@@ -84,6 +100,8 @@ class Placement {
   const Item& pod_;
   const Cluster& cluster_;
   Neighbours neighbours_;
+  std::string_view set_;
+  std::string_view nominated_;
 };
 
 // Pods that are going already cost nothing more.
@@ -149,26 +167,23 @@ Plan schedule(const Item& pod, const World& world) {
   }
   const Placement placement{pod, world.cluster};
   const Items nodes = world.cluster.list("Node");
-  std::map<std::string, std::vector<std::string>> refused;
-  Items fitting;
-  Items crowded;
-  for (const Item* node : nodes) {
-    std::string why = placement.lasting_refusal(*node);
-    if (why.empty()) {
-      why = placement.crowding_refusal(*node, {});
-      (why.empty() ? fitting : crowded).push_back(node);
-    }
-    if (!why.empty()) refused[why].push_back(node->key.name);
-  }
-  if (!fitting.empty()) {
-    const Item& node = *std::ranges::min(fitting, {}, [&](const Item* each) { return placement.cost(*each); });
+  if (const Item* best = placement.best_of(nodes)) {
+    const Item& node = *best;
     plan = std::move(*plan_volumes(pod, node, world.cluster));
     json::value status = status_with(pod, {"PodScheduled", "True"}, "", now);
     status.as_object()["nominatedNodeName"] = nullptr;
     plan.patch(pod, {{"spec", {{"nodeName", node.key.name}}}, {"status", std::move(status)}});
     plan.note("Scheduled",
               fmt::format("Successfully assigned {}/{} to {}", pod.key.space, pod.key.name, node.key.name));
+    plan.tell_set(pod, {false, "Placed", pod.key.name + " goes to the node " + node.key.name});
     return plan;
+  }
+  std::map<std::string, std::vector<std::string>> refused;
+  Items crowded;
+  for (const Item* node : nodes) {
+    const std::string why = placement.lasting_refusal(*node);
+    if (why.empty()) crowded.push_back(node);
+    refused[why.empty() ? placement.crowding_refusal(*node, {}) : why].push_back(node->key.name);
   }
   const std::string nominated = preempt(pod, placement, crowded, now, plan);
   const std::string message = explain(refused, nodes.size());

@@ -3,6 +3,8 @@
 
 #include "coordinator/controllers.h"
 #include "coordinator/pod_sets.h"
+#include "coordinator/stateful_failover.h"
+#include "manifests/failover.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -20,6 +22,11 @@ json::value template_in(const Item& revision) {
   json::value pod_template = revision["data"]["spec"]["template"].value();
   if (pod_template.is_object()) pod_template.get_object().erase("$patch");
   return pod_template;
+}
+
+std::string exact_duration(Duration duration) {
+  const std::string usual = format_duration(duration);
+  return parse_duration(usual) == duration ? usual : std::to_string(duration.count()) + "ns";
 }
 
 std::string_view revision_of(const Item& pod) { return pod.labels()[kRevisionLabel].text(); }
@@ -52,6 +59,9 @@ class Pass {
     refusals_ = Refusals::among(own, world_);
     keep_history();
     keep_claims();
+    keep_stop_order();
+    explain_waits();
+    explain_leases(set_, own, world_, plan_);
     if (fill_ordinals() && shed_surplus() && rolls_) roll();
     report();
     return std::move(plan_);
@@ -124,6 +134,23 @@ class Pass {
     }
   }
 
+  // Nodes know nothing of sets, and a pod may have been adopted from one with another policy.
+  void keep_stop_order() {
+    for (const auto& [ordinal, pod] : pods_) {
+      if (in_order_ == static_cast<bool>(pod->annotation(manifests::kParallelAnnotation)))
+        plan_.set_metadata(*pod, "annotations", {{manifests::kParallelAnnotation, in_order_ ? json::value{} : "true"}});
+    }
+  }
+
+  void explain_waits() {
+    const Item* first_held = nullptr;
+    for (const auto& [ordinal, pod] : pods_) {
+      if (explain_wait(*pod, world_, plan_) && first_held == nullptr) first_held = pod;
+      if (in_order_ && first_held != nullptr && pod->is_finished() && is_wanted(ordinal))
+        plan_.explain("AwaitingOrdinal", pod->key.name + " is replaced once " + first_held->key.name + " is available");
+    }
+  }
+
   // False while an old claim is on its way out.
   bool provide_claims(std::int64_t ordinal) {
     for (const JsonView claim_template : set_.spec()["volumeClaimTemplates"].items()) {
@@ -151,9 +178,11 @@ class Pass {
     json::value pod = dependent_of(set_, "Pod", revision.pod_template["metadata"]);
     object_at(pod, "metadata")["name"] = name;
     json::object& labels = object_at(object_at(pod, "metadata"), "labels");
-    labels["statefulset.kubernetes.io/pod-name"] = name;
+    labels[manifests::kPodNameLabel] = name;
     labels["apps.kubernetes.io/pod-index"] = std::to_string(ordinal);
     labels[kRevisionLabel] = revision.name;
+    if (const auto lease = lease_for(set_.document, revision.pod_template["spec"], world_.settings).value_or({}))
+      object_at(object_at(pod, "metadata"), "annotations")[manifests::kFailoverAnnotation] = exact_duration(*lease);
 
     pod.as_object()["spec"] = revision.pod_template["spec"].value();
     json::object& spec = object_at(pod, "spec");
@@ -201,6 +230,9 @@ class Pass {
     if (pod.is_finished() && refusals_.wait > 0s) {
       plan_.look_again_in(refusals_.wait);
     } else if (pod.is_finished()) {
+      if (pod.status()["reason"].text() == "Terminated" && !pod.is_deleting())
+        plan_.note("HandedOver",
+                   pod.key.name + " was stopped by the shutdown of the node " + pod.node + ", and is made anew");
       delete_pod(pod, plan_);
       // In the same pass, while the count of refusals is still known.
       if (!pod.metadata()["finalizers"] && !pod.is_deleting()) create(ordinal);

@@ -5,6 +5,7 @@
 #include "coordinator/admission.h"
 #include "coordinator/affinity.h"
 #include "coordinator/controllers.h"
+#include "manifests/failover.h"
 #include "manifests/selector.h"
 
 namespace podkeeper::coordinator {
@@ -145,6 +146,7 @@ const Item* volume_of(const Item& claim, const Cluster& cluster) {
 Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& cluster) {
   Plan plan;
   std::set<const Item*> taken;
+  json::value pinned_by;
   for (const ObjectKey& key : pod.claims()) {
     const Item* claim = cluster.find(key);
     if (claim == nullptr || claim->is_deleting())
@@ -153,19 +155,25 @@ Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& clus
     if (!taken.insert(claim).second) continue;
     Result<void> outcome = check_sharing(*claim, pod, node, cluster);
     if (!outcome) return outcome.error();
-    if (const Item* volume = volume_of(*claim, cluster)) {
+    const Item* volume = volume_of(*claim, cluster);
+    if (volume != nullptr) {
       outcome = check_reach(*volume, *claim, node);
     } else if (!waits_for_a_pod(*claim, cluster) || !unsupported_in(*claim).empty()) {
       outcome = Error{"waits for the claim " + key.name + " to be bound; see its events"};
-    } else if (const Item* free = best_volume(*claim, &node, taken, cluster)) {
-      taken.insert(free);
-      outcome = check_reach(*free, *claim, node);
-      bind(*claim, *free, plan);
+    } else if (volume = best_volume(*claim, &node, taken, cluster); volume != nullptr) {
+      taken.insert(volume);
+      outcome = check_reach(*volume, *claim, node);
+      bind(*claim, *volume, plan);
     } else {
       outcome = provision(*claim, node, cluster, plan);
     }
     if (!outcome) return outcome.error();
+    if (volume != nullptr ? !manifests::only_node_of(volume->document).empty()
+                          : provisioner_of(class_of(*claim, cluster)) == api::kLocalProvisioner)
+      pinned_by = key.name;
   }
+  if (pinned_by != pod.annotation(manifests::kPinnedAnnotation).value())
+    plan.set_metadata(pod, "annotations", {{manifests::kPinnedAnnotation, pinned_by}});
   return plan;
 }
 

@@ -4,7 +4,7 @@
 
 namespace podkeeper::coordinator {
 
-// What binds the pod's claims so that it can run on the node, or why it cannot.
+// What binds the pod's claims so that it can run on the node, and says whether they tie it there; or why it cannot.
 Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& cluster);
 
 // Null unless the two are bound to each other.

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "manifests/conform.h"
+#include "manifests/failover.h"
 #include "manifests/kinds.h"
 #include "manifests/validate.h"
 
@@ -52,6 +53,7 @@ void check_images(const Field& pod_spec, const ImageRule& rule) {
 void check(const Field& normal, const Kind& kind, Venue venue) {
   validate_metadata(normal["metadata"], kind.name_rule);
   if (kind.validate != nullptr) kind.validate(normal);
+  check_failover(normal, venue == Venue::kCoordinator);
   report_unsupported(normal, kubernetes_schema(), kind.name, venue);
   if (kind.use == Use::kStored) normal["kind"].warn(std::string{kind.name} + " is stored, but has no effect");
 }

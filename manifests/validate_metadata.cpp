@@ -9,9 +9,9 @@ constexpr std::size_t kLargestAnnotations = 256U << 10U;
 
 void check_annotations(const Field& annotations) {
   const std::vector<std::string_view> ours{
-      "podkeeper/network",     "podkeeper/scale-down",  "podkeeper/failover-after",
-      "podkeeper/file",        "podkeeper/refusals",    "podkeeper/shared-volume-root",
-      "podkeeper/volume-root", "podkeeper/folder-made", "podkeeper/proven"};
+      "podkeeper/network",  "podkeeper/scale-down",         "podkeeper/failover-after", "podkeeper/file",
+      "podkeeper/refusals", "podkeeper/shared-volume-root", "podkeeper/volume-root",    "podkeeper/folder-made",
+      "podkeeper/proven",   "podkeeper/pinned-by",          "podkeeper/parallel"};
   std::size_t size = 0;
   for (const Field& annotation : annotations.children()) {
     const std::string_view key = annotation.key();

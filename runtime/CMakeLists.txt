@@ -9,8 +9,9 @@ endif()
 
 # The archives are named as files, so that the shim takes the objects it uses and none of their libraries.
 add_executable(podkeeper-shim
-  shim/accounts.cpp shim/container_run.cpp shim/file_volume.cpp shim/main.cpp shim/mount_tree.cpp shim/output_pipe.cpp
-  shim/process_set.cpp shim/sandbox.cpp shim/shim.cpp shim/side_process.cpp shim/volume_set.cpp)
+  shim/accounts.cpp shim/container_run.cpp shim/fence.cpp shim/file_volume.cpp shim/main.cpp shim/mount_tree.cpp
+  shim/output_pipe.cpp shim/process_set.cpp shim/sandbox.cpp shim/shim.cpp shim/side_process.cpp
+  shim/volume_set.cpp)
 add_dependencies(podkeeper-shim podkeeper_runtime)
 target_link_libraries(podkeeper-shim PRIVATE $<TARGET_FILE:podkeeper_runtime> $<TARGET_FILE:podkeeper_base>)
 if(NOT PODKEEPER_SANITIZE)

@@ -59,6 +59,7 @@ struct RunStatus {
   std::optional<Instant> stop_began_at;
   std::optional<StopTimes> stop;
   bool unhealthy = false;  // It was stopped because a probe or its postStart hook failed.
+  bool fenced = false;     // Or because the pod's lease ran out.
   std::optional<HookStatus> pre_stop;
   std::optional<Instant> signalled_at;
   std::optional<Instant> killed_at;  // Only by a stop's deadline.
@@ -87,6 +88,7 @@ struct RunStatus {
     visit("stopBeganAt", self.stop_began_at);
     visit("stop", self.stop);
     visit("unhealthy", self.unhealthy);
+    visit("fenced", self.fenced);
     visit("preStop", self.pre_stop);
     visit("signalledAt", self.signalled_at);
     visit("killedAt", self.killed_at);
@@ -100,6 +102,17 @@ struct RunStatus {
     visit("logError", self.log_error);
   }
 };
+
+// No hook is begun or waited for, and nothing puts the kill off.
+inline void fence(RunStatus& run, Instant now, Duration left) {
+  if (run.finished_at) return;
+  const StopTimes times{now, now, now + left};
+  if (!run.stop) run.stop_began_at = now;
+  // Times that are a moment closer would be news at every call.
+  if (!run.fenced || times.kill_at + 10ms < run.stop.value().kill_at)
+    run.stop = run.stop.value_or(times).tightened_by(times);
+  run.fenced = true;
+}
 
 struct AwaitExit {};
 struct WakeAt {
@@ -117,7 +130,7 @@ inline StopStep next_stop_step(const RunStatus& run, Instant now) {
     if (now < signal_at) return WakeAt{signal_at};
     return SendStopSignal{};
   }
-  const Instant kill_at = std::max(run.stop->kill_at, *run.signalled_at + kMinTermWindow);
+  const Instant kill_at = std::max(run.stop->kill_at, *run.signalled_at + (run.fenced ? 0s : kMinTermWindow));
   if (now < kill_at) return WakeAt{kill_at};
   return KillAll{};
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/lease.h"
 #include "runtime/run_status.h"
 #include "runtime/sandbox_spec.h"
 
@@ -64,6 +65,16 @@ struct VolumesRequest {
   }
 };
 
+struct LeaseRequest {
+  Lease lease;
+  std::vector<std::string> cgroups;  // Of all the pod's containers.
+
+  static void fields(auto& self, auto visit) {
+    visit("lease", self.lease);
+    visit("cgroups", self.cgroups);
+  }
+};
+
 // Ignored unless the container's last run has finished and has a lower number.
 struct StartRequest {
   std::string container;
@@ -81,7 +92,8 @@ struct StartRequest {
   Credentials credentials;
   Privileges privileges;
   std::optional<HookCommand> post_start;
-  bool message_from_log = false;  // If it fails and leaves none.
+  std::optional<LeaseRequest> lease;  // So that nothing that needs one ever runs without.
+  bool message_from_log = false;      // If it fails and leaves none.
 
   static void fields(auto& self, auto visit) {
     visit("container", self.container);
@@ -99,6 +111,7 @@ struct StartRequest {
     visit("credentials", self.credentials);
     visit("privileges", self.privileges);
     visit("postStart", self.post_start);
+    visit("lease", self.lease);
     visit("messageFromLog", self.message_from_log);
   }
 };
@@ -154,6 +167,7 @@ struct ShimRequest {
   std::optional<StartRequest> start;
   std::optional<StopRequest> stop;
   std::optional<VolumesRequest> update;
+  std::optional<LeaseRequest> renew;
   bool exit = false;  // Acknowledges every exit code.
 
   static void fields(auto& self, auto visit) {
@@ -162,6 +176,7 @@ struct ShimRequest {
     visit("start", self.start);
     visit("stop", self.stop);
     visit("update", self.update);
+    visit("renew", self.renew);
     visit("exit", self.exit);
   }
 };
@@ -182,12 +197,14 @@ struct ShimReport {
   int version = kShimProtocolVersion;
   std::vector<RunStatus> runs;
   std::vector<MountFailure> mount_failures;
-  bool leaving = false;  // It will start nothing more.
+  std::vector<std::string> fenced_starts;  // Containers that were not started, since the lease had run out.
+  bool leaving = false;                    // It will start nothing more.
 
   static void fields(auto& self, auto visit) {
     visit("version", self.version);
     visit("runs", self.runs);
     visit("mountFailures", self.mount_failures);
+    visit("fencedStarts", self.fenced_starts);
     visit("leaving", self.leaving);
   }
 };

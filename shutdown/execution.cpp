@@ -5,7 +5,7 @@
 namespace podkeeper::shutdown {
 namespace {
 
-// How long a tier that was late already waits for SIGKILL to take effect.
+// How long a member that was late already is waited for, for SIGKILL to take effect.
 constexpr Duration kShortestKillWait = 100ms;
 
 }  // namespace
@@ -19,23 +19,25 @@ Execution::Execution(Report report) : report_{std::move(report)} {
   }
 }
 
-// A tier that begins late, because no agent was running, still gets its SIGTERM heard.
-Instant Execution::deadline_of(const Tier& tier) const {
-  return std::max(report_.began + tier.deadline, tier.began.value() + kShortestTier);
+// One that begins late, because no agent was running, still gets its SIGTERM heard.
+Instant Execution::deadline_of(const Member& member) const {
+  return std::max(report_.began + member.deadline, member.began.value() + kShortestTier);
 }
 
-// A process in uninterruptible sleep outlives SIGKILL, and must not use up the time of the tiers above it.
-Instant Execution::give_up_time(const Tier& tier) const {
-  const Instant planned = std::max(report_.began + tier.deadline + kMargin / 2, deadline_of(tier) + kShortestKillWait);
-  // The agent that began the tier may have died before it had signalled every member.
+// A process in uninterruptible sleep outlives SIGKILL, and must not use up the time of those after it.
+Instant Execution::give_up_time(const Member& member) const {
+  const Instant planned =
+      std::max(report_.began + member.deadline + kMargin / 2, deadline_of(member) + kShortestKillWait);
+  // The agent that began its turn may have died before it had signalled it.
   const Instant resumed = first_advance_.value_or(Instant{});
-  return tier.began < resumed ? std::max(planned, resumed + kShortestTier + kMargin / 2) : planned;
+  return member.began < resumed ? std::max(planned, resumed + kShortestTier + kMargin / 2) : planned;
 }
 
 std::optional<Turn> Execution::turn_of(const std::string& id) const {
-  const Tier& tier = report_.plan.tiers[places_.at(id).first];
-  if (!tier.began) return std::nullopt;
-  return Turn{*tier.began, deadline_of(tier)};
+  const auto [tier, index] = places_.at(id);
+  const Member& member = report_.plan.tiers[tier].members[index];
+  if (!member.began) return std::nullopt;
+  return Turn{*member.began, deadline_of(member)};
 }
 
 void Execution::record(const std::string& id, std::vector<Trace> traces, bool stopped) {
@@ -47,18 +49,38 @@ void Execution::record(const std::string& id, std::vector<Trace> traces, bool st
   changed_ = true;
 }
 
+void Execution::begin_turns(Tier& tier, Instant now, std::vector<std::string>& due) {
+  const auto is_awaited = [&](const Member& member) {
+    return !member.stopped && (!member.began || now < give_up_time(member));
+  };
+  // In a queue, the earlier deadline goes first.
+  std::map<std::string_view, Duration> heads;
+  for (const Member& member : tier.members) {
+    if (!is_awaited(member)) continue;
+    Duration& head = heads.try_emplace(member.queue, member.deadline).first->second;
+    head = std::min(head, member.deadline);
+  }
+  for (Member& member : tier.members) {
+    if (const auto head = heads.find(member.queue);
+        !member.began && (head == heads.end() || member.deadline <= head->second)) {
+      member.began = now;
+      changed_ = true;
+      due.push_back(member.id);
+    }
+    if (member.began && is_awaited(member)) keep_earliest(wake_, give_up_time(member));
+  }
+}
+
 std::vector<std::string> Execution::advance(Instant now) {
   std::vector<std::string> due;
+  wake_.reset();
   if (report_.ended || report_.cancelled) return due;
   if (!first_advance_) first_advance_ = now;
   for (Tier& tier : report_.plan.tiers) {
     if (tier.ended) continue;
-    if (!tier.began) {
-      tier.began = now;
-      changed_ = true;
-      for (const Member& member : tier.members) due.push_back(member.id);
-    }
-    if (!std::ranges::all_of(tier.members, &Member::stopped) && now < give_up_time(tier)) return due;
+    if (!tier.began) tier.began = now;
+    begin_turns(tier, now, due);
+    if (wake_) return due;
     tier.ended = now;
   }
   report_.ended = now;
@@ -66,15 +88,9 @@ std::vector<std::string> Execution::advance(Instant now) {
   return due;
 }
 
-std::optional<Instant> Execution::next_wake() const {
-  for (const Tier& tier : report_.plan.tiers) {
-    if (tier.began && !tier.ended && !report_.cancelled) return give_up_time(tier);
-  }
-  return std::nullopt;
-}
-
 void Execution::cancel(Instant now) {
   report_.cancelled = now;
+  wake_.reset();
   changed_ = true;
 }
 

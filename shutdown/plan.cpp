@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <map>
 #include <tuple>
 
 namespace podkeeper::shutdown {
@@ -14,9 +15,60 @@ Duration longest_stop(const Member& member) {
   return member.has_hook ? member.grace + kShortestTier : own_grace(member);
 }
 
-Duration longest(const Tier& tier, Duration (*measure)(const Member&)) {
-  Duration most{};
-  for (const Member& member : tier.members) most = std::max(most, measure(member));
+// What a tier, or a step of a queue, would like.
+struct Need {
+  Duration grace{};
+  Duration with_hooks{};
+
+  static Need of(const Member& member) { return {own_grace(member), longest_stop(member)}; }
+  Need beside(const Need& other) const {
+    return {std::max(grace, other.grace), std::max(with_hooks, other.with_hooks)};
+  }
+};
+
+// The deadlines of steps that follow each other. If time is short, the later ones keep theirs.
+std::vector<Duration> share_time(const std::vector<Need>& needs, Duration usable) {
+  std::vector<Duration> times(needs.size(), kShortestTier);
+  Duration spare = usable - kShortestTier * std::ssize(needs);
+  // Every pod's grace comes before any hook's overrun.
+  for (const auto wanted : {&Need::grace, &Need::with_hooks}) {
+    for (std::size_t index = needs.size(); index-- > 0;) {
+      const Duration more = std::clamp(needs[index].*wanted - times[index], 0ns, spare);
+      times[index] += more;
+      spare -= more;
+    }
+  }
+  Duration deadline = spare;
+  for (Duration& time : times) time = deadline += time;
+  return times;
+}
+
+// Each is in the order of stopping. A member that waits for no other has one to itself.
+std::vector<std::vector<Member*>> queues_of(Tier& tier) {
+  std::vector<std::vector<Member*>> queues;
+  std::map<std::string_view, std::size_t> places;
+  for (Member& member : tier.members) {
+    const std::size_t place =
+        member.queue.empty() ? queues.size() : places.emplace(member.queue, queues.size()).first->second;
+    if (place == queues.size()) queues.emplace_back();
+    queues[place].push_back(&member);
+  }
+  for (auto& queue : queues) std::ranges::sort(queue, std::greater{}, &Member::ordinal);
+  return queues;
+}
+
+Need need_of(Tier& tier) {
+  Need most;
+  for (const auto& queue : queues_of(tier)) {
+    Need sum;
+    // No budget is longer, and a long queue must not overflow.
+    const auto add = [](Duration& total, Duration more) { total = std::min<Duration>(total + more, kLongestPeriod); };
+    for (const Member* member : queue) {
+      add(sum.grace, own_grace(*member));
+      add(sum.with_hooks, longest_stop(*member));
+    }
+    most = most.beside(sum);
+  }
   return most;
 }
 
@@ -46,18 +98,10 @@ std::vector<Tier> group(const Policy& policy, std::vector<Member> members, std::
 }
 
 void set_automatic_deadlines(std::vector<Tier>& tiers, Duration usable) {
-  std::vector<Duration> reserved(tiers.size(), kShortestTier);
-  Duration spare = usable - kShortestTier * std::ssize(tiers);
-  // Every pod's grace comes before any hook's overrun, and within each round the highest priority comes first.
-  for (const auto measure : {own_grace, longest_stop}) {
-    for (std::size_t index = tiers.size(); index-- > 0;) {
-      const Duration more = std::clamp(longest(tiers[index], measure) - reserved[index], 0ns, spare);
-      reserved[index] += more;
-      spare -= more;
-    }
-  }
-  Duration deadline = spare;
-  for (std::size_t index = 0; index < tiers.size(); ++index) tiers[index].deadline = deadline += reserved[index];
+  std::vector<Need> needs(tiers.size());
+  std::ranges::transform(tiers, needs.begin(), need_of);
+  const std::vector<Duration> deadlines = share_time(needs, usable);
+  for (std::size_t index = 0; index < tiers.size(); ++index) tiers[index].deadline = deadlines[index];
 }
 
 void set_explicit_deadlines(std::vector<Tier>& tiers, const Policy& policy, Duration usable) {
@@ -71,12 +115,34 @@ void set_explicit_deadlines(std::vector<Tier>& tiers, const Policy& policy, Dura
   }
 }
 
-void work_out_worst_case(std::vector<Tier>& tiers) {
+// Returns when it ends at the latest. Members too many for its time share the first step.
+Duration plan_queue(const std::vector<Member*>& queue, Duration start, Duration deadline) {
+  const auto steps = std::min(queue.size(), static_cast<std::size_t>((deadline - start) / kShortestTier));
+  const auto step_of = [&](std::size_t index) { return std::max(index + steps, queue.size()) - queue.size(); };
+  std::vector<Need> needs(steps);
+  for (std::size_t index = 0; index < queue.size(); ++index)
+    needs[step_of(index)] = needs[step_of(index)].beside(Need::of(*queue[index]));
+  const std::vector<Duration> deadlines = share_time(needs, deadline - start);
+  Duration step_start = start;
+  Duration end = start;
+  for (std::size_t index = 0; index < queue.size(); ++index) {
+    Member& member = *queue[index];
+    if (step_of(index) > 0) step_start = end;
+    member.deadline = start + deadlines[step_of(index)];
+    member.worst_start = step_start;
+    member.assured = std::min(own_grace(member), member.deadline - step_start);
+    end = std::max(end, std::min(step_start + longest_stop(member), member.deadline));
+  }
+  return end;
+}
+
+void plan_members(std::vector<Tier>& tiers) {
   Duration start{};
   for (Tier& tier : tiers) {
     tier.worst_start = start;
-    for (Member& member : tier.members) member.assured = std::min(own_grace(member), tier.deadline - start);
-    start = tier.worst_end = std::min(start + longest(tier, longest_stop), tier.deadline);
+    for (const auto& queue : queues_of(tier))
+      tier.worst_end = std::max(tier.worst_end, plan_queue(queue, start, tier.deadline));
+    start = tier.worst_end;
   }
 }
 
@@ -91,7 +157,7 @@ Plan make_plan(const Policy& policy, std::vector<Member> members) {
   } else {
     set_explicit_deadlines(plan.tiers, policy, usable);
   }
-  work_out_worst_case(plan.tiers);
+  plan_members(plan.tiers);
   return plan;
 }
 

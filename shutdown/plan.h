@@ -62,8 +62,14 @@ struct Member {
   Duration grace{};
   bool has_hook = false;
 
-  Duration assured{};  // Its time if every lower tier takes as long as it may.
+  std::string queue;  // Members of a tier that name the same one stop one at a time, the highest ordinal first.
+  std::int64_t ordinal = 0;
 
+  Duration deadline{};     // Its tier's, unless others come after it in its queue.
+  Duration worst_start{};  // If all before it take as long as they may,
+  Duration assured{};      // and the time that it then has.
+
+  std::optional<Instant> began;
   std::vector<Trace> traces;
   bool stopped = false;
 
@@ -75,7 +81,12 @@ struct Member {
     visit("priority", self.priority);
     visit("grace", self.grace);
     visit("hasHook", self.has_hook);
+    visit("queue", self.queue);
+    visit("ordinal", self.ordinal);
+    visit("deadline", self.deadline);
+    visit("worstStart", self.worst_start);
     visit("assured", self.assured);
+    visit("began", self.began);
     visit("traces", self.traces);
     visit("stopped", self.stopped);
   }

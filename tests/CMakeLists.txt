@@ -24,6 +24,10 @@ function(test_tier tier)
   gtest_discover_tests(${tier}_tests TEST_PREFIX ${tier}. DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${tier} ${ARGN})
 endfunction()
 
+# But for the simulators, which have a thousand stories to get through.
+file(GLOB simulators CONFIGURE_DEPENDS sim/simulated_*.cpp)
+set_source_files_properties(${simulators} PROPERTIES COMPILE_OPTIONS -O1)
+
 test_tier(unit TIMEOUT 120)
 test_tier(sim TIMEOUT 300)
 test_tier(process TIMEOUT 180)
@@ -35,5 +39,6 @@ add_executable(fake_logind support/fake_logind.cpp)
 target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
 add_dependencies(process_tests fake_logind)
 
-add_executable(bench bench/cluster.cpp bench/idle.cpp bench/latency.cpp bench/load.cpp bench/main.cpp)
+add_executable(bench bench/cluster.cpp bench/hand_over.cpp bench/idle.cpp bench/latency.cpp bench/load.cpp
+  bench/main.cpp bench/scale.cpp bench/simulated_agent.cpp)
 target_link_libraries(bench PRIVATE test_support)

@@ -26,6 +26,7 @@ class ContainerRun {
   std::shared_ptr<SideProcess> exec(const ExecRequest& request, const std::vector<UniqueFd>& streams);
   void stop(const StopRequest& request);
   void stop_with_own_grace();
+  void fence(Duration left) { runtime::fence(status_, monotonic_now(), left); }
   void child_exited(pid_t pid, int wait_status);
 
   // Does whatever is due, and returns when it next has something to do unprompted.

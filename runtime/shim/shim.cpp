@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <tuple>
+
 #include "base/unix_socket.h"
 #include "runtime/wire.h"
 
@@ -29,7 +31,11 @@ void Shim::run() {
       callers_.push_back({MessageSocket{std::move(connection)}});
     callers_.remove_if([this](Caller& caller) { return !serve(caller); });
     std::optional<Instant> wake;
-    for (auto& [name, container] : containers_) keep_earliest(wake, container.current->advance());
+    const auto left = fence_.check();
+    for (auto& [name, container] : containers_) {
+      if (left) container.current->fence(*left);
+      keep_earliest(wake, container.current->advance());
+    }
     set_urgent(false);
     report_changes();
     for (auto& [name, container] : containers_) container.current->release_sandbox();
@@ -47,7 +53,7 @@ void Shim::set_urgent(bool urgent) {
 }
 
 void Shim::wait(std::optional<Instant> until) {
-  std::vector<pollfd> entries{{listener_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
+  std::vector<pollfd> entries{{listener_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}, {fence_.fd(), POLLIN, 0}};
   if (agent_) entries.push_back({agent_->fd(), agent_->events(), 0});
   for (const Caller& caller : callers_) entries.push_back({caller.socket.fd(), POLLIN, 0});
   for (const auto& [name, container] : containers_) container.current->add_poll_entries(entries);
@@ -71,6 +77,7 @@ void Shim::read_signals() {
   int status = 0;
   for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
     for (auto& [name, container] : containers_) container.current->child_exited(pid, status);
+    fence_.child_exited(pid);
   }
 }
 
@@ -79,6 +86,8 @@ void Shim::read_requests() {
   while (const auto message = agent_->receive()) {
     ShimRequest request;
     if (!from_wire(*message, request)) continue;
+    // A guard that has died and cannot be replaced now is tried again at the next renewal.
+    if (request.renew) std::ignore = fence_.renew(*request.renew);
     if (request.start) start(std::move(*request.start));
     if (request.stop) {
       const auto found = containers_.find(request.stop->container);
@@ -139,6 +148,8 @@ void Shim::start(StartRequest request) {
     last = known->second.current->status();
     if (!last->finished_at || request.run <= last->run) return;
   }
+  if (const auto held = request.lease ? fence_.renew(*request.lease) : Result<void>{}; !held)
+    return report_failure(request.container, held.error());
   // Moved out, since the run keeps its request and has no use for the files.
   if (const auto prepared = prepare(std::exchange(request.storage, {})); !prepared)
     return report_failure(request.container, prepared.error());
@@ -146,10 +157,13 @@ void Shim::start(StartRequest request) {
   if (request.sandbox.message) reset_message_file(request.sandbox.message->source);
   auto sandbox = Sandbox::build(request.sandbox);
   if (!sandbox) return report_failure(request.container, sandbox.error());
+  // Last of all, since a mount can block for as long as the network is down.
+  if (fence_.check()) return agent_.value().send(to_wire(ShimReport{.fenced_starts = {request.container}}));
 
   Container& container = containers_[request.container];
   container.previous = std::move(last);
   container.current = std::make_unique<ContainerRun>(std::move(request), std::move(*sandbox), redactor_);
+  fence_.tether(container.current->status().container, container.current->status().pid);
 }
 
 Result<void> Shim::prepare(const VolumesRequest& request) {

@@ -8,6 +8,7 @@
 
 #include "base/message_socket.h"
 #include "runtime/shim/container_run.h"
+#include "runtime/shim/fence.h"
 #include "runtime/shim/volume_set.h"
 
 namespace podkeeper::runtime {
@@ -52,6 +53,7 @@ class Shim {
   std::list<Caller> callers_;
   Redactor redactor_;
   VolumeSet volumes_;
+  Fence fence_;
   std::map<std::string, Container> containers_;
   bool leaving_ = false;
   bool urgent_ = false;

@@ -23,6 +23,8 @@ Figures measure_idle();
 Figures measure_probes();
 Figures measure_validation();
 Figures measure_cluster();
+Figures measure_hand_over();
+Figures measure_scale();
 
 // One durable write of a record's size, then the C library's quickest spawn.
 double start_floor(const RealNode& node, const std::string& name);

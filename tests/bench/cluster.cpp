@@ -1,8 +1,7 @@
 #include <list>
 
-#include "api/node_protocol.h"
-#include "base/json_fields.h"
 #include "tests/bench/bench.h"
+#include "tests/bench/simulated_agent.h"
 #include "tests/support/real_cluster.h"
 
 namespace podkeeper::testing {
@@ -13,43 +12,6 @@ constexpr int kSimulatedNodes = 10;
 // What the real control plane, with its rate limits raised, takes on this kind of machine.
 constexpr double kRealBindMillis = 6500;
 
-// It reports every pod that it is given as running.
-class SimulatedAgent {
- public:
-  SimulatedAgent(EventLoop& loop, const api::Endpoint& endpoint, std::string name,
-                 std::function<void(std::size_t)> on_pods)
-      : name_{std::move(name)}, feed_{loop, endpoint}, requests_{loop, endpoint} {
-    feed_.send(
-        {.path = api::node_route(name_, "assignments")}, 10s, [](const auto&) {},
-        api::by_document([this, on_pods = std::move(on_pods)](const json::value& line) {
-          const auto pods = JsonView{line}["objects"].items();
-          for (const JsonView pod : pods) report_.pods.push_back({pod["metadata"]["uid"].string(), running_});
-          on_pods(pods.size());
-          if (!is_busy_) send();
-        }));
-  }
-
- private:
-  void send() {
-    is_busy_ = true;
-    requests_.send(api::json_request("POST", api::node_route(name_, "report"), to_json(report_)), 10s,
-                   [this](const auto& response) {
-                     must(api::document_of(response));
-                     is_busy_ = false;
-                     if (!report_.pods.empty()) send();
-                   });
-    report_.pods.clear();
-  }
-
-  std::string name_;
-  api::HttpClient feed_;
-  api::HttpClient requests_;
-  json::value running_ = from_yaml("{phase: Running, conditions: [{type: Ready, status: 'True'}]}");
-  api::NodeReport report_{
-      from_yaml("{allocatable: {cpu: 8, memory: 16Gi, pods: 110}, conditions: [{type: Ready, status: 'True'}]}")};
-  bool is_busy_ = false;
-};
-
 double bind_replicas() {
   RealCluster cluster{"", kOnDisk};
   cluster.start_coordinator();
@@ -58,7 +20,7 @@ double bind_replicas() {
   std::size_t bound = 0;
   std::list<SimulatedAgent> agents;
   for (int number = 0; number < kSimulatedNodes; ++number) {
-    agents.emplace_back(loop, endpoint, "n" + std::to_string(number), [&](std::size_t count) {
+    agents.emplace_back(loop, endpoint, "n" + std::to_string(number), [&](std::size_t count, std::size_t /*running*/) {
       bound += count;
       if (bound == kReplicas) loop.stop();
     });

@@ -9,6 +9,9 @@
 namespace podkeeper::testing {
 namespace {
 
+// For a report from a node, but not from its agent.
+constexpr const char* kLetInButOutOfStep = "409";
+
 class Access : public MachineTest {
  protected:
   json::value membership(const std::string& name) {
@@ -54,7 +57,7 @@ TEST_F(Access, TheCoordinatorIsUnprivilegedOnLoopbackAndServesNoStranger) {
                            "/podkeeper/v1/nodes/c/report", "/podkeeper/v1/kubeconfig"})
     EXPECT_EQ(status_of(as_node("b") + " -d {}", path), "403") << path;
   EXPECT_EQ(status_of(as_node("b") + " -XPUT -d {}", "/podkeeper/v1/nodes/b/directory"), "403");
-  EXPECT_EQ(status_of(as_node("b") + " -d {}", "/podkeeper/v1/nodes/b/report"), "200");
+  EXPECT_EQ(status_of(as_node("b") + " -d {}", "/podkeeper/v1/nodes/b/report"), kLetInButOutOfStep);
 }
 
 TEST_F(Access, ATokenExpiresPinsItsClusterAndTakesNobodysName) {
@@ -142,7 +145,7 @@ TEST_F(Access, BodiesHeadersConnectionsAndSlowWatchersHaveLimits) {
     return ::poll(&entry, 1, 0) > 0;
   };
   await("the oldest stranger to make way", [&] { return is_closed(idlers.front()); }, 20s);
-  EXPECT_EQ(status_of(as_node("b") + " -d {}", "/podkeeper/v1/nodes/b/report"), "200");
+  EXPECT_EQ(status_of(as_node("b") + " -d {}", "/podkeeper/v1/nodes/b/report"), kLetInButOutOfStep);
   EXPECT_THAT(node("b").agent_log(), Not(HasSubstr("no word")));
 
   const UniqueFd watcher = must(connect_unix(node().state() / "coordinator.sock"));

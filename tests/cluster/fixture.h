@@ -47,9 +47,11 @@ class KubectlTest : public MachineTest {
     if (!path_exists(build_dir() / "kubectl")) GTEST_SKIP() << "needs kubectl 1.34; see ./dev test";
     MachineTest::SetUp();
     if (IsSkipped()) return;
-    start("a b c");
+    start_cluster();
     write_text(node().path("kubeconfig"), node().output({"kubeconfig"}));
   }
+
+  virtual void start_cluster() { start("a b c"); }
 
   // `line` is for the shell.
   Argv command(const std::string& line) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/json_fields.h"
+#include "coordinator/briefing.h"
 #include "tests/sim/simulated_cluster.h"
 
 namespace podkeeper::testing {
@@ -179,11 +180,11 @@ TEST(NodeRights, ANodeLearnsOnlyWhatItsPodsNameAndChangesOnlyItsOwn) {
                                         {"1", failed, mirror("there-a")},
                                         {"2", json::object{}, mirror("bait-a")},
                                         {"3", failed, mirror("db-0")}}};
-  ASSERT_TRUE(take_report(cluster.registry(), "a", report, {}));
+  ASSERT_TRUE(take_report(cluster.registry(), "a", report));
 
   EXPECT_THAT(cluster.names(), ElementsAre("here", "there-a", "bait-a"));
   EXPECT_EQ(cluster.field("pod/there-a", "status.phase"), "Running");
-  const std::string told = to_text(to_json(coordinator::Briefing{"a"}.next(cluster.registry().cluster())));
+  const std::string told = to_text(to_json(coordinator::Briefing{"a", ""}.next(cluster.registry().cluster())));
   EXPECT_THAT(told, AllOf(HasSubstr(R"("kind":"Secret")"), Not(HasSubstr("theirs"))));
 }
 

@@ -5,7 +5,6 @@
 #include "tests/support/real_node.h"
 
 namespace podkeeper::testing {
-namespace {
 
 using coordinator::Item;
 
@@ -15,10 +14,10 @@ manifests::ObjectKey key_of(const std::string& object) {
   return {std::string{kind.name}, kind.namespaced ? "default" : "", parts.size() > 1 ? std::string{parts[1]} : ""};
 }
 
-}  // namespace
-
 SimulatedCluster::SimulatedCluster(const std::string& nodes)
-    : registry_{[this] { return now_; }, 1,
+    : registry_{{.node_grace = kLongestPeriod},
+                [this] { return now_; },
+                1,
                 [this](const coordinator::Change& change) {
                   control_.notice(change);
                   if (after_each_change) after_each_change();
@@ -35,7 +34,7 @@ void SimulatedCluster::report(const std::string& node, std::vector<api::PodRepor
   static const json::value kStatus =
       from_yaml("{allocatable: {cpu: 4, memory: 8Gi, pods: 100}, conditions: [{type: Ready, status: 'True'}]}");
   const auto receipt =
-      take_report(registry_, node, {kStatus, "/volumes", node == "c" ? "" : "/shared", {}, std::move(pods)}, settings_);
+      take_report(registry_, node, {kStatus, "/volumes", node == "c" ? "" : "/shared", {}, std::move(pods)});
   if (!receipt) throw std::runtime_error{receipt.error().message};
 }
 

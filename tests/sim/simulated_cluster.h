@@ -6,6 +6,9 @@
 
 namespace podkeeper::testing {
 
+// Of "sts/db"; "pods" gives one with no name.
+manifests::ObjectKey key_of(const std::string& object);
+
 // The real API, controllers and scheduler on a simulated clock, with nodes that do at once as they are told.
 // A pod with the image "broken" never gets ready.
 class SimulatedCluster {
@@ -47,9 +50,8 @@ class SimulatedCluster {
   void report(const std::string& node, std::vector<api::PodReport> pods);
 
   Moment now_{Instant{} + 1h, WallTime{} + 24h * 20000};
-  coordinator::Settings settings_{.node_grace = kLongestPeriod};
   coordinator::Registry registry_;
-  coordinator::ControlLoop control_{registry_, settings_};
+  coordinator::ControlLoop control_{registry_};
   std::set<std::string> stopping_;
   std::vector<std::string> timeline_;
 };

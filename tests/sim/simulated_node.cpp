@@ -13,7 +13,7 @@ namespace podkeeper::testing {
 
 using runtime::RunStatus;
 
-SimulatedNode::SimulatedNode(const std::string& settings) {
+SimulatedNode::SimulatedNode(const std::string& settings, std::string name) : name_{std::move(name)} {
   const agent::SettingsFile file = agent::parse_settings(settings);
   assert(!has_errors(file.diagnostics));
   settings_ = file.settings;
@@ -56,36 +56,65 @@ void SimulatedNode::advance(Duration duration) {
   const Instant end = now_ + duration;
   while (true) {
     step_agent();
-    std::optional<Instant> next = node_ ? node_->next_wake() : std::nullopt;
-    if (!future_.empty()) keep_earliest(next, future_.begin()->first);
-    if (!next || *next > end) break;
-    now_ = std::max(now_, *next);
+    const auto next = next_event();
+    if (!next || kEpoch + *next > end) break;
+    now_ = kEpoch + *next;
     if (!future_.empty() && future_.begin()->first <= now_) future_.extract(future_.begin()).mapped()();
   }
   now_ = end;
 }
 
+std::optional<Duration> SimulatedNode::next_event() const {
+  std::optional<Instant> next;
+  if (node_ && !is_frozen_) {
+    next = node_->has_work() ? now_ : node_->next_wake();
+    if (alarm_ > now_) keep_earliest(next, alarm_);
+  }
+  if (!future_.empty()) keep_earliest(next, future_.begin()->first);
+  return next ? std::optional{std::max(*next, now_) - kEpoch} : std::nullopt;
+}
+
+void SimulatedNode::tell_agent(std::function<void()> effect) {
+  if (!node_) return;
+  is_frozen_ ? while_frozen_.push_back(std::move(effect)) : effect();
+  advance(0s);
+}
+
+void SimulatedNode::thaw_agent() {
+  is_frozen_ = false;
+  // Its timers may be seen to before it reads what has piled up.
+  if (random_() % 2 == 0) step_agent();
+  for (const auto& effect : std::exchange(while_frozen_, {})) effect();
+  advance(0s);
+}
+
 void SimulatedNode::crash_agent() {
+  is_frozen_ = false;
+  while_frozen_.clear();
   node_.reset();
   ++agent_number_;
   for (auto& [uid, shim] : shims_) shim.connected = false;
 }
 
 void SimulatedNode::start_agent() {
+  if (std::exchange(is_off_, false)) booted_at_ = now_;
   node_ = std::make_unique<agent::Node>(agent::NodeFacts{.settings = settings_,
+                                                         .state = {"/state"},
+                                                         .name = name_,
                                                          .boot_id = std::to_string(boot_),
                                                          .enforces_cpu = true,
                                                          .enforces_memory = true,
                                                          .capacity = kCapacity},
                                         [this] { return "uid" + std::to_string(++uids_); });
   opened_ = false;
-  for (const auto& [uid, text] : stored_pods_) node_->restore(from_json<agent::Pod>(*parse_json(text)), moment());
+  for (const auto& [uid, record] : stored_pods_) node_->restore(from_json<agent::Pod>(record), moment());
   if (!stored_report_.empty()) node_->restore(from_json<shutdown::Report>(*parse_json(stored_report_)));
   for (const auto& [key, declaration] : directory_) node_->declare(key, declaration);
   // A shim whose pod was never recorded has run nothing, and the real agent dismisses it.
   std::erase_if(shims_, [this](const auto& entry) {
     return !stored_pods_.contains(entry.first) && entry.second.processes.empty();
   });
+  if (on_agent_start) on_agent_start();
   advance(0s);
 }
 
@@ -95,11 +124,17 @@ void SimulatedNode::kill_shim(const std::string& name) {
   advance(0s);
 }
 
-void SimulatedNode::reboot() {
+void SimulatedNode::power_off() {
   crash_agent();
   shims_.clear();
   future_.clear();
+  unsynced_.clear();
+  is_off_ = true;
   ++boot_;
+}
+
+void SimulatedNode::reboot() {
+  power_off();
   start_agent();
 }
 
@@ -116,17 +151,19 @@ void SimulatedNode::later(const std::string& queue, std::function<void()> effect
 
 void SimulatedNode::to_agent(const std::string& queue, std::function<void()> effect) {
   later(queue, [this, number = agent_number_, effect = std::move(effect)] {
-    if (number == agent_number_) effect();
+    if (number == agent_number_) is_frozen_ ? while_frozen_.push_back(effect) : effect();
   });
 }
 
 void SimulatedNode::step_agent() {
-  if (!node_) return;
+  if (!node_ || is_frozen_) return;
   if (!opened_ && !node_->is_adopting()) {
     opened_ = true;
     node_->open();
   }
-  for (const agent::Action& action : node_->step(moment())) perform(action);
+  const agent::Actions actions = node_->step(moment());
+  for (const agent::Action& action : actions) perform(action);
+  if (on_step) on_step(actions);
   if (!node_->take_report_changed()) return;
   to_agent("disk", [this] {
     if (!disk_full_) stored_report_ = to_text(to_json(*node_->shutdown_report()));
@@ -148,6 +185,7 @@ void SimulatedNode::perform(const agent::Action& action) {
   };
   const auto stop = [&](const agent::StopContainer& request) {
     to_shim(uid, [=, this, name = pod().spec.containers[request.container].name](Shim& shim) {
+      if (!shim.processes.contains(name)) return;
       RunStatus& status = shim.processes.at(name).status;
       if (status.run != request.run || status.finished_at) return;
       if (!status.stop) status.stop_began_at = now_;
@@ -162,14 +200,23 @@ void SimulatedNode::perform(const agent::Action& action) {
   };
   const auto save = [&](const agent::SavePod&) {
     to_agent("disk", [this, uid, revision = pod().revision] {
-      if (!disk_full_ && node_->pods().contains(uid)) stored_pods_[uid] = to_text(to_json(node_->pods().at(uid)));
+      if (!disk_full_ && node_->pods().contains(uid)) stored_pods_[uid] = to_json(node_->pods().at(uid));
       node_->pod_saved(uid, revision, disk_full_ ? Error{"No space left on device"} : Result<void>{}, moment());
     });
   };
-  std::visit(Overloaded{start, stop, save,
+  const auto extend = [&](const agent::RenewLease&) {
+    to_shim(uid, [this, uid, lease = pod().lease](Shim& shim) { renew(uid, shim, lease); });
+  };
+  const auto sync = [&](const agent::SyncVolumes&) {
+    to_agent("sync", [this, uid] {
+      if (!shims_.contains(uid) || !shims_[uid].is_running()) unsynced_.erase(uid);
+      node_->volumes_synced(uid, {}, moment());
+    });
+  };
+  std::visit(Overloaded{start, stop, save, extend, sync,
                         [&](const agent::LaunchShim&) {
                           assert(!shims_.contains(uid));
-                          shims_[uid] = {pod().spec.key.name};
+                          shims_[uid] = {.pod = pod().spec.key.name, .cpu = pod().spec.requests.cpu};
                           greet(uid);
                         },
                         [&](const agent::AdoptShim&) { greet(uid); },
@@ -185,15 +232,40 @@ void SimulatedNode::start_process(const std::string& uid, Shim& shim, const runt
   const std::string& name = request.container;
   const auto old = shim.processes.find(name);
   if (old != shim.processes.end() && (!old->second.status.finished_at || old->second.status.run >= request.run)) return;
+  if (request.lease) renew(uid, shim, request.lease->lease);
+  if (shim.lease && !shim.lease->allows_running(since_boot())) {
+    if (shim.connected)
+      to_agent("from " + uid, [this, uid, name] { node_->shim_reported(uid, {.fenced_starts = {name}}, moment()); });
+    return;
+  }
+  if (!request.sandbox.mounts.empty()) shim.folder = request.sandbox.mounts.front().source;
+  if (shim.folder.starts_with("/shared")) unsynced_.insert(uid);
   const auto previous = old == shim.processes.end() ? std::nullopt : std::optional{old->second.status};
   const auto own = programs_.find(shim.pod + "/" + name);
-  shim.processes[name] = {{.container = name, .run = request.run, .pid = 1, .started_at = now_},
-                          previous,
-                          own != programs_.end() ? own->second : programs_[shim.pod]};
+  shim.processes[name] = {
+      {.container = name, .run = request.run, .pid = 1, .started_at = now_},
+      previous,
+      own != programs_.end() ? own->second : programs_.try_emplace(shim.pod, usual_program).first->second};
   if (request.post_start) shim.processes[name].status.post_start = runtime::HookStatus{};
   note(shim.pod, name, "start");
   most_copies_ = std::max(most_copies_, copies_running(shim.pod));
   run_process(uid, name);
+}
+
+void SimulatedNode::renew(const std::string& uid, Shim& shim, const runtime::Lease& lease) {
+  if (!has_fence || (shim.lease && lease.ends_at <= shim.lease->ends_at)) return;
+  shim.lease = lease;
+  future_.emplace(booted_at_ + lease.stop_at, [this, uid] { enforce_lease(uid); });
+}
+
+void SimulatedNode::enforce_lease(const std::string& uid) {
+  const auto found = shims_.find(uid);
+  const auto lease = found == shims_.end() ? std::nullopt : found->second.lease;
+  if (!lease || lease->allows_running(since_boot())) return;
+  for (auto& [name, process] : found->second.processes) {
+    runtime::fence(process.status, now_, lease->kill_at() - since_boot());
+    run_process(uid, name);
+  }
 }
 
 void SimulatedNode::run_probe(const agent::Pod& pod, const agent::RunProbe& probe) {
@@ -219,6 +291,7 @@ void SimulatedNode::survey(const agent::Levels& levels, const std::map<std::stri
 void SimulatedNode::note(const std::string& pod, const std::string& container, const std::string& what) {
   const bool has_own_program = programs_.contains(pod + "/" + container);
   history_.emplace_back(pod, at(now(), has_own_program ? container + " " + what : what));
+  if (on_happening) on_happening(pod, what);
 }
 
 void SimulatedNode::greet(const std::string& uid) {
@@ -230,7 +303,7 @@ void SimulatedNode::greet(const std::string& uid) {
       if (process.previous) runs.push_back(*process.previous);
       runs.push_back(process.status);
     }
-    to_agent("from " + uid, [this, uid, runs] { node_->shim_reported(uid, runs, moment()); });
+    to_agent("from " + uid, [this, uid, runs] { node_->shim_reported(uid, {.runs = runs}, moment()); });
   });
 }
 
@@ -255,7 +328,8 @@ void SimulatedNode::run_process(const std::string& uid, const std::string& conta
     future_.emplace(*next, [this, uid, container] { run_process(uid, container); });
   }
   if (shim.connected)
-    to_agent("from " + uid, [this, uid, status = process.status] { node_->shim_reported(uid, {status}, moment()); });
+    to_agent("from " + uid,
+             [this, uid, status = process.status] { node_->shim_reported(uid, {.runs = {status}}, moment()); });
 }
 
 std::optional<Instant> SimulatedNode::next_change(const std::string& pod, Process& process) {
@@ -280,7 +354,7 @@ std::optional<Instant> SimulatedNode::next_change(const std::string& pod, Proces
       if (!status.killed_at) note(pod, status.container, "exit");
     } else if (std::holds_alternative<runtime::SendStopSignal>(step)) {
       status.signalled_at = now_;
-      note(pod, status.container, "SIGTERM");
+      note(pod, status.container, status.fenced ? "fenced" : "SIGTERM");
     } else if (std::holds_alternative<runtime::KillAll>(step)) {
       status.killed_at = now_;
       note(pod, status.container, "SIGKILL");
@@ -312,12 +386,32 @@ std::vector<Happening> SimulatedNode::timeline(const std::string& name) const {
   return found;
 }
 
+bool SimulatedNode::Shim::is_running() const {
+  return std::ranges::any_of(processes, [](const auto& process) { return !process.second.status.finished_at; });
+}
+
+std::vector<SimulatedNode::RunningPod> SimulatedNode::running_pods() const {
+  std::vector<RunningPod> found;
+  for (const auto& [uid, shim] : shims_) {
+    if (shim.is_running()) found.push_back({uid, shim.pod, shim.cpu, shim.folder});
+  }
+  return found;
+}
+
 int SimulatedNode::copies_running(const std::string& name) const {
-  return static_cast<int>(std::ranges::count_if(shims_, [&](const auto& entry) {
-    return entry.second.pod == name && std::ranges::any_of(entry.second.processes, [](const auto& process) {
-             return !process.second.status.finished_at;
-           });
-  }));
+  return static_cast<int>(std::ranges::count_if(
+      shims_, [&](const auto& entry) { return entry.second.pod == name && entry.second.is_running(); }));
+}
+
+const shutdown::Member* SimulatedNode::shutdown_member(const std::string& name) const {
+  if (!node_ || !node_->is_shutting_down()) return nullptr;
+  const shutdown::Report& report = *node_->shutdown_report();
+  for (const shutdown::Tier& tier : report.plan.tiers) {
+    const auto member = std::ranges::find(tier.members, name, &shutdown::Member::name);
+    const auto pod = member == tier.members.end() ? node_->pods().end() : node_->pods().find(member->id);
+    if (pod != node_->pods().end() && (!pod->second.stop || pod->second.stop->began >= report.began)) return &*member;
+  }
+  return nullptr;
 }
 
 std::vector<std::string> SimulatedNode::leftovers() const {

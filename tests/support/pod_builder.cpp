@@ -95,4 +95,15 @@ std::string exec_handler(const Argv& command) {
   return "exec: {command: " + to_text(json::array(command.begin(), command.end())) + "}";
 }
 
+std::string with_claim(const std::string& storage_class, const std::string& more) {
+  return "{volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: " + storage_class +
+         ", accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}], " + more + "}";
+}
+
+std::string with_failover(const std::string& set, const std::string& lease) {
+  json::value document = from_yaml(set);
+  object_at(object_at(document, "metadata"), "annotations")["podkeeper/failover-after"] = lease;
+  return to_text(document);
+}
+
 }  // namespace podkeeper::testing

@@ -55,5 +55,9 @@ std::string priority_class(const std::string& name, std::int64_t value, bool is_
 std::string config_map(const std::string& name, const std::string& data);
 std::string secret(const std::string& name, const std::string& data);
 std::string exec_handler(const Argv& command);
+// For the spec of a StatefulSet: a claim "data" of this class, and `more`.
+std::string with_claim(const std::string& storage_class, const std::string& more = "");
+// The set's manifest, with podkeeper/failover-after.
+std::string with_failover(const std::string& set, const std::string& lease);
 
 }  // namespace podkeeper::testing

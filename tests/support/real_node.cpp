@@ -39,6 +39,7 @@ void RealNode::configure(const std::string& settings) const {
 
 void RealNode::launch(Argv argv, Argv environment) {
   argv.insert(argv.end(), {"--node-name", node_name, "--cgroup-root", cgroup_setting()});
+  if (!network.empty()) argv.insert(argv.begin(), {"nsenter", "--net=" + network.native()});
   earlier_logs_ = agent_log();
   agent_.emplace(argv, std::move(environment));
   await("the agent to answer", [this] {

@@ -15,6 +15,7 @@ class RealNode {
   ~RealNode();
 
   std::string node_name = "node";
+  Path network;  // The namespace that its agent runs in, if not the test's.
 
   Path path(const Path& name) const { return folder_ / name; }
   Path manifests() const { return path("manifests"); }

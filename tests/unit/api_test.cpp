@@ -124,7 +124,8 @@ class StoreTest : public ::testing::Test {
   EventLoop loop;
   std::shared_ptr<FaultyDatabase> database = std::make_shared<FaultyDatabase>();
   std::vector<std::string> announced;
-  coordinator::Registry registry{Moment::now, 1, [this](const coordinator::Change& change) { store.notice(change); }};
+  coordinator::Registry registry{
+      {}, Moment::now, 1, [this](const coordinator::Change& change) { store.notice(change); }};
   coordinator::Store store{loop,
                            registry,
                            database,

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "api/node_protocol.h"
+#include "coordinator/cluster.h"
+#include "coordinator/refusal.h"
+
+namespace podkeeper::coordinator {
+
+// One stream of assignments: keeps track of what a node has been told of its pods and of what they name. No I/O.
+class Briefing {
+ public:
+  // No other stream, of this coordinator or any before it, may have had the name `stream`.
+  Briefing(std::string node, std::string stream) : node_{std::move(node)}, cursor_{std::move(stream)} {}
+
+  void notice(const Change& change);
+  // Everything at first, and then what has changed, if anything has.
+  std::optional<api::Assignments> next(const Cluster& cluster);
+  // Refuses a report that was overtaken by a new connection, and one from a node that this stream is not reaching.
+  Answer<void> check_heard(const api::Cursor& heard, Instant now);
+
+ private:
+  std::string node_;
+  api::Cursor cursor_;
+  std::optional<std::map<ObjectKey, ItemPtr>> told_;  // Null for what a pod names and does not exist.
+  std::int64_t awaited_line_ = 0;
+  Instant awaited_since_;
+  bool is_behind_ = true;
+};
+
+Refusal out_of_step();
+
+}  // namespace podkeeper::coordinator

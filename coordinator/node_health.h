@@ -1,0 +1,28 @@
+// What is known of whether a node is there, and what follows for its pods. All of it is derived from stored objects, so
+// a coordinator that dies halfway leaves nothing undone for good.
+#pragma once
+
+#include "coordinator/plan.h"
+
+namespace podkeeper::coordinator {
+
+inline constexpr std::string_view kUnreachableTaint = "node.kubernetes.io/unreachable";
+inline constexpr std::string_view kOutOfServiceTaint = "node.kubernetes.io/out-of-service";
+
+bool is_silent(const Item& node);
+// It may have fallen silent since.
+bool is_shutting_down(const Item& node);
+// On this coordinator's clock, and so never more than the time since it started.
+Duration silence_of(const Item& node, const World& world);
+// The silence after which a pod with this lease is surely dead.
+Duration silence_for_failover(Duration lease, const Settings& settings);
+
+// It runs on a node that is shutting down, and will end soon without being told to.
+bool is_leaving(const Item& pod, const Cluster& cluster);
+// A pod's conditions, such that it is not Ready while its node is not, and otherwise as the node last said.
+json::value conditions_on(const Item& node, JsonView conditions, WallTime now);
+
+// Whether pods that are leaving the node could be running elsewhere soon, as long as the coordinator stays.
+bool is_handing_over(const Item& node, const Cluster& cluster);
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,91 @@
+#include "coordinator/stateful_failover.h"
+
+#include <fmt/core.h>
+
+#include "coordinator/node_health.h"
+#include "coordinator/volumes.h"
+#include "manifests/failover.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+using manifests::kFailoverAnnotation;
+using manifests::kPinnedAnnotation;
+
+bool explain_placed(const Item& pod, const Item& node, const World& world, Plan& plan) {
+  if (node.is_ready() || pod.is_finished()) return false;
+  const auto say = [&](const char* reason, fmt::string_view text, const std::string& detail = "") {
+    plan.explain(reason, fmt::format(fmt::runtime(text), pod.key.name, node.key.name, detail));
+    return true;
+  };
+  if (const JsonView claim = pod.annotation(kPinnedAnnotation))
+    return say("AwaitingNode", "{0} waits for the node {1}, which holds the volume of its claim {2}", claim.string());
+  if (!is_silent(node))
+    return say("AwaitingStop", "{0} is replaced once the node {1}, which is shutting down, has stopped it");
+  if (const auto lease = manifests::lease_of(pod.document)) {
+    return say("AwaitingLease", "{0} moves once the node {1} has been silent for {2}, by when its lease has run out",
+               format_duration(silence_for_failover(*lease, world.settings)));
+  }
+  return say(
+      "AwaitingProof",
+      "{0} may still be running on the silent node {1}, so no second copy is started. If that machine is off, say "
+      "so: kubectl taint node {1} {2}=true:NoExecute, or kubectl delete node {1}. The pods of a set with the "
+      "annotation podkeeper/failover-after move by themselves",
+      std::string{kOutOfServiceTaint});
+}
+
+bool explain_unplaced(const Item& pod, const Cluster& cluster, Plan& plan) {
+  const JsonView scheduled = pod.condition("PodScheduled");
+  if (scheduled["reason"].text() != "Unschedulable") return false;
+  for (const ObjectKey& key : pod.claims()) {
+    const Item* claim = cluster.find(key);
+    const Item* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
+    const std::string_view home = volume != nullptr ? manifests::only_node_of(volume->document) : "";
+    if (const Item* node = cluster.find_node(std::string{home}); home.empty() || (node != nullptr && node->is_ready()))
+      continue;
+    plan.explain("AwaitingNode", fmt::format("{} waits for the node {}, which holds the volume of its claim {}",
+                                             pod.key.name, home, key.name));
+    return true;
+  }
+  plan.explain("AwaitingRoom", pod.key.name + " has no node to go to: " + scheduled["message"].string());
+  return true;
+}
+
+}  // namespace
+
+Result<std::optional<Duration>> lease_for(JsonView set, JsonView pod_spec, const Settings& settings) {
+  const JsonView own = set["metadata"]["annotations"][kFailoverAnnotation];
+  const auto lease = own ? parse_duration(own.text()) : settings.failover_after;
+  // A pod that names its node could not move.
+  if (!lease || !pod_spec["nodeName"].text().empty()) return std::optional<Duration>{};
+  const std::string fault = manifests::lease_fault(*lease, pod_spec, settings.renewal_period());
+  if (fault.empty()) return lease;
+  return Error{(own ? std::string{kFailoverAnnotation} : "the setting statefulFailoverAfter") + " " + fault};
+}
+
+bool explain_wait(const Item& pod, const World& world, Plan& plan) {
+  if (!pod.is_placed) return explain_unplaced(pod, world.cluster, plan);
+  const Item* node = world.cluster.find_node(pod.node);
+  return node != nullptr && explain_placed(pod, *node, world, plan);
+}
+
+void explain_leases(const Item& set, const Items& pods, const World& world, Plan& plan) {
+  const auto wanted = lease_for(set.document, set.spec()["template"]["spec"], world.settings);
+  if (!wanted)
+    return plan.explain("NoFailover",
+                        "New pods get no lease, and will not move by themselves: " + wanted.error().message);
+  const auto differs = [&](const Item* pod) {
+    return pod->is_active() && !pod->annotation(kPinnedAnnotation) && manifests::lease_of(pod->document) != *wanted;
+  };
+  // Otherwise a rollout is under way that will see to it.
+  const bool is_settled = set.status()["currentRevision"].text() == set.status()["updateRevision"].text();
+  if (is_settled && std::ranges::any_of(pods, differs)) {
+    plan.explain(
+        "LeaseOutdated",
+        "A pod keeps the lease that it was made with, or its lack of one; for the set's to apply, replace its pods: "
+        "kubectl rollout restart statefulset/" +
+            set.key.name);
+  }
+}
+
+}  // namespace podkeeper::coordinator

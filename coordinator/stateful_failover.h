@@ -1,0 +1,16 @@
+// The lease that a StatefulSet gives its pods, and what it tells its operator when their nodes go away.
+#pragma once
+
+#include "coordinator/plan.h"
+
+namespace podkeeper::coordinator {
+
+// For a new pod with this spec. An error if the set would have one that is too short for it.
+Result<std::optional<Duration>> lease_for(JsonView set, JsonView pod_spec, const Settings& settings);
+
+// Says so, if the pod is held up by a node or by the lack of one. True if it is.
+bool explain_wait(const Item& pod, const World& world, Plan& plan);
+// Says so, if its pods are not protected as the set asks.
+void explain_leases(const Item& set, const Items& pods, const World& world, Plan& plan);
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,234 @@
+// Seeded stories of a cluster in trouble, and then healed. SimulatedWorld holds them to its invariants.
+// PODKEEPER_SEED=N replays one, and PODKEEPER_SEEDS=COUNT runs that many from there.
+#include <gmock/gmock.h>
+
+#include "base/host.h"
+#include "tests/sim/simulated_world.h"
+
+namespace podkeeper::testing {
+namespace {
+
+using namespace ::testing;
+
+constexpr int kTroubles = 6;
+
+class Story {
+ public:
+  Story(unsigned seed, bool has_fence) : world_{{.seed = seed, .largest_drift = 5}} {
+    for (SimulatedMachine& machine : world_.machines()) {
+      machine.node().has_fence = has_fence;
+      // From a program that stops at once to one that has to be killed.
+      machine.node().usual_program.lingers = std::array<Duration, 3>{0s, 2s, kForever}.at(below(3));
+    }
+  }
+
+  // Throws at the first thing that is wrong.
+  void tell() {
+    set_up();
+    for (int count = 0; count < kTroubles; ++count) {
+      // Some come in the midst of what the one before set off.
+      world_.advance(world_.time().up_to(std::array<Duration, 4>{50ms, 3s, 30s, 45s}.at(below(4))));
+      below(4) == 0 ? trouble_cluster() : trouble(any_machine());
+    }
+    world_.advance(world_.time().up_to(45s));
+    heal();
+  }
+
+  const std::vector<std::string>& log() const { return log_; }
+  const std::vector<Happening>& history() const { return world_.history(); }
+
+ private:
+  int below(int limit) { return world_.time().below(limit); }
+  SimulatedMachine& any_machine() { return *std::next(world_.machines().begin(), below(3)); }
+  void note(const std::string& what) { log_.push_back(format_duration(world_.time().now()) + " " + what); }
+  // Most troubles pass by themselves, some before anything has been moved and some after.
+  void after_a_while(const std::string& what, std::function<void()> remedy) {
+    world_.time().after(world_.time().up_to(below(2) == 0 ? 25s : 90s), [this, what, remedy = std::move(remedy)] {
+      note(what);
+      remedy();
+    });
+  }
+
+  void set_up() {
+    const auto member = [](const char* name) {
+      return pod(name).grace(4s).with("resources", "{requests: {cpu: 1500m}}");
+    };
+    const auto keeper = [&](const char* name) {
+      return member(name).with("volumeMounts", "[{name: data, mountPath: /data}]");
+    };
+    static const std::string kLeased =
+        with_failover(keeper("db").in_set("StatefulSet", 2, with_claim("shared")), "20s");
+    static const std::array kOthers{
+        keeper("log").in_set("StatefulSet", 1, with_claim("shared", "podManagementPolicy: Parallel")),
+        // Its priority gets it back onto its node, whatever has moved there.
+        with_failover(
+            keeper("log").priority_class("system-cluster-critical").in_set("StatefulSet", 1, with_claim("local")),
+            "20s")};
+    static const std::string kStateless = member("web").in_set("ReplicaSet", 1);
+    for (const std::string& set : {kLeased, kOthers.at(below(2)), kStateless}) world_.apply(set);
+  }
+
+  void trouble(SimulatedMachine& machine) {
+    SimulatedNode& node = machine.node();
+    const auto begin = [&](const char* what) { note(machine.name() + ": " + what); };
+    const auto until_revived = [&] {
+      after_a_while(machine.name() + " is back", [&machine] { revive(machine.node()); });
+    };
+    switch (below(9)) {
+      case 0:
+      case 1:
+      case 2: {
+        const Cut cut =
+            std::array<Cut, 5>{{{}, {}, {true, false, false}, {false, true, true}, {false, false, true}}}.at(below(5));
+        begin(cut.requests ? "is not heard" : (cut.replies ? "hears nothing" : "has a stale feed"));
+        machine.cut(cut);
+        return after_a_while(machine.name() + " is reconnected", [&machine] { machine.mend(); });
+      }
+      case 3:
+        begin("agent frozen");
+        node.freeze_agent();
+        return until_revived();
+      case 4:
+        begin("agent killed");
+        node.crash_agent();
+        return until_revived();
+      case 5:
+        begin("power cut");
+        node.power_off();
+        give_proof_later(machine);
+        return until_revived();
+      case 6: begin("rebooted"); return node.reboot();
+      case 7: begin("shim killed"); return node.kill_shim("db-" + std::to_string(below(2)));
+      default:
+        if (!node.agent_runs()) return;
+        begin("shuts down");
+        node.shut_down();
+        if (below(2) == 0) return until_revived();
+        world_.time().after(world_.time().up_to(12s), [this, &machine] {
+          note(machine.name() + " is off");
+          machine.node().power_off();
+        });
+        return until_revived();
+    }
+  }
+
+  static void revive(SimulatedNode& node) {
+    node.thaw_agent();
+    if (!node.agent_runs()) node.start_agent();
+    node.cancel();
+  }
+
+  // The operator tells the truth, and the machine may yet come back without a network.
+  void give_proof_later(SimulatedMachine& machine) {
+    world_.time().after(20s + world_.time().up_to(10s), [this, &machine] {
+      const std::string node = "node/" + machine.name();
+      if (is_healed_ || !machine.node().is_off() || !world_.coordinator().is_up() || world_.find(node) == nullptr ||
+          world_.find(node)->condition("Ready")["status"].text() != "Unknown")
+        return;
+      static const json::value kTaint =
+          from_yaml("{spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}}");
+      note(machine.name() + " is declared dead");
+      below(2) == 0 ? world_.remove(node) : world_.patch(node, kTaint);
+      if (below(2) == 0) machine.cut();
+    });
+  }
+
+  void trouble_cluster() {
+    SimulatedCoordinator& coordinator = world_.coordinator();
+    const int choice = below(6);
+    if (choice < 2) {
+      note(choice == 0 ? "coordinator killed" : "coordinator paused");
+      choice == 0 ? coordinator.kill(below(2) == 0) : coordinator.pause();
+      return after_a_while("coordinator is back", [&coordinator] {
+        coordinator.start();
+        coordinator.resume();
+      });
+    }
+    if (!coordinator.is_up()) return;
+    if (choice < 4) {
+      const int replicas = 1 + below(3);
+      note("db scaled to " + std::to_string(replicas));
+      world_.patch("sts/db", {{"spec", {{"replicas", replicas}}}});
+    } else if (choice == 4) {
+      note("db restarted");
+      json::value change;
+      object_at(object_at(object_at(object_at(change, "spec"), "template"), "metadata"), "annotations")["at"] =
+          std::to_string(log_.size());
+      world_.patch("sts/db", change);
+    } else if (const std::string name = below(2) == 0 ? "pod/db-0" : "pod/log-0"; world_.find(name) != nullptr) {
+      note(name + " deleted");
+      world_.remove(name);
+    }
+  }
+
+  // Remedies and power-offs that are still due may come after the first round.
+  void heal() {
+    is_healed_ = true;
+    note("healing");
+    std::string unrest;
+    int quiet_rounds = 0;
+    for (int round = 0; round < 60 && quiet_rounds < 2; ++round) {
+      world_.coordinator().start();
+      world_.coordinator().resume();
+      for (SimulatedMachine& machine : world_.machines()) {
+        machine.mend();
+        revive(machine.node());
+        const coordinator::Item* node = world_.coordinator().cluster().find_node(machine.name());
+        if (node != nullptr && node->spec()["taints"].item_with("key", "node.kubernetes.io/out-of-service"))
+          world_.patch("node/" + machine.name(), {{"spec", {{"taints", nullptr}}}});
+      }
+      world_.advance(7s);
+      unrest = world_.unrest();
+      quiet_rounds = unrest.empty() ? quiet_rounds + 1 : 0;
+    }
+    if (!unrest.empty()) throw std::runtime_error{"it never converged: " + unrest};
+  }
+
+  SimulatedWorld world_;
+  std::vector<std::string> log_;
+  bool is_healed_ = false;
+};
+
+// Empty if all went well.
+std::string fault_in(unsigned seed, bool has_fence) {
+  Story story{seed, has_fence};
+  try {
+    story.tell();
+    return "";
+  } catch (const std::runtime_error& error) {
+    return "PODKEEPER_SEED=" + std::to_string(seed) + ": " + error.what() + "\n" + join(story.log(), "\n") + "\n" +
+           PrintToString(story.history().size() <= 30 ? story.history()
+                                                      : std::vector(story.history().end() - 30, story.history().end()));
+  }
+}
+
+TEST(Chaos, NoStoryBreaksAnInvariantAndEachConvergesOnceHealed) {
+  const auto chosen = parse_integer(environment_variable("PODKEEPER_SEED"));
+  const std::int64_t first = chosen.value_or(1);
+  const std::int64_t count = parse_integer(environment_variable("PODKEEPER_SEEDS")).value_or(chosen ? 1 : 1000);
+  int failures = 0;
+  for (std::int64_t seed = first; seed < first + count && failures < 3; ++seed) {
+    const std::string fault = fault_in(seed, true);
+    if (!fault.empty()) ADD_FAILURE() << fault;
+    failures += fault.empty() ? 0 : 1;
+  }
+}
+
+TEST(Chaos, WithoutTheFenceItFindsTheDoubleCopy) {
+  std::string fault;
+  for (unsigned seed = 1; seed <= 100 && fault.empty(); ++seed) fault = fault_in(seed, false);
+  EXPECT_THAT(fault, ContainsRegex("^PODKEEPER_SEED=[0-9]+: db-[0-9] runs twice"));
+}
+
+TEST(Chaos, ASeedAlwaysTellsTheSameStory) {
+  const auto history_of = [](unsigned seed) {
+    Story story{seed, true};
+    story.tell();
+    return story.history();
+  };
+  EXPECT_EQ(history_of(7), history_of(7));
+  EXPECT_NE(history_of(7), history_of(8));
+}
+
+}  // namespace
+}  // namespace podkeeper::testing

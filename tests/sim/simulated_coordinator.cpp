@@ -1,0 +1,132 @@
+#include "tests/sim/simulated_coordinator.h"
+
+#include "coordinator/node_reports.h"
+
+namespace podkeeper::testing {
+namespace {
+
+constexpr Duration kEpoch = 1h;
+constexpr Duration kLongestCommit = 20ms;
+
+Error no_connection() { return {"Connection refused"}; }
+
+}  // namespace
+
+SimulatedCoordinator::Process::Process(SimulatedCoordinator& host)
+    : registry{host.settings_, [&host] { return host.moment(); }, static_cast<std::uint64_t>(host.life_),
+               [&host](const coordinator::Change& change) { host.notice(change); }} {}
+
+SimulatedCoordinator::SimulatedCoordinator(SimulatedTime& time, const coordinator::Settings& settings, Drift drift)
+    : time_{time}, settings_{settings}, drift_{drift} {
+  start();
+}
+
+Moment SimulatedCoordinator::moment() const {
+  const Duration shown = kEpoch + drift_.shown_at(time_.now());
+  return {Instant{shown}, WallTime{shown}};
+}
+
+void SimulatedCoordinator::start() {
+  if (process_) return;
+  process_ = std::make_unique<Process>(*this);
+  for (const auto& [key, item] : disk_)
+    registry().restore(key, std::make_shared<const coordinator::Item>(item->document, moment().monotonic),
+                       disk_revision_);
+  registry().add_built_ins();
+  process_->control.notice_everything();
+}
+
+void SimulatedCoordinator::kill(bool says_goodbye) {
+  const std::unique_ptr<Process> dead = std::move(process_);
+  ++life_;
+  is_paused_ = false;
+  backlog_.clear();
+  if (!dead || !says_goodbye) return;
+  for (const auto& [node, feed] : dead->feeds) feed.listener(no_connection());
+}
+
+void SimulatedCoordinator::resume() {
+  is_paused_ = false;
+  // Its timers may well be seen to before the requests that have piled up.
+  if (process_ && time_.below(2) == 0) step();
+  for (const auto& work : std::exchange(backlog_, {})) work();
+}
+
+void SimulatedCoordinator::when_running(std::function<void()> work) {
+  is_paused_ ? backlog_.push_back(std::move(work)) : work();
+}
+
+void SimulatedCoordinator::notice(const coordinator::Change& change) {
+  process_->waiting.changes.push_back(change);
+  process_->control.notice(change);
+  process_->has_news = true;
+  if (const auto& key = change.item().key; key.kind == "Node" && !change.after) process_->feeds.erase(key.name);
+  for (auto& [node, feed] : process_->feeds) feed.briefing.notice(change);
+  if (on_change) on_change(change);
+}
+
+void SimulatedCoordinator::open_feed(const std::string& node, const Listener& listener) {
+  if (!process_) return listener(no_connection());
+  when_running([this, node, listener] {
+    // One that was deleted has been given a new token.
+    if (cluster().find_node(node) == nullptr) register_node(registry(), node, "");
+    if (const auto old = process_->feeds.extract(node)) old.mapped().listener(no_connection());
+    process_->feeds.emplace(node, Feed{{node, std::to_string(++streams_)}, listener});
+    process_->has_news = true;
+  });
+}
+
+void SimulatedCoordinator::report(const std::string& node, const api::NodeReport& report, const Replier& reply) {
+  if (!process_) return reply(no_connection());
+  if (is_paused_) return when_running([=, this] { this->report(node, report, reply); });
+  const auto feed = process_->feeds.find(node);
+  const bool is_in_step =
+      feed != process_->feeds.end() && feed->second.briefing.check_heard(report.heard, moment().monotonic);
+  const auto receipt = is_in_step ? take_report(registry(), node, report) : coordinator::out_of_step();
+  process_->waiting.messages.emplace_back(
+      [reply, receipt] { receipt ? reply(*receipt) : reply(Error{receipt.error().message}); });
+  process_->has_news = true;
+}
+
+std::optional<Duration> SimulatedCoordinator::next_event() const {
+  if (!is_up()) return std::nullopt;
+  const auto wake = process_->has_news ? Instant{} : process_->control.next_wake();
+  if (!wake) return std::nullopt;
+  return drift_.when_it_shows(std::clamp<Duration>(wake->time_since_epoch() - kEpoch, -1s, 24h));
+}
+
+void SimulatedCoordinator::step() {
+  process_->control.run();
+  for (auto& [node, feed] : process_->feeds) {
+    if (auto news = feed.briefing.next(cluster()))
+      process_->waiting.messages.emplace_back([listener = feed.listener, news = std::move(*news)] { listener(news); });
+  }
+  process_->has_news = false;
+  flush();
+}
+
+void SimulatedCoordinator::flush() {
+  const Batch& waiting = process_->waiting;
+  if (process_->is_writing || (waiting.changes.empty() && waiting.messages.empty())) return;
+  process_->is_writing = true;
+  const auto batch = std::make_shared<Batch>(std::exchange(process_->waiting, {}));
+  const Duration takes = time_.up_to(kLongestCommit);
+  // A process that dies between the two has made changes of which nobody was told.
+  time_.after(takes / 2, [this, batch, life = life_] {
+    if (life != life_) return;
+    for (const coordinator::Change& change : batch->changes) {
+      change.after ? void(disk_[change.after->key] = change.after) : void(disk_.erase(change.before->key));
+      disk_revision_ = change.revision;
+    }
+  });
+  time_.after(takes, [this, batch, life = life_] {
+    if (life != life_) return;
+    when_running([this, batch] {
+      for (const auto& message : batch->messages) message();
+      process_->is_writing = false;
+      process_->has_news = true;
+    });
+  });
+}
+
+}  // namespace podkeeper::testing

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "coordinator/briefing.h"
+#include "coordinator/control_loop.h"
+#include "tests/sim/simulated_time.h"
+
+namespace podkeeper::testing {
+
+// The real registry, controllers, scheduler and dealings with nodes, in a make-believe process over a make-believe
+// disk. As in the real one, nothing is told before it is durable.
+class SimulatedCoordinator {
+ public:
+  using Listener = std::function<void(const Result<api::Assignments>&)>;
+  using Replier = std::function<void(const Result<api::Receipt>&)>;
+
+  SimulatedCoordinator(SimulatedTime& time, const coordinator::Settings& settings, Drift drift);
+
+  void start();
+  // Without a goodbye, its connections just fall silent.
+  void kill(bool says_goodbye = true);
+  void pause() { is_paused_ = true; }
+  void resume();
+  void put_on_disk(const coordinator::ItemPtr& item) { disk_[item->key] = item; }
+  bool is_up() const { return process_ && !is_paused_; }
+
+  void open_feed(const std::string& node, const Listener& listener);
+  void report(const std::string& node, const api::NodeReport& report, const Replier& reply);
+
+  // Only while it has been started. After a write, it has a step to take.
+  coordinator::Registry& registry() { return process_->registry; }
+  const coordinator::Cluster& cluster() const { return process_->registry.cluster(); }
+  std::optional<Duration> next_event() const;
+  void step();
+
+  std::function<void(const coordinator::Change&)> on_change;
+
+ private:
+  struct Feed {
+    coordinator::Briefing briefing;
+    Listener listener;
+  };
+
+  struct Batch {
+    std::vector<coordinator::Change> changes;
+    std::vector<std::function<void()>> messages;
+  };
+
+  struct Process {
+    explicit Process(SimulatedCoordinator& host);
+
+    coordinator::Registry registry;
+    coordinator::ControlLoop control{registry};
+    std::map<std::string, Feed> feeds;
+    Batch waiting;
+    bool is_writing = false;
+    bool has_news = true;
+  };
+
+  Moment moment() const;
+  void notice(const coordinator::Change& change);
+  void when_running(std::function<void()> work);
+  void flush();
+
+  SimulatedTime& time_;
+  coordinator::Settings settings_;
+  Drift drift_;
+  std::unique_ptr<Process> process_;
+  std::map<coordinator::ObjectKey, coordinator::ItemPtr> disk_;
+  std::int64_t disk_revision_ = 0;
+  std::vector<std::function<void()>> backlog_;
+  int life_ = 0;
+  int streams_ = 0;
+  bool is_paused_ = false;
+};
+
+}  // namespace podkeeper::testing
