@@ -81,6 +81,7 @@ void Reporter::take_receipt(const api::Receipt& receipt) {
 
 void Reporter::take_back(const api::NodeReport& report) {
   renew_at_ = Instant{};
+  told_conditions_.reset();
   for (const api::PodReport& pod : report.pods) {
     changed_.insert(pod.uid);
     told_events_until_.erase(pod.uid);
@@ -140,7 +141,9 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
   const bool renewal = renew_at_ && *renew_at_ <= now;
   if (!renewal && !has_news()) return std::nullopt;
   const NodeFacts& facts = node_.facts();
-  api::NodeReport report{node_status(), facts.state.claimed_volumes(), facts.settings.shared_volume_root};
+  api::NodeReport report;
+  if (told_conditions_ != conditions() || node_.is_shutting_down())
+    report = {node_status(), facts.state.claimed_volumes(), facts.settings.shared_volume_root};
   const auto listed_before = std::exchange(listed_, {});
   for (const auto& [key, pod] : node_.visible_pods()) {
     if (pod->assigned) continue;

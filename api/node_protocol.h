@@ -135,7 +135,7 @@ struct PodReport {
 };
 
 struct NodeReport {
-  json::value status;
+  json::value status;  // Null if it is Ready, and these three are as last told on this stream.
   std::string volume_root;
   std::string shared_volume_root;
   std::vector<std::string> own_pods;      // The uid of every pod from its directory.

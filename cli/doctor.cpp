@@ -135,7 +135,9 @@ Outcome doctor(const Arguments& arguments) {
 
   check_kernel(findings);
   check_cgroups(node);
-  if (const auto shim = agent::find_program("podkeeper-shim"); !shim) findings.fail(shim.error().message, "");
+  for (const char* name : {"podkeeper-shim", "podkeeper-coordinator"}) {
+    if (const auto program = agent::find_program(name); !program) findings.fail(program.error().message, "");
+  }
   if (!has_errors(file.diagnostics)) Findings::fine("the settings are valid");
   for (const manifests::Diagnostic& diagnostic : file.diagnostics) {
     findings.file_problem({arguments.config, diagnostic}, "Mend the file, and run `systemctl restart podkeeper`.");

@@ -94,7 +94,8 @@ std::string node_mismatch(const Item& pod, const Item& node) {
   return label_mismatch(pod, node);
 }
 
-Neighbours::Neighbours(const Item& pod, const Cluster& cluster) : pod_{pod}, cluster_{cluster} {
+Neighbours::Neighbours(const Item& pod, const Cluster& cluster)
+    : pod_{pod}, cluster_{cluster}, liked_nodes_{pod.spec()["affinity"]["nodeAffinity"][kPreferred].items()} {
   for (const auto& [field, demand] :
        {std::pair{"podAffinity", Demand::kNear}, std::pair{"podAntiAffinity", Demand::kApart}}) {
     const JsonView affinity = pod.spec()["affinity"][field];
@@ -145,7 +146,7 @@ void Neighbours::add_spread(JsonView constraint) {
             .largest_skew = constraint["maxSkew"].integer().value_or(1),
             .fewest_domains = constraint["minDomains"].integer().value_or(0),
             .concerns_itself = concerns(constraint, pod_, pod_)};
-  for (const Item* node : cluster_.list("Node")) {
+  for (const Item* node : cluster_.nodes()) {
     if (!node->labels()[rule.topology_key] ||
         (constraint["nodeAffinityPolicy"].text() != "Ignore" && !label_mismatch(pod_, *node).empty()) ||
         (constraint["nodeTaintsPolicy"].text() == "Honor" && !taint_mismatch(pod_, *node).empty()))
@@ -181,7 +182,7 @@ std::string Neighbours::mismatch(const Item& node, const std::set<const Item*>& 
 
 std::int64_t Neighbours::preference(const Item& node) const {
   std::int64_t sum = 0;
-  for (const JsonView term : pod_.spec()["affinity"]["nodeAffinity"][kPreferred].items())
+  for (const JsonView term : liked_nodes_)
     sum += meets_term(term["preference"], node) ? term["weight"].integer().value_or(0) : 0;
   for (const Rule& rule : rules_) {
     const auto found = rule.by_domain.find(node.labels()[rule.topology_key].string());

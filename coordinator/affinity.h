@@ -47,6 +47,7 @@ class Neighbours {
 
   const Item& pod_;
   const Cluster& cluster_;
+  std::vector<JsonView> liked_nodes_;  // The terms of its preferred node affinity.
   std::vector<Rule> rules_;
 };
 

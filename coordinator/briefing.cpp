@@ -20,19 +20,15 @@ void find_references(JsonView part, const std::string& space, std::set<ObjectKey
   }
 }
 
-std::set<ObjectKey> needs_of(const std::string& node, const Cluster& cluster) {
-  std::set<ObjectKey> keys;
-  for (const Item* pod : cluster.pods_on(node)) {
-    if (pod->is_mirror() || !pod->is_placed) continue;
-    keys.insert(pod->key);
-    if (pod->is_finished()) continue;
-    for (const char* list : {"initContainers", "containers", "volumes"})
-      find_references(pod->spec()[list], pod->key.space, keys);
-    for (const ObjectKey& key : pod->claims()) {
-      keys.insert(key);
-      if (const Item* claim = cluster.find(key))
-        keys.insert({"PersistentVolume", "", claim->spec()["volumeName"].string()});
-    }
+std::set<ObjectKey> needs_of(const Item& pod, const Cluster& cluster) {
+  std::set<ObjectKey> keys{pod.key};
+  if (pod.is_finished()) return keys;
+  for (const char* list : {"initContainers", "containers", "volumes"})
+    find_references(pod.spec()[list], pod.key.space, keys);
+  for (const ObjectKey& key : pod.claims()) {
+    keys.insert(key);
+    if (const Item* claim = cluster.find(key))
+      keys.insert({"PersistentVolume", "", claim->spec()["volumeName"].string()});
   }
   return keys;
 }
@@ -42,23 +38,43 @@ std::set<ObjectKey> needs_of(const std::string& node, const Cluster& cluster) {
 Refusal out_of_step() { return {409, "the node is not following its current stream of assignments"}; }
 
 void Briefing::notice(const Change& change) {
-  if (is_behind_) return;
   const Item& item = change.item();
-  is_behind_ = ((item.node == node_ && !item.is_mirror()) || told_->contains(item.key)) && change.is_essential();
+  const bool concerns_it =
+      item.key.kind == "Pod" ? item.node == node_ && !item.is_mirror() : entries_.contains(item.key);
+  if (concerns_it && change.is_essential()) changed_.insert(item.key);
+}
+
+void Briefing::count_needs(const ObjectKey& pod, const Cluster& cluster) {
+  for (const ObjectKey& key : needs_[pod]) --entries_[key].users;
+  changed_.merge(needs_.extract(pod).mapped());
+  const Item* item = cluster.find(pod);
+  if (item == nullptr || item->node != node_ || item->is_mirror() || !item->is_placed) return;
+  for (const ObjectKey& key : needs_[pod] = needs_of(*item, cluster)) {
+    ++entries_[key].users;
+    changed_.insert(key);
+  }
 }
 
 std::optional<api::Assignments> Briefing::next(const Cluster& cluster) {
-  if (!std::exchange(is_behind_, false)) return std::nullopt;
-  api::Assignments news{.is_whole = !told_};
-  auto earlier = std::exchange(told_, std::map<ObjectKey, ItemPtr>{}).value_or(std::map<ObjectKey, ItemPtr>{});
-  for (const ObjectKey& key : needs_of(node_, cluster)) {
-    const Change change{std::move(earlier[key]), (*told_)[key] = cluster.share(key)};
+  api::Assignments news{.is_whole = cursor_.line == 0};
+  if (!news.is_whole && changed_.empty()) return std::nullopt;
+  std::set<ObjectKey> pods;
+  for (const Item* pod : news.is_whole ? cluster.pods_on(node_) : Items{}) pods.insert(pod->key);
+  for (const ObjectKey& key : changed_) {
+    if (key.kind == "Pod") pods.insert(key);
+    // It may name another volume now.
+    for (const Item* user : key.kind == "PersistentVolumeClaim" ? cluster.pods_using(key) : Items{})
+      pods.insert(user->key);
+  }
+  for (const ObjectKey& pod : pods) count_needs(pod, cluster);
+
+  for (const ObjectKey& key : std::exchange(changed_, {})) {
+    Entry& entry = entries_[key];
+    const Change change{std::move(entry.told), entry.told = entry.users > 0 ? cluster.share(key) : nullptr};
+    if (entry.users == 0) entries_.erase(key);
     if (change.before && (!change.after || change.before->uid != change.after->uid)) news.removed.push_back(key);
     if (change.after && change.before != change.after && change.is_essential())
       news.objects.push_back(change.after->document);
-  }
-  for (const auto& [key, item] : earlier) {
-    if (item) news.removed.push_back(key);
   }
   std::ranges::stable_partition(news.objects, [](JsonView object) { return object["kind"].text() != "Pod"; });
   if (!news.is_whole && news.objects.empty() && news.removed.empty()) return std::nullopt;

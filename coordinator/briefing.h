@@ -19,12 +19,20 @@ class Briefing {
   Answer<void> check_heard(const api::Cursor& heard, Instant now);
 
  private:
+  struct Entry {
+    ItemPtr told;  // Null for what a pod names and does not exist.
+    int users = 0;
+  };
+
+  void count_needs(const ObjectKey& pod, const Cluster& cluster);
+
   std::string node_;
   api::Cursor cursor_;
-  std::optional<std::map<ObjectKey, ItemPtr>> told_;  // Null for what a pod names and does not exist.
+  std::map<ObjectKey, Entry> entries_;
+  std::map<ObjectKey, std::set<ObjectKey>> needs_;  // By pod, which is one of them.
+  std::set<ObjectKey> changed_;
   std::int64_t awaited_line_ = 0;
   Instant awaited_since_;
-  bool is_behind_ = true;
 };
 
 Refusal out_of_step();

@@ -12,6 +12,7 @@ std::set<std::string> tags_of(const Item& item) {
   std::set<std::string> tags{"uid " + item.uid};
   for (const JsonView owner : item.metadata()["ownerReferences"].items()) tags.insert("owner " + owner["uid"].string());
   if (!item.controller()) tags.insert("free " + item.key.kind + " " + item.key.space);
+  if (item.key.kind == "Node") tags.insert("node");
   if (item.key.kind != "Pod") return tags;
   if (!item.node.empty()) tags.insert("on " + item.node);
   if (item.is_finished()) return tags;
@@ -30,7 +31,10 @@ std::set<std::string> tags_of(const Item& item) {
 
 Item::Item(json::value content, Instant now)
     : document(std::move(content)), key{ObjectKey::of(document)}, uid{metadata()["uid"].string()}, stored_at{now} {
-  if (key.kind == "Node") allocatable = Resources::of(status()["allocatable"]);
+  if (key.kind == "Node") {
+    allocatable = Resources::of(status()["allocatable"]);
+    is_tainted = static_cast<bool>(spec()["taints"]);
+  }
   if (key.kind != "Pod") return;
   node = spec()["nodeName"].text();
   is_placed = !node.empty() && (is_mirror() || condition("PodScheduled")["status"].text() == "True");

@@ -49,7 +49,8 @@ struct Item {
   bool is_placed = false;  // Its node may be told of it. One that names its own node is vetted first.
   Resources requests;
   std::vector<manifests::HostPort> ports;
-  Resources allocatable;  // Of a node.
+  Resources allocatable;  // These two are of nodes.
+  bool is_tainted = false;
 };
 
 using ItemPtr = std::shared_ptr<const Item>;
@@ -70,7 +71,7 @@ struct Change {
 struct NodeLoad {
   Resources requested;
   std::int64_t pods = 0;
-  std::map<std::string, std::int64_t, std::less<>> active_by_controller;
+  std::unordered_map<std::string, std::int64_t> active_by_controller;
 };
 
 class Cluster {
@@ -84,6 +85,7 @@ class Cluster {
 
   Items dependents(std::string_view uid, std::string_view kind = "") const;
   Items without_controller(const std::string& kind, const std::string& space) const;
+  Items nodes() const { return tagged("node"); }
   Items pods_on(const std::string& node) const { return tagged("on " + node); }
   Items pods_with_ports_on(const std::string& node) const { return tagged("ports " + node); }
   Items pods_nominated_to(const std::string& node) const { return tagged("nominated " + node); }

@@ -137,7 +137,7 @@ void ControlLoop::notice_node(const Change& change) {
   };
   const bool has_turned = readiness(change.before) != readiness(change.after);
   // Whether a silent node's pods are evicted depends on how many others are silent.
-  for (const Item* other : has_turned ? cluster.list("Node") : Items{}) {
+  for (const Item* other : has_turned ? cluster.nodes() : Items{}) {
     if (is_silent(*other)) mark(other);
   }
   for (const Item* pod : has_turned || change.is_essential() ? cluster.pods_on(change.item().key.name) : Items{}) {

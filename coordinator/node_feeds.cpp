@@ -18,13 +18,12 @@ void NodeFeeds::close(const std::string& node) {
 
 void NodeFeeds::notice(const Change& change) {
   const ObjectKey& key = change.item().key;
-  if (key.kind == "Event" || key.kind == "Lease") return;
   if (key.kind == "Node" && !change.after) close(key.name);
   if (key.kind == "Pod") {
     if (const auto own = feeds_.find(change.item().node); own != feeds_.end()) own->second.briefing.notice(change);
-    return;
+  } else if (key.kind == "ConfigMap" || key.kind == "Secret" || key.kind.starts_with("PersistentVolume")) {
+    for (auto& [node, feed] : feeds_) feed.briefing.notice(change);
   }
-  for (auto& [node, feed] : feeds_) feed.briefing.notice(change);
 }
 
 Answer<void> NodeFeeds::check_heard(const std::string& node, const api::Cursor& heard) {

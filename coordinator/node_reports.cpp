@@ -1,6 +1,7 @@
 #include "coordinator/node_reports.h"
 
 #include "coordinator/admission.h"
+#include "coordinator/briefing.h"
 #include "coordinator/node_health.h"
 #include "coordinator/pod_sets.h"
 #include "coordinator/volumes.h"
@@ -17,7 +18,7 @@ json::value restamped(JsonView reported, JsonView said, const Item& old, WallTim
   for (const JsonView entry : said.items()) {
     const Condition condition{entry["type"].string(), entry["status"].string(), entry["reason"].string(),
                               entry["message"].string()};
-    conditions = with_condition(conditions, condition, now);
+    set_condition(conditions, condition, now);
   }
   // A pod from a directory lives on after a node shutdown.
   if (old.is_mirror() && !reported["conditions"].item_with("type", "DisruptionTarget"))
@@ -93,6 +94,8 @@ void take_pod_report(Registry& registry, const Item& node, const api::PodReport&
 
 Answer<void> update_node(Registry& registry, const Item& node, const api::NodeReport& report) {
   const JsonView status = report.status;
+  // One that returns from silence thus tells everything again.
+  if (!status) return node.is_ready() ? Answer<void>{} : out_of_step();
   auto updated = admit_status(restamped(status, status["conditions"], node, registry.now().wall), node);
   if (!updated) return updated.error();
   json::value changes;

@@ -8,7 +8,7 @@ namespace {
 
 // It is then likelier that the coordinator is cut off than that they are dead. Those that said goodbye do not count.
 bool are_most_nodes_silent(const Cluster& cluster) {
-  Items nodes = cluster.list("Node");
+  Items nodes = cluster.nodes();
   std::erase_if(nodes, [](const Item* node) { return is_shutting_down(*node); });
   return 2 * std::ranges::count_if(nodes, [](const Item* node) { return is_silent(*node); }) > std::ssize(nodes);
 }

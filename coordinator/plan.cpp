@@ -6,19 +6,26 @@ namespace podkeeper::coordinator {
 
 WallTime time_in(JsonView stamp) { return parse_rfc3339(stamp.text()).value_or(WallTime{}); }
 
-json::array with_condition(JsonView conditions, const Condition& condition, WallTime now) {
-  const JsonView old = conditions.item_with("type", condition.type);
-  json::object entry{{"type", condition.type}, {"status", condition.status}};
+void set_condition(json::value& conditions, const Condition& condition, WallTime now) {
+  json::array& list = conditions.is_array() ? conditions.get_array() : conditions.emplace_array();
+  auto* const found = std::ranges::find(list, condition.type, [](JsonView entry) { return entry["type"].text(); });
+  json::value& place = found != list.end() ? *found : list.emplace_back(nullptr);
+  const JsonView old = place;
+  json::object entry;
+  entry["type"] = condition.type;
+  entry["status"] = condition.status;
   entry["lastTransitionTime"] = old["status"].text() == condition.status && old["lastTransitionTime"]
                                     ? old["lastTransitionTime"].string()
                                     : format_rfc3339(now);
   if (!condition.reason.empty()) entry["reason"] = condition.reason;
   if (!condition.message.empty()) entry["message"] = condition.message;
-  json::array list;
-  for (const JsonView other : conditions.items())
-    list.push_back(other["type"].text() == condition.type ? entry : other.value());
-  if (!old) list.push_back(std::move(entry));
-  return list;
+  place = std::move(entry);
+}
+
+json::array with_condition(JsonView conditions, const Condition& condition, WallTime now) {
+  json::value list = conditions.value();
+  set_condition(list, condition, now);
+  return std::move(list.get_array());
 }
 
 json::array without_condition(JsonView conditions, std::string_view type) {

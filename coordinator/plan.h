@@ -24,6 +24,7 @@ struct Condition {
 
 // The list with this one in it, which keeps its time unless its status changes.
 json::array with_condition(JsonView conditions, const Condition& condition, WallTime now);
+void set_condition(json::value& conditions, const Condition& condition, WallTime now);
 json::array without_condition(JsonView conditions, std::string_view type);
 WallTime time_in(JsonView stamp);
 

@@ -54,7 +54,7 @@ class Placement {
   // The lowest is best. What the manifest asks for comes first, then keeping replicas apart, then free room.
   auto cost(const Item& node) const {
     const NodeLoad& load = cluster_.load(node.key.name);
-    const auto disliked = std::ranges::count_if(node.spec()["taints"].items(),
+    const auto disliked = std::ranges::count_if((node.is_tainted ? node.spec()["taints"] : JsonView{}).items(),
                                                 [this](JsonView taint) { return !toleration_of(pod_, taint); });
     const auto siblings = load.active_by_controller.find(set_);
     // A pod that requests nothing still uses something.
@@ -100,7 +100,7 @@ class Placement {
   const Item& pod_;
   const Cluster& cluster_;
   Neighbours neighbours_;
-  std::string_view set_;
+  std::string set_;
   std::string_view nominated_;
 };
 
@@ -166,7 +166,7 @@ Plan schedule(const Item& pod, const World& world) {
     return plan;
   }
   const Placement placement{pod, world.cluster};
-  const Items nodes = world.cluster.list("Node");
+  const Items nodes = world.cluster.nodes();
   if (const Item* best = placement.best_of(nodes)) {
     const Item& node = *best;
     plan = std::move(*plan_volumes(pod, node, world.cluster));

@@ -51,3 +51,10 @@
 # The coordinator's: the silence after which a node is Unknown, and how long a node's certificate lasts unrenewed.
 #nodeMonitorGracePeriod: 20s
 #nodeCertificateLifetime: 8760h
+
+# The coordinator's: how long after that a node's ReplicaSet pods are replaced.
+#podEvictionTimeout: 40s
+
+# The coordinator's: StatefulSet pods leave a node that has been silent for this long. None by default, since they then
+# also stop whenever the coordinator is down. See failures.md.
+#statefulFailoverAfter: 120s

@@ -30,6 +30,9 @@ set_source_files_properties(${simulators} PROPERTIES COMPILE_OPTIONS -O1)
 
 test_tier(unit TIMEOUT 120)
 test_tier(sim TIMEOUT 300)
+# The linker keeps the first copy that it meets of an inline function, and the tests' copies are unoptimised.
+target_link_options(sim_tests PRIVATE "LINKER:--whole-archive,$<TARGET_FILE:podkeeper_coordinator>,\
+$<TARGET_FILE:podkeeper_agent>,$<TARGET_FILE:podkeeper_manifests>,$<TARGET_FILE:podkeeper_base>,--no-whole-archive")
 test_tier(process TIMEOUT 180)
 test_tier(cluster TIMEOUT 240)
 test_tier(guest TIMEOUT 900 PROCESSORS 2)

@@ -64,7 +64,7 @@ void SimulatedAgent::send() {
         on_pods_(0, count);
         if (!report_.pods.empty()) send();
       });
-  report_.pods.clear();
+  report_ = {.heard = report_.heard};
 }
 
 }  // namespace podkeeper::testing

@@ -90,8 +90,8 @@ TEST_F(Container, NoDescendantSurvivesItsMainProcessOrItsPod) {
 
 TEST_F(Container, RunsWithoutRootOrCgroupsAndSaysWhatIsNotEnforced) {
   const std::string folder = node->path("").native();
-  shell("cp " + built("podkeeper") + " " + built("podkeeper-shim") + " " + built("puppet") + " " + folder +
-        "; chown -R nobody " + folder);
+  shell("cp " + built("podkeeper") + " " + built("podkeeper-shim") + " " + built("podkeeper-coordinator") + " " +
+        built("puppet") + " " + folder + "; chown -R nobody " + folder);
   const std::string puppet = folder + "puppet " + folder + "journal ";
   node->write(
       PodBuilder{"limited", sh(puppet + "child & " + puppet + "main")}.with("resources", "{limits: {memory: 64Mi}}"));

@@ -66,6 +66,8 @@ class Story {
             "20s")};
     static const std::string kStateless = member("web").in_set("ReplicaSet", 1);
     for (const std::string& set : {kLeased, kOthers.at(below(2)), kStateless}) world_.apply(set);
+    // Until the operator has had an answer.
+    world_.advance(45ms);
   }
 
   void trouble(SimulatedMachine& machine) {

@@ -44,6 +44,26 @@ TEST(AutomaticPlan, TheLowestPrioritiesAreCutFirstButNotBelowTwoSeconds) {
   EXPECT_FALSE(plan.tiers[2].members[0].cut_short());
 }
 
+// As "NAME START+ASSURED", for the pods db-0 and up of one set, with 30 s of grace each, and one pod beside them.
+std::vector<std::string> plan_for_set(int replicas, Duration budget) {
+  std::vector<shutdown::Member> members{{.id = "web", .name = "web", .grace = 30s}};
+  for (int ordinal = 0; ordinal < replicas; ++ordinal) {
+    const std::string name = "db-" + std::to_string(ordinal);
+    members.push_back({.id = name, .name = name, .grace = 30s, .queue = "db", .ordinal = ordinal});
+  }
+  const shutdown::Plan plan = shutdown::make_plan({budget}, members);
+  std::vector<std::string> found;
+  for (const shutdown::Member& member : plan.tiers.at(0).members)
+    found.push_back(member.name + " " + format_duration(member.worst_start) + "+" + format_duration(member.assured));
+  return found;
+}
+
+TEST(AutomaticPlan, OfAStatefulSetTheLowestOrdinalGoesLastAndKeepsItsTime) {
+  EXPECT_THAT(plan_for_set(3, 120s), ElementsAre("db-0 60s+30s", "db-1 30s+30s", "db-2 0s+30s", "web 0s+30s"));
+  EXPECT_THAT(plan_for_set(3, 41s), ElementsAre("db-0 10s+30s", "db-1 2s+8s", "db-2 0s+2s", "web 0s+30s"));
+  EXPECT_THAT(plan_for_set(3, 6s), ElementsAre("db-0 2s+3s", "db-1 0s+2s", "db-2 0s+2s", "web 0s+5s"));
+}
+
 TEST(AutomaticPlan, AHookMayUseTheWholeGraceWhenThereIsRoom) {
   SimulatedNode node;
   node.run(pod("db").grace(10s).pre_stop({"hook"}), kHangsEverywhere);
