@@ -35,9 +35,11 @@ ClusterLink::ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directo
       on_news_{std::move(on_news)} {
   const Path folder = node_.facts().state.assigned_objects();
   for (const std::string& name : list_directory(folder).value_or({})) {
-    const json::value stored = read_state_file(folder / name).value_or({});
-    if (name.ends_with(".json")) node_.restore_assigned(JsonView{stored}["object"]);
-    cached_[folder / name] = short_hash(to_text(JsonView{stored}["object"].value()));
+    const auto stored = name.ends_with(".json") ? read_state_file(folder / name) : json::value{};
+    if (!stored) log::warn(stored.error().message + "; a pod that needs it waits for the coordinator");
+    const JsonView object = stored ? JsonView{*stored}["object"] : JsonView{};
+    if (object) node_.restore_assigned(object);
+    cached_[folder / name] = short_hash(to_text(object.value()));
   }
   if (memberships_.any()) {
     directory_.note_no_cluster(

@@ -78,6 +78,7 @@ void Node::open() {
 
 void Node::shim_reported(const std::string& uid, const runtime::ShimReport& report, Moment now) {
   Pod& pod = touch(uid);
+  if (pod.shim == ShimState::kAwaited && report.leaving) pod.doubt();
   if (pod.shim == ShimState::kAwaited) observe_shim_found(pod, report.runs, facts_.settings.longest_back_off, now);
   // The agent that admitted it died before it wrote that down.
   if (!pod.admitted && !report.runs.empty()) admit(pod, now);
@@ -96,6 +97,8 @@ bool Node::probe_finished(const std::string& uid, const RunProbe& probe, const P
 
 void Node::shim_gone(const std::string& uid, Moment now) {
   Pod& pod = touch(uid);
+  // The agent before may have let it go and reported the pod's end, with no room on the disk to record that.
+  if (pod.shim == ShimState::kAwaited) pod.doubt();
   if (pod.shim == ShimState::kAwaited && open_)
     set_fault(pod, "FailedCreatePodSandBox", {"the shim exited at once"}, now);
   observe_shim_gone(pod, facts_.settings.longest_back_off, now);

@@ -31,11 +31,10 @@ void Node::volumes_synced(const std::string& uid, const Result<void>& result, Mo
   if (!pods_.contains(uid)) return;
   Pod& pod = touch(uid);
   pod.is_syncing = false;
-  if (result) return;
+  pod.sync_due_at = now.monotonic + (result ? 0s : kSyncRetryDelay);
+  if (result) return pod.sync_trouble.clear();
   pod.has_unsynced_writes = true;
-  pod.sync_retry_at = now.monotonic + kSyncRetryDelay;
-  const std::string message = "Its stop is not confirmed until its writes are safe: " + result.error().message;
-  pod.note_again(message, {now.wall, true, "FailedSync", message});
+  pod.note_sync_trouble(result.error().message, now.wall);
 }
 
 bool Node::is_syncing() const {

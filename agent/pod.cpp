@@ -65,8 +65,14 @@ std::vector<std::string> Pod::cgroup_paths(const std::string& prefix) const {
 }
 
 void Pod::doubt() {
+  if (!is_movable()) return;
   is_confirmed = awaits_confirmation = false;
   ++revision;
+}
+
+void Pod::note_sync_trouble(const std::string& cause, WallTime now) {
+  const std::string message = "Its stop is not confirmed until its writes are safe: " + cause;
+  if (std::exchange(sync_trouble, message) != message) note({now, true, "FailedSync", message});
 }
 
 void Pod::note(Event event) {

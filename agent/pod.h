@@ -172,7 +172,8 @@ struct Pod {
   bool is_syncing = false;
   bool awaits_confirmation = false;  // By the receipt for the report that is on its way.
   bool lease_is_new = false;
-  Instant sync_retry_at;
+  Instant sync_due_at;  // To be over or, after a failure, to be tried again.
+  std::string sync_trouble;
   runtime::Lease lease;  // The latest that this agent has got; the shim may have had a later one from the agent before.
   std::optional<Instant> starting_since;  // These two are for the metrics.
   std::optional<Instant> stopping_since;
@@ -207,6 +208,7 @@ struct Pod {
   std::vector<std::string> cgroup_paths(const std::string& prefix) const;
   // It starts nothing more until the coordinator has been asked anew.
   void doubt();
+  void note_sync_trouble(const std::string& cause, WallTime now);
   void note(Event event);
   // Counts it as one more of the event with the `earlier` message, which is not worth a log line or a write.
   void note_again(const std::string& earlier, Event event);

@@ -223,6 +223,7 @@ void revive(Pod& pod) {
     container.quick_exits = 0;
   }
   pod.doubt();
+  ++pod.revision;
 }
 
 std::string termination_reason(const RunStatus& run) {

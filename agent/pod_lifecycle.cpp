@@ -14,6 +14,7 @@ using runtime::StopTimes;
 
 // A shim blocked on a dead disk keeps no deadline; this long after one, the agent kills for it.
 constexpr Duration kStuckShimDelay = 250ms;
+constexpr Duration kSlowSync = 5s;
 
 StopTimes stop_times(const StopOrder& order, const PodSpec& pod, const ContainerSpec& container, bool waits_its_turn) {
   const Instant grace_ends = order.began + order.grace.value_or(pod.grace);
@@ -107,14 +108,18 @@ void update_volumes(Pod& pod, const Surroundings& around, Moment now, Actions& a
 }
 
 // So that whoever has the volumes next finds all that was written. A container that only restarts is not worth it.
-void sync_volumes(Pod& pod, const Surroundings& around, Instant now, Actions& actions, PodOutlook& outlook) {
+void sync_volumes(Pod& pod, const Surroundings& around, Moment now, Actions& actions, PodOutlook& outlook) {
   const bool may_move = pod.stop || pod.retired || pod.finished() || (!pod.is_confirmed && pod.is_movable());
-  if (!pod.has_unsynced_writes || !may_move || pod.may_have_processes() || pod.is_syncing) return;
-  if (pod.sync_retry_at > now) return keep_earliest(outlook.wake, pod.sync_retry_at);
+  if (pod.is_synced() || !may_move || pod.may_have_processes()) return;
+  if (pod.sync_due_at > now.monotonic) return keep_earliest(outlook.wake, pod.sync_due_at);
+  if (pod.is_syncing) return pod.note_sync_trouble("its volumes are taking long to sync", now.wall);
   std::vector<Path> folders = shared_folders(pod, around);
   pod.has_unsynced_writes = false;
-  pod.is_syncing = !folders.empty();
-  if (pod.is_syncing) actions.push_back({pod.uid, SyncVolumes{std::move(folders)}});
+  if (folders.empty()) return;
+  pod.is_syncing = true;
+  pod.sync_due_at = now.monotonic + kSlowSync;
+  keep_earliest(outlook.wake, pod.sync_due_at);
+  actions.push_back({pod.uid, SyncVolumes{std::move(folders)}});
 }
 
 // The shim's memory of exit codes is given up only once they are on disk, or no longer matter.
@@ -150,7 +155,7 @@ PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& act
   if (pod.admitted && !pod.stop && !pod.hold && !pod.retired && !pod.finished() && node_is_able)
     start_containers(pod, around, now, actions, outlook);
   if (!pod.hold && !pod.retired) update_volumes(pod, around, now, actions);
-  sync_volumes(pod, around, now.monotonic, actions, outlook);
+  sync_volumes(pod, around, now, actions, outlook);
   if (pod.shim == ShimState::kPresent && std::exchange(pod.lease_is_new, false))
     actions.push_back({pod.uid, RenewLease{}});
   if (is_done_with_shim(pod)) {

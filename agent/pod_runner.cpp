@@ -1,6 +1,7 @@
 #include "agent/pod_runner.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "agent/shim_requests.h"
 #include "base/json_fields.h"
@@ -122,6 +123,10 @@ void PodRunner::sync(const std::string& uid, const std::vector<Path>& folders) {
       .first->second.run(
           [folders]() -> Result<void> {
             for (const Path& path : folders) {
+              // A socket or a device has nothing to sync, and to open it could have effects.
+              if (struct stat info{};
+                  ::stat(path.c_str(), &info) == 0 && !S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
+                continue;
               const auto folder = open_file(path, O_RDONLY | O_NONBLOCK);
               if (!folder && folder.error().code != ENOENT) return folder.error();
               if (folder && ::syncfs(folder->get()) != 0) return os_error("sync", path);

@@ -137,6 +137,16 @@ api::PodReport Reporter::report_on(const Pod& pod) {
   return report;
 }
 
+// All but that it has ended.
+api::PodReport Reporter::report_on_sync(const Pod& pod) {
+  api::PodReport report = report_on(pod);
+  json::object& status = report.status.as_object();
+  status["phase"] = "Running";
+  status["reason"] = api::kUnsyncedReason;
+  status["message"] = repair_utf8(pod.sync_trouble);
+  return report;
+}
+
 std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) {
   const bool renewal = renew_at_ && *renew_at_ <= now;
   if (!renewal && !has_news()) return std::nullopt;
@@ -167,7 +177,12 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
     }
     const Pod& pod = found->second;
     if (!pod.assigned && !listed_.contains(uid)) return true;
-    if (size > kFullReport || !may_tell(pod)) return false;
+    if (size > kFullReport) return false;
+    if (!may_tell(pod)) {
+      if (!pod.sync_trouble.empty() && pod.events.back().time > told_events_until_[uid])
+        report.pods.push_back(report_on_sync(pod));
+      return false;
+    }
     if (pod.gone) deleted_.erase(uid);
     const std::size_t added = to_text(to_json(report.pods.emplace_back(report_on(pod)))).size();
     // One huge manifest must not cost the node its voice.

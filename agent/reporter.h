@@ -31,6 +31,7 @@ class Reporter {
   Duration renewal_period(const api::Receipt& receipt) const;
   bool may_tell(const Pod& pod);
   api::PodReport report_on(const Pod& pod);
+  api::PodReport report_on_sync(const Pod& pod);
 
   Node& node_;
   std::set<std::string> changed_;  // By uid, as are the rest.

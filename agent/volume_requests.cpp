@@ -186,17 +186,22 @@ bool lacks_file(const PodVolumes& resolved, std::string_view name, const std::st
   });
 }
 
-}  // namespace
-
-PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around) {
+std::vector<JsonView> mounted_volumes(const Pod& pod) {
   std::set<std::string_view> mounted;
   for (const JsonView container : containers_of(pod.manifest.document)) {
     for (const JsonView mount : container["volumeMounts"].items()) mounted.insert(mount["name"].text());
   }
+  std::vector<JsonView> volumes = JsonView{pod.manifest.document}["spec"]["volumes"].items();
+  std::erase_if(volumes, [&](JsonView volume) { return !mounted.contains(volume["name"].text()); });
+  return volumes;
+}
+
+}  // namespace
+
+PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around) {
   PodVolumes resolved;
   Gathered gathered;
-  for (const JsonView written : JsonView{pod.manifest.document}["spec"]["volumes"].items()) {
-    if (!mounted.contains(written["name"].text())) continue;
+  for (const JsonView written : mounted_volumes(pod)) {
     if (auto volume = resolve_volume(written, pod, around, gathered)) {
       resolved.request.volumes.push_back(std::move(*volume));
     } else if (resolved.missing.empty()) {
@@ -246,7 +251,7 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
 
 std::vector<Path> shared_folders(const Pod& pod, const Surroundings& around) {
   std::vector<Path> folders;
-  for (const JsonView written : JsonView{pod.manifest.document}["spec"]["volumes"].items()) {
+  for (const JsonView written : mounted_volumes(pod)) {
     const JsonView claim = written["persistentVolumeClaim"];
     if (!claim || claim["readOnly"].is_true()) continue;
     Gathered ignored;

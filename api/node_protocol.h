@@ -22,9 +22,10 @@ inline std::string node_route(const std::string& node, std::string_view route) {
   return std::string{kOwnRoutes} + "nodes/" + node + "/" + std::string{route};
 }
 
-// Why a node is not Ready, why it refuses a pod, and why a movable pod has not started yet.
+// In a status: why a node is not Ready or refuses a pod, why a pod has not started, and why its end is not told yet.
 inline constexpr const char* kShutdownReason = "NodeShutdown";
 inline constexpr const char* kUnconfirmedReason = "AwaitingCoordinator";
+inline constexpr const char* kUnsyncedReason = "AwaitingSync";
 
 // On the listing of a pod from a node's directory: the uid that its node knows it by, and its file.
 inline constexpr std::string_view kMirrorAnnotation = "kubernetes.io/config.mirror";

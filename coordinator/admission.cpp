@@ -3,6 +3,7 @@
 #include "api/node_protocol.h"
 #include "base/base64.h"
 #include "coordinator/immutability.h"
+#include "coordinator/node_health.h"
 #include "coordinator/stateful_failover.h"
 #include "manifests/failover.h"
 #include "manifests/patch.h"
@@ -124,7 +125,8 @@ void complete(json::object& object, const ObjectKey& key, const Kind& kind, Wall
     object_at(object_at(object, "metadata"), "labels")["kubernetes.io/metadata.name"] = key.name;
   if (key.kind != "Node" || !object_at(object, "spec").contains("taints")) return;
   for (json::value& taint : array_at(object_at(object, "spec"), "taints")) {
-    if (JsonView{taint}["effect"].text() == "NoExecute") taint.as_object().emplace("timeAdded", format_rfc3339(now));
+    if (JsonView{taint}["effect"].text() == "NoExecute" || JsonView{taint}["key"].text() == kOutOfServiceTaint)
+      taint.as_object().emplace("timeAdded", format_rfc3339(now));
   }
 }
 

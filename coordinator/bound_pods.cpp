@@ -45,7 +45,7 @@ void follow_taints(const Item& pod, const Item& node, const World& world, Plan& 
 
 // Why the pod cannot be running on its silent node any more; or nothing.
 std::string proof_of_death(const Item& pod, const Item& node, const World& world, Plan& plan) {
-  const JsonView taint = node.spec()["taints"].item_with("key", kOutOfServiceTaint);
+  const JsonView taint = out_of_service_taint(node, world.cluster);
   if (taint && (pod.is_deleting() || !toleration_of(pod, taint))) return "the node has been declared out of service";
   const auto lease = manifests::lease_of(pod.document);
   if (!lease) return "";
@@ -74,7 +74,9 @@ Plan vet(const Item& pod, const Item& node, const World& world) {
     return plan;
   };
   for (const JsonView taint : node.spec()["taints"].items()) {
-    if (node.is_ready() && taint["effect"].text() == "NoExecute" && !tolerates(pod, taint))
+    // That one is about to be taken off a node that has returned.
+    if (node.is_ready() && taint["effect"].text() == "NoExecute" && !tolerates(pod, taint) &&
+        taint["key"].text() != kUnreachableTaint)
       return refuse("TaintToleration", "The node has the taint " + describe_taint(taint));
   }
   for (const Item* other : world.cluster.pods_nominated_to(node.key.name)) {

@@ -70,7 +70,8 @@ std::optional<api::Assignments> Briefing::next(const Cluster& cluster) {
 
   for (const ObjectKey& key : std::exchange(changed_, {})) {
     Entry& entry = entries_[key];
-    const Change change{std::move(entry.told), entry.told = entry.users > 0 ? cluster.share(key) : nullptr};
+    const Change change{entry.told, entry.users > 0 ? cluster.share(key) : nullptr};
+    entry.told = change.after;
     if (entry.users == 0) entries_.erase(key);
     if (change.before && (!change.after || change.before->uid != change.after->uid)) news.removed.push_back(key);
     if (change.after && change.before != change.after && change.is_essential())

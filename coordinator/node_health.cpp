@@ -10,6 +10,11 @@ namespace {
 
 constexpr const char* kNodeNotReady = "NodeNotReady";
 
+const Item& last_word_of(const Item& node, const Cluster& cluster) {
+  const Item* lease = cluster.find({"Lease", kLeaseNamespace, node.key.name});
+  return lease != nullptr ? *lease : node;
+}
+
 bool is_on_ready_node(const Item& pod, const Cluster& cluster) {
   const Item* node = cluster.find_node(pod.node);
   return pod.is_placed && node != nullptr && node->is_ready();
@@ -39,8 +44,17 @@ bool is_silent(const Item& node) { return node.condition("Ready")["status"].text
 bool is_shutting_down(const Item& node) { return node.condition("Ready")["reason"].text() == api::kShutdownReason; }
 
 Duration silence_of(const Item& node, const World& world) {
-  const Item* lease = world.cluster.find({"Lease", kLeaseNamespace, node.key.name});
-  return world.now.monotonic - (lease != nullptr ? lease : &node)->stored_at;
+  return world.now.monotonic - last_word_of(node, world.cluster).stored_at;
+}
+
+JsonView out_of_service_taint(const Item& node, const Cluster& cluster) {
+  for (const JsonView taint : node.spec()["taints"].items()) {
+    // Its stamp was rounded down to the second.
+    if (taint["key"].text() == kOutOfServiceTaint && taint["effect"].text() != "PreferNoSchedule" &&
+        time_in(taint["timeAdded"]) + 1s > time_in(last_word_of(node, cluster).spec()["renewTime"]))
+      return taint;
+  }
+  return {};
 }
 
 // The margin is for a node's clock that runs slow, and for a large process to die.

@@ -14,6 +14,8 @@ bool is_silent(const Item& node);
 bool is_shutting_down(const Item& node);
 // On this coordinator's clock, and so never more than the time since it started.
 Duration silence_of(const Item& node, const World& world);
+// If it has been given one since it was last heard from.
+JsonView out_of_service_taint(const Item& node, const Cluster& cluster);
 // The silence after which a pod with this lease is surely dead.
 Duration silence_for_failover(Duration lease, const Settings& settings);
 

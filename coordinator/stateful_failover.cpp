@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/node_protocol.h"
 #include "coordinator/node_health.h"
 #include "coordinator/volumes.h"
 #include "manifests/failover.h"
@@ -13,11 +14,13 @@ using manifests::kFailoverAnnotation;
 using manifests::kPinnedAnnotation;
 
 bool explain_placed(const Item& pod, const Item& node, const World& world, Plan& plan) {
-  if (node.is_ready() || pod.is_finished()) return false;
   const auto say = [&](const char* reason, fmt::string_view text, const std::string& detail = "") {
     plan.explain(reason, fmt::format(fmt::runtime(text), pod.key.name, node.key.name, detail));
     return true;
   };
+  if (pod.status()["reason"].text() == api::kUnsyncedReason && !is_silent(node))
+    return say(api::kUnsyncedReason, "{0} has ended on the node {1}. {2}", pod.status()["message"].string());
+  if (node.is_ready() || pod.is_finished()) return false;
   if (const JsonView claim = pod.annotation(kPinnedAnnotation))
     return say("AwaitingNode", "{0} waits for the node {1}, which holds the volume of its claim {2}", claim.string());
   if (!is_silent(node))
@@ -26,12 +29,13 @@ bool explain_placed(const Item& pod, const Item& node, const World& world, Plan&
     return say("AwaitingLease", "{0} moves once the node {1} has been silent for {2}, by when its lease has run out",
                format_duration(silence_for_failover(*lease, world.settings)));
   }
-  return say(
-      "AwaitingProof",
-      "{0} may still be running on the silent node {1}, so no second copy is started. If that machine is off, say "
-      "so: kubectl taint node {1} {2}=true:NoExecute, or kubectl delete node {1}. The pods of a set with the "
-      "annotation podkeeper/failover-after move by themselves",
-      std::string{kOutOfServiceTaint});
+  // One from before the node's last report proves nothing.
+  const bool has_old_taint = static_cast<bool>(node.spec()["taints"].item_with("key", kOutOfServiceTaint));
+  return say("AwaitingProof",
+             "{0} may still be running on the silent node {1}, so no second copy is started. If that machine is off, "
+             "say so: kubectl taint node {1} {2}, or kubectl delete node {1}. The pods of a set with the annotation "
+             "podkeeper/failover-after move by themselves",
+             std::string{kOutOfServiceTaint} + "=true:NoExecute" + (has_old_taint ? " --overwrite" : ""));
 }
 
 bool explain_unplaced(const Item& pod, const Cluster& cluster, Plan& plan) {

@@ -203,6 +203,26 @@ TEST_F(Failover, WithoutALeaseItWaitsForProofAndTheRebootedNodeDoesNotReviveIt) 
   expect_one_writer_at_a_time_and_no_line_lost();
 }
 
+TEST_F(Failover, AClaimOnASocketHoldsUpNoStop) {
+  const std::string storage = "storageClassName: '', accessModes: [ReadWriteOnce]";
+  apply(fmt::format(R"(apiVersion: v1
+kind: PersistentVolume
+metadata: {{name: socket}}
+spec: {{{0}, capacity: {{storage: 1}}, hostPath: {{type: Socket, path: {1}}}}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {{name: socket}}
+spec: {{{0}, resources: {{requests: {{storage: 1}}}}}})",
+                    storage, (node().state() / "metrics.sock").native()));
+  run_on_b({cluster->pod("web")
+                .spec("volumes", "[{name: socket, persistentVolumeClaim: {claimName: socket}}]")
+                .with("volumeMounts", "[{name: socket, mountPath: /run/socket}]")
+                .yaml()},
+           "1");
+  EXPECT_EQ(attempt("delete pod web --timeout=30s").code, 0);
+}
+
 TEST_F(Failover, DeletingASilentNodeIsProofToo) {
   run_on_b({writer()}, "1");
   cut_power("b");

@@ -76,7 +76,7 @@ class Story {
     const auto until_revived = [&] {
       after_a_while(machine.name() + " is back", [&machine] { revive(machine.node()); });
     };
-    switch (below(9)) {
+    switch (below(12)) {
       case 0:
       case 1:
       case 2: {
@@ -100,7 +100,17 @@ class Story {
         give_proof_later(machine);
         return until_revived();
       case 6: begin("rebooted"); return node.reboot();
-      case 7: begin("shim killed"); return node.kill_shim("db-" + std::to_string(below(2)));
+      case 7:
+        for (const auto& pod : node.running_pods()) {
+          begin((pod.name + " crashes, or its shim does").c_str());
+          below(2) == 0 ? node.crash_pod(pod.name) : node.kill_shim(pod.name);
+        }
+        return;
+      case 8:
+        begin("syncs fail");
+        node.syncs_fail = true;
+        return until_revived();
+      case 9: return lose_records(machine);
       default:
         if (!node.agent_runs()) return;
         begin("shuts down");
@@ -114,7 +124,27 @@ class Story {
     }
   }
 
+  // Its pods are moved while it can write nothing down, and then its agent starts afresh with no network.
+  void lose_records(SimulatedMachine& machine) {
+    note(machine.name() + ": disk full");
+    machine.node().set_disk_full(true);
+    for (const auto& pod : machine.view().running_pods()) {
+      if (takes_writes() && world_.coordinator().cluster().find_uid(pod.uid) != nullptr)
+        world_.remove("pod/" + pod.name);
+    }
+    after_a_while(machine.name() + " has room, a new agent and no network", [this, &machine] {
+      if (is_healed_) return;
+      machine.cut();
+      machine.node().crash_agent();
+      revive(machine.node());
+    });
+  }
+
+  bool takes_writes() { return world_.coordinator().is_up() && !world_.coordinator().is_disk_full; }
+
   static void revive(SimulatedNode& node) {
+    node.set_disk_full(false);
+    node.syncs_fail = false;
     node.thaw_agent();
     if (!node.agent_runs()) node.start_agent();
     node.cancel();
@@ -124,7 +154,7 @@ class Story {
   void give_proof_later(SimulatedMachine& machine) {
     world_.time().after(20s + world_.time().up_to(10s), [this, &machine] {
       const std::string node = "node/" + machine.name();
-      if (is_healed_ || !machine.node().is_off() || !world_.coordinator().is_up() || world_.find(node) == nullptr ||
+      if (is_healed_ || !machine.node().is_off() || !takes_writes() || world_.find(node) == nullptr ||
           world_.find(node)->condition("Ready")["status"].text() != "Unknown")
         return;
       static const json::value kTaint =
@@ -137,7 +167,12 @@ class Story {
 
   void trouble_cluster() {
     SimulatedCoordinator& coordinator = world_.coordinator();
-    const int choice = below(6);
+    const int choice = below(7);
+    if (choice == 6) {
+      note("coordinator's disk full");
+      coordinator.is_disk_full = true;
+      return after_a_while("coordinator has room", [&coordinator] { coordinator.is_disk_full = false; });
+    }
     if (choice < 2) {
       note(choice == 0 ? "coordinator killed" : "coordinator paused");
       choice == 0 ? coordinator.kill(below(2) == 0) : coordinator.pause();
@@ -170,6 +205,7 @@ class Story {
     std::string unrest;
     int quiet_rounds = 0;
     for (int round = 0; round < 60 && quiet_rounds < 2; ++round) {
+      world_.coordinator().is_disk_full = false;
       world_.coordinator().start();
       world_.coordinator().resume();
       for (SimulatedMachine& machine : world_.machines()) {

@@ -217,6 +217,71 @@ TEST_F(Failures, ALeasedPodIsDeadWithinItsLeaseAndMovesAfterAMargin) {
                     "FailedOver: db-0 is taken off the node b: its lease of 50s has run out"}));
 }
 
+TEST_F(Failures, TheMarginCoversAClockThatRunsNearlyTwoPerCentSlow) {
+  start({.machines = "a b", .lag = 19});
+  b().node().usual_program.lingers = kForever;
+  run_on_b({with_failover(keeper().in_set("StatefulSet", 1, with_claim("shared")), "1h")});
+  b().cut();
+  world->advance(62min);
+  EXPECT_THAT(happenings(), ElementsAre("db-0 fenced on b", "db-0 SIGKILL on b", "db-0 start on a"));
+}
+
+TEST_F(Failures, AStopIsConfirmedOnlyAfterTheSyncAndTheSetSaysSo) {
+  start({.machines = "a b"});
+  run_on_b({keeper().in_set("StatefulSet", 1, with_claim("shared"))});
+  b().node().syncs_fail = true;
+  b().node().shut_down();
+  world->advance(5min);
+  EXPECT_THAT(world->running("db"), IsEmpty());
+  EXPECT_THAT(world->events("sts/db"), Contains("AwaitingSync: db-0 has ended on the node b. Its stop is not confirmed "
+                                                "until its writes are safe: Input/output error"));
+  b().node().syncs_fail = false;
+  EXPECT_LT(seconds_until("db-0 start on a"), 2.2);
+}
+
+TEST_F(Failures, AStopThatAFullDiskKeptOffTheRecordIsNotUndoneByTheNextAgent) {
+  start({.machines = "a b"});
+  run_on_b({keeper().in_set("StatefulSet", 1, with_claim("shared"))});
+  b().node().set_disk_full(true);
+  world->remove("pod/db-0");
+  world->advance(5s);
+  b().cut();
+  b().node().crash_agent();
+  b().node().set_disk_full(false);
+  b().node().start_agent();
+  world->advance(1min);
+  EXPECT_THAT(happenings(), ElementsAre("db-0 SIGTERM on b", "db-0 exit on b", "db-0 start on a"));
+}
+
+TEST_F(Failures, AnOutOfServiceTaintCountsOnlyIfTheNodeHasNotBeenHeardFromSince) {
+  const json::value taint =
+      from_yaml("{spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoSchedule}]}}");
+  start({.machines = "a b"});
+  run_on_b({keeper().in_set("StatefulSet", 1, with_claim("shared"))});
+  world->patch("node/b", taint);
+  world->advance(1min);
+  b().cut();
+  world->advance(5min);
+  EXPECT_THAT(world->events("sts/db"), Contains(HasSubstr("out-of-service=true:NoExecute --overwrite")));
+
+  b().mend();
+  world->advance(1min);
+  b().node().power_off();
+  world->patch("node/b", taint);
+  EXPECT_THAT(seconds_until("db-0 start on a"), between(15, 20.2));
+}
+
+TEST_F(Failures, APodThatNamesASilentNodeStartsWhenItReturns) {
+  start();
+  b().cut();
+  world->advance(1min);
+  world->apply(pod("bare").spec("nodeName", "b").yaml());
+  world->advance(5min);
+  b().mend();
+  world->advance(20s);
+  EXPECT_THAT(world->running("bare"), ElementsAre("b"));
+}
+
 TEST_F(Failures, ALongOutageOfTheCoordinatorStopsLeasedPodsAloneAndTheyComeBackInPlace) {
   start({.settings = {.failover_after = 30s}});
   run_on_b({keeper().in_set("StatefulSet", 1, with_claim("shared")),

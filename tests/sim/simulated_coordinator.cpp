@@ -1,5 +1,7 @@
 #include "tests/sim/simulated_coordinator.h"
 
+#include <ranges>
+
 #include "coordinator/node_reports.h"
 
 namespace podkeeper::testing {
@@ -83,26 +85,42 @@ void SimulatedCoordinator::report(const std::string& node, const api::NodeReport
   const bool is_in_step =
       feed != process_->feeds.end() && feed->second.briefing.check_heard(report.heard, moment().monotonic);
   const auto receipt = is_in_step ? take_report(registry(), node, report) : coordinator::out_of_step();
-  process_->waiting.messages.emplace_back(
-      [reply, receipt] { receipt ? reply(*receipt) : reply(Error{receipt.error().message}); });
+  process_->waiting.messages.emplace_back([reply, receipt](bool is_saved) {
+    if (!is_saved) return reply(Error{"No space left on device", kUnsaved});
+    receipt ? reply(*receipt) : reply(Error{receipt.error().message});
+  });
   process_->has_news = true;
 }
 
 std::optional<Duration> SimulatedCoordinator::next_event() const {
   if (!is_up()) return std::nullopt;
-  const auto wake = process_->has_news ? Instant{} : process_->control.next_wake();
-  if (!wake) return std::nullopt;
-  return drift_.when_it_shows(std::clamp<Duration>(wake->time_since_epoch() - kEpoch, -1s, 24h));
+  const auto wake = process_->has_news
+                        ? Instant{}
+                        : std::max(process_->control.next_wake().value_or(Instant::max()), process_->paused_until);
+  return drift_.when_it_shows(std::clamp<Duration>(wake.time_since_epoch() - kEpoch, -1s, 24h));
 }
 
 void SimulatedCoordinator::step() {
-  process_->control.run();
+  if (moment().monotonic >= process_->paused_until) process_->control.run();
   for (auto& [node, feed] : process_->feeds) {
     if (auto news = feed.briefing.next(cluster()))
-      process_->waiting.messages.emplace_back([listener = feed.listener, news = std::move(*news)] { listener(news); });
+      process_->waiting.messages.emplace_back([listener = feed.listener, news = std::move(*news)](bool is_saved) {
+        is_saved ? listener(news) : listener(no_connection());
+      });
   }
   process_->has_news = false;
   flush();
+}
+
+void SimulatedCoordinator::take_back(const Batch& batch) {
+  for (const coordinator::Change& change : std::views::reverse(batch.changes)) {
+    registry().restore(change.item().key, change.before, disk_revision_);
+    // A node that is no longer known is shut out.
+    if (change.item().key.kind == "Node" && !change.before) process_->feeds.erase(change.item().key.name);
+  }
+  for (const auto& message : batch.messages) message(false);
+  process_->paused_until = moment().monotonic + 1s;
+  process_->control.notice_everything();
 }
 
 void SimulatedCoordinator::flush() {
@@ -111,18 +129,24 @@ void SimulatedCoordinator::flush() {
   process_->is_writing = true;
   const auto batch = std::make_shared<Batch>(std::exchange(process_->waiting, {}));
   const Duration takes = time_.up_to(kLongestCommit);
+  const bool fails = is_disk_full && !batch->changes.empty();
   // A process that dies between the two has made changes of which nobody was told.
-  time_.after(takes / 2, [this, batch, life = life_] {
-    if (life != life_) return;
+  time_.after(takes / 2, [this, batch, fails, life = life_] {
+    if (life != life_ || fails) return;
     for (const coordinator::Change& change : batch->changes) {
       change.after ? void(disk_[change.after->key] = change.after) : void(disk_.erase(change.before->key));
       disk_revision_ = change.revision;
     }
   });
-  time_.after(takes, [this, batch, life = life_] {
+  time_.after(takes, [this, batch, fails, life = life_] {
     if (life != life_) return;
-    when_running([this, batch] {
-      for (const auto& message : batch->messages) message();
+    when_running([this, batch, fails] {
+      if (fails) {
+        take_back(std::exchange(process_->waiting, {}));
+        take_back(*batch);
+      } else {
+        for (const auto& message : batch->messages) message(true);
+      }
       process_->is_writing = false;
       process_->has_news = true;
     });

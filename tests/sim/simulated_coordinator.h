@@ -10,6 +10,8 @@ namespace podkeeper::testing {
 // disk. As in the real one, nothing is told before it is durable.
 class SimulatedCoordinator {
  public:
+  static constexpr int kUnsaved = 507;
+
   using Listener = std::function<void(const Result<api::Assignments>&)>;
   using Replier = std::function<void(const Result<api::Receipt>&)>;
 
@@ -33,6 +35,7 @@ class SimulatedCoordinator {
   void step();
 
   std::function<void(const coordinator::Change&)> on_change;
+  bool is_disk_full = false;
 
  private:
   struct Feed {
@@ -42,7 +45,7 @@ class SimulatedCoordinator {
 
   struct Batch {
     std::vector<coordinator::Change> changes;
-    std::vector<std::function<void()>> messages;
+    std::vector<std::function<void(bool is_saved)>> messages;
   };
 
   struct Process {
@@ -52,6 +55,7 @@ class SimulatedCoordinator {
     coordinator::ControlLoop control{registry};
     std::map<std::string, Feed> feeds;
     Batch waiting;
+    Instant paused_until;
     bool is_writing = false;
     bool has_news = true;
   };
@@ -60,6 +64,7 @@ class SimulatedCoordinator {
   void notice(const coordinator::Change& change);
   void when_running(std::function<void()> work);
   void flush();
+  void take_back(const Batch& batch);
 
   SimulatedTime& time_;
   coordinator::Settings settings_;

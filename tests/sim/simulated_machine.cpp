@@ -115,6 +115,18 @@ void SimulatedMachine::take(const api::Assignments& assignments) {
   reporter_->notice(assignments);
 }
 
+void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<api::Receipt>& receipt) {
+  agent::Reporter& reporter = reporter_.value();
+  if (!receipt && receipt.error().code != SimulatedCoordinator::kUnsaved) return fail();
+  if (!receipt) {
+    reporter.take_back(report);
+    return later(kRetryDelay, [this] { connection_.unanswered = 0; });
+  }
+  connection_.unanswered = 0;
+  reporter.take_receipt(*receipt);
+  if (const auto due = reporter.next_renewal()) node_.wake_agent_at(*due);
+}
+
 void SimulatedMachine::follow(const agent::Actions& actions) {
   agent::Reporter& reporter = reporter_.value();
   reporter.notice(actions);
@@ -128,16 +140,12 @@ void SimulatedMachine::follow(const agent::Actions& actions) {
     if ((pod.gone || phase == "Failed" || phase == "Succeeded") && is_awaited && node_.has_unsynced_writes(pod.uid))
       throw std::runtime_error{name_ + " confirmed a stop before the pod's shared volume was synced"};
   }
-  const auto on_receipt = [this](const api::Receipt& receipt) {
-    connection_.unanswered = 0;
-    reporter_->take_receipt(receipt);
-    if (const auto due = reporter_->next_renewal()) node_.wake_agent_at(*due);
-  };
-  const auto reply = [this, on_receipt, replies = connection_.replies,
+  const auto sent = std::make_shared<const api::NodeReport>(std::move(*report));
+  const auto reply = [this, sent, replies = connection_.replies,
                       number = connections_](const Result<api::Receipt>& receipt) {
-    to_agent(replies, number, [this, on_receipt, receipt] { receipt ? on_receipt(*receipt) : fail(); });
+    to_agent(replies, number, [this, sent, receipt] { take_answer(*sent, receipt); });
   };
-  send(connection_.requests, [this, reply, sent = std::move(*report)] { coordinator_.report(name_, sent, reply); });
+  send(connection_.requests, [this, reply, sent] { coordinator_.report(name_, *sent, reply); });
   await_answer();
 }
 

@@ -60,6 +60,7 @@ class SimulatedMachine {
   void await_answer();
   void fail();
   void take(const api::Assignments& assignments);
+  void take_answer(const api::NodeReport& report, const Result<api::Receipt>& receipt);
   void follow(const agent::Actions& actions);
 
   SimulatedTime& time_;

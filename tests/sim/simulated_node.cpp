@@ -118,6 +118,17 @@ void SimulatedNode::start_agent() {
   advance(0s);
 }
 
+void SimulatedNode::crash_pod(const std::string& name) {
+  for (auto& [uid, shim] : shims_) {
+    for (auto& [container, process] : shim.processes) {
+      if (shim.pod != name) continue;
+      process.program.runs_for = 0s;
+      run_process(uid, container);
+    }
+  }
+  advance(0s);
+}
+
 void SimulatedNode::kill_shim(const std::string& name) {
   const auto found = std::ranges::find_if(shims_, [&](const auto& entry) { return entry.second.pod == name; });
   if (found != shims_.end()) end_shim(std::string{found->first});
@@ -209,6 +220,7 @@ void SimulatedNode::perform(const agent::Action& action) {
   };
   const auto sync = [&](const agent::SyncVolumes&) {
     to_agent("sync", [this, uid] {
+      if (syncs_fail) return node_->volumes_synced(uid, Error{"Input/output error"}, moment());
       if (!shims_.contains(uid) || !shims_[uid].is_running()) unsynced_.erase(uid);
       node_->volumes_synced(uid, {}, moment());
     });

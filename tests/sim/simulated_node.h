@@ -71,6 +71,7 @@ class SimulatedNode {
   void thaw_agent();
   // Until an agent is started.
   void power_off();
+  void crash_pod(const std::string& name);
   void kill_shim(const std::string& name);
   void reboot();
   void set_disk_full(bool full) { disk_full_ = full; }
@@ -86,6 +87,7 @@ class SimulatedNode {
   std::function<void(const std::string& pod, const std::string& what)> on_happening;
   Program usual_program;
   bool has_fence = true;
+  bool syncs_fail = false;
 
   Moment moment() const { return {now_, WallTime{now_.time_since_epoch()}}; }
   Duration since_boot() const { return now_ - booted_at_; }

@@ -27,7 +27,8 @@ SimulatedWorld::SimulatedWorld(const Options& options)
   coordinator_.on_change = [this](const coordinator::Change& change) { check_change(change); };
   for (const std::string_view name : words(options.machines)) {
     SimulatedMachine& machine =
-        machines_.emplace_back(time_, coordinator_, std::string{name}, random_drift(time_, options.largest_drift));
+        machines_.emplace_back(time_, coordinator_, std::string{name},
+                               Drift{random_drift(time_, options.largest_drift).per_mille - options.lag});
     machine.node().on_happening = [this, &machine](const std::string& pod, const std::string& what) {
       history_.push_back(at(time_.now(), pod + " " + what + " on " + machine.name()));
       if (what == "start") check_start(machine, pod);

@@ -19,7 +19,8 @@ class SimulatedWorld {
     unsigned seed = 1;
     std::string machines = "a b c";
     coordinator::Settings settings;
-    std::int64_t largest_drift = 0;  // In thousandths.
+    std::int64_t largest_drift = 0;  // In thousandths,
+    std::int64_t lag = 0;            // as is how much slower still the machines' clocks run.
   };
 
   SimulatedWorld() : SimulatedWorld{Options{}} {}
