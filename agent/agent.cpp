@@ -88,7 +88,8 @@ class Agent {
                 }};
   Timer report_retry_{loop_, [this] { save_report(); }};
   std::string report_error_;
-  Instant patience_ends_ = monotonic_now() + kStartupPatience;
+  Instant started_ = monotonic_now();
+  Instant patience_ends_ = started_ + kStartupPatience;
   std::optional<Instant> flush_ends_;
   bool has_news_ = false;
   bool step_pending_ = false;
@@ -253,7 +254,7 @@ std::optional<Instant> Agent::wind_down(Instant now) {
 
   if (!flush_ends_) {
     flush_ends_ = now + kFlushPatience;
-    if (stopped) {
+    if (stopped && *report->ended >= started_) {
       log::info("shutdown finished after " + format_duration(*report->ended - report->began) +
                 (report->cause == shutdown::Cause::kCommand
                      ? "; no pod starts until `podkeeper shutdown cancel` or a boot"

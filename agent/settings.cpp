@@ -42,7 +42,7 @@ Settings
   nodeCertificateLifetime          Duration
   nodeMonitorGracePeriod           Duration
   podEvictionTimeout               Duration
-  statefulFailoverAfter            Duration
+  statefulFailoverAfter            string
 Tier
   priority                         int32     required
   shutdownGracePeriodSeconds       int64     required
@@ -175,10 +175,12 @@ void read_cluster_values(const Field& root, Settings& settings) {
     if (*value < 2s) root[name].error("must be at least 2s");
   }
   if (const Field timeout = root["podEvictionTimeout"]) settings.eviction_timeout = period(timeout);
-  if (const Field lease = root["statefulFailoverAfter"]; period(lease) > 0s) {
+  if (const Field lease = root["statefulFailoverAfter"]; lease && lease.text() != "never") {
     settings.failover_after = period(lease);
-    if (const Duration shortest = 1s + settings.node_grace * 3 / 4; period(lease) < shortest)
-      lease.error("must be at least " + format_duration(shortest) + ": a grace period, and three renewals");
+    if (const Duration shortest = 1s + settings.node_grace * 3 / 4; period(lease) < shortest) {
+      lease.error("must be never, or a duration of at least " + format_duration(shortest) +
+                  ": a second of grace, and three renewals");
+    }
   }
 }
 

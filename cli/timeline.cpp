@@ -150,6 +150,10 @@ std::string draw_report(const shutdown::Report& report) {
   std::string hook_output;
   for (const Tier& tier : report.plan.tiers) {
     for (const Member& member : tier.members) {
+      if (report.cancelled && !member.began && !member.stopped) {
+        table.add({std::to_string(member.priority), member.name, Bar{span}.text(), "spared"});
+        continue;
+      }
       if (member.traces.empty())
         table.add({std::to_string(member.priority), member.name, Bar{span}.text(),
                    member.stopped ? "was not running" : "not seen to stop"});

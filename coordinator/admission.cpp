@@ -153,7 +153,7 @@ Answer<void> check_lease(manifests::Object& set, const Item* old, const Settings
   if (fault.empty() || (old != nullptr && fault == fault_of(old->document))) return {};
   if (JsonView{set.document}["metadata"]["annotations"][manifests::kFailoverAnnotation])
     return invalid(set.key(), "metadata.annotations", fault);
-  set.warnings.push_back({manifests::Severity::kWarning, 0, "", "its pods will not move by themselves: " + fault});
+  set.warnings.push_back({manifests::Severity::kWarning, 0, "spec", "its pods will not move by themselves: " + fault});
   return {};
 }
 

@@ -112,6 +112,7 @@ Plan control_bound_pod(const Item& pod, const World& world) {
   if (json::value conditions = conditions_on(*node, pod.status()["conditions"], world.now.wall);
       conditions != pod.status()["conditions"].value()) {
     plan.patch(pod, {{"status", {{"conditions", std::move(conditions)}}}});
+    if (is_silent(*node)) plan.warn("NodeNotReady", "Its node has stopped reporting, so its status may be out of date");
     return plan;
   }
   if (pod.is_mirror()) return plan;

@@ -135,15 +135,17 @@ void ControlLoop::notice_node(const Change& change) {
   const auto readiness = [](const ItemPtr& node) {
     return node ? node->condition("Ready")["status"].text() : "absent";
   };
-  const bool has_turned = readiness(change.before) != readiness(change.after);
+  if (readiness(change.before) == readiness(change.after) && !change.is_essential()) return;
   // Whether a silent node's pods are evicted depends on how many others are silent.
-  for (const Item* other : has_turned ? cluster.nodes() : Items{}) {
+  for (const Item* other : cluster.nodes()) {
     if (is_silent(*other)) mark(other);
   }
-  for (const Item* pod : has_turned || change.is_essential() ? cluster.pods_on(change.item().key.name) : Items{}) {
+  for (const Item* pod : cluster.pods_on(change.item().key.name)) {
     mark(pod);
-    if (has_turned) mark(cluster.find_uid(pod->controller()["uid"].text()));
+    mark(cluster.find_uid(pod->controller()["uid"].text()));
   }
+  // One may be waiting for a pod that is not its own, or for the node of a volume.
+  mark(cluster.list("StatefulSet"));
 }
 
 void ControlLoop::notice(const Change& change) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "coordinator/controllers.h"
+#include "coordinator/node_health.h"
 #include "coordinator/pod_sets.h"
 
 namespace podkeeper::coordinator {
@@ -123,7 +124,22 @@ class Rollout {
   void recreate() {
     for (Version& version : old_) version.replicas = 0;
     // After an undo, the fresh set's own pods may be the ones that are stopping.
-    if (sum(&Version::unfinished) == (fresh_.replicas > 0 ? fresh_.unfinished : 0)) fresh_.replicas = wanted_;
+    if (sum(&Version::unfinished) == (fresh_.replicas > 0 ? fresh_.unfinished : 0)) {
+      fresh_.replicas = wanted_;
+      return;
+    }
+    for (const Version& version : old_) explain_silent_pods(*version.set);
+  }
+
+  void explain_silent_pods(const Item& set) {
+    for (const Item* pod : world_.cluster.dependents(set.uid, "Pod")) {
+      if (const Item* node = world_.cluster.find_node(pod->node);
+          node != nullptr && is_silent(*node) && !pod->is_finished()) {
+        plan_.explain("AwaitingProof",
+                      "Recreate waits for " + pod->key.name + ", which may still be running on the silent node " +
+                          pod->node + ". If that machine is off, give it the taint " + std::string{kOutOfServiceTaint});
+      }
+    }
   }
 
   json::value changes_for(const Version& version) const {

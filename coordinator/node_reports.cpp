@@ -20,8 +20,9 @@ json::value restamped(JsonView reported, JsonView said, const Item& old, WallTim
                               entry["message"].string()};
     set_condition(conditions, condition, now);
   }
-  // A pod from a directory lives on after a node shutdown.
-  if (old.is_mirror() && !reported["conditions"].item_with("type", "DisruptionTarget"))
+  // A pod can live on after a node shutdown.
+  if (old.condition("DisruptionTarget")["reason"].text() == "TerminationByKubelet" &&
+      !said.item_with("type", "DisruptionTarget"))
     conditions = without_condition(conditions, "DisruptionTarget");
   json::value written{{"status", reported.value()}};
   object_at(written, "status")["conditions"] = std::move(conditions);
@@ -92,6 +93,14 @@ void take_pod_report(Registry& registry, const Item& node, const api::PodReport&
   if (report.gone && updated->is_deleting()) std::ignore = registry.remove(*updated, {0});
 }
 
+void note_turn(Registry& registry, const Item& before, const Item& after) {
+  const auto note = [&](const char* reason, const char* message) {
+    registry.record(after.key, after.uid, {registry.now().wall, false, reason, message}, "coordinator");
+  };
+  if (is_shutting_down(after) && !is_shutting_down(before)) note(api::kShutdownReason, "It is shutting down.");
+  if (after.is_ready() && !before.is_ready() && before.condition("Ready")) note("NodeReady", "It is Ready again.");
+}
+
 Answer<void> update_node(Registry& registry, const Item& node, const api::NodeReport& report) {
   const JsonView status = report.status;
   // One that returns from silence thus tells everything again.
@@ -108,7 +117,9 @@ Answer<void> update_node(Registry& registry, const Item& node, const api::NodeRe
   const std::string_view architecture = JsonView{report.status}["nodeInfo"]["architecture"].text();
   if (manifests::label_value_fault(architecture).empty())
     object_at(metadata, "labels")["kubernetes.io/arch"] = architecture;
+  const ItemPtr before = registry.cluster().share(node.key);
   registry.put(manifests::merge_patch(std::move(*updated), changes));
+  note_turn(registry, *before, *registry.cluster().find(before->key));
   return {};
 }
 

@@ -6,10 +6,11 @@
 namespace podkeeper::coordinator {
 namespace {
 
-// It is then likelier that the coordinator is cut off than that they are dead. Those that said goodbye do not count.
+// It is then likelier that the coordinator is cut off than that they are dead. Those known to be off do not count.
 bool are_most_nodes_silent(const Cluster& cluster) {
   Items nodes = cluster.nodes();
-  std::erase_if(nodes, [](const Item* node) { return is_shutting_down(*node); });
+  std::erase_if(nodes,
+                [&](const Item* node) { return is_shutting_down(*node) || out_of_service_taint(*node, cluster); });
   return 2 * std::ranges::count_if(nodes, [](const Item* node) { return is_silent(*node); }) > std::ssize(nodes);
 }
 

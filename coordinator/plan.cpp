@@ -51,9 +51,9 @@ void Plan::drop_finalizer(const Item& item, std::string_view name) {
   if (std::erase(kept, name) > 0) set_metadata(item, "finalizers", json::array(kept.begin(), kept.end()));
 }
 
-void Plan::explain(std::string reason, std::string message) {
+void Plan::explain(std::string reason, std::string message, bool is_warning) {
   steps.emplace_back(
-      Note{.warning = true, .reason = std::move(reason), .message = std::move(message), .is_standing = true});
+      Note{.warning = is_warning, .reason = std::move(reason), .message = std::move(message), .is_standing = true});
   // Before the event expires.
   look_again_in(20min);
 }

@@ -78,7 +78,7 @@ class Plan {
     steps.emplace_back(Note{true, std::move(reason), std::move(message)});
   }
   // For as long as the controller keeps saying so.
-  void explain(std::string reason, std::string message);
+  void explain(std::string reason, std::string message, bool is_warning = true);
   // An event about the pod's StatefulSet, if it has one.
   void tell_set(const Item& pod, Note note);
   void look_again_in(Duration delay) { again_in = std::min(delay, again_in.value_or(delay)); }

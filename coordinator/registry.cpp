@@ -188,7 +188,7 @@ void Registry::record(const ObjectKey& about, const std::string& uid, const api:
 bool Registry::has_recorded_lately(const ObjectKey& about, const std::string& uid, const api::Event& event,
                                    const std::string& source) const {
   const Item* old = cluster_.find(event_key(about, uid, event, source));
-  return old != nullptr && now().monotonic - old->stored_at < 1min;
+  return old != nullptr && now().monotonic - old->stored_at < 10s;
 }
 
 void Registry::limit_events() {

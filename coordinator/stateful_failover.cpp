@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "api/node_protocol.h"
+#include "coordinator/affinity.h"
 #include "coordinator/node_health.h"
 #include "coordinator/volumes.h"
 #include "manifests/failover.h"
@@ -13,46 +14,62 @@ namespace {
 using manifests::kFailoverAnnotation;
 using manifests::kPinnedAnnotation;
 
-bool explain_placed(const Item& pod, const Item& node, const World& world, Plan& plan) {
-  const auto say = [&](const char* reason, fmt::string_view text, const std::string& detail = "") {
-    plan.explain(reason, fmt::format(fmt::runtime(text), pod.key.name, node.key.name, detail));
-    return true;
-  };
-  if (pod.status()["reason"].text() == api::kUnsyncedReason && !is_silent(node))
-    return say(api::kUnsyncedReason, "{0} has ended on the node {1}. {2}", pod.status()["message"].string());
-  if (node.is_ready() || pod.is_finished()) return false;
-  if (const JsonView claim = pod.annotation(kPinnedAnnotation))
-    return say("AwaitingNode", "{0} waits for the node {1}, which holds the volume of its claim {2}", claim.string());
-  if (!is_silent(node))
-    return say("AwaitingStop", "{0} is replaced once the node {1}, which is shutting down, has stopped it");
-  if (const auto lease = manifests::lease_of(pod.document)) {
-    return say("AwaitingLease", "{0} moves once the node {1} has been silent for {2}, by when its lease has run out",
-               format_duration(silence_for_failover(*lease, world.settings)));
-  }
+constexpr Duration kUsualStart = 5s;
+
+std::string how_to_give_proof(const Item& pod, const Item& node) {
+  const json::value taint{{"key", kOutOfServiceTaint}, {"value", "true"}, {"effect", "NoExecute"}};
+  if (toleration_of(pod, taint) && !pod.is_deleting())
+    return fmt::format("kubectl delete node {}, since the pod tolerates the taint {}", node.key.name,
+                       kOutOfServiceTaint);
   // One from before the node's last report proves nothing.
   const bool has_old_taint = static_cast<bool>(node.spec()["taints"].item_with("key", kOutOfServiceTaint));
-  return say("AwaitingProof",
-             "{0} may still be running on the silent node {1}, so no second copy is started. If that machine is off, "
-             "say so: kubectl taint node {1} {2}, or kubectl delete node {1}. The pods of a set with the annotation "
-             "podkeeper/failover-after move by themselves",
-             std::string{kOutOfServiceTaint} + "=true:NoExecute" + (has_old_taint ? " --overwrite" : ""));
+  return fmt::format("kubectl taint node {0} {1}{2}, or kubectl delete node {0}", node.key.name, describe_taint(taint),
+                     has_old_taint ? " --overwrite" : "");
 }
 
-bool explain_unplaced(const Item& pod, const Cluster& cluster, Plan& plan) {
+void explain_placed(const Item& pod, const Item& node, const World& world, Plan& plan) {
+  const auto text = [&](fmt::string_view pattern, std::string_view detail = "") {
+    return fmt::format(fmt::runtime(pattern), pod.key.name, node.key.name, detail);
+  };
+  if (pod.status()["reason"].text() == api::kUnsyncedReason && !is_silent(node))
+    return plan.explain(api::kUnsyncedReason,
+                        text("{0} has ended on the node {1}. {2}", pod.status()["message"].text()));
+  if (node.is_ready() || pod.is_finished()) return;
+  if (const JsonView claim = pod.annotation(kPinnedAnnotation))
+    return plan.explain("AwaitingNode",
+                        text("{0} waits for the node {1}, which holds the volume of its claim {2}", claim.text()));
+  if (!is_silent(node))
+    return plan.explain("AwaitingStop",
+                        text("{0} is replaced once the node {1}, which is shutting down, has stopped it"), false);
+  if (const auto lease = manifests::lease_of(pod.document)) {
+    return plan.explain("AwaitingLease",
+                        text("{0} moves once the node {1} has been silent for {2}, by when its lease has run out",
+                             format_duration(silence_for_failover(*lease, world.settings))));
+  }
+  plan.explain(
+      "AwaitingProof",
+      text("{0} may still be running on the silent node {1}, so no second copy is started. If that machine is "
+           "off, say so: {2}. The pods of a set with the annotation podkeeper/failover-after move by themselves",
+           how_to_give_proof(pod, node)));
+}
+
+void explain_unplaced(const Item& pod, const Cluster& cluster, Plan& plan) {
   const JsonView scheduled = pod.condition("PodScheduled");
-  if (scheduled["reason"].text() != "Unschedulable") return false;
+  if (scheduled["reason"].text() != "Unschedulable") return;
   for (const ObjectKey& key : pod.claims()) {
     const Item* claim = cluster.find(key);
     const Item* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
     const std::string_view home = volume != nullptr ? manifests::only_node_of(volume->document) : "";
-    if (const Item* node = cluster.find_node(std::string{home}); home.empty() || (node != nullptr && node->is_ready()))
-      continue;
-    plan.explain("AwaitingNode", fmt::format("{} waits for the node {}, which holds the volume of its claim {}",
-                                             pod.key.name, home, key.name));
-    return true;
+    const Item* node = cluster.find_node(std::string{home});
+    if (home.empty() || (node != nullptr && node->is_ready())) continue;
+    const char* remedy = node != nullptr ? ""
+                                         : ". There is no such node: join it again by that name, or delete the claim "
+                                           "and the pod to start without the data";
+    return plan.explain("AwaitingNode",
+                        fmt::format("{} waits for the node {}, which holds the volume of its claim {}{}", pod.key.name,
+                                    home, key.name, remedy));
   }
   plan.explain("AwaitingRoom", pod.key.name + " has no node to go to: " + scheduled["message"].string());
-  return true;
 }
 
 }  // namespace
@@ -67,10 +84,18 @@ Result<std::optional<Duration>> lease_for(JsonView set, JsonView pod_spec, const
   return Error{(own ? std::string{kFailoverAnnotation} : "the setting statefulFailoverAfter") + " " + fault};
 }
 
-bool explain_wait(const Item& pod, const World& world, Plan& plan) {
+void explain_wait(const Item& pod, const World& world, Plan& plan) {
   if (!pod.is_placed) return explain_unplaced(pod, world.cluster, plan);
+  if (const Item* node = world.cluster.find_node(pod.node)) explain_placed(pod, *node, world, plan);
+}
+
+void explain_order(const Item& pod, const std::string& next, const World& world, Plan& plan) {
   const Item* node = world.cluster.find_node(pod.node);
-  return node != nullptr && explain_placed(pod, *node, world, plan);
+  const WallTime since =
+      std::max(time_in(pod.metadata()["creationTimestamp"]), time_in(pod.condition("Ready")["lastTransitionTime"]));
+  if (const Duration left = since + kUsualStart - world.now.wall; left > 0s && (node == nullptr || node->is_ready()))
+    return plan.look_again_in(left);
+  plan.explain("AwaitingOrdinal", next + " once " + pod.key.name + " is available", false);
 }
 
 void explain_leases(const Item& set, const Items& pods, const World& world, Plan& plan) {

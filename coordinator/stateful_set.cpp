@@ -60,7 +60,7 @@ class Pass {
     keep_history();
     keep_claims();
     keep_stop_order();
-    explain_waits();
+    for (const Item* pod : own) explain_wait(*pod, world_, plan_);
     explain_leases(set_, own, world_, plan_);
     if (fill_ordinals() && shed_surplus() && rolls_) roll();
     report();
@@ -142,13 +142,22 @@ class Pass {
     }
   }
 
-  void explain_waits() {
-    const Item* first_held = nullptr;
-    for (const auto& [ordinal, pod] : pods_) {
-      if (explain_wait(*pod, world_, plan_) && first_held == nullptr) first_held = pod;
-      if (in_order_ && first_held != nullptr && pod->is_finished() && is_wanted(ordinal))
-        plan_.explain("AwaitingOrdinal", pod->key.name + " is replaced once " + first_held->key.name + " is available");
+  // What the set would do next, were this ordinal available; or nothing.
+  std::string step_after(std::int64_t ordinal) const {
+    while (++ordinal < end_) {
+      if (!pods_.contains(ordinal) || pods_.at(ordinal)->is_finished()) return pod_name(ordinal) + " is started";
     }
+    if (const auto& [last, pod] = *pods_.rbegin(); !is_wanted(last)) return pod->key.name + " is removed";
+    const auto is_old = [this](const auto& entry) {
+      return entry.first >= partition_ && revision_of(*entry.second) != update_.name;
+    };
+    return rolls_ && std::ranges::any_of(pods_, is_old) ? "The rollout goes on" : "";
+  }
+
+  void explain_hold_up(std::int64_t ordinal) {
+    const auto found = pods_.find(ordinal);
+    if (found == pods_.end() || !found->second->is_active()) return;
+    if (const std::string next = step_after(ordinal); !next.empty()) explain_order(*found->second, next, world_, plan_);
   }
 
   // False while an old claim is on its way out.
@@ -221,8 +230,10 @@ class Pass {
     if (found == pods_.end()) {
       if (const Item* other = world_.cluster.find({"Pod", set_.key.space, pod_name(ordinal)}); other == nullptr) {
         create(ordinal);
-      } else if (!other->is_deleting()) {
-        plan_.warn("NameTaken", "Waiting for the pod " + other->key.name + ", which is not this set's, to be gone");
+      } else {
+        if (!other->is_deleting())
+          plan_.warn("NameTaken", "Waiting for the pod " + other->key.name + ", which is not this set's, to be gone");
+        explain_wait(*other, world_, plan_);
       }
       return false;
     }
@@ -247,7 +258,9 @@ class Pass {
   // These two return whether the next step may go ahead.
   bool fill_ordinals() {
     for (std::int64_t ordinal = first_; ordinal < end_; ++ordinal) {
-      if ((!fill(ordinal) && in_order_) || plan_.steps.size() > kMostStepsInAPass) return false;
+      const bool holds_up_the_rest = !fill(ordinal) && in_order_;
+      if (holds_up_the_rest) explain_hold_up(ordinal);
+      if (holds_up_the_rest || plan_.steps.size() > kMostStepsInAPass) return false;
     }
     return true;
   }

@@ -56,7 +56,7 @@ void check_failover(const Field& object, bool is_assigned) {
   if (!lease) return wanted.error(quote(wanted.text()) + " must be a duration like 60s or 2m, or never");
   // The coordinator knows its own renewal period, and checks again.
   if (!lease_fault(*lease, is_pod ? object["spec"] : pod_template["spec"], kShortestRenewalPeriod).empty())
-    wanted.error("must be longer than terminationGracePeriodSeconds by three renewals, which is 15s by default");
+    wanted.error("must be at least terminationGracePeriodSeconds plus three renewals: by default, 30s plus 15s");
 }
 
 }  // namespace podkeeper::manifests

@@ -55,6 +55,6 @@
 # The coordinator's: how long after that a node's ReplicaSet pods are replaced.
 #podEvictionTimeout: 40s
 
-# The coordinator's: StatefulSet pods leave a node that has been silent for this long. None by default, since they then
+# The coordinator's: StatefulSet pods leave a node that has been silent for this long. Never by default, since they then
 # also stop whenever the coordinator is down. See failures.md.
-#statefulFailoverAfter: 120s
+#statefulFailoverAfter: never

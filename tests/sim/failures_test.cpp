@@ -73,7 +73,7 @@ TEST_F(Failures, AShutdownStopsAStatefulSetFromTheTopAndItStartsElsewhereFromThe
                                         "db-2 start on a"));
   EXPECT_THAT(world->events("sts/db"),
               IsSupersetOf({"AwaitingStop: db-0 is replaced once the node b, which is shutting down, has stopped it",
-                            "AwaitingOrdinal: db-2 is replaced once db-0 is available",
+                            "AwaitingOrdinal: db-2 is started once db-0 is available",
                             "HandedOver: db-0 was stopped by the shutdown of the node b, and is made anew",
                             "Placed: db-0 goes to the node a"}));
 }
@@ -280,6 +280,55 @@ TEST_F(Failures, APodThatNamesASilentNodeStartsWhenItReturns) {
   b().mend();
   world->advance(20s);
   EXPECT_THAT(world->running("bare"), ElementsAre("b"));
+}
+
+TEST_F(Failures, APodThatACancelCatchesInMidStopRunsAgainAndIsListedSo) {
+  start({.machines = "b"});
+  b().node().usual_program.lingers = 2s;
+  run_on_b({keeper().in_set("StatefulSet", 1, with_claim("shared"))});
+  b().node().shut_down();
+  world->advance(1s);
+  ASSERT_TRUE(world->find("pod/db-0")->condition("DisruptionTarget"));
+  b().node().cancel();
+  world->advance(5s);
+  EXPECT_EQ(readiness("pod/db-0"), "True");
+  EXPECT_FALSE(world->find("pod/db-0")->condition("DisruptionTarget"));
+  EXPECT_THAT(world->events("node/b"), IsSupersetOf({StartsWith("NodeShutdown"), StartsWith("NodeReady")}));
+}
+
+TEST_F(Failures, ASetSaysWhatElseASilentNodeHoldsUp) {
+  const PodBuilder tolerant =
+      keeper().spec("tolerations", "[{key: node.kubernetes.io/out-of-service, operator: Exists}]");
+  run_on_b({tolerant.in_set("StatefulSet", 2, with_claim("shared")),
+            keeper("pinned").in_set("StatefulSet", 1, with_claim("local")),
+            pod("web").in_set("Deployment", 1, "{strategy: {type: Recreate}}")});
+  b().node().power_off();
+  world->advance(30s);
+  world->patch("sts/db", from_yaml("{spec: {replicas: 1}}"));
+  world->patch("deploy/web", from_yaml("{spec: {template: {metadata: {annotations: {version: '2'}}}}}"));
+  world->advance(1s);
+  EXPECT_THAT(world->events("sts/db"),
+              AllOf(Contains("AwaitingOrdinal: db-1 is removed once db-0 is available"),
+                    Contains(HasSubstr("kubectl delete node b, since the pod tolerates the taint"))));
+  EXPECT_THAT(world->events("deploy/web"), Contains(StartsWith("AwaitingProof: Recreate waits for web-")));
+
+  world->remove("sts/db");
+  world->advance(2h);
+  world->apply(tolerant.in_set("StatefulSet", 1, with_claim("shared")));
+  world->advance(1s);
+  EXPECT_THAT(world->events("sts/db"), Contains(StartsWith("AwaitingProof: db-0 may still be running")));
+  world->remove("node/b");
+  world->advance(1s);
+  EXPECT_THAT(world->events("sts/pinned"), Contains(HasSubstr("There is no such node")));
+}
+
+TEST_F(Failures, ANodeThatIsKnownToBeOffDoesNotPauseEviction) {
+  run_on_b({pod("web").in_set("ReplicaSet", 1)});
+  for (const char* name : {"b", "c"}) (*world)[name].node().power_off();
+  world->advance(5min);
+  world->patch("node/c", from_yaml("{spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}}"));
+  world->advance(42s);
+  EXPECT_THAT(world->running("web"), ElementsAre("a"));
 }
 
 TEST_F(Failures, ALongOutageOfTheCoordinatorStopsLeasedPodsAloneAndTheyComeBackInPlace) {
