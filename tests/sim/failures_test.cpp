@@ -443,6 +443,11 @@ TEST_F(Failures, ALeaseThatIsTooShortIsRefusedAndNoneCanBeChanged) {
       refusal([&] { world->apply(with_failover(set, "24s")); }),
       HasSubstr("must be at least 25s: the pod's terminationGracePeriodSeconds of 10s, and three renewals of 5s"));
   EXPECT_THAT(refusal([&] { world->apply(with_failover(set, "60")); }), HasSubstr("must be a duration like 60s"));
+  const std::string in_template = keeper()
+                                      .metadata("annotations", "{podkeeper/failover-after: 60s}")
+                                      .in_set("StatefulSet", 1, with_claim("shared"));
+  EXPECT_THAT(refusal([&] { world->apply(in_template); }),
+              HasSubstr("belongs in the metadata of a StatefulSet itself"));
   world->apply(set);
   settle();
   EXPECT_THAT(world->events("sts/db"), Contains(HasSubstr("the setting statefulFailoverAfter must be at least 25s")));

@@ -23,7 +23,8 @@ TEST(Settings, ThePackagedFileShowsTheDefaults) {
   EXPECT_THAT(shown.bytes, HasSubstr("\nmaxPods:"));
   EXPECT_THAT(shown.diagnostics, IsEmpty());
   const auto values = [](const Settings& s) {
-    return std::tuple{s.shutdown.budget, s.manifests, s.max_pods, s.log_max_bytes, s.log_max_files, s.longest_back_off};
+    return std::tuple{s.shutdown.budget,  s.manifests,  s.max_pods,         s.log_max_bytes, s.log_max_files,
+                      s.longest_back_off, s.node_grace, s.eviction_timeout, s.failover_after};
   };
   EXPECT_EQ(values(shown.settings), values(defaults));
 }
@@ -58,6 +59,9 @@ TEST(Settings, MistakesNameTheirLineAndCause) {
             "f:3: "},
            {"containerLogMaxSize: 10m", "write it like 10Mi"},
            {"containerLogMaxFiles: 1", "at least 2"},
+           {"statefulFailoverAfter: 15s", "must be never, or a duration of at least 16s"},
+           {"statefulFailoverAfter: soon", "must be never, or a duration"},
+           {"podEvictionTimeout: -1s", "is not a duration"},
            {"maxpods: 5", "did you mean \"maxPods\"?"},
            {"just words", "must be a map"}}) {
     const SettingsFile file = parse_settings(text);
