@@ -26,6 +26,7 @@ class Neighbours {
   std::string mismatch(const Item& node, const std::set<const Item*>& absent) const;
   // The sum of the weights of the preferences that the node meets, the pod's node affinity included.
   std::int64_t preference(const Item& node) const;
+  bool has_preferences() const { return !liked_nodes_.empty() || !rules_.empty(); }
 
  private:
   enum class Demand : std::uint8_t { kNear, kApart, kSpread };

@@ -8,6 +8,7 @@ namespace podkeeper::coordinator {
 namespace {
 
 constexpr std::size_t kMostNodesNamed = 20;
+constexpr std::size_t kSampleSize = 25;
 
 using Absent = std::set<const Item*>;
 
@@ -76,6 +77,19 @@ class Placement {
       if (lasting_refusal(*node).empty() && crowding_refusal(*node, {}).empty()) return node;
     }
     return nullptr;
+  }
+
+  // In a large cluster, a node of a sample will do if only free room could make another better. Otherwise the time to
+  // fill a cluster would grow with the square of its size.
+  const Item* choose(const Items& nodes) const {
+    if (nodes.size() <= 2 * kSampleSize || !nominated_.empty() || neighbours_.has_preferences()) return best_of(nodes);
+    Items sample(kSampleSize);
+    const std::size_t start = std::hash<std::string>{}(pod_.uid) % nodes.size();
+    for (std::size_t index = 0; index < kSampleSize; ++index) sample[index] = nodes[(start + index) % nodes.size()];
+    const Item* best = best_of(sample);
+    const bool will_do =
+        best != nullptr && !best->is_tainted && !cluster_.load(best->key.name).active_by_controller.contains(set_);
+    return will_do ? best : best_of(nodes);
   }
 
   // The fewest and least important pods that would have to go, if any would do.
@@ -167,7 +181,7 @@ Plan schedule(const Item& pod, const World& world) {
   }
   const Placement placement{pod, world.cluster};
   const Items nodes = world.cluster.nodes();
-  if (const Item* best = placement.best_of(nodes)) {
+  if (const Item* best = placement.choose(nodes)) {
     const Item& node = *best;
     plan = std::move(*plan_volumes(pod, node, world.cluster));
     json::value status = status_with(pod, {"PodScheduled", "True"}, "", now);

@@ -69,13 +69,15 @@ Cost median_cost(int nodes, int samples) {
 }  // namespace
 
 Figures measure_scale() {
-  // Ten times as long would be exactly linear. The rest allows for larger indexes and for the processor's caches.
-  constexpr double kLinear = 15;
+  // A pod may cost half as much again as in the smaller cluster, for larger indexes and the processor's caches.
+  constexpr double kLinear = 1.5;
   const Cost tenth = median_cost(20, 5);
+  const Cost half = median_cost(100, 3);
   const Cost whole = median_cost(200, 3);
+  const char* what = "10,000 pods running on 200 nodes, median";
   return {
-      {"10,000 pods running on 200 nodes, median", whole.seconds, "s", tenth.seconds, "a tenth of each",
-       kLinear * tenth.seconds},
+      {what, whole.seconds, "s", tenth.seconds, "a tenth of each", kLinear * 10 * tenth.seconds},
+      {what, whole.seconds, "s", half.seconds, "half of each", kLinear * 2 * half.seconds},
       {"coordinator's peak RSS with them", whole.peak_mebibytes, "MiB", tenth.peak_mebibytes, "a tenth of each", 300}};
 }
 

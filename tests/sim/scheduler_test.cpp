@@ -188,5 +188,27 @@ TEST(NodeRights, ANodeLearnsOnlyWhatItsPodsNameAndChangesOnlyItsOwn) {
   EXPECT_THAT(told, AllOf(HasSubstr(R"("kind":"Secret")"), Not(HasSubstr("theirs"))));
 }
 
+TEST(LargeCluster, ReplicasAreStillKeptApartAndTheOneNodeThatIsWantedIsFound) {
+  std::string names;
+  for (int number = 0; number < 80; ++number) names.append(" n").append(std::to_string(number));
+  SimulatedCluster cluster{names};
+  cluster.apply(PodBuilder{"web", {"web"}}.in_set("ReplicaSet", 80));
+  EXPECT_THAT(cluster.column("pods", "spec.nodeName"), UnorderedElementsAreArray(words(names)));
+
+  for (const std::string node : {"n5", "n30", "n55", "n79"}) {
+    cluster.apply(
+        PodBuilder{"needs-" + node, {"web"}}.spec("nodeSelector", "{kubernetes.io/hostname: " + node + "}").yaml());
+    const std::string term = "{matchFields: [{key: metadata.name, operator: In, values: [" + node + "]}]}";
+    cluster.apply(
+        PodBuilder{"likes-" + node, {"web"}}
+            .spec("affinity",
+                  "{nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: " + term +
+                      "}]}}")
+            .yaml());
+    EXPECT_EQ(cluster.field("pod/needs-" + node, "spec.nodeName"), node);
+    EXPECT_EQ(cluster.field("pod/likes-" + node, "spec.nodeName"), node);
+  }
+}
+
 }  // namespace
 }  // namespace podkeeper::testing
