@@ -1,5 +1,7 @@
 // Seeded stories of a cluster in trouble, and then healed. SimulatedWorld holds them to its invariants.
 // PODKEEPER_SEED=N replays one, and PODKEEPER_SEEDS=COUNT runs that many from there.
+#include <thread>
+
 #include <gmock/gmock.h>
 
 #include "base/host.h"
@@ -244,12 +246,16 @@ TEST(Chaos, NoStoryBreaksAnInvariantAndEachConvergesOnceHealed) {
   const auto chosen = parse_integer(environment_variable("PODKEEPER_SEED"));
   const std::int64_t first = chosen.value_or(1);
   const std::int64_t count = parse_integer(environment_variable("PODKEEPER_SEEDS")).value_or(chosen ? 1 : 1000);
-  int failures = 0;
-  for (std::int64_t seed = first; seed < first + count && failures < 3; ++seed) {
-    const std::string fault = fault_in(seed, true);
-    if (!fault.empty()) ADD_FAILURE() << fault;
-    failures += fault.empty() ? 0 : 1;
-  }
+  // Stories share nothing, so the even and the odd seeds run side by side.
+  const auto tell_every_other = [end = first + count](std::int64_t seed) {
+    for (int failures = 0; seed < end && failures < 2; seed += 2) {
+      const std::string fault = fault_in(seed, true);
+      if (!fault.empty()) ADD_FAILURE() << fault;
+      failures += fault.empty() ? 0 : 1;
+    }
+  };
+  const std::jthread other_half{tell_every_other, first + 1};
+  tell_every_other(first);
 }
 
 TEST(Chaos, WithoutTheFenceItFindsTheDoubleCopy) {

@@ -1,5 +1,7 @@
 #include "tests/sim/simulated_world.h"
 
+#include <fmt/core.h>
+
 #include "coordinator/apply.h"
 #include "coordinator/pod_sets.h"
 #include "coordinator/rest_api.h"
@@ -30,7 +32,7 @@ SimulatedWorld::SimulatedWorld(const Options& options)
         machines_.emplace_back(time_, coordinator_, std::string{name},
                                Drift{random_drift(time_, options.largest_drift).per_mille - options.lag});
     machine.node().on_happening = [this, &machine](const std::string& pod, const std::string& what) {
-      history_.push_back(at(time_.now(), pod + " " + what + " on " + machine.name()));
+      history_.push_back(at(time_.now(), fmt::format("{} {} on {}", pod, what, machine.name())));
       if (what == "start") check_start(machine, pod);
       if (what == "SIGTERM") check_stop(machine, pod);
     };
