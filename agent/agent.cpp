@@ -159,7 +159,7 @@ void Agent::step() {
   if (come_up(now)) power_.update(now);
   if (ready_ && !open_ && !runner_.has_strays() && !power_.wants_exit()) {
     open_ = true;
-    node_.open();
+    node_.open(now);
   }
   const Actions actions = node_.step(now);
   for (const Action& action : actions) runner_.perform(action);

@@ -11,13 +11,6 @@ namespace {
 
 constexpr Duration kRetryDelay = 2s;
 
-void flush_changes(Pod& pod, Actions& actions) {
-  for (Event& event : std::exchange(pod.unannounced, {})) actions.push_back({pod.uid, Announce{std::move(event)}});
-  if (pod.requested_revision == pod.revision) return;
-  pod.requested_revision = pod.revision;
-  actions.push_back({pod.uid, SavePod{}});
-}
-
 // A pod that a shutdown has stopped keeps them for when it comes back.
 void clear_volumes(Pod& pod, Actions& actions) {
   const bool final = pod.gone || (pod.completed_for_good() && pod.saved_revision == pod.revision);
@@ -71,7 +64,8 @@ bool Node::is_adopting() const {
   return std::ranges::any_of(pods_, [](const auto& entry) { return entry.second.shim == ShimState::kAwaited; });
 }
 
-void Node::open() {
+void Node::open(Moment now) {
+  retire_superseded(now);
   open_ = true;
   touch_all();
 }
@@ -114,6 +108,7 @@ void Node::pod_saved(const std::string& uid, std::int64_t revision, const Result
   if (!pods_.contains(uid)) return;
   Pod& pod = touch(uid);
   (result ? pod.saved_revision : pod.unsavable_revision) = revision;
+  result || pod.saved_revision == 0 ? void(unsaved_.erase(uid)) : void(unsaved_.insert(uid));
   if (!result) set_fault(pod, "FailedSave", result.error(), now);
 }
 
@@ -182,6 +177,16 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
   clear_volumes(pod, actions);
   if (!applicants_.contains(pod.uid)) flush_changes(pod, actions);
   if (over) bury(pod);
+}
+
+void Node::flush_changes(Pod& pod, Actions& actions) const {
+  for (Event& event : std::exchange(pod.unannounced, {})) actions.push_back({pod.uid, Announce{std::move(event)}});
+  if (pod.requested_revision == pod.revision) return;
+  // Ends that a full disk kept off the record go first, or a later agent would run those pods beside this one.
+  for (const std::string& uid : pod.saved_revision == 0 ? unsaved_ : std::set<std::string>{})
+    actions.push_back({uid, SavePod{}});
+  pod.requested_revision = pod.revision;
+  actions.push_back({pod.uid, SavePod{}});
 }
 
 void Node::record_timings(Pod& pod, Instant now) {

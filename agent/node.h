@@ -33,7 +33,7 @@ class Node {
   void restore(shutdown::Report report);
   bool is_adopting() const;
   // Until this call, which says that the declarations are complete, no pod is started or removed.
-  void open();
+  void open(Moment now);
 
   void declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration);
   void assign(const api::Assignments& assignments, Moment now);
@@ -82,6 +82,7 @@ class Node {
 
  private:
   void advance(Pod& pod, Moment now, Actions& actions);
+  void flush_changes(Pod& pod, Actions& actions) const;
   void record_timings(Pod& pod, Instant now);
   void launch(Pod& pod, Actions& actions) const;
   void set_fault(Pod& pod, const char* reason, const Error& error, Moment now);
@@ -101,6 +102,7 @@ class Node {
   // node_assignments.cpp
   void take_assigned_pod(JsonView document, Moment now);
   void dismiss(const std::string& uid, std::optional<Duration> grace, Moment now);
+  void retire_superseded(Moment now);
   void refuse_if_unfit(Pod& pod, Moment now);
 
   // node_admission.cpp
@@ -136,6 +138,7 @@ class Node {
   std::set<std::string> retiring_;
   std::set<std::string> gone_;
   std::set<std::string> occupying_;  // Those that take up room on the node.
+  std::set<std::string> unsaved_;    // Those whose records are out of date, since a write failed.
   std::set<std::string> held_;
   std::set<std::string> applicants_;
   std::set<std::string> touched_;

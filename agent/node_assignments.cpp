@@ -77,6 +77,17 @@ void Node::dismiss(const std::string& uid, std::optional<Duration> grace, Moment
   ++pod.revision;
 }
 
+// The coordinator has one pod of a name at a time. Of two on record, the one with the earlier uid has been removed.
+void Node::retire_superseded(Moment now) {
+  std::map<manifests::ObjectKey, std::string> latest;
+  for (const auto& [uid, pod] : pods_) {
+    if (!pod.assigned || pod.retired) continue;
+    if (const std::string earlier = std::exchange(latest[pod.spec.key], uid); !earlier.empty())
+      dismiss(earlier, std::nullopt, now);
+  }
+  for (const auto& [key, uid] : latest) find_predecessors(pods_.at(uid));
+}
+
 // It is failed, so that its controller can try elsewhere; but not while a pod is stopping that may make room.
 void Node::refuse_if_unfit(Pod& pod, Moment now) {
   const auto is_leaving = [this](const std::string& uid) { return pods_.at(uid).retired || pods_.at(uid).stop; };

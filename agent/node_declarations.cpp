@@ -121,6 +121,7 @@ void Node::bury(const Pod& pod) {
 
 void Node::forget(std::string uid) {
   gone_.erase(uid);
+  unsaved_.erase(uid);
   touched_.erase(uid);
   wakes_.set(uid, std::nullopt);
   pods_.erase(uid);

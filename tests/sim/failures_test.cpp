@@ -468,5 +468,25 @@ TEST_F(Failures, ALeaseThatIsTooShortIsRefusedAndNoneCanBeChanged) {
   EXPECT_FALSE(world->coordinator().registry().remove(*lease, {}));
 }
 
+TEST_F(Failures, APodWhoseEndAFullDiskKeptOffTheRecordDoesNotComeBackBesideItsReplacement) {
+  start({.machines = "b"});
+  run_on_b({keeper().in_set("StatefulSet", 1, with_claim("local")), pod("web").in_set("ReplicaSet", 1)});
+  SimulatedMachine& machine = (*world)["b"];
+  machine.node().set_disk_full(true);
+  machine.node().shut_down();
+  world->await("the end to be told", [&] { return world->field("pod/db-0", "spec.nodeName").empty(); });
+  world->advance(500ms);
+  machine.node().set_disk_full(false);
+  machine.node().cancel();
+  world->await("the replacements", [&] { return world->running("").size() == 2; });
+
+  machine.cut();
+  machine.node().reboot();
+  world->advance(10s);
+
+  EXPECT_EQ(world->running("db-0").size(), 1);
+  EXPECT_EQ(world->running("web").size(), 1);
+}
+
 }  // namespace
 }  // namespace podkeeper::testing

@@ -170,7 +170,7 @@ void SimulatedNode::step_agent() {
   if (!node_ || is_frozen_) return;
   if (!opened_ && !node_->is_adopting()) {
     opened_ = true;
-    node_->open();
+    node_->open(moment());
   }
   const agent::Actions actions = node_->step(moment());
   for (const agent::Action& action : actions) perform(action);
