@@ -28,6 +28,12 @@ struct KillContainer {
 struct UpdateVolumes {
   runtime::VolumesRequest request;
 };
+struct UpdateCovers {
+  runtime::CoversRequest request;
+};
+struct AwaitDrain {
+  runtime::DrainRequest request;
+};
 struct RunProbe {
   std::size_t container;
   int run;
@@ -51,8 +57,8 @@ struct ForgetPod {};
 struct Action {
   std::string uid;
   // In the order of their urgency, which is the order in which Node::step returns them.
-  std::variant<StopContainer, KillContainer, RenewLease, StartContainer, SyncVolumes, SavePod, LaunchShim, AdoptShim,
-               ReleaseShim, UpdateVolumes, RunProbe, Announce, ClearVolumes, ForgetPod>
+  std::variant<StopContainer, KillContainer, RenewLease, AwaitDrain, StartContainer, SyncVolumes, SavePod, LaunchShim,
+               AdoptShim, ReleaseShim, UpdateVolumes, UpdateCovers, RunProbe, Announce, ClearVolumes, ForgetPod>
       what;
 };
 

@@ -8,8 +8,10 @@
 #include "agent/cluster_link.h"
 #include "agent/control_server.h"
 #include "agent/metrics.h"
+#include "agent/network_runner.h"
 #include "agent/pod_runner.h"
 #include "agent/power.h"
+#include "api/connection.h"
 #include "base/host.h"
 #include "base/json_fields.h"
 #include "base/log.h"
@@ -30,6 +32,17 @@ constexpr Duration kLongestHandOver = 30s;
 constexpr Duration kReportRetryDelay = 2s;
 constexpr Duration kStatusDelay = 50ms;
 
+// The network that the coordinator is on is the likeliest to reach the other nodes, and to be private.
+std::string node_address(const Startup& startup) {
+  if (!startup.settings.node_address.empty()) return startup.settings.node_address;
+  const auto& [held, sought] = startup.memberships;
+  const auto coordinator =
+      held || sought ? api::parse_address((held ? held : sought)->address) : startup.settings.listen;
+  const Ipv4 peer = Ipv4::parse(coordinator ? coordinator->host : "").value_or(Ipv4{});
+  const std::string facing = peer == Ipv4{} || peer.is_loopback() ? "" : address_toward(peer);
+  return facing.empty() ? host_address() : facing;
+}
+
 NodeFacts gather_facts(const Startup& startup) {
   const Levels levels = read_levels(startup.options.state);
   const auto capacity = [&](Supply supply) { return levels.at(static_cast<std::size_t>(supply)).capacity; };
@@ -38,13 +51,16 @@ NodeFacts gather_facts(const Startup& startup) {
           .own_program = own_executable(),
           .name = startup.options.node_name,
           .host_name = host_name(),
-          .address = host_address(),
+          .address = node_address(startup),
           .boot_id = boot_id(),
           .is_root = ::geteuid() == 0,
           .cgroup_prefix = startup.cgroup_prefix(),
           .enforces_cpu = startup.enforces("cpu"),
           .enforces_memory = startup.enforces("memory"),
-          .capacity = {processor_count() * 1000, capacity(Supply::kMemory), capacity(Supply::kDisk)}};
+          .capacity = {processor_count() * 1000, capacity(Supply::kMemory), capacity(Supply::kDisk)},
+          .name_files = {read_file("/etc/resolv.conf").value_or(""), read_file("/etc/hosts").value_or(""),
+                         read_file("/etc/nsswitch.conf").value_or("")},
+          .has_joined = startup.memberships.any()};
 }
 
 class Agent {
@@ -74,6 +90,7 @@ class Agent {
   StateWriter writer_{loop_};
   Housekeeper housekeeper_{loop_, node_, [this] { schedule_step(); }};
   PodRunner runner_;
+  NetworkRunner network_{loop_, node_, startup_.shim_cgroup(), [this] { schedule_step(); }};
   Power power_;
   std::optional<ManifestDirectory> directory_;
   std::optional<ClusterLink> cluster_;
@@ -109,7 +126,7 @@ Agent::Agent(Startup startup)
               {.shim_program = startup_.shim_program,
                .cgroup_root = startup_.cgroup_root(),
                .cgroup_tag = startup_.cgroup_tag(),
-               .shim_cgroup = startup_.cgroups ? startup_.cgroups->shims().directory_fd() : -1,
+               .shim_cgroup = startup_.shim_cgroup(),
                .on_news = [this] { schedule_step(); }}},
       power_{loop_, node_, startup_.options.mode, startup_.settings.shutdown.budget, [this] { schedule_step(); }} {
   writer_.on_idle([this] { schedule_step(); });
@@ -120,6 +137,10 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   const auto report = read_state_file(state.shutdown_report());
   if (!report && report.error().code == ENOTSUP) return report.error();
   if (!report && report.error().code != ENOENT) log::warn(report.error().message);
+  const auto network = read_state_file(state.known_network());
+  if (!network && network.error().code == ENOTSUP) return network.error();
+  if (!network && network.error().code != ENOENT) log::warn(network.error().message);
+  if (network) node_.take_network(from_json<api::NetworkNews>(*network), true);
   if (auto restored = runner_.restore(); !restored) return restored.error();
   if (report) stored_report_ = from_json<shutdown::Report>(*report);
   if (stored_report_) node_.restore(*stored_report_);
@@ -163,6 +184,7 @@ void Agent::step() {
   }
   const Actions actions = node_.step(now);
   for (const Action& action : actions) runner_.perform(action);
+  network_.follow();
   publish(actions);
   if (cluster_) cluster_->follow(actions, open_ || (informed_ && node_.is_shutting_down()));
 
@@ -270,6 +292,8 @@ std::optional<Instant> Agent::wind_down(Instant now) {
     if (control_ && control_->has_clients(Verb::kStartShutdown))
       control_->broadcast(Verb::kStartShutdown, {.warning = report_error_, .report = *report});
   }
+  if (leaving && (stopped || !node_.network().is_wanted)) network_.dismiss();
+  if (leaving && network_.is_removing() && now < *flush_ends_ + kFlushPatience) return *flush_ends_ + kFlushPatience;
   if (leaving) loop_.stop();
   return std::nullopt;
 }
@@ -304,6 +328,8 @@ NodeStatus Agent::status() const {
   const auto is_assigned = [](const auto& entry) { return entry.second.assigned && !entry.second.gone; };
   NodeStatus status{.name = node_.facts().name,
                     .cluster_problem = cluster_ ? cluster_->problem() : "",
+                    .network_problem = node_.network().status.value_or(runtime::NetworkReport{}).problem,
+                    .pod_range = node_.network().is_wanted ? node_.network().fabric.range : "",
                     .is_in_cluster = startup_.memberships.any() || std::ranges::any_of(node_.pods(), is_assigned),
                     .manifests = startup_.settings.manifests,
                     .cgroup_root = startup_.cgroup_root(),
@@ -338,6 +364,7 @@ std::string Agent::status_line() const {
   if (waiting > 0) line += fmt::format(", {} waiting", waiting);
   if (const std::size_t count = node.files_in_error(); count > 0) line += "; " + counted(count, "file") + " in error";
   if (node.is_in_cluster && !node.cluster_problem.empty()) line += "; no coordinator";
+  if (!node.network_problem.empty()) line += "; network trouble";
   if (node.memory_pressure) line += "; memory pressure";
   if (node.disk_pressure) line += "; disk pressure";
   line += node.lock.held ? "; shutdown lock held" : "; unprotected";

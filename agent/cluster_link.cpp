@@ -95,6 +95,7 @@ void ClusterLink::fail(const Error& error) {
   const std::string problem = "no word from the coordinator at " + endpoint_.name() + ": " + error.message;
   if (std::exchange(problem_, problem) != problem && (memberships_.any() || was_connected)) log::warn(problem);
   if (error.code == kShutOut) take({.is_whole = true});
+  node_.lose_touch();
   if (!memberships_.any())
     directory_.note_no_cluster(
         {{manifests::Severity::kWarning, 0, "", "waits for the coordinator; start podkeeper-coordinator.service"}});
@@ -118,6 +119,7 @@ void ClusterLink::take(const api::Assignments& assignments) {
   cache(assignments);
   node_.assign(assignments, Moment::now());
   reporter_.notice(assignments);
+  if (assignments.network) cache_network(*assignments.network);
   for (const api::Call& call : assignments.calls) calls_.answer(call, endpoint_);
   on_news_();
   if (!assignments.is_whole || !feed_) return;
@@ -149,6 +151,15 @@ void ClusterLink::cache(const api::Assignments& assignments) {
   for (const Path& path : unwanted) {
     if (cached_.erase(path) > 0) writer_.remove(path);
   }
+}
+
+void ClusterLink::cache_network(const api::NetworkNews& news) {
+  if (!news.fabric && news.services.empty() && news.removed.empty()) return;
+  writer_.write(node_.facts().state.known_network(), [&network = node_.network()] {
+    api::NetworkNews all{network.fabric};
+    for (const auto& [key, service] : network.services) all.services.push_back(service);
+    return to_json(all);
+  });
 }
 
 void ClusterLink::follow(const Actions& actions, bool knows_its_pods) {

@@ -30,6 +30,7 @@ class ClusterLink {
   void fail(const Error& error);
   void take(const api::Assignments& assignments);
   void cache(const api::Assignments& assignments);
+  void cache_network(const api::NetworkNews& news);
   void send_next();
   void send_directory(const api::Directory& declared);
   void send_report();

@@ -39,7 +39,9 @@ struct PodListing {
 struct NodeStatus {
   std::string name;
   std::string cluster_problem;  // Empty while the coordinator is reached.
-  bool is_in_cluster = false;   // It has joined one, or has pods from one.
+  std::string network_problem;
+  std::string pod_range;       // Empty unless the network is in use.
+  bool is_in_cluster = false;  // It has joined one, or has pods from one.
   std::string manifests;
   std::string cgroup_root;
   std::string cgroup_error;
@@ -63,6 +65,8 @@ struct NodeStatus {
   static void fields(auto& self, auto visit) {
     visit("name", self.name);
     visit("clusterProblem", self.cluster_problem);
+    visit("networkProblem", self.network_problem);
+    visit("podRange", self.pod_range);
     visit("isInCluster", self.is_in_cluster);
     visit("manifests", self.manifests);
     visit("cgroupRoot", self.cgroup_root);

@@ -36,7 +36,7 @@ std::string field_value(std::string_view path, const Pod& pod, const NodeFacts& 
   if (path == "metadata.namespace") return pod.spec.key.space;
   if (path == "metadata.uid") return pod.uid;
   if (path == "spec.nodeName" || path == "spec.host") return node.name;
-  // The pod's addresses are the host's.
+  if (path.starts_with("status.podIP")) return pod.reached_at(node.address);
   if (path.starts_with("status.")) return node.address;
   if (path == "spec.serviceAccountName") {
     for (const char* field : {"serviceAccountName", "serviceAccount"}) {

@@ -1,6 +1,7 @@
 #include "agent/environment.h"
 
 #include "agent/downward_api.h"
+#include "agent/pod_names.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -31,7 +32,7 @@ Result<void> take_values(const manifests::ObjectKey& object, JsonView reference,
 }  // namespace
 
 Result<Environment> resolve_environment(JsonView container, const Pod& pod, const Surroundings& around) {
-  Environment environment;
+  Environment environment{service_variables(pod, around.network)};
   const auto take = [&](JsonView config_map, JsonView secret, const auto& name_of) {
     const JsonView reference = secret ? secret : config_map;
     return take_values({secret ? "Secret" : "ConfigMap", pod.spec.key.space, reference["name"].string()}, reference,

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "agent/config_store.h"
+#include "agent/network_view.h"
 #include "agent/node_facts.h"
 #include "agent/pod.h"
 
@@ -13,6 +14,7 @@ namespace podkeeper::agent {
 struct Surroundings {
   const NodeFacts& node;
   const ConfigStore& config;
+  const NetworkView& network;
 };
 
 using Variables = std::map<std::string, std::string, std::less<>>;

@@ -20,6 +20,12 @@ void clear_volumes(Pod& pod, Actions& actions) {
 
 }  // namespace
 
+Node::Node(NodeFacts facts, std::function<std::string()> new_uid)
+    : facts_{std::move(facts)}, new_uid_{std::move(new_uid)} {
+  const api::NetworkSettings& settings = facts_.settings.network;
+  take_network({api::Fabric::of(settings, facts_.has_joined ? "" : settings.node_range(0).text())}, true);
+}
+
 void Node::restore(Pod pod, Moment now) {
   const std::string uid = pod.uid;
   pods_[uid] = std::move(pod);
@@ -79,6 +85,7 @@ void Node::shim_reported(const std::string& uid, const runtime::ShimReport& repo
   for (const runtime::RunStatus& run : report.runs) observe_run(pod, run, facts_.settings.longest_back_off, now);
   for (const runtime::MountFailure& failure : report.mount_failures) observe_mount_failure(pod, failure, now);
   for (const std::string& container : report.fenced_starts) observe_fenced_start(pod, container);
+  if (report.drained && pod.is_being_withdrawn()) pod.stop->withdrawal->is_drained = true;
   if (report.leaving) pod.shim = ShimState::kLeaving;
 }
 
@@ -154,9 +161,12 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
   if (!pod.gone) {
     if (open_ && !pod.retired) update_priority(pod, now);
     update_stop_order(pod, now);
+    advance_withdrawal(pod, now, actions);
     update_hold(pod, now);
+    if (open_) provide_address(pod);
+    update_presence(pod);
   }
-  const PodOutlook outlook = decide(pod, {facts_, pod.assigned ? assigned_config_ : config_}, now, actions);
+  const PodOutlook outlook = decide(pod, {facts_, pod.assigned ? assigned_config_ : config_, network_}, now, actions);
   wakes_.set(pod.uid, outlook.wake);
   if (outlook.needs_shim) launches_.request(pod.uid, pod.priority.value_or(0));
   if (!outlook.starting) launches_.withdraw(pod.uid);

@@ -25,8 +25,7 @@ struct Declaration {
 
 class Node {
  public:
-  Node(NodeFacts facts, std::function<std::string()> new_uid)
-      : facts_{std::move(facts)}, new_uid_{std::move(new_uid)} {}
+  Node(NodeFacts facts, std::function<std::string()> new_uid);
 
   // What an earlier agent stored.
   void restore(Pod pod, Moment now);
@@ -46,6 +45,17 @@ class Node {
   void confirm(const std::string& uid, Duration asked_at);
   void volumes_synced(const std::string& uid, const Result<void>& result, Moment now);
   bool is_syncing() const;
+
+  // From the coordinator, or as an earlier agent stored it.
+  void take_network(const api::NetworkNews& news, bool is_whole);
+  // Counts the changes that may call for another plan of the network.
+  std::int64_t network_revision() const { return network_revision_; }
+  void network_applied(std::int64_t revision, const runtime::NetworkReport& report);
+  // These two are for a report.
+  std::int64_t followed_round() const;
+  const std::set<std::string>& withdrawing_pods() const { return withdrawing_; }
+  // Until the next assignments, no stop waits for the coordinator.
+  void lose_touch();
 
   void shim_reported(const std::string& uid, const runtime::ShimReport& report, Moment now);
   void shim_gone(const std::string& uid, Moment now);
@@ -77,6 +87,7 @@ class Node {
   // By the names that they are listed under. While one version replaces another, the old one is the pod.
   std::map<manifests::ObjectKey, const Pod*> visible_pods() const;
   const NodeFacts& facts() const { return facts_; }
+  const NetworkView& network() const { return network_; }
   const Pressure& pressure() const { return pressure_; }
   const NodeRecords& records() const { return records_; }
 
@@ -109,15 +120,26 @@ class Node {
   void update_priority(Pod& pod, Moment now) const;
   NodeCondition condition_for(const Pod& pod) const;
   void update_hold(Pod& pod, Moment now);
-  void update_occupancy(const Pod& pod);
+  void update_occupancy(Pod& pod);
   void admit_applicants(Moment now);
   void admit(Pod& pod, Moment now);
 
   // node_stops.cpp
-  void update_stop_order(Pod& pod, Moment now) const;
-  void begin_stop(Pod& pod, const StopOrder& order, Moment now) const;
+  void update_stop_order(Pod& pod, Moment now);
+  void begin_stop(Pod& pod, const StopOrder& order, Moment now);
   bool must_await_successor(const Pod& pod) const;
-  void follow_shutdown(Pod& pod, Moment now) const;
+  void follow_shutdown(Pod& pod, Moment now);
+
+  // node_network.cpp
+  void review_names();
+  void update_network_need();
+  void provide_address(Pod& pod);
+  void update_presence(Pod& pod);
+
+  // node_withdrawal.cpp
+  void begin_withdrawal(Pod& pod, Moment now);
+  void take_word_on_withdrawals(const api::NetworkNews& news, Moment now);
+  void advance_withdrawal(Pod& pod, Moment now, Actions& actions);
 
   // node_eviction.cpp
   bool may_evict() const;
@@ -141,6 +163,7 @@ class Node {
   std::set<std::string> unsaved_;    // Those whose records are out of date, since a write failed.
   std::set<std::string> held_;
   std::set<std::string> applicants_;
+  std::set<std::string> withdrawing_;  // Those that wait for the other nodes.
   std::set<std::string> touched_;
   Actions pending_;  // Decided between steps.
   Agenda wakes_;
@@ -148,6 +171,19 @@ class Node {
   std::optional<shutdown::Execution> shutdown_;
   Pressure pressure_;
   NodeRecords records_;
+
+  struct Round {
+    std::int64_t number = 0;
+    std::int64_t revision = 0;
+  };
+  NetworkView network_;
+  std::int64_t network_revision_ = 0;
+  std::int64_t applied_revision_ = 0;
+  Round round_;
+  std::set<Ipv4> addresses_;
+  Ipv4 last_address_;
+  bool is_in_touch_ = false;
+  Instant last_heard_;
 };
 
 }  // namespace podkeeper::agent

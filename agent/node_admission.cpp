@@ -35,10 +35,11 @@ NodeCondition Node::condition_for(const Pod& pod) const {
   return condition;
 }
 
-void Node::update_occupancy(const Pod& pod) {
+void Node::update_occupancy(Pod& pod) {
   const bool vacated = pod.retired ? !pod.may_have_processes() : pod.completed_for_good();
   if (pod.admitted && !vacated) occupying_.insert(pod.uid);
   if (vacated && occupying_.erase(pod.uid) > 0) touched_.insert(held_.begin(), held_.end());
+  update_presence(pod);
 }
 
 void Node::update_hold(Pod& pod, Moment now) {

@@ -16,6 +16,12 @@ bool is_about_this_node(std::string_view reason) {
 }  // namespace
 
 void Node::assign(const api::Assignments& assignments, Moment now) {
+  is_in_touch_ = true;
+  last_heard_ = now.monotonic;
+  if (assignments.network) {
+    take_network(*assignments.network, assignments.is_whole);
+    take_word_on_withdrawals(*assignments.network, now);
+  }
   std::set<std::string_view> named;
   for (const JsonView object : assignments.objects) named.insert(object["metadata"]["uid"].text());
   const std::set<manifests::ObjectKey> removed{assignments.removed.begin(), assignments.removed.end()};

@@ -81,7 +81,7 @@ std::optional<Hold> Node::find_lasting_hold(const Declaration& declaration) cons
   trial.priority = classes_.priority_of(trial.spec);
   if (auto hold = find_hold(trial, classes_, facts_, {})) return hold;
   for (std::size_t index = 0; index < trial.containers.size(); ++index) {
-    const auto request = start_request(trial, index, {facts_, config_});
+    const auto request = start_request(trial, index, {facts_, config_, network_});
     if (const Hold* hold = std::get_if<Hold>(&request)) return *hold;
   }
   return std::nullopt;
@@ -123,6 +123,7 @@ void Node::forget(std::string uid) {
   gone_.erase(uid);
   unsaved_.erase(uid);
   touched_.erase(uid);
+  withdrawing_.erase(uid);
   wakes_.set(uid, std::nullopt);
   pods_.erase(uid);
   pending_.push_back({std::move(uid), ForgetPod{}});

@@ -4,6 +4,13 @@
 
 namespace podkeeper::agent {
 
+// The host's, from /etc.
+struct NameFiles {
+  std::string resolv_conf;
+  std::string hosts;
+  std::string nsswitch;
+};
+
 // What decisions need to know of the machine. None of it changes while an agent runs.
 struct NodeFacts {
   Settings settings;
@@ -18,6 +25,8 @@ struct NodeFacts {
   bool enforces_cpu = false;
   bool enforces_memory = false;
   Resources capacity;
+  NameFiles name_files;
+  bool has_joined = false;
 
   // What pods may request between them.
   Resources allocatable() const {

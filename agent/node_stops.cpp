@@ -17,6 +17,7 @@ std::string_view explain(StopCause cause, const Pod& pod, bool has_successor) {
     case StopCause::kEvicted: return "it has been evicted";
     case StopCause::kDeadline: return "its active deadline has passed";
     case StopCause::kFinished: return "only its sidecars are left";
+    case StopCause::kRenumbered: return "the node has a new range, and it needs an address from that";
     case StopCause::kRefused:
     case StopCause::kUnhealthy: break;
   }
@@ -45,21 +46,28 @@ void Node::cancel_shutdown(Instant now) {
   touch_all();
 }
 
-void Node::begin_stop(Pod& pod, const StopOrder& order, Moment now) const {
+void Node::begin_stop(Pod& pod, const StopOrder& order, Moment now) {
   pod.stop = order;
   ++pod.revision;
   if (!std::ranges::any_of(pod.containers, &ContainerState::alive)) return;
   pod.stopping_since = order.began;
   pod.note({now.wall, false, "Killing",
             fmt::format("Stopping the pod: {}", explain(order.cause, pod, current_.contains(pod.spec.key)))});
+  begin_withdrawal(pod, now);
 }
 
-void Node::update_stop_order(Pod& pod, Moment now) const {
+void Node::update_stop_order(Pod& pod, Moment now) {
   if (is_shutting_down()) {
     follow_shutdown(pod, now);
   } else if (pod.retired && !pod.stop && !must_await_successor(pod)) {
     begin_stop(pod, {now.monotonic, StopCause::kRemoved, pod.removal_grace}, now);
   } else if (!pod.retired && pod.stops_for(StopCause::kShutdown) && !pod.may_have_processes()) {
+    revive(pod);
+  } else if (!pod.retired && pod.stops_for(StopCause::kShutdown) && pod.is_being_withdrawn() && !pod.is_final) {
+    // The shutdown was cancelled before the pod had heard of it.
+    pod.stop.reset();
+    ++pod.revision;
+  } else if (!pod.retired && pod.stops_for(StopCause::kRenumbered) && pod.shim == ShimState::kAbsent) {
     revive(pod);
   }
   if (pod.stop) return;
@@ -69,6 +77,9 @@ void Node::update_stop_order(Pod& pod, Moment now) const {
   } else if (pod.expires_at && *pod.expires_at <= now.monotonic && pod.shim != ShimState::kAwaited) {
     pod.note({now.wall, true, "DeadlineExceeded", kDeadlineMessage});
     begin_stop(pod, {now.monotonic, StopCause::kDeadline}, now);
+  } else if (pod.shim == ShimState::kPresent && !pod.address.empty() && network_.range &&
+             !network_.holds(pod.address)) {
+    begin_stop(pod, {now.monotonic, StopCause::kRenumbered}, now);
   }
 }
 
@@ -80,7 +91,7 @@ bool Node::must_await_successor(const Pod& pod) const {
 }
 
 // A pod keeps its place in the order even if its manifest is removed meanwhile.
-void Node::follow_shutdown(Pod& pod, Moment now) const {
+void Node::follow_shutdown(Pod& pod, Moment now) {
   std::optional<shutdown::Turn> turn;
   if (shutdown_->includes(pod.uid)) {
     turn = shutdown_->turn_of(pod.uid);

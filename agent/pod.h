@@ -19,10 +19,40 @@ namespace podkeeper::agent {
 
 using api::Event;
 
-enum class StopCause : std::uint8_t { kShutdown, kRemoved, kEvicted, kDeadline, kFinished, kUnhealthy, kRefused };
+enum class StopCause : std::uint8_t {
+  kShutdown,
+  kRemoved,
+  kEvicted,
+  kDeadline,
+  kFinished,
+  kUnhealthy,
+  kRefused,
+  kRenumbered
+};
 
-constexpr std::array<std::string_view, 7> names_of(StopCause /*unused*/) {
-  return {"Shutdown", "Removed", "Evicted", "Deadline", "Finished", "Unhealthy", "Refused"};
+constexpr std::array<std::string_view, 8> names_of(StopCause /*unused*/) {
+  return {"Shutdown", "Removed", "Evicted", "Deadline", "Finished", "Unhealthy", "Refused", "Renumbered"};
+}
+
+// What comes before the hooks and signals of a pod that is in a Service.
+struct Withdrawal {
+  enum class Step : std::uint8_t { kLeavingRules, kDraining, kOver };
+
+  Step step = Step::kLeavingRules;
+  Instant until;  // When the step ends at the latest; or when the last one did.
+  bool is_needed = false;
+  bool is_dropped = false;
+  bool is_drain_requested = false;
+  bool is_drained = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("step", self.step);
+    visit("until", self.until);
+  }
+};
+
+constexpr std::array<std::string_view, 3> names_of(Withdrawal::Step /*unused*/) {
+  return {"LeavingRules", "Draining", "Over"};
 }
 
 struct StopOrder {
@@ -30,12 +60,14 @@ struct StopOrder {
   StopCause cause = StopCause::kShutdown;
   std::optional<Duration> grace;         // Instead of the pod's.
   std::optional<Instant> node_deadline;  // Set by a node shutdown; nothing outlasts it.
+  std::optional<Withdrawal> withdrawal;
 
   static void fields(auto& self, auto visit) {
     visit("began", self.began);
     visit("cause", self.cause);
     visit("grace", self.grace);
     visit("nodeDeadline", self.node_deadline);
+    visit("withdrawal", self.withdrawal);
   }
 };
 
@@ -43,9 +75,9 @@ struct StopOrder {
 struct Hold {
   std::string reason;
   std::string message;
-  bool is_about_mounts = false;
+  const char* event_reason = "Failed";
 
-  bool operator==(const Hold&) const = default;
+  bool operator==(const Hold& other) const { return reason == other.reason && message == other.message; }
 
   static void fields(auto& self, auto visit) {
     visit("reason", self.reason);
@@ -53,7 +85,12 @@ struct Hold {
   }
 };
 
-inline Hold mount_hold(const std::string& cause) { return {"ContainerCreating", "Mounting failed: " + cause, true}; }
+inline Hold mount_hold(const std::string& cause) {
+  return {"ContainerCreating", "Mounting failed: " + cause, "FailedMount"};
+}
+inline Hold network_hold(const std::string& cause) {
+  return {"ContainerCreating", "It has no network: " + cause, "FailedCreatePodSandBox"};
+}
 
 // How far a run has come: past its postStart hook, and then past its startup probe.
 enum class Stage : std::uint8_t { kCreating, kRunning, kStarted };
@@ -134,6 +171,15 @@ enum class ShimState : std::uint8_t {
   kLeaving,
 };
 
+// What the node's own rules know of a pod.
+struct Presence {
+  std::optional<Ipv4> address;
+  bool is_ready = false;
+  bool is_withdrawn = false;
+
+  bool operator==(const Presence&) const = default;
+};
+
 struct Pod {
   std::string uid;
   manifests::Object manifest;
@@ -144,6 +190,7 @@ struct Pod {
   std::optional<Instant> expires_at;  // By activeDeadlineSeconds.
   std::optional<std::int64_t> priority;
   std::vector<std::string> cgroups;  // One for each container, or none.
+  std::string address;               // Its own, if it is to have one and has been given it.
   std::vector<ContainerState> containers;
   std::optional<StopOrder> stop;
   std::optional<Eviction> eviction;  // Its own or, until it is admitted, its predecessor's.
@@ -167,6 +214,8 @@ struct Pod {
   bool is_replacement = false;
   bool volumes_behind = false;  // The shim may have older files than the ConfigMaps and Secrets now hold.
   std::string missing_volume;
+  bool covers_behind = false;
+  Presence presence;
   bool volumes_cleared = false;
   bool has_unsynced_writes = false;  // On a volume that another node may use next.
   bool is_syncing = false;
@@ -182,12 +231,18 @@ struct Pod {
   std::int64_t requested_revision = 0;
   std::int64_t saved_revision = 0;
   std::int64_t unsavable_revision = 0;
+  std::int64_t address_revision = 0;
 
   // Fills in `spec`, and a state for each container, from the manifest.
   void derive_spec(const HostImages& images);
   std::string listed_name(const std::string& node_name) const {
     return assigned ? spec.key.name : spec.key.name + "-" + node_name;
   }
+  const std::string& reached_at(const std::string& node_address) const {
+    return spec.has_own_address ? address : node_address;
+  }
+  bool is_withdrawn() const { return stop && stop->withdrawal; }
+  bool is_being_withdrawn() const { return is_withdrawn() && stop->withdrawal->step != Withdrawal::Step::kOver; }
   bool is_critical() const;
   bool is_movable() const;
   bool is_synced() const { return !has_unsynced_writes && !is_syncing; }
@@ -224,6 +279,7 @@ struct Pod {
     visit("expiresAt", self.expires_at);
     visit("priority", self.priority);
     visit("cgroups", self.cgroups);
+    visit("address", self.address);
     visit("containers", self.containers);
     visit("stop", self.stop);
     visit("eviction", self.eviction);

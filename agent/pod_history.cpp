@@ -164,7 +164,7 @@ void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Momen
   const std::size_t index = spec - pod.spec.containers.begin();
   forget_start(pod.containers[index]);
   pod.containers[index].retry_at = now.monotonic + kMountRetryDelay;
-  hold_container(pod, index, mount_hold(failure.message), now);
+  hold_container(pod, index, (failure.is_of_network ? network_hold : mount_hold)(failure.message), now);
 }
 
 void observe_fenced_start(Pod& pod, const std::string& container) {
@@ -176,6 +176,7 @@ void observe_fenced_start(Pod& pod, const std::string& container) {
 void observe_shim_found(Pod& pod, const std::vector<RunStatus>& runs, Duration longest_back_off, Moment now) {
   pod.shim = ShimState::kPresent;
   pod.volumes_behind = pod.spec.has_volumes && !runs.empty();
+  pod.covers_behind = !runs.empty();
   // A record that lags may still list the containers of the shim before this one.
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {
     const ContainerSpec& spec = pod.spec.containers[index];
@@ -212,7 +213,8 @@ void observe_reboot(Pod& pod, Moment now) {
 }
 
 void revive(Pod& pod) {
-  if (pod.is_final || (pod.stop && !pod.stops_for(StopCause::kShutdown))) return;
+  if (pod.is_final || (pod.stop && !pod.stops_for(StopCause::kShutdown) && !pod.stops_for(StopCause::kRenumbered)))
+    return;
   pod.stop.reset();
   for (ContainerState& container : pod.containers) {
     const bool interrupted = container.current && container.current->stop && !container.current->unhealthy;

@@ -16,7 +16,8 @@ void observe_shim_found(Pod& pod, const std::vector<runtime::RunStatus>& runs, D
 void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now);
 // The pod's record is from an earlier boot.
 void observe_reboot(Pod& pod, Moment now);
-// After a node shutdown, all that it stopped starts again at once, whatever the restart policy.
+// After a node shutdown, or a stop for a new address, all that was stopped starts again at once, whatever the restart
+// policy.
 void revive(Pod& pod);
 
 // "Completed", "Error", "OOMKilled" and so on.

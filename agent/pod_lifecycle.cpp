@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/pod_names.h"
 #include "agent/probing.h"
 #include "agent/shim_requests.h"
 #include "agent/volume_requests.h"
@@ -18,7 +19,8 @@ constexpr Duration kSlowSync = 5s;
 
 StopTimes stop_times(const StopOrder& order, const PodSpec& pod, const ContainerSpec& container, bool waits_its_turn) {
   const Instant grace_ends = order.began + order.grace.value_or(pod.grace);
-  const StopTimes own{waits_its_turn ? grace_ends : order.began + container.pre_stop.sleep, grace_ends, grace_ends};
+  const Instant hook_begins = order.withdrawal ? order.withdrawal->until : order.began;
+  const StopTimes own{waits_its_turn ? grace_ends : hook_begins + container.pre_stop.sleep, grace_ends, grace_ends};
   if (!order.node_deadline) return own;
   const Instant last_signal = *order.node_deadline - kMinTermWindow;
   return own.tightened_by({last_signal, last_signal, *order.node_deadline});
@@ -29,7 +31,7 @@ std::optional<StopTimes> wanted_stop(const Pod& pod, std::size_t index) {
   const ContainerSpec& spec = pod.spec.containers[index];
   std::optional<StopTimes> times;
   if (const auto& own = pod.containers[index].stop) times = stop_times(*own, pod.spec, spec, false);
-  if (!pod.stop) return times;
+  if (!pod.stop || pod.is_being_withdrawn()) return times;
   const auto later = pod.containers.begin() + static_cast<std::ptrdiff_t>(index) + 1;
   const bool waits =
       spec.role == Role::kSidecar && std::ranges::any_of(later, pod.containers.end(), &ContainerState::alive);
@@ -61,6 +63,16 @@ void stop_container(Pod& pod, std::size_t index, Instant now, Actions& actions, 
   keep_earliest(outlook.wake, container.overdue_at);
 }
 
+// Empty if it has its network, or can get it.
+std::string network_fault(const Pod& pod, const Surroundings& around) {
+  const NetworkView& network = around.network;
+  if (!pod.spec.has_own_address || pod.has_run_under_this_shim()) return "";
+  if (!around.node.is_root) return "an address of its own needs an agent that is root; or set hostNetwork: true";
+  if (!network.range) return "the coordinator has given this node no range";
+  if (!network.holds(pod.address)) return "every address of " + network.range->text() + " is taken";
+  return network.status && !network.status->has_bridge ? network.status->problem : "";
+}
+
 void start_container(Pod& pod, std::size_t index, const Surroundings& around, Moment now, Actions& actions,
                      PodOutlook& outlook) {
   ContainerState& container = pod.containers[index];
@@ -70,6 +82,8 @@ void start_container(Pod& pod, std::size_t index, const Surroundings& around, Mo
     outlook.starting = true;
     return;
   }
+  if (const std::string fault = network_fault(pod, around); !fault.empty())
+    return hold_container(pod, index, network_hold(fault), now);
   auto request = start_request(pod, index, around);
   if (Hold* hold = std::get_if<Hold>(&request)) return hold_container(pod, index, std::move(*hold), now);
   // After a failed mount, the reason stands until a start succeeds.
@@ -77,7 +91,8 @@ void start_container(Pod& pod, std::size_t index, const Surroundings& around, Mo
   outlook.starting = true;
   outlook.needs_shim = pod.shim == ShimState::kAbsent;
   // Nothing may run that a later agent could not find.
-  if (pod.shim != ShimState::kPresent || pod.saved_revision == 0) return;
+  if (pod.shim != ShimState::kPresent || pod.saved_revision < std::max<std::int64_t>(pod.address_revision, 1)) return;
+  if (around.network.is_pending()) return;
   container.start_requested = pod.has_unsynced_writes = true;
   actions.push_back({pod.uid, StartContainer{index, std::get<runtime::StartRequest>(std::move(request))}});
 }
@@ -133,7 +148,7 @@ bool is_done_with_shim(const Pod& pod) {
 
 void hold_container(Pod& pod, std::size_t index, Hold hold, Moment now) {
   if (pod.containers[index].hold == hold) return;
-  pod.note({now.wall, true, hold.is_about_mounts ? "FailedMount" : "Failed",
+  pod.note({now.wall, true, hold.event_reason,
             fmt::format("Container {} cannot start: {}", pod.spec.containers[index].name, hold.message)});
   pod.containers[index].hold = std::move(hold);
 }
@@ -146,6 +161,7 @@ PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& act
   }
   outlook.wake = pod.retry_at;
   if (!pod.stop && !pod.finished()) keep_earliest(outlook.wake, pod.expires_at);
+  if (pod.is_being_withdrawn()) keep_earliest(outlook.wake, pod.stop->withdrawal->until);
 
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {
     keep_earliest(outlook.wake, watch_health(pod, index, now, actions));
@@ -155,6 +171,8 @@ PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& act
   if (pod.admitted && !pod.stop && !pod.hold && !pod.retired && !pod.finished() && node_is_able)
     start_containers(pod, around, now, actions, outlook);
   if (!pod.hold && !pod.retired) update_volumes(pod, around, now, actions);
+  if (pod.shim == ShimState::kPresent && !around.network.is_pending() && std::exchange(pod.covers_behind, false))
+    actions.push_back({pod.uid, UpdateCovers{{covers_for(pod, around)}}});
   sync_volumes(pod, around, now, actions, outlook);
   if (pod.shim == ShimState::kPresent && std::exchange(pod.lease_is_new, false))
     actions.push_back({pod.uid, RenewLease{}});

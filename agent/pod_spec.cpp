@@ -63,6 +63,7 @@ PodSpec PodSpec::of(JsonView pod, const HostImages& images) {
       .restart_policy = restart_policy_named(spec["restartPolicy"].text()),
       // As in the kubelet, no stop has less than a second, so a preStop hook always gets to start.
       .grace = clamped_seconds(std::max<std::int64_t>(spec["terminationGracePeriodSeconds"].integer().value_or(0), 1)),
+      .has_own_address = manifests::has_own_address(pod),
       .has_volumes = static_cast<bool>(spec["volumes"])};
   if (const JsonView deadline = spec["activeDeadlineSeconds"]) view.active_deadline = seconds_in(deadline);
 

@@ -79,6 +79,7 @@ struct PodSpec {
   Resources requests;                                // The most that it needs at any one time.
   std::int64_t disk_limit = 0;                       // 0 for none,
   std::map<std::string, std::int64_t> disk_volumes;  // as for the sizeLimit of each emptyDir on the disk.
+  bool has_own_address = false;
   bool has_volumes = false;
   bool has_memory_volume = false;
 

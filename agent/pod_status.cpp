@@ -51,7 +51,7 @@ std::vector<std::string_view> names_where(const Pod& pod, ContainerTest test) {
 
 bool is_initialized(const Pod& pod) { return names_where(pod, holds_up_init).empty(); }
 
-std::array<std::pair<std::string_view, bool>, 6> condition_values(const Pod& pod) {
+std::array<std::pair<std::string_view, bool>, 7> condition_values(const Pod& pod) {
   const bool has_shim =
       pod.shim == ShimState::kPresent || std::ranges::any_of(pod.containers, &ContainerState::running);
   const bool ready = agent::is_ready(pod);
@@ -60,7 +60,8 @@ std::array<std::pair<std::string_view, bool>, 6> condition_values(const Pod& pod
            {"Ready", ready},
            {"ContainersReady", ready},
            {"PodScheduled", true},
-           {"DisruptionTarget", is_disrupted(pod)}}};
+           {"DisruptionTarget", is_disrupted(pod)},
+           {api::kWithdrawnCondition, pod.is_withdrawn()}}};
 }
 
 // Empty for a condition that needs no explaining.
@@ -79,7 +80,7 @@ Hold explain_condition(const Pod& pod, std::string_view type, bool holds, const 
 json::array conditions(const Pod& pod, const std::string& phase) {
   json::array list;
   for (const auto& [type, holds] : condition_values(pod)) {
-    if (type == "DisruptionTarget" && !holds) continue;
+    if ((type == "DisruptionTarget" || type == api::kWithdrawnCondition) && !holds) continue;
     const auto changed = std::ranges::find(pod.transitions, type, &Transition::type);
     json::object entry{
         {"type", type},
@@ -142,10 +143,10 @@ json::object pod_status(const Pod& pod, const std::string& address) {
     status["message"] = why->message;
   }
   if (pod.admitted) status["startTime"] = format_rfc3339(*pod.admitted);
-  for (const std::string name : {"hostIP", "podIP"}) {
-    if (!pod.admitted || address.empty()) break;
-    status[name] = address;
-    status[name + "s"].emplace_array().push_back(json::object{{"ip", address}});
+  for (const auto& [name, ip] : {std::pair{"hostIP", address}, std::pair{"podIP", pod.reached_at(address)}}) {
+    if (!pod.admitted || ip.empty()) continue;
+    status[name] = ip;
+    status[std::string{name} + "s"].emplace_array().push_back(json::object{{"ip", ip}});
   }
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {
     json::value& list =

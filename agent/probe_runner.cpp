@@ -35,12 +35,12 @@ ProbeResult judge_command(const runtime::ExecResult& result) {
           trim(result.output).empty() ? "exited with code " + std::to_string(*result.exit_code) : result.output};
 }
 
-// Over loopback the kernel finishes the handshake within connect(), so the usual case needs no timer and no turn of
+// Within a host the kernel finishes the handshake within connect(), so the usual case needs no timer and no turn of
 // the loop, which cost as much again. Any other outcome is left to the full attempt.
-bool passes_at_once(JsonView container, JsonView tcp_socket) {
+bool passes_at_once(JsonView container, JsonView tcp_socket, Ipv4 host) {
   const int port = tcp_socket && !tcp_socket["host"] ? port_number(container, tcp_socket["port"]).value_or(0) : 0;
   if (port == 0) return false;
-  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(host.bits)}};
   const UniqueFd socket{::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
   if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return true;
   pollfd entry{socket.get(), POLLOUT, 0};
@@ -62,11 +62,15 @@ struct ProbeRunner::Attempt {
     return {};
   }
 
-  Result<void> start_connection(EventLoop& loop, JsonView container, JsonView probe, const std::string& pod_address) {
+  Result<void> start_connection(EventLoop& loop, JsonView container, JsonView probe, const Pod& pod,
+                                const NodeFacts& node) {
     const JsonView http_get = probe["httpGet"];
     const JsonView handler = http_get ? http_get : probe[probe["grpc"] ? "grpc" : "tcpSocket"];
-    auto address = handler_address(container, handler, pod_address);
+    auto address = handler_address(container, handler, node.address);
     if (!address) return address.error();
+    // The agent's loopback is not the pod's.
+    if (pod.spec.has_own_address && handler["host"].text().empty())
+      *address = {pod.address, address->port, address->tls};
     if (http_get) {
       http.emplace(loop, http_request_for(http_get, std::move(*address), "kube-probe/1.34"),
                    [this](const Result<api::HttpResponse>& response) { finish(judge_response(response)); });
@@ -98,7 +102,7 @@ ProbeRunner::~ProbeRunner() = default;
 void ProbeRunner::run(const Pod& pod, const RunProbe& probe, const NodeFacts& node, Done done) {
   const JsonView container = containers_of(pod.manifest.document).at(probe.container);
   const JsonView written = container[kProbeFields[probe.kind]];
-  if (passes_at_once(container, written["tcpSocket"])) return done({});
+  if (passes_at_once(container, written["tcpSocket"], pod.presence.address.value_or(kLoopback))) return done({});
   const Duration patience = clamped_seconds(written["timeoutSeconds"].integer().value_or(1));
 
   const auto attempt = attempts_.emplace(attempts_.end());
@@ -112,7 +116,7 @@ void ProbeRunner::run(const Pod& pod, const RunProbe& probe, const NodeFacts& no
   attempt->timeout->set(monotonic_now() + patience);
   const auto started = written["exec"]
                            ? attempt->start_command(loop_, node.state.shim_socket(pod.uid), container, written["exec"])
-                           : attempt->start_connection(loop_, container, written, node.address);
+                           : attempt->start_connection(loop_, container, written, pod, node);
   if (!started) attempt->finish({Verdict::kCannotRun, started.error().message});
 }
 

@@ -41,6 +41,7 @@ void Reporter::notice(const api::Assignments& assignments) {
     renew_at_ = Instant{};
     deleted_.clear();
     listed_.clear();
+    told_round_ = 0;
     told_events_until_.clear();
     told_conditions_.reset();
     for (const auto& [uid, pod] : node_.pods()) changed_.insert(uid);
@@ -190,14 +191,17 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
     size += added;
     return true;
   });
-  const bool is_new =
-      std::exchange(told_conditions_, conditions()) != conditions() || listed_ != listed_before || !report.pods.empty();
+  const bool is_new = std::exchange(told_conditions_, conditions()) != conditions() || listed_ != listed_before ||
+                      !report.pods.empty() || has_network_news();
   if (!renewal && !is_new) return std::nullopt;
   if (renewal) renew_at_.reset();
   sent_at_ = now;
   sent_since_boot_ = since_boot;
   report.movable_pods = node_.ask_for_confirmation();
   report.heard = heard_;
+  report.round = told_round_ = std::max(told_round_, node_.followed_round());
+  told_withdrawing_ = node_.withdrawing_pods();
+  report.withdrawing_pods.assign(told_withdrawing_.begin(), told_withdrawing_.end());
   return report;
 }
 

@@ -21,12 +21,15 @@ class Reporter {
   // Absent while the renewal is on its way.
   std::optional<Instant> next_renewal() const { return renew_at_; }
   bool is_handing_over() const { return is_handing_over_; }
-  bool has_news() const { return !changed_.empty() || told_conditions_ != conditions(); }
+  bool has_news() const { return !changed_.empty() || told_conditions_ != conditions() || has_network_news(); }
 
  private:
   using Conditions = std::array<bool, 3>;
 
   Conditions conditions() const;
+  bool has_network_news() const {
+    return node_.followed_round() > told_round_ || node_.withdrawing_pods() != told_withdrawing_;
+  }
   json::value node_status() const;
   Duration renewal_period(const api::Receipt& receipt) const;
   bool may_tell(const Pod& pod);
@@ -39,6 +42,8 @@ class Reporter {
   std::set<std::string> listed_;   // From the directory.
   std::map<std::string, WallTime> told_events_until_;
   std::optional<Conditions> told_conditions_;
+  std::set<std::string> told_withdrawing_;
+  std::int64_t told_round_ = 0;
   api::Cursor heard_;
   std::optional<Instant> renew_at_;
   Instant sent_at_;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "agent/eviction_settings.h"
+#include "agent/network_settings.h"
 #include "api/connection.h"
 #include "api/join_token.h"
 #include "manifests/conform.h"
@@ -43,6 +44,11 @@ Settings
   nodeMonitorGracePeriod           Duration
   podEvictionTimeout               Duration
   statefulFailoverAfter            string
+  nodeIP                           string
+  clusterCIDR                      string
+  nodeCIDRMaskSize                 int32
+  serviceClusterIPRange            string
+  clusterDomain                    string
 Tier
   priority                         int32     required
   shutdownGracePeriodSeconds       int64     required
@@ -208,6 +214,10 @@ Settings read_values(const Field& root) {
   settings.eviction = read_eviction_policy(root);
   read_metrics_address(root["metricsBindAddress"], settings);
   read_cluster_values(root, settings);
+  settings.network = read_network_settings(root);
+  settings.node_address = root["nodeIP"].text();
+  if (root["nodeIP"] && Ipv4::parse(settings.node_address).value_or(Ipv4{}) == Ipv4{})
+    root["nodeIP"].error(quote(settings.node_address) + " must be an IPv4 address of this host");
   return settings;
 }
 

@@ -5,6 +5,7 @@
 #include "agent/host_images.h"
 #include "agent/pressure.h"
 #include "agent/state_dir.h"
+#include "api/network.h"
 #include "api/stream.h"
 #include "manifests/diagnostic.h"
 #include "manifests/resources.h"
@@ -31,6 +32,8 @@ struct Settings {
   int metrics_port = 0;  // 0 for none.
   std::string join_token;
   Path shared_volume_root;
+  std::string node_address;
+  api::NetworkSettings network;  // A node that has a coordinator follows that one's.
 
   // These are the coordinator's.
   std::optional<api::Address> listen;

@@ -1,6 +1,7 @@
 #include "agent/shim_requests.h"
 
 #include "agent/container_limits.h"
+#include "agent/pod_names.h"
 #include "agent/volume_requests.h"
 #include "manifests/signals.h"
 
@@ -9,13 +10,15 @@ namespace {
 
 constexpr const char* kDefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-std::optional<runtime::HookCommand> hook_command(JsonView container, const char* name, const NodeFacts& node) {
+std::optional<runtime::HookCommand> hook_command(JsonView container, const char* name, const Pod& pod,
+                                                 const NodeFacts& node) {
   const JsonView hook = container["lifecycle"][name];
   if (hook["exec"]) return runtime::HookCommand{.argv = hook["exec"]["command"].strings()};
   if (!hook["httpGet"]) return std::nullopt;
   // Made by a child of the shim, so that the request outlives the agent like any other hook.
-  const json::value request{
-      {"httpGet", hook["httpGet"].value()}, {"ports", container["ports"].value()}, {"podIP", node.address}};
+  const json::value request{{"httpGet", hook["httpGet"].value()},
+                            {"ports", container["ports"].value()},
+                            {"podIP", pod.reached_at(node.address)}};
   return runtime::HookCommand{{node.own_program, "http-hook"}, {kHttpHookVariable + ("=" + to_text(request))}};
 }
 
@@ -42,6 +45,13 @@ std::vector<std::string> environment_block(Variables variables, const HostImage&
   return block;
 }
 
+// On the host's network too, a StatefulSet's pods commonly tell their ordinal by it.
+std::string host_name_variable(const Pod& pod, const Surroundings& around) {
+  const JsonView spec = JsonView{pod.manifest.document}["spec"];
+  const bool is_member = pod.assigned && spec["hostname"].text() == pod.spec.key.name && !spec["hostNetwork"].is_true();
+  return pod.spec.has_own_address || is_member ? host_name_of(pod, around) : around.node.host_name;
+}
+
 Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes,
                                         const Surroundings& around) {
   const NodeFacts& node = around.node;
@@ -59,16 +69,11 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
   auto mounts = resolve_mounts(container, environment->variables, pod, volumes, node.state);
   if (!mounts) return mounts.error();
 
-  // A StatefulSet's pods commonly tell their ordinal by HOSTNAME.
-  const JsonView pod_spec = JsonView{pod.manifest.document}["spec"];
-  const bool is_member = pod.assigned && pod_spec["hostname"].text() == pod.spec.key.name;
-  const bool is_hosts_own = (served == nullptr && !is_member) || pod_spec["hostNetwork"].is_true();
   runtime::StartRequest request{
       .container = spec.name,
       .run = pod.containers[index].next_run(),
       .argv = std::move(*argv),
-      .environment =
-          environment_block(environment->variables, image, is_hosts_own ? node.host_name : pod.listed_name(node.name)),
+      .environment = environment_block(environment->variables, image, host_name_variable(pod, around)),
       .working_dir =
           absolute_path(container["workingDir"].text().empty() ? image.working_dir : container["workingDir"].text()),
       .log = {node.state.logs(pod.uid, spec.name), node.settings.log_max_bytes, node.settings.log_max_files},
@@ -82,12 +87,15 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
                                             .target = absolute_path(container["terminationMessagePath"].text())}},
       .credentials = std::move(*credentials),
       .privileges = privileges_of(container, served),
-      .post_start = hook_command(container, "postStart", node),
+      .post_start = hook_command(container, "postStart", pod, node),
       .message_from_log = container["terminationMessagePolicy"].text() == "FallbackToLogsOnError"};
   request.privileges.oom_score_adj = oom_score_adj(pod.spec, spec, node.capacity.memory);
   request.sandbox.working_dir = request.working_dir;
   request.sandbox.make_working_dir = served != nullptr;
   if (served != nullptr) request.sandbox.copy_on_write = {"/run", "/tmp"};
+  request.sandbox.covers = covers_for(pod, around);
+  if (const auto address = Ipv4::parse(pod.address))
+    request.network = {*address, host_name_of(pod, around), node.state.network_socket()};
   if (pod.spec.lease) request.lease = {pod.lease, pod.cgroups};
   if (!pod.cgroups.empty()) {
     request.cgroup = pod.cgroups.at(index);
@@ -114,7 +122,7 @@ runtime::StopRequest stop_request(const Pod& pod, const StopContainer& stop, con
                                .times = stop.times,
                                .unhealthy = stop.unhealthy};
   if (stop.run_pre_stop)
-    request.pre_stop = hook_command(containers_of(pod.manifest.document).at(stop.container), "preStop", node);
+    request.pre_stop = hook_command(containers_of(pod.manifest.document).at(stop.container), "preStop", pod, node);
   return request;
 }
 

@@ -44,6 +44,7 @@ struct Startup {
   // Names this node's cgroups, so that nodes may share a root, and a copy of a state directory harms nothing.
   std::string cgroup_tag() const { return short_hash(options.state.root.native()).substr(0, 8) + "."; }
   std::string cgroup_prefix() const { return cgroups ? (cgroups->path() / cgroup_tag()).native() : ""; }
+  int shim_cgroup() const { return cgroups ? cgroups->shims().directory_fd() : -1; }
   std::string cgroup_root() const { return cgroups ? cgroups->path().native() : ""; }
 };
 

@@ -22,6 +22,9 @@ struct StateDir {
   Path node_key() const { return root / "node.key"; }
   Path membership() const { return root / "membership.json"; }
   Path assigned_objects() const { return root / "assigned"; }
+  Path known_network() const { return root / "network.json"; }
+  Path network_socket() const { return root / "network.sock"; }
+  Path network_slot() const { return root / "network.slot"; }
   Path claimed_volumes() const { return root / "volumes"; }
   Path pods() const { return root / "pods"; }
   Path pod(const std::string& uid) const { return pods() / uid; }
@@ -32,6 +35,7 @@ struct StateDir {
   Path termination_message(const std::string& uid, const std::string& container) const {
     return pod(uid) / (container + ".message");
   }
+  Path cover(const std::string& uid, const std::string& name) const { return pod(uid) / ("etc." + name); }
   Path volumes(const std::string& uid) const { return pod(uid) / "volumes.d"; }
   Path volume(const std::string& uid, const std::string& name) const { return volumes(uid) / name; }
   Path scratch(const std::string& uid) const { return volumes(uid) / "overlay.d"; }

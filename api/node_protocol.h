@@ -11,6 +11,7 @@
 // current stream; any other gets 409, and the node connects afresh.
 #pragma once
 
+#include "api/network.h"
 #include "base/time.h"
 #include "manifests/manifest_file.h"
 
@@ -93,6 +94,7 @@ struct Assignments {
   std::vector<manifests::ObjectKey> removed;
   std::vector<Call> calls;
   std::optional<Cursor> cursor;
+  std::optional<NetworkNews> network;
 
   static void fields(auto& self, auto visit) {
     visit("isWhole", self.is_whole);
@@ -100,6 +102,7 @@ struct Assignments {
     visit("removed", self.removed);
     visit("calls", self.calls);
     visit("cursor", self.cursor);
+    visit("network", self.network);
   }
 };
 
@@ -143,6 +146,8 @@ struct NodeReport {
   std::vector<PodReport> pods;            // Those that have changed.
   std::vector<std::string> movable_pods;  // It asks whether these are still its own, and to renew their leases.
   Cursor heard;
+  std::vector<std::string> withdrawing_pods;  // It waits to hear that the other nodes have dropped these.
+  std::int64_t round = 0;                     // The last that it was asked for, of those that its rules follow.
 
   static void fields(auto& self, auto visit) {
     visit("status", self.status);
@@ -152,6 +157,8 @@ struct NodeReport {
     visit("pods", self.pods);
     visit("movablePods", self.movable_pods);
     visit("heard", self.heard);
+    visit("withdrawingPods", self.withdrawing_pods);
+    visit("round", self.round);
   }
 };
 

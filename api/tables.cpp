@@ -116,6 +116,40 @@ Columns storage_columns(std::string_view kind, JsonView object, const Column& ag
           age};
 }
 
+Columns service_columns(JsonView spec, const Column& age) {
+  std::vector<std::string> ports;
+  for (const JsonView port : spec["ports"].items()) {
+    const std::string outer = port["nodePort"].integer() > 0 ? ":" + count(port["nodePort"]) : "";
+    ports.push_back(fmt::format("{}{}/{}", count(port["port"]), outer, port["protocol"].text()));
+  }
+  const json::value selector{{"matchLabels", spec["selector"].value()}};
+  return {{"Type", spec["type"].string()},
+          {"Cluster-IP", or_none(spec["clusterIP"].string())},
+          {"External-IP", or_none(spec["externalName"].string() + join(spec["externalIPs"].strings(), ","))},
+          {"Port(s)", or_none(join(ports, ","))},
+          age,
+          {"Selector", or_none(manifests::Selector::of(selector).text()), true}};
+}
+
+Columns endpoint_columns(std::string_view kind, JsonView object, const Column& age) {
+  constexpr std::size_t kShown = 3;
+  std::vector<std::string> all;
+  for (const JsonView endpoint : object["endpoints"].items()) all.push_back(join(endpoint["addresses"].strings(), ","));
+  for (const JsonView subset : object["subsets"].items()) {
+    for (const JsonView address : subset["addresses"].items()) {
+      if (subset["ports"].items().empty()) all.push_back(address["ip"].string());
+      for (const JsonView port : subset["ports"].items())
+        all.push_back(fmt::format("{}:{}", address["ip"].text(), count(port["port"])));
+    }
+  }
+  const std::string more = all.size() > kShown ? fmt::format(" + {} more...", all.size() - kShown) : "";
+  all.resize(std::min(all.size(), kShown));
+  const Column shown{"Endpoints", or_none(join(all, ",") + more)};
+  if (kind == "Endpoints") return {shown, age};
+  return {
+      {"AddressType", object["addressType"].string()}, {"Ports", or_none(each(object["ports"], "port"))}, shown, age};
+}
+
 Columns columns_after_name(std::string_view kind, JsonView object, WallTime now) {
   const JsonView spec = object["spec"];
   const JsonView status = object["status"];
@@ -150,12 +184,8 @@ Columns columns_after_name(std::string_view kind, JsonView object, WallTime now)
             {"VolumeBindingMode", object["volumeBindingMode"].string()},
             age};
   }
-  if (kind == "Service") {
-    return {{"Type", spec["type"].string()},
-            {"Cluster-IP", or_none(spec["clusterIP"].string())},
-            {"Port(s)", or_none(each(spec["ports"], "port"))},
-            age};
-  }
+  if (kind == "Service") return service_columns(spec, age);
+  if (kind.starts_with("Endpoint")) return endpoint_columns(kind, object, age);
   return {age};
 }
 

@@ -17,6 +17,7 @@ class Channel {
   Channel(EventLoop& loop, UniqueFd socket, OnMessage on_message, Callback on_closed);
 
   void send(std::string_view message, const std::vector<int>& descriptors = {});
+  std::vector<UniqueFd> take_descriptors() { return socket_->take_descriptors(); }
   std::size_t unsent_bytes() const { return socket_->unsent_bytes(); }
 
  private:

@@ -54,6 +54,7 @@ std::string host_address() {
   for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
     if ((entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) continue;
+    if (std::string_view{entry->ifa_name}.starts_with("podkeeper")) continue;
     std::array<char, INET_ADDRSTRLEN> text{};
     ::inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr, text.data(), text.size());
     if (address.empty() || entry->ifa_name == preferred) address = text.data();
@@ -61,6 +62,16 @@ std::string host_address() {
   }
   ::freeifaddrs(list);
   return address.empty() ? "127.0.0.1" : address;
+}
+
+std::string address_toward(Ipv4 peer) {
+  sockaddr_in place{.sin_family = AF_INET, .sin_port = htons(1), .sin_addr = {htonl(peer.bits)}};
+  socklen_t size = sizeof place;
+  // Nothing is sent.
+  const UniqueFd socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+  const bool is_routed = ::connect(socket.get(), reinterpret_cast<sockaddr*>(&place), size) == 0 &&
+                         ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&place), &size) == 0;
+  return is_routed ? Ipv4{ntohl(place.sin_addr.s_addr)}.text() : "";
 }
 
 std::int64_t processor_count() { return ::sysconf(_SC_NPROCESSORS_ONLN); }

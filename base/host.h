@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/files.h"
+#include "base/ipv4.h"
 
 namespace podkeeper {
 
@@ -11,6 +12,8 @@ std::string boot_id();
 std::string host_name();
 // An IPv4 address of the interface that has the default route, or else of any other; loopback as a last resort.
 std::string host_address();
+// The address from which this host would reach that one; empty if it has no route there.
+std::string address_toward(Ipv4 peer);
 std::int64_t processor_count();
 // A line of /proc/meminfo, such as "MemTotal", in bytes.
 std::int64_t memory_figure(std::string_view name);

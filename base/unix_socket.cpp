@@ -38,6 +38,12 @@ Result<UniqueFd> listen_unix(const Path& path) {
 
 Result<UniqueFd> connect_unix(const Path& path) { return attached_socket(path, "connect to", &::connect); }
 
+bool is_listening(int socket) {
+  int listening = 0;
+  socklen_t size = sizeof listening;
+  return ::getsockopt(socket, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size) == 0 && listening != 0;
+}
+
 UniqueFd accept_connection(int listener) {
   return UniqueFd{::accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
 }

@@ -88,15 +88,15 @@ Outcome run(const Arguments& arguments) {
     flush_output();
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
   };
-  const auto ended =
-      coordinator::run_coordinator({arguments.state.database(),
-                                    arguments.state.coordinator_socket(),
-                                    listen,
-                                    {settings->node_grace, settings->eviction_timeout, settings->failover_after},
-                                    settings->node_certificate_lifetime,
-                                    on_open,
-                                    on_ready,
-                                    systemd::notify_alive});
+  const auto ended = coordinator::run_coordinator(
+      {arguments.state.database(),
+       arguments.state.coordinator_socket(),
+       listen,
+       {settings->node_grace, settings->eviction_timeout, settings->failover_after, settings->network},
+       settings->node_certificate_lifetime,
+       on_open,
+       on_ready,
+       systemd::notify_alive});
   return ended ? Outcome{0} : ended.error();
 }
 

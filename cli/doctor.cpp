@@ -7,6 +7,7 @@
 #include "agent/startup.h"
 #include "cli/agent_client.h"
 #include "cli/commands.h"
+#include "cli/firewalls.h"
 #include "cli/terminal.h"
 #include "systemd/logind_config.h"
 #include "systemd/manager.h"
@@ -113,6 +114,17 @@ void check_disk(Findings& findings, const Path& state) {
               : Findings::warn(what, "Free some space: on a full disk logs are dropped and no new pod starts.");
 }
 
+void check_network(Findings& findings, const agent::NodeStatus& node) {
+  if (node.pod_range.empty()) return Findings::fine("no pod or Service needs a network, so the host's is untouched");
+  node.network_problem.empty() ? Findings::fine("the network is up, with pods in " + node.pod_range)
+                               : findings.fail("network: " + node.network_problem, "It is tried again every 10s.");
+  for (const std::string& chain : chains_that_drop_forwarding()) {
+    findings.fail("another firewall drops forwarded traffic, which pods and Services need: " + chain,
+                  "Have it accept what is forwarded from or to the devices podkeeper*, and what has been through DNAT; "
+                  "docs/network.md has the rules.");
+  }
+}
+
 void check_plan(const shutdown::Plan& plan) {
   std::vector<std::string> cut;
   for (const shutdown::Tier& tier : plan.tiers) {
@@ -135,7 +147,7 @@ Outcome doctor(const Arguments& arguments) {
 
   check_kernel(findings);
   check_cgroups(node);
-  for (const char* name : {"podkeeper-shim", "podkeeper-coordinator"}) {
+  for (const char* name : {"podkeeper-shim", "podkeeper-coordinator", "podkeeper-network"}) {
     if (const auto program = agent::find_program(name); !program) findings.fail(program.error().message, "");
   }
   if (!has_errors(file.diagnostics)) Findings::fine("the settings are valid");
@@ -152,6 +164,7 @@ Outcome doctor(const Arguments& arguments) {
   if (!node->cluster_problem.empty() && node->is_in_cluster)
     findings.fail(node->cluster_problem,
                   "Pods run on meanwhile. See `systemctl status podkeeper-coordinator` on its machine.");
+  check_network(findings, *node);
   if (node->shutting_down)
     Findings::warn("the node is shut down, so no pod starts", "Run `podkeeper shutdown cancel`.");
   if (node->memory_pressure)

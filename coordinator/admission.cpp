@@ -2,6 +2,7 @@
 
 #include "api/node_protocol.h"
 #include "base/base64.h"
+#include "coordinator/addresses.h"
 #include "coordinator/immutability.h"
 #include "coordinator/node_health.h"
 #include "coordinator/stateful_failover.h"
@@ -107,8 +108,8 @@ void carry_over(json::object& object, const Item& old) {
   if (const JsonView claim = old.annotation(manifests::kPinnedAnnotation); claim && old.is_placed)
     object_at(metadata, "annotations").emplace(manifests::kPinnedAnnotation, claim.value());
   if (old.key.kind == "Namespace") object["spec"] = old.spec().value();
-  for (const char* field :
-       {"nodeName", "priority", "priorityClassName", "preemptionPolicy", "storageClassName", "volumeName"}) {
+  for (const char* field : {"nodeName", "priority", "priorityClassName", "preemptionPolicy", "storageClassName",
+                            "volumeName", "podCIDR", "podCIDRs"}) {
     if (old.spec()[field] && old.key.kind != "PersistentVolume")
       object_at(object, "spec").emplace(field, old.spec()[field].value());
   }
@@ -176,6 +177,7 @@ void fold_string_data(json::object& secret) {
 Answer<manifests::Object> admit(json::value written, const Kind& kind, const Item* old, const World& world) {
   const Cluster& cluster = world.cluster;
   if (old != nullptr && kind.has_replicas()) drop_stale_parameters(written, *old);
+  if (old != nullptr && kind.name == "Service") drop_stale_allocations(written, *old);
   manifests::Object checked = manifests::check_object(written, kind);
   const ObjectKey key = checked.key();
   if (has_errors(checked.warnings)) return invalid(key, checked.warnings);
@@ -190,6 +192,9 @@ Answer<manifests::Object> admit(json::value written, const Kind& kind, const Ite
     return completed.error();
   }
   complete(object, key, kind, world.now.wall);
+  if (const auto given = key.kind == "Service" ? complete_service(checked.document, old, world) : Answer<void>{};
+      !given)
+    return given.error();
   if (const auto allowed = check_lease(checked, old, world.settings); !allowed) return allowed.error();
   if (key.kind.starts_with("PersistentVolume") && (old == nullptr || !old->is_deleting()))
     add_finalizer(object, key.kind == "PersistentVolume" ? kVolumeProtection : kClaimProtection);

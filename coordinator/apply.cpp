@@ -61,7 +61,7 @@ Answer<std::string> apply_declared(Registry& registry, const json::value& docume
 Answer<std::string> apply_manifest(Registry& registry, json::value manifest) {
   const ObjectKey key = ObjectKey::of(manifest);
   const manifests::Kind* kind = manifests::find_kind(key.kind);
-  if (kind == nullptr) return Refusal{400, "the kind " + quote(key.kind) + " is not served"};
+  if (kind == nullptr || kind->is_read_only()) return Refusal{400, "the kind " + quote(key.kind) + " is not served"};
   if (key.kind == "Secret") fold_string_data(manifest.as_object());
   object_at(object_at(manifest, "metadata"), "annotations").erase(kLastApplied);
   const std::string record = record_of(manifest);

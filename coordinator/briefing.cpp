@@ -42,6 +42,7 @@ void Briefing::notice(const Change& change) {
   const bool concerns_it =
       item.key.kind == "Pod" ? item.node == node_ && !item.is_mirror() : entries_.contains(item.key);
   if (concerns_it && change.is_essential()) changed_.insert(item.key);
+  network_.notice(change);
 }
 
 void Briefing::count_needs(const ObjectKey& pod, const Cluster& cluster) {
@@ -55,9 +56,10 @@ void Briefing::count_needs(const ObjectKey& pod, const Cluster& cluster) {
   }
 }
 
-std::optional<api::Assignments> Briefing::next(const Cluster& cluster) {
-  api::Assignments news{.is_whole = cursor_.line == 0};
-  if (!news.is_whole && changed_.empty()) return std::nullopt;
+std::optional<api::Assignments> Briefing::next(const World& world) {
+  const Cluster& cluster = world.cluster;
+  api::Assignments news{.is_whole = cursor_.line == 0, .network = network_.next(world)};
+  if (!news.network && changed_.empty()) return std::nullopt;
   std::set<ObjectKey> pods;
   for (const Item* pod : news.is_whole ? cluster.pods_on(node_) : Items{}) pods.insert(pod->key);
   for (const ObjectKey& key : changed_) {
@@ -78,7 +80,7 @@ std::optional<api::Assignments> Briefing::next(const Cluster& cluster) {
       news.objects.push_back(change.after->document);
   }
   std::ranges::stable_partition(news.objects, [](JsonView object) { return object["kind"].text() != "Pod"; });
-  if (!news.is_whole && news.objects.empty() && news.removed.empty()) return std::nullopt;
+  if (!news.network && news.objects.empty() && news.removed.empty()) return std::nullopt;
   ++cursor_.line;
   news.cursor = cursor_;
   return news;

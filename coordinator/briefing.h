@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/node_protocol.h"
-#include "coordinator/cluster.h"
+#include "coordinator/network_briefing.h"
 #include "coordinator/refusal.h"
 
 namespace podkeeper::coordinator {
@@ -14,9 +14,10 @@ class Briefing {
 
   void notice(const Change& change);
   // Everything at first, and then what has changed, if anything has.
-  std::optional<api::Assignments> next(const Cluster& cluster);
+  std::optional<api::Assignments> next(const World& world);
   // Refuses a report that was overtaken by a new connection, and one from a node that this stream is not reaching.
   Answer<void> check_heard(const api::Cursor& heard, Instant now);
+  NetworkBriefing& network() { return network_; }
 
  private:
   struct Entry {
@@ -28,6 +29,7 @@ class Briefing {
 
   std::string node_;
   api::Cursor cursor_;
+  NetworkBriefing network_{node_};
   std::map<ObjectKey, Entry> entries_;
   std::map<ObjectKey, std::set<ObjectKey>> needs_;  // By pod, which is one of them.
   std::set<ObjectKey> changed_;

@@ -13,6 +13,9 @@ std::set<std::string> tags_of(const Item& item) {
   for (const JsonView owner : item.metadata()["ownerReferences"].items()) tags.insert("owner " + owner["uid"].string());
   if (!item.controller()) tags.insert("free " + item.key.kind + " " + item.key.space);
   if (item.key.kind == "Node") tags.insert("node");
+  if (item.uses_network) tags.insert("network");
+  if (item.key.kind == "EndpointSlice" && item["addressType"].text() == "IPv4")
+    tags.insert("slice " + item.service().describe());
   if (item.key.kind != "Pod") return tags;
   if (!item.node.empty()) tags.insert("on " + item.node);
   if (item.is_finished()) return tags;
@@ -35,6 +38,8 @@ Item::Item(json::value content, Instant now)
     allocatable = Resources::of(status()["allocatable"]);
     is_tainted = static_cast<bool>(spec()["taints"]);
   }
+  uses_network = key.kind == "Service" ||
+                 (key.kind == "Pod" && status()["podIP"] && !is_finished() && manifests::has_own_address(document));
   if (key.kind != "Pod") return;
   node = spec()["nodeName"].text();
   is_placed = !node.empty() && (is_mirror() || condition("PodScheduled")["status"].text() == "True");

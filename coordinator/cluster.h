@@ -41,12 +41,16 @@ struct Item {
   std::int64_t priority() const { return spec()["priority"].integer().value_or(0); }
   std::vector<ObjectKey> claims() const;
 
+  // Of an EndpointSlice.
+  ObjectKey service() const { return {"Service", key.space, labels()[manifests::kServiceNameLabel].string()}; }
+
   json::value document;
   ObjectKey key;
   std::string uid;    // Of two objects, the later one's sorts later.
   Instant stored_at;  // Or loaded at, if an earlier coordinator stored it.
   std::string node;
-  bool is_placed = false;  // Its node may be told of it. One that names its own node is vetted first.
+  bool is_placed = false;     // Its node may be told of it. One that names its own node is vetted first.
+  bool uses_network = false;  // A Service, or a pod that has been given an address.
   Resources requests;
   std::vector<manifests::HostPort> ports;
   Resources allocatable;  // These two are of nodes.
@@ -92,6 +96,9 @@ class Cluster {
   Items pods_using(const ObjectKey& claim) const { return tagged("claim " + claim.describe()); }
   // Those that are bound, and keep other pods away.
   Items repellent_pods() const { return tagged("repellent"); }
+  // Those for IPv4.
+  Items slices_of(const ObjectKey& service) const { return tagged("slice " + service.describe()); }
+  bool uses_network() const { return tagged_.contains("network"); }
   const NodeLoad& load(const std::string& node) const;
 
   // Null removes it.

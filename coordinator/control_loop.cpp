@@ -1,7 +1,9 @@
 #include "coordinator/control_loop.h"
 
+#include "coordinator/addresses.h"
 #include "coordinator/controllers.h"
 #include "coordinator/node_health.h"
+#include "coordinator/services.h"
 #include "manifests/patch.h"
 
 namespace podkeeper::coordinator {
@@ -19,7 +21,8 @@ Controller controller_for(const Item& item) {
       {"Deployment", control_deployment},   {"Event", control_event},
       {"Namespace", control_namespace},     {"Node", control_node},
       {"PersistentVolume", control_volume}, {"PersistentVolumeClaim", control_claim},
-      {"ReplicaSet", control_replica_set},  {"StatefulSet", control_stateful_set}};
+      {"ReplicaSet", control_replica_set},  {"Service", control_service},
+      {"StatefulSet", control_stateful_set}};
   if (!item.node.empty()) return control_bound_pod;
   const auto found = kControllers.find(item.key.kind);
   return found == kControllers.end() ? nullptr : found->second;
@@ -38,6 +41,15 @@ class Executor {
     if (!made) (*this)(Plan::Note{true, "FailedCreate", made.error().message});
     was_refused_ = !made;
     created_ = made ? made->key().name : "";
+  }
+
+  void operator()(const Plan::Put& step) {
+    json::value document = step.document;
+    if (const Item* old = registry_.cluster().find(ObjectKey::of(document))) {
+      for (const char* field : {"uid", "creationTimestamp", "resourceVersion"})
+        object_at(document, "metadata")[field] = old->metadata()[field].value();
+    }
+    registry_.put(std::move(document));
   }
 
   void operator()(const Plan::Patch& step) {
@@ -112,6 +124,9 @@ void ControlLoop::notice_owners(const Change& change, const Item& version) {
 void ControlLoop::notice_pod(const Change& change) {
   const Cluster& cluster = registry_.cluster();
   const Item& pod = change.item();
+  for (const Item* service : cluster.list("Service", pod.key.space)) {
+    if (selects(*service, pod) || (change.before && selects(*service, *change.before))) mark(service);
+  }
   const bool was_nominated = change.before && change.before->status()["nominatedNodeName"];
   may_have_room_ = may_have_room_ || (was_nominated && (!change.after || !pod.status()["nominatedNodeName"]));
   if (!change.is_essential()) return;
@@ -138,7 +153,8 @@ void ControlLoop::notice_node(const Change& change) {
   if (readiness(change.before) == readiness(change.after) && !change.is_essential()) return;
   // Whether a silent node's pods are evicted depends on how many others are silent.
   for (const Item* other : cluster.nodes()) {
-    if (is_silent(*other)) mark(other);
+    // And one that has no range may now get one.
+    if (is_silent(*other) || (!change.after && !range_of(*other, registry_.settings().network))) mark(other);
   }
   for (const Item* pod : cluster.pods_on(change.item().key.name)) {
     mark(pod);
@@ -146,6 +162,7 @@ void ControlLoop::notice_node(const Change& change) {
   }
   // One may be waiting for a pod that is not its own, or for the node of a volume.
   mark(cluster.list("StatefulSet"));
+  mark(cluster.list("Service"));
 }
 
 void ControlLoop::notice(const Change& change) {
@@ -155,6 +172,7 @@ void ControlLoop::notice(const Change& change) {
   change.after ? mark(&item) : wakes_.set(item.uid, std::nullopt);
   for (const ItemPtr& version : {change.before, change.after}) {
     if (version) notice_owners(change, *version);
+    if (version && kind == "EndpointSlice") mark(cluster.find(version->service()));
   }
   if (!change.after || (item.is_deleting() && change.is_essential())) mark(cluster.dependents(item.uid));
   if (const Item* space = change.after ? nullptr : cluster.find({"Namespace", "", item.key.space})) mark(space);
@@ -216,10 +234,9 @@ void ControlLoop::run() {
   }
 }
 
-std::optional<Instant> ControlLoop::next_wake() const {
-  const bool is_idle = marked_.empty() && round_.empty() && queue_.empty() && to_place_.empty() && !may_have_room_ &&
-                       !has_new_neighbours_;
-  return is_idle ? wakes_.next() : Instant{};
+bool ControlLoop::is_settled() const {
+  return marked_.empty() && round_.empty() && queue_.empty() && to_place_.empty() && !may_have_room_ &&
+         !has_new_neighbours_;
 }
 
 void ControlLoop::control(const std::string& uid) {

@@ -19,8 +19,8 @@ class ControlLoop {
 
   // Does a bounded amount of work, so that requests are answered in between.
   void run();
-  // In the past while there is work left.
-  std::optional<Instant> next_wake() const;
+  bool is_settled() const;
+  std::optional<Instant> next_wake() const { return is_settled() ? wakes_.next() : Instant{}; }
 
  private:
   void mark(const Item* item);

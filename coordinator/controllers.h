@@ -9,6 +9,8 @@ Plan control_replica_set(const Item& set, const World& world);
 Plan control_stateful_set(const Item& set, const World& world);
 Plan control_deployment(const Item& deployment, const World& world);
 
+Plan control_service(const Item& service, const World& world);
+
 Plan control_claim(const Item& claim, const World& world);
 Plan control_volume(const Item& volume, const World& world);
 

@@ -153,10 +153,12 @@ void Coordinator::notice(const Change& change) {
 // A request, all that the controllers make of it, and the news for the nodes go into one commit.
 void Coordinator::step() {
   if (monotonic_now() >= paused_until_) control_.run();
-  feeds_.publish();
+  feeds_.publish(control_.is_settled());
   store_.flush();
-  const auto wake = control_.next_wake();
-  wake_.set(wake ? std::optional{std::max(*wake, paused_until_)} : std::nullopt);
+  auto wake = control_.next_wake();
+  if (wake) wake = std::max(*wake, paused_until_);
+  keep_earliest(wake, feeds_.next_wake());
+  wake_.set(wake);
 }
 
 void Coordinator::committed(const std::vector<Change>& changes) {
@@ -248,7 +250,7 @@ Outcome Coordinator::serve_node(const std::string& node, const std::string& what
 }
 
 Answer<api::Receipt> Coordinator::hear_from(const std::string& node, const api::NodeReport& report, bool is_local) {
-  if (const auto in_step = feeds_.check_heard(node, report.heard); !in_step) return in_step.error();
+  if (const auto in_step = feeds_.take_report(node, report); !in_step) return in_step.error();
   auto receipt = take_report(registry_, node, report);
   if (!receipt || !is_local || !is_shutting_down(*registry_.cluster().find_node(node))) return receipt;
   // What is left to do shows only once the controllers have seen this report.

@@ -15,12 +15,14 @@ json::array list_of(std::string_view names) {
 }
 
 void add_resources(const Kind& kind, json::array& resources) {
-  json::object resource{{"name", kind.plural},
-                        {"singularName", lower_case(kind.name)},
-                        {"namespaced", kind.namespaced},
-                        {"kind", kind.name},
-                        {"verbs", list_of("create delete deletecollection get list patch update watch")},
-                        {"shortNames", list_of(kind.short_name)}};
+  json::object resource{
+      {"name", kind.plural},
+      {"singularName", lower_case(kind.name)},
+      {"namespaced", kind.namespaced},
+      {"kind", kind.name},
+      {"verbs",
+       list_of(kind.is_read_only() ? "get list watch" : "create delete deletecollection get list patch update watch")},
+      {"shortNames", list_of(kind.short_name)}};
   if (kind.has_replicas() || kind.name == "Pod" || kind.name == "Service") resource["categories"] = list_of("all");
   resources.push_back(std::move(resource));
   for (const std::string_view name : words("status scale eviction log exec")) {

@@ -22,6 +22,7 @@ bool is_fixed_in_spec(const Item& old, std::string_view field) {
   const std::string& kind = old.key.kind;
   if (kind == "Pod") return !is_among(field, "tolerations schedulingGates");
   if (kind == "ReplicaSet" || kind == "Deployment") return field == "selector";
+  if (kind == "Node") return is_among(field, "podCIDR podCIDRs");
   if (kind == "StatefulSet") return is_among(field, "selector serviceName podManagementPolicy volumeClaimTemplates");
   if (kind == "PersistentVolumeClaim") return field != "volumeName" || old.spec()[field];
   return kind == "PersistentVolume" && is_among(field, "hostPath local volumeMode nodeAffinity");
@@ -30,6 +31,7 @@ bool is_fixed_in_spec(const Item& old, std::string_view field) {
 bool is_fixed_at_top(const Item& old, std::string_view field) {
   if (old.key.kind == "PriorityClass") return is_among(field, "value preemptionPolicy");
   if (old.key.kind == "StorageClass") return is_among(field, "provisioner parameters reclaimPolicy volumeBindingMode");
+  if (old.key.kind == "EndpointSlice") return field == "addressType";
   if (old.key.kind == "ControllerRevision") return field == "data";
   return (old.key.kind == "Secret" && field == "type") ||
          (old["immutable"].is_true() && is_among(field, "data binaryData immutable"));
@@ -50,7 +52,8 @@ Answer<void> check_update(JsonView updated, const Item& old) {
   if (!field.empty())
     return invalid(old.key, field, "field is immutable; delete the " + old.key.kind + " and create it again");
   // Its node may not hear of a change, and both sides must count on the same.
-  for (const std::string_view name : {manifests::kFailoverAnnotation, manifests::kPinnedAnnotation}) {
+  for (const std::string_view name :
+       {manifests::kFailoverAnnotation, manifests::kPinnedAnnotation, manifests::kNetworkAnnotation}) {
     if (old.key.kind == "Pod" && old.annotation(name).value() != updated["metadata"]["annotations"][name].value())
       return invalid(old.key, "metadata.annotations", std::string{name} + " is fixed for the life of a pod");
   }

@@ -19,22 +19,34 @@ void NodeFeeds::close(const std::string& node) {
 void NodeFeeds::notice(const Change& change) {
   const ObjectKey& key = change.item().key;
   if (key.kind == "Node" && !change.after) close(key.name);
-  if (key.kind == "Pod") {
-    if (const auto own = feeds_.find(change.item().node); own != feeds_.end()) own->second.briefing.notice(change);
-  } else if (key.kind == "ConfigMap" || key.kind == "Secret" || key.kind.starts_with("PersistentVolume")) {
+  if (key.kind == "ConfigMap" || key.kind == "Secret" || key.kind.starts_with("PersistentVolume") ||
+      NetworkBriefing::concerns_all(change)) {
     for (auto& [node, feed] : feeds_) feed.briefing.notice(change);
+  } else if (const auto own = feeds_.find(change.item().node); own != feeds_.end()) {
+    own->second.briefing.notice(change);
   }
 }
 
-Answer<void> NodeFeeds::check_heard(const std::string& node, const api::Cursor& heard) {
+Answer<void> NodeFeeds::take_report(const std::string& node, const api::NodeReport& report) {
   const auto feed = feeds_.find(node);
-  return feed == feeds_.end() ? out_of_step() : feed->second.briefing.check_heard(heard, registry_.now().monotonic);
+  if (feed == feeds_.end()) return out_of_step();
+  Briefing& briefing = feed->second.briefing;
+  if (auto in_step = briefing.check_heard(report.heard, registry_.now().monotonic); !in_step) return in_step;
+  briefing.network().take_answer(report.round);
+  withdrawals_.take(node, report.withdrawing_pods);
+  return {};
 }
 
-void NodeFeeds::publish() {
+void NodeFeeds::publish(bool controllers_are_settled) {
+  const World world{registry_.cluster(), registry_.now(), registry_.settings()};
+  if (!withdrawals_.empty()) {
+    std::map<std::string, Briefing*> briefings;
+    for (auto& [node, feed] : feeds_) briefings[node] = &feed.briefing;
+    withdrawals_.advance(briefings, world, controllers_are_settled);
+  }
   std::vector<Store::Done> deliveries;
   for (auto& [node, feed] : feeds_) {
-    const auto news = feed.briefing.next(registry_.cluster());
+    const auto news = feed.briefing.next(world);
     if (!news) continue;
     std::string line = to_text(to_json(*news)) + "\n";
     if (news->is_whole) feed.allowed_backlog = line.size() + kLargestBacklog;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "api/http_server.h"
-#include "coordinator/briefing.h"
 #include "coordinator/store.h"
+#include "coordinator/withdrawals.h"
 
 namespace podkeeper::coordinator {
 
@@ -14,9 +14,10 @@ class NodeFeeds {
   void open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange);
   void notice(const Change& change);
   // Sends what is new, once it is durable.
-  void publish();
+  void publish(bool controllers_are_settled);
+  std::optional<Instant> next_wake() const { return withdrawals_.next_wake(); }
   bool is_open(const std::string& node) const { return feeds_.contains(node); }
-  Answer<void> check_heard(const std::string& node, const api::Cursor& heard);
+  Answer<void> take_report(const std::string& node, const api::NodeReport& report);
   void send_call(const std::string& node, const api::Call& call);
 
  private:
@@ -31,6 +32,7 @@ class NodeFeeds {
   const Registry& registry_;
   Store& store_;
   std::map<std::string, Feed> feeds_;
+  Withdrawals withdrawals_;
 };
 
 }  // namespace podkeeper::coordinator

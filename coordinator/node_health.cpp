@@ -15,11 +15,6 @@ const Item& last_word_of(const Item& node, const Cluster& cluster) {
   return lease != nullptr ? *lease : node;
 }
 
-bool is_on_ready_node(const Item& pod, const Cluster& cluster) {
-  const Item* node = cluster.find_node(pod.node);
-  return pod.is_placed && node != nullptr && node->is_ready();
-}
-
 bool is_about_to_start(const Item& pod, const Cluster& cluster) {
   if (!pod.is_active() || pod.status()["startTime"]) return false;
   const std::string_view hold = pod.status()["reason"].text();
@@ -65,6 +60,16 @@ Duration silence_for_failover(Duration lease, const Settings& settings) {
 bool is_leaving(const Item& pod, const Cluster& cluster) {
   const Item* node = pod.is_placed ? cluster.find_node(pod.node) : nullptr;
   return node != nullptr && is_shutting_down(*node);
+}
+
+bool serves_while_leaving(const Item& pod, const Cluster& cluster) {
+  return is_leaving(pod, cluster) && !is_silent(*cluster.find_node(pod.node)) &&
+         pod.condition("Ready")["reason"].text() == kNodeNotReady;
+}
+
+bool is_on_ready_node(const Item& pod, const Cluster& cluster) {
+  const Item* node = cluster.find_node(pod.node);
+  return pod.is_placed && node != nullptr && node->is_ready();
 }
 
 json::value conditions_on(const Item& node, JsonView conditions, WallTime now) {

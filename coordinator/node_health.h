@@ -21,6 +21,9 @@ Duration silence_for_failover(Duration lease, const Settings& settings);
 
 // It runs on a node that is shutting down, and will end soon without being told to.
 bool is_leaving(const Item& pod, const Cluster& cluster);
+// It would be Ready, but for that.
+bool serves_while_leaving(const Item& pod, const Cluster& cluster);
+bool is_on_ready_node(const Item& pod, const Cluster& cluster);
 // A pod's conditions, such that it is not Ready while its node is not, and otherwise as the node last said.
 json::value conditions_on(const Item& node, JsonView conditions, WallTime now);
 

@@ -1,5 +1,6 @@
 #include "coordinator/node_reports.h"
 
+#include "coordinator/addresses.h"
 #include "coordinator/admission.h"
 #include "coordinator/briefing.h"
 #include "coordinator/node_health.h"
@@ -24,6 +25,8 @@ json::value restamped(JsonView reported, JsonView said, const Item& old, WallTim
   if (old.condition("DisruptionTarget")["reason"].text() == "TerminationByKubelet" &&
       !said.item_with("type", "DisruptionTarget"))
     conditions = without_condition(conditions, "DisruptionTarget");
+  if (!said.item_with("type", api::kWithdrawnCondition))
+    conditions = without_condition(conditions, api::kWithdrawnCondition);
   json::value written{{"status", reported.value()}};
   object_at(written, "status")["conditions"] = std::move(conditions);
   return written;
@@ -151,6 +154,8 @@ void register_node(Registry& registry, const std::string& name, const std::strin
       {"metadata",
        {{"name", name}, {"labels", {{"kubernetes.io/hostname", host_name}, {"kubernetes.io/os", "linux"}}}}}};
   if (!uid.empty()) object_at(node, "metadata")["uid"] = uid;
+  if (const auto range = free_range(uid.empty() ? 0 : 1, registry.cluster(), registry.settings().network))
+    node.as_object()["spec"] = spec_with_range(*range);
   const json::value stored = registry.put(std::move(node));
   registry.record(ObjectKey::of(stored), JsonView{stored}["metadata"]["uid"].string(),
                   {registry.now().wall, false, "RegisteredNode", "It has joined the cluster."}, "coordinator");

@@ -6,7 +6,7 @@
 
 namespace podkeeper::coordinator {
 
-// With no uid it gets a new one.
+// With no uid it is the coordinator's own machine, and gets a new one.
 void register_node(Registry& registry, const std::string& name, const std::string& uid);
 
 // What it says of a pod that is not its own is passed over.

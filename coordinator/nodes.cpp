@@ -1,5 +1,6 @@
-// A node's readiness and taints.
+// A node's readiness, taints and range.
 #include "api/node_protocol.h"
+#include "coordinator/addresses.h"
 #include "coordinator/controllers.h"
 #include "coordinator/node_health.h"
 
@@ -38,6 +39,9 @@ json::array taints_for(const Item& node, bool evicts, WallTime now) {
 
 Plan control_node(const Item& node, const World& world) {
   Plan plan;
+  const api::NetworkSettings& network = world.settings.network;
+  if (const auto range = range_of(node, network) ? std::nullopt : free_range(1, world.cluster, network))
+    plan.patch(node, {{"spec", spec_with_range(*range)}});
   const Duration left = world.settings.node_grace - silence_of(node, world);
   if (left > 0s) {
     plan.look_again_in(left);

@@ -12,7 +12,7 @@ namespace podkeeper::coordinator {
 struct World {
   const Cluster& cluster;
   Moment now;
-  Settings settings;
+  const Settings& settings;
 };
 
 struct Condition {
@@ -31,6 +31,10 @@ WallTime time_in(JsonView stamp);
 class Plan {
  public:
   struct Create {
+    json::value document;
+  };
+  // Makes or replaces an object that is the coordinator's own, unchecked.
+  struct Put {
     json::value document;
   };
   struct Patch {
@@ -57,9 +61,10 @@ class Plan {
     bool is_standing = false;  // It tells of a state, and is not news each time.
     std::string about;         // The uid of another object.
   };
-  using Step = std::variant<Create, Patch, SetStatus, Delete, Erase, Note>;
+  using Step = std::variant<Create, Put, Patch, SetStatus, Delete, Erase, Note>;
 
   void create(json::value document) { steps.emplace_back(Create{std::move(document)}); }
+  void put(json::value document) { steps.emplace_back(Put{std::move(document)}); }
   void patch(const Item& item, json::value merge) { steps.emplace_back(Patch{item.key, std::move(merge)}); }
   void set_metadata(const Item& item, std::string_view field, json::value value);
   void set_status(const Item& item, json::value status);

@@ -4,6 +4,7 @@
 #include "coordinator/controllers.h"
 #include "coordinator/node_health.h"
 #include "coordinator/pod_sets.h"
+#include "coordinator/services.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -85,8 +86,9 @@ Plan control_replica_set(const Item& set, const World& world) {
   const Items pods = gather(set, "Pod", world, plan);
   Items active;
   // One that is leaving is replaced at once, and is not deleted: it keeps its turn, and counts again after a cancel.
-  std::ranges::copy_if(pods, std::back_inserter(active),
-                       [&](const Item* pod) { return pod->is_active() && !is_leaving(*pod, world.cluster); });
+  std::ranges::copy_if(pods, std::back_inserter(active), [&](const Item* pod) {
+    return pod->is_active() && !is_leaving(*pod, world.cluster) && !is_withdrawn(*pod);
+  });
   const Refusals refusals = Refusals::among(pods, world);
   const std::int64_t missing = set.is_deleting() ? 0 : number_in(set.spec()["replicas"]) - std::ssize(active);
 

@@ -76,6 +76,8 @@ class Verbs {
 
   Answer<Response> serve() {
     const std::string& method = request_.method;
+    if (target_.kind->is_read_only() && method != "GET")
+      return Refusal{405, "Endpoints are a read-only view; write an EndpointSlice"};
     const auto filter = Filter::parse(target_, request_);
     if (!filter) return filter.error();
     if (target_.key.name.empty()) return serve_collection(*filter);

@@ -24,6 +24,8 @@ class Placement {
   // What no preemption could mend; or nothing.
   std::string lasting_refusal(const Item& node) const {
     if (std::string why = node_mismatch(pod_, node); !why.empty()) return why;
+    if (!node.spec()["podCIDR"] && manifests::has_own_address(pod_.document))
+      return "has no range for pods, since clusterCIDR is used up";
     const auto volumes = plan_volumes(pod_, node, cluster_);
     return volumes ? "" : volumes.error().message;
   }

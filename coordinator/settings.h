@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/network.h"
 #include "base/time.h"
 
 namespace podkeeper::coordinator {
@@ -8,6 +9,7 @@ struct Settings {
   Duration node_grace = 20s;               // Of silence, until a node is Unknown.
   Duration eviction_timeout = 40s;         // After that, for a pod with no toleration of its own.
   std::optional<Duration> failover_after;  // For a StatefulSet that does not say.
+  api::NetworkSettings network;
 
   Duration renewal_period() const { return node_grace / 4; }
 };

@@ -51,8 +51,10 @@ constexpr std::array kKinds{
     Kind{"PersistentVolume", "v1", "persistentvolumes", "pv", false, Use::kInCluster, validate_persistent_volume},
     Kind{"PersistentVolumeClaim", "v1", "persistentvolumeclaims", "pvc", true, Use::kInCluster, validate_claim},
     Kind{"Pod", "v1", "pods", "po", true, Use::kOnNode, validate_pod, complete_pod},
-    Kind{"Service", "v1", "services", "svc", true, Use::kStored, validate_service, complete_service,
+    Kind{"Service", "v1", "services", "svc", true, Use::kInCluster, validate_service, complete_service,
          service_name_fault},
+    Kind{"EndpointSlice", "discovery.k8s.io/v1", "endpointslices", "", true, Use::kInCluster, validate_endpoint_slice},
+    Kind{"Endpoints", "v1", "endpoints", "ep", true, Use::kServerMade},
     Kind{"Deployment", kApps, "deployments", "deploy", true, Use::kInCluster, validate_deployment},
     Kind{"ReplicaSet", kApps, "replicasets", "rs", true, Use::kInCluster, validate_replica_set},
     Kind{"StatefulSet", kApps, "statefulsets", "sts", true, Use::kInCluster, validate_stateful_set, nullptr,
@@ -65,7 +67,7 @@ constexpr std::array kKinds{
 
 // The other kinds of the API groups that hold ours, so that a misspelt kind can be told from an unserved one.
 constexpr std::string_view kUnservedKinds =
-    "Binding ComponentStatus CronJob DaemonSet Endpoints Ingress Job LimitRange List PodTemplate ReplicationController "
+    "Binding ComponentStatus CronJob DaemonSet Ingress Job LimitRange List PodTemplate ReplicationController "
     "ResourceQuota";
 
 bool is_our_group(std::string_view api_version) {
@@ -119,7 +121,8 @@ const Kind* identify(const Field& document) {
   }
   std::vector<std::string_view> known = words(kUnservedKinds);
   if (kind != nullptr || !is_our_group(version.text()) || std::ranges::count(known, name.text()) > 0) {
-    name.warn(printable(name.text()) + " is not supported, and is skipped");
+    name.warn(printable(name.text()) + " is not supported, and is skipped" +
+              (name.text() == "Endpoints" ? "; write an EndpointSlice" : ""));
     return nullptr;
   }
   for (const Kind& served : kKinds) known.insert(known.begin(), served.name);

@@ -9,6 +9,9 @@
 
 namespace podkeeper::manifests {
 
+// On an EndpointSlice: whose it is.
+inline constexpr std::string_view kServiceNameLabel = "kubernetes.io/service-name";
+
 enum class Use : std::uint8_t {
   kOnNode,      // An agent acts on it from its directory, with or without a coordinator.
   kInCluster,   // The coordinator acts on it.
@@ -30,6 +33,7 @@ struct Kind {
 
   // Empty for the core group.
   std::string_view group() const { return api_version == "v1" ? "" : api_version.substr(0, api_version.find('/')); }
+  bool is_read_only() const { return name == "Endpoints"; }
   bool has_replicas() const { return name == "ReplicaSet" || name == "Deployment" || name == "StatefulSet"; }
 };
 

@@ -22,14 +22,23 @@ Resources peak_resources(JsonView pod, std::string_view which) {
   return highest.at_least(lasting);
 }
 
-// Every pod shares the host's network, so every port that it declares is the host's.
+bool has_own_address(JsonView pod) {
+  if (pod["spec"]["hostNetwork"].is_true()) return false;
+  if (const std::string_view wish = pod["metadata"]["annotations"][kNetworkAnnotation].text(); !wish.empty())
+    return wish == "pod";
+  return std::ranges::any_of(containers_of(pod),
+                             [](JsonView container) { return container["image"].text() != "host"; });
+}
+
+// On the host's network, every port that a pod declares is the host's.
 std::vector<HostPort> host_ports_of(JsonView pod) {
+  const char* field = has_own_address(pod) ? "hostPort" : "containerPort";
   std::vector<HostPort> ports;
   for (const JsonView container : containers_of(pod)) {
     for (const JsonView port : container["ports"].items()) {
+      if (port[field].integer().value_or(0) == 0) continue;
       const std::string address = port["hostIP"].string();
-      ports.push_back(
-          {port["containerPort"].spelling() + "/" + port["protocol"].string(), address == "0.0.0.0" ? "" : address});
+      ports.push_back({port[field].spelling() + "/" + port["protocol"].string(), address == "0.0.0.0" ? "" : address});
     }
   }
   return ports;

@@ -11,6 +11,8 @@
 
 namespace podkeeper::manifests {
 
+inline constexpr std::string_view kNetworkAnnotation = "podkeeper/network";
+
 // Zero if it is absent.
 inline Quantity amount_of(JsonView quantity) { return Quantity::parse(quantity.text()).value_or(Quantity{}); }
 
@@ -55,6 +57,8 @@ struct HostPort {
 std::vector<JsonView> containers_of(JsonView pod);
 // The most that its "requests" or its "limits" come to at any one time.
 Resources peak_resources(JsonView pod, std::string_view which);
+// Otherwise it shares the host's network.
+bool has_own_address(JsonView pod);
 std::vector<HostPort> host_ports_of(JsonView pod);
 
 }  // namespace podkeeper::manifests

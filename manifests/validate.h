@@ -9,6 +9,8 @@
 namespace podkeeper::manifests {
 
 inline constexpr std::int64_t kHighestPort = 65535;
+inline constexpr std::int64_t kLowestNodePort = 30000;
+inline constexpr std::int64_t kHighestNodePort = 32767;
 
 void check_name(const Field& name, NameRule rule);
 void check_unique(const Field& name, std::set<std::string>& seen);
@@ -38,6 +40,8 @@ void validate_mounts(const Field& container, const std::set<std::string>& volume
 void validate_placement(const Field& pod_spec);
 // `volumes` are those that a controller will add.
 void validate_pod_spec(const Field& spec, std::set<std::string> volumes);
+// Of a pod, or of a template.
+void check_network(const Field& pod);
 void validate_claim_spec(const Field& spec);
 
 void validate_pod(const Field& pod);
@@ -49,6 +53,7 @@ void validate_replica_set(const Field& set);
 void validate_deployment(const Field& deployment);
 void validate_stateful_set(const Field& set);
 void validate_service(const Field& service);
+void validate_endpoint_slice(const Field& slice);
 void validate_claim(const Field& claim);
 void validate_persistent_volume(const Field& volume);
 void validate_storage_class(const Field& storage_class);

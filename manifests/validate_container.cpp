@@ -12,10 +12,9 @@ void check_ports(const Field& ports, bool on_host_network) {
     port["hostPort"].require_range(0, kHighestPort);
     check_name(port["name"], port_name_fault);
     check_unique(port["name"], names);
-    if (port["hostPort"].integer() > 0 && port["hostPort"].integer() != port["containerPort"].integer()) {
-      if (on_host_network) port["hostPort"].error("must equal containerPort when hostNetwork is true");
-      port["hostPort"].warn("has no effect: the pod is on the host's network, and is reached at its containerPort");
-    }
+    if (on_host_network && port["hostPort"].integer() > 0 &&
+        port["hostPort"].integer() != port["containerPort"].integer())
+      port["hostPort"].error("must equal containerPort when hostNetwork is true");
   }
 }
 

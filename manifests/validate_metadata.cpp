@@ -11,7 +11,7 @@ void check_annotations(const Field& annotations) {
   const std::vector<std::string_view> ours{
       "podkeeper/network",  "podkeeper/scale-down",         "podkeeper/failover-after", "podkeeper/file",
       "podkeeper/refusals", "podkeeper/shared-volume-root", "podkeeper/volume-root",    "podkeeper/folder-made",
-      "podkeeper/proven",   "podkeeper/pinned-by",          "podkeeper/parallel"};
+      "podkeeper/proven",   "podkeeper/pinned-by",          "podkeeper/parallel",       "podkeeper/withdrawn"};
   std::size_t size = 0;
   for (const Field& annotation : annotations.children()) {
     const std::string_view key = annotation.key();
@@ -22,6 +22,7 @@ void check_annotations(const Field& annotations) {
     size += key.size() + annotation.text().size();
   }
   check_choice(annotations["podkeeper/scale-down"], {"newest", "oldest"});
+  check_choice(annotations["podkeeper/network"], {"host", "pod"});
   if (size > kLargestAnnotations) annotations.error("are larger than 256 KiB together");
 }
 

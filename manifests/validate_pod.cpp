@@ -1,4 +1,6 @@
+#include "base/ipv4.h"
 #include "manifests/kinds.h"
+#include "manifests/resources.h"
 #include "manifests/validate.h"
 
 namespace podkeeper::manifests {
@@ -60,13 +62,20 @@ void check_isolation(const Field& spec) {
 
 void check_naming(const Field& spec) {
   check_name(spec["hostname"], dns_label_fault);
+  check_name(spec["hostnameOverride"], dns_subdomain_fault);
   check_name(spec["subdomain"], dns_label_fault);
   const Field servers = spec["dnsConfig"]["nameservers"];
   if (spec["dnsPolicy"].text() == "None" && !servers) servers.error("is required when dnsPolicy is None");
   if (servers.items().size() > 3) servers.error("must not be more than 3");
   for (const Field& server : servers.items()) check_name(server, ip_address_fault);
   for (const Field& search : spec["dnsConfig"]["searches"].items()) check_name(search, search_domain_fault);
-  for (const Field& option : spec["dnsConfig"]["options"].items()) option["name"].require();
+  for (const Field& option : spec["dnsConfig"]["options"].items()) {
+    option["name"].require();
+    for (const Field& part : {option["name"], option["value"]}) {
+      if (std::ranges::any_of(part.text(), [](unsigned char letter) { return letter <= ' '; }))
+        part.warn("has a space or a control character, so the option is left out");
+    }
+  }
   for (const Field& alias : spec["hostAliases"].items()) {
     check_name(alias["ip"], ip_address_fault);
     for (const Field& name : alias["hostnames"].items()) check_name(name, dns_subdomain_fault);
@@ -100,6 +109,24 @@ void validate_pod_spec(const Field& spec, std::set<std::string> volumes) {
   }
 }
 
+void check_network(const Field& pod) {
+  const Field wish = pod["metadata"]["annotations"][kNetworkAnnotation];
+  if (wish.text() == "pod" && pod["spec"]["hostNetwork"].is_true()) wish.warn("has no effect with hostNetwork: true");
+  const bool is_on_host = !has_own_address(pod);
+  for (const Field& list : {pod["spec"]["containers"], pod["spec"]["initContainers"]}) {
+    for (const Field& container : list.items()) {
+      for (const Field& port : container["ports"].items()) {
+        const Field outer = port["hostPort"];
+        if (outer.integer().value_or(0) == 0) continue;
+        if (is_on_host && outer.integer() != port["containerPort"].integer())
+          outer.warn("has no effect: the pod is on the host's network, and is reached at its containerPort");
+        if (!is_on_host && !port["hostIP"].text().empty() && !Ipv4::parse(port["hostIP"].text()))
+          port["hostIP"].warn("is not an IPv4 address, so the hostPort has no effect");
+      }
+    }
+  }
+}
+
 void validate_pod(const Field& pod) {
   validate_pod_spec(pod["spec"], {});
   // The server lets a template get away with this.
@@ -109,9 +136,7 @@ void validate_pod(const Field& pod) {
       if (trim(image.text()) != image.text()) image.error("must not start or end with a space");
     }
   }
-  if (const Field network = pod["metadata"]["annotations"]["podkeeper/network"]; network && network.text() != "host") {
-    network.report(Severity::kRefusal, "is not supported, so the pod will not start");
-  }
+  check_network(pod);
 }
 
 void validate_priority_class(const Field& priority_class) {

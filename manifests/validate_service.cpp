@@ -1,10 +1,10 @@
+#include "base/ipv4.h"
 #include "manifests/validate.h"
 
 namespace podkeeper::manifests {
 namespace {
 
-constexpr std::int64_t kLowestNodePort = 30000;
-constexpr std::int64_t kHighestNodePort = 32767;
+constexpr std::size_t kMostEndpoints = 1000;
 constexpr std::int64_t kLongestAffinitySeconds = 86400;
 
 void check_ports(const Field& list, bool has_node_ports) {
@@ -29,7 +29,42 @@ void check_ports(const Field& list, bool has_node_ports) {
   }
 }
 
+void warn_of_limits(const Field& spec) {
+  constexpr const char* kOnlyIpv4 = "has no effect: the cluster's network is IPv4 alone";
+  if (spec["type"].text() == "LoadBalancer")
+    spec["type"].warn("is served as a NodePort; no load balancer is set up, and no external address is given");
+  if (spec["ipFamilyPolicy"].text() == "RequireDualStack") spec["ipFamilyPolicy"].warn(kOnlyIpv4);
+  for (const Field& family : spec["ipFamilies"].items()) {
+    if (family.text() == "IPv6") family.warn(kOnlyIpv4);
+  }
+  for (const Field& external : spec["externalIPs"].items()) {
+    if (!Ipv4::parse(external.text())) external.warn(kOnlyIpv4);
+  }
+}
+
 }  // namespace
+
+void validate_endpoint_slice(const Field& slice) {
+  const bool is_ipv4 = slice["addressType"].text() == "IPv4";
+  if (!is_ipv4) slice["addressType"].warn("is not IPv4, so the slice has no effect");
+  if (slice["endpoints"].items().size() > kMostEndpoints) return slice["endpoints"].error("must not be more than 1000");
+  for (const Field& endpoint : slice["endpoints"].items()) {
+    endpoint["addresses"].require();
+    check_name(endpoint["hostname"], dns_label_fault);
+    for (const Field& address : is_ipv4 ? endpoint["addresses"].items() : std::vector<Field>{}) {
+      const auto parsed = Ipv4::parse(address.text());
+      if (!parsed) address.error(quote(address.text()) + " must be an IPv4 address");
+      if (parsed && (parsed == Ipv4{} || parsed->is_loopback() || address.text().starts_with("169.254.")))
+        address.error("must not be unspecified, loopback or link-local");
+    }
+  }
+  std::set<std::string> names;
+  for (const Field& port : slice["ports"].items()) {
+    check_name(port["name"], dns_label_fault);
+    if (!names.insert(port["name"].string()).second) port["name"].error(quote(port["name"].text()) + " is used twice");
+    port["port"].require_range(1, kHighestPort);
+  }
+}
 
 void validate_service(const Field& service) {
   const Field spec = service["spec"];
@@ -73,6 +108,7 @@ void validate_service(const Field& service) {
   if (spec["sessionAffinity"].text() == "ClientIP") {
     spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].require_range(1, kLongestAffinitySeconds);
   }
+  warn_of_limits(spec);
 }
 
 }  // namespace podkeeper::manifests

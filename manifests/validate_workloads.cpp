@@ -22,6 +22,7 @@ void check_pod_set(const Field& spec, std::set<std::string> claims = {}) {
 
   const Field pod = spec["template"]["spec"];
   validate_pod_spec(pod, std::move(claims));
+  check_network(spec["template"]);
   check_choice(pod["restartPolicy"], {"Always"});
   forbid(pod["activeDeadlineSeconds"], "in a template, whose pods run until they are replaced");
 }

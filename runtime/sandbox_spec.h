@@ -65,6 +65,21 @@ struct Mount {
   }
 };
 
+// A file of ours that a container sees in place of the host's, such as /etc/resolv.conf.
+struct Cover {
+  std::string source;  // Where the shim keeps it.
+  std::string target;
+  std::string content;
+
+  bool operator==(const Cover&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("source", self.source);
+    visit("target", self.target);
+    visit("content", self.content);
+  }
+};
+
 struct SandboxSpec {
   std::vector<Mount> mounts;
   bool read_only_root = false;
@@ -74,6 +89,7 @@ struct SandboxSpec {
   bool make_working_dir = false;           // or else, like a mount point, if this is set.
   // The file for the termination message. It is left out where it cannot be mounted.
   std::optional<Mount> message;
+  std::vector<Cover> covers;
 
   static void fields(auto& self, auto visit) {
     visit("mounts", self.mounts);
@@ -83,6 +99,7 @@ struct SandboxSpec {
     visit("workingDir", self.working_dir);
     visit("makeWorkingDir", self.make_working_dir);
     visit("message", self.message);
+    visit("covers", self.covers);
   }
 };
 

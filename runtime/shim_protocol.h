@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/ipv4.h"
 #include "runtime/lease.h"
 #include "runtime/run_status.h"
 #include "runtime/sandbox_spec.h"
@@ -75,6 +76,36 @@ struct LeaseRequest {
   }
 };
 
+struct PodAddress {
+  Ipv4 address;
+  std::string host_name;
+  std::string keeper_socket;  // Of podkeeper-network.
+
+  static void fields(auto& self, auto visit) {
+    visit("address", self.address);
+    visit("hostName", self.host_name);
+    visit("keeperSocket", self.keeper_socket);
+  }
+};
+
+// For every running container, instead of those that it has.
+struct CoversRequest {
+  std::vector<Cover> covers;
+
+  static void fields(auto& self, auto visit) { visit("covers", self.covers); }
+};
+
+// Asks for a report once the connections that these TCP ports have now are closed.
+struct DrainRequest {
+  std::vector<int> ports;
+  Instant until;
+
+  static void fields(auto& self, auto visit) {
+    visit("ports", self.ports);
+    visit("until", self.until);
+  }
+};
+
 // Ignored unless the container's last run has finished and has a lower number.
 struct StartRequest {
   std::string container;
@@ -93,6 +124,7 @@ struct StartRequest {
   Privileges privileges;
   std::optional<HookCommand> post_start;
   std::optional<LeaseRequest> lease;  // So that nothing that needs one ever runs without.
+  std::optional<PodAddress> network;  // The same for all of a pod. Absent for the host's.
   bool message_from_log = false;      // If it fails and leaves none.
 
   static void fields(auto& self, auto visit) {
@@ -112,6 +144,7 @@ struct StartRequest {
     visit("privileges", self.privileges);
     visit("postStart", self.post_start);
     visit("lease", self.lease);
+    visit("network", self.network);
     visit("messageFromLog", self.message_from_log);
   }
 };
@@ -168,6 +201,8 @@ struct ShimRequest {
   std::optional<StopRequest> stop;
   std::optional<VolumesRequest> update;
   std::optional<LeaseRequest> renew;
+  std::optional<CoversRequest> cover;
+  std::optional<DrainRequest> drain;
   bool exit = false;  // Acknowledges every exit code.
 
   static void fields(auto& self, auto visit) {
@@ -177,6 +212,8 @@ struct ShimRequest {
     visit("stop", self.stop);
     visit("update", self.update);
     visit("renew", self.renew);
+    visit("cover", self.cover);
+    visit("drain", self.drain);
     visit("exit", self.exit);
   }
 };
@@ -185,10 +222,12 @@ struct ShimRequest {
 struct MountFailure {
   std::string container;
   std::string message;
+  bool is_of_network = false;
 
   static void fields(auto& self, auto visit) {
     visit("container", self.container);
     visit("message", self.message);
+    visit("isOfNetwork", self.is_of_network);
   }
 };
 
@@ -199,6 +238,7 @@ struct ShimReport {
   std::vector<MountFailure> mount_failures;
   std::vector<std::string> fenced_starts;  // Containers that were not started, since the lease had run out.
   bool leaving = false;                    // It will start nothing more.
+  bool drained = false;
 
   static void fields(auto& self, auto visit) {
     visit("version", self.version);
@@ -206,6 +246,7 @@ struct ShimReport {
     visit("mountFailures", self.mount_failures);
     visit("fencedStarts", self.fenced_starts);
     visit("leaving", self.leaving);
+    visit("drained", self.drained);
   }
 };
 

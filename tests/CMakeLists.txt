@@ -12,8 +12,8 @@ endif()
 # Unoptimised, they compile in half the time.
 add_compile_options(-O0)
 
-add_library(test_support STATIC support/journal.cpp support/pod_builder.cpp support/real_cluster.cpp
-  support/real_node.cpp support/system.cpp)
+add_library(test_support STATIC support/journal.cpp support/network_lab.cpp support/pod_builder.cpp
+  support/real_cluster.cpp support/real_node.cpp support/system.cpp support/web_server.cpp)
 target_link_libraries(test_support PUBLIC podkeeper_cli)
 add_dependencies(test_support podkeeper puppet)
 
@@ -29,6 +29,7 @@ file(GLOB simulators CONFIGURE_DEPENDS sim/simulated_*.cpp)
 set_source_files_properties(${simulators} PROPERTIES COMPILE_OPTIONS -O1)
 
 test_tier(unit TIMEOUT 120)
+target_link_libraries(unit_tests PRIVATE podkeeper_network)
 test_tier(sim TIMEOUT 300)
 # The linker keeps the first copy that it meets of an inline function, and the tests' copies are unoptimised.
 target_link_options(sim_tests PRIVATE "LINKER:--whole-archive,$<TARGET_FILE:podkeeper_coordinator>,\
@@ -43,5 +44,5 @@ target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
 add_dependencies(process_tests fake_logind)
 
 add_executable(bench bench/cluster.cpp bench/hand_over.cpp bench/idle.cpp bench/latency.cpp bench/load.cpp
-  bench/main.cpp bench/scale.cpp bench/simulated_agent.cpp)
+  bench/main.cpp bench/network.cpp bench/scale.cpp bench/simulated_agent.cpp)
 target_link_libraries(bench PRIVATE test_support)

@@ -218,6 +218,7 @@ void ContainerRun::release_sandbox() {
 void ContainerRun::add_poll_entries(std::vector<pollfd>& entries) const {
   for (const OutputPipe* pipe : {&stdout_, &stderr_}) entries.push_back({pipe->fd(), POLLIN, 0});
   for (const auto& process : side_processes_) entries.push_back({process->output().fd(), POLLIN, 0});
+  if (sandbox_ && sandbox_->covers() != nullptr) entries.push_back({sandbox_->covers()->events_fd(), POLLPRI, 0});
   // Only while advance() reads the file, which is what resets the event.
   if (!has_children()) entries.push_back({processes_.events_fd(), POLLPRI, 0});
 }

@@ -27,6 +27,8 @@ class ContainerRun {
   void stop(const StopRequest& request);
   void stop_with_own_grace();
   void fence(Duration left) { runtime::fence(status_, monotonic_now(), left); }
+  // Null once it has finished.
+  Sandbox* sandbox() { return sandbox_.get(); }
   void child_exited(pid_t pid, int wait_status);
 
   // Does whatever is due, and returns when it next has something to do unprompted.

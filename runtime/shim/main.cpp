@@ -3,23 +3,17 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
 #include <cstdio>
 
 #include "base/text.h"
+#include "base/unix_socket.h"
 #include "runtime/shim/shim.h"
 
 namespace podkeeper::runtime {
 namespace {
-
-bool is_listening(int fd) {
-  int listening = 0;
-  socklen_t size = sizeof listening;
-  return ::getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size) == 0 && listening != 0;
-}
 
 // A process that left its container's cgroup or process group is still ours, as an adopted orphan.
 void kill_strays() {

@@ -89,6 +89,12 @@ Result<void> make_copy_on_write(const std::vector<std::string>& directories, con
   return {};
 }
 
+Result<void> open_view(UniqueFd& mounts, UniqueFd& root) {
+  mounts.reset(::open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
+  root.reset(::open("/", O_PATH | O_CLOEXEC));
+  return mounts && root ? Result<void>{} : os_error("open", "the mount namespace");
+}
+
 }  // namespace
 
 Result<void> enter_new_mount_namespace() {
@@ -101,28 +107,44 @@ Result<void> enter_new_mount_namespace() {
   return {};
 }
 
+Result<void> visit_and_return(const std::function<Result<void>()>& errand) {
+  UniqueFd mounts;
+  UniqueFd root;
+  if (auto opened = open_view(mounts, root); !opened) return opened;
+  Result<void> done = errand();
+  // A shim that stayed among a container's mounts would write the next one's files to the wrong place. One that has no
+  // right to return had none to leave.
+  if (!MountView{mounts.get(), root.get()}.enter() && (done || errno != EPERM)) std::abort();
+  return done;
+}
+
 Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
-  const auto open_view = [](UniqueFd& mounts, UniqueFd& root) {
-    mounts.reset(::open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
-    root.reset(::open("/", O_PATH | O_CLOEXEC));
-    return mounts && root ? Result<void>{} : os_error("open", "the mount namespace");
-  };
-  UniqueFd own_mounts;
-  UniqueFd own_root;
-  if (auto opened = open_view(own_mounts, own_root); !opened) return opened.error();
-
   auto sandbox = std::make_unique<Sandbox>();
-  Result<void> built = enter_new_mount_namespace();
-  const bool entered = built || built.error().code != EPERM;
-  if (built) built = open_view(sandbox->mounts_, sandbox->root_);
-  if (built) built = sandbox->furnish(spec);
-  // A shim that stayed among a container's mounts would write the next one's files to the wrong place.
-  if (entered && !MountView{own_mounts.get(), own_root.get()}.enter()) std::abort();
-
-  const bool needed = !spec.mounts.empty() || spec.read_only_root || !spec.copy_on_write.empty();
+  Result<void> built = visit_and_return([&] {
+    Result<void> entered = enter_new_mount_namespace();
+    if (entered) entered = open_view(sandbox->mounts_, sandbox->root_);
+    return entered ? sandbox->furnish(spec) : entered;
+  });
+  if (built) {
+    sandbox->covers_.emplace(sandbox->view().value(), spec.mounts);
+    built = sandbox->set_covers(spec.covers);
+  }
+  const bool needed =
+      !spec.mounts.empty() || spec.read_only_root || !spec.copy_on_write.empty() || !spec.covers.empty();
   if (built) return sandbox;
   if (needed) return built.error();
   return std::make_unique<Sandbox>();
+}
+
+Result<void> Sandbox::set_covers(const std::vector<Cover>& covers) {
+  if (!covers_) return {};
+  for (const Cover& cover : covers) {
+    if (auto written = write_cover(cover); !written) return written;
+    std::error_code absent;
+    if (std::filesystem::is_symlink(cover.target, absent)) continue;
+    if (auto held = hold(cover.target, false); !held) return held;
+  }
+  return covers_->set(covers);
 }
 
 Result<void> Sandbox::furnish(const SandboxSpec& spec) {
@@ -165,7 +187,7 @@ Result<void> Sandbox::furnish(const SandboxSpec& spec) {
 Result<void> Sandbox::hold(const Path& mount_point, bool is_directory) {
   auto lock = hold_mount_point(mount_point, is_directory);
   if (!lock) return lock.error();
-  mount_points_.emplace_back(mount_point, std::move(*lock));
+  if (*lock) mount_points_.emplace_back(mount_point, std::move(*lock));
   return {};
 }
 

@@ -1,14 +1,18 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "base/files.h"
-#include "runtime/spawn.h"
+#include "runtime/shim/covers.h"
 
 namespace podkeeper::runtime {
 
 // For this process. It goes on seeing what the host mounts, and the host sees none of its mounts.
 Result<void> enter_new_mount_namespace();
+
+// Runs `errand`, which may enter another mount namespace, and comes back to this one.
+Result<void> visit_and_return(const std::function<Result<void>()>& errand);
 
 // The mount namespace of one run. The shim steps into it to build it, and every process of the container joins it.
 class Sandbox {
@@ -21,6 +25,9 @@ class Sandbox {
 
   // Absent if it needed no namespace, and could not have one.
   std::optional<MountView> view() const;
+  Result<void> set_covers(const std::vector<Cover>& covers);
+  // Null if it has no namespace.
+  Covers* covers() { return covers_ ? &*covers_ : nullptr; }
 
  private:
   Result<void> furnish(const SandboxSpec& spec);
@@ -28,6 +35,7 @@ class Sandbox {
 
   UniqueFd mounts_;
   UniqueFd root_;
+  std::optional<Covers> covers_;
   std::vector<std::pair<Path, UniqueFd>> mount_points_;
 };
 

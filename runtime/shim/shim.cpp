@@ -30,7 +30,7 @@ void Shim::run() {
     while (UniqueFd connection = accept_connection(listener_.get()))
       callers_.push_back({MessageSocket{std::move(connection)}});
     callers_.remove_if([this](Caller& caller) { return !serve(caller); });
-    std::optional<Instant> wake;
+    std::optional<Instant> wake = watch_drain();
     const auto left = fence_.check();
     for (auto& [name, container] : containers_) {
       if (left) container.current->fence(*left);
@@ -62,11 +62,24 @@ void Shim::wait(std::optional<Instant> until) {
   if (until) {
     // The kernel may oversleep by a thousandth of the timeout, so a long wait stops short and goes round again.
     const Duration left = std::max(*until - monotonic_now(), 0ns);
-    set_urgent(left <= 100ms);
+    set_urgent(left <= 100ms && !drain_);
     const Duration sleep = urgent_ ? left : left - left / 100;
     timeout = {sleep / 1s, (sleep % 1s).count()};
   }
   ::ppoll(entries.data(), entries.size(), until ? &timeout : nullptr, nullptr);
+  if (std::ranges::none_of(entries, [](const pollfd& entry) { return (entry.revents & POLLPRI) != 0; })) return;
+  for (auto& [name, container] : containers_) {
+    Sandbox* sandbox = container.current->sandbox();
+    if (sandbox != nullptr && sandbox->covers() != nullptr) std::ignore = sandbox->covers()->mend();
+  }
+}
+
+std::optional<Instant> Shim::watch_drain() {
+  if (!drain_) return std::nullopt;
+  if (!drain_->is_over()) return monotonic_now() + Drain::kPeriod;
+  drain_.reset();
+  if (agent_) agent_->send(to_wire(ShimReport{.leaving = leaving_, .drained = true}));
+  return std::nullopt;
 }
 
 void Shim::read_signals() {
@@ -97,6 +110,8 @@ void Shim::read_requests() {
     }
     if (const auto updated = request.update ? prepare(*request.update) : Result<void>{}; !updated)
       report_failure("", updated.error());
+    if (request.cover) update_covers(*request.cover);
+    if (request.drain) drain_.emplace(std::move(*request.drain));
     if (request.exit) leave();
   }
   if (agent_->closed()) agent_.reset();
@@ -150,6 +165,8 @@ void Shim::start(StartRequest request) {
   }
   if (const auto held = request.lease ? fence_.renew(*request.lease) : Result<void>{}; !held)
     return report_failure(request.container, held.error());
+  if (const auto entered = request.network ? network_.enter(*request.network) : Result<void>{}; !entered)
+    return report_failure(request.container, entered.error(), true);
   // Moved out, since the run keeps its request and has no use for the files.
   if (const auto prepared = prepare(std::exchange(request.storage, {})); !prepared)
     return report_failure(request.container, prepared.error());
@@ -171,8 +188,17 @@ Result<void> Shim::prepare(const VolumesRequest& request) {
   return volumes_.prepare(request.volumes);
 }
 
-void Shim::report_failure(const std::string& container, const Error& error) {
-  agent_.value().send(to_wire(ShimReport{.mount_failures = {{container, redactor_.clean(error.message)}}}));
+void Shim::update_covers(const CoversRequest& request) {
+  for (auto& [name, container] : containers_) {
+    Sandbox* sandbox = container.current->sandbox();
+    if (const auto set = sandbox != nullptr ? sandbox->set_covers(request.covers) : Result<void>{}; !set)
+      report_failure("", {"/etc: " + set.error().message});
+  }
+}
+
+void Shim::report_failure(const std::string& container, const Error& error, bool is_of_network) {
+  const MountFailure failure{container, redactor_.clean(error.message), is_of_network};
+  agent_.value().send(to_wire(ShimReport{.mount_failures = {failure}}));
 }
 
 void Shim::leave() {

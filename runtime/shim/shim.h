@@ -8,7 +8,9 @@
 
 #include "base/message_socket.h"
 #include "runtime/shim/container_run.h"
+#include "runtime/shim/drain.h"
 #include "runtime/shim/fence.h"
+#include "runtime/shim/pod_network.h"
 #include "runtime/shim/volume_set.h"
 
 namespace podkeeper::runtime {
@@ -42,7 +44,9 @@ class Shim {
   void attach(MessageSocket agent);
   void start(StartRequest request);
   Result<void> prepare(const VolumesRequest& request);
-  void report_failure(const std::string& container, const Error& error);
+  void update_covers(const CoversRequest& request);
+  std::optional<Instant> watch_drain();
+  void report_failure(const std::string& container, const Error& error, bool is_of_network = false);
   void leave();
   void report_changes();
   bool all_finished() const;
@@ -54,6 +58,8 @@ class Shim {
   Redactor redactor_;
   VolumeSet volumes_;
   Fence fence_;
+  PodNetwork network_;
+  std::optional<Drain> drain_;
   std::map<std::string, Container> containers_;
   bool leaving_ = false;
   bool urgent_ = false;

@@ -1,5 +1,4 @@
-// bench [start|shutdown|idle|probes|validate|cluster|hand-over|scale]...: each figure beside its floor from the same
-// run. docs/benchmarks.md has the method.
+// bench [NAME]...: each figure beside its floor from the same run. docs/benchmarks.md has the names and the method.
 #include <algorithm>
 #include <iostream>
 #include <thread>
@@ -30,7 +29,7 @@ int run_benchmarks(const std::vector<std::string>& wanted) {
        {std::pair{"start", &measure_start}, std::pair{"shutdown", &measure_shutdown}, std::pair{"idle", &measure_idle},
         std::pair{"probes", &measure_probes}, std::pair{"validate", &measure_validation},
         std::pair{"cluster", &measure_cluster}, std::pair{"hand-over", &measure_hand_over},
-        std::pair{"scale", &measure_scale}}) {
+        std::pair{"scale", &measure_scale}, std::pair{"network", &measure_network}}) {
     if (!wanted.empty() && std::ranges::count(wanted, name) == 0) continue;
     std::cerr << "Measuring " << name << '\n';
     for (const Figure& figure : measure()) {

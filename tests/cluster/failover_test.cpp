@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "tests/cluster/fixture.h"
+#include "tests/support/network_lab.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -23,13 +24,8 @@ done)";
 class Failover : public KubectlTest {
  protected:
   void start_cluster() override {
-    shell(R"(ip link add switch up type bridge; ip addr add 10.0.0.1/24 dev switch
-      n=1; for node in b c; do
-        n=$((n + 1)); ip netns add $node; ip link add port$node up master switch type veth peer eth0 netns $node
-        ip -n $node addr add 10.0.0.$n/24 dev eth0; ip -n $node link set eth0 up; ip -n $node link set lo up
-      done)");
     cluster.emplace(kSettings);
-    for (const std::string name : {"b", "c"}) node(name).network = "/run/netns/" + name;
+    lay_out_hosts(*cluster);
     cluster->start_coordinator();
     for (const char* name : {"a", "b", "c"}) cluster->start_node(name);
   }
@@ -73,13 +69,11 @@ class Failover : public KubectlTest {
   }
 
   static void cut_off(const std::string& name) {
-    shell("nsenter --net=/run/netns/" + name + R"( nft 'table inet cut {
+    shell(on_host(name) + R"(nft 'table inet cut {
       chain in { type filter hook input priority 0; iif eth0 drop; }
       chain out { type filter hook output priority 0; oif eth0 drop; }; }')");
   }
-  static void reconnect(const std::string& name) {
-    shell("nsenter --net=/run/netns/" + name + " nft delete table inet cut");
-  }
+  static void reconnect(const std::string& name) { shell(on_host(name) + "nft delete table inet cut"); }
 
   void signal_shims(const std::string& program, int signal) {
     int count = 0;

@@ -189,8 +189,8 @@ TEST_F(Kubectl, IsToldWhatIsWrongAndNothingChanges) {
 
   kubectl("label rs/web newer=true");
   EXPECT_THAT(attempt("replace -f stale.yaml").err, HasSubstr("(Conflict)"));
-  write_text(node().path("m.yaml"), cluster->pod("odd").spec("hostAliases", "[{ip: 10.0.0.1}]").yaml());
-  EXPECT_THAT(attempt("apply -f m.yaml").err, HasSubstr("Warning: spec.hostAliases: is not supported"));
+  write_text(node().path("m.yaml"), cluster->pod("odd").spec("schedulerName", "other").yaml());
+  EXPECT_THAT(attempt("apply -f m.yaml").err, HasSubstr("Warning: spec.schedulerName: is not supported"));
 }
 
 }  // namespace

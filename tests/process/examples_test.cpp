@@ -49,7 +49,7 @@ TEST_F(Example, AManifestWrittenForKubernetesRunsUnchangedOnTheHostsNginx) {
              "[{name: nginx, image: 'nginx:1.21', ports: [{containerPort: 80}]}]}}");
   node->start_agent();
 
-  await("the page", [] { return shell("curl -s 127.0.0.1 || true") == "default\n"; });
+  await("the page", [] { return shell("curl -s -m 1 10.244.0.2 || true") == "default\n"; });
   EXPECT_EQ(node->field("web", "status.containerStatuses.0.restartCount"), "0");
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/host.h"
 #include "tests/sim/simulated_world.h"
+#include "tests/support/web_server.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -53,7 +54,10 @@ class Story {
 
   void set_up() {
     const auto member = [](const char* name) {
-      return pod(name).grace(4s).with("resources", "{requests: {cpu: 1500m}}");
+      return pod(name)
+          .metadata("annotations", "{podkeeper/network: pod}")
+          .grace(4s)
+          .with("resources", "{requests: {cpu: 1500m}}");
     };
     const auto keeper = [&](const char* name) {
       return member(name).with("volumeMounts", "[{name: data, mountPath: /data}]");
@@ -67,7 +71,8 @@ class Story {
             keeper("log").priority_class("system-cluster-critical").in_set("StatefulSet", 1, with_claim("local")),
             "20s")};
     static const std::string kStateless = member("web").in_set("ReplicaSet", 1);
-    for (const std::string& set : {kLeased, kOthers.at(below(2)), kStateless}) world_.apply(set);
+    for (const std::string& set : {kLeased, kOthers.at(below(2)), kStateless, service("db"), service("web")})
+      world_.apply(set);
     // Until the operator has had an answer.
     world_.advance(45ms);
   }

@@ -84,6 +84,10 @@ void SimulatedCoordinator::report(const std::string& node, const api::NodeReport
   const auto feed = process_->feeds.find(node);
   const bool is_in_step =
       feed != process_->feeds.end() && feed->second.briefing.check_heard(report.heard, moment().monotonic);
+  if (is_in_step) {
+    feed->second.briefing.network().take_answer(report.round);
+    process_->withdrawals.take(node, report.withdrawing_pods);
+  }
   const auto receipt = is_in_step ? take_report(registry(), node, report) : coordinator::out_of_step();
   process_->waiting.messages.emplace_back([reply, receipt](bool is_saved) {
     if (!is_saved) return reply(Error{"No space left on device", kUnsaved});
@@ -94,16 +98,22 @@ void SimulatedCoordinator::report(const std::string& node, const api::NodeReport
 
 std::optional<Duration> SimulatedCoordinator::next_event() const {
   if (!is_up()) return std::nullopt;
-  const auto wake = process_->has_news
-                        ? Instant{}
-                        : std::max(process_->control.next_wake().value_or(Instant::max()), process_->paused_until);
+  const auto wake =
+      process_->has_news
+          ? Instant{}
+          : std::min(std::max(process_->control.next_wake().value_or(Instant::max()), process_->paused_until),
+                     process_->withdrawals.next_wake().value_or(Instant::max()));
   return drift_.when_it_shows(std::clamp<Duration>(wake.time_since_epoch() - kEpoch, -1s, 24h));
 }
 
 void SimulatedCoordinator::step() {
   if (moment().monotonic >= process_->paused_until) process_->control.run();
+  const coordinator::World world{cluster(), moment(), settings_};
+  std::map<std::string, coordinator::Briefing*> briefings;
+  for (auto& [node, feed] : process_->feeds) briefings[node] = &feed.briefing;
+  process_->withdrawals.advance(briefings, world, process_->control.is_settled());
   for (auto& [node, feed] : process_->feeds) {
-    if (auto news = feed.briefing.next(cluster()))
+    if (auto news = feed.briefing.next(world))
       process_->waiting.messages.emplace_back([listener = feed.listener, news = std::move(*news)](bool is_saved) {
         is_saved ? listener(news) : listener(no_connection());
       });

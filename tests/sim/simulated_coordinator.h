@@ -1,7 +1,7 @@
 #pragma once
 
-#include "coordinator/briefing.h"
 #include "coordinator/control_loop.h"
+#include "coordinator/withdrawals.h"
 #include "tests/sim/simulated_time.h"
 
 namespace podkeeper::testing {
@@ -54,6 +54,7 @@ class SimulatedCoordinator {
     coordinator::Registry registry;
     coordinator::ControlLoop control{registry};
     std::map<std::string, Feed> feeds;
+    coordinator::Withdrawals withdrawals;
     Batch waiting;
     Instant paused_until;
     bool is_writing = false;

@@ -75,6 +75,7 @@ void SimulatedMachine::later(Duration delay, std::function<void()> effect) {
 void SimulatedMachine::agent_started() {
   reporter_.emplace(node_.node());
   for (const auto& [key, object] : cache_) node_.node().restore_assigned(object);
+  if (known_network_) node_.node().take_network(*known_network_, true);
   connect();
 }
 
@@ -98,6 +99,7 @@ void SimulatedMachine::await_answer() {
 void SimulatedMachine::fail() {
   ++connections_;
   connection_ = {};
+  node_.node().lose_touch();
   later(kRetryDelay, [this] { connect(); });
 }
 
@@ -113,6 +115,9 @@ void SimulatedMachine::take(const api::Assignments& assignments) {
   }
   node_.node().assign(assignments, node_.moment());
   reporter_->notice(assignments);
+  if (!assignments.network) return;
+  known_network_ = api::NetworkNews{node_.node().network().fabric};
+  for (const auto& [key, service] : node_.node().network().services) known_network_->services.push_back(service);
 }
 
 void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<api::Receipt>& receipt) {

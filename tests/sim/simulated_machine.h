@@ -70,6 +70,7 @@ class SimulatedMachine {
   SimulatedNode node_;
   std::optional<agent::Reporter> reporter_;
   std::map<manifests::ObjectKey, json::value> cache_;
+  std::optional<api::NetworkNews> known_network_;
   Connection connection_;
   int connections_ = 0;
   int requests_ = 0;

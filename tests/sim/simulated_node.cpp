@@ -4,6 +4,7 @@
 #include <span>
 #include <stdexcept>
 
+#include "agent/network_plan.h"
 #include "agent/pod_status.h"
 #include "base/json_fields.h"
 #include "base/overloaded.h"
@@ -101,12 +102,14 @@ void SimulatedNode::start_agent() {
   node_ = std::make_unique<agent::Node>(agent::NodeFacts{.settings = settings_,
                                                          .state = {"/state"},
                                                          .name = name_,
+                                                         .address = "192.0.2." + std::to_string(name_.front()),
                                                          .boot_id = std::to_string(boot_),
                                                          .enforces_cpu = true,
                                                          .enforces_memory = true,
                                                          .capacity = kCapacity},
                                         [this] { return "uid" + std::to_string(++uids_); });
   opened_ = false;
+  planned_revision_ = -1;
   for (const auto& [uid, record] : stored_pods_) node_->restore(from_json<agent::Pod>(record), moment());
   if (!stored_report_.empty()) node_->restore(from_json<shutdown::Report>(*parse_json(stored_report_)));
   for (const auto& [key, declaration] : directory_) node_->declare(key, declaration);
@@ -116,6 +119,14 @@ void SimulatedNode::start_agent() {
   });
   if (on_agent_start) on_agent_start();
   advance(0s);
+}
+
+void SimulatedNode::set_program_of_running(const std::string& pod, Program program) {
+  for (auto& [uid, shim] : shims_) {
+    for (auto& [container, process] : shim.processes) {
+      if (shim.pod == pod) process.program = program;
+    }
+  }
 }
 
 void SimulatedNode::crash_pod(const std::string& name) {
@@ -140,6 +151,7 @@ void SimulatedNode::power_off() {
   shims_.clear();
   future_.clear();
   unsynced_.clear();
+  network_ = {};
   is_off_ = true;
   ++boot_;
 }
@@ -174,10 +186,20 @@ void SimulatedNode::step_agent() {
   }
   const agent::Actions actions = node_->step(moment());
   for (const agent::Action& action : actions) perform(action);
+  follow_network();
   if (on_step) on_step(actions);
   if (!node_->take_report_changed()) return;
   to_agent("disk", [this] {
     if (!disk_full_) stored_report_ = to_text(to_json(*node_->shutdown_report()));
+  });
+}
+
+void SimulatedNode::follow_network() {
+  const std::int64_t revision = node_->network_revision();
+  if (!node_->network().is_wanted || std::exchange(planned_revision_, revision) == revision) return;
+  to_agent("network", [this, revision, plan = plan_network(*node_)] {
+    network_ = plan;
+    node_->network_applied(revision, {.has_bridge = true, .serves_names = true});
   });
 }
 
@@ -225,7 +247,14 @@ void SimulatedNode::perform(const agent::Action& action) {
       node_->volumes_synced(uid, {}, moment());
     });
   };
-  std::visit(Overloaded{start, stop, save, extend, sync,
+  const auto drain = [&](const agent::AwaitDrain& /*wanted*/) {
+    future_.emplace(now_ + requests_take, [this, uid] {
+      to_agent("from " + uid, [this, uid] {
+        if (shims_.contains(uid) && shims_[uid].connected) node_->shim_reported(uid, {.drained = true}, moment());
+      });
+    });
+  };
+  std::visit(Overloaded{start, stop, save, extend, sync, drain, [](const agent::UpdateCovers&) {},
                         [&](const agent::LaunchShim&) {
                           assert(!shims_.contains(uid));
                           shims_[uid] = {.pod = pod().spec.key.name, .cpu = pod().spec.requests.cpu};
@@ -251,6 +280,7 @@ void SimulatedNode::start_process(const std::string& uid, Shim& shim, const runt
     return;
   }
   if (!request.sandbox.mounts.empty()) shim.folder = request.sandbox.mounts.front().source;
+  if (request.network) shim.address = request.network->address;
   if (shim.folder.starts_with("/shared")) unsynced_.insert(uid);
   const auto previous = old == shim.processes.end() ? std::nullopt : std::optional{old->second.status};
   const auto own = programs_.find(shim.pod + "/" + name);
@@ -283,7 +313,8 @@ void SimulatedNode::enforce_lease(const std::string& uid) {
 void SimulatedNode::run_probe(const agent::Pod& pod, const agent::RunProbe& probe) {
   const std::string& name = pod.spec.key.name;
   probe_times_[name].push_back(now());
-  to_agent("probes", [this, uid = pod.uid, probe, verdict = verdicts_[{name, probe.kind}]] {
+  to_agent("probes", [this, uid = pod.uid, probe,
+                      verdict = verdicts_.try_emplace({name, probe.kind}, usual_verdict).first->second] {
     const bool passed = verdict == agent::ProbeResult::Verdict::kPassed;
     node_->probe_finished(uid, probe, {verdict, passed ? "" : "at " + format_duration(now())}, moment());
   });
@@ -405,7 +436,7 @@ bool SimulatedNode::Shim::is_running() const {
 std::vector<SimulatedNode::RunningPod> SimulatedNode::running_pods() const {
   std::vector<RunningPod> found;
   for (const auto& [uid, shim] : shims_) {
-    if (shim.is_running()) found.push_back({uid, shim.pod, shim.cpu, shim.folder});
+    if (shim.is_running()) found.push_back({uid, shim.pod, shim.cpu, shim.folder, shim.address});
   }
   return found;
 }

@@ -47,6 +47,7 @@ class SimulatedNode {
     std::string name;
     std::int64_t cpu = 0;
     std::string folder;  // Of its first mount.
+    std::optional<Ipv4> address;
   };
 
   explicit SimulatedNode(const std::string& settings = "", std::string name = "");
@@ -54,6 +55,7 @@ class SimulatedNode {
   void run(const PodBuilder& pod, Program program = {});
   // For "POD/CONTAINER", in place of its pod's program. The timeline then has the container's name before each word.
   void set_program(const std::string& container, Program program) { programs_[container] = program; }
+  void set_program_of_running(const std::string& pod, Program program);
   void set_verdict(const std::string& pod, agent::ProbeKind kind, agent::ProbeResult::Verdict verdict) {
     verdicts_[{pod, kind}] = verdict;
   }
@@ -86,13 +88,17 @@ class SimulatedNode {
   std::function<void(const agent::Actions&)> on_step;
   std::function<void(const std::string& pod, const std::string& what)> on_happening;
   Program usual_program;
+  agent::ProbeResult::Verdict usual_verdict{};
   bool has_fence = true;
+  Duration requests_take{};  // Those that are in flight when a pod is withdrawn.
   bool syncs_fail = false;
 
   Moment moment() const { return {now_, WallTime{now_.time_since_epoch()}}; }
   Duration since_boot() const { return now_ - booted_at_; }
   std::optional<Duration> next_event() const;
   bool is_off() const { return is_off_; }
+  // As the kernel has it.
+  const runtime::NetworkPlan& network() const { return network_; }
   bool is_open() const { return opened_; }
   Duration now() const { return now_ - kEpoch; }
   bool agent_runs() const { return node_ != nullptr; }
@@ -129,6 +135,7 @@ class SimulatedNode {
     std::map<std::string, Process> processes;
     std::int64_t cpu = 0;
     std::string folder;
+    std::optional<Ipv4> address;
     std::optional<runtime::Lease> lease;
     bool connected = false;
 
@@ -139,6 +146,7 @@ class SimulatedNode {
   void later(const std::string& queue, std::function<void()> effect);
   void to_agent(const std::string& queue, std::function<void()> effect);
   void step_agent();
+  void follow_network();
   void perform(const agent::Action& action);
   void start_process(const std::string& uid, Shim& shim, const runtime::StartRequest& request);
   void run_probe(const agent::Pod& pod, const agent::RunProbe& probe);
@@ -162,6 +170,8 @@ class SimulatedNode {
   int agent_number_ = 0;
   int uids_ = 0;
   std::unique_ptr<agent::Node> node_;
+  runtime::NetworkPlan network_;
+  std::int64_t planned_revision_ = -1;
   bool opened_ = false;
   bool is_frozen_ = false;
   bool is_off_ = false;

@@ -5,6 +5,7 @@
 #include "coordinator/apply.h"
 #include "coordinator/pod_sets.h"
 #include "coordinator/rest_api.h"
+#include "coordinator/services.h"
 #include "manifests/failover.h"
 #include "tests/sim/simulated_cluster.h"
 #include "tests/support/real_node.h"
@@ -92,7 +93,10 @@ void SimulatedWorld::apply(const std::string& yaml) {
 }
 
 void SimulatedWorld::ask(const char* method, const std::string& object, const json::value& body) {
-  const api::Request request = api::json_request(method, api::object_path(key_of(object)), body);
+  // It may have a subresource after it.
+  const auto end = std::min(object.find('/', object.find('/') + 1), object.size());
+  const api::Request request =
+      api::json_request(method, api::object_path(key_of(object.substr(0, end))) + object.substr(end), body);
   is_operator_writing_ = true;
   const auto answer = serve_object(coordinator_.registry(), *coordinator::Target::parse(request.path), request);
   is_operator_writing_ = false;
@@ -157,7 +161,28 @@ std::string SimulatedWorld::unrest() const {
   for (const Item* pod : cluster.list("Pod")) {
     if (pod->is_deleting()) return pod->key.name + " is still being deleted";
   }
-  return wanted == 0 ? "" : "pods are listed as ready that do not run";
+  return wanted == 0 ? stale_rules() : "pods are listed as ready that do not run";
+}
+
+std::string SimulatedWorld::stale_rules() const {
+  const coordinator::Cluster& cluster = coordinator_.cluster();
+  for (const Item* service : cluster.list("Service")) {
+    const auto address = Ipv4::parse(service->spec()["clusterIP"].text());
+    std::set<std::string> ready;
+    for (const Item* pod : cluster.list("Pod")) {
+      if (selects(*service, *pod) && pod->is_ready()) ready.insert(pod->status()["podIP"].string());
+    }
+    for (const SimulatedMachine& machine : machines_) {
+      std::set<std::string> reached;
+      for (const runtime::Forward& forward : machine.view().network().forwards) {
+        for (const runtime::Target& target :
+             forward.address == address ? forward.targets : std::vector<runtime::Target>{})
+          reached.insert(target.address.text());
+      }
+      if (address && reached != ready) return machine.name() + " has stale rules for " + service->key.name;
+    }
+  }
+  return "";
 }
 
 void SimulatedWorld::check_change(const coordinator::Change& change) {
@@ -202,7 +227,11 @@ void SimulatedWorld::check_start(const SimulatedMachine& machine, const std::str
   for (const SimulatedMachine& other : machines_) copies += other.view().copies_running(pod);
   require(copies == 1, pod, "runs twice");
 
-  const std::string& folder = std::ranges::find(here, pod, &SimulatedNode::RunningPod::name)->folder;
+  const SimulatedNode::RunningPod& started = *std::ranges::find(here, pod, &SimulatedNode::RunningPod::name);
+  require(!started.address || std::ranges::count(here, started.address, &SimulatedNode::RunningPod::address) == 1, pod,
+          "has another pod's address");
+
+  const std::string& folder = started.folder;
   const std::string place = folder.empty() || folder.starts_with("/shared") ? folder : machine.name() + ":" + folder;
   require(volumes_.emplace(pod, place).first->second == place, pod, "was started with other data than it had");
 }

@@ -12,6 +12,7 @@ namespace podkeeper::testing {
 //   - an OrderedReady set starts lowest ordinal first, and stops highest first in a scale-down or a node's shutdown
 //   - no claim is lost or bound anew, and a pod with a local volume runs nowhere else
 //   - no node is given, or runs, more than it has room for
+//   - no two running pods have one address
 //   - no stop is confirmed before its shared volumes are synced
 class SimulatedWorld {
  public:
@@ -41,6 +42,7 @@ class SimulatedWorld {
   void apply(const std::string& yaml);
   void patch(const std::string& object, const json::value& merge);
   void remove(const std::string& object);
+  void ask(const char* method, const std::string& object, const json::value& body);
 
   const coordinator::Item* find(const std::string& object) const;
   // Absent reads as "".
@@ -56,7 +58,7 @@ class SimulatedWorld {
 
  private:
   bool run_next(Duration end);
-  void ask(const char* method, const std::string& object, const json::value& body);
+  std::string stale_rules() const;
   void check_change(const coordinator::Change& change);
   void check_order(const coordinator::Change& change) const;
   void check_start(const SimulatedMachine& machine, const std::string& pod);

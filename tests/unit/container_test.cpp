@@ -26,11 +26,11 @@ class Container : public ::testing::Test {
   }
 
   runtime::StartRequest request(const std::string& yaml, std::size_t index = 0) const {
-    return std::get<runtime::StartRequest>(start_request(pod_of(yaml), index, {node, config}));
+    return std::get<runtime::StartRequest>(start_request(pod_of(yaml), index, {node, config, {}}));
   }
 
   std::string refusal(const PodBuilder& pod) const {
-    return std::get<agent::Hold>(start_request(pod_of(pod.yaml()), 0, {node, config})).message;
+    return std::get<agent::Hold>(start_request(pod_of(pod.yaml()), 0, {node, config, {}})).message;
   }
 
   static PodBuilder app() { return {"app", {"run"}}; }
@@ -185,6 +185,14 @@ TEST(NodeSettings, MistakesNameTheirField) {
                                           {"hostImages: {a: {user: -1}}", "user"},
                                           {"hostImages: {a: {user: '1:1'}}", "user"},
                                           {"hostImages: {a: {command: run}}", "command"},
+                                          {"clusterCIDR: 10.244.0.1/16", "clusterCIDR"},
+                                          {"clusterCIDR: 127.0.0.0/16", "clusterCIDR"},
+                                          {"clusterCIDR: 'fd00::/64'", "clusterCIDR"},
+                                          {"clusterCIDR: 10.0.0.0/8", "clusterCIDR"},
+                                          {"serviceClusterIPRange: 10.244.8.0/24", "serviceClusterIPRange"},
+                                          {"nodeCIDRMaskSize: 15", "nodeCIDRMaskSize"},
+                                          {"clusterDomain: 'a b'", "clusterDomain"},
+                                          {"nodeIP: vm1", "nodeIP"},
                                           {"metricsBindAddress: '9100'", "metricsBindAddress"},
                                           {"metricsBindAddress: ':9100'", "metricsBindAddress"},
                                           {"metricsBindAddress: localhost:9100", "metricsBindAddress"}}) {

@@ -1,4 +1,4 @@
-# Serves a page on port 8080. Edit the page below, and it changes without a restart.
+# Serves a page on the host's port 8080. Edit the page below, and it changes without a restart.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -28,7 +28,7 @@ spec:
     - name: nginx
       image: nginx:1.21
       ports:
-        - {name: http, containerPort: 8080}
+        - {name: http, containerPort: 8080, hostPort: 8080}
       readinessProbe:
         httpGet: {port: http}
         periodSeconds: 1

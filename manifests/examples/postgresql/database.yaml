@@ -13,9 +13,19 @@ stringData:
   password: change-this-password
 ---
 apiVersion: v1
+kind: Service
+metadata:
+  name: database
+spec:
+  selector: {app: database}
+  ports:
+    - port: 5432
+---
+apiVersion: v1
 kind: Pod
 metadata:
   name: database
+  labels: {app: database}
 spec:
   priorityClassName: database
   terminationGracePeriodSeconds: 60
@@ -34,6 +44,7 @@ spec:
           test -d /data/cluster && exit
           rm -rf /data/new
           initdb --auth=scram-sha-256 --pwfile=/secret/password --encoding=UTF8 /data/new
+          echo "host all all all scram-sha-256" >>/data/new/pg_hba.conf
           mv /data/new /data/cluster
       volumeMounts:
         - *data
@@ -41,7 +52,7 @@ spec:
   containers:
     - name: postgres
       image: postgres:15
-      args: [postgres, -k, /tmp]
+      args: [postgres, -k, /tmp, -h, "*"]
       env:
         - {name: PGDATA, value: /data/cluster}
       ports:

@@ -9,7 +9,7 @@ spec:
       image: postgres:15
       command: [sh, -c, 'until psql -c "create table if not exists ledger (id serial primary key)"; do sleep 3; done']
       env: &connection
-        - {name: PGHOST, value: 127.0.0.1}
+        - {name: PGHOST, value: database}
         - {name: PGUSER, value: postgres}
         - name: PGPASSWORD
           valueFrom:

@@ -21,14 +21,14 @@ spec:
     - name: redis
       image: redis:7
       # The password is given on standard input, where `ps` cannot see it.
-      command: [bash, -c, 'exec redis-server --bind 127.0.0.1 --appendonly yes - < <(echo "requirepass $REDISCLI_AUTH")']
+      command: [bash, -c, 'exec redis-server --appendonly yes - < <(echo "requirepass $REDISCLI_AUTH")']
       workingDir: /data
       env:
         - name: REDISCLI_AUTH
           valueFrom:
             secretKeyRef: {name: redis, key: password}
       ports:
-        - containerPort: 6379
+        - {containerPort: 6379, hostPort: 6379, hostIP: 127.0.0.1}
       resources:
         requests: {cpu: 100m, memory: 64Mi}
       securityContext:

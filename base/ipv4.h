@@ -1,0 +1,44 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace podkeeper {
+
+struct Ipv4 {
+  std::uint32_t bits = 0;  // In the host's byte order.
+
+  static std::optional<Ipv4> parse(std::string_view text);
+  std::string text() const;
+  bool is_loopback() const { return bits >> 24U == 127; }
+  auto operator<=>(const Ipv4&) const = default;
+
+  static void fields(auto& self, auto visit) { visit("bits", self.bits); }
+};
+
+inline constexpr Ipv4 kLoopback{0x7f000001};
+
+// As in 10.244.0.0/16.
+struct Ipv4Range {
+  Ipv4 base;
+  int prefix = 32;
+
+  // Absent too if the address is not the range's first.
+  static std::optional<Ipv4Range> parse(std::string_view text);
+  std::string text() const { return base.text() + "/" + std::to_string(prefix); }
+  std::int64_t size() const { return std::int64_t{1} << (32 - prefix); }
+  Ipv4 at(std::int64_t index) const { return {static_cast<std::uint32_t>(base.bits + index)}; }
+  bool contains(Ipv4 address) const { return address >= base && address.bits - base.bits < size(); }
+  bool overlaps(const Ipv4Range& other) const { return contains(other.base) || other.contains(base); }
+  auto operator<=>(const Ipv4Range&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("base", self.base);
+    visit("prefix", self.prefix);
+  }
+};
+
+}  // namespace podkeeper

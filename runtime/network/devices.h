@@ -1,0 +1,18 @@
+// The bridge, the tunnel to the other nodes, their routes, and each pod's veth pair.
+#pragma once
+
+#include "runtime/network/links.h"
+#include "runtime/network/protocol.h"
+#include "runtime/network/slot.h"
+
+namespace podkeeper::runtime {
+
+// These two change only what is amiss. The first changes nothing if a range clashes with a route of the host.
+Result<void> build_bridge(const Slot& slot, const Topology& topology);
+Result<void> build_tunnel(const Slot& slot, const Topology& topology);
+Result<void> remove_devices(const Slot& slot);
+
+// The pair goes with the pod's namespace.
+Result<void> connect_pod(const Slot& slot, Ipv4 gateway, Ipv4 address, int pod_namespace, const Links& inside);
+
+}  // namespace podkeeper::runtime

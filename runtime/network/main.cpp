@@ -1,0 +1,148 @@
+// podkeeper-network SLOT_FILE
+//
+// Keeps a node's network as the agent last planned it, and serves the cluster's names. Like a shim it outlives the
+// agent. It runs only while the network is needed, and on SIGTERM removes all that it has made.
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <csignal>
+#include <cstdio>
+#include <list>
+
+#include "base/channel.h"
+#include "base/host.h"
+#include "base/worker.h"
+#include "runtime/network/devices.h"
+#include "runtime/network/host_network.h"
+#include "runtime/network/name_server.h"
+#include "runtime/wire.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+constexpr int kSlots = 100;
+// For mending what others have changed, as with `nft flush ruleset`.
+constexpr Duration kTick = 10s;
+
+// An abstract socket is a lock that belongs to the network namespace, and that no crash can leave behind.
+UniqueFd lock_slot(const Slot& slot) {
+  sockaddr_un name{.sun_family = AF_UNIX};
+  slot.bridge().copy(name.sun_path + 1, sizeof name.sun_path - 1);
+  UniqueFd lock{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  if (::bind(lock.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0) lock.reset();
+  return lock;
+}
+
+class Keeper {
+ public:
+  Keeper(Slot slot, Path slot_file) : slot_{slot}, slot_file_{std::move(slot_file)} {}
+
+  void run() { loop_.run(); }
+
+ private:
+  using Client = std::shared_ptr<std::optional<Channel>>;
+
+  void accept(UniqueFd socket);
+  void serve(const Client& client, NetworkRequest request);
+  Result<void> connect(Ipv4 address, std::vector<UniqueFd> descriptors) const;
+  void apply(bool is_answer);
+  void leave();
+
+  Slot slot_;
+  Path slot_file_;
+  EventLoop loop_;
+  std::shared_ptr<HostNetwork> host_ = std::make_shared<HostNetwork>(slot_);  // The worker's.
+  Worker worker_{loop_};
+  NameServer names_{loop_};
+  std::shared_ptr<const NetworkPlan> plan_;
+  NetworkReport last_report_;
+  std::list<Client> clients_;
+  Client::weak_type agent_;
+  bool is_leaving_ = false;
+  Acceptor acceptor_{loop_, UniqueFd{kNetworkListenerFd}, [this](UniqueFd socket) { accept(std::move(socket)); }};
+  SignalWatch signals_{loop_, {SIGTERM}, [this](int /*signal*/) { leave(); }};
+  Timer tick_{loop_, [this] { apply(false); }};
+};
+
+void Keeper::accept(UniqueFd socket) {
+  const auto client = clients_.insert(clients_.end(), std::make_shared<std::optional<Channel>>());
+  const auto on_message = [this, client](const std::string& message) {
+    if (NetworkRequest request; from_wire(message, request)) serve(*client, std::move(request));
+  };
+  (*client)->emplace(loop_, std::move(socket), on_message, [this, client] { clients_.erase(client); });
+}
+
+void Keeper::serve(const Client& client, NetworkRequest request) {
+  if (request.remove) return leave();
+  if (request.connect) {
+    const auto connected = connect(*request.connect, (*client)->take_descriptors());
+    return (*client)->send(to_wire(NetworkReport{.problem = connected ? "" : connected.error().message}));
+  }
+  if (!request.plan || is_leaving_) return;
+  // After an upgrade the new agent starts the new program, which takes over what this one has made.
+  if (agent_.lock() != client && plan_ && !path_exists(own_executable())) return loop_.stop();
+  agent_ = client;
+  plan_ = std::make_shared<const NetworkPlan>(std::move(*request.plan));
+  names_.set_zone(Zone{*plan_});
+  apply(true);
+}
+
+// On the loop, so that no pod waits for `nft`.
+Result<void> Keeper::connect(Ipv4 address, std::vector<UniqueFd> descriptors) const {
+  if (!plan_ || is_leaving_ || descriptors.size() != 2 || !plan_->topology.range.contains(address))
+    return Error{"the node's network is not up"};
+  return connect_pod(slot_, gateway_of(plan_->topology.range), address, descriptors[0].get(),
+                     Links{Netlink{std::move(descriptors[1])}});
+}
+
+void Keeper::apply(bool is_answer) {
+  if (is_leaving_) return;
+  const auto done = [this, is_answer, agent = agent_, plan = plan_](NetworkReport report) {
+    const auto listening = report.has_bridge ? names_.listen(gateway_of(plan->topology.range)) : Result<void>{};
+    report.serves_names = report.has_bridge && listening;
+    if (!listening && report.problem.empty()) report.problem = listening.error().message;
+    const bool is_news = std::exchange(last_report_, report) != report;
+    report.is_answer = is_answer;
+    if (const Client client = agent.lock(); client && (is_answer || is_news)) (*client)->send(to_wire(report));
+  };
+  if (!is_answer || last_report_ == NetworkReport{}) tick_.set(monotonic_now() + kTick);
+  worker_.run([host = host_, plan = plan_, is_answer] { return host->apply(*plan, !is_answer); }, done);
+}
+
+void Keeper::leave() {
+  is_leaving_ = true;
+  worker_.run([host = host_] { return host->remove(); },
+              [this](const Result<void>& removed) {
+                if (removed) ::unlink(slot_file_.c_str());
+                loop_.stop();
+              });
+}
+
+int run(const std::vector<std::string>& arguments) {
+  if (arguments.size() != 1 || !is_listening(kNetworkListenerFd)) {
+    std::fputs("podkeeper-network is started by the podkeeper agent; see podkeeper --help\n", stderr);
+    return 2;
+  }
+  std::signal(SIGPIPE, SIG_IGN);
+  // The file says that there may be something to take over or to remove, and under which names.
+  const Path slot_file = arguments.front();
+  const std::int64_t last = parse_integer(read_file(slot_file).value_or("")).value_or(0);
+  for (int step = 0; step < kSlots; ++step) {
+    const Slot slot{static_cast<int>((static_cast<std::uint64_t>(last) + step) % kSlots)};
+    UniqueFd lock = lock_slot(slot);
+    if (!lock) continue;
+    if (step > 0 || !path_exists(slot_file)) std::ignore = write_durably(slot_file, std::to_string(slot.number));
+    Keeper keeper{slot, slot_file};
+    keeper.run();
+    // Before the agent sees the connection end, and starts the next.
+    lock.reset();
+    // Threads may still be waiting for a name server.
+    ::_exit(0);
+  }
+  return 1;
+}
+
+}  // namespace
+}  // namespace podkeeper::runtime
+
+int main(int argc, char** argv) { return podkeeper::runtime::run({argv + 1, argv + argc}); }

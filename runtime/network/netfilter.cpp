@@ -1,0 +1,81 @@
+#include "runtime/network/netfilter.h"
+
+#include <linux/netfilter/nf_tables.h>
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netfilter/nfnetlink_conntrack.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "runtime/network/links.h"
+#include "runtime/tool.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+using Place = std::pair<std::optional<Ipv4>, int>;
+using Places = std::map<Place, std::vector<Target>>;
+
+NetlinkMessage request_to(unsigned subsystem, unsigned type, unsigned flags) {
+  return {static_cast<int>(subsystem << 8U | type), flags, nfgenmsg{.nfgen_family = AF_INET}};
+}
+
+Places udp_places(const std::vector<Forward>& forwards) {
+  Places places;
+  for (const Forward& forward : forwards) {
+    if (forward.protocol == IPPROTO_UDP) places.emplace(Place{forward.address, forward.port}, forward.targets);
+  }
+  return places;
+}
+
+Target end_of(const Attributes& tuple, int address, int port) {
+  return {tuple[CTA_TUPLE_IP][address].address(), ntohs(tuple[CTA_TUPLE_PROTO][port].as<std::uint16_t>())};
+}
+
+}  // namespace
+
+Result<void> run_nft(const std::string& script) {
+  const auto output = run_tool({"nft", "-f", "-"}, script);
+  if (output) return {};
+  return output.error().code == ENOENT ? Error{"the program nft is missing; install nftables"} : output.error();
+}
+
+bool has_table(const std::string& name) {
+  const auto netlink = Netlink::open(NETLINK_NETFILTER);
+  NetlinkMessage request = request_to(NFNL_SUBSYS_NFTABLES, NFT_MSG_GETTABLE, 0);
+  return netlink && netlink->ask(request.put(NFTA_TABLE_NAME, name), "find the table");
+}
+
+Result<void> forget_stale_flows(const std::vector<Forward>& before, const std::vector<Forward>& after) {
+  Places changed = udp_places(after);
+  for (const auto& [place, targets] : udp_places(before)) {
+    if (const auto [now, is_gone] = changed.try_emplace(place); !is_gone && now->second == targets) changed.erase(now);
+  }
+  if (changed.empty()) return {};
+  const auto netlink = Netlink::open(NETLINK_NETFILTER);
+  const auto links = netlink ? Links::open() : netlink.error();
+  if (!links) return links.error();
+
+  std::vector<std::string> stale;
+  NetlinkMessage list = request_to(NFNL_SUBSYS_CTNETLINK, IPCTNL_MSG_CT_GET, NLM_F_DUMP);
+  auto listed = netlink->ask(list, "list the UDP flows", [&](const nlmsghdr& reply) {
+    const Attributes flow{reply, sizeof(nfgenmsg)};
+    if (flow[CTA_TUPLE_ORIG][CTA_TUPLE_PROTO][CTA_PROTO_NUM].as<std::uint8_t>() != IPPROTO_UDP) return;
+    const Target asked = end_of(flow[CTA_TUPLE_ORIG], CTA_IP_V4_DST, CTA_PROTO_DST_PORT);
+    auto place = changed.find({asked.address, asked.port});
+    if (place == changed.end() && changed.contains({std::nullopt, asked.port}) && links->find_owner(asked.address))
+      place = changed.find({std::nullopt, asked.port});
+    const Target reached = end_of(flow[CTA_TUPLE_REPLY], CTA_IP_V4_SRC, CTA_PROTO_SRC_PORT);
+    if (place != changed.end() && std::ranges::count(place->second, reached) == 0)
+      stale.emplace_back(flow[CTA_TUPLE_ORIG].bytes());
+  });
+  for (const std::string& tuple : stale) {
+    NetlinkMessage request = request_to(NFNL_SUBSYS_CTNETLINK, IPCTNL_MSG_CT_DELETE, 0);
+    request.put_bytes(CTA_TUPLE_ORIG | NLA_F_NESTED, tuple.data(), tuple.size());
+    if (auto gone = netlink->ask(request, "forget a UDP flow"); !gone && gone.error().code != ENOENT) return gone;
+  }
+  return listed;
+}
+
+}  // namespace podkeeper::runtime

@@ -1,0 +1,16 @@
+// The kernel's packet filter and its memory of connections. All of these block.
+#pragma once
+
+#include "base/result.h"
+#include "runtime/network/protocol.h"
+
+namespace podkeeper::runtime {
+
+Result<void> run_nft(const std::string& script);
+bool has_table(const std::string& name);
+
+// UDP has no end, so a flow would keep a target that has gone, or the lack of one, for as long as its client sends.
+// This forgets each flow to a place that has changed, unless it goes to a target that the place still has.
+Result<void> forget_stale_flows(const std::vector<Forward>& before, const std::vector<Forward>& after);
+
+}  // namespace podkeeper::runtime

@@ -1,0 +1,141 @@
+// What podkeeper-network is asked, by the agent and by shims. Each request has one NetworkReport for an answer.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/ipv4.h"
+
+namespace podkeeper::runtime {
+
+// It inherits its listening socket as this descriptor.
+inline constexpr int kNetworkListenerFd = 3;
+
+// The node's own address on its bridge: the pods' router and name server.
+inline Ipv4 gateway_of(const Ipv4Range& range) { return range.at(1); }
+
+struct Target {
+  Ipv4 address;
+  int port = 0;
+
+  auto operator<=>(const Target&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("address", self.address);
+    visit("port", self.port);
+  }
+};
+
+// A new connection to this place goes to one of the targets, or is refused if there is none.
+struct Forward {
+  std::optional<Ipv4> address;  // Absent for every address of this host but loopback.
+  int protocol = 0;             // IPPROTO_TCP and so on.
+  int port = 0;
+  std::vector<Target> targets;
+  bool is_sticky = false;  // A client's address picks the target.
+
+  bool operator==(const Forward&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("address", self.address);
+    visit("protocol", self.protocol);
+    visit("port", self.port);
+    visit("targets", self.targets);
+    visit("isSticky", self.is_sticky);
+  }
+};
+
+struct Peer {
+  Ipv4 address;
+  Ipv4Range range;
+
+  bool operator==(const Peer&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("address", self.address);
+    visit("range", self.range);
+  }
+};
+
+// As in a zone file. The name is in lower case, and has no dot at its end.
+struct NameRecord {
+  std::string name;
+  std::string type;
+  std::string data;
+
+  auto operator<=>(const NameRecord&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("type", self.type);
+    visit("data", self.data);
+  }
+};
+
+struct Topology {
+  Ipv4 address;  // Where the other nodes reach this one.
+  Ipv4Range range;
+  Ipv4Range cluster_range;
+  Ipv4Range service_range;
+  std::vector<Peer> peers;
+
+  bool operator==(const Topology&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("address", self.address);
+    visit("range", self.range);
+    visit("clusterRange", self.cluster_range);
+    visit("serviceRange", self.service_range);
+    visit("peers", self.peers);
+  }
+};
+
+// All that is to be true of the node's network.
+struct NetworkPlan {
+  Topology topology;
+  std::vector<Forward> forwards;  // Of two for one place, the first counts.
+  std::string domain;
+  std::vector<NameRecord> records;
+
+  bool operator==(const NetworkPlan&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("topology", self.topology);
+    visit("forwards", self.forwards);
+    visit("domain", self.domain);
+    visit("records", self.records);
+  }
+};
+
+struct NetworkRequest {
+  std::optional<NetworkPlan> plan;
+  // Joins a pod to the bridge by this address. With the request come its namespace, and a netlink socket in that.
+  std::optional<Ipv4> connect;
+  bool remove = false;  // It removes all that it has made, and exits without an answer.
+
+  static void fields(auto& self, auto visit) {
+    visit("plan", self.plan);
+    visit("connect", self.connect);
+    visit("remove", self.remove);
+  }
+};
+
+// The agent also gets one unasked, when a problem comes or goes.
+struct NetworkReport {
+  bool is_answer = true;
+  bool has_bridge = false;
+  bool serves_names = false;
+  std::string problem;
+
+  bool operator==(const NetworkReport&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("isAnswer", self.is_answer);
+    visit("hasBridge", self.has_bridge);
+    visit("servesNames", self.serves_names);
+    visit("problem", self.problem);
+  }
+};
+
+}  // namespace podkeeper::runtime

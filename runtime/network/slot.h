@@ -1,0 +1,20 @@
+#pragma once
+
+#include "base/files.h"
+
+namespace podkeeper::runtime {
+
+// The start of the name of every bridge and tunnel of ours.
+inline constexpr std::string_view kDevicePrefix = "podkeeper";
+inline constexpr int kTunnelPort = 8473;
+
+// A node's names for what it makes. Nodes that share a network namespace each have their own.
+struct Slot {
+  int number = 0;
+
+  std::string bridge() const { return std::string{kDevicePrefix} + std::to_string(number); }
+  std::string tunnel() const { return bridge() + "-vx"; }
+  std::string table() const { return number == 0 ? std::string{kDevicePrefix} : bridge(); }
+};
+
+}  // namespace podkeeper::runtime

@@ -1,0 +1,66 @@
+#include "runtime/shim/pod_network.h"
+
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/socket.h>
+
+#include <tuple>
+
+#include "base/message_socket.h"
+#include "base/unix_socket.h"
+#include "runtime/network/protocol.h"
+#include "runtime/wire.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+constexpr Duration kPatience = 10s;
+
+void tune_namespace() {
+  for (const auto& [setting, value] : {
+           // As container runtimes do: the ports are the pod's own, and any of its users may ping.
+           std::pair{"ipv4/ip_unprivileged_port_start", "0"},
+           std::pair{"ipv4/ping_group_range", "0 2147483647"},
+           // The node would otherwise tell it to reach its neighbours directly, past the rules.
+           std::pair{"ipv4/conf/all/accept_redirects", "0"},
+           std::pair{"ipv4/conf/default/accept_redirects", "0"},
+           std::pair{"ipv6/conf/default/disable_ipv6", "1"},
+       })
+    std::ignore = write_control_file(Path{"/proc/sys/net"} / setting, value);
+}
+
+Result<void> await_answer(MessageSocket& keeper) {
+  pollfd entry{keeper.fd(), POLLIN, 0};
+  while (!keeper.closed() && ::poll(&entry, 1, kPatience / 1ms) == 1) {
+    const auto message = keeper.receive();
+    if (NetworkReport report; message && from_wire(*message, report))
+      return report.problem.empty() ? Result<void>{} : Error{report.problem};
+  }
+  return Error{"podkeeper-network has not answered"};
+}
+
+}  // namespace
+
+Result<void> PodNetwork::enter(const PodAddress& wanted) {
+  if (is_connected_) return {};
+  auto connection = connect_unix(wanted.keeper_socket);
+  if (!connection) return connection.error();
+  if (::unshare(CLONE_NEWNET | CLONE_NEWUTS) != 0) return os_error("create", "a network namespace");
+  if (::sethostname(wanted.host_name.data(), wanted.host_name.size()) != 0)
+    return os_error("set the host name", wanted.host_name);
+  tune_namespace();
+  const auto space = open_file("/proc/self/ns/net", O_RDONLY);
+  if (!space) return space.error();
+  const UniqueFd netlink{::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE)};
+  if (!netlink) return os_error("open", "a netlink socket");
+
+  MessageSocket keeper{std::move(*connection)};
+  keeper.send(to_wire(NetworkRequest{.connect = wanted.address}), {space->get(), netlink.get()});
+  auto connected = await_answer(keeper);
+  is_connected_ = static_cast<bool>(connected);
+  return connected;
+}
+
+}  // namespace podkeeper::runtime

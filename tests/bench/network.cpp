@@ -1,0 +1,152 @@
+#include <sys/socket.h>
+
+#include <future>
+
+#include <fmt/core.h>
+
+#include "tests/bench/bench.h"
+#include "tests/support/network_lab.h"
+#include "tests/support/web_server.h"
+
+namespace podkeeper::testing {
+namespace {
+
+constexpr int kServices = 100;
+
+Figure measure_own_start() {
+  constexpr int kSamples = 40;
+  RealNode node{kOnDisk};
+  node.start_agent();
+  const auto time_start = [&](const PodBuilder& pod) {
+    write_text(node.path("draft"), pod.yaml());
+    rest(60ms);
+    const Instant dropped = monotonic_now();
+    std::filesystem::rename(node.path("draft"), node.manifests() / (pod.name() + ".yaml"));
+    rest(60ms);
+    return in_millis(node.await_event(pod.name() + " start").time - dropped);
+  };
+  std::vector<double> own;
+  std::vector<double> host;
+  for (int sample = 0; sample < kSamples; ++sample) {
+    host.push_back(time_start(node.pod(fmt::format("host{}", sample))));
+    own.push_back(
+        time_start(node.pod(fmt::format("own{}", sample)).metadata("annotations", "{podkeeper/network: pod}")));
+  }
+  node.output({"shutdown", "start"});
+  return {
+      "start of a pod with its own address, median", median(own), "ms", median(host), "a host pod", median(host) + 10};
+}
+
+std::string field_of(RealCluster& cluster, const std::string& object, const std::string& path) {
+  return at_path(cluster.get("/api/v1/namespaces/default/" + object), path).string();
+}
+
+// Until a new connection from each node is taken, or is refused.
+Duration time_until(const std::string& address, bool is_taken, const std::function<void()>& change) {
+  std::vector<std::future<void>> hosts;
+  const Instant began = monotonic_now();
+  for (const char* host : {"a", "b", "c"}) {
+    hosts.push_back(std::async(std::launch::async, run_on_host, host, [&] {
+      while (static_cast<bool>(connect_to(address, 80, SOCK_STREAM)) != is_taken) {
+        if (monotonic_now() - began > 30s) throw std::runtime_error{"the change never came"};
+        rest(1ms);
+      }
+    }));
+  }
+  change();
+  for (std::future<void>& host : hosts) host.get();
+  return monotonic_now() - began;
+}
+
+Figure measure_change(RealCluster& cluster) {
+  constexpr int kSamples = 40;
+  const std::string address = field_of(cluster, "services/moving", "spec.clusterIP");
+  std::vector<double> ours;
+  std::vector<double> floors;
+  for (int sample = 0; sample < kSamples; ++sample) {
+    const bool joins = sample % 2 == 0;
+    const json::value patch{{"metadata", {{"labels", {{"app", joins ? "moving" : "none"}}}}}};
+    rest(200ms);
+    ours.push_back(in_millis(time_until(address, joins, [&] {
+      must(api::document_of(cluster.send(api::json_request("PATCH", "/api/v1/namespaces/default/pods/single", patch))));
+    })));
+    rest(100ms);
+    const Instant began = monotonic_now();
+    must(write_durably(cluster.first().path("floor"), std::string(1024, 'x')));
+    run({"nft", "--check", "add table ip floor"});
+    floors.push_back(in_millis(monotonic_now() - began));
+  }
+  return {"an endpoint change on three nodes, worst of 40",
+          std::ranges::max(ours),
+          "ms",
+          median(floors),
+          "durable write and an idle nft",
+          50};
+}
+
+void download(const std::string& address) {
+  const UniqueFd socket = must(connect_to(address, 80, SOCK_STREAM));
+  must(write_all(socket.get(), "the request", "GET /big HTTP/1.0\r\n\r\n"));
+  std::vector<char> buffer(1U << 20U);
+  std::int64_t total = 0;
+  for (ssize_t size = 0; (size = ::read(socket.get(), buffer.data(), buffer.size())) > 0;) total += size;
+  if (total < std::int64_t{256} << 20U) throw std::runtime_error{"the download was cut short"};
+}
+
+void request_many(const std::string& address) {
+  for (int count = 0; count < 500; ++count) must(http_get(address, 80));
+}
+
+// As times for the same work, so 90% of the throughput is a ninth more.
+Figure compare(const std::string& what, void (*work)(const std::string&), const std::string& service,
+               const std::string& pod) {
+  std::vector<double> through;
+  std::vector<double> direct;
+  for (int sample = 0; sample < 21; ++sample) {
+    for (const auto& [samples, address] : {std::pair{&through, service}, std::pair{&direct, pod}}) {
+      const Instant began = monotonic_now();
+      work(address);
+      samples->push_back(in_millis(monotonic_now() - began));
+    }
+  }
+  return {what + " through a Service", median(through), "ms", median(direct), "to the pod", median(direct) / 0.9};
+}
+
+}  // namespace
+
+Figures measure_network() {
+  Figures figures{measure_own_start()};
+  if (!enter_private_namespaces()) throw std::runtime_error{"the benchmarks need root"};
+  const TempDir files{kOnDisk};
+  shell("head -c 256M /dev/zero >" + (files / "big").native() + "; sync");
+  RealCluster cluster{"listen: 10.0.0.1:7443\n" + server_images(files.path()), kOnDisk};
+  lay_out_hosts(cluster);
+  cluster.start_coordinator();
+  for (const char* name : {"a", "b", "c"}) cluster.start_node(name);
+  std::vector<std::string> objects{
+      nginx_pod("web").in_set("ReplicaSet", 3), service("moving"),
+      nginx_pod("single").spec("nodeName", "b").metadata("labels", "{app: none, fixed: it}").yaml(),
+      "{apiVersion: v1, kind: Service, metadata: {name: fixed}, spec: {selector: {fixed: it}, ports: [{port: 80}]}}"};
+  for (int number = 2; number < kServices; ++number) {
+    objects.push_back(
+        fmt::format("{{apiVersion: v1, kind: Service, metadata: {{name: s{}}}, spec: {{selector: {{app: web}}, ports: "
+                    "[{{port: 80}}]}}}}",
+                    number));
+  }
+  cluster.apply(join(objects, "\n---\n"));
+  const std::string fixed = field_of(cluster, "services/fixed", "spec.clusterIP");
+  time_until(fixed, true, [] {});
+  await("the replicas", [&] {
+    return at_path(cluster.get("/apis/apps/v1/namespaces/default/replicasets/web"), "status.readyReplicas").integer() ==
+           3;
+  });
+  rest(2s);
+
+  figures.push_back(measure_change(cluster));
+  const std::string pod = field_of(cluster, "pods/single", "status.podIP");
+  figures.push_back(compare("256 MiB", download, fixed, pod));
+  figures.push_back(compare("500 connections", request_many, fixed, pod));
+  return figures;
+}
+
+}  // namespace podkeeper::testing
