@@ -58,3 +58,12 @@
 # The coordinator's: StatefulSet pods leave a node that has been silent for this long. Never by default, since they then
 # also stop whenever the coordinator is down. See failures.md.
 #statefulFailoverAfter: never
+
+# The coordinator's: the addresses of pods, each node's share of them, the addresses of Services, and their domain.
+#clusterCIDR: 10.244.0.0/16
+#nodeCIDRMaskSize: 22
+#serviceClusterIPRange: 10.96.0.0/16
+#clusterDomain: cluster.local
+
+# Where the other nodes reach this one. By default, the address that faces the coordinator.
+#nodeIP: 10.0.0.2

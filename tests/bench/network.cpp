@@ -73,14 +73,13 @@ Figure measure_change(RealCluster& cluster) {
     rest(100ms);
     const Instant began = monotonic_now();
     must(write_durably(cluster.first().path("floor"), std::string(1024, 'x')));
-    run({"nft", "--check", "add table ip floor"});
     floors.push_back(in_millis(monotonic_now() - began));
   }
   return {"an endpoint change on three nodes, worst of 40",
           std::ranges::max(ours),
           "ms",
           median(floors),
-          "durable write and an idle nft",
+          "durable write",
           50};
 }
 
