@@ -23,7 +23,7 @@ Endpoints endpoints_of(const api::Service& service, const Node& node) {
     if (endpoint.node == node.facts().name && !endpoint.pod.empty()) {
       const auto pod = node.pods().find(endpoint.pod);
       if (pod == node.pods().end() || (!pod->second.presence.is_ready && !service.publishes_all)) continue;
-      if (pod->second.presence.is_withdrawn) endpoint.standing = api::Standing::kWithdrawn;
+      endpoint.standing = std::max(endpoint.standing, pod->second.presence.standing);
     }
     endpoints.push_back(std::move(endpoint));
   }

@@ -85,6 +85,7 @@ void NetworkRunner::take(runtime::NetworkReport report) {
 // What it has made is still there, and no pod is kept waiting for an answer that may never come.
 void NetworkRunner::fail(const std::string& problem) {
   if (std::exchange(report_.problem, problem) != problem) log::warn("network: " + problem);
+  report_.is_behind = report_.has_bridge;
   node_.network_applied(node_.network_revision(), report_);
   on_news_();
 }

@@ -172,15 +172,11 @@ class Node {
   Pressure pressure_;
   NodeRecords records_;
 
-  struct Round {
-    std::int64_t number = 0;
-    std::int64_t revision = 0;
-  };
   NetworkView network_;
   std::int64_t network_revision_ = 0;
   std::int64_t applied_revision_ = 0;
-  Round round_;
-  std::set<Ipv4> addresses_;
+  std::map<std::int64_t, std::int64_t> rounds_;  // By the revision that each waits for.
+  std::multiset<Ipv4> addresses_;  // A pod that has ended may seem to have its old one, until its shim is found gone.
   Ipv4 last_address_;
   bool is_in_touch_ = false;
   Instant last_heard_;

@@ -7,7 +7,7 @@ namespace podkeeper::agent {
 void Node::take_network(const api::NetworkNews& news, bool is_whole) {
   if (is_whole) {
     network_.services.clear();
-    round_ = {};
+    rounds_.clear();
   }
   for (const manifests::ObjectKey& key : news.removed) network_.services.erase(key);
   for (const api::Service& service : news.services) network_.services[service.key] = service;
@@ -21,17 +21,20 @@ void Node::take_network(const api::NetworkNews& news, bool is_whole) {
     update_network_need();
   }
   if (is_whole || news.fabric || !news.services.empty() || !news.removed.empty()) ++network_revision_;
-  if (news.round != 0) round_ = {news.round, network_revision_};
+  if (news.round == 0) return;
+  std::erase_if(rounds_, [followed = followed_round()](const auto& round) { return round.second < followed; });
+  rounds_[network_revision_] = news.round;
 }
 
 void Node::network_applied(std::int64_t revision, const runtime::NetworkReport& report) {
-  applied_revision_ = std::max(applied_revision_, revision);
+  if (!report.is_behind) applied_revision_ = std::max(applied_revision_, revision);
   touched_.insert(withdrawing_.begin(), withdrawing_.end());
   if (network_.is_wanted && std::exchange(network_.status, report) != report) review_names();
 }
 
 std::int64_t Node::followed_round() const {
-  return !network_.is_wanted || applied_revision_ >= round_.revision ? round_.number : 0;
+  const auto next = network_.is_wanted ? rounds_.upper_bound(applied_revision_) : rounds_.end();
+  return next == rounds_.begin() ? 0 : std::prev(next)->second;
 }
 
 void Node::review_names() {
@@ -68,12 +71,12 @@ void Node::provide_address(Pod& pod) {
 void Node::update_presence(Pod& pod) {
   const bool is_there = occupying_.contains(pod.uid);
   const Presence presence{is_there ? Ipv4::parse(pod.address) : std::nullopt, is_there && is_ready(pod),
-                          pod.is_withdrawn()};
+                          pod.standing()};
   const Presence before = std::exchange(pod.presence, presence);
   if (before == presence) return;
   ++network_revision_;
   if (before.address == presence.address) return;
-  if (before.address) addresses_.erase(*before.address);
+  if (before.address) addresses_.erase(addresses_.find(*before.address));
   if (presence.address) addresses_.insert(*presence.address);
   for (const std::string& uid : before.address ? occupying_ : std::set<std::string>{}) {
     if (const Pod& other = pods_.at(uid); other.spec.has_own_address && !other.presence.address) touched_.insert(uid);

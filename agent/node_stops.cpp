@@ -77,7 +77,7 @@ void Node::update_stop_order(Pod& pod, Moment now) {
   } else if (pod.expires_at && *pod.expires_at <= now.monotonic && pod.shim != ShimState::kAwaited) {
     pod.note({now.wall, true, "DeadlineExceeded", kDeadlineMessage});
     begin_stop(pod, {now.monotonic, StopCause::kDeadline}, now);
-  } else if (pod.shim == ShimState::kPresent && !pod.address.empty() && network_.range &&
+  } else if (pod.shim == ShimState::kPresent && pod.spec.has_own_address && network_.range &&
              !network_.holds(pod.address)) {
     begin_stop(pod, {now.monotonic, StopCause::kRenumbered}, now);
   }

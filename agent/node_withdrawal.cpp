@@ -8,6 +8,8 @@ using Step = Withdrawal::Step;
 
 // For the other nodes, from the coordinator's last word on the pod. No stop loses a second to one that is unreachable.
 constexpr Duration kPatience = 900ms;
+// Where no machine is waiting to go down, a wait for a replacement outlasts the restart of either daemon.
+constexpr Duration kLongerPatience = 5s;
 constexpr Duration kLongestDrain = 1s;
 
 // Absent if it is no endpoint of any Service.
@@ -61,7 +63,8 @@ void Node::take_word_on_withdrawals(const api::NetworkNews& news, Moment now) {
     if (!withdrawing_.contains(uid) || now.monotonic >= end_of_spare_time(pods_.at(uid))) continue;
     Pod& pod = touch(uid);
     Withdrawal& withdrawal = pod.stop->withdrawal.value();
-    withdrawal.until = now.monotonic + kPatience;
+    withdrawal.until = std::min(now.monotonic + (is_shutting_down() ? kPatience : kLongerPatience),
+                                end_of_spare_time(pod) + kPatience);
     if (pod.stops_for(StopCause::kShutdown)) pod.stop->began = now.monotonic;
     ++pod.revision;
     if (!std::exchange(withdrawal.is_needed, true))
@@ -83,7 +86,7 @@ void Node::advance_withdrawal(Pod& pod, Moment now, Actions& actions) {
   const auto is_over = [&] { return now.monotonic >= withdrawal.until || !pod.may_have_processes(); };
   if (withdrawal.step == Step::kLeavingRules) {
     const bool is_out_here = !network_.is_wanted || applied_revision_ == network_revision_;
-    if (!withdrawal.is_dropped && !is_over() && (is_in_touch_ || !is_out_here)) {
+    if (!withdrawal.is_dropped && !is_over() && (is_in_touch_ || withdrawal.is_needed || !is_out_here)) {
       withdrawing_.insert(pod.uid);
       return;
     }
@@ -93,7 +96,7 @@ void Node::advance_withdrawal(Pod& pod, Moment now, Actions& actions) {
                                      : "Not every node has confirmed that it sends the pod no new connection"});
       // A coordinator that is there answers at once, with the changed endpoint. The next pod need not wait for it
       // again.
-      if (now.monotonic - last_heard_ >= kPatience) is_in_touch_ = false;
+      if (last_heard_ <= pod.stop->began && now.monotonic - pod.stop->began >= kPatience / 2) is_in_touch_ = false;
     }
     withdrawal = {Step::kDraining, std::min(now.monotonic + kLongestDrain, latest_release(pod))};
     ++pod.revision;

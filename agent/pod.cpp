@@ -24,6 +24,12 @@ bool Pod::may_have_processes() const {
   return shim == ShimState::kAwaited || std::ranges::any_of(containers, &ContainerState::alive);
 }
 
+api::Standing Pod::standing() const {
+  if (!is_withdrawn()) return api::Standing::kReady;
+  return stop->withdrawal->step == Withdrawal::Step::kLeavingRules ? api::Standing::kWithdrawn
+                                                                   : api::Standing::kStopping;
+}
+
 bool Pod::is_critical() const { return priority >= manifests::system_priority("system-cluster-critical"); }
 
 bool Pod::is_movable() const { return assigned && manifests::is_movable(manifest.document); }

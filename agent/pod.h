@@ -48,6 +48,7 @@ struct Withdrawal {
   static void fields(auto& self, auto visit) {
     visit("step", self.step);
     visit("until", self.until);
+    visit("isNeeded", self.is_needed);
   }
 };
 
@@ -175,7 +176,7 @@ enum class ShimState : std::uint8_t {
 struct Presence {
   std::optional<Ipv4> address;
   bool is_ready = false;
-  bool is_withdrawn = false;
+  api::Standing standing = api::Standing::kReady;
 
   bool operator==(const Presence&) const = default;
 };
@@ -243,6 +244,7 @@ struct Pod {
   }
   bool is_withdrawn() const { return stop && stop->withdrawal; }
   bool is_being_withdrawn() const { return is_withdrawn() && stop->withdrawal->step != Withdrawal::Step::kOver; }
+  api::Standing standing() const;
   bool is_critical() const;
   bool is_movable() const;
   bool is_synced() const { return !has_unsynced_writes && !is_syncing; }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/pod_history.h"
+#include "base/json_fields.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -70,6 +71,7 @@ Hold explain_condition(const Pod& pod, std::string_view type, bool holds, const 
     return fmt::format("containers with {} status: [{}]", status, join(names_where(pod, test), " "));
   };
   if (type == "DisruptionTarget") return {"TerminationByKubelet", ending(pod).value().message};
+  if (type == api::kWithdrawnCondition) return {to_json(pod.standing()).as_string().c_str(), ""};
   if (type == "Initialized" && !holds) return {"ContainersNotInitialized", listed("incomplete", holds_up_init)};
   const bool is_readiness = type == "Ready" || type == "ContainersReady";
   if (phase == "Succeeded" && (is_readiness || type == "Initialized")) return {"PodCompleted", ""};

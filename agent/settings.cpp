@@ -49,6 +49,7 @@ Settings
   nodeCIDRMaskSize                 int32
   serviceClusterIPRange            string
   clusterDomain                    string
+  clusterDNS                       []string  ignored
 Tier
   priority                         int32     required
   shutdownGracePeriodSeconds       int64     required

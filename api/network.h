@@ -10,7 +10,8 @@
 
 namespace podkeeper::api {
 
-// A pod's condition: its node has taken it out of service, and stops it once the other nodes have too.
+// A pod's condition: its node has taken it out of service, and stops it once the other nodes have too. Its
+// reason is the name of the pod's Standing.
 inline constexpr std::string_view kWithdrawnCondition = "podkeeper/Withdrawn";
 
 struct NetworkSettings {
@@ -63,9 +64,11 @@ struct Fabric {
 
 // New connections go to the endpoints of the best standing that any has. So a pod that is going gets none while
 // another can serve, and no client is turned away while one still could be served.
-enum class Standing : std::uint8_t { kReady, kLeaving, kWithdrawn };
+enum class Standing : std::uint8_t { kReady, kLeaving, kWithdrawn, kStopping };
 
-constexpr std::array<std::string_view, 3> names_of(Standing /*unused*/) { return {"Ready", "Leaving", "Withdrawn"}; }
+constexpr std::array<std::string_view, 4> names_of(Standing /*unused*/) {
+  return {"Ready", "Leaving", "Withdrawn", "Stopping"};
+}
 
 struct ServiceEndpoint {
   std::string address;

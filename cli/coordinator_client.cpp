@@ -25,7 +25,8 @@ Result<std::vector<Selection>> parse_selections(const Arguments& arguments) {
     }
     std::string_view kinds = std::string_view{operand}.substr(0, slash);
     if (kinds == "all")
-      kinds = path_exists(arguments.state.coordinator_socket()) ? "pods,deployments,replicasets,statefulsets" : "pods";
+      kinds = path_exists(arguments.state.coordinator_socket()) ? "pods,services,deployments,replicasets,statefulsets"
+                                                                : "pods";
     for (const std::string_view word : split(kinds, ',')) {
       const manifests::Kind* kind = manifests::kind_called(word);
       if (kind == nullptr) return unknown_kind(word);

@@ -154,6 +154,20 @@ std::vector<agent::Event> events_in_cluster(CoordinatorClient& coordinator, Json
   return events;
 }
 
+std::string endpoints_of(JsonView service, CoordinatorClient& coordinator) {
+  auto key = manifests::ObjectKey::of(service);
+  key.kind = "Endpoints";
+  const auto endpoints = coordinator.ask({.path = api::object_path(key)}, kShortPatience).value_or({});
+  Lines places;
+  for (const JsonView subset : JsonView{endpoints}["subsets"].items()) {
+    for (const JsonView address : subset["addresses"].items()) {
+      for (const JsonView port : subset["ports"].items())
+        places.push_back(fmt::format("{}:{}", address["ip"].text(), port["port"].spelling()));
+    }
+  }
+  return paint(Colour::kBold, "Endpoints") + ": " + (places.empty() ? "<none>" : printable(join(places, ", "))) + "\n";
+}
+
 // Its own document, but for what is secret or says the rest again.
 std::string description_of(json::value object, CoordinatorClient& coordinator) {
   object_at(object_at(object, "metadata"), "annotations").erase("kubectl.kubernetes.io/last-applied-configuration");
@@ -161,7 +175,8 @@ std::string description_of(json::value object, CoordinatorClient& coordinator) {
     for (auto& entry : object_at(object, "data"))
       entry.value() = counted(decode_base64(JsonView{entry.value()}.text()).size(), "byte");
   }
-  return manifests::to_yaml(object) + paint(Colour::kBold, "Events") + ":\n" +
+  const std::string endpoints = JsonView{object}["kind"].text() == "Service" ? endpoints_of(object, coordinator) : "";
+  return manifests::to_yaml(object) + endpoints + paint(Colour::kBold, "Events") + ":\n" +
          event_table(events_in_cluster(coordinator, object));
 }
 

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <fmt/core.h>
 
@@ -115,6 +116,8 @@ void check_disk(Findings& findings, const Path& state) {
 }
 
 void check_network(Findings& findings, const agent::NodeStatus& node) {
+  if (node.pod_range.empty() && ::geteuid() != 0)
+    return Findings::warn("pods get no addresses, and Services do not work", "Run the agent as root.");
   if (node.pod_range.empty()) return Findings::fine("no pod or Service needs a network, so the host's is untouched");
   node.network_problem.empty() ? Findings::fine("the network is up, with pods in " + node.pod_range)
                                : findings.fail("network: " + node.network_problem, "It is tried again every 10s.");

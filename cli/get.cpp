@@ -52,6 +52,7 @@ class PodPrinter {
     column("RESTARTS", summary.restarts);
     column("AGE", api::age_of(document["metadata"]["creationTimestamp"], wall_now()));
     if (arguments_.output == "wide") {
+      column("IP", document["status"]["podIP"] ? document["status"]["podIP"].text() : "<none>");
       column("PRIORITY", priority ? std::to_string(*priority) : "<none>");
       column("NODE", document["spec"]["nodeName"] ? document["spec"]["nodeName"].text() : "<none>");
       column("FILE", pod.file.empty() ? "<none>" : pod.file);

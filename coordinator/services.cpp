@@ -1,7 +1,10 @@
 // Keeps a Service's EndpointSlices, and its Endpoints as a view of them.
 #include "coordinator/services.h"
 
+#include <fmt/core.h>
+
 #include "api/node_protocol.h"
+#include "base/json_fields.h"
 #include "coordinator/controllers.h"
 #include "coordinator/node_health.h"
 #include "coordinator/pod_sets.h"
@@ -11,7 +14,7 @@ namespace {
 
 constexpr std::size_t kEndpointsInASlice = 100;
 constexpr std::string_view kManagerLabel = "endpointslice.kubernetes.io/managed-by";
-// On a slice: the uids of its pods that are withdrawn, which its conditions cannot say.
+// On a slice: the standing of each pod that is withdrawn, by its uid, as JSON. Its conditions cannot say that.
 constexpr std::string_view kWithdrawnAnnotation = "podkeeper/withdrawn";
 
 std::optional<std::int64_t> target_port(JsonView port, const Item& pod) {
@@ -62,13 +65,14 @@ json::value slice_of(const Item& service, const Items& pods, std::size_t first, 
   labels[manifests::kServiceNameLabel] = service.key.name;
   labels[kManagerLabel] = "podkeeper";
   json::array endpoints;
-  std::vector<std::string_view> withdrawn;
+  json::object withdrawn;
   for (std::size_t index = first; index < std::min(pods.size(), first + kEndpointsInASlice); ++index) {
     endpoints.push_back(endpoint_of(*pods[index], service, cluster));
-    if (is_withdrawn(*pods[index])) withdrawn.emplace_back(pods[index]->uid);
+    if (is_withdrawn(*pods[index]))
+      withdrawn[pods[index]->uid] = pods[index]->condition(api::kWithdrawnCondition)["reason"].text();
   }
   if (!withdrawn.empty())
-    object_at(object_at(slice, "metadata"), "annotations")[kWithdrawnAnnotation] = join(withdrawn, " ");
+    object_at(object_at(slice, "metadata"), "annotations")[kWithdrawnAnnotation] = to_text(withdrawn);
   slice.as_object().insert({{"addressType", "IPv4"}, {"endpoints", std::move(endpoints)}, {"ports", ports}});
   return slice;
 }
@@ -91,6 +95,18 @@ std::vector<json::value> slices_for(const Item& service, const Cluster& cluster)
       slices.push_back(slice_of(service, pods, first, cluster));
   }
   return slices;
+}
+
+void explain_missing_ports(const Item& service, const Cluster& cluster, Plan& plan) {
+  for (const JsonView port : service.spec()["ports"].items()) {
+    if (port["targetPort"].integer()) continue;
+    Items pods = cluster.list("Pod", service.key.space);
+    std::erase_if(pods, [&](const Item* pod) { return !selects(service, *pod); });
+    if (pods.empty() || std::ranges::any_of(pods, [&](const Item* pod) { return target_port(port, *pod).has_value(); }))
+      continue;
+    plan.explain("NoSuchPort", fmt::format("None of its pods has a {} port named {}; see its targetPort",
+                                           port["protocol"].text(), quote(port["targetPort"].text())));
+  }
 }
 
 // An endpoint that does not say is ready.
@@ -121,14 +137,14 @@ void add_endpoints(const Item& slice, const Cluster& cluster, api::Service& view
     const JsonView port = slice["ports"].item_with("name", wanted.name);
     ports.push_back(port["protocol"].text() == wanted.protocol ? static_cast<int>(number_in(port["port"])) : 0);
   }
-  const auto withdrawn = words(slice.annotation(kWithdrawnAnnotation).text());
+  const json::value withdrawn = parse_json(slice.annotation(kWithdrawnAnnotation).text()).value_or({});
   for (const JsonView endpoint : slice["endpoints"].items()) {
     const bool terminates = endpoint["conditions"]["terminating"].is_true();
     if (!is_ready(endpoint) && !(terminates && endpoint["conditions"]["serving"].is_true())) continue;
     const std::string_view uid = endpoint["targetRef"]["uid"].text();
     const Item* pod = cluster.find_uid(uid);
-    const api::Standing going =
-        std::ranges::count(withdrawn, uid) > 0 ? api::Standing::kWithdrawn : api::Standing::kLeaving;
+    api::Standing going = api::Standing::kLeaving;
+    from_json(JsonView{withdrawn}[uid], going);
     view.endpoints.push_back(
         {endpoint["addresses"].strings().at(0), ports, terminates ? going : api::Standing::kReady,
          endpoint["hostname"].string(), endpoint["nodeName"].string(),
@@ -173,11 +189,15 @@ Plan control_service(const Item& service, const World& world) {
   std::vector<json::value> wanted = slices_for(service, world.cluster);
   // From the slices as they are, whose change brings on the next look.
   if (service.spec()["type"].text() != "ExternalName") wanted.push_back(endpoints_for(service, world.cluster));
-  for (const Item* part : world.cluster.dependents(service.uid)) {
+  // A namesake may have left some behind.
+  Items parts = world.cluster.slices_of(service.key);
+  std::ranges::copy(world.cluster.dependents(service.uid), std::back_inserter(parts));
+  for (const Item* part : parts) {
     const bool is_ours = part->key.kind == "Endpoints" || part->labels()[kManagerLabel].text() == "podkeeper";
     if (is_ours && std::ranges::count(wanted, part->key, ObjectKey::of) == 0) plan.erase(*part);
   }
   for (json::value& document : wanted) plan.put(std::move(document));
+  explain_missing_ports(service, world.cluster, plan);
   return plan;
 }
 

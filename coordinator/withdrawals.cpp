@@ -29,6 +29,12 @@ bool should_await_replacement(const Item& pod, const Cluster& cluster) {
          is_last_of_a_service(pod, cluster);
 }
 
+// A machine that has stopped all its pods may be off by now, without a word.
+bool is_awaited(const Item& node, const Cluster& cluster) {
+  return !is_silent(node) &&
+         !(is_shutting_down(node) && std::ranges::all_of(cluster.pods_on(node.key.name), &Item::is_finished));
+}
+
 }  // namespace
 
 void Withdrawals::take(const std::string& node, const std::vector<std::string>& pods) {
@@ -56,10 +62,15 @@ void Withdrawals::advance(const std::map<std::string, Briefing*>& briefings, con
   }
 
   std::int64_t answered = last_round_;
-  for (const auto& [name, briefing] : briefings) {
-    if (!requests_.empty()) briefing->network().ask_for(last_round_);
-    if (const Item* node = world.cluster.find_node(name); node != nullptr && !is_silent(*node))
-      answered = std::min(answered, briefing->network().answered_round());
+  for (const Item* node : requests_.empty() ? Items{} : world.cluster.nodes()) {
+    const auto found = briefings.find(node->key.name);
+    if (found == briefings.end()) {
+      // It may be about to connect again.
+      if (node->is_ready()) answered = 0;
+      continue;
+    }
+    found->second->network().ask_for(last_round_);
+    if (is_awaited(*node, world.cluster)) answered = std::min(answered, found->second->network().answered_round());
   }
   std::erase_if(requests_, [&](const auto& entry) {
     const bool is_dropped = entry.second.round != 0 && entry.second.round <= answered;

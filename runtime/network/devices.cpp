@@ -120,12 +120,18 @@ Result<void> build_bridge(const Slot& slot, const Topology& topology) {
                     {{topology.range, bridge->index, {}, source}, {topology.service_range, bridge->index, {}, source}});
 }
 
+Result<void> check_node_address(const Topology& topology) {
+  if (topology.peers.empty()) return {};
+  const auto links = Links::open();
+  const auto outer = links ? links->find_owner(topology.address) : links.error();
+  return outer ? Result<void>{} : Error{outer.error().message + "; set nodeIP, or restart the agent"};
+}
+
 Result<void> build_tunnel(const Slot& slot, const Topology& topology) {
   const auto links = Links::open();
   if (!links) return links.error();
   if (topology.peers.empty()) return links->remove(slot.tunnel());
-  if (const auto outer = links->find_owner(topology.address); !outer)
-    return Error{outer.error().message + "; set nodeIP, or restart the agent"};
+  if (auto own = check_node_address(topology); !own) return own;
   const auto general = [&](NetlinkMessage& request) {
     request.put(IFLA_ADDRESS, mac_for(topology.address)).put(IFLA_MTU, pod_mtu(*links, topology));
   };

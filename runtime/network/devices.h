@@ -12,6 +12,9 @@ Result<void> build_bridge(const Slot& slot, const Topology& topology);
 Result<void> build_tunnel(const Slot& slot, const Topology& topology);
 Result<void> remove_devices(const Slot& slot);
 
+// Fails if other nodes would look for this one at an address that it does not have.
+Result<void> check_node_address(const Topology& topology);
+
 // The pair goes with the pod's namespace.
 Result<void> connect_pod(const Slot& slot, Ipv4 gateway, Ipv4 address, int pod_namespace, const Links& inside);
 

@@ -14,10 +14,13 @@ NetworkReport HostNetwork::apply(const NetworkPlan& plan, bool is_wary) {
     if (built) built = build_tunnel(slot_, plan.topology);
     built_ = built ? std::optional{plan.topology} : std::nullopt;
   }
-  if (is_wary && !has_table(slot_.table())) rules_.reset();
+  if (is_wary && ruleset_generation() != generation_) rules_.reset();
   const Result<void> ruled = has_bridge_ ? set_rules(plan) : Result<void>{};
   const Result<void>& worst = ruled ? built : ruled;
-  return {.has_bridge = has_bridge_ && rules_, .problem = worst ? "" : worst.error().message};
+  const bool has_rules = rules_ || (has_bridge_ && has_table(slot_.table()));
+  return {.has_bridge = has_bridge_ && has_rules,
+          .is_behind = has_rules && !ruled,
+          .problem = worst ? "" : worst.error().message};
 }
 
 Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
@@ -27,7 +30,10 @@ Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
     rules_.reset();
     // Flows that began without the rules have no target.
     forwards_.clear();
+    generation_ = ruleset_generation() + 1;
     if (auto replaced = run_nft(wanted.whole()); !replaced) return replaced;
+  } else if (!changes.empty()) {
+    ++generation_;
   }
   rules_ = std::move(wanted);
   auto forgotten = forget_stale_flows(forwards_, plan.forwards);

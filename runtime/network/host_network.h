@@ -20,6 +20,7 @@ class HostNetwork {
   std::optional<Topology> built_;
   std::optional<Rules> rules_;
   std::vector<Forward> forwards_;  // The flows are as these say.
+  std::uint32_t generation_ = 0;   // Unless another program has changed some rule since.
   bool has_bridge_ = false;
 };
 

@@ -91,6 +91,8 @@ void Keeper::serve(const Client& client, NetworkRequest request) {
 Result<void> Keeper::connect(Ipv4 address, std::vector<UniqueFd> descriptors) const {
   if (!plan_ || is_leaving_ || descriptors.size() != 2 || !plan_->topology.range.contains(address))
     return Error{"the node's network is not up"};
+  // The pod would be ready, and swallow its share of its Service's requests.
+  if (auto own = last_report_.problem.empty() ? Result<void>{} : check_node_address(plan_->topology); !own) return own;
   return connect_pod(slot_, gateway_of(plan_->topology.range), address, descriptors[0].get(),
                      Links{Netlink{std::move(descriptors[1])}});
 }

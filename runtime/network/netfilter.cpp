@@ -47,6 +47,17 @@ bool has_table(const std::string& name) {
   return netlink && netlink->ask(request.put(NFTA_TABLE_NAME, name), "find the table");
 }
 
+std::uint32_t ruleset_generation() {
+  std::uint32_t generation = 0;
+  NetlinkMessage request = request_to(NFNL_SUBSYS_NFTABLES, NFT_MSG_GETGEN, 0);
+  const auto read = [&](const nlmsghdr& reply) {
+    const Attributes attributes{reply, sizeof(nfgenmsg)};
+    generation = ntohl(attributes[NFTA_GEN_ID].as<std::uint32_t>());
+  };
+  const auto netlink = Netlink::open(NETLINK_NETFILTER);
+  return netlink && netlink->ask(request, "read the generation of the rules", read) ? generation : 0;
+}
+
 Result<void> forget_stale_flows(const std::vector<Forward>& before, const std::vector<Forward>& after) {
   Places changed = udp_places(after);
   for (const auto& [place, targets] : udp_places(before)) {

@@ -8,6 +8,8 @@ namespace podkeeper::runtime {
 
 Result<void> run_nft(const std::string& script);
 bool has_table(const std::string& name);
+// Counts the transactions, whoever made them.
+std::uint32_t ruleset_generation();
 
 // UDP has no end, so a flow would keep a target that has gone, or the lack of one, for as long as its client sends.
 // This forgets each flow to a place that has changed, unless it goes to a target that the place still has.

@@ -126,6 +126,7 @@ struct NetworkReport {
   bool is_answer = true;
   bool has_bridge = false;
   bool serves_names = false;
+  bool is_behind = false;  // The rules are those of an earlier plan.
   std::string problem;
 
   bool operator==(const NetworkReport&) const = default;
@@ -134,6 +135,7 @@ struct NetworkReport {
     visit("isAnswer", self.is_answer);
     visit("hasBridge", self.has_bridge);
     visit("servesNames", self.serves_names);
+    visit("isBehind", self.is_behind);
     visit("problem", self.problem);
   }
 };

@@ -56,7 +56,10 @@ void Rules::add_routing(const Topology& topology, const std::vector<Forward>& fo
 
   // A client keeps its address wherever the answer comes back this way without help. The mark must not reach the
   // tunnel, whose own packet would inherit it.
-  chains_["forwarded"] = {{fmt::format("meta mark set meta mark & {:#x}", ~kMark), "oifname \"lo\" accept",
+  chains_["forwarded"] = {{fmt::format("meta mark set meta mark & {:#x}", ~kMark),
+                           // A UDP server would answer 127.0.0.1 from there, and not from where it was asked.
+                           "oifname \"lo\" ip saddr 127.0.0.0/8 meta l4proto udp snat to ip daddr",
+                           "oifname \"lo\" accept",
                            fmt::format("oifname != \"{}*\" masquerade fully-random", kDevicePrefix),
                            "ip saddr 127.0.0.0/8 snat to " + gateway + " fully-random",
                            fmt::format("oifname \"{}\" ip saddr != {} snat to {} fully-random", slot_.tunnel(),

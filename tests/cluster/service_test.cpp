@@ -25,6 +25,8 @@ TEST_F(Services, ThreeReplicasShareOnePortOnOneNode) {
     EXPECT_THAT(kubectl("get endpoints web"), HasSubstr(std::string{parts[index + 1]} + ":80"));
   }
   EXPECT_THAT(kubectl("describe service web"), ContainsRegex("Endpoints: +10.244.[0-9.]+:80,10.244"));
+  EXPECT_THAT(node().output({"describe", "svc", "web"}), ContainsRegex("Endpoints: 10.244.[0-9.]+:80, 10.244"));
+  EXPECT_THAT(node().output({"get", "all", "-o", "wide"}), AllOf(HasSubstr("service/web"), HasSubstr(parts[1])));
   EXPECT_THAT(attempt("delete endpoints web").err, HasSubstr("read-only"));
 }
 
@@ -116,6 +118,30 @@ TEST_F(Services, AUdpFlowFindsEachNewEndpointAndIsNotLostWhileThereIsNone) {
   }
 }
 
+TEST_F(Services, AUdpNodePortOnLoopbackReachesAPodOnTheHostsNetwork) {
+  const PodBuilder server{"echo", {"dnsmasq", "-d", "-R", "-h", "-p", "5353", "--address=/#/192.0.2.1"}};
+  apply_all({placed(server, "a").yaml(),
+             service("echo", "type: NodePort, ports: [{port: 53, targetPort: 5353, protocol: UDP, nodePort: 30053}]"),
+             client("asker", "a", "host").yaml()});
+  await_ready("pods --all");
+  await_inside("asker", "dig +short +time=1 +tries=1 -p 30053 @127.0.0.1 x", "192.0.2.1");
+}
+
+TEST_F(Services, ANamedPortThatNoPodHasIsExplained) {
+  apply_all({placed(nginx_pod("web"), "b").yaml(), service("web", "ports: [{port: 80, targetPort: htpp}]")});
+  await("the event", [&] { return kubectl("describe svc web").find("TCP port named \"htpp\"") != std::string::npos; });
+}
+
+TEST_F(Services, APodWaitsOnANodeWhoseAddressIsGone) {
+  apply(client("first", "b").yaml());
+  await_ready("pod/first");
+  shell("ip -n b addr del 10.0.0.2/24 dev eth0");
+  await("the problem", [&] { return node("b").cli({"doctor"}).out.find("set nodeIP") != std::string::npos; });
+  node("b").write(PodBuilder{"second", {"sleep", "1000"}}.with("image", "busybox"));
+  await("the reason",
+        [&] { return node("b").output({"describe", "pod", "second"}).find("set nodeIP") != std::string::npos; });
+}
+
 TEST_F(Services, OneWithNoEndpointRefusesAtOnceAndOneWithNoSelectorFollowsItsSlice) {
   apply_all({"{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {ports: [{port: 5432}]}}",
              placed(nginx_pod("web"), "b").yaml()});
@@ -172,6 +198,7 @@ TEST_F(Services, WhatSomebodyElseRemovesIsPutBack) {
   apply_all({placed(nginx_pod("web"), "b").yaml(), service("web")});
   await_endpoints(address_of("web"), 1);
   shell(on_host("b") + "sh -ec 'nft flush ruleset; ip link del podkeeper0; ip link del podkeeper0-vx'");
+  shell(on_host("c") + "nft flush table ip podkeeper");
   await_endpoints(address_of("web"), 1);
 }
 

@@ -15,7 +15,7 @@ TEST_F(Workload, PostgreSqlGoesThroughAPowerOffUnderAWriterAndLosesNothing) {
 
   guest.go_down_and_boot("systemctl poweroff");
 
-  guest.await("podkeeper logs database 2>&1 | grep -q 'ready to accept connections'");
+  guest.await("podkeeper exec database -- pg_isready -h /tmp");
   EXPECT_THAT(guest.sh("podkeeper logs database"),
               AllOf(HasSubstr("database system was shut down at"), Not(ContainsRegex("interrupted|recovery|redo"))));
   EXPECT_THAT(guest.sh("podkeeper logs --previous database"),
@@ -31,6 +31,8 @@ TEST_F(Workload, PostgreSqlGoesThroughAPowerOffUnderAWriterAndLosesNothing) {
   EXPECT_EQ(guest.sh("grep -vxFf /root/stored /root/acknowledged || true"), "");
   EXPECT_EQ(guest.sh("sort /root/acknowledged | uniq -d"), "");
   EXPECT_GE(std::stoi(guest.sh("wc -l </root/acknowledged")), 30);
+  // The writer has found it again, by the name of its Service.
+  guest.await("! cmp -s /root/acknowledged " + notes, 4min);
 }
 
 TEST_F(Workload, AStatefulSetInTheDirectoryNeedsNoSetUpAndKeepsItsDataThroughAPowerOff) {

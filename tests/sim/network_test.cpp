@@ -188,6 +188,55 @@ TEST_F(Leaving, TheWaitForAReplacementEndsWithinASecondOfTheCoordinatorsLastWord
   EXPECT_THAT(seconds_until("SIGTERM"), between(0.5, 1));
 }
 
+TEST_F(Leaving, AnEvictedPodWaitsOnThroughTheRestartOfEitherDaemon) {
+  serve(1);
+  cordon("b", true);
+  evict();
+  world->advance(300ms);
+  b().crash_agent();
+  b().start_agent();
+  world->advance(300ms);
+  world->coordinator().kill(true);
+  world->coordinator().start();
+  EXPECT_THAT(seconds_until("SIGTERM"), between(2.4, 4));
+  EXPECT_EQ(senders(), "");
+}
+
+TEST_F(Leaving, APodThatHasBeenSignalledGetsNothingWhileTheLastOneWaits) {
+  serve(2);
+  const auto pods = world->coordinator().cluster().list("Pod");
+  const std::string second = pods.at(pods.at(0)->key.name == first ? 1 : 0)->key.name;
+  world->patch("node/" + world->field("pod/" + second, "spec.nodeName"), {{"spec", {{"unschedulable", true}}}});
+  b().set_program_of_running(first, {.lingers = 20s});
+  world->remove("pod/" + first);
+  seconds_until("SIGTERM");
+  world->ask("POST", "pod/" + second + "/eviction", json::object{});
+  world->advance(1s);
+  EXPECT_THAT(world->events("pod/" + second), Contains(StartsWith("AwaitingReplacement")));
+  EXPECT_EQ(senders(), "");
+}
+
+TEST_F(Leaving, AReadyNodeThatIsNotConnectedHasNotDroppedIt) {
+  serve(2);
+  (*world)["c"].node().crash_agent();
+  world->coordinator().kill(true);
+  world->coordinator().start();
+  world->advance(2s);
+  world->remove("pod/" + first);
+  EXPECT_THAT(seconds_until("SIGTERM"), between(0.9, 1.1));
+}
+
+TEST_F(Leaving, SlicesThatWereOrphanedGoWhenTheServiceIsMadeAgain) {
+  serve(1);
+  world->ask("DELETE", "svc/web", {{"propagationPolicy", "Orphan"}});
+  world->advance(1s);
+  world->remove("pod/" + first);
+  world->apply(service("web"));
+  world->advance(10s);
+  EXPECT_EQ(world->coordinator().cluster().list("EndpointSlice").size(), 1);
+  EXPECT_EQ(world->unrest(), "");
+}
+
 TEST_F(Leaving, ACancelSparesAPodThatWasStillWaiting) {
   serve(1);
   b().shut_down();
@@ -237,6 +286,23 @@ TEST(Slices, ALocalTrafficPolicyKeepsToTheNodesOwnPods) {
   };
   EXPECT_THAT(counts("a"), ElementsAre(0, 1, 1));
   EXPECT_THAT(counts("b"), ElementsAre(1, 1, 1));
+}
+
+TEST(Addresses, OneThatAFinishedPodOnceHadIsNotFreedAgainByANewAgent) {
+  SimulatedNode node{"nodeCIDRMaskSize: 29"};
+  const auto own = [](const std::string& name) {
+    return pod(name).metadata("annotations", "{podkeeper/network: pod}");
+  };
+  node.run(own("job").restart("Never"), {.runs_for = 1s});
+  node.advance(5s);
+  for (const char* name : {"a", "b", "c", "d", "e"}) node.run(own(name));
+  ASSERT_EQ(node.find("e").address, node.find("job").address);
+
+  node.crash_agent();
+  node.start_agent();
+  node.run(own("f"));
+
+  EXPECT_EQ(node.find("f").address, "");
 }
 
 TEST(Ranges, ANodeThatIsLeftWithoutOneGetsNoPodThatNeedsAnAddress) {

@@ -99,15 +99,16 @@ void SimulatedNode::crash_agent() {
 
 void SimulatedNode::start_agent() {
   if (std::exchange(is_off_, false)) booted_at_ = now_;
-  node_ = std::make_unique<agent::Node>(agent::NodeFacts{.settings = settings_,
-                                                         .state = {"/state"},
-                                                         .name = name_,
-                                                         .address = "192.0.2." + std::to_string(name_.front()),
-                                                         .boot_id = std::to_string(boot_),
-                                                         .enforces_cpu = true,
-                                                         .enforces_memory = true,
-                                                         .capacity = kCapacity},
-                                        [this] { return "uid" + std::to_string(++uids_); });
+  node_ = std::make_unique<agent::Node>(
+      agent::NodeFacts{.settings = settings_,
+                       .state = {"/state"},
+                       .name = name_,
+                       .address = "192.0.2." + std::to_string(name_.empty() ? 1 : name_.front()),
+                       .boot_id = std::to_string(boot_),
+                       .enforces_cpu = true,
+                       .enforces_memory = true,
+                       .capacity = kCapacity},
+      [this] { return "uid" + std::to_string(++uids_); });
   opened_ = false;
   planned_revision_ = -1;
   for (const auto& [uid, record] : stored_pods_) node_->restore(from_json<agent::Pod>(record), moment());
