@@ -42,6 +42,9 @@ struct RunProbe {
 struct SyncVolumes {
   std::vector<Path> folders;
 };
+struct FetchImage {
+  ImageWish wish;
+};
 struct SavePod {};
 struct LaunchShim {};
 struct AdoptShim {};
@@ -57,8 +60,9 @@ struct ForgetPod {};
 struct Action {
   std::string uid;
   // In the order of their urgency, which is the order in which Node::step returns them.
-  std::variant<StopContainer, KillContainer, RenewLease, AwaitDrain, StartContainer, SyncVolumes, SavePod, LaunchShim,
-               AdoptShim, ReleaseShim, UpdateVolumes, UpdateCovers, RunProbe, Announce, ClearVolumes, ForgetPod>
+  std::variant<StopContainer, KillContainer, RenewLease, AwaitDrain, StartContainer, SyncVolumes, FetchImage, SavePod,
+               LaunchShim, AdoptShim, ReleaseShim, UpdateVolumes, UpdateCovers, RunProbe, Announce, ClearVolumes,
+               ForgetPod>
       what;
 };
 

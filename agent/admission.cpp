@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/pod_images.h"
 #include "manifests/kinds.h"
 
 namespace podkeeper::agent {
@@ -86,8 +87,7 @@ std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, co
     return Hold{"CreateContainerConfigError", place + warning.field + " " + warning.message};
   }
   for (const ContainerSpec& container : pod.spec.containers) {
-    if (const std::string fault = facts.settings.host_images.fault(container.image); !fault.empty())
-      return Hold{"ErrImageNeverPull", "Container " + container.name + ": " + fault};
+    if (auto hold = find_image_hold(container, facts)) return hold;
   }
   if (!pod.priority) {
     return Hold{"PriorityClassNotFound", "Waiting for the PriorityClass " + quote(pod.spec.priority_class) +

@@ -54,6 +54,7 @@ NodeFacts gather_facts(const Startup& startup) {
           .address = node_address(startup),
           .boot_id = boot_id(),
           .is_root = ::geteuid() == 0,
+          .capabilities = bounding_capabilities(),
           .cgroup_prefix = startup.cgroup_prefix(),
           .enforces_cpu = startup.enforces("cpu"),
           .enforces_memory = startup.enforces("memory"),
@@ -183,7 +184,7 @@ void Agent::step() {
     node_.open(now);
   }
   const Actions actions = node_.step(now);
-  for (const Action& action : actions) runner_.perform(action);
+  runner_.perform(actions);
   network_.follow();
   publish(actions);
   if (cluster_) cluster_->follow(actions, open_ || (informed_ && node_.is_shutting_down()));
@@ -316,6 +317,10 @@ std::optional<Reply> Agent::answer(Verb verb) {
       for (const auto& [uid, pod] : node_.pods()) reply.pods.push_back(listing(pod));
       break;
     case Verb::kPlanShutdown: reply.plan = node_.plan_shutdown(); break;
+    case Verb::kRetryImages:
+      node_.retry_images();
+      schedule_step();
+      break;
     case Verb::kStartShutdown: power_.request_shutdown(); return std::nullopt;
     case Verb::kCancelShutdown:
       if (const auto cancelled = power_.cancel_shutdown(); !cancelled) reply.error = cancelled.error().message;

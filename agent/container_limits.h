@@ -7,6 +7,9 @@
 
 namespace podkeeper::agent {
 
+// The container's, or else the pod's.
+JsonView security_setting(JsonView container, const Pod& pod, std::string_view name);
+
 // Fails if that would break `runAsNonRoot`. `image` is null for `image: host`.
 Result<runtime::Credentials> credentials_of(JsonView container, const Pod& pod, const HostImage* image,
                                             const NodeFacts& node);

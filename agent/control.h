@@ -12,10 +12,19 @@
 
 namespace podkeeper::agent {
 
-enum class Verb : std::uint8_t { kUnknown, kStatus, kPods, kWatchPods, kPlanShutdown, kStartShutdown, kCancelShutdown };
+enum class Verb : std::uint8_t {
+  kUnknown,
+  kStatus,
+  kPods,
+  kWatchPods,
+  kPlanShutdown,
+  kStartShutdown,
+  kCancelShutdown,
+  kRetryImages
+};
 
-constexpr std::array<std::string_view, 7> names_of(Verb /*unused*/) {
-  return {"unknown", "status", "pods", "watchPods", "planShutdown", "startShutdown", "cancelShutdown"};
+constexpr std::array<std::string_view, 8> names_of(Verb /*unused*/) {
+  return {"unknown", "status", "pods", "watchPods", "planShutdown", "startShutdown", "cancelShutdown", "retryImages"};
 }
 
 struct PodListing {

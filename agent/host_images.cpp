@@ -1,9 +1,5 @@
 #include "agent/host_images.h"
 
-#include <fmt/core.h>
-
-#include "base/text.h"
-
 namespace podkeeper::agent {
 namespace {
 
@@ -38,15 +34,6 @@ const HostImage* HostImages::find(std::string_view image) const {
     if (const auto found = images_.find(wanted.name + suffix); found != images_.end()) return &found->second;
   }
   return nullptr;
-}
-
-std::string HostImages::fault(std::string_view image) const {
-  if (image == "host" || find(image) != nullptr) return "";
-  const std::string name = parse_reference(image).name;
-  return fmt::format(
-      "nothing serves the image {}, so the pod will not start. To serve it by a program of this machine, add "
-      "`hostImages: {{{}: {{command: [/path/to/program]}}}}` to the settings and restart the agent",
-      quote(image), name.find(':') == std::string::npos ? printable(name) : quote(name));
 }
 
 }  // namespace podkeeper::agent

@@ -22,8 +22,7 @@ class HostImages {
   bool add(std::string_view name, HostImage image);
   // The entry for the digest, or else for the tag, or else for the bare name. Null if there is none, as for `host`.
   const HostImage* find(std::string_view image) const;
-  // Why a container with this image cannot start, with the setting to add; nothing if it can.
-  std::string fault(std::string_view image) const;
+  bool serves(std::string_view image) const { return image == "host" || find(image) != nullptr; }
 
  private:
   std::map<std::string, HostImage> images_;

@@ -5,6 +5,8 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "runtime/cgroup.h"
+#include "runtime/images/reference.h"
+#include "runtime/images/store.h"
 #include "runtime/mount_points.h"
 
 namespace podkeeper::agent {
@@ -40,6 +42,19 @@ PodUsage measure(const Subject& subject, const StateDir& state, bool with_disk) 
   return usage;
 }
 
+// Those that were used longest ago, until there is enough. Returns their names.
+std::vector<std::string> collect_images(const StateDir& state, const Shortage& shortage,
+                                        const std::set<std::string>& in_use, Duration minimum_age) {
+  const runtime::ImageStore store{state.images()};
+  std::vector<std::string> removed;
+  for (const runtime::StoredImage& image : store.list().value_or({})) {
+    if (read_levels(state).at(static_cast<std::size_t>(shortage.supply)).available >= shortage.floor) break;
+    if (in_use.contains(image.id) || wall_now() - image.last_used < minimum_age || !store.remove(image.id)) continue;
+    removed.emplace_back(image.names.empty() ? image.id : runtime::familiar_name(image.names.front()));
+  }
+  return removed;
+}
+
 }  // namespace
 
 Levels read_levels(const StateDir& state) {
@@ -67,11 +82,35 @@ void Housekeeper::clear_volumes(const std::string& uid, std::vector<Path> mount_
       });
 }
 
+void Housekeeper::clear_layer(Path layer) {
+  worker_.run([layer = std::move(layer)] { return remove_tree(layer); },
+              [](const Result<void>& removed) {
+                if (!removed) log::warn(removed.error().message);
+              });
+}
+
+void Housekeeper::tidy_images() {
+  const StateDir& state = node_.facts().state;
+  std::optional<Shortage> shortage = node_.pressure().shortage();
+  if (shortage && (shortage->supply == Supply::kMemory || !path_exists(state.images()))) shortage.reset();
+  if ((!shortage && !runtime::ImageStore{state.images()}.has_drafts()) || std::exchange(tidying_, true)) return;
+  worker_.run(
+      [state, shortage, in_use = node_.images_in_use(), age = node_.facts().settings.image_minimum_age] {
+        runtime::ImageStore{state.images()}.sweep();
+        return shortage ? collect_images(state, *shortage, in_use, age) : std::vector<std::string>{};
+      },
+      [this](const std::vector<std::string>& removed) {
+        tidying_ = false;
+        if (!removed.empty()) log::info("the disk is short, so unused images were removed: " + join(removed, ", "));
+      });
+}
+
 void Housekeeper::survey() {
   const StateDir& state = node_.facts().state;
   const bool was_pressed = node_.pressure().on_memory() || node_.pressure().on_disk();
   node_.observe_levels(read_levels(state), monotonic_now());
   if (was_pressed || node_.pressure().shortage()) on_news_();
+  tidy_images();
 
   std::vector<Subject> subjects;
   for (const Pod* pod : node_.pods_to_measure()) subjects.push_back({pod->uid, pod->cgroups});

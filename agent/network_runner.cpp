@@ -48,7 +48,7 @@ Result<void> NetworkRunner::connect() {
     if (!listener) return listener.error();
     const runtime::SpawnOptions options{
         .argv = {*program, state.network_slot()}, .descriptors = {-1, -1, -1, listener->get()}, .cgroup = cgroup_};
-    if (auto started = runtime::start_child(loop_, options, [] {}); !started) return started;
+    if (const auto started = runtime::start_child(loop_, options, [] {}); !started) return started.error();
     socket = connect_unix(state.network_socket());
   }
   if (!socket) return socket.error();

@@ -64,6 +64,15 @@ class Node {
   // False if it calls for no step.
   bool probe_finished(const std::string& uid, const RunProbe& probe, const ProbeResult& result, Moment now);
 
+  // What it no longer awaits may be given up.
+  bool awaits_image(const std::string& uid, const ImageWish& wish) const;
+  void pull_begun(const std::string& uid, const ImageWish& wish, Moment now);
+  void image_fetched(const std::string& uid, const ImageWish& wish, Result<ImageAnswer> answer, Moment now);
+  // Ends every back-off, since an image may have come another way.
+  void retry_images();
+  // By their ids.
+  std::set<std::string> images_in_use() const;
+
   void observe_levels(const Levels& levels, Instant now);
   // Measuring is dear, so these are only the pods whose usage could now lead to an eviction.
   std::vector<const Pod*> pods_to_measure() const;
@@ -92,6 +101,8 @@ class Node {
   const NodeRecords& records() const { return records_; }
 
  private:
+  using Edits = std::map<manifests::ObjectKey, std::optional<Declaration>>;
+
   void advance(Pod& pod, Moment now, Actions& actions);
   void flush_changes(Pod& pod, Actions& actions) const;
   void record_timings(Pod& pod, Instant now);
@@ -104,11 +115,13 @@ class Node {
   void reconcile(Moment now);
   Pod& create(const Declaration& declaration, Moment now);
   Pod& add(Pod pod, Moment now);
-  std::optional<Hold> find_lasting_hold(const Declaration& declaration) const;
   void retire(Pod& pod, Moment now);
   void find_predecessors(Pod& pod) const;
   void bury(const Pod& pod);
   void forget(std::string uid);
+
+  // node_images.cpp
+  std::optional<Hold> find_lasting_hold(const Declaration& edit, Pod& running) const;
 
   // node_assignments.cpp
   void take_assigned_pod(JsonView document, Moment now);
@@ -148,8 +161,8 @@ class Node {
   NodeFacts facts_;
   std::function<std::string()> new_uid_;
   bool open_ = false;
-  std::map<manifests::ObjectKey, std::optional<Declaration>> unreconciled_;
-  std::map<manifests::ObjectKey, std::optional<Declaration>> unstartable_;  // Edits that have replaced nothing yet.
+  Edits unreconciled_;
+  Edits unstartable_;  // They have replaced nothing yet.
   PriorityClasses classes_;
   ConfigStore config_;
   ConfigStore assigned_config_;  // The two never mix: a pod names the objects of its own source.

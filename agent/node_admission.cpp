@@ -82,6 +82,8 @@ void Node::admit(Pod& pod, Moment now) {
   pod.eviction.reset();
   ++pod.revision;
   update_occupancy(pod);
+  if (pod.spec.has_image() && JsonView{pod.manifest.document}["spec"]["shareProcessNamespace"].is_true())
+    pod.note({now.wall, true, "NotShared", "shareProcessNamespace has no effect on a container that has an image"});
   for (const ContainerSpec& container : pod.spec.containers) {
     const auto warn = [&](std::string_view controller) {
       pod.note(

@@ -1,6 +1,5 @@
 // The part of Node that makes, replaces and forgets pods as their manifests change.
 #include "agent/node.h"
-#include "agent/shim_requests.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -29,6 +28,7 @@ void Node::reconcile(Moment now) {
     unreconciled_.merge(unstartable_);
   }
   auto changes = std::exchange(unreconciled_, {});
+  std::map<manifests::ObjectKey, ImageFetches> fetched;
   for (auto& [key, declaration] : changes) {
     unstartable_.erase(key);
     const auto found = current_.find(key);
@@ -37,21 +37,23 @@ void Node::reconcile(Moment now) {
     if (!declaration || declaration->object.document != pod.manifest.document) {
       // A pod is not given up for a version that could not start, whether through a slip or for want of an object.
       const bool in_service = pod.containers.front().current && !pod.completed_for_good();
-      if (const auto hold = declaration && in_service ? find_lasting_hold(*declaration) : std::nullopt) {
-        pod.note(
-            {now.wall, true, "NotReplaced", "This version stays, since the edited one cannot start: " + hold->message});
+      if (const auto hold = declaration && in_service ? find_lasting_hold(*declaration, pod) : std::nullopt) {
+        const std::string message = "This version stays, since the edited one cannot start: " + hold->message;
+        if (!hold->message.empty()) pod.note({now.wall, true, "NotReplaced", message});
         unstartable_[key] = declaration;
-      } else {
-        retire(pod, now);
+        continue;
       }
+      if (declaration && in_service) fetched[key] = std::move(pod.edit_fetches);
+      retire(pod, now);
     } else if (pod.manifest != declaration->object || pod.file != declaration->file) {
       pod.manifest = declaration->object;
       pod.file = declaration->file;
       ++pod.revision;
     }
+    pod.edit_fetches.clear();
   }
   for (const auto& [key, declaration] : changes) {
-    if (declaration && !current_.contains(key)) create(*declaration, now);
+    if (declaration && !current_.contains(key)) create(*declaration, now).fetches = std::move(fetched[key]);
   }
   for (const auto& [key, declaration] : changes) {
     if (declaration) find_predecessors(pods_.at(current_.at(key)));
@@ -72,19 +74,6 @@ Pod& Node::add(Pod pod, Moment now) {
   const std::string uid = pod.uid;
   pods_[uid] = std::move(pod);
   return touch(uid);
-}
-
-// What would keep it from starting even on an empty node.
-std::optional<Hold> Node::find_lasting_hold(const Declaration& declaration) const {
-  Pod trial{.manifest = declaration.object, .file = declaration.file};
-  trial.derive_spec(facts_.settings.host_images);
-  trial.priority = classes_.priority_of(trial.spec);
-  if (auto hold = find_hold(trial, classes_, facts_, {})) return hold;
-  for (std::size_t index = 0; index < trial.containers.size(); ++index) {
-    const auto request = start_request(trial, index, {facts_, config_, network_});
-    if (const Hold* hold = std::get_if<Hold>(&request)) return *hold;
-  }
-  return std::nullopt;
 }
 
 void Node::retire(Pod& pod, Moment now) {

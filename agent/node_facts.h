@@ -21,7 +21,8 @@ struct NodeFacts {
   std::string address;
   std::string boot_id;
   bool is_root = true;
-  std::string cgroup_prefix;  // Of the path of every container's cgroup; empty if there are none.
+  std::uint64_t capabilities = UINT64_MAX;  // No container can have more.
+  std::string cgroup_prefix;                // Of the path of every container's cgroup; empty if there are none.
   bool enforces_cpu = false;
   bool enforces_memory = false;
   Resources capacity;

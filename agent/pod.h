@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/image_query.h"
 #include "agent/pod_spec.h"
 #include "agent/pressure.h"
 #include "api/node_protocol.h"
@@ -92,6 +93,38 @@ inline Hold mount_hold(const std::string& cause) {
 inline Hold network_hold(const std::string& cause) {
   return {"ContainerCreating", "It has no network: " + cause, "FailedCreatePodSandBox"};
 }
+
+struct ImageWish {
+  std::string container;
+  ImageQuery query;
+  bool is_for_edit = false;  // For the version that is to replace the pod.
+};
+
+// From the asking for an image until the start that it is for.
+struct ImageFetch {
+  ImageQuery query;
+  bool is_under_way = false;
+  std::optional<Instant> pulled_since;
+  std::optional<ImageAnswer> answer;
+  std::optional<Hold> hold;  // The last failure.
+  int failures = 0;
+  Instant retry_at;
+};
+
+using ImageFetches = std::map<std::string, ImageFetch>;  // By container.
+
+// The image that a container was last started with.
+struct ImageUse {
+  std::string id;
+  std::string digest;
+  std::string stop_signal;
+
+  static void fields(auto& self, auto visit) {
+    visit("id", self.id);
+    visit("digest", self.digest);
+    visit("stopSignal", self.stop_signal);
+  }
+};
 
 // How far a run has come: past its postStart hook, and then past its startup probe.
 enum class Stage : std::uint8_t { kCreating, kRunning, kStarted };
@@ -193,6 +226,7 @@ struct Pod {
   std::vector<std::string> cgroups;  // One for each container, or none.
   std::string address;               // Its own, if it is to have one and has been given it.
   std::vector<ContainerState> containers;
+  std::vector<ImageUse> images;  // One for each container, or none.
   std::optional<StopOrder> stop;
   std::optional<Eviction> eviction;  // Its own or, until it is admitted, its predecessor's.
   std::optional<WallTime> retired;   // When it was evicted, or its manifest was changed or removed.
@@ -212,6 +246,8 @@ struct Pod {
   std::optional<Hold> fault;  // Of the node, such as a full disk; tried again at `retry_at`.
   std::optional<Instant> retry_at;
   std::vector<std::string> predecessors;
+  ImageFetches fetches;
+  ImageFetches edit_fetches;
   bool is_replacement = false;
   bool volumes_behind = false;  // The shim may have older files than the ConfigMaps and Secrets now hold.
   std::string missing_volume;
@@ -242,6 +278,11 @@ struct Pod {
   const std::string& reached_at(const std::string& node_address) const {
     return spec.has_own_address ? address : node_address;
   }
+  const std::string& stop_signal(std::size_t index) const {
+    return index < images.size() && !images[index].id.empty() ? images[index].stop_signal
+                                                              : spec.containers[index].stop_signal;
+  }
+  ImageFetches& fetches_like(const ImageWish& wish) { return wish.is_for_edit ? edit_fetches : fetches; }
   bool is_withdrawn() const { return stop && stop->withdrawal; }
   bool is_being_withdrawn() const { return is_withdrawn() && stop->withdrawal->step != Withdrawal::Step::kOver; }
   api::Standing standing() const;
@@ -283,6 +324,7 @@ struct Pod {
     visit("cgroups", self.cgroups);
     visit("address", self.address);
     visit("containers", self.containers);
+    visit("images", self.images);
     visit("stop", self.stop);
     visit("eviction", self.eviction);
     visit("retired", self.retired);

@@ -59,7 +59,8 @@ Event exit_event(const RunStatus& run) {
 }
 
 // Events carry the time of the fact, which may be long past if no agent was running.
-void tell_changes(Pod& pod, const ContainerSpec& spec, const RunStatus& before, const RunStatus& run, Moment now) {
+void tell_changes(Pod& pod, std::size_t index, const RunStatus& before, const RunStatus& run, Moment now) {
+  const ContainerSpec& spec = pod.spec.containers[index];
   std::vector<Event> events;
   const auto tell = [&](Instant time, Event event) {
     event.time = now.wall - (now.monotonic - time);
@@ -83,7 +84,7 @@ void tell_changes(Pod& pod, const ContainerSpec& spec, const RunStatus& before, 
   }
   if (run.signalled_at && !before.signalled_at) {
     tell(*run.signalled_at,
-         {.reason = "Signalled", .message = fmt::format("Sent {} to container {}", spec.stop_signal, spec.name)});
+         {.reason = "Signalled", .message = fmt::format("Sent {} to container {}", pod.stop_signal(index), spec.name)});
   }
   if (run.killed_at && !before.killed_at) {
     tell(*run.killed_at, {.warning = true,
@@ -144,7 +145,8 @@ void forget_start(ContainerState& container) {
 void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Moment now) {
   const auto spec = std::ranges::find(pod.spec.containers, run.container, &ContainerSpec::name);
   if (spec == pod.spec.containers.end()) return;
-  ContainerState& container = pod.containers[spec - pod.spec.containers.begin()];
+  const std::size_t index = spec - pod.spec.containers.begin();
+  ContainerState& container = pod.containers[index];
   if (run.run >= container.next_run()) {
     container = {
         .current = RunStatus{.run = run.run}, .previous = container.current, .quick_exits = container.quick_exits};
@@ -152,7 +154,7 @@ void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Mome
   RunStatus& known = container.current.value();
   if (run.run != known.run || known.finished_at || run == known) return;
 
-  tell_changes(pod, *spec, std::exchange(known, run), run, now);
+  tell_changes(pod, index, std::exchange(known, run), run, now);
   if (run.finished_at) schedule_restart(pod, spec->role, container, longest_back_off, now);
   ++pod.revision;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/pod_images.h"
 #include "agent/pod_names.h"
 #include "agent/probing.h"
 #include "agent/shim_requests.h"
@@ -73,6 +74,14 @@ std::string network_fault(const Pod& pod, const Surroundings& around) {
   return network.status && !network.status->has_bridge ? network.status->problem : "";
 }
 
+bool has_its_image(Pod& pod, std::size_t index, const Surroundings& around) {
+  if (!pod.spec.containers[index].has_image) return true;
+  const ImageFetch& fetch = fetch_for(pod, index, around, pod.fetches);
+  if (!fetch.answer && (fetch.hold || fetch.pulled_since))
+    pod.containers[index].hold = fetch.hold.value_or(Hold{"ContainerCreating", "Its image is being pulled"});
+  return fetch.answer.has_value();
+}
+
 void start_container(Pod& pod, std::size_t index, const Surroundings& around, Moment now, Actions& actions,
                      PodOutlook& outlook) {
   ContainerState& container = pod.containers[index];
@@ -84,6 +93,7 @@ void start_container(Pod& pod, std::size_t index, const Surroundings& around, Mo
   }
   if (const std::string fault = network_fault(pod, around); !fault.empty())
     return hold_container(pod, index, network_hold(fault), now);
+  if (!has_its_image(pod, index, around)) return;
   auto request = start_request(pod, index, around);
   if (Hold* hold = std::get_if<Hold>(&request)) return hold_container(pod, index, std::move(*hold), now);
   // After a failed mount, the reason stands until a start succeeds.
@@ -94,6 +104,7 @@ void start_container(Pod& pod, std::size_t index, const Surroundings& around, Mo
   if (pod.shim != ShimState::kPresent || pod.saved_revision < std::max<std::int64_t>(pod.address_revision, 1)) return;
   if (around.network.is_pending()) return;
   container.start_requested = pod.has_unsynced_writes = true;
+  use_up_image(pod, index);
   actions.push_back({pod.uid, StartContainer{index, std::get<runtime::StartRequest>(std::move(request))}});
 }
 
@@ -106,7 +117,9 @@ void start_containers(Pod& pod, const Surroundings& around, Moment now, Actions&
     if (container.will_start() && (!behind_hook || (container.current && !container.outdated)))
       start_container(pod, index, around, now, actions, outlook);
     if (spec.role != Role::kApp && !pod.lets_next_start(index)) return;
-    const bool creating = container.start_requested || (container.running() && container.stage == Stage::kCreating);
+    const auto fetch = pod.fetches.find(spec.name);
+    const bool creating = container.start_requested || (container.running() && container.stage == Stage::kCreating) ||
+                          (container.will_start() && fetch != pod.fetches.end() && !fetch->second.hold);
     behind_hook = behind_hook || (creating && spec.post_start.exists());
   }
 }
@@ -170,6 +183,7 @@ PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& act
   const bool node_is_able = !pod.retry_at || (pod.shim == ShimState::kPresent && pod.saved_revision > 0);
   if (pod.admitted && !pod.stop && !pod.hold && !pod.retired && !pod.finished() && node_is_able)
     start_containers(pod, around, now, actions, outlook);
+  pursue_images(pod, now.monotonic, actions, outlook);
   if (!pod.hold && !pod.retired) update_volumes(pod, around, now, actions);
   if (pod.shim == ShimState::kPresent && !around.network.is_pending() && std::exchange(pod.covers_behind, false))
     actions.push_back({pod.uid, UpdateCovers{{covers_for(pod, around)}}});

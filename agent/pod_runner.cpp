@@ -61,13 +61,19 @@ void PodRunner::dismiss_stray(const std::string& uid, std::vector<Path> cgroups)
   strays_[uid]->adopt();
 }
 
+void PodRunner::perform(const Actions& actions) {
+  for (const Action& action : actions) perform(action);
+  images_.follow();
+}
+
 void PodRunner::perform(const Action& action) {
   const auto pod = [&]() -> const Pod& { return node_.pods().at(action.uid); };
   const auto link = [&]() -> ShimLink& { return *links_.at(action.uid); };
   std::visit(Overloaded{
                  [&](const StopContainer& stop) { link().send({.stop = stop_request(pod(), stop, node_.facts())}); },
                  [&](const KillContainer& kill) { link().kill_container(kill.container); },
-                 [&](const StartContainer& start) { link().send({.start = start.request}); },
+                 [&](const StartContainer& wanted) { start(action.uid, wanted.request); },
+                 [&](const FetchImage& fetch) { images_.fetch(action.uid, fetch.wish); },
                  [&](const RenewLease&) { link().send({.renew = runtime::LeaseRequest{pod().lease, pod().cgroups}}); },
                  [&](const SyncVolumes& wanted) { sync(action.uid, wanted.folders); },
                  [&](const UpdateVolumes& update) { link().send({.update = update.request}); },
@@ -86,6 +92,12 @@ void PodRunner::perform(const Action& action) {
                  [&](const ForgetPod&) { writer_.remove(node_.facts().state.pod(action.uid)); },
              },
              action.what);
+}
+
+void PodRunner::start(const std::string& uid, const runtime::StartRequest& request) {
+  links_.at(uid)->send({.start = request});
+  if (request.sandbox.image && request.run > 0)
+    housekeeper_.clear_layer(node_.facts().state.layer(uid, request.container, request.run - 1));
 }
 
 ShimLink& PodRunner::link_to(const Pod& pod) {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "agent/housekeeper.h"
+#include "agent/image_runner.h"
 #include "agent/node.h"
 #include "agent/probe_runner.h"
 #include "agent/state_writer.h"
@@ -29,17 +30,21 @@ class PodRunner {
         writer_{writer},
         housekeeper_{housekeeper},
         options_{std::move(options)},
-        probes_{loop} {}
+        probes_{loop},
+        images_{loop, node, options_.on_news} {}
 
   // Gives the node the stored pods. Fails, having changed nothing, if a later release stored one.
   Result<void> restore();
-  void perform(const Action& action);
+  // Those of one step.
+  void perform(const Actions& actions);
 
   bool has_shims() const { return !links_.empty() || has_strays(); }
   // Shims whose pod's record is lost. They are stopping, and what they run must not be started a second time.
   bool has_strays() const { return !strays_.empty(); }
 
  private:
+  void perform(const Action& action);
+  void start(const std::string& uid, const runtime::StartRequest& request);
   runtime::ShimLink& link_to(const Pod& pod);
   void launch(const Pod& pod);
   void probe(const Pod& pod, const RunProbe& wanted);
@@ -54,6 +59,7 @@ class PodRunner {
   Housekeeper& housekeeper_;
   Options options_;
   ProbeRunner probes_;
+  ImageRunner images_;
   std::map<std::string, Worker> syncers_;
   std::map<std::string, std::unique_ptr<runtime::ShimLink>> links_;
   std::map<std::string, std::unique_ptr<runtime::ShimLink>> strays_;

@@ -20,6 +20,7 @@ ContainerSpec container_spec(JsonView container, Role role, Duration pod_grace, 
   const JsonView lifecycle = container["lifecycle"];
   ContainerSpec spec{.name = container["name"].string(),
                      .image = container["image"].string(),
+                     .has_image = !images.serves(container["image"].text()),
                      .role = role,
                      .stop_signal = lifecycle["stopSignal"].string(),
                      .post_start = hook_spec(lifecycle["postStart"]),

@@ -56,6 +56,7 @@ struct HookSpec {
 struct ContainerSpec {
   std::string name;
   std::string image;
+  bool has_image = false;  // It is no program of the host.
   Role role = Role::kApp;
   std::string stop_signal;
   HookSpec post_start;
@@ -86,6 +87,7 @@ struct PodSpec {
   static PodSpec of(JsonView pod, const HostImages& images);
 
   bool limits_disk() const;
+  bool has_image() const { return std::ranges::any_of(containers, &ContainerSpec::has_image); }
   // The namespace is left out if it is the default one.
   std::string display_name() const { return key.space == "default" ? key.name : key.space + "/" + key.name; }
 };

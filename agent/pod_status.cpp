@@ -107,6 +107,11 @@ json::object terminated_state(const RunStatus& run) {
   return {{"terminated", std::move(state)}};
 }
 
+std::string image_id(const Pod& pod, std::size_t index) {
+  if (index >= pod.images.size() || pod.images[index].id.empty()) return "";
+  return pod.images[index].digest.empty() ? "sha256:" + pod.images[index].id : pod.images[index].digest;
+}
+
 json::object container_status(const Pod& pod, std::size_t index) {
   const ContainerSpec& spec = pod.spec.containers[index];
   const ContainerState& container = pod.containers[index];
@@ -114,7 +119,7 @@ json::object container_status(const Pod& pod, std::size_t index) {
   const auto& last = waiting && !container.running() ? container.current : container.previous;
   json::object status{{"name", spec.name},
                       {"image", spec.image},
-                      {"imageID", ""},
+                      {"imageID", image_id(pod, index)},
                       {"ready", is_ready(pod, index)},
                       {"started", spec.role != Role::kInit && container.started()},
                       {"restartCount", container.current ? container.current->run : 0},

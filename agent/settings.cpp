@@ -9,6 +9,7 @@
 #include "manifests/conform.h"
 #include "manifests/manifest_file.h"
 #include "manifests/validate.h"
+#include "runtime/images/reference.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -29,6 +30,8 @@ Settings
   containerLogMaxFiles             int32
   crashLoopBackOff                 BackOff
   hostImages                       map:HostImage
+  insecureRegistries               []string
+  imageMinimumGCAge                Duration
   systemReserved                   Reserve
   kubeReserved                     Reserve
   evictionHard                     Thresholds
@@ -148,6 +151,16 @@ HostImages read_host_images(const Field& entries) {
   return images;
 }
 
+void read_image_values(const Field& root, Settings& settings) {
+  settings.host_images = read_host_images(root["hostImages"]);
+  for (const Field& registry : root["insecureRegistries"].items()) {
+    if (!runtime::is_registry_name(registry.text()))
+      registry.error(quote(registry.text()) + " must be a registry as images name it, like registry.example:5000");
+    settings.insecure_registries.emplace(registry.text());
+  }
+  if (const Field age = root["imageMinimumGCAge"]) settings.image_minimum_age = period(age);
+}
+
 Resources read_reserve(const Field& reserve) {
   for (const Field& amount : reserve.children()) manifests::check_not_negative(amount);
   return Resources{}.at_least(Resources::of(reserve));
@@ -210,7 +223,7 @@ Settings read_values(const Field& root) {
     settings.longest_back_off = period(longest);
     if (period(longest) < 1s || period(longest) > 300s) longest.error("must be between 1s and 300s");
   }
-  settings.host_images = read_host_images(root["hostImages"]);
+  read_image_values(root, settings);
   settings.reserved = read_reserve(root["systemReserved"]) + read_reserve(root["kubeReserved"]);
   settings.eviction = read_eviction_policy(root);
   read_metrics_address(root["metricsBindAddress"], settings);

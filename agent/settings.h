@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "agent/host_images.h"
@@ -26,7 +27,9 @@ struct Settings {
   int log_max_files = 5;
   Duration longest_back_off = 300s;
   HostImages host_images;
-  Resources reserved;  // For what is not a pod.
+  std::set<std::string> insecure_registries;
+  Duration image_minimum_age = 2min;  // One that was used since is not collected.
+  Resources reserved;                 // For what is not a pod.
   EvictionPolicy eviction;
   std::string metrics_host;
   int metrics_port = 0;  // 0 for none.

@@ -1,14 +1,16 @@
 #include "agent/shim_requests.h"
 
 #include "agent/container_limits.h"
+#include "agent/oci_config.h"
 #include "agent/pod_names.h"
 #include "agent/volume_requests.h"
 #include "manifests/signals.h"
+#include "runtime/tool.h"
 
 namespace podkeeper::agent {
 namespace {
 
-constexpr const char* kDefaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+constexpr std::int64_t kSharedMemoryBytes = 64 << 20;
 
 std::optional<runtime::HookCommand> hook_command(JsonView container, const char* name, const Pod& pod,
                                                  const NodeFacts& node) {
@@ -32,14 +34,14 @@ Result<std::vector<std::string>> command_line(JsonView container, const HostImag
     if (!expanded) return expanded.error();
     std::ranges::move(*expanded, std::back_inserter(argv));
   }
-  if (argv.empty()) return Error{"no command is specified, by the container or by the hostImages entry for its image"};
+  if (argv.empty()) return Error{"no command is specified, by the container or by its image"};
   return argv;
 }
 
 // The image's own variables count least, and expansion does not see them. The shim adds HOME.
 std::vector<std::string> environment_block(Variables variables, const HostImage& image, const std::string& host_name) {
   variables.insert(image.environment.begin(), image.environment.end());
-  variables.insert({{"PATH", kDefaultPath}, {"HOSTNAME", host_name}});
+  variables.insert({{"PATH", runtime::kSystemPath}, {"HOSTNAME", host_name}});
   std::vector<std::string> block;
   for (const auto& [name, value] : variables) block.push_back(std::string{name}.append("=").append(value));
   return block;
@@ -52,19 +54,78 @@ std::string host_name_variable(const Pod& pod, const Surroundings& around) {
   return pod.spec.has_own_address || is_member ? host_name_of(pod, around) : around.node.host_name;
 }
 
+// Without the user's group, which needs the image's files.
+HostImage defaults_of(const runtime::Image& image) {
+  HostImage defaults{image.command, image.args, {}, image.working_dir, image.user.substr(0, image.user.find(':'))};
+  for (const std::string& variable : image.environment) {
+    if (const auto equals = variable.find('='); equals != std::string::npos && equals > 0)
+      defaults.environment[variable.substr(0, equals)] = variable.substr(equals + 1);
+  }
+  return defaults;
+}
+
+Result<runtime::Account> account_in(const runtime::Image& image, runtime::Credentials credentials, JsonView container,
+                                    const Pod& pod) {
+  const auto colon = image.user.find(':');
+  if (!credentials.group && colon != std::string::npos && !security_setting(container, pod, "runAsUser")) {
+    const auto group = runtime::find_group(image.user.substr(colon + 1), image.accounts);
+    if (!group) return group.error();
+    credentials.group = *group;
+  }
+  if (credentials.user.empty()) credentials.user = "0";
+  auto account = runtime::find_account(credentials, image.accounts);
+  if (account && account->identity.user == 0 && security_setting(container, pod, "runAsNonRoot").is_true())
+    return Error{"container has runAsNonRoot and image will run as root; set runAsUser"};
+  return account;
+}
+
+// The pod's containers share it, unless they have a volume there.
+void add_shared_memory(const Pod& pod, const StateDir& state, runtime::StartRequest& request) {
+  const std::string path = "/dev/shm";
+  const auto covers_it = [&](const runtime::Mount& mount) { return mount.target == path || mount.target == "/dev"; };
+  if (std::ranges::any_of(request.sandbox.mounts, covers_it)) return;
+  const std::string source = request.has_own_ipc ? state.shared_memory(pod.uid).native() : path;
+  request.sandbox.mounts.push_back({.source = source, .target = path});
+  if (!request.has_own_ipc) return;
+  request.storage.volumes.push_back(
+      {.name = path, .kind = runtime::VolumeKind::kMemory, .path = source, .memory_bytes = kSharedMemoryBytes});
+}
+
+// Turns the request for a program of the host into that for one of the image.
+Result<void> put_into(const runtime::Image& image, const Pod& pod, std::size_t index, const NodeFacts& node,
+                      runtime::StartRequest& request) {
+  const JsonView container = containers_of(pod.manifest.document).at(index);
+  const auto signal = stop_signal_of(pod, index, image);
+  if (!signal) return signal.error();
+  request.stop_signal = manifests::signal_number(*signal).value();
+  const auto account = account_in(image, request.credentials, container, pod);
+  if (!account) return account.error();
+  if (std::ranges::none_of(request.environment, [](const std::string& entry) { return entry.starts_with("HOME="); }))
+    request.environment.push_back("HOME=" + account->home);
+  add_shared_memory(pod, node.state, request);
+  auto spec = image_spec(request, account->identity, container, pod, node);
+  if (!spec) return spec.error();
+  request.sandbox.image = std::move(*spec);
+  return {};
+}
+
 Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes,
                                         const Surroundings& around) {
   const NodeFacts& node = around.node;
   const JsonView container = containers_of(pod.manifest.document).at(index);
   const ContainerSpec& spec = pod.spec.containers[index];
   const HostImage* served = node.settings.host_images.find(spec.image);
-  const HostImage image = served != nullptr ? *served : HostImage{};
+  const runtime::Image* pulled = spec.has_image ? &pod.fetches.at(spec.name).answer.value().image : nullptr;
+  const HostImage image = served != nullptr ? *served : (pulled != nullptr ? defaults_of(*pulled) : HostImage{});
+  const HostImage* named = spec.image == "host" ? nullptr : &image;
+  if (served != nullptr && wants_seccomp(pod.manifest.document, container))
+    return Error{"seccompProfile is not supported for an image that hostImages serves"};
 
   auto environment = resolve_environment(container, pod, around);
   if (!environment) return environment.error();
   auto argv = command_line(container, image, environment->variables);
   if (!argv) return argv.error();
-  auto credentials = credentials_of(container, pod, served, node);
+  auto credentials = credentials_of(container, pod, named, node);
   if (!credentials) return credentials.error();
   auto mounts = resolve_mounts(container, environment->variables, pod, volumes, node.state);
   if (!mounts) return mounts.error();
@@ -86,8 +147,9 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
                   .message = runtime::Mount{.source = node.state.termination_message(pod.uid, spec.name),
                                             .target = absolute_path(container["terminationMessagePath"].text())}},
       .credentials = std::move(*credentials),
-      .privileges = privileges_of(container, served),
+      .privileges = privileges_of(container, named),
       .post_start = hook_command(container, "postStart", pod, node),
+      .has_own_ipc = pod.spec.has_image() && !JsonView{pod.manifest.document}["spec"]["hostIPC"].is_true(),
       .message_from_log = container["terminationMessagePolicy"].text() == "FallbackToLogsOnError"};
   request.privileges.oom_score_adj = oom_score_adj(pod.spec, spec, node.capacity.memory);
   request.sandbox.working_dir = request.working_dir;
@@ -101,17 +163,26 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
     request.cgroup = pod.cgroups.at(index);
     request.cgroup_settings = cgroup_settings(spec, node);
   }
+  if (const auto put = pulled != nullptr ? put_into(*pulled, pod, index, node, request) : Result<void>{}; !put)
+    return put.error();
   return request;
 }
 
 }  // namespace
+
+Result<std::string> stop_signal_of(const Pod& pod, std::size_t index, const runtime::Image& image) {
+  if (image.stop_signal.empty() || containers_of(pod.manifest.document).at(index)["lifecycle"]["stopSignal"])
+    return pod.spec.containers[index].stop_signal;
+  if (auto name = manifests::usual_signal_name(image.stop_signal)) return *name;
+  return Error{"the image's stop signal " + quote(image.stop_signal) + " is unknown; set lifecycle.stopSignal"};
+}
 
 std::variant<runtime::StartRequest, Hold> start_request(const Pod& pod, std::size_t index, const Surroundings& around) {
   PodVolumes volumes = resolve_volumes(pod, around);
   if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_hold(volumes.missing);
   auto request = configure(pod, index, volumes, around);
   if (!request) return Hold{"CreateContainerConfigError", request.error().message};
-  request->storage.volumes = std::move(volumes.request.volumes);
+  std::ranges::move(volumes.request.volumes, std::back_inserter(request->storage.volumes));
   std::ranges::move(volumes.request.secrets, std::back_inserter(request->storage.secrets));
   return std::move(*request);
 }

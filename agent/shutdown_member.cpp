@@ -33,7 +33,7 @@ std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {
     const auto& run = pod.containers[index].current;
     if (!run || (run->finished_at && *run->finished_at < since)) continue;
     shutdown::Trace trace{.container = spec.name,
-                          .signal = spec.stop_signal,
+                          .signal = pod.stop_signal(index),
                           .signalled = run->signalled_at,
                           .killed = run->killed_at,
                           .exited = run->finished_at,

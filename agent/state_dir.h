@@ -26,6 +26,7 @@ struct StateDir {
   Path network_socket() const { return root / "network.sock"; }
   Path network_slot() const { return root / "network.slot"; }
   Path claimed_volumes() const { return root / "volumes"; }
+  Path images() const { return root / "images"; }
   Path pods() const { return root / "pods"; }
   Path pod(const std::string& uid) const { return pods() / uid; }
   Path pod_record(const std::string& uid) const { return pod(uid) / "pod.json"; }
@@ -39,6 +40,10 @@ struct StateDir {
   Path volumes(const std::string& uid) const { return pod(uid) / "volumes.d"; }
   Path volume(const std::string& uid, const std::string& name) const { return volumes(uid) / name; }
   Path scratch(const std::string& uid) const { return volumes(uid) / "overlay.d"; }
+  Path shared_memory(const std::string& uid) const { return volumes(uid) / "shm.d"; }
+  Path layer(const std::string& uid, const std::string& container, int run) const {
+    return volumes(uid) / (container + ".layers") / std::to_string(run);
+  }
 };
 
 }  // namespace podkeeper::agent

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
@@ -78,6 +79,14 @@ std::int64_t processor_count() { return ::sysconf(_SC_NPROCESSORS_ONLN); }
 
 std::int64_t memory_figure(std::string_view name) {
   return keyed_number(read_file("/proc/meminfo").value_or(""), std::string{name} + ":") * 1024;
+}
+
+std::uint64_t bounding_capabilities() {
+  std::uint64_t mask = 0;
+  for (unsigned number = 0; number < 64; ++number) {
+    if (::prctl(PR_CAPBSET_READ, number) == 1) mask |= std::uint64_t{1} << number;
+  }
+  return mask;
 }
 
 Path own_executable() {

@@ -29,6 +29,7 @@ struct Arguments {
   bool watch = false;
 
   std::vector<std::string> files;
+  std::string image_name;
   std::int64_t replicas = 0;
   std::int64_t grace = -1;
   std::string cascade = "background";
@@ -62,6 +63,10 @@ Outcome get(const Arguments& arguments);
 Outcome describe(const Arguments& arguments);
 Outcome logs(const Arguments& arguments);
 Outcome exec(const Arguments& arguments);
+Outcome pull_images(const Arguments& arguments);
+Outcome import_images(const Arguments& arguments);
+Outcome list_images(const Arguments& arguments);
+Outcome remove_images(const Arguments& arguments);
 Outcome validate(const Arguments& arguments);
 Outcome doctor(const Arguments& arguments);
 Outcome plan_shutdown(const Arguments& arguments);
@@ -74,5 +79,6 @@ Outcome answer_call(const Arguments& arguments);
 Outcome hold_pods(const Arguments& arguments);
 Outcome stop_pods(const Arguments& arguments);
 Outcome http_hook(const Arguments& arguments);
+Outcome pull_for_agent(const Arguments& arguments);
 
 }  // namespace podkeeper::cli

@@ -11,7 +11,7 @@ _podkeeper() {
       ((++index))
       ;;
     --config | --manifests | --node-name | --cgroup-root | --tail | -o | --output | -l | --selector | -c | --container | \
-      --join | --listen | --address | --ttl | --replicas | --grace-period | --cascade)
+      --join | --listen | --address | --ttl | --replicas | --grace-period | --cascade | --name)
       ((++index))
       ;;
     -*) ;;
@@ -28,9 +28,10 @@ _podkeeper() {
   *)
     case "$word:${operands[*]}" in
     -*) choices=$("$program" "${operands[@]:0:2}" --help 2>/dev/null | grep '^  -' | grep -oE -- '--[a-z-]+') ;;
-    *:) choices='run agent coordinator token kubeconfig get describe logs exec apply delete scale validate doctor shutdown' ;;
+    *:) choices='run agent coordinator token kubeconfig get describe logs exec apply delete scale image validate doctor shutdown' ;;
+    *:image) choices='pull import list remove' ;;
     *:shutdown) choices='plan start cancel report' ;;
-    *:get | *:describe | *:delete) choices='pods deployments replicasets statefulsets nodes configmaps secrets pvc pv events' ;;
+    *:get | *:describe | *:delete) choices='pods deployments replicasets statefulsets services nodes configmaps secrets pvc pv events' ;;
     *:scale) choices='deployments replicasets statefulsets' ;;
     *:get\ * | *:describe\ * | *:delete\ * | *:scale\ * | *:logs | *:exec)
       choices=$("$program" get "${operands[1]:-pods}" -o name "${context[@]}" 2>/dev/null | cut -d / -f 2)

@@ -108,6 +108,7 @@ void describe_configuration(Description& out, JsonView container) {
 void describe_container(Description& out, JsonView spec, JsonView status, const agent::ContainerState& state) {
   out.section(1, spec["name"].text());
   out.field(2, "Image", spec["image"]);
+  out.field(2, "Image ID", status["imageID"]);
   out.field(2, "Command", spec["command"].strings());
   out.field(2, "Args", spec["args"].strings());
   out.field(2, "Working Dir", spec["workingDir"]);

@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/firewalls.h"
 #include "cli/terminal.h"
+#include "runtime/images/intake.h"
 #include "systemd/logind_config.h"
 #include "systemd/manager.h"
 
@@ -128,6 +129,12 @@ void check_network(Findings& findings, const agent::NodeStatus& node) {
   }
 }
 
+void check_image_tools() {
+  const auto present = runtime::require_image_tools({"crun", "skopeo", "umoci"});
+  present ? Findings::fine("crun, skopeo and umoci are there for images")
+          : Findings::warn(present.error().message, "Programs of the host run without them.");
+}
+
 void check_plan(const shutdown::Plan& plan) {
   std::vector<std::string> cut;
   for (const shutdown::Tier& tier : plan.tiers) {
@@ -153,6 +160,7 @@ Outcome doctor(const Arguments& arguments) {
   for (const char* name : {"podkeeper-shim", "podkeeper-coordinator", "podkeeper-network"}) {
     if (const auto program = agent::find_program(name); !program) findings.fail(program.error().message, "");
   }
+  check_image_tools();
   if (!has_errors(file.diagnostics)) Findings::fine("the settings are valid");
   for (const manifests::Diagnostic& diagnostic : file.diagnostics) {
     findings.file_problem({arguments.config, diagnostic}, "Mend the file, and run `systemctl restart podkeeper`.");

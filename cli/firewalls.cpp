@@ -23,7 +23,8 @@ bool is_unconditional_drop(JsonView rule) {
 }
 
 void add_nftables_chains(std::vector<std::string>& found) {
-  const json::value listing = parse_json(runtime::run_tool({"nft", "-j", "list", "ruleset"}).value_or("")).value_or({});
+  const json::value listing =
+      parse_json(runtime::run_tool({{"nft", "-j", "list", "ruleset"}}).value_or("")).value_or({});
   const auto entries = JsonView{listing}["nftables"].items();
   const auto table_of = [](JsonView part) { return part["family"].string() + " " + part["table"].string(); };
   std::set<std::string> aware;
@@ -49,7 +50,7 @@ std::vector<std::string> chains_that_drop_forwarding() {
   add_nftables_chains(found);
   // Only if it is in use, since asking would load it.
   if (read_file("/proc/net/ip_tables_names").value_or("").find("filter") == std::string::npos) return found;
-  const std::string rules = runtime::run_tool({"iptables-legacy", "-S"}).value_or("");
+  const std::string rules = runtime::run_tool({.argv = {"iptables-legacy", "-S"}}).value_or("");
   if (rules.find("-P FORWARD DROP") != std::string::npos && rules.find(runtime::kDevicePrefix) == std::string::npos)
     found.emplace_back("the chain FORWARD of iptables-legacy");
   return found;

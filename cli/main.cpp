@@ -22,6 +22,7 @@ class CommandLine {
     add_exec();
     add_changes();
     add_access();
+    add_images();
     add_checks();
     add_shutdown();
   }
@@ -122,6 +123,7 @@ class CommandLine {
     add_node_flags(
         *add(app_, "stop-pods", stop_pods, "Stop the pods that an agent left running", "stop-pods").group(""));
     add(app_, "http-hook", http_hook, "Make the request of an httpGet hook", "http-hook").group("");
+    add(app_, "pull-for-agent", pull_for_agent, "Pull the image on standard input", "pull-for-agent").group("");
   }
 
   void add_namespace_flag(CLI::App& command) {
@@ -203,6 +205,21 @@ class CommandLine {
     for (CLI::App* command : {&joining, &access})
       command->add_option("--address", arguments_.address, "Where the coordinator is reached [its own]")
           ->type_name("HOST:PORT");
+  }
+
+  void add_images() {
+    CLI::App& image = add(app_, "image", nullptr, "Pull, import, list or remove this node's images", "image list");
+    add(image, "pull", pull_images, "Fetch images from their registries", "image pull nginx:1.27")
+        .add_option("IMAGE", arguments_.operands, "With a tag or a digest")
+        ->required();
+    CLI::App& importing = add(image, "import", import_images, "Take images from archives, for want of a registry",
+                              "image import app.tar");
+    importing.add_option("FILE", arguments_.operands, "Of `docker save`, or OCI; - for standard input")->required();
+    importing.add_option("--name", arguments_.image_name, "What to call it [as the archive does]")->type_name("IMAGE");
+    add_output_flag(add(image, "list", list_images, "List the images that are here", "image list"), {"json", "yaml"});
+    add(image, "remove", remove_images, "Remove images that no container runs on", "image remove nginx:1.27")
+        .add_option("IMAGE", arguments_.operands, "A name or an id")
+        ->required();
   }
 
   void add_checks() {

@@ -25,6 +25,8 @@ std::set<ObjectKey> needs_of(const Item& pod, const Cluster& cluster) {
   if (pod.is_finished()) return keys;
   for (const char* list : {"initContainers", "containers", "volumes"})
     find_references(pod.spec()[list], pod.key.space, keys);
+  for (const JsonView secret : pod.spec()["imagePullSecrets"].items())
+    keys.insert({"Secret", pod.key.space, secret["name"].string()});
   for (const ObjectKey& key : pod.claims()) {
     keys.insert(key);
     if (const Item* claim = cluster.find(key))

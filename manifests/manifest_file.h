@@ -49,7 +49,7 @@ struct ManifestFile {
   Diagnostics diagnostics;      // In the order of their lines.
 };
 
-// Why an image cannot be run, or nothing. Only a node's settings can say.
+// Why an image cannot be run, or nothing. Only a node can say.
 using ImageRule = std::function<std::string(std::string_view)>;
 
 struct Reading {

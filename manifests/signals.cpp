@@ -1,8 +1,10 @@
 #include "manifests/signals.h"
 
+#include <algorithm>
 #include <array>
 #include <csignal>
-#include <string>
+
+#include "base/text.h"
 
 namespace podkeeper::manifests {
 namespace {
@@ -30,6 +32,18 @@ std::optional<int> signal_number(std::string_view name) {
     if (offset < 15 && name == "SIGRTMAX" + (offset == 0 ? "" : "-" + std::to_string(offset))) return SIGRTMAX - offset;
   }
   return std::nullopt;
+}
+
+std::optional<std::string> usual_signal_name(std::string_view spelling) {
+  std::string name{spelling};
+  for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  if (!name.starts_with("SIG")) name.insert(0, "SIG");
+  if (const auto number = parse_integer(spelling)) {
+    const auto* known = std::ranges::find(kSignals, *number, [](const auto& signal) { return signal.second; });
+    const std::int64_t offset = std::clamp<std::int64_t>(*number, 0, NSIG) - SIGRTMIN;
+    name = known != kSignals.end() ? known->first : "SIGRTMIN" + (offset == 0 ? "" : "+" + std::to_string(offset));
+  }
+  return signal_number(name) ? std::optional{name} : std::nullopt;
 }
 
 std::vector<std::string_view> signal_names() {

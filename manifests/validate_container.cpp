@@ -100,6 +100,16 @@ void check_privileges(const Field& security) {
   }
 }
 
+void check_seccomp(const Field& container, const Field& pod_spec) {
+  const Field own = container["securityContext"]["seccompProfile"];
+  const Field type = (own ? own : pod_spec["securityContext"]["seccompProfile"])["type"];
+  if (type.text() == "Localhost") {
+    type.report(Severity::kRefusal, "is not supported, so the pod will not start");
+  } else if (type.text() == "RuntimeDefault" && container["image"].text() == "host") {
+    type.report(Severity::kRefusal, "is not supported with image \"host\", so the pod will not start");
+  }
+}
+
 }  // namespace
 
 void check_resources(const Field& resources) {
@@ -151,6 +161,7 @@ void validate_container(const Field& container, const Field& pod_spec) {
   for (const char* probe : {"startupProbe", "livenessProbe", "readinessProbe"})
     check_probe(container[probe], container);
   check_privileges(container["securityContext"]);
+  check_seccomp(container, pod_spec);
   const Field proc = container["securityContext"]["procMount"];
   if (proc.text() == "Unmasked" && pod_spec["hostUsers"].value() != false)
     proc.error("can be Unmasked only if hostUsers is false");

@@ -17,7 +17,7 @@ struct Child {
 
 }  // namespace
 
-Result<void> start_child(EventLoop& loop, const SpawnOptions& options, Callback on_exit) {
+Result<pid_t> start_child(EventLoop& loop, const SpawnOptions& options, Callback on_exit) {
   // Boost's own launchers cannot start a child inside a cgroup, and leak descriptors and zombies when exec fails.
   const auto pid = spawn(options);
   if (!pid) return pid.error();
@@ -29,7 +29,7 @@ Result<void> start_child(EventLoop& loop, const SpawnOptions& options, Callback 
     ::waitpid(*pid, nullptr, 0);
     return os_error("watch", options.argv.front(), error.code().value());
   }
-  return {};
+  return pid;
 }
 
 }  // namespace podkeeper::runtime

@@ -6,6 +6,6 @@
 namespace podkeeper::runtime {
 
 // Starts a child, reaps it on the loop and then calls `on_exit`. If the loop ends first, the child lives on.
-Result<void> start_child(EventLoop& loop, const SpawnOptions& options, Callback on_exit);
+Result<pid_t> start_child(EventLoop& loop, const SpawnOptions& options, Callback on_exit);
 
 }  // namespace podkeeper::runtime

@@ -80,6 +80,27 @@ struct Cover {
   }
 };
 
+// The folders of a bundle. A volume is in the second under the path that it has in the container.
+inline constexpr const char* kBundleRoot = "root";
+inline constexpr const char* kBundleVolumes = "volumes";
+
+// For a container that has an image. The shim has no JSON library, so the agent writes what it can of crun's files.
+struct ImageSpec {
+  std::string folder;   // In the store.
+  std::string layer;    // A folder for what this run changes.
+  std::string config;   // An OCI configuration without its process,
+  std::string process;  // and that without its arguments, environment and terminal.
+  bool has_all_devices = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("folder", self.folder);
+    visit("layer", self.layer);
+    visit("config", self.config);
+    visit("process", self.process);
+    visit("hasAllDevices", self.has_all_devices);
+  }
+};
+
 struct SandboxSpec {
   std::vector<Mount> mounts;
   bool read_only_root = false;
@@ -90,6 +111,7 @@ struct SandboxSpec {
   // The file for the termination message. It is left out where it cannot be mounted.
   std::optional<Mount> message;
   std::vector<Cover> covers;
+  std::optional<ImageSpec> image;  // With one, the scratch folder is its bundle, and crun makes its mounts.
 
   static void fields(auto& self, auto visit) {
     visit("mounts", self.mounts);
@@ -100,6 +122,7 @@ struct SandboxSpec {
     visit("makeWorkingDir", self.make_working_dir);
     visit("message", self.message);
     visit("covers", self.covers);
+    visit("image", self.image);
   }
 };
 

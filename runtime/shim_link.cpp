@@ -45,7 +45,7 @@ Result<void> ShimLink::launch(const Launch& launch) {
         if (!channel_) adopt();
       });
   *child_running_ = static_cast<bool>(started);
-  return started;
+  return started ? Result<void>{} : started.error();
 }
 
 void ShimLink::adopt() { soon_.set(monotonic_now()); }

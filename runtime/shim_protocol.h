@@ -125,6 +125,7 @@ struct StartRequest {
   std::optional<HookCommand> post_start;
   std::optional<LeaseRequest> lease;  // So that nothing that needs one ever runs without.
   std::optional<PodAddress> network;  // The same for all of a pod. Absent for the host's.
+  bool has_own_ipc = false;           // Likewise.
   bool message_from_log = false;      // If it fails and leaves none.
 
   static void fields(auto& self, auto visit) {
@@ -145,6 +146,7 @@ struct StartRequest {
     visit("postStart", self.post_start);
     visit("lease", self.lease);
     visit("network", self.network);
+    visit("hasOwnIpc", self.has_own_ipc);
     visit("messageFromLog", self.message_from_log);
   }
 };

@@ -28,6 +28,12 @@
 #  nginx: {command: [/usr/sbin/nginx, -g, "daemon off;"]}
 #  busybox: {}
 
+# Registries that are reached by plain HTTP, or with their certificate unchecked. None by default.
+#insecureRegistries: [registry.example:5000]
+
+# On a short disk unused images are removed, but not within this time of their last use.
+#imageMinimumGCAge: 2m
+
 # Pods are evicted, lowest priority first, while less than this is free; {} turns that off.
 # While this is unset, a disk that something other than the pods has filled evicts none.
 #evictionHard: {memory.available: 100Mi, nodefs.available: 10%, nodefs.inodesFree: 5%}

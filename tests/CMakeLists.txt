@@ -13,7 +13,7 @@ endif()
 add_compile_options(-O0)
 
 add_library(test_support STATIC support/journal.cpp support/network_lab.cpp support/pod_builder.cpp
-  support/real_cluster.cpp support/real_node.cpp support/system.cpp support/web_server.cpp)
+  support/real_cluster.cpp support/real_node.cpp support/registry.cpp support/system.cpp support/web_server.cpp)
 target_link_libraries(test_support PUBLIC podkeeper_cli)
 add_dependencies(test_support podkeeper puppet)
 
@@ -43,6 +43,6 @@ add_executable(fake_logind support/fake_logind.cpp)
 target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
 add_dependencies(process_tests fake_logind)
 
-add_executable(bench bench/cluster.cpp bench/hand_over.cpp bench/idle.cpp bench/latency.cpp bench/load.cpp
-  bench/main.cpp bench/network.cpp bench/scale.cpp bench/simulated_agent.cpp)
+add_executable(bench bench/cluster.cpp bench/hand_over.cpp bench/idle.cpp bench/images.cpp bench/latency.cpp
+  bench/load.cpp bench/main.cpp bench/network.cpp bench/scale.cpp bench/simulated_agent.cpp)
 target_link_libraries(bench PRIVATE test_support)

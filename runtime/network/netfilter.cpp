@@ -36,7 +36,7 @@ Target end_of(const Attributes& tuple, int address, int port) {
 }  // namespace
 
 Result<void> run_nft(const std::string& script) {
-  const auto output = run_tool({"nft", "-f", "-"}, script);
+  const auto output = run_tool({{"nft", "-f", "-"}, script});
   if (output) return {};
   return output.error().code == ENOENT ? Error{"the program nft is missing; install nftables"} : output.error();
 }

@@ -5,7 +5,7 @@
 
 #include <tuple>
 
-#include "runtime/shim/accounts.h"
+#include "runtime/accounts.h"
 
 namespace podkeeper::runtime {
 namespace {
@@ -54,16 +54,17 @@ ContainerRun::ContainerRun(StartRequest request, std::unique_ptr<Sandbox> sandbo
 
 Result<pid_t> ContainerRun::start_main_process() {
   if (auto prepared = processes_.prepare(request_); !prepared) return prepared.error();
-  auto account = find_account(request_.credentials);
-  if (!account) return account.error();
   inside_ = {.environment = std::move(request_.environment),
              .working_dir = request_.working_dir,
              .cgroup = processes_.cgroup_fd(),
              .contained = true,
              .view = sandbox_->view(),
-             .identity = std::move(account->identity),
              .privileges = request_.privileges};
-  set_default(inside_.environment, "HOME=", account->home);
+  if (auto& image = request_.sandbox.image) {
+    crun_.emplace(std::move(*image), request_.sandbox.scratch, inside_.view.value());
+  } else if (auto taken = take_host_account(); !taken) {
+    return taken.error();
+  }
 
   const auto sink = [this](Stream stream) {
     return [this, stream](std::string_view text) {
@@ -78,7 +79,19 @@ Result<pid_t> ContainerRun::start_main_process() {
   SpawnOptions options = inside_;
   options.argv = request_.argv;
   options.descriptors = {-1, out->get(), err->get()};
-  return spawn(options);
+  return crun_ ? crun_->run(options) : spawn(options);
+}
+
+Result<void> ContainerRun::take_host_account() {
+  Credentials& wanted = request_.credentials;
+  if (wanted.user.empty()) wanted.user = std::to_string(::geteuid());
+  auto account = find_account(wanted, {read_file("/etc/passwd").value_or(""), read_file("/etc/group").value_or("")});
+  if (!account) return account.error();
+  set_default(inside_.environment, "HOME=", account->home);
+  const bool has_our_groups =
+      wanted.group.value_or(::getegid()) == ::getegid() && wanted.groups.empty() && !wanted.only_these_groups;
+  if (account->identity.user != ::geteuid() || !has_our_groups) inside_.identity = std::move(account->identity);
+  return {};
 }
 
 std::shared_ptr<SideProcess> ContainerRun::start_hook(const HookCommand& command) {
@@ -97,7 +110,8 @@ std::shared_ptr<SideProcess> ContainerRun::exec(const ExecRequest& request, cons
   if (request.terminal && options.identity && !streams.empty())
     std::ignore = ::fchown(streams.front().get(), options.identity->user, -1);
   for (const UniqueFd& stream : streams) options.descriptors.push_back(stream.get());
-  return side_processes_.emplace_back(std::make_shared<SideProcess>(std::move(options), redactor_));
+  return side_processes_.emplace_back(
+      std::make_shared<SideProcess>(std::move(options), redactor_, crun_ ? &*crun_ : nullptr));
 }
 
 void ContainerRun::record_hooks() {

@@ -39,6 +39,7 @@ class ContainerRun {
 
  private:
   Result<pid_t> start_main_process();
+  Result<void> take_host_account();
   std::shared_ptr<SideProcess> start_hook(const HookCommand& command);
   void record_hooks();
   bool has_children() const;
@@ -53,6 +54,7 @@ class ContainerRun {
   RunStatus status_;
   std::unique_ptr<Sandbox> sandbox_;
   SpawnOptions inside_;  // What every process of the container gets.
+  std::optional<Crun> crun_;
   ProcessSet processes_;
   LogWriter log_;
   std::string log_tail_;

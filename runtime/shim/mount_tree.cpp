@@ -69,10 +69,11 @@ Result<UniqueFd> MountTree::make_inside(const Path& path, bool is_directory) con
   return made;
 }
 
-Result<void> MountTree::attach(const MountTree* outer) const {
+Result<void> MountTree::attach(const MountTree* outer, const Path& place) const {
   const std::string& path = mount_.target;
   if (path == "/") return Error{"a volume cannot be mounted on /"};
-  const auto target = outer == nullptr ? open_file(path, O_PATH) : outer->make_inside(path, is_directory_);
+  const auto target = outer == nullptr ? open_file(place.empty() ? Path{path} : place, O_PATH)
+                                       : outer->make_inside(path, is_directory_);
   if (!target) return target.error();
   if (is_directory_fd(*target) != is_directory_) {
     return Error{"mount on " + path +
@@ -89,6 +90,14 @@ Result<void> MountTree::attach(const MountTree* outer) const {
 
 Result<void> MountTree::seal() const {
   return mount_.read_only ? make_read_only(copy_.get(), mount_.read_only_below, mount_.target) : Result<void>{};
+}
+
+const MountTree* tree_around(const std::string& path, const std::vector<MountTree>& trees) {
+  const MountTree* outer = nullptr;
+  for (const MountTree& tree : trees) {
+    if (path.starts_with(tree.mount().target + "/")) outer = &tree;
+  }
+  return outer;
 }
 
 Result<void> make_read_only(int mount, bool below, const Path& name) {

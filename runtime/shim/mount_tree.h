@@ -14,8 +14,9 @@ class MountTree {
   const Mount& mount() const { return mount_; }
   bool is_directory() const { return is_directory_; }
 
-  // `outer` is the attached tree that holds the target, which is then made in it. Otherwise the target must exist.
-  Result<void> attach(const MountTree* outer) const;
+  // `outer` is the attached tree that holds the target, which is then made in it. Otherwise the target must exist,
+  // unless there is another `place` for it.
+  Result<void> attach(const MountTree* outer, const Path& place = {}) const;
   // `path` lies under the target.
   Result<UniqueFd> make_inside(const Path& path, bool is_directory) const;
   // Makes it read-only if it is meant to be, after which nothing more can be made in it.
@@ -29,6 +30,9 @@ class MountTree {
   UniqueFd copy_;
   bool is_directory_;
 };
+
+// The innermost that holds the path, of trees that are each after those that hold it.
+const MountTree* tree_around(const std::string& path, const std::vector<MountTree>& trees);
 
 // With every mount under it, if `below` is set.
 Result<void> make_read_only(int mount, bool below, const Path& name);

@@ -10,12 +10,11 @@
 #include <tuple>
 
 #include "runtime/mount_points.h"
+#include "runtime/shim/bundle.h"
 #include "runtime/shim/mount_tree.h"
 
 namespace podkeeper::runtime {
 namespace {
-
-bool lies_under(const std::string& path, const std::string& directory) { return path.starts_with(directory + "/"); }
 
 // Follows the host's links, as from /var/run to /run, up to where the path enters one of the mounts.
 std::string resolve(const Path& path, const std::vector<Mount>& mounts) {
@@ -42,15 +41,6 @@ std::vector<Mount> in_mounting_order(std::vector<Mount> mounts) {
   }
   std::ranges::stable_sort(placed, {}, &Mount::target);
   return placed;
-}
-
-// The innermost that holds the path.
-const MountTree* tree_around(const std::string& path, const std::vector<MountTree>& trees) {
-  const MountTree* outer = nullptr;
-  for (const MountTree& tree : trees) {
-    if (lies_under(path, tree.mount().target)) outer = &tree;
-  }
-  return outer;
 }
 
 // What is written under /dev and /proc is not the root file system's.
@@ -123,8 +113,12 @@ Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
   Result<void> built = visit_and_return([&] {
     Result<void> entered = enter_new_mount_namespace();
     if (entered) entered = open_view(sandbox->mounts_, sandbox->root_);
-    return entered ? sandbox->furnish(spec) : entered;
+    if (!entered || !spec.image) return entered ? sandbox->furnish(spec) : entered;
+    auto lock = lay_out_bundle(spec);
+    if (lock) sandbox->image_lock_ = std::move(*lock);
+    return lock ? entered : lock.error();
   });
+  if (spec.image) return built ? Result<std::unique_ptr<Sandbox>>{std::move(sandbox)} : built.error();
   if (built) {
     sandbox->covers_.emplace(sandbox->view().value(), spec.mounts);
     built = sandbox->set_covers(spec.covers);
@@ -137,14 +131,14 @@ Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
 }
 
 Result<void> Sandbox::set_covers(const std::vector<Cover>& covers) {
-  if (!covers_) return {};
+  if (!mounts_) return {};
   for (const Cover& cover : covers) {
     if (auto written = write_cover(cover); !written) return written;
     std::error_code absent;
-    if (std::filesystem::is_symlink(cover.target, absent)) continue;
+    if (!covers_ || std::filesystem::is_symlink(cover.target, absent)) continue;
     if (auto held = hold(cover.target, false); !held) return held;
   }
-  return covers_->set(covers);
+  return covers_ ? covers_->set(covers) : Result<void>{};
 }
 
 Result<void> Sandbox::furnish(const SandboxSpec& spec) {

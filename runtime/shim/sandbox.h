@@ -14,7 +14,8 @@ Result<void> enter_new_mount_namespace();
 // Runs `errand`, which may enter another mount namespace, and comes back to this one.
 Result<void> visit_and_return(const std::function<Result<void>()>& errand);
 
-// The mount namespace of one run. The shim steps into it to build it, and every process of the container joins it.
+// The mount namespace of one run. The shim steps into it to build it, and every process of the container joins it,
+// or the crun that starts one.
 class Sandbox {
  public:
   static Result<std::unique_ptr<Sandbox>> build(const SandboxSpec& spec);
@@ -26,13 +27,14 @@ class Sandbox {
   // Absent if it needed no namespace, and could not have one.
   std::optional<MountView> view() const;
   Result<void> set_covers(const std::vector<Cover>& covers);
-  // Null if it has no namespace.
+  // Null if it has no namespace, or has an image, whose covers stay those that it began with.
   Covers* covers() { return covers_ ? &*covers_ : nullptr; }
 
  private:
   Result<void> furnish(const SandboxSpec& spec);
   Result<void> hold(const Path& mount_point, bool is_directory);
 
+  UniqueFd image_lock_;
   UniqueFd mounts_;
   UniqueFd root_;
   std::optional<Covers> covers_;

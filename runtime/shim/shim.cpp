@@ -167,6 +167,9 @@ void Shim::start(StartRequest request) {
     return report_failure(request.container, held.error());
   if (const auto entered = request.network ? network_.enter(*request.network) : Result<void>{}; !entered)
     return report_failure(request.container, entered.error(), true);
+  if (request.has_own_ipc && !has_own_ipc_ && ::unshare(CLONE_NEWIPC) != 0)
+    return report_failure(request.container, os_error("create", "an IPC namespace"));
+  has_own_ipc_ = request.has_own_ipc;
   // Moved out, since the run keeps its request and has no use for the files.
   if (const auto prepared = prepare(std::exchange(request.storage, {})); !prepared)
     return report_failure(request.container, prepared.error());

@@ -61,6 +61,7 @@ class Shim {
   PodNetwork network_;
   std::optional<Drain> drain_;
   std::map<std::string, Container> containers_;
+  bool has_own_ipc_ = false;
   bool leaving_ = false;
   bool urgent_ = false;
 };

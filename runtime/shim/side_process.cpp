@@ -9,23 +9,29 @@ constexpr std::size_t kOutputKept = 4096;
 
 }  // namespace
 
-SideProcess::SideProcess(SpawnOptions options, const Redactor& redactor) : redactor_{redactor} {
-  const auto pid = start(std::move(options));
+SideProcess::SideProcess(SpawnOptions options, const Redactor& redactor, const Crun* crun) : redactor_{redactor} {
+  const auto pid = start(std::move(options), crun);
   pid_ = pid.value_or(0);
+  group_ = pid ? ::getpgid(*pid) : 0;
   failed_to_start_ = !pid;
   if (!pid) status_ = {monotonic_now(), kStartErrorCode, redactor.clean(pid.error().message)};
 }
 
-Result<pid_t> SideProcess::start(SpawnOptions options) {
-  if (!options.descriptors.empty()) return spawn(options);
+Result<pid_t> SideProcess::start(SpawnOptions options, const Crun* crun) {
+  const auto launch = [&] { return crun != nullptr ? crun->exec(options) : spawn(options); };
+  if (!options.descriptors.empty()) return launch();
   const auto writer = output_.open([this](std::string_view text) { redactor_.append(text_, text, kOutputKept); });
   if (!writer) return writer.error();
   options.descriptors = {-1, writer->get(), writer->get()};
-  return spawn(options);
+  return launch();
 }
 
 void SideProcess::kill() const {
-  if (running()) ::kill(-pid_, SIGKILL);
+  if (!running()) return;
+  // One that crun has started leads no group, and may have left the one that it began in.
+  if (::getpgid(pid_) == group_) ::kill(-group_, SIGKILL);
+  ::kill(-pid_, SIGKILL);
+  ::kill(pid_, SIGKILL);
 }
 
 void SideProcess::child_exited(pid_t pid, int wait_status, bool container_ending) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/run_status.h"
+#include "runtime/shim/crun.h"
 #include "runtime/shim/output_pipe.h"
 #include "runtime/shim/redactor.h"
 #include "runtime/spawn.h"
@@ -13,7 +14,7 @@ inline constexpr int kStartErrorCode = 128;
 class SideProcess {
  public:
   // Without descriptors in `options`, its output is kept for status().
-  SideProcess(SpawnOptions options, const Redactor& redactor);
+  SideProcess(SpawnOptions options, const Redactor& redactor, const Crun* crun = nullptr);
   SideProcess(const SideProcess&) = delete;
 
   bool running() const { return pid_ != 0; }
@@ -27,10 +28,11 @@ class SideProcess {
   void child_exited(pid_t pid, int wait_status, bool container_ending);
 
  private:
-  Result<pid_t> start(SpawnOptions options);
+  Result<pid_t> start(SpawnOptions options, const Crun* crun);
 
   const Redactor& redactor_;
   pid_t pid_ = 0;  // 0 once reaped, when the number may be somebody else's.
+  pid_t group_ = 0;
   bool failed_to_start_ = false;
   OutputPipe output_;
   std::string text_;

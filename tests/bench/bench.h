@@ -26,6 +26,7 @@ Figures measure_cluster();
 Figures measure_hand_over();
 Figures measure_scale();
 Figures measure_network();
+Figures measure_images();
 
 // One durable write of a record's size, then the C library's quickest spawn.
 double start_floor(const RealNode& node, const std::string& name);

@@ -29,7 +29,8 @@ int run_benchmarks(const std::vector<std::string>& wanted) {
        {std::pair{"start", &measure_start}, std::pair{"shutdown", &measure_shutdown}, std::pair{"idle", &measure_idle},
         std::pair{"probes", &measure_probes}, std::pair{"validate", &measure_validation},
         std::pair{"cluster", &measure_cluster}, std::pair{"hand-over", &measure_hand_over},
-        std::pair{"scale", &measure_scale}, std::pair{"network", &measure_network}}) {
+        std::pair{"scale", &measure_scale}, std::pair{"network", &measure_network},
+        std::pair{"images", &measure_images}}) {
     if (!wanted.empty() && std::ranges::count(wanted, name) == 0) continue;
     std::cerr << "Measuring " << name << '\n';
     for (const Figure& figure : measure()) {

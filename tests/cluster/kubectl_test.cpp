@@ -47,8 +47,8 @@ TEST_F(Kubectl, RollsADeploymentForwardAndBack) {
   apply(cluster->pod("web").with("ports", "[{containerPort: 80}]").in_set("Deployment", 2));
   kubectl("rollout status deploy/web");
   const std::string first = kubectl("get rs -o name");
-  kubectl("set image deploy/web main=unserved");
-  await("the new pod to wait", [&] { return kubectl("get pods").find("ErrImageNeverPull") != std::string::npos; });
+  kubectl("set image deploy/web main=127.0.0.1:1/absent");
+  await("the new pod to wait", [&] { return kubectl("get pods").find("ImagePull") != std::string::npos; });
   EXPECT_THAT(cluster->journal().events_but_starts(), IsEmpty());
 
   kubectl("rollout undo deploy/web");

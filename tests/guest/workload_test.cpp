@@ -59,6 +59,33 @@ TEST_F(Workload, AStatefulSetInTheDirectoryNeedsNoSetUpAndKeepsItsDataThroughAPo
   EXPECT_EQ(guest.sh("podkeeper exec db-0 -- cat /data/runs"), "run\nrun\n");
 }
 
+TEST_F(Workload, AnImagePodHasItsLimitOutlivesTheAgentAndStopsInItsTurn) {
+  guest.sh(R"(cd /tmp; mkdir root; cp $(which puppet) root; umoci init --layout layout; umoci new --image layout:1
+    umoci insert --image layout:1 root /; umoci config --image layout:1 --config.stopsignal SIGINT
+    tar -C layout -cf app.tar .; podkeeper image import app.tar --name app:1)");
+  const auto image_pod = [](const std::string& name, const std::string& option) {
+    return PodBuilder{name, {"/puppet", "/var/journal", name, option}}
+        .with("image", "app:1")
+        .with("resources", "{limits: {memory: 32Mi}}")
+        .with("securityContext", "{seccompProfile: {type: RuntimeDefault}}")
+        .with("volumeMounts", "[{name: v, mountPath: /var}]")
+        .spec("volumes", "[{name: v, hostPath: {path: /var}}]");
+  };
+  guest.run(Guest::pod("first", {"linger=1000"}));
+  guest.run(image_pod("middle", "linger=1000").priority(10));
+  guest.run(Guest::pod("last").priority(20));
+  guest.run(image_pod("hog", "allocate=64").restart("Never"));
+  guest.await("podkeeper get pods | grep -q 'hog.* OOMKilled'");
+  guest.sh("rm /etc/podkeeper/manifests/hog.yaml; systemctl restart podkeeper");
+  EXPECT_THAT(guest.sh("podkeeper get pod middle"), ContainsRegex("1/1 +Running +0 "));
+
+  guest.go_down_and_boot("systemctl poweroff");
+
+  guest.await("test $(grep -c ' middle start ' /var/journal) = 2");
+  EXPECT_THAT(guest.journal().events_but_starts(),
+              ElementsAre("first SIGTERM", "first exit", "middle SIGINT", "middle exit", "last SIGTERM", "last exit"));
+}
+
 TEST_F(Workload, InitRunsAgainAfterAPowerCutAndShortMemoryEvictsTheLowerPriority) {
   const std::string mounts = "[{name: v, mountPath: /shared}]";
   guest.run(PodBuilder{"db", {"sh", "-c", "test -e /shared/marker && exec puppet /var/journal db allocate=40"}}

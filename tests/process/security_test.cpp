@@ -90,15 +90,14 @@ TEST_F(Security, AReadOnlyRootLeavesOnlyVolumesAndTheKernelsFilesWritable) {
   EXPECT_EQ(::access("/run", W_OK), 0);
 }
 
-TEST_F(Security, AnImageRunsOnlyOnceItIsServedAndThenHasItsOwnRunAndTmp) {
+TEST_F(Security, AProgramThatServesAnImageHasItsOwnRunAndTmp) {
   const auto replica = [](const std::string& name) {
     return "{apiVersion: v1, kind: Pod, metadata: {name: " + name +
-           "}, spec: {containers: [{name: c, image: 'docker.io/library/tool:2', args: [" + name + "]}]}}";
+           "}, spec: {containers: [{name: c, image: 'docker.io/library/tool:2', imagePullPolicy: Never, args: [" +
+           name + "]}]}}";
   };
   declare("a", replica("a"));
   node->await_status("a", "ErrImageNeverPull");
-  EXPECT_THAT(node->field("a", "status.message"), HasSubstr("`hostImages: {tool: {command: [/path/to/program]}}`"));
-  EXPECT_THAT(node->cli({"validate", node->manifests()}).err, HasSubstr("a.yaml:1: warning: spec.containers[0].image"));
 
   node->kill_agent();
   node->configure(R"(hostImages: {tool: {command: [sh, -c, 'echo $0 $B | tee /run/who >$0; exec sleep 1000'],

@@ -184,7 +184,8 @@ TEST(Replace, APodIsNotGivenUpForAVersionThatCannotStart) {
   node.advance(5s);
   node.set_disk_full(false);
   node.advance(5s);
-  EXPECT_THAT(node.timeline("db"), ElementsAre(kStart, at(7s, "SIGTERM"), at(7s, "exit"), at(7s, "start")));
+  EXPECT_THAT(node.timeline("db"),
+              ElementsAre(kStart, at(0s, "pull"), at(7s, "SIGTERM"), at(7s, "exit"), at(7s, "start")));
 }
 
 TEST(Admission, ScarceRoomGoesByPriorityAndAnEditedPodKeepsItsPlace) {
@@ -277,10 +278,10 @@ TEST(Admission, NothingStartsUntilItIsRecorded) {
 
 TEST(Admission, WhatWeCannotHonourKeepsThePodFromStarting) {
   SimulatedNode node;
-  node.run(pod("image").with("image", "nginx"));
+  node.run(pod("image").with("image", "Nginx"));
   node.run(pod("restricted").spec("runtimeClassName", "gvisor"));
   node.run(pod("harmless").spec("schedulerName", "other"));
-  EXPECT_THAT(node.find("image").hold->message, HasSubstr("\"nginx\""));
+  EXPECT_THAT(node.find("image").hold->message, HasSubstr("\"Nginx\""));
   EXPECT_THAT(node.find("restricted").hold->message, HasSubstr("spec.runtimeClassName is not supported"));
   EXPECT_THAT(node.history(), ElementsAre(std::pair{"harmless", kStart}));
 }

@@ -105,6 +105,7 @@ void SimulatedNode::start_agent() {
                        .name = name_,
                        .address = "192.0.2." + std::to_string(name_.empty() ? 1 : name_.front()),
                        .boot_id = std::to_string(boot_),
+                       .cgroup_prefix = "/cgroup/",
                        .enforces_cpu = true,
                        .enforces_memory = true,
                        .capacity = kCapacity},
@@ -265,6 +266,7 @@ void SimulatedNode::perform(const agent::Action& action) {
                         [&](const agent::ReleaseShim&) { to_shim(uid, [this, uid](Shim&) { end_shim(uid); }); },
                         [&](const agent::ForgetPod&) { to_agent("disk", [this, uid] { stored_pods_.erase(uid); }); },
                         [&](const agent::RunProbe& probe) { run_probe(pod(), probe); },
+                        [&](const agent::FetchImage& fetch) { pull(pod(), fetch.wish); },
                         [&](const agent::ClearVolumes&) { ++volumes_cleared_; }, [](const agent::UpdateVolumes&) {},
                         [](const agent::KillContainer&) {}, [](const agent::Announce&) {}},
              action.what);
@@ -309,6 +311,19 @@ void SimulatedNode::enforce_lease(const std::string& uid) {
     runtime::fence(process.status, now_, lease->kill_at() - since_boot());
     run_process(uid, name);
   }
+}
+
+void SimulatedNode::pull(const agent::Pod& pod, const agent::ImageWish& wish) {
+  note(pod.spec.key.name, wish.container, "pull");
+  to_agent("images", [this, uid = pod.uid, wish] { node_->pull_begun(uid, wish, moment()); });
+  future_.emplace(now_ + pull_takes, [this, uid = pod.uid, wish] {
+    to_agent("images", [this, uid, wish] {
+      const agent::ImageAnswer answer{{.id = "1"}};
+      const bool is_there = registry.contains(wish.query.pull.name);
+      node_->image_fetched(uid, wish, is_there ? Result<agent::ImageAnswer>{answer} : Error{"manifest unknown"},
+                           moment());
+    });
+  });
 }
 
 void SimulatedNode::run_probe(const agent::Pod& pod, const agent::RunProbe& probe) {

@@ -92,6 +92,8 @@ class SimulatedNode {
   bool has_fence = true;
   Duration requests_take{};  // Those that are in flight when a pod is withdrawn.
   bool syncs_fail = false;
+  std::set<std::string> registry;  // The full names of its images.
+  Duration pull_takes{};
 
   Moment moment() const { return {now_, WallTime{now_.time_since_epoch()}}; }
   Duration since_boot() const { return now_ - booted_at_; }
@@ -106,7 +108,7 @@ class SimulatedNode {
   const agent::Pod& find(const std::string& name) const;
   // A value in the pod's status, by a path like "conditions.0.type".
   std::string status(const std::string& name, const std::string& path) const;
-  // "start", "preStop", "SIGTERM", "SIGKILL" and "exit"; "fenced" for the SIGTERM of a lease that has run out.
+  // "pull", "start", "preStop", "SIGTERM", "SIGKILL" and "exit"; "fenced" for the SIGTERM of a lease that has run out.
   std::vector<Happening> timeline(const std::string& name) const;
   const std::vector<std::pair<std::string, Happening>>& history() const { return history_; }
   std::vector<Duration> probe_times(const std::string& name) { return probe_times_[name]; }
@@ -149,6 +151,7 @@ class SimulatedNode {
   void follow_network();
   void perform(const agent::Action& action);
   void start_process(const std::string& uid, Shim& shim, const runtime::StartRequest& request);
+  void pull(const agent::Pod& pod, const agent::ImageWish& wish);
   void run_probe(const agent::Pod& pod, const agent::RunProbe& probe);
   void renew(const std::string& uid, Shim& shim, const runtime::Lease& lease);
   void enforce_lease(const std::string& uid);

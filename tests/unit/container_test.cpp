@@ -150,7 +150,7 @@ TEST_F(Container, AHostImageIsFoundByItsMostExactNameAndActsAsAnEntrypoint) {
   EXPECT_EQ(argv("tool:2@sha256:ab"), "pinned");
   EXPECT_EQ(argv("tool@sha256:cd"), "any usual");
   EXPECT_EQ(argv("registry.example:5000/tool:9"), "private");
-  EXPECT_THAT(node.settings.host_images.fault("someone/tool:1"), HasSubstr("{someone/tool: {command"));
+  EXPECT_FALSE(node.settings.host_images.serves("someone/tool:1"));
 }
 
 TEST_F(Container, TheOomScoreFollowsTheQosClass) {

@@ -1,0 +1,118 @@
+#include "runtime/images/archive.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <array>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "runtime/images/reference.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+constexpr const char* kArchive = "archive";
+
+struct Entry {
+  std::string source;  // For skopeo.
+  std::vector<std::string> names;
+};
+
+// The tools read it more than once, so what comes through a pipe is kept.
+Result<void> provide(const Path& file, const Path& place, const Onlooker& onlooker) {
+  const auto from = file == "-" ? UniqueFd{::dup(STDIN_FILENO)} : open_file(file, O_RDONLY);
+  if (!from) return from.error();
+  if (struct stat info{}; file != "-" && ::fstat(from->get(), &info) == 0 && S_ISREG(info.st_mode)) {
+    std::error_code failed;
+    std::filesystem::create_symlink(std::filesystem::canonical(file, failed), place, failed);
+    return failed ? os_error("read", file, failed.value()) : Result<void>{};
+  }
+  const auto to = open_file(place, O_WRONLY | O_CREAT);
+  if (!to) return to.error();
+  for (std::array<char, 65536> buffer; !onlooker.has_given_up();) {
+    const ssize_t count = ::read(from->get(), buffer.data(), buffer.size());
+    if (count <= 0) return count == 0 ? Result<void>{} : os_error("read", file);
+    if (auto written = write_all(to->get(), place, {buffer.data(), static_cast<std::size_t>(count)}); !written)
+      return written;
+  }
+  return Error{"it was interrupted", ECANCELED};
+}
+
+// skopeo 1.9 loses the beginning of an archive that it has to gunzip itself.
+Result<void> gunzip(const Intake& intake) {
+  const Path archive = intake.folder() / kArchive;
+  const auto file = open_file(archive, O_RDONLY);
+  std::string magic(2, '\0');
+  if (!file || ::read(file->get(), magic.data(), magic.size()) < 0) return os_error("read", "it");
+  if (magic != "\x1f\x8b") return {};
+  if (::rename(archive.c_str(), (archive.native() + ".gz").c_str()) != 0) return os_error("rename", archive);
+  // If it is a link, only that goes.
+  const auto ran = intake.run({{"gzip", "--decompress", "--force", kArchive + std::string{".gz"}}});
+  return ran ? Result<void>{} : ran.error();
+}
+
+json::value read_member(const Intake& intake, const std::string& name) {
+  for (const std::string& spelling : {name, "./" + name}) {
+    if (const auto text = intake.run({{"tar", "--extract", "--to-stdout", "--occurrence", "-f", kArchive, spelling}}))
+      return parse_json(*text).value_or({});
+  }
+  return {};
+}
+
+std::vector<Entry> entries_of(const Intake& intake) {
+  std::vector<Entry> entries;
+  const json::value saved = read_member(intake, "manifest.json");
+  for (const JsonView image : JsonView{saved}.items())
+    entries.push_back({"docker-archive:archive:@" + std::to_string(entries.size()), image["RepoTags"].strings()});
+  if (!entries.empty()) return entries;
+
+  const json::value index = read_member(intake, "index.json");
+  const auto images = JsonView{index}["manifests"].items();
+  for (const JsonView image : images) {
+    const std::string label = image["annotations"]["org.opencontainers.image.ref.name"].string();
+    std::string name = image["annotations"]["io.containerd.image.name"].string();
+    // Otherwise it is a tag alone.
+    if (name.empty() && label.find_first_of(":/") != std::string::npos) name = label;
+    entries.push_back({"oci-archive:archive" + (images.size() > 1 ? ":" + label : ""), {}});
+    if (!name.empty()) entries.back().names = {name};
+  }
+  return entries;
+}
+
+Result<void> settle_names(std::vector<Entry>& entries, const std::string& given) {
+  if (entries.empty()) return Error{"it is not a whole archive of `docker save`, nor an OCI one"};
+  if (!given.empty() && entries.size() > 1) return Error{"it has " + counted(entries.size(), "image") + " for --name"};
+  for (Entry& entry : entries) {
+    if (!given.empty()) entry.names = {given};
+    if (entry.names.empty()) return Error{"it has no name for its image; give one with --name"};
+    for (std::string& name : entry.names) {
+      const auto reference = ImageReference::parse(name);
+      if (!reference) return reference.error();
+      name = reference->text();
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<void> import_images(const ImageStore& store, const Path& file, const std::string& name,
+                           const Onlooker& onlooker) {
+  const auto intake = Intake::begin(store, onlooker);
+  if (!intake) return intake.error();
+  if (auto provided = provide(file, intake->folder() / kArchive, onlooker); !provided) return provided;
+  if (auto plain = gunzip(*intake); !plain) return plain;
+  std::vector<Entry> entries = entries_of(*intake);
+  if (onlooker.has_given_up()) return Error{"it was interrupted", ECANCELED};
+  if (auto settled = settle_names(entries, name); !settled) return settled;
+  for (const Entry& entry : entries) {
+    const auto id = intake->take({entry.source});
+    if (!id) return id.error();
+    if (auto named = store.give_names(*id, entry.names); !named) return named;
+    for (const std::string& each : entry.names) onlooker.tell("Imported " + std::string{familiar_name(each)});
+  }
+  return {};
+}
+
+}  // namespace podkeeper::runtime

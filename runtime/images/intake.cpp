@@ -1,0 +1,191 @@
+#include "runtime/images/intake.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/host.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "runtime/images/reference.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+constexpr Duration kLongestStall = 2min;
+constexpr std::size_t kLargestDocument = 4U << 20U;
+constexpr std::size_t kLargestAccounts = 1U << 20U;
+constexpr std::size_t kLongestComplaint = 1024;
+
+// The tools have their fatal error last: skopeo as `time=… level=fatal msg="…"`, and umoci after a cross.
+std::string complaint_in(std::string_view errors) {
+  constexpr std::string_view kMessage = "level=fatal msg=";
+  const std::size_t start = errors.rfind(kMessage);
+  std::string text{trim(split(trim(errors), '\n').back())};
+  if (start != std::string::npos) {
+    const auto parsed = parse_json(trim(errors.substr(start + kMessage.size())));
+    if (parsed) text = join(words(JsonView{*parsed}.text()), " ");
+  }
+  if (constexpr std::string_view kCross = "⨯ "; text.starts_with(kCross)) text.erase(0, kCross.size());
+  return repair_utf8(text.substr(0, kLongestComplaint));
+}
+
+Result<json::value> read_document(const Path& path) {
+  const auto text = read_file(path, kLargestDocument);
+  return text ? parse_json(*text) : text.error();
+}
+
+Result<json::value> read_blob(const Path& layout, JsonView descriptor) {
+  const std::string_view digits = digits_of_digest(descriptor["digest"].text());
+  if (digits.empty()) return Error{"it has a digest that is not SHA-256"};
+  return read_document(layout / "blobs/sha256" / digits);
+}
+
+Result<json::value> read_manifest(const Path& layout) {
+  const auto index = read_document(layout / "index.json");
+  if (!index) return index.error();
+  const auto manifests = JsonView{*index}["manifests"].items();
+  return read_blob(layout, manifests.empty() ? JsonView{} : manifests.front());
+}
+
+Result<Image> read_configuration(const Path& layout) {
+  const auto manifest = read_manifest(layout);
+  const auto document = manifest ? read_blob(layout, JsonView{*manifest}["config"]) : manifest;
+  if (!document) return document.error();
+  const std::string_view system = JsonView{*document}["os"].text();
+  const std::string_view architecture = JsonView{*document}["architecture"].text();
+  const bool fits =
+      architecture == kArchitecture || kArchitecture.empty() || (architecture == "386" && kArchitecture == "amd64");
+  if (system != "linux" || !fits) {
+    return Error{fmt::format("it is for {}, and this machine is linux/{}",
+                             quote(fmt::format("{}/{}", system, architecture)), kArchitecture)};
+  }
+  const JsonView config = JsonView{*document}["config"];
+  return Image{.id = std::string{digits_of_digest(JsonView{*manifest}["config"]["digest"].text())},
+               .command = config["Entrypoint"].strings(),
+               .args = config["Cmd"].strings(),
+               .environment = config["Env"].strings(),
+               .working_dir = config["WorkingDir"].string(),
+               .user = config["User"].string(),
+               .stop_signal = config["StopSignal"].string()};
+}
+
+bool has_zstd_layer(const Path& layout) {
+  const auto manifest = read_manifest(layout).value_or({});
+  return std::ranges::any_of(JsonView{manifest}["layers"].items(),
+                             [](JsonView layer) { return layer["mediaType"].text().ends_with("zstd"); });
+}
+
+// A link stays in the image, and a device or a pipe is not opened.
+Result<std::string> read_inside(const Path& root, const Path& path) {
+  const auto top = open_file(root, O_PATH | O_DIRECTORY);
+  if (!top) return top.error();
+  UniqueFd file;
+  do {
+    file = open_resolved(top->get(), path, O_PATH, RESOLVE_IN_ROOT);
+  } while (!file && errno == EAGAIN);
+  if (struct stat info{}; !file || ::fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode)) return std::string{};
+  auto text = read_file("/proc/self/fd/" + std::to_string(file.get()), kLargestAccounts);
+  if (!text && text.error().code == EFBIG) return Error{"its " + path.native() + " is larger than the limit of 1 MiB"};
+  return text;
+}
+
+}  // namespace
+
+std::vector<std::string> registry_variables() {
+  std::vector<std::string> variables;
+  for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "HOME",
+                           "SSL_CERT_FILE", "SSL_CERT_DIR", "REGISTRY_AUTH_FILE", "XDG_RUNTIME_DIR"}) {
+    if (const std::string value = environment_variable(name); !value.empty())
+      variables.push_back(fmt::format("{}={}", name, value));
+  }
+  return variables;
+}
+
+Result<void> require_image_tools(const std::vector<std::string>& names) {
+  std::vector<std::string> missing = names;
+  std::erase_if(missing, has_tool);
+  if (missing.empty()) return {};
+  return Error{fmt::format("images need programs that are missing here; run `apt install {}`", join(missing, " ")),
+               ENOPKG};
+}
+
+Result<Intake> Intake::begin(const ImageStore& store, Onlooker onlooker) {
+  if (const auto present = require_image_tools({"skopeo", "umoci"}); !present) return present.error();
+  if (::geteuid() != 0) return Error{"only root can unpack an image"};
+  auto draft = store.begin_draft();
+  if (!draft) return draft.error();
+  return Intake{store, std::move(*draft), std::move(onlooker)};
+}
+
+Result<std::string> Intake::run(Tool tool) const {
+  // The tools cannot take a path with a colon, so they are given relative ones.
+  tool.working_dir = folder();
+  tool.environment = registry_variables();
+  tool.kept_open = draft_.lock();
+  tool.complaint_in = complaint_in;
+  tool.supervise = [this, own = std::move(tool.supervise)]() -> Result<void> {
+    if (onlooker_.has_given_up()) return Error{"it was interrupted", ECANCELED};
+    return own ? own() : Result<void>{};
+  };
+  return run_tool(tool);
+}
+
+Result<void> Intake::copy(const std::vector<std::string>& source, const std::string& input) const {
+  Tool tool{.argv = {"skopeo", "--tmpdir", folder(), "copy", "--remove-signatures"},
+            .input = input,
+            .shows_output = onlooker_.sees_progress};
+  tool.argv.insert(tool.argv.end(), source.begin(), source.end());
+  tool.supervise = [this, bytes = std::int64_t{}, since = monotonic_now()]() mutable -> Result<void> {
+    if (const auto now = measure_tree(folder()).bytes; std::exchange(bytes, now) != now) since = monotonic_now();
+    if (monotonic_now() - since < kLongestStall) return {};
+    return Error{"nothing has arrived for " + format_duration(kLongestStall)};
+  };
+  const auto copied = run(std::move(tool));
+  return copied ? Result<void>{} : copied.error();
+}
+
+Result<std::string> Intake::take(const std::vector<std::string>& source, const std::string& input) const {
+  const Path layout = folder() / "layout";
+  for (const char* earlier : {"layout", "plain", "unpacked"}) {
+    if (const auto removed = remove_tree(folder() / earlier); !removed) return removed.error();
+  }
+  const auto into_layout = [](std::vector<std::string> from) {
+    // Told to leave a layer uncompressed, skopeo may still say that it is.
+    from.insert(from.end(), {"oci:layout:image", "--dest-compress-level=1"});
+    return from;
+  };
+  Result<void> copied = copy(into_layout(source), input);
+  // umoci cannot read those.
+  if (copied && has_zstd_layer(layout)) {
+    copied = copy({"oci:layout:image", "dir:plain", "--dest-decompress"}, "");
+    if (copied) copied = remove_tree(layout);
+    if (copied) copied = copy(into_layout({"dir:plain"}), "");
+  }
+  const auto image = copied ? read_configuration(layout) : copied.error();
+  if (!image) return image.error();
+  if (const auto unpacked = store_.has(image->id) ? Result<void>{} : unpack(*image); !unpacked) return unpacked.error();
+  return image->id;
+}
+
+Result<void> Intake::unpack(Image image) const {
+  onlooker_.tell("Unpacking");
+  const Path root = folder() / "unpacked/rootfs";
+  if (auto made = make_directories(root.parent_path()); !made) return made;
+  if (const auto ran = run({{"umoci", "raw", "unpack", "--image", "layout:image", "unpacked/rootfs"}}); !ran)
+    return ran.error();
+  const auto passwd = read_inside(root, "/etc/passwd");
+  const auto group = passwd ? read_inside(root, "/etc/group") : passwd;
+  if (!group) return group.error();
+  image.accounts = {*passwd, *group};
+  image.bytes = measure_tree(root).bytes;
+  // What is gone need not be synced.
+  if (auto removed = remove_tree(folder() / "layout"); !removed) return removed;
+  return store_.add(image, root.parent_path());
+}
+
+}  // namespace podkeeper::runtime

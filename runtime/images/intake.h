@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+
+#include "runtime/images/store.h"
+#include "runtime/tool.h"
+
+namespace podkeeper::runtime {
+
+// Fails with ENOPKG, and says what to install, unless all these programs are there.
+Result<void> require_image_tools(const std::vector<std::string>& names);
+
+// Those of ours by which skopeo finds a proxy, certificates, and the logins of `skopeo login` and `docker login`.
+std::vector<std::string> registry_variables();
+
+// Whoever waits for an image.
+struct Onlooker {
+  std::function<void(const std::string& step)> tell = [](const std::string&) {};
+  std::function<bool()> has_given_up = [] { return false; };
+  bool sees_progress = false;  // On standard output.
+};
+
+// Brings images into the store, from wherever skopeo can read them. Its tools run in a draft of its own.
+class Intake {
+ public:
+  static Result<Intake> begin(const ImageStore& store, Onlooker onlooker);
+
+  const Path& folder() const { return draft_.path(); }
+  Result<std::string> run(Tool tool) const;
+  // `source` is the rest of a `skopeo copy`, and `input` its standard input. Returns the image's id.
+  Result<std::string> take(const std::vector<std::string>& source, const std::string& input = "") const;
+
+ private:
+  Intake(ImageStore store, Draft draft, Onlooker onlooker)
+      : store_{std::move(store)}, draft_{std::move(draft)}, onlooker_{std::move(onlooker)} {}
+
+  Result<void> copy(const std::vector<std::string>& source, const std::string& input) const;
+  Result<void> unpack(Image image) const;
+
+  ImageStore store_;
+  Draft draft_;
+  Onlooker onlooker_;
+};
+
+}  // namespace podkeeper::runtime

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtime/images/intake.h"
+#include "runtime/images/pull_request.h"
+
+namespace podkeeper::runtime {
+
+// Asks the registry what the name stands for, and downloads that unless it is here. Blocks.
+Result<Image> pull_image(const ImageStore& store, const PullRequest& request, const Onlooker& onlooker);
+
+}  // namespace podkeeper::runtime

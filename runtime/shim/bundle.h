@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/files.h"
+#include "runtime/sandbox_spec.h"
+
+namespace podkeeper::runtime {
+
+// Lays out an OCI bundle on the spec's scratch folder, in the mount namespace that this process is in: the overlay of
+// its image, and its volumes. The rest is in memory, since its configuration may hold secrets. Returns the lock that
+// keeps the image from being removed.
+Result<UniqueFd> lay_out_bundle(const SandboxSpec& spec);
+
+}  // namespace podkeeper::runtime
