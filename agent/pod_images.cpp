@@ -43,7 +43,6 @@ void use_up_image(Pod& pod, std::size_t index) {
   const runtime::Image& image = fetch.mapped().answer.value().image;
   pod.images.resize(pod.containers.size());
   pod.images[index] = {image.id, image.digest, stop_signal_of(pod, index, image).value_or("")};
-  ++pod.revision;
 }
 
 void pursue_images(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook) {

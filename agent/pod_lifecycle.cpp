@@ -74,12 +74,18 @@ std::string network_fault(const Pod& pod, const Surroundings& around) {
   return network.status && !network.status->has_bridge ? network.status->problem : "";
 }
 
-bool has_its_image(Pod& pod, std::size_t index, const Surroundings& around) {
+bool has_its_image(Pod& pod, std::size_t index, const Surroundings& around, PodOutlook& outlook) {
   if (!pod.spec.containers[index].has_image) return true;
   const ImageFetch& fetch = fetch_for(pod, index, around, pod.fetches);
-  if (!fetch.answer && (fetch.hold || fetch.pulled_since))
+  if (fetch.answer) return true;
+  if (fetch.hold || fetch.pulled_since) {
     pod.containers[index].hold = fetch.hold.value_or(Hold{"ContainerCreating", "Its image is being pulled"});
-  return fetch.answer.has_value();
+  } else {
+    // It is likely to be in the store, so the shim is launched meanwhile.
+    outlook.starting = true;
+    outlook.needs_shim = pod.shim == ShimState::kAbsent;
+  }
+  return false;
 }
 
 void start_container(Pod& pod, std::size_t index, const Surroundings& around, Moment now, Actions& actions,
@@ -93,7 +99,7 @@ void start_container(Pod& pod, std::size_t index, const Surroundings& around, Mo
   }
   if (const std::string fault = network_fault(pod, around); !fault.empty())
     return hold_container(pod, index, network_hold(fault), now);
-  if (!has_its_image(pod, index, around)) return;
+  if (!has_its_image(pod, index, around, outlook)) return;
   auto request = start_request(pod, index, around);
   if (Hold* hold = std::get_if<Hold>(&request)) return hold_container(pod, index, std::move(*hold), now);
   // After a failed mount, the reason stands until a start succeeds.

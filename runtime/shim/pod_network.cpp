@@ -8,7 +8,6 @@
 
 #include <tuple>
 
-#include "base/message_socket.h"
 #include "base/unix_socket.h"
 #include "runtime/network/protocol.h"
 #include "runtime/wire.h"
@@ -44,7 +43,7 @@ Result<void> await_answer(MessageSocket& keeper) {
 }  // namespace
 
 Result<void> PodNetwork::enter(const PodAddress& wanted) {
-  if (is_connected_) return {};
+  if (is_connected_ || keeper_) return {};
   auto connection = connect_unix(wanted.keeper_socket);
   if (!connection) return connection.error();
   if (::unshare(CLONE_NEWNET | CLONE_NEWUTS) != 0) return os_error("create", "a network namespace");
@@ -56,9 +55,15 @@ Result<void> PodNetwork::enter(const PodAddress& wanted) {
   const UniqueFd netlink{::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE)};
   if (!netlink) return os_error("open", "a netlink socket");
 
-  MessageSocket keeper{std::move(*connection)};
-  keeper.send(to_wire(NetworkRequest{.connect = wanted.address}), {space->get(), netlink.get()});
-  auto connected = await_answer(keeper);
+  keeper_.emplace(std::move(*connection))
+      .send(to_wire(NetworkRequest{.connect = wanted.address}), {space->get(), netlink.get()});
+  return {};
+}
+
+Result<void> PodNetwork::await_connection() {
+  if (!keeper_) return {};
+  auto connected = await_answer(*keeper_);
+  keeper_.reset();
   is_connected_ = static_cast<bool>(connected);
   return connected;
 }

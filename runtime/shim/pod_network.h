@@ -1,6 +1,7 @@
 #pragma once
 
-#include "base/files.h"
+#include "base/message_socket.h"
+#include "base/result.h"
 #include "runtime/shim_protocol.h"
 
 namespace podkeeper::runtime {
@@ -9,10 +10,12 @@ namespace podkeeper::runtime {
 // the last of those, so no crash leaves anything behind.
 class PodNetwork {
  public:
-  // Blocks, but only before the pod's first process.
   Result<void> enter(const PodAddress& wanted);
+  // Its device is made meanwhile, by another process. Blocks, but only before the pod's first process.
+  Result<void> await_connection();
 
  private:
+  std::optional<MessageSocket> keeper_;  // Until it has answered.
   bool is_connected_ = false;
 };
 

@@ -177,6 +177,8 @@ void Shim::start(StartRequest request) {
   if (request.sandbox.message) reset_message_file(request.sandbox.message->source);
   auto sandbox = Sandbox::build(request.sandbox);
   if (!sandbox) return report_failure(request.container, sandbox.error());
+  if (const auto connected = network_.await_connection(); !connected)
+    return report_failure(request.container, connected.error(), true);
   // Last of all, since a mount can block for as long as the network is down.
   if (fence_.check()) return agent_.value().send(to_wire(ShimReport{.fenced_starts = {request.container}}));
 

@@ -13,7 +13,7 @@ namespace podkeeper::testing {
 ImageLayout::ImageLayout() { shell("umoci init --layout " + (folder_ / "layout").native()); }
 
 void ImageLayout::build(const std::string& tag, const std::string& settings, const std::string& script) const {
-  shell(fmt::format(R"(cd {0}; rm -rf root; mkdir -p root/bin root/etc; mkdir -m 1777 root/tmp
+  shell(fmt::format(R"(cd {0}; rm -rf root; mkdir -p root/{{bin,dev,etc,proc,sys}}; mkdir -m 1777 root/tmp
     cp {1}/servers/bin/busybox {1}/bin/puppet root/bin
     for name in $(root/bin/busybox --list); do test -e root/bin/$name || ln -s busybox root/bin/$name; done
     printf '%s\n' root:x:0:0::/root:/bin/sh app:x:1000:1001::/home/app:/bin/sh >root/etc/passwd
