@@ -5,8 +5,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "runtime/spawn.h"
 
@@ -66,10 +64,11 @@ Result<std::string> run_tool(const Tool& tool) {
   return Error{tool.argv.front() + " failed with code " + std::to_string(*code) + ": " + std::string{complaint}};
 }
 
-bool has_tool(const std::string& name) {
-  return std::ranges::any_of(split(kSystemPath, ':'), [&](std::string_view folder) {
-    return ::access((Path{folder} / name).c_str(), X_OK) == 0;
-  });
+Path find_tool(const std::string& name) {
+  for (const std::string_view folder : split(kSystemPath, ':')) {
+    if (Path path = Path{folder} / name; ::access(path.c_str(), X_OK) == 0) return path;
+  }
+  return {};
 }
 
 }  // namespace podkeeper::runtime

@@ -29,7 +29,8 @@ struct Tool {
 
 // Blocks until it ends, and returns its output. If there is no such program, the error has the code ENOENT.
 Result<std::string> run_tool(const Tool& tool);
-bool has_tool(const std::string& name);
+// Empty if there is none.
+Path find_tool(const std::string& name);
 
 // For a child that spawn() has started. Returns its exit code.
 Result<int> await_exit(pid_t child, const Supervisor& supervise);

@@ -12,6 +12,7 @@
 #include "runtime/cgroup_root.h"
 #include "runtime/shim/covers.h"
 #include "runtime/shim/mount_tree.h"
+#include "runtime/tool.h"
 
 namespace podkeeper::runtime {
 namespace {
@@ -71,6 +72,17 @@ Result<void> mount_volumes(const SandboxSpec& spec, const Path& top) {
   return {};
 }
 
+// So that no container can overwrite it through /proc, crun begins by executing a read-only copy of itself, unless it
+// is one. That is a fifth of its time.
+Result<void> mount_crun(const Path& place) {
+  const Path program = find_tool("crun");
+  if (program.empty()) return Error{"crun is missing"};
+  const auto tree = MountTree::take({.source = program, .target = place, .read_only = true});
+  Result<void> done = tree ? make_mount_point(place, false) : tree.error();
+  if (done) done = tree->attach(nullptr);
+  return done ? tree->seal() : done;
+}
+
 // crun refuses to run where it sees the hybrid layout, though it is told to leave cgroups alone.
 Result<void> show_only_cgroup2() {
   constexpr const char* kUsualPlace = "/sys/fs/cgroup";
@@ -96,6 +108,7 @@ Result<UniqueFd> lay_out_bundle(const SandboxSpec& spec) {
     return os_error("mount a tmpfs on", bundle);
   if (done) done = mount_volumes(spec, bundle / kBundleVolumes);
   if (done) done = mount_root(image, bundle / kBundleRoot);
+  if (done) done = mount_crun(bundle / kBundleCrun);
   if (done) done = show_only_cgroup2();
   if (!done) return done.error();
   return lock;

@@ -5,6 +5,8 @@
 
 namespace podkeeper::runtime {
 
+inline constexpr const char* kBundleCrun = "crun";
+
 // Lays out an OCI bundle on the spec's scratch folder, in the mount namespace that this process is in: the overlay of
 // its image, and its volumes. The rest is in memory, since its configuration may hold secrets. Returns the lock that
 // keeps the image from being removed.

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "runtime/shim/bundle.h"
 #include "runtime/shim/device_filter.h"
 #include "runtime/tool.h"
 
@@ -68,7 +69,7 @@ std::string Crun::take(const char* name) const {
 }
 
 SpawnOptions Crun::command(const SpawnOptions& options, const std::vector<std::string>& words) const {
-  SpawnOptions crun{.argv = {"crun", "--root", bundle_ / "state", "--cgroup-manager", "disabled"},
+  SpawnOptions crun{.argv = {bundle_ / kBundleCrun, "--root", bundle_ / "state", "--cgroup-manager", "disabled"},
                     .environment = {std::string{"PATH="} + kSystemPath},
                     .working_dir = bundle_,
                     .descriptors = options.descriptors,
