@@ -49,7 +49,9 @@ std::vector<std::string> collect_images(const StateDir& state, const Shortage& s
   std::vector<std::string> removed;
   for (const runtime::StoredImage& image : store.list().value_or({})) {
     if (read_levels(state).at(static_cast<std::size_t>(shortage.supply)).available >= shortage.floor) break;
-    if (in_use.contains(image.id) || wall_now() - image.last_used < minimum_age || !store.remove(image.id)) continue;
+    const auto is_used = [&](const std::string& name) { return in_use.contains(name); };
+    if (is_used(image.id) || std::ranges::any_of(image.names, is_used)) continue;
+    if (wall_now() - image.last_used < minimum_age || !store.remove(image.id)) continue;
     removed.emplace_back(image.names.empty() ? image.id : runtime::familiar_name(image.names.front()));
   }
   return removed;

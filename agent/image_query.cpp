@@ -43,7 +43,7 @@ Result<json::value> registries_in(const manifests::ObjectKey& secret, const Conf
 
 void add_logins(JsonView registries, const ImageReference& image, std::multimap<std::string, std::string>& by_scope) {
   for (const auto& [key, entry] : registries.entries()) {
-    if (!covers(scope_of(key), image)) continue;
+    if (!covers(scope_of(key), image) || (entry["auth"].text().empty() && !entry["username"])) continue;
     by_scope.emplace(scope_of(key), entry["auth"].text().empty()
                                         ? entry["username"].string() + ":" + entry["password"].string()
                                         : decode_base64(entry["auth"].text()));
@@ -64,9 +64,11 @@ PullPolicy policy_of(JsonView container) {
 
 }  // namespace
 
-ImageQuery ImageQuery::of(JsonView pod, JsonView container, const ConfigStore& config, const Settings& settings) {
+ImageQuery ImageQuery::of(JsonView pod, JsonView container, const ConfigStore& config, const NodeFacts& node) {
   const ImageReference image = *ImageReference::parse(container["image"].text());
-  ImageQuery query{.pull = {.name = image.text(), .is_insecure = settings.insecure_registries.contains(image.registry)},
+  ImageQuery query{.pull = {.name = image.text(),
+                            .is_insecure = node.settings.insecure_registries.contains(image.registry),
+                            .bytes_to_spare = node.settings.eviction.hard_floor(Supply::kDisk, node.capacity.disk)},
                    .policy = policy_of(container),
                    .wants_seccomp = agent::wants_seccomp(pod, container)};
   std::multimap<std::string, std::string> by_scope;

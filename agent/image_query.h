@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/config_store.h"
-#include "agent/settings.h"
+#include "agent/node_facts.h"
 #include "runtime/images/image.h"
 #include "runtime/images/pull_request.h"
 
@@ -19,7 +19,7 @@ struct ImageQuery {
   bool operator==(const ImageQuery&) const = default;
 
   // The container's image has a valid name.
-  static ImageQuery of(JsonView pod, JsonView container, const ConfigStore& config, const Settings& settings);
+  static ImageQuery of(JsonView pod, JsonView container, const ConfigStore& config, const NodeFacts& node);
 };
 
 struct ImageAnswer {

@@ -70,7 +70,7 @@ class Node {
   void image_fetched(const std::string& uid, const ImageWish& wish, Result<ImageAnswer> answer, Moment now);
   // Ends every back-off, since an image may have come another way.
   void retry_images();
-  // By their ids.
+  // By their ids and their names, since a pod that waits has only a name.
   std::set<std::string> images_in_use() const;
 
   void observe_levels(const Levels& levels, Instant now);
@@ -121,7 +121,7 @@ class Node {
   void forget(std::string uid);
 
   // node_images.cpp
-  std::optional<Hold> find_lasting_hold(const Declaration& edit, Pod& running) const;
+  std::optional<Hold> find_lasting_hold(const Declaration& edit, Pod& running, Instant now) const;
 
   // node_assignments.cpp
   void take_assigned_pod(JsonView document, Moment now);

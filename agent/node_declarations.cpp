@@ -37,7 +37,8 @@ void Node::reconcile(Moment now) {
     if (!declaration || declaration->object.document != pod.manifest.document) {
       // A pod is not given up for a version that could not start, whether through a slip or for want of an object.
       const bool in_service = pod.containers.front().current && !pod.completed_for_good();
-      if (const auto hold = declaration && in_service ? find_lasting_hold(*declaration, pod) : std::nullopt) {
+      if (const auto hold =
+              declaration && in_service ? find_lasting_hold(*declaration, pod, now.monotonic) : std::nullopt) {
         const std::string message = "This version stays, since the edited one cannot start: " + hold->message;
         if (!hold->message.empty()) pod.note({now.wall, true, "NotReplaced", message});
         unstartable_[key] = declaration;

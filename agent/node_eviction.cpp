@@ -80,6 +80,7 @@ void Node::evict(Pod& pod, const Eviction& eviction, Moment now) {
   Pod& successor = create({pod.manifest, pod.file}, now);
   successor.eviction = eviction;
   successor.predecessors = {pod.uid};
+  for (const auto& [container, fetch] : pod.edit_fetches) successor.edit_fetches[container] = {fetch.query};
 }
 
 }  // namespace podkeeper::agent

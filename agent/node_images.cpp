@@ -2,6 +2,7 @@
 #include "agent/node.h"
 #include "agent/pod_images.h"
 #include "agent/shim_requests.h"
+#include "runtime/images/reference.h"
 
 namespace podkeeper::agent {
 
@@ -37,20 +38,22 @@ void Node::retry_images() {
 }
 
 std::set<std::string> Node::images_in_use() const {
-  std::set<std::string> ids;
+  std::set<std::string> used;
   for (const auto& [uid, pod] : pods_) {
     if (pod.gone || pod.completed_for_good()) continue;
-    for (const ImageUse& use : pod.images) ids.insert(use.id);
-    for (const ImageFetches* fetches : {&pod.fetches, &pod.edit_fetches}) {
-      for (const auto& [container, fetch] : *fetches) ids.insert(fetch.answer ? fetch.answer->image.id : "");
+    for (const ImageUse& use : pod.images) used.insert(use.id);
+    for (const auto& [container, fetch] : pod.edit_fetches) used.insert(fetch.query.pull.name);
+    for (const ContainerSpec& container : pod.spec.containers) {
+      if (const auto name = runtime::ImageReference::parse(container.image); name && container.has_image)
+        used.insert(name->text());
     }
   }
-  return ids;
+  return used;
 }
 
 // What would keep the edit from starting even on an empty node. A pull that fails thus costs no running pod its life,
 // and one that succeeds costs no time without one. While one is merely under way, the hold has no message.
-std::optional<Hold> Node::find_lasting_hold(const Declaration& edit, Pod& running) const {
+std::optional<Hold> Node::find_lasting_hold(const Declaration& edit, Pod& running, Instant now) const {
   Pod trial{.manifest = edit.object, .file = edit.file};
   trial.derive_spec(facts_.settings.host_images);
   trial.priority = classes_.priority_of(trial.spec);
@@ -67,7 +70,10 @@ std::optional<Hold> Node::find_lasting_hold(const Declaration& edit, Pod& runnin
   }
   for (std::size_t index = 0; index < trial.containers.size(); ++index) {
     const auto request = start_request(trial, index, around);
-    if (const Hold* hold = std::get_if<Hold>(&request)) return *hold;
+    if (const Hold* hold = std::get_if<Hold>(&request)) {
+      doubt_image(running.edit_fetches, trial.spec.containers[index].name, now);
+      return *hold;
+    }
   }
   return std::nullopt;
 }

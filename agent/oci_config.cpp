@@ -59,8 +59,10 @@ void add_name_files(const runtime::SandboxSpec& sandbox, const NodeFacts& node, 
        {std::pair{"/etc/hosts", !node.name_files.hosts.empty()}, std::pair{"/etc/hostname", false},
         std::pair{"/etc/resolv.conf", !node.name_files.resolv_conf.empty()}}) {
     const std::string path = target;
-    if (std::ranges::any_of(sandbox.mounts, [&](const runtime::Mount& mount) { return is_within(path, mount); }))
-      continue;
+    const auto is_in_the_way = [&](const runtime::Mount& mount) {
+      return mount.target == path || (mount.read_only && is_within(path, mount));
+    };
+    if (std::ranges::any_of(sandbox.mounts, is_in_the_way)) continue;
     const auto cover = std::ranges::find(sandbox.covers, path, &runtime::Cover::target);
     if (cover != sandbox.covers.end()) {
       list.add("bind", cover->source, path, sandbox.read_only_root ? "bind ro" : "bind");
@@ -94,8 +96,8 @@ json::array mounts_of(const runtime::SandboxSpec& sandbox, const NodeFacts& node
   list.add("mqueue", "mqueue", "/dev/mqueue", inert);
   list.add("sysfs", "sysfs", "/sys", is_privileged ? inert : inert + " ro");
   list.add("cgroup", "cgroup", "/sys/fs/cgroup", is_privileged ? inert : inert + " ro");
-  add_name_files(sandbox, node, list);
   add_volumes(sandbox, list);
+  add_name_files(sandbox, node, list);
   return list.take();
 }
 

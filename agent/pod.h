@@ -106,6 +106,7 @@ struct ImageFetch {
   bool is_under_way = false;
   std::optional<Instant> pulled_since;
   std::optional<ImageAnswer> answer;
+  bool is_doubted = false;   // A start has failed with it, so it is asked for again.
   std::optional<Hold> hold;  // The last failure.
   int failures = 0;
   Instant retry_at;

@@ -148,6 +148,8 @@ void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Mome
   const std::size_t index = spec - pod.spec.containers.begin();
   ContainerState& container = pod.containers[index];
   if (run.run >= container.next_run()) {
+    // The next start asks again, as its imagePullPolicy says.
+    pod.fetches.erase(run.container);
     container = {
         .current = RunStatus{.run = run.run}, .previous = container.current, .quick_exits = container.quick_exits};
   }

@@ -11,6 +11,8 @@ namespace {
 constexpr Duration kFirstBackOff = 10s;
 constexpr Duration kLongestBackOff = 300s;
 
+Duration back_off(int failures) { return std::min(kFirstBackOff * (1 << std::min(failures - 1, 8)), kLongestBackOff); }
+
 std::string shown(const ImageFetch& fetch) {
   return fmt::format("\"{}\"", runtime::familiar_name(fetch.query.pull.name));
 }
@@ -31,30 +33,40 @@ Hold explain_failure(const ImageFetch& fetch, const Error& error) {
 
 ImageFetch& fetch_for(const Pod& pod, std::size_t index, const Surroundings& around, ImageFetches& fetches) {
   const JsonView document = pod.manifest.document;
-  ImageQuery query = ImageQuery::of(document, containers_of(document).at(index), around.config, around.node.settings);
+  ImageQuery query = ImageQuery::of(document, containers_of(document).at(index), around.config, around.node);
   ImageFetch& fetch = fetches[pod.spec.containers[index].name];
   if (fetch.query != query) fetch = {.query = std::move(query)};
   return fetch;
 }
 
-void use_up_image(Pod& pod, std::size_t index) {
-  const auto fetch = pod.fetches.extract(pod.spec.containers[index].name);
-  if (!fetch) return;
-  const runtime::Image& image = fetch.mapped().answer.value().image;
+void note_image_used(Pod& pod, std::size_t index) {
+  const auto fetch = pod.fetches.find(pod.spec.containers[index].name);
+  if (fetch == pod.fetches.end()) return;
+  const runtime::Image& image = fetch->second.answer.value().image;
   pod.images.resize(pod.containers.size());
   pod.images[index] = {image.id, image.digest, stop_signal_of(pod, index, image).value_or("")};
+}
+
+void doubt_image(ImageFetches& fetches, const std::string& container, Instant now) {
+  const auto fetch = fetches.find(container);
+  if (fetch != fetches.end() && fetch->second.answer && !std::exchange(fetch->second.is_doubted, true))
+    fetch->second.retry_at = now + back_off(++fetch->second.failures);
 }
 
 void pursue_images(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook) {
   for (const bool is_for_edit : {false, true}) {
     ImageFetches& fetches = is_for_edit ? pod.edit_fetches : pod.fetches;
     if (fetches.empty()) continue;
-    if (pod.retired || pod.stop || (pod.finished() && !is_for_edit)) fetches.clear();
+    if (pod.retired || (!is_for_edit && (pod.stop || pod.finished()))) fetches.clear();
     for (auto& [container, fetch] : fetches) {
-      if (fetch.answer || fetch.is_under_way) continue;
-      fetch.is_under_way = fetch.retry_at <= now;
-      if (fetch.is_under_way) actions.push_back({pod.uid, FetchImage{{container, fetch.query, is_for_edit}}});
-      if (!fetch.is_under_way) keep_earliest(outlook.wake, fetch.retry_at);
+      if (pod.stops_for(StopCause::kShutdown)) fetch = {fetch.query};
+      if (pod.stops_for(StopCause::kShutdown) || (fetch.answer && !fetch.is_doubted) || fetch.is_under_way) continue;
+      if (fetch.retry_at > now) {
+        keep_earliest(outlook.wake, fetch.retry_at);
+        continue;
+      }
+      fetch = {.query = fetch.query, .is_under_way = true, .hold = fetch.hold, .failures = fetch.failures};
+      actions.push_back({pod.uid, FetchImage{{container, fetch.query, is_for_edit}}});
     }
   }
 }
@@ -78,7 +90,7 @@ void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Mome
   }
   // Only a registry need be spared.
   fetch.failures = began ? fetch.failures + 1 : 1;
-  const Duration delay = std::min(kFirstBackOff * (1 << std::min(fetch.failures - 1, 8)), kLongestBackOff);
+  const Duration delay = back_off(fetch.failures);
   fetch.retry_at = now.monotonic + delay;
   const Hold hold = explain_failure(fetch, answer.error());
   if (std::exchange(fetch.hold, hold) != hold || began) pod.note({now.wall, true, "Failed", hold.message});

@@ -10,8 +10,10 @@ std::optional<Hold> find_image_hold(const ContainerSpec& container, const NodeFa
 
 // For the next start of a container that has an image. It begins afresh if that now asks for something else.
 ImageFetch& fetch_for(const Pod& pod, std::size_t index, const Surroundings& around, ImageFetches& fetches);
-// The next start asks again, as its imagePullPolicy says. What it has used is stored with the report of the run.
-void use_up_image(Pod& pod, std::size_t index);
+// For a start. It is stored with the report of the run, which also ends the fetch.
+void note_image_used(Pod& pod, std::size_t index);
+// The container cannot start, which another image by the same name might mend.
+void doubt_image(ImageFetches& fetches, const std::string& container, Instant now);
 // Asks for those that are due, and gives up those that are no longer needed.
 void pursue_images(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook);
 

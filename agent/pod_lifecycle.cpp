@@ -110,7 +110,7 @@ void start_container(Pod& pod, std::size_t index, const Surroundings& around, Mo
   if (pod.shim != ShimState::kPresent || pod.saved_revision < std::max<std::int64_t>(pod.address_revision, 1)) return;
   if (around.network.is_pending()) return;
   container.start_requested = pod.has_unsynced_writes = true;
-  use_up_image(pod, index);
+  note_image_used(pod, index);
   actions.push_back({pod.uid, StartContainer{index, std::get<runtime::StartRequest>(std::move(request))}});
 }
 
@@ -166,6 +166,7 @@ bool is_done_with_shim(const Pod& pod) {
 }  // namespace
 
 void hold_container(Pod& pod, std::size_t index, Hold hold, Moment now) {
+  doubt_image(pod.fetches, pod.spec.containers[index].name, now.monotonic);
   if (pod.containers[index].hold == hold) return;
   pod.note({now.wall, true, hold.event_reason,
             fmt::format("Container {} cannot start: {}", pod.spec.containers[index].name, hold.message)});

@@ -87,8 +87,11 @@ void add_shared_memory(const Pod& pod, const StateDir& state, runtime::StartRequ
   const std::string source = request.has_own_ipc ? state.shared_memory(pod.uid).native() : path;
   request.sandbox.mounts.push_back({.source = source, .target = path});
   if (!request.has_own_ipc) return;
-  request.storage.volumes.push_back(
-      {.name = path, .kind = runtime::VolumeKind::kMemory, .path = source, .memory_bytes = kSharedMemoryBytes});
+  request.storage.volumes.push_back({.name = path,
+                                     .kind = runtime::VolumeKind::kMemory,
+                                     .path = source,
+                                     .memory_bytes = kSharedMemoryBytes,
+                                     .is_sticky = true});
 }
 
 // Turns the request for a program of the host into that for one of the image.

@@ -129,6 +129,7 @@ class RemoteExec {
       };
       const winsize size{side("Height"), side("Width"), 0, 0};
       ::ioctl(outputs_[0].fd.get(), TIOCSWINSZ, &size);
+      if (call_) call_->note_resize();
     } else if (input_ && channel == ExecChannel::kInput) {
       input_->send(data);
       link_.pause_reading(input_->unsent_bytes() > api::kComfortableBacklog);

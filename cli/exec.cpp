@@ -154,7 +154,10 @@ Outcome run_in(const Path& shim_socket, const runtime::ExecRequest& request, boo
   loop.post([&] { with_input ? relay_input(std::move(streams->input)) : streams->input.reset(); });
   OutputRelay output{loop, std::move(streams->output), STDOUT_FILENO};
   OutputRelay errors{loop, std::move(streams->errors), STDERR_FILENO};
-  const int interruption = attend(loop, request.terminal && with_input, [&] { copy_window_size(terminal); });
+  const int interruption = attend(loop, request.terminal && with_input, [&] {
+    copy_window_size(terminal);
+    (*call)->note_resize();
+  });
   output.drain();
   errors.drain();
   return conclude(result, request.container, interruption);

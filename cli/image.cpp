@@ -69,7 +69,7 @@ Result<void> remove_one(const ImageStore& store, const std::string& word) {
   const std::string name = reference ? reference->text() : "";
   auto found =
       std::ranges::find_if(*images, [&](const auto& image) { return std::ranges::count(image.names, name) > 0; });
-  if (found != images->end() && is_tag(name) && std::ranges::count_if(found->names, is_tag) > 1)
+  if (found != images->end() && std::ranges::count_if(found->names, is_tag) > (is_tag(name) ? 1 : 0))
     return store.drop_name(name);
   const std::string digits = word.starts_with("sha256:") ? word.substr(word.find(':') + 1) : word;
   if (found == images->end() && digits.size() >= kShortId)

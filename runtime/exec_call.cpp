@@ -22,4 +22,8 @@ Result<std::unique_ptr<ExecCall>> ExecCall::start(EventLoop& loop, const Path& s
   return call;
 }
 
+void ExecCall::note_resize() {
+  if (channel_) channel_->send(to_wire(ShimRequest{.resized = true}));
+}
+
 }  // namespace podkeeper::runtime

@@ -16,6 +16,7 @@ class ExecCall {
   // `streams` are none or three. `done` may destroy the call.
   static Result<std::unique_ptr<ExecCall>> start(EventLoop& loop, const Path& shim_socket, const ExecRequest& request,
                                                  const std::vector<int>& streams, const Done& done);
+  void note_resize();
 
  private:
   std::optional<Channel> channel_;

@@ -32,6 +32,7 @@ struct Volume {
   unsigned host_file_type = 0;  // S_IFDIR and so on; 0 for any.
   bool create_on_host = false;
   std::int64_t memory_bytes = 0;
+  bool is_sticky = false;
   std::optional<unsigned> group;  // Owns its files, and may use them. The host's are left as they are.
   std::vector<VolumeFile> files;
 
@@ -42,6 +43,7 @@ struct Volume {
     visit("hostFileType", self.host_file_type);
     visit("createOnHost", self.create_on_host);
     visit("memoryBytes", self.memory_bytes);
+    visit("isSticky", self.is_sticky);
     visit("group", self.group);
     visit("files", self.files);
   }

@@ -205,7 +205,8 @@ struct ShimRequest {
   std::optional<LeaseRequest> renew;
   std::optional<CoversRequest> cover;
   std::optional<DrainRequest> drain;
-  bool exit = false;  // Acknowledges every exit code.
+  bool resized = false;  // After `exec`: its terminal has another size.
+  bool exit = false;     // Acknowledges every exit code.
 
   static void fields(auto& self, auto visit) {
     visit("attach", self.attach);
@@ -216,6 +217,7 @@ struct ShimRequest {
     visit("renew", self.renew);
     visit("cover", self.cover);
     visit("drain", self.drain);
+    visit("resized", self.resized);
     visit("exit", self.exit);
   }
 };

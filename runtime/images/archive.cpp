@@ -17,6 +17,7 @@ constexpr const char* kArchive = "archive";
 struct Entry {
   std::string source;  // For skopeo.
   std::vector<std::string> names;
+  json::value descriptor;  // In an OCI archive's index.
 };
 
 // The tools read it more than once, so what comes through a pipe is kept.
@@ -52,43 +53,68 @@ Result<void> gunzip(const Intake& intake) {
   return ran ? Result<void>{} : ran.error();
 }
 
-json::value read_member(const Intake& intake, const std::string& name) {
-  for (const std::string& spelling : {name, "./" + name}) {
-    if (const auto text = intake.run({{"tar", "--extract", "--to-stdout", "--occurrence", "-f", kArchive, spelling}}))
-      return parse_json(*text).value_or({});
-  }
-  return {};
+Result<json::value> read_member(const Intake& intake, const std::string& name) {
+  const auto extract = [&](const std::string& spelling) {
+    return intake.run({{"tar", "--extract", "--to-stdout", "--occurrence", "-f", kArchive, spelling}});
+  };
+  auto text = extract(name);
+  if (!text) text = extract("./" + name);
+  return text ? parse_json(*text) : text.error();
 }
 
-std::vector<Entry> entries_of(const Intake& intake) {
+Result<std::vector<Entry>> entries_of(const Intake& intake) {
   std::vector<Entry> entries;
-  const json::value saved = read_member(intake, "manifest.json");
+  const json::value saved = read_member(intake, "manifest.json").value_or({});
   for (const JsonView image : JsonView{saved}.items())
     entries.push_back({"docker-archive:archive:@" + std::to_string(entries.size()), image["RepoTags"].strings()});
   if (!entries.empty()) return entries;
 
-  const json::value index = read_member(intake, "index.json");
-  const auto images = JsonView{index}["manifests"].items();
+  const auto index = read_member(intake, "index.json");
+  const auto images = index ? JsonView{*index}["manifests"].items() : std::vector<JsonView>{};
+  if (images.empty()) {
+    return Error{"it is not a whole archive of `docker save`, nor an OCI one" +
+                 (index ? "" : " (" + index.error().message + ")")};
+  }
   for (const JsonView image : images) {
     const std::string label = image["annotations"]["org.opencontainers.image.ref.name"].string();
     std::string name = image["annotations"]["io.containerd.image.name"].string();
     // Otherwise it is a tag alone.
     if (name.empty() && label.find_first_of(":/") != std::string::npos) name = label;
-    entries.push_back({"oci-archive:archive" + (images.size() > 1 ? ":" + label : ""), {}});
+    entries.push_back({"oci:source", {}, image.value()});
     if (!name.empty()) entries.back().names = {name};
   }
   return entries;
 }
 
+// skopeo chooses among an archive's images by a label that several may have, so it is shown one at a time.
+Result<void> single_out(const Entry& entry, const Intake& intake) {
+  const Path source = intake.folder() / "source";
+  if (!path_exists(source)) {
+    const auto made = make_directories(source);
+    const auto ran = made ? intake.run({{"tar", "--extract", "--no-same-owner", "--no-same-permissions", "-C", "source",
+                                         "-f", kArchive}})
+                          : made.error();
+    if (!ran) return ran.error();
+  }
+  if (auto removed = remove_tree(source / "index.json"); !removed) return removed;
+  const auto index = open_file(source / "index.json", O_WRONLY | O_CREAT | O_EXCL);
+  if (!index) return index.error();
+  return write_all(index->get(), source,
+                   to_text({{"schemaVersion", 2}, {"manifests", json::array(1, entry.descriptor)}}));
+}
+
 Result<void> settle_names(std::vector<Entry>& entries, const std::string& given) {
-  if (entries.empty()) return Error{"it is not a whole archive of `docker save`, nor an OCI one"};
   if (!given.empty() && entries.size() > 1) return Error{"it has " + counted(entries.size(), "image") + " for --name"};
   for (Entry& entry : entries) {
     if (!given.empty()) entry.names = {given};
-    if (entry.names.empty()) return Error{"it has no name for its image; give one with --name"};
+    if (entry.names.empty()) {
+      return Error{entries.size() == 1 ? "it has no name for its image; give one with --name"
+                                       : "one of its images has no name; tag that, or save it alone and use --name"};
+    }
     for (std::string& name : entry.names) {
       const auto reference = ImageReference::parse(name);
       if (!reference) return reference.error();
+      if (reference->is_pinned() && !given.empty()) return Error{"--name takes a tag, and no digest"};
       name = reference->text();
     }
   }
@@ -103,10 +129,12 @@ Result<void> import_images(const ImageStore& store, const Path& file, const std:
   if (!intake) return intake.error();
   if (auto provided = provide(file, intake->folder() / kArchive, onlooker); !provided) return provided;
   if (auto plain = gunzip(*intake); !plain) return plain;
-  std::vector<Entry> entries = entries_of(*intake);
+  auto entries = entries_of(*intake);
   if (onlooker.has_given_up()) return Error{"it was interrupted", ECANCELED};
-  if (auto settled = settle_names(entries, name); !settled) return settled;
-  for (const Entry& entry : entries) {
+  if (!entries) return entries.error();
+  if (auto settled = settle_names(*entries, name); !settled) return settled;
+  for (const Entry& entry : *entries) {
+    if (auto shown = entry.descriptor.is_null() ? Result<void>{} : single_out(entry, *intake); !shown) return shown;
     const auto id = intake->take({entry.source});
     if (!id) return id.error();
     if (auto named = store.give_names(*id, entry.names); !named) return named;

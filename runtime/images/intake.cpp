@@ -21,17 +21,27 @@ constexpr std::size_t kLargestDocument = 4U << 20U;
 constexpr std::size_t kLargestAccounts = 1U << 20U;
 constexpr std::size_t kLongestComplaint = 1024;
 
-// The tools have their fatal error last: skopeo as `time=… level=fatal msg="…"`, and umoci after a cross.
+// tar has its fatal error first; skopeo last, as `time=… level=fatal msg="…"`; and umoci last, after a cross.
 std::string complaint_in(std::string_view errors) {
   constexpr std::string_view kMessage = "level=fatal msg=";
   const std::size_t start = errors.rfind(kMessage);
-  std::string text{trim(split(trim(errors), '\n').back())};
+  const auto lines = split(trim(errors), '\n');
+  std::string text{trim(errors.starts_with("tar") ? lines.front() : lines.back())};
   if (start != std::string::npos) {
     const auto parsed = parse_json(trim(errors.substr(start + kMessage.size())));
     if (parsed) text = join(words(JsonView{*parsed}.text()), " ");
   }
+  // skopeo says so of any failure to reach an image.
+  if (const auto end = text.find("\": "); text.starts_with("Error parsing image name") && end != std::string::npos)
+    text.erase(0, end + 3);
   if (constexpr std::string_view kCross = "⨯ "; text.starts_with(kCross)) text.erase(0, kCross.size());
   return repair_utf8(text.substr(0, kLongestComplaint));
+}
+
+std::int64_t free_bytes(const Path& path) {
+  std::error_code unknown;
+  return static_cast<std::int64_t>(
+      std::min<std::uintmax_t>(std::filesystem::space(path, unknown).available, INT64_MAX));
 }
 
 Result<json::value> read_document(const Path& path) {
@@ -114,12 +124,21 @@ Result<void> require_image_tools(const std::vector<std::string>& names) {
                ENOPKG};
 }
 
-Result<Intake> Intake::begin(const ImageStore& store, Onlooker onlooker) {
+Result<Intake> Intake::begin(const ImageStore& store, Onlooker onlooker, std::int64_t bytes_to_spare) {
   if (const auto present = require_image_tools({"skopeo", "umoci"}); !present) return present.error();
   if (::geteuid() != 0) return Error{"only root can unpack an image"};
   auto draft = store.begin_draft();
   if (!draft) return draft.error();
-  return Intake{store, std::move(*draft), std::move(onlooker)};
+  Intake intake{store, std::move(*draft), std::move(onlooker)};
+  const std::int64_t room = free_bytes(intake.folder());
+  intake.bytes_to_spare_ = room > bytes_to_spare ? bytes_to_spare : room / 2;
+  return intake;
+}
+
+Result<void> Intake::check_room() const {
+  if (free_bytes(folder()) >= bytes_to_spare_) return {};
+  return Error{"it would leave less than " + format_bytes(bytes_to_spare_) +
+               " of the disk free; make room, or lower the setting evictionHard"};
 }
 
 Result<std::string> Intake::run(Tool tool) const {
@@ -130,7 +149,8 @@ Result<std::string> Intake::run(Tool tool) const {
   tool.complaint_in = complaint_in;
   tool.supervise = [this, own = std::move(tool.supervise)]() -> Result<void> {
     if (onlooker_.has_given_up()) return Error{"it was interrupted", ECANCELED};
-    return own ? own() : Result<void>{};
+    const auto room = check_room();
+    return own && room ? own() : room;
   };
   return run_tool(tool);
 }
@@ -185,6 +205,7 @@ Result<void> Intake::unpack(Image image) const {
   image.bytes = measure_tree(root).bytes;
   // What is gone need not be synced.
   if (auto removed = remove_tree(folder() / "layout"); !removed) return removed;
+  if (auto room = check_room(); !room) return room;
   return store_.add(image, root.parent_path());
 }
 

@@ -23,7 +23,8 @@ struct Onlooker {
 // Brings images into the store, from wherever skopeo can read them. Its tools run in a draft of its own.
 class Intake {
  public:
-  static Result<Intake> begin(const ImageStore& store, Onlooker onlooker);
+  // It leaves so much of the disk free or, if there is less already, half of that.
+  static Result<Intake> begin(const ImageStore& store, Onlooker onlooker, std::int64_t bytes_to_spare = 0);
 
   const Path& folder() const { return draft_.path(); }
   Result<std::string> run(Tool tool) const;
@@ -34,12 +35,14 @@ class Intake {
   Intake(ImageStore store, Draft draft, Onlooker onlooker)
       : store_{std::move(store)}, draft_{std::move(draft)}, onlooker_{std::move(onlooker)} {}
 
+  Result<void> check_room() const;
   Result<void> copy(const std::vector<std::string>& source, const std::string& input) const;
   Result<void> unpack(Image image) const;
 
   ImageStore store_;
   Draft draft_;
   Onlooker onlooker_;
+  std::int64_t bytes_to_spare_ = 0;
 };
 
 }  // namespace podkeeper::runtime

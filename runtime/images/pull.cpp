@@ -70,7 +70,7 @@ Error with_advice(Error error, const ImageReference& reference) {
 
 Result<Image> pull_image(const ImageStore& store, const PullRequest& request, const Onlooker& onlooker) {
   const auto reference = ImageReference::parse(request.name);
-  const auto intake = reference ? Intake::begin(store, onlooker) : reference.error();
+  const auto intake = reference ? Intake::begin(store, onlooker, request.bytes_to_spare) : reference.error();
   if (!intake) return intake.error();
   std::optional<Error> first_failure;
   for (const std::string& login : request.logins.empty() ? std::vector<std::string>(1) : request.logins) {

@@ -40,6 +40,8 @@ Result<Image> ImageStore::read_image(const std::string& id) const {
 Result<ImageStore::Names> ImageStore::read_names() const {
   Names names;
   const auto record = read_state_file(names_file());
+  if (!record && record.error().code == 0)
+    return Error{record.error().message + "; remove that file, and pull or import the images again"};
   if (!record) return record.error().code == ENOENT ? Result<Names>{names} : record.error();
   for (const auto& [name, id] : JsonView{*record}["names"].entries()) {
     if (is_id(id.string()) && has(id.string())) names.emplace(name, id.text());

@@ -12,6 +12,7 @@ namespace {
 
 // Each report makes the agent write to the disk that has just proved full.
 constexpr Duration kDropReportInterval = 10s;
+constexpr Duration kResizeRetryDelay = 120ms;
 // The kubelet's limits for a termination message.
 constexpr std::size_t kMessageBytes = 4096;
 constexpr std::size_t kLogMessageBytes = 2048;
@@ -79,7 +80,14 @@ Result<pid_t> ContainerRun::start_main_process() {
   SpawnOptions options = inside_;
   options.argv = request_.argv;
   options.descriptors = {-1, out->get(), err->get()};
-  return crun_ ? crun_->run(options) : spawn(options);
+  if (!crun_) return spawn(options);
+  // The shim waits for crun, which a small share of a processor would hold up for seconds.
+  std::vector<CgroupSetting> quota = request_.cgroup_settings;
+  std::erase_if(quota, [](const CgroupSetting& setting) { return setting.file != "cpu.max"; });
+  if (!quota.empty()) std::ignore = processes_.limit({{"cpu.max", "max"}});
+  auto pid = crun_->run(options);
+  const auto limited = processes_.limit(quota);
+  return limited ? pid : limited.error();
 }
 
 Result<void> ContainerRun::take_host_account() {
@@ -166,7 +174,11 @@ std::optional<Instant> ContainerRun::advance() {
     }
     clear_descendants();
   }
-  return enforce_deadlines();
+  std::optional<Instant> wake = enforce_deadlines();
+  for (const auto& process : side_processes_) {
+    if (!process->pass_size_on()) keep_earliest(wake, monotonic_now() + kResizeRetryDelay);
+  }
+  return wake;
 }
 
 // During a stop they may be the real program behind a wrapper shell, and get what is left of its grace.

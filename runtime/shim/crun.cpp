@@ -1,6 +1,9 @@
 #include "runtime/shim/crun.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/vfs.h>
 
 #include <algorithm>
 #include <tuple>
@@ -15,9 +18,10 @@ namespace podkeeper::runtime {
 namespace {
 
 constexpr const char* kContainerId = "container";
-constexpr const char* kLog = "crun.log";
-constexpr const char* kPidFile = "pid";
-// The shim does nothing else meanwhile, and a container can stop a process that is on its way in.
+constexpr const char* kLog = ".log";
+constexpr const char* kPid = ".pid";
+constexpr const char* kDocument = "/proc/self/fd/3";
+// The shim does nothing else meanwhile.
 constexpr Duration kPatience = 20s;
 
 std::string json_list(const std::vector<std::string>& texts) {
@@ -42,9 +46,54 @@ std::string with_members(const std::string& object, const std::string& more) {
   return "{" + more + "," + object.substr(1);
 }
 
+// The process may have made anything its input, so that is looked at before it is opened.
+UniqueFd terminal_of(pid_t pid) {
+  const UniqueFd input{::open(("/proc/" + std::to_string(pid) + "/fd/0").c_str(), O_PATH | O_CLOEXEC)};
+  if (struct statfs info{}; ::fstatfs(input.get(), &info) != 0 || info.f_type != DEVPTS_SUPER_MAGIC) return {};
+  return UniqueFd{
+      ::open(("/proc/self/fd/" + std::to_string(input.get())).c_str(), O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)};
+}
+
 bool is_text(const std::string& bytes) { return is_valid_utf8(bytes) && bytes.find('\0') == std::string::npos; }
 
 }  // namespace
+
+CrunCall::~CrunCall() {
+  for (const char* extension : {kLog, kPid}) ::unlinkat(root_.get(), (files_.native() + extension).c_str(), 0);
+}
+
+std::string CrunCall::read(const char* extension) const {
+  const UniqueFd file{::openat(root_.get(), (files_.native() + extension).c_str(), O_RDONLY | O_CLOEXEC)};
+  return read_all(file.get(), files_).value_or("");
+}
+
+std::optional<pid_t> CrunCall::process() const {
+  const std::int64_t pid = parse_integer(trim(read(kPid))).value_or(0);
+  return pid > 1 ? std::optional{static_cast<pid_t>(pid)} : std::nullopt;
+}
+
+std::string CrunCall::complaint() const {
+  const std::string log = read(kLog);
+  std::string line{split(trim(log), '\n').back()};
+  if (line.empty()) return "crun has failed, and not said why";
+  // It may begin with its time.
+  if (std::isdigit(static_cast<unsigned char>(line.front())) != 0) line.erase(0, line.find(' ') + 1);
+  const std::string volumes = "/" / files_.parent_path() / kBundleVolumes;
+  const auto start = line.find(volumes);
+  if (start == std::string::npos || !line.ends_with("Not a directory")) return line;
+  const std::string target = line.substr(start + volumes.size());
+  return "mount on " + target.substr(0, target.find('`')) +
+         ": of the volume and what the image has there, one is a file and the other a directory; subPath can name one "
+         "file of a volume";
+}
+
+bool CrunCall::copy_window_size() const {
+  const auto inner = process();
+  if (!inner) return false;
+  if (winsize size{}; ::ioctl(terminal_of(crun_).get(), TIOCGWINSZ, &size) == 0)
+    ::ioctl(terminal_of(*inner).get(), TIOCSWINSZ, &size);
+  return true;
+}
 
 Result<std::string> Crun::process_json(const SpawnOptions& options) const {
   if (options.argv.empty() || options.argv.front().empty()) return Error{"exec: no command was given"};
@@ -55,21 +104,15 @@ Result<std::string> Crun::process_json(const SpawnOptions& options) const {
                                          (options.terminal ? "true" : "false"));
 }
 
-Result<void> Crun::write(const char* name, const std::string& text) const {
-  const Path path = bundle_ / name;
-  const UniqueFd file{::openat(view_.root, path.relative_path().c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)};
-  return file ? write_all(file.get(), path, text) : os_error("create", path);
-}
-
-std::string Crun::take(const char* name) const {
-  const Path path = (bundle_ / name).relative_path();
-  const UniqueFd file{::openat(view_.root, path.c_str(), O_RDONLY | O_CLOEXEC)};
-  ::unlinkat(view_.root, path.c_str(), 0);
-  return read_all(file.get(), name).value_or("");
-}
-
-SpawnOptions Crun::command(const SpawnOptions& options, const std::vector<std::string>& words) const {
-  SpawnOptions crun{.argv = {bundle_ / kBundleCrun, "--root", bundle_ / "state", "--cgroup-manager", "disabled"},
+Result<CrunCall> Crun::call(const SpawnOptions& options, const std::vector<std::string>& words,
+                            const std::string& document) {
+  const auto file = memory_file(document);
+  auto no_input = file ? make_pipe() : file.error();
+  if (!no_input) return no_input.error();
+  UniqueFd root{::fcntl(view_.root, F_DUPFD_CLOEXEC, 0)};
+  const Path files = bundle_ / std::to_string(++calls_);
+  SpawnOptions crun{.argv = {bundle_ / kBundleCrun, "--root", bundle_ / "state", "--cgroup-manager", "disabled",
+                             "--log", "file:" + files.native() + kLog},
                     .environment = {std::string{"PATH="} + kSystemPath},
                     .working_dir = bundle_,
                     .descriptors = options.descriptors,
@@ -79,50 +122,35 @@ SpawnOptions Crun::command(const SpawnOptions& options, const std::vector<std::s
                     .view = view_,
                     .privileges = {.oom_score_adj = options.privileges.oom_score_adj}};
   crun.argv.insert(crun.argv.end(), words.begin(), words.end());
-  crun.argv.emplace_back(kContainerId);
-  return crun;
-}
-
-Result<pid_t> Crun::detach(const SpawnOptions& options, std::vector<std::string> words) const {
-  words.insert(words.begin(), {"--log", bundle_ / kLog});
-  words.insert(words.end(), {"--detach", "--pid-file", bundle_ / kPidFile});
-  const auto crun = spawn(command(options, words));
-  if (!crun) return crun.error();
-  const auto code = await_exit(*crun, [until = monotonic_now() + kPatience] {
-    return monotonic_now() < until ? Result<void>{} : Error{"crun has not finished in " + format_duration(kPatience)};
-  });
-  const auto pid = parse_integer(trim(take(kPidFile)));
-  const std::string log = take(kLog);
-  if (!code) return code.error();
-  if (*code == 0 && pid > 0) return static_cast<pid_t>(pid.value());
-  // Each line begins with its time.
-  const std::string_view line = split(trim(log), '\n').back();
-  if (line.empty()) return Error{"crun failed with code " + std::to_string(*code)};
-  return Error{std::string{line.substr(line.find(' ') + 1)}};
+  crun.argv.insert(crun.argv.end(), {"--pid-file", files.native() + kPid, kContainerId});
+  // crun gives the standard streams to the container's user, so none may be the host's /dev/null.
+  crun.descriptors.resize(3, -1);
+  std::ranges::replace(crun.descriptors, -1, no_input->reader.get());
+  crun.descriptors.push_back(file->get());
+  const auto pid = spawn(crun);
+  if (!pid) return pid.error();
+  return CrunCall{*pid, std::move(root), files.relative_path()};
 }
 
 Result<pid_t> Crun::run(const SpawnOptions& options) {
   const auto process = process_json(options);
   if (!process) return process.error();
-  Result<void> ready = write("config.json", with_members(std::exchange(spec_.config, {}), R"("process":)" + *process));
-  if (ready && !spec_.has_all_devices) ready = restrict_devices(options.cgroup);
-  if (!ready) return ready.error();
-  auto pid = detach(options, {"run"});
-  // crun has kept a copy.
-  std::ignore = take("config.json");
-  return pid;
+  if (const auto kept = spec_.has_all_devices ? Result<void>{} : restrict_devices(options.cgroup); !kept)
+    return kept.error();
+  const auto made = call(options, {"run", "--detach", "--config", kDocument},
+                         with_members(std::exchange(spec_.config, {}), R"("process":)" + *process));
+  if (!made) return made.error();
+  const auto code = await_exit(made->crun(), [until = monotonic_now() + kPatience] {
+    return monotonic_now() < until ? Result<void>{} : Error{"crun has not finished in " + format_duration(kPatience)};
+  });
+  if (!code) return code.error();
+  if (const auto pid = made->process(); pid && *code == 0) return *pid;
+  return Error{made->complaint()};
 }
 
-Result<pid_t> Crun::exec(const SpawnOptions& options) const {
+Result<CrunCall> Crun::exec(const SpawnOptions& options) {
   const auto process = process_json(options);
-  if (!process) return process.error();
-  const auto file = memory_file(*process);
-  if (!file) return file.error();
-  SpawnOptions given = options;
-  given.descriptors.push_back(file->get());
-  const std::vector<std::string> words{"exec", "--process", "/proc/self/fd/3"};
-  // With a terminal crun stays, to relay between that and one of the container's own.
-  return options.terminal ? spawn(command(given, words)) : detach(given, words);
+  return process ? call(options, {"exec", "--process", kDocument}, *process) : process.error();
 }
 
 }  // namespace podkeeper::runtime

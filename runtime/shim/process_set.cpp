@@ -10,8 +10,12 @@ Result<void> ProcessSet::prepare(const StartRequest& request) {
   auto cgroup = Cgroup::create(request.cgroup);
   if (!cgroup) return cgroup.error();
   cgroup_ = std::move(*cgroup);
-  for (const CgroupSetting& setting : request.cgroup_settings) {
-    auto written = cgroup_->write(setting.file, setting.value);
+  return limit(request.cgroup_settings);
+}
+
+Result<void> ProcessSet::limit(const std::vector<CgroupSetting>& settings) const {
+  for (const CgroupSetting& setting : settings) {
+    auto written = cgroup_.value().write(setting.file, setting.value);
     // The kernel may be built without swap or CPU bandwidth control.
     if (!written && written.error().code != ENOENT) return written;
   }

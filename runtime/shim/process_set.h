@@ -11,6 +11,7 @@ namespace podkeeper::runtime {
 class ProcessSet {
  public:
   Result<void> prepare(const StartRequest& request);
+  Result<void> limit(const std::vector<CgroupSetting>& settings) const;
   void set_leader(pid_t pid) { leader_ = pid; }
 
   // Both are -1 without a cgroup.

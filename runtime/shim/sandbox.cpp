@@ -186,6 +186,8 @@ Result<void> Sandbox::hold(const Path& mount_point, bool is_directory) {
 }
 
 Sandbox::~Sandbox() {
+  // That is when the image was last used.
+  if (image_lock_) ::futimens(image_lock_.get(), nullptr);
   for (auto& [path, lock] : mount_points_) {
     lock.reset();
     release_mount_point(path);

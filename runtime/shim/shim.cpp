@@ -119,8 +119,8 @@ void Shim::read_requests() {
 
 // False once there is nothing more to do for it.
 bool Shim::serve(Caller& caller) {
-  const auto message = caller.socket.receive();
-  if (ShimRequest request; message && !caller.process && from_wire(*message, request)) {
+  const auto first = caller.process ? std::nullopt : caller.socket.receive();
+  if (ShimRequest request; first && from_wire(*first, request)) {
     if (request.attach) {
       attach(std::move(caller.socket));
       return false;
@@ -134,6 +134,9 @@ bool Shim::serve(Caller& caller) {
     }
   }
   if (!caller.process) return !caller.socket.closed();
+  while (const auto message = caller.socket.receive()) {
+    if (ShimRequest request; from_wire(*message, request) && request.resized) caller.process->note_resize();
+  }
   if (caller.socket.closed()) caller.process->kill();
   if (caller.process->running()) return !caller.socket.closed();
   const HookStatus& ended = caller.process->status();

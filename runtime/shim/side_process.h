@@ -14,7 +14,7 @@ inline constexpr int kStartErrorCode = 128;
 class SideProcess {
  public:
   // Without descriptors in `options`, its output is kept for status().
-  SideProcess(SpawnOptions options, const Redactor& redactor, const Crun* crun = nullptr);
+  SideProcess(SpawnOptions options, const Redactor& redactor, Crun* crun = nullptr);
   SideProcess(const SideProcess&) = delete;
 
   bool running() const { return pid_ != 0; }
@@ -24,15 +24,19 @@ class SideProcess {
   // Not closed when it ends: what a hook left running in the background must not get SIGPIPE.
   OutputPipe& output() { return output_; }
 
+  void note_resize() { is_resized_ = true; }
+  // False if it is too early, and has to be tried again.
+  bool pass_size_on();
   void kill() const;
   void child_exited(pid_t pid, int wait_status, bool container_ending);
 
  private:
-  Result<pid_t> start(SpawnOptions options, const Crun* crun);
+  Result<pid_t> start(SpawnOptions options, Crun* crun);
 
   const Redactor& redactor_;
-  pid_t pid_ = 0;  // 0 once reaped, when the number may be somebody else's.
-  pid_t group_ = 0;
+  pid_t pid_ = 0;                 // 0 once reaped, when the number may be somebody else's.
+  std::optional<CrunCall> call_;  // If so, the pid is crun's.
+  bool is_resized_ = false;
   bool failed_to_start_ = false;
   OutputPipe output_;
   std::string text_;

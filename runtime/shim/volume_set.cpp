@@ -34,7 +34,8 @@ Result<void> check_host_path(const Volume& volume) {
 }
 
 Result<void> set_owner(const Volume& volume) {
-  const mode_t mode = (volume.kind == VolumeKind::kFiles ? 0755U : 0777U) | (volume.group ? S_ISGID : 0U);
+  const mode_t mode = (volume.kind == VolumeKind::kFiles ? 0755U : 0777U) | (volume.group ? S_ISGID : 0U) |
+                      (volume.is_sticky ? S_ISVTX : 0U);
   if ((volume.group && ::chown(volume.path.c_str(), -1, *volume.group) != 0) || ::chmod(volume.path.c_str(), mode) != 0)
     return os_error("set the owner of", volume.path);
   return {};

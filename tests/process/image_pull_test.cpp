@@ -124,7 +124,7 @@ TEST_F(ImagePull, ARegistryWithoutTlsHasToBeListed) {
 
 TEST_F(ImagePull, WhatIsWrongInTheRegistryIsNamedAndLeavesNothing) {
   const std::string image = publish("1");
-  EXPECT_THAT(failure_to_pull(registry->address() + "/app:2"), HasSubstr("manifest unknown"));
+  EXPECT_THAT(failure_to_pull(registry->address() + "/app:2"), HasSubstr(":2\": reading manifest 2 in"));
   EXPECT_THAT(failure_to_pull(image + "@sha256:" + std::string(64, 'a')), HasSubstr("manifest unknown"));
 
   const std::string blob = registry->largest_blob();
@@ -148,6 +148,14 @@ TEST_F(ImagePull, AFullDiskIsNamedAndLeavesNothing) {
     EXPECT_THAT(failure_to_pull(image), HasSubstr("no space left on device"));
   node->write(pod_of(unpacked));
   await_described("app", "no space left on device");
+  EXPECT_EQ(stored(), "");
+}
+
+TEST_F(ImagePull, APodsPullDoesNotTakeWhatWouldGetOthersEvicted) {
+  const std::string image = publish("1", "", "yes | head -c 9M >big");
+  restart_on_a_disk_of("40M", "evictionHard: {nodefs.available: 32Mi}\n");
+  node->write(pod_of(image));
+  await_described("app", "it would leave less than 32Mi of the disk free");
   EXPECT_EQ(stored(), "");
 }
 
@@ -234,18 +242,41 @@ TEST_F(ImagePull, ArchivesAreImportedListedAndRemoved) {
   EXPECT_EQ(stored(), "");
 }
 
+TEST_F(ImagePull, EachImageOfAnOciArchiveGetsItsOwnNameThoughTheyShareALabel) {
+  layout->build("a");
+  layout->build("b");
+  const Path folder = split(layout->source("a"), ':').at(1);
+  json::value index = must(parse_json(must(read_file(folder / "index.json"))));
+  for (json::value& image : array_at(index.as_object(), "manifests")) {
+    json::object& annotations = object_at(image, "annotations");
+    const json::value tag = std::exchange(annotations["org.opencontainers.image.ref.name"], "1");
+    annotations["io.containerd.image.name"] = JsonView{tag}.string() + ":1";
+  }
+  write_text(folder / "index.json", to_text(index));
+  shell("tar -C " + folder.native() + " -cf " + node->path("both.tar").native() + " .");
+  node->output({"image", "import", node->path("both.tar")});
+
+  for (const std::string name : {"a", "b"}) {
+    node->run_pod(pod_of(name + ":1", name).with("imagePullPolicy", "Never"));
+    EXPECT_EQ(inside(name, "cat /tag"), name + "\n");
+  }
+}
+
 TEST_F(ImagePull, AShortDiskCostsTheImagesThatWereUsedLongestAgoAndNoPod) {
   const std::string used = publish("1");
+  const std::string awaited = publish("4");
   const std::string old = publish("2");
   const std::string recent = publish("3");
   restart_on_a_disk_of("40M", "evictionHard: {nodefs.available: 10Mi}\nimageMinimumGCAge: 0s\n");
   node->run_pod(pod_of(used));
-  node->output({"image", "pull", old, recent});
+  node->write(pod_of(awaited, "waiting").priority_class("missing"));
+  node->output({"image", "pull", awaited, old, recent});
 
   shell("cd " + node->state().native() + "; fallocate -l $(($(stat -fc '%a * %S' .) - (9 << 20))) filler");
   await("the collection", [&] { return node->agent_log().find("unused images were removed") != std::string::npos; });
 
-  EXPECT_THAT(node->output({"image", "list"}), AllOf(HasSubstr(used), Not(HasSubstr(old)), HasSubstr(recent)));
+  EXPECT_THAT(node->output({"image", "list"}),
+              AllOf(HasSubstr(used), HasSubstr(awaited), Not(HasSubstr(old)), HasSubstr(recent)));
   EXPECT_EQ(node->status("app"), "Running");
 }
 

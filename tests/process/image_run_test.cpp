@@ -8,7 +8,6 @@ namespace podkeeper::testing {
 namespace {
 
 using ImageRun = ImageTest;
-using ::testing::ContainsRegex;
 
 TEST_F(ImageRun, DebiansNginxServesAndStopsByItsOwnSignal) {
   layout->build_nginx("nginx");
@@ -64,6 +63,7 @@ TEST_F(ImageRun, AContainerIsKeptFromTheHost) {
   EXPECT_EQ(
       inside("app", "mknod /dev/a c 1 11; mknod /dev/b b 7 0; mknod /dev/z c 1 5; head -qc 0 /dev/[abz] 2>&1 || :"),
       "head: /dev/a: Operation not permitted\nhead: /dev/b: Operation not permitted\n");
+  EXPECT_EQ(inside("app", "stat -c %a /dev/shm"), "1777\n");
   EXPECT_NE(inside("app", "readlink /proc/self/ns/ipc"), shell("readlink /proc/self/ns/ipc"));
 }
 
@@ -117,6 +117,10 @@ TEST_F(ImageRun, OnePodMixesBothKindsAndTheyShareItsVolumesAndNetwork) {
 }
 
 TEST_F(ImageRun, HooksProbesAndTerminalsRunInside) {
+  // crun would give the container's input to its user. The agent gets a stand-in, lest that be the machine's.
+  node->kill_agent();
+  shell("mknod -m 666 /run/null c 1 3; mount --bind /run/null /dev/null");
+  node->start_agent();
   node->write(
       pod_of(publish("1", "--config.user app"))
           .with("lifecycle", fmt::format("{{postStart: {{{}}}, preStop: {{{}}}}}", exec_handler(sh("id -un >/tmp/who")),
@@ -125,10 +129,17 @@ TEST_F(ImageRun, HooksProbesAndTerminalsRunInside) {
   node->await_ready("app");
 
   EXPECT_EQ(node->cli({"exec", "app", "--", "sh", "-c", "exit 7"}).code, 7);
-  EXPECT_THAT(node->cli({"exec", "app", "--", "nope"}).err, ContainsRegex("nope.* not found"));
+  EXPECT_THAT(node->cli({"exec", "app", "--", "nope"}).err, HasSubstr("error: executable file `nope` not found"));
   EXPECT_EQ(shell("echo in | " + join(node->command({"exec", "-i", "app", "--", "cat"}), " ")), "in\n");
   EXPECT_EQ(node->output({"exec", "-t", "app", "--", "sh", "-c", "echo $TERM $(tty) >/dev/tty"}),
             "xterm /dev/pts/0\r\n");
+
+  write_text(node->path("inner"), "touch /tmp/up; until stty size | grep '40 120'; do sleep 0.01; done");
+  write_text(node->path("outer"),
+             fmt::format("(until {0} app -- test -e /tmp/up; do :; done; stty -F /dev/tty rows 40 cols 120) & "
+                         "{0} -it app -- sh -c \"$(cat {1})\"",
+                         join(node->command({"exec"}), " "), node->path("inner").native()));
+  EXPECT_THAT(shell("script -qc 'sh " + node->path("outer").native() + "' /dev/null"), HasSubstr("40 120"));
 
   Process left{node->command({"exec", "app", "--", "sh", "-c", "sleep 1001 & sleep 1002"})};
   node->await_output({"exec", "app", "--", "ps"}, "sleep 1001");
@@ -137,6 +148,7 @@ TEST_F(ImageRun, HooksProbesAndTerminalsRunInside) {
 
   node->remove("app");
   await_described("app", "preStop hook of container main exited with code 3: app");
+  EXPECT_EQ(shell("stat -c %u:%g /dev/null"), "0:0\n");
 }
 
 TEST_F(ImageRun, EachRunBeginsWithTheImagesOwnFilesAndLeavesNone) {
@@ -209,11 +221,14 @@ TEST_F(ImageRun, WhatCannotStartSaysWhyAndNoSecretIsOnTheDisk) {
   node->write(pod_of(image, "typo").with("command", "[nope]").restart("Never"));
   node->write(pod_of(image, "idle").with("command", "[]"));
   node->write(pod_of("Capital", "name"));
+  node->write(
+      pod_of(image, "clash").with("volumeMounts", "[{name: v, mountPath: /tag}]").spec("volumes", "[{name: v}]"));
 
   EXPECT_EQ(inside("app", "echo $word"), "opensesame\n");
   EXPECT_EQ(run({"grep", "-rl", "opensesame", node->state() / "pods"}).out, "");
   node->await_status("typo", "StartError");
   await_described("typo", "`nope` not found");
+  await_described("clash", "mount on /tag: of the volume and what the image has there, one is a file");
   await_described("idle", "no command is specified");
   node->await_status("name", "InvalidImageName");
   EXPECT_THAT(node->cli({"validate", node->manifests()}).err, HasSubstr("name.yaml:"));

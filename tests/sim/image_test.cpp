@@ -51,6 +51,28 @@ TEST(Pull, AnEditThatIsTakenBackIsPulledNoFurther) {
   EXPECT_THAT(node.timeline("app"), ElementsAre(at(0s, "pull"), at(0s, "start"), at(0s, "pull")));
 }
 
+TEST(Pull, AnEditOutlastsAShutdownThatIsCancelled) {
+  SimulatedNode node;
+  node.registry = {"example.org/app:1", "example.org/app:2"};
+  node.run(app("1"));
+  node.pull_takes = 5s;
+  node.run(app("2"));
+  node.shut_down();
+  node.advance(10s);
+  node.cancel();
+  node.advance(1min);
+  EXPECT_EQ(node.status("app", "containerStatuses.0.image"), "example.org/app:2");
+}
+
+TEST(Pull, AContainerThatCannotStartAsksForItsImageAgainWithBackOff) {
+  SimulatedNode node;
+  node.registry = {"example.org/app:1"};
+  node.run(app("1").with("securityContext", "{runAsNonRoot: true}"));
+  node.advance(1min);
+  EXPECT_EQ(node.status("app", "containerStatuses.0.state.waiting.reason"), "CreateContainerConfigError");
+  EXPECT_THAT(node.timeline("app"), ElementsAre(at(0s, "pull"), at(10s, "pull"), at(30s, "pull")));
+}
+
 TEST(Pull, OneThatEndsAfterAShutdownHasBegunStartsNothing) {
   SimulatedNode node;
   node.registry = {"example.org/app:1"};
