@@ -11,6 +11,8 @@ namespace podkeeper::agent {
 namespace {
 
 constexpr Duration kPatience = 10s;
+// Where another coordinator may answer, before a pod's lease is in danger.
+constexpr Duration kShortPatience = 3s;
 constexpr Duration kFirstRetryDelay = 10ms;
 constexpr int kMostDoublings = 7;
 // After a refusal, which only an operator can mend.
@@ -20,6 +22,7 @@ constexpr Duration kShutdownPatience = 900ms;
 constexpr Duration kUnsavedRetryDelay = 1s;
 constexpr int kOutOfStep = 409;
 constexpr int kShutOut = 410;
+constexpr int kUnavailable = 503;
 
 bool is_refusal(const Error& error) { return error.code / 100 == 4; }
 
@@ -58,47 +61,55 @@ void ClusterLink::await_socket() {
     const std::string name = node_.facts().state.coordinator_socket().filename();
     if (std::ranges::count(events, name, &Inotify::Event::name) == 0) return;
     failures_ = 1;
-    if (!is_connected_) connect();
+    if (is_connected_) return;
+    turn_ = 0;
+    connect();
   });
 }
 
 void ClusterLink::connect() {
-  retry_.set(std::nullopt);
-  pause_.set(std::nullopt);
+  for (Timer* timer : {&retry_, &first_word_, &pause_}) timer->set(std::nullopt);
   is_connected_ = is_busy_ = false;
   // A member with a new token tries both in turn, so that one that is no good costs it nothing.
   const auto& [held, sought] = memberships_;
   is_joining_ = sought && (!held || !is_joining_);
-  auto endpoint = memberships_.any() ? (is_joining_ ? sought : held)->endpoint()
-                                     : api::Endpoint{node_.facts().state.coordinator_socket()};
-  if (!endpoint) return fail(endpoint.error());
-  endpoint->attempt = endpoint_.attempt;
-  endpoint_ = std::move(*endpoint);
+  const auto endpoints =
+      memberships_.any() ? (is_joining_ ? sought : held)->endpoints() : local_endpoints(node_.facts().state, heard_of_);
+  if (!endpoints) return fail(endpoints.error());
+  has_choice_ = endpoints->size() > 1;
+  endpoint_ = endpoints->at(turn_ % endpoints->size());
+  endpoint_.attempt = turn_ / endpoints->size();
   feed_.emplace(loop_, endpoint_);
   requests_.emplace(loop_, endpoint_);
   if (is_joining_) return ask_for_certificate("join", *sought);
-  feed_->send(
-      {.path = api::node_route(node_.facts().name, "assignments")}, kPatience,
-      [this](const Result<api::Response>& end) {
-        const auto document = api::document_of(end);
-        fail(document ? Error{"it has hung up"} : document.error());
-      },
-      api::by_document([this](const json::value& line) { take(from_json<api::Assignments>(line)); }));
+  const auto on_end = [this](const Result<api::Response>& end) {
+    const auto document = api::document_of(end);
+    fail(document ? Error{"it has hung up"} : document.error());
+  };
+  const auto on_piece = [this, gather = api::by_document([this](JsonView line) {
+                                 take(from_json<api::Assignments>(line));
+                               })](std::string_view piece) {
+    if (!is_connected_) first_word_.set(monotonic_now() + patience());
+    gather(piece);
+  };
+  feed_->send({.path = api::node_route(node_.facts().name, "assignments")}, patience(), on_end, on_piece);
 }
+
+Duration ClusterLink::patience() const { return has_choice_ ? kShortPatience : kPatience; }
 
 void ClusterLink::fail(const Error& error) {
   const bool was_connected = std::exchange(is_connected_, false);
   feed_.reset();
   requests_.reset();
-  renewal_.set(std::nullopt);
-  pause_.set(std::nullopt);
+  for (Timer* timer : {&renewal_, &first_word_, &pause_}) timer->set(std::nullopt);
   const std::string problem = "no word from the coordinator at " + endpoint_.name() + ": " + error.message;
-  if (std::exchange(problem_, problem) != problem && (memberships_.any() || was_connected)) log::warn(problem);
+  if (std::exchange(problem_, problem) != problem && (memberships_.any() || was_connected || error.code >= 400))
+    log::warn(problem);
   if (error.code == kShutOut) take({.is_whole = true});
   node_.lose_touch();
+  const std::string remedy = error.code >= 400 ? ": " + error.message : "; start podkeeper-coordinator.service";
   if (!memberships_.any())
-    directory_.note_no_cluster(
-        {{manifests::Severity::kWarning, 0, "", "waits for the coordinator; start podkeeper-coordinator.service"}});
+    directory_.note_no_cluster({{manifests::Severity::kWarning, 0, "", "waits for the coordinator" + remedy}});
 
   const bool can_go_on = is_joining_ && memberships_.held;
   const bool is_out_of_step = was_connected && error.code == kOutOfStep;
@@ -106,10 +117,11 @@ void ClusterLink::fail(const Error& error) {
                              ? kSlowRetryDelay
                              : kFirstRetryDelay * (1 << std::min(failures_, kMostDoublings));
   ++failures_;
-  ++endpoint_.attempt;
+  // While it tries both memberships, each has every turn.
+  if (!can_go_on) ++turn_;
   // A local coordinator that is not running will make its socket anew.
-  const bool is_awaited =
-      state_watch_ && (error.code == ENOENT || (error.code == ECONNREFUSED && failures_ > kMostDoublings));
+  const bool is_awaited = state_watch_ && !has_choice_ &&
+                          (error.code == ENOENT || (error.code == ECONNREFUSED && failures_ > kMostDoublings));
   if (!is_awaited) retry_.set(monotonic_now() + delay);
   on_news_();
 }
@@ -120,15 +132,24 @@ void ClusterLink::take(const api::Assignments& assignments) {
   node_.assign(assignments, Moment::now());
   reporter_.notice(assignments);
   if (assignments.network) cache_network(*assignments.network);
+  if (!assignments.coordinators.empty()) learn_of(assignments.coordinators);
   for (const api::Call& call : assignments.calls) calls_.answer(call, endpoint_);
   on_news_();
   if (!assignments.is_whole || !feed_) return;
   if (memberships_.any() || failures_ > 0) log::info("connected to the coordinator at " + endpoint_.name());
   if (!memberships_.any()) directory_.note_no_cluster(std::nullopt);
   memberships_.sought.reset();
+  first_word_.set(std::nullopt);
   problem_.clear();
   unanswered_since_.reset();
   is_connected_ = directory_is_due_ = true;
+}
+
+void ClusterLink::learn_of(const std::vector<std::string>& coordinators) {
+  has_choice_ = has_choice_ || coordinators.size() > 1;
+  std::vector<std::string>& known = memberships_.held ? memberships_.held->coordinators : heard_of_;
+  if (std::exchange(known, with_earlier(coordinators, known)) != known && memberships_.held)
+    writer_.write(node_.facts().state.membership(), [this] { return to_json(*memberships_.held); });
 }
 
 void ClusterLink::cache(const api::Assignments& assignments) {
@@ -211,7 +232,7 @@ void ClusterLink::ask(const char* method, const char* route, const json::value& 
   const auto on_answer = [this, on_reply = std::move(on_reply),
                           on_unsaved = std::move(on_unsaved)](const Result<api::Response>& response) {
     const auto reply = api::document_of(response);
-    if (!reply && reply.error().code / 100 == 5 && on_unsaved) {
+    if (!reply && reply.error().code / 100 == 5 && reply.error().code != kUnavailable && on_unsaved) {
       on_unsaved();
       return pause_.set(monotonic_now() + kUnsavedRetryDelay);
     }
@@ -221,14 +242,15 @@ void ClusterLink::ask(const char* method, const char* route, const json::value& 
     on_reply(*reply);
     on_news_();
   };
-  requests_->send(api::json_request(method, api::node_route(node_.facts().name, route), body), kPatience, on_answer);
+  requests_->send(api::json_request(method, api::node_route(node_.facts().name, route), body),
+                  std::string_view{route} == "directory" ? kPatience : patience(), on_answer);
 }
 
 void ClusterLink::ask_for_certificate(const char* route, const Membership& membership) {
   const api::JoinRequest request{membership.secret, api::public_key_of(membership.key).value_or("")};
   ask("POST", route, to_json(request), [this, membership](JsonView reply) {
     const auto issued = from_json<api::NodeCertificate>(reply);
-    memberships_ = {membership};
+    memberships_ = {is_joining_ ? membership : *memberships_.held};
     memberships_.held->certificate = issued.certificate;
     memberships_.held->renew_at = wall_now() + issued.renew_after;
     memberships_.held->secret.clear();

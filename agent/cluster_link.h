@@ -7,8 +7,9 @@
 
 namespace podkeeper::agent {
 
-// Keeps a node and its coordinator in step. After any failure it connects afresh, and both sides tell everything again.
-// Meanwhile the node carries on with what it was last told, which is kept on disk.
+// Keeps a node and its coordinator in step. After any failure it connects afresh, to the next if there are several,
+// and both sides tell everything again. Meanwhile the node carries on with what it was last told, which is kept on
+// disk.
 class ClusterLink {
  public:
   // With no membership, the coordinator is this machine's, and gets the directory's workloads too.
@@ -29,6 +30,7 @@ class ClusterLink {
   void connect();
   void fail(const Error& error);
   void take(const api::Assignments& assignments);
+  void learn_of(const std::vector<std::string>& coordinators);
   void cache(const api::Assignments& assignments);
   void cache_network(const api::NetworkNews& news);
   void send_next();
@@ -38,6 +40,7 @@ class ClusterLink {
   void ask(const char* method, const char* route, const json::value& body, std::function<void(JsonView)> on_reply,
            Callback on_unsaved = nullptr);
   void ask_for_certificate(const char* route, const Membership& membership);
+  Duration patience() const;
 
   EventLoop& loop_;
   Node& node_;
@@ -47,6 +50,8 @@ class ClusterLink {
   Callback on_news_;
   Reporter reporter_{node_};
   CallRelay calls_{loop_, node_.facts()};
+  std::vector<std::string> heard_of_;
+  std::size_t turn_ = 0;  // Chooses among the coordinators, and then among the addresses of a name.
   api::Endpoint endpoint_;
   std::optional<api::HttpClient> feed_;
   std::optional<api::HttpClient> requests_;
@@ -54,6 +59,7 @@ class ClusterLink {
   std::optional<Inotify> state_changes_;
   std::optional<FdWatch> state_watch_;
   Timer retry_{loop_, [this] { connect(); }};
+  Timer first_word_{loop_, [this] { fail({"it does not answer", ETIMEDOUT}); }};
   Timer renewal_{loop_, [this] { send_next(); }};
   Timer pause_{loop_, [this] {
                  is_busy_ = false;
@@ -62,6 +68,7 @@ class ClusterLink {
   std::string problem_ = "the coordinator has not answered yet";
   std::optional<Instant> unanswered_since_;
   int failures_ = 0;
+  bool has_choice_ = false;  // Of coordinators.
   bool is_joining_ = false;
   bool is_connected_ = false;
   bool is_busy_ = false;

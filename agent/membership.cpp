@@ -36,12 +36,35 @@ bool is_own_token(const api::JoinToken& token, const StateDir& state) {
   return read_file(state.own_pin()).value_or("") == encode_base64(token.pin);
 }
 
-Result<api::Endpoint> Membership::endpoint() const {
-  const auto place = api::parse_address(address);
-  if (!place) return Error{"this node's record of its cluster is damaged; join again"};
-  auto tls = api::TlsContext::make(api::TlsContext::Side::kClient, {key, certificate}, decode_base64(pin));
+Result<std::vector<api::Endpoint>> Membership::endpoints() const {
+  const auto tls = api::TlsContext::make(api::TlsContext::Side::kClient, {key, certificate}, decode_base64(pin));
   if (!tls) return tls.error();
-  return api::Endpoint{.address = *place, .tls = std::move(*tls)};
+  std::vector<api::Endpoint> found;
+  for (const std::string& each : with_earlier({address}, coordinators)) {
+    if (const auto place = api::parse_address(each)) found.push_back({.address = *place, .tls = *tls});
+  }
+  if (found.empty()) return Error{"this node's record of its cluster is damaged; join again"};
+  return found;
+}
+
+std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vector<std::string>& heard_of) {
+  std::vector<api::Endpoint> found{{state.coordinator_socket()}};
+  const auto stored = read_state_file(state.coordinator_access());
+  if (!stored) return found;
+  auto access = from_json<Membership>(*stored);
+  const std::string known = read_file(state.known_coordinators()).value_or("");
+  for (const std::string_view address : words(known)) access.coordinators.emplace_back(address);
+  access.coordinators = with_earlier(heard_of, access.coordinators);
+  std::ranges::move(access.endpoints().value_or({}), std::back_inserter(found));
+  return found;
+}
+
+std::vector<std::string> with_earlier(std::vector<std::string> addresses, const std::vector<std::string>& earlier) {
+  constexpr std::size_t kEnough = 9;
+  for (const std::string& address : earlier) {
+    if (addresses.size() < kEnough && std::ranges::count(addresses, address) == 0) addresses.push_back(address);
+  }
+  return addresses;
 }
 
 }  // namespace podkeeper::agent

@@ -6,11 +6,12 @@
 
 namespace podkeeper::agent {
 
-// How a node that has joined a cluster reaches its coordinator, and proves who it is.
+// How a node that has joined a cluster reaches its coordinators, and proves who it is.
 struct Membership {
   std::string node_name;
   std::string address;
-  std::string pin;  // Base64.
+  std::vector<std::string> coordinators;  // Those that it has heard of since.
+  std::string pin;                        // Base64.
   std::string key;
   std::string certificate;
   WallTime renew_at;
@@ -21,11 +22,12 @@ struct Membership {
   static Result<std::optional<Membership>> load(const StateDir& state);
   // What it will be if the token is taken. Only the key is stored meanwhile, so that a lost reply costs nothing.
   static Result<Membership> apply_with(const api::JoinToken& token, const std::string& name, const StateDir& state);
-  Result<api::Endpoint> endpoint() const;
+  Result<std::vector<api::Endpoint>> endpoints() const;
 
   static void fields(auto& self, auto visit) {
     visit("nodeName", self.node_name);
     visit("address", self.address);
+    visit("coordinators", self.coordinators);
     visit("pin", self.pin);
     visit("key", self.key);
     visit("certificate", self.certificate);
@@ -41,6 +43,12 @@ struct Memberships {
   // If not, the coordinator is this machine's.
   bool any() const { return held || sought; }
 };
+
+// The socket of this machine's coordinator, and then, if that is one of several, where they all are.
+std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vector<std::string>& heard_of = {});
+
+// Those that are up, and then a few that were: if these fail, the others may be back.
+std::vector<std::string> with_earlier(std::vector<std::string> addresses, const std::vector<std::string>& earlier);
 
 // As when one line is pasted on every machine, the coordinator's too.
 bool is_own_token(const api::JoinToken& token, const StateDir& state);

@@ -198,6 +198,8 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
   sent_at_ = now;
   sent_since_boot_ = since_boot;
   report.movable_pods = node_.ask_for_confirmation();
+  std::ranges::copy_if(report.movable_pods, std::back_inserter(report.held_pods),
+                       [this](const std::string& uid) { return !node_.pods().at(uid).is_confirmed; });
   report.heard = heard_;
   report.round = told_round_ = std::max(told_round_, node_.followed_round());
   told_withdrawing_ = node_.withdrawing_pods();

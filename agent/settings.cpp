@@ -43,6 +43,10 @@ Settings
   join                             SecretText
   sharedVolumeRoot                 string
   listen                           string
+  etcd                             []string
+  etcdCAFile                       string
+  etcdCertFile                     string
+  etcdKeyFile                      string
   nodeCertificateLifetime          Duration
   nodeMonitorGracePeriod           Duration
   podEvictionTimeout               Duration
@@ -176,10 +180,27 @@ void read_metrics_address(const Field& address, Settings& settings) {
   settings.metrics_port = parsed->port;
 }
 
+api::EtcdSettings read_etcd(const Field& root) {
+  api::EtcdSettings etcd;
+  for (const auto& [name, path] :
+       {std::pair{"etcdCAFile", &etcd.authority_file}, std::pair{"etcdCertFile", &etcd.certificate_file},
+        std::pair{"etcdKeyFile", &etcd.key_file}}) {
+    *path = root[name].text();
+    if (!path->empty() && path->is_relative()) root[name].error("must be an absolute path");
+  }
+  if (etcd.certificate_file.empty() != etcd.key_file.empty())
+    root[etcd.key_file.empty() ? "etcdCertFile" : "etcdKeyFile"].error("needs both etcdCertFile and etcdKeyFile");
+  for (const Field& url : root["etcd"].items()) {
+    if (const auto added = etcd.add_member(url.text()); !added) url.error(added.error().message);
+  }
+  return etcd;
+}
+
 void read_cluster_values(const Field& root, Settings& settings) {
   settings.join_token = trim(root["join"].text());
   if (const auto token = api::JoinToken::parse(settings.join_token); !token && !settings.join_token.empty())
     root["join"].error(token.error().message);
+  settings.etcd = read_etcd(root);
   settings.shared_volume_root = root["sharedVolumeRoot"].text();
   if (!settings.shared_volume_root.empty() &&
       (settings.shared_volume_root.is_relative() ||

@@ -6,8 +6,8 @@
 #include "agent/host_images.h"
 #include "agent/pressure.h"
 #include "agent/state_dir.h"
+#include "api/etcd_settings.h"
 #include "api/network.h"
-#include "api/stream.h"
 #include "manifests/diagnostic.h"
 #include "manifests/resources.h"
 #include "shutdown/plan.h"
@@ -40,6 +40,7 @@ struct Settings {
 
   // These are the coordinator's.
   std::optional<api::Address> listen;
+  api::EtcdSettings etcd;
   Duration node_grace = 20s;
   Duration eviction_timeout = 40s;
   std::optional<Duration> failover_after;

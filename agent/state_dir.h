@@ -19,6 +19,9 @@ struct StateDir {
   Path coordinator_socket() const { return root / "coordinator.sock"; }
   Path database() const { return root / "coordinator" / "cluster.db"; }
   Path own_pin() const { return root / "coordinator" / "pin"; }
+  Path machine_name() const { return root / "coordinator" / "machine"; }
+  Path coordinator_access() const { return root / "coordinator" / "access.json"; }
+  Path known_coordinators() const { return root / "coordinator" / "addresses"; }
   Path node_key() const { return root / "node.key"; }
   Path membership() const { return root / "membership.json"; }
   Path assigned_objects() const { return root / "assigned"; }

@@ -13,6 +13,8 @@ namespace podkeeper::api {
 inline constexpr const char* kServerName = "podkeeper";
 inline constexpr std::string_view kAdministrators = "system:masters";
 inline constexpr std::string_view kNodes = "system:nodes";
+// Root on a coordinator's machine, by its socket or its certificate.
+inline constexpr std::string_view kCoordinators = "podkeeper:coordinators";
 
 struct Credentials {
   std::string key;

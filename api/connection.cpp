@@ -163,7 +163,8 @@ Splice::Splice(std::unique_ptr<Connection> left, std::unique_ptr<Connection> rig
 
 void Splice::join(Connection& from, Connection& to) {
   from.handle({.on_data =
-                   [&from, &to](std::string_view data) {
+                   [this, &from, &to](std::string_view data) {
+                     last_speaker_ = &from;
                      to.send(data);
                      from.pause_reading(to.unsent_bytes() > kComfortableBacklog);
                    },

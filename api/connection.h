@@ -41,12 +41,17 @@ class Splice {
  public:
   Splice(std::unique_ptr<Connection> left, std::unique_ptr<Connection> right, Callback on_end);
 
+  // In a protocol of turns: whether it is waiting for an answer.
+  bool left_spoke_last() const { return last_speaker_ == left_.get(); }
+  Connection& left() { return *left_; }
+
  private:
   void join(Connection& from, Connection& to);
 
   std::unique_ptr<Connection> left_;
   std::unique_ptr<Connection> right_;
   Callback on_end_;
+  const Connection* last_speaker_ = left_.get();
   bool ending_ = false;
 };
 

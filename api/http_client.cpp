@@ -8,7 +8,6 @@
 #include "manifests/names.h"
 
 namespace podkeeper::api {
-namespace {
 
 namespace http = boost::beast::http;
 
@@ -18,8 +17,6 @@ std::string serialize(const Request& request) {
   for (const auto& [name, value] : request.headers) text += fmt::format("{}: {}\r\n", name, printable(value));
   return text + "\r\n" + request.body;
 }
-
-}  // namespace
 
 struct HttpClient::Call {
   std::string request;
@@ -61,7 +58,8 @@ void HttpClient::connect() {
   const auto opened = [this, weak = std::weak_ptr{call_}](const std::shared_ptr<Result<UniqueFd>>& socket) {
     if (const auto call = weak.lock(); call && call->done) start(*socket);
   };
-  if (endpoint_.tls && !manifests::ip_address_fault(endpoint_.address.host).empty()) return resolver_.run(open, opened);
+  if (endpoint_.socket.empty() && !manifests::ip_address_fault(endpoint_.address.host).empty())
+    return resolver_.run(open, opened);
   loop_.post([opened, socket = open()] { opened(socket); });
 }
 

@@ -6,15 +6,17 @@
 
 namespace podkeeper::api {
 
-// Where a coordinator is: a Unix socket, or else an address with TLS.
+// Where a server is: a Unix socket, or else an address.
 struct Endpoint {
   Path socket;
   Address address;
   std::optional<TlsContext> tls;
   std::size_t attempt = 0;  // Chooses among the addresses of a name.
 
-  std::string name() const { return tls ? address.authority() : socket.native(); }
+  std::string name() const { return socket.empty() ? address.authority() : socket.native(); }
 };
+
+std::string serialize(const Request& request);
 
 // One request at a time, on a connection that is kept for the next. A new request abandons the one before, and so does
 // destruction. Both are allowed in its callbacks.

@@ -11,6 +11,8 @@ namespace http = boost::beast::http;
 
 constexpr std::uint32_t kLargestHeader = 32U << 10U;
 constexpr std::size_t kLargestStrangersBody = 16U << 10U;
+// A whole manifest directory comes in one request.
+constexpr std::size_t kLargestCoordinatorsBody = 256U << 20U;
 constexpr Duration kPatience = 30s;
 
 std::string status_line(int status) {
@@ -24,7 +26,21 @@ std::string warning_header(std::string_view warning) {
   return "Warning: 299 - \"" + quoted + "\"\r\n";
 }
 
+std::string head_of(const Response& response, bool keep_alive) {
+  std::string text = status_line(response.status);
+  for (const std::string& warning : response.warnings) text += warning_header(warning);
+  return text + fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n{}\r\n", response.content_type,
+                            response.body.size(), keep_alive ? "" : "Connection: close\r\n");
+}
+
+Response failure(int status, const std::string& why) {
+  return json_response(
+      {{"kind", "Status"}, {"apiVersion", "v1"}, {"status", "Failure"}, {"message", why}, {"code", status}}, status);
+}
+
 }  // namespace
+
+std::string last_answer(const Response& response) { return head_of(response, false) + response.body; }
 
 class HttpServer::Client : public std::enable_shared_from_this<Client> {
  public:
@@ -32,6 +48,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
       : server_{server},
         connection_{std::make_unique<Connection>(server.loop_, std::move(socket),
                                                  server.options_.tls ? &*server.options_.tls : nullptr)},
+        peer_{server.options_.peer},
         timeout_{server.loop_, [this] { close(); }} {
     connection_->handle(
         {[this](std::string_view data) { receive(data); }, [this](const Error&) { close(); }, [this] { drained(); }});
@@ -62,8 +79,9 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
 
   void parse() {
     if (!parser_) {
-      if (!peer_) peer_ = connection_->peer();
+      if (!peer_ && !is_relayed_) peer_ = connection_->peer();
       body_limit_ = server_.options_.tls && !peer_ ? kLargestStrangersBody : server_.options_.largest_body;
+      if (is_coordinators(peer_)) body_limit_ = kLargestCoordinatorsBody;
       parser_.emplace();
       parser_->header_limit(kLargestHeader);
       parser_->body_limit(body_limit_);
@@ -90,17 +108,8 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   void refuse(int status, const std::string& why) {
     keep_alive_ = false;
     state_ = State::kFlushing;
-    const Response response = json_response(
-        {{"kind", "Status"}, {"apiVersion", "v1"}, {"status", "Failure"}, {"message", why}, {"code", status}}, status);
-    connection_->send(head(response) + response.body);
+    connection_->send(last_answer(failure(status, why)));
     timeout_.set(monotonic_now() + 2s);
-  }
-
-  std::string head(const Response& response) const {
-    std::string text = status_line(response.status);
-    for (const std::string& warning : response.warnings) text += warning_header(warning);
-    return text + fmt::format("Content-Type: {}\r\nContent-Length: {}\r\n{}\r\n", response.content_type,
-                              response.body.size(), keep_alive_ ? "" : "Connection: close\r\n");
   }
 
   void finish_answer() {
@@ -131,6 +140,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   std::size_t body_limit_ = 0;
   State state_ = State::kReading;
   bool keep_alive_ = true;
+  bool is_relayed_ = false;
   Callback on_closed_;
   Callback on_drained_;
   Timer timeout_;
@@ -139,15 +149,20 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
 class HttpServer::Turn final : public Exchange {
  public:
   Turn(std::weak_ptr<Client> client, bool wants_body) : client_{std::move(client)}, wants_body_{wants_body} {}
+  Turn(const Turn&) = delete;
+  ~Turn() override {
+    if (live()) is_streaming_ ? hang_up() : respond(failure(503, "the server gave the request up; try again"));
+  }
 
   void respond(const Response& response) override {
     if (const auto client = finish())
-      client->connection_->send(client->head(response) + (wants_body_ ? response.body : ""));
+      client->connection_->send(head_of(response, client->keep_alive_) + (wants_body_ ? response.body : ""));
   }
 
   void begin_stream(std::string_view content_type, Callback on_closed, Callback on_drained) override {
     const auto client = live();
     if (!client) return on_closed();
+    is_streaming_ = true;
     client->on_closed_ = std::move(on_closed);
     client->on_drained_ = std::move(on_drained);
     client->connection_->send(
@@ -175,6 +190,14 @@ class HttpServer::Turn final : public Exchange {
     return connection;
   }
 
+  void continue_as(std::optional<Peer> peer) override {
+    const auto client = finish();
+    if (!client) return;
+    client->peer_ = std::move(peer);
+    client->is_relayed_ = true;
+    client->connection_->send(status_line(101) + "\r\n");
+  }
+
  private:
   std::shared_ptr<Client> live() const {
     auto client = client_.lock();
@@ -190,6 +213,7 @@ class HttpServer::Turn final : public Exchange {
 
   std::weak_ptr<Client> client_;
   bool wants_body_;
+  bool is_streaming_ = false;
 };
 
 void HttpServer::Client::dispatch() {

@@ -5,7 +5,7 @@
 //   GET  .../assignments  a stream of Assignments, one a line
 //   POST .../report       a NodeReport, for a Receipt; each renews the node's Lease
 //   GET  .../calls/ID     becomes the connection for a Call
-//   PUT  .../directory    a Directory, for its Problems; only from the coordinator's own machine
+//   PUT  .../directory    a Directory, for its Problems; only from a coordinator's own machine
 //
 // Every message tells whole states, so any may be repeated. A report is taken only from a node that is following its
 // current stream; any other gets 409, and the node connects afresh.
@@ -22,6 +22,19 @@ inline constexpr std::string_view kOwnRoutes = "/podkeeper/v1/";
 inline std::string node_route(const std::string& node, std::string_view route) {
   return std::string{kOwnRoutes} + "nodes/" + node + "/" + std::string{route};
 }
+
+struct NodeRoute {
+  std::string node;
+  std::string what;
+
+  static std::optional<NodeRoute> parse(std::string_view path) {
+    const std::string prefix = std::string{kOwnRoutes} + "nodes/";
+    const auto slash = path.find('/', prefix.size());
+    if (!path.starts_with(prefix) || slash == std::string_view::npos) return std::nullopt;
+    return NodeRoute{std::string{path.substr(prefix.size(), slash - prefix.size())},
+                     std::string{path.substr(slash + 1)}};
+  }
+};
 
 // In a status: why a node is not Ready or refuses a pod, why a pod has not started, and why its end is not told yet.
 inline constexpr const char* kShutdownReason = "NodeShutdown";
@@ -95,6 +108,7 @@ struct Assignments {
   std::vector<Call> calls;
   std::optional<Cursor> cursor;
   std::optional<NetworkNews> network;
+  std::vector<std::string> coordinators;  // The addresses of those that are up, if they share etcd and that is news.
 
   static void fields(auto& self, auto visit) {
     visit("isWhole", self.is_whole);
@@ -103,6 +117,7 @@ struct Assignments {
     visit("calls", self.calls);
     visit("cursor", self.cursor);
     visit("network", self.network);
+    visit("coordinators", self.coordinators);
   }
 };
 
@@ -145,6 +160,7 @@ struct NodeReport {
   std::vector<std::string> own_pods;      // The uid of every pod from its directory.
   std::vector<PodReport> pods;            // Those that have changed.
   std::vector<std::string> movable_pods;  // It asks whether these are still its own, and to renew their leases.
+  std::vector<std::string> held_pods;     // Those of them that it has not started, for want of that word.
   Cursor heard;
   std::vector<std::string> withdrawing_pods;  // It waits to hear that the other nodes have dropped these.
   std::int64_t round = 0;                     // The last that it was asked for, of those that its rules follow.
@@ -156,6 +172,7 @@ struct NodeReport {
     visit("ownPods", self.own_pods);
     visit("pods", self.pods);
     visit("movablePods", self.movable_pods);
+    visit("heldPods", self.held_pods);
     visit("heard", self.heard);
     visit("withdrawingPods", self.withdrawing_pods);
     visit("round", self.round);

@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 
 #include "api/openssl.h"
+#include "manifests/names.h"
 
 namespace podkeeper::api {
 namespace {
@@ -32,6 +33,22 @@ std::string name_part(const X509* certificate, int part) {
           static_cast<std::size_t>(::ASN1_STRING_length(text))};
 }
 
+void set_up(SSL_CTX* context, int oldest_version) {
+  SSL_CTX_set_min_proto_version(context, oldest_version);
+  SSL_CTX_set_mode(context,
+                   SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+  ::SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+  ::SSL_CTX_set_num_tickets(context, 0);
+  ::SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+}
+
+// Takes the first of the chain.
+bool use_own(SSL_CTX* context, const Bio& chain, const std::string& key) {
+  return ::SSL_CTX_use_certificate(context, read_certificate(chain).get()) == 1 &&
+         ::SSL_CTX_use_PrivateKey(context, read_private_key(key).get()) == 1 &&
+         ::SSL_CTX_check_private_key(context) == 1;
+}
+
 }  // namespace
 
 Result<TlsContext> TlsContext::make(Side side, const Credentials& own, const std::string& pin) {
@@ -39,31 +56,44 @@ Result<TlsContext> TlsContext::make(Side side, const Credentials& own, const std
   const std::shared_ptr<SSL_CTX> context{::SSL_CTX_new(::TLS_method()),
                                          [kept_pin](SSL_CTX* made) { ::SSL_CTX_free(made); }};
   if (!context) return last_error("set up TLS");
-  SSL_CTX_set_min_proto_version(context.get(), TLS1_3_VERSION);
-  SSL_CTX_set_mode(context.get(),
-                   SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
-  ::SSL_CTX_set_options(context.get(), SSL_OP_IGNORE_UNEXPECTED_EOF);
-  ::SSL_CTX_set_num_tickets(context.get(), 0);
-  ::SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  set_up(context.get(), TLS1_3_VERSION);
   if (side == Side::kClient) ::SSL_CTX_set_cert_verify_callback(context.get(), verify_by_pin, kept_pin.get());
-  if (own.certificate.empty()) return TlsContext{side, context};
+  const TlsContext made{side == Side::kClient ? kServerName : "", context};
+  if (own.certificate.empty()) return made;
 
   const Bio chain = reader(own.certificate);
-  if (::SSL_CTX_use_certificate(context.get(), read_certificate(chain).get()) != 1 ||
-      ::SSL_CTX_use_PrivateKey(context.get(), read_private_key(own.key).get()) != 1)
-    return last_error("load a certificate");
+  if (!use_own(context.get(), chain, own.key)) return last_error("load a certificate");
   if (const Certificate issuer = read_certificate(chain);
       issuer && fingerprint(::X509_get0_pubkey(issuer.get())) == pin)
     ::X509_STORE_add_cert(::SSL_CTX_get_cert_store(context.get()), issuer.get());
   ::ERR_clear_error();
-  return TlsContext{side, context};
+  return made;
+}
+
+Result<TlsContext> TlsContext::for_host(const std::string& host, const std::string& authorities,
+                                        const Credentials& own) {
+  const std::shared_ptr<SSL_CTX> context{::SSL_CTX_new(::TLS_method()), ::SSL_CTX_free};
+  if (!context) return last_error("set up TLS");
+  set_up(context.get(), TLS1_2_VERSION);
+  if (authorities.empty()) ::SSL_CTX_set_default_verify_paths(context.get());
+  const Bio trusted = reader(authorities);
+  while (const Certificate authority = read_certificate(trusted))
+    ::X509_STORE_add_cert(::SSL_CTX_get_cert_store(context.get()), authority.get());
+  const Bio chain = reader(own.certificate);
+  if (!own.certificate.empty() && !use_own(context.get(), chain, own.key))
+    return last_error("load the certificate and its key, which must have no password");
+  while (const Certificate issuer = read_certificate(chain)) SSL_CTX_add1_chain_cert(context.get(), issuer.get());
+  ::ERR_clear_error();
+  return TlsContext{host, context};
 }
 
 TlsSession TlsContext::begin(int socket) const {
   const std::shared_ptr<SSL> session{::SSL_new(context_.get()), [context = context_](SSL* made) { ::SSL_free(made); }};
   ::SSL_set_fd(session.get(), socket);
-  if (side_ == Side::kClient) ::SSL_set1_host(session.get(), kServerName);
-  side_ == Side::kClient ? ::SSL_set_connect_state(session.get()) : ::SSL_set_accept_state(session.get());
+  if (!host_.empty()) ::SSL_set1_host(session.get(), host_.c_str());
+  if (!host_.empty() && !manifests::ip_address_fault(host_).empty())
+    ::SSL_ctrl(session.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, std::string{host_}.data());
+  host_.empty() ? ::SSL_set_accept_state(session.get()) : ::SSL_set_connect_state(session.get());
   return TlsSession{session};
 }
 
@@ -79,8 +109,11 @@ Transfer TlsSession::outcome(int result, std::size_t bytes) const {
   }
   const long verdict = ::SSL_get_verify_result(session_.get());
   if (verdict == X509_V_OK) return {.end = last_error("TLS")};
-  return {
-      .end = Error{std::string{"its certificate is not of this cluster: "} + ::X509_verify_cert_error_string(verdict)}};
+  const char* host = ::SSL_get_servername(session_.get(), TLSEXT_NAMETYPE_host_name);
+  const bool is_within_cluster = host != nullptr && host == std::string_view{kServerName};
+  return {.end =
+              Error{std::string{"its certificate is "} + (is_within_cluster ? "not of this cluster" : "not trusted") +
+                    ": " + ::X509_verify_cert_error_string(verdict)}};
 }
 
 Transfer TlsSession::read(char* buffer, std::size_t size) {

@@ -1,4 +1,4 @@
-// TLS 1.3 between the members of a cluster, on non-blocking sockets.
+// TLS on non-blocking sockets.
 #pragma once
 
 #include <memory>
@@ -18,6 +18,8 @@ struct Peer {
   std::string fingerprint;
   WallTime expires;
 };
+
+inline bool is_coordinators(const std::optional<Peer>& peer) { return peer && peer->group == kCoordinators; }
 
 // What came of one attempt to read or write.
 struct Transfer {
@@ -40,18 +42,22 @@ class TlsSession {
   std::shared_ptr<ssl_st> session_;
 };
 
-// Trusts the one authority that has the fingerprint `pin`. A client may have no credentials.
+// A client may have no credentials.
 class TlsContext {
  public:
   enum class Side : std::uint8_t { kClient, kServer };
 
+  // Within a cluster: TLS 1.3, trusting the one authority that has the fingerprint `pin`.
   static Result<TlsContext> make(Side side, const Credentials& own, const std::string& pin);
+  // The client of someone else's server. With no `authorities`, it trusts the host's.
+  static Result<TlsContext> for_host(const std::string& host, const std::string& authorities, const Credentials& own);
   TlsSession begin(int socket) const;
 
  private:
-  TlsContext(Side side, std::shared_ptr<ssl_ctx_st> context) : side_{side}, context_{std::move(context)} {}
+  TlsContext(std::string host, std::shared_ptr<ssl_ctx_st> context)
+      : host_{std::move(host)}, context_{std::move(context)} {}
 
-  Side side_;
+  std::string host_;  // That the server must prove to be; empty for a server.
   std::shared_ptr<ssl_ctx_st> context_;
 };
 

@@ -11,7 +11,7 @@ target_link_libraries(podkeeper PRIVATE podkeeper_cli CLI11::CLI11)
 target_link_options(podkeeper PRIVATE LINKER:-z,pack-relative-relocs)
 add_dependencies(podkeeper podkeeper-coordinator podkeeper-network podkeeper-shim)
 
-add_executable(podkeeper-coordinator coordinator_main.cpp)
+add_executable(podkeeper-coordinator backups.cpp coordinator_home.cpp coordinator_main.cpp)
 target_link_libraries(podkeeper-coordinator PRIVATE podkeeper_cli)
 
 install(TARGETS podkeeper DESTINATION bin)

@@ -17,6 +17,7 @@ struct Arguments {
   std::string cgroup_root;
   std::string join_token;
   std::string listen;
+  std::string etcd;
   std::string address;
   std::string lifetime = "24h";
 
@@ -54,6 +55,8 @@ using Outcome = Result<int>;
 Outcome run_in_foreground(const Arguments& arguments);
 Outcome run_service(const Arguments& arguments);
 Outcome run_coordinator(const Arguments& arguments);
+Outcome backup(const Arguments& arguments);
+Outcome restore(const Arguments& arguments);
 Outcome token(const Arguments& arguments);
 Outcome kubeconfig(const Arguments& arguments);
 Outcome apply(const Arguments& arguments);

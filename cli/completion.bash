@@ -11,7 +11,7 @@ _podkeeper() {
       ((++index))
       ;;
     --config | --manifests | --node-name | --cgroup-root | --tail | -o | --output | -l | --selector | -c | --container | \
-      --join | --listen | --address | --ttl | --replicas | --grace-period | --cascade | --name)
+      --join | --listen | --etcd | --address | --ttl | --replicas | --grace-period | --cascade | --name)
       ((++index))
       ;;
     -*) ;;
@@ -28,7 +28,7 @@ _podkeeper() {
   *)
     case "$word:${operands[*]}" in
     -*) choices=$("$program" "${operands[@]:0:2}" --help 2>/dev/null | grep '^  -' | grep -oE -- '--[a-z-]+') ;;
-    *:) choices='run agent coordinator token kubeconfig get describe logs exec apply delete scale image validate doctor shutdown' ;;
+    *:) choices='run agent coordinator token kubeconfig backup restore get describe logs exec apply delete scale image validate doctor shutdown' ;;
     *:image) choices='pull import list remove' ;;
     *:shutdown) choices='plan start cancel report' ;;
     *:get | *:describe | *:delete) choices='pods deployments replicasets statefulsets services nodes configmaps secrets pvc pv events' ;;

@@ -1,9 +1,17 @@
 #include "cli/coordinator_client.h"
 
+#include <sys/socket.h>
+
 #include <csignal>
+
+#include "agent/membership.h"
 
 namespace podkeeper::cli {
 namespace {
+
+constexpr Duration kSignOfLifePatience = 1s;
+// It may have to wait for a new leader.
+constexpr Duration kReadinessPatience = 6s;
 
 Error unknown_kind(std::string_view word) {
   std::vector<std::string_view> names;
@@ -48,12 +56,12 @@ api::Request list_request(const manifests::Kind& kind, const Arguments& argument
 }
 
 CoordinatorClient::CoordinatorClient(agent::StateDir state)
-    : state_{std::move(state)}, client_{loop_, {state_.coordinator_socket()}} {}
+    : state_{std::move(state)}, endpoints_{agent::local_endpoints(state_)} {}
 
 Error CoordinatorClient::explained(const Error& error) const {
   if (error.code >= 400) return error;
   if (error.code == EACCES) return {error.message + "; run this as root", error.code};
-  if (path_exists(state_.membership()))
+  if (path_exists(state_.membership()) && endpoints_.size() == 1)
     return {"this node has joined a cluster; for all of that, use the coordinator's machine or kubectl", ECONNREFUSED};
   if (error.code != ENOENT && error.code != ECONNREFUSED) return {"the coordinator: " + error.message, error.code};
   return {"no coordinator is running with the state directory " + state_.root.native() +
@@ -61,16 +69,65 @@ Error CoordinatorClient::explained(const Error& error) const {
           ECONNREFUSED};
 }
 
-Result<json::value> CoordinatorClient::ask(const api::Request& request, Duration patience) {
-  Result<json::value> outcome = Error{};
+// One that is frozen does not answer even /livez, which needs no leader. One that is cut off from etcd fails /readyz.
+void CoordinatorClient::find_one(std::size_t index, const std::function<void(const Result<api::Response>&)>& done) {
+  if (index == endpoints_.size()) {
+    client_.reset();
+    return done(*std::exchange(first_failure_, std::nullopt));
+  }
+  const auto on_readiness = [this, index, done](const Result<api::Response>& response) {
+    if (response && response->status == 200) return done(response);
+    // A coordinator's own word says more than a silence.
+    if (!first_failure_ || (response && !*first_failure_)) first_failure_ = response;
+    find_one(index + 1, done);
+  };
+  client_.emplace(loop_, endpoints_[index])
+      .send({.path = "/livez"}, kSignOfLifePatience, [this, on_readiness](const Result<api::Response>& response) {
+        if (!response || response->status != 200) return on_readiness(response);
+        client_->send({.path = "/readyz"}, kReadinessPatience, on_readiness);
+      });
+}
+
+// A request is sent only once, since a write that seemed to fail may not have.
+void CoordinatorClient::send(const api::Request& request, Duration patience, api::HttpClient::Done done,
+                             api::HttpClient::OnPiece on_piece) {
+  if (!client_ && endpoints_.size() == 1) client_.emplace(loop_, endpoints_.front());
+  const auto on_end = [this, done](const Result<api::Response>& response) {
+    if (!response || response->status == 503) client_.reset();
+    done(response);
+  };
+  if (client_) return client_->send(request, patience, on_end, std::move(on_piece));
+  first_failure_.reset();
+  find_one(0, [=, this](const Result<api::Response>& found) {
+    client_ ? client_->send(request, patience, on_end, on_piece) : done(found);
+  });
+}
+
+Result<std::string> CoordinatorClient::ask_for_text(const api::Request& request, Duration patience) {
+  Result<std::string> outcome = Error{};
   const auto disposition = std::signal(SIGPIPE, SIG_IGN);
-  client_.send(request, patience, [&](const Result<api::Response>& response) {
-    outcome = api::document_of(response);
+  send(request, patience, [&](const Result<api::Response>& response) {
+    const bool has_succeeded = response && response->status / 100 == 2;
+    outcome = has_succeeded ? Result<std::string>{response->body} : explained(api::document_of(response).error());
     loop_.stop();
   });
   loop_.run();
   std::signal(SIGPIPE, disposition);
-  return outcome ? outcome : explained(outcome.error());
+  return outcome;
+}
+
+Result<json::value> CoordinatorClient::ask(const api::Request& request, Duration patience) {
+  const auto text = ask_for_text(request, patience);
+  return text ? parse_json(*text) : text.error();
+}
+
+Result<UniqueFd> CoordinatorClient::open_socket() {
+  if (const auto alive = ask_for_text({.path = "/livez"}); !alive) return alive.error();
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return os_error("make", "a socket pair");
+  splice_.emplace(client_->take_connection(), std::make_unique<api::Connection>(loop_, UniqueFd{ends[0]}),
+                  [this] { splice_.reset(); });
+  return UniqueFd{ends[1]};
 }
 
 Result<std::vector<json::value>> CoordinatorClient::fetch(const Selection& selection, const Arguments& arguments) {
@@ -96,7 +153,7 @@ Result<void> CoordinatorClient::stream(const api::Request& request, api::HttpCli
     if (!response || response->status != 200) outcome = explained(api::document_of(response).error());
     loop_.stop();
   };
-  client_.send(request, kCoordinatorPatience, on_end, std::move(on_piece));
+  send(request, kCoordinatorPatience, on_end, std::move(on_piece));
   loop_.run();
   return outcome;
 }
@@ -108,7 +165,7 @@ void CoordinatorClient::watch(api::Request list, const std::function<void(JsonVi
     on_end(explained(response && response->status == 200 ? Error{"it has ended the watch"}
                                                          : api::document_of(response).error()));
   };
-  client_.send(list, kCoordinatorPatience, ended, api::by_document(on_event));
+  send(list, kCoordinatorPatience, ended, api::by_document(on_event));
 }
 
 }  // namespace podkeeper::cli

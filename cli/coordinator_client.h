@@ -20,13 +20,15 @@ Result<std::vector<Selection>> parse_selections(const Arguments& arguments);
 // "deployment.apps/web"
 std::string title_of(const manifests::ObjectKey& key);
 
-// Requests to this machine's coordinator. They fail with ECONNREFUSED if there is none.
+// Requests to this machine's coordinator, or to the first that can serve them if it is one of several. They fail with
+// ECONNREFUSED if there is none.
 class CoordinatorClient {
  public:
   explicit CoordinatorClient(agent::StateDir state);
 
-  // These three wait for the answer.
+  // These four wait for the answer.
   Result<json::value> ask(const api::Request& request, Duration patience = kCoordinatorPatience);
+  Result<std::string> ask_for_text(const api::Request& request, Duration patience = kCoordinatorPatience);
   Result<std::vector<json::value>> fetch(const Selection& selection, const Arguments& arguments);
   Result<void> stream(const api::Request& request, api::HttpClient::OnPiece on_piece);
 
@@ -34,13 +36,21 @@ class CoordinatorClient {
   void watch(api::Request list, const std::function<void(JsonView)>& on_event,
              const std::function<void(const Error&)>& on_end);
   EventLoop& loop() { return loop_; }
+  // For another protocol. It is relayed for as long as the loop runs.
+  Result<UniqueFd> open_socket();
 
  private:
   Error explained(const Error& error) const;
+  void send(const api::Request& request, Duration patience, api::HttpClient::Done done,
+            api::HttpClient::OnPiece on_piece = nullptr);
+  void find_one(std::size_t index, const std::function<void(const Result<api::Response>&)>& done);
 
   agent::StateDir state_;
   EventLoop loop_;
-  api::HttpClient client_;
+  std::vector<api::Endpoint> endpoints_;
+  std::optional<api::HttpClient> client_;  // Of several, the one that has proved to be ready.
+  std::optional<Result<api::Response>> first_failure_;
+  std::optional<api::Splice> splice_;
 };
 
 // For all of the kind that the command line's namespace and labels select.

@@ -1,6 +1,8 @@
-// podkeeper-coordinator STATE_DIR CONFIG LISTEN service|child
+// podkeeper-coordinator service|child STATE_DIR CONFIG ETCD LISTEN
+// podkeeper-coordinator backup|restore STATE_DIR CONFIG ETCD FILE
 //
-// What `podkeeper coordinator` becomes. It is a program of its own so that its code takes none of the agent's memory.
+// What `podkeeper coordinator`, `backup` and `restore` become. It is a program of its own so that its code takes none
+// of the agent's memory.
 #include <grp.h>
 #include <pwd.h>
 #include <sys/prctl.h>
@@ -10,11 +12,11 @@
 #include "agent/membership.h"
 #include "agent/settings.h"
 #include "api/connection.h"
-#include "base/base64.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "base/state_file.h"
-#include "cli/commands.h"
+#include "cli/backups.h"
+#include "cli/coordinator_home.h"
 #include "cli/terminal.h"
 #include "coordinator/coordinator.h"
 #include "systemd/notify.h"
@@ -25,15 +27,40 @@ namespace {
 constexpr uid_t kNobody = 65534;
 
 // As for the agent, a slip in the settings must not leave a cluster without its coordinator.
-Result<agent::Settings> settings_for(const Arguments& arguments) {
+Result<agent::Settings> settings_for(const Arguments& arguments, bool is_daemon) {
   const agent::SettingsFile file = agent::read_settings(arguments.config);
   if (!has_errors(file.diagnostics)) return file.settings;
   const auto& fault =
       *std::ranges::find(file.diagnostics, manifests::Severity::kError, &manifests::Diagnostic::severity);
   const auto last_good = read_state_file(arguments.state.last_good_settings());
-  if (!last_good) return Error{fault.format(arguments.config)};
+  if (!last_good || !is_daemon) return Error{fault.format(arguments.config)};
   log::warn(fault.format(arguments.config) + "; carrying on with the last good settings");
   return agent::parse_settings(JsonView{*last_good}["text"].string()).settings;
+}
+
+Result<api::EtcdSettings> etcd_for(const Arguments& arguments, api::EtcdSettings etcd) {
+  if (arguments.etcd.empty()) return etcd;
+  etcd.members.clear();
+  for (const std::string_view url : split(arguments.etcd, ',')) {
+    if (const auto added = etcd.add_member(trim(url)); !added) return Error{"--etcd " + added.error().message};
+  }
+  return etcd;
+}
+
+bool has_joined(const agent::StateDir& state, const agent::Settings& settings) {
+  const auto token = api::JoinToken::parse(settings.join_token);
+  return (token && !agent::is_own_token(*token, state)) || path_exists(state.membership());
+}
+
+Result<void> prepare_for_etcd(const agent::StateDir& state, const agent::Settings& settings,
+                              coordinator::Options& options) {
+  const auto allegiance = Allegiance::of(state, settings);
+  const auto machine = allegiance ? machine_name(state) : allegiance.error();
+  if (!machine) return machine.error();
+  options.machine = *machine;
+  options.check_cluster = [allegiance](const std::string& pin) { return allegiance->check(pin); };
+  options.on_coordinators = std::bind_front(&KnownCoordinators::note, std::make_shared<KnownCoordinators>(state));
+  return {};
 }
 
 // Its files stay root's: it has them open, and can reach nothing else that the node keeps.
@@ -47,62 +74,73 @@ Result<void> give_up_root() {
   return {};
 }
 
-Outcome run(const Arguments& arguments) {
-  log::open(systemd::stderr_is_journal() ? log::Target::kJournal : log::Target::kStandardError);
-  if (arguments.is_child) {
-    log::open([](bool is_warning, const std::string& message) {
-      if (is_warning) print_error("coordinator: " + message + "\n");
-    });
-  }
-  const auto settings = settings_for(arguments);
-  // The agent beside it says the same.
-  if (!settings) return arguments.is_child ? Outcome{1} : settings.error();
-  const auto token = api::JoinToken::parse(settings->join_token);
-  if ((token && !agent::is_own_token(*token, arguments.state)) || path_exists(arguments.state.membership())) {
+Outcome serve(const Arguments& arguments, const agent::Settings& settings, const api::EtcdSettings& etcd) {
+  const agent::StateDir& state = arguments.state;
+  if (etcd.members.empty() && has_joined(state, settings)) {
     log::info(
         "this node is of another machine's cluster, and so runs no coordinator; to leave that, remove the setting join "
         "and " +
-        arguments.state.membership().native());
+        state.membership().native());
     systemd::notify_ready();
     return 0;
   }
-  const auto listen = arguments.listen.empty() ? settings->listen : api::parse_address(arguments.listen);
+  const auto listen = arguments.listen.empty() ? settings.listen : api::parse_address(arguments.listen);
   if (!listen && !arguments.listen.empty())
     return Error{"--listen " + quote(arguments.listen) + " must be an address and a port, like 0.0.0.0:7443"};
+  const auto lock = lock_coordinator_folder(state);
+  if (!lock) return lock.error();
 
   raise_descriptor_limit();
-  const pid_t parent = ::getppid();
-  const auto on_open = [&](const std::string& pin) -> Result<void> {
-    // It only guards against a slip, and is not worth failing for on a full disk.
-    if (read_file(arguments.state.own_pin()).value_or("") != encode_base64(pin))
-      std::ignore = write_durably(arguments.state.own_pin(), encode_base64(pin));
-    if (auto dropped = give_up_root(); !dropped || !arguments.is_child) return dropped;
-    // A change of user clears this.
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    return ::getppid() == parent ? Result<void>{} : Error{"its parent has gone"};
+  const auto follow_parent = [&, parent = ::getppid()]() -> Result<void> {
+    if (arguments.is_child) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return !arguments.is_child || ::getppid() == parent ? Result<void>{} : Error{"its parent has gone"};
   };
-  const auto on_ready = [&] {
+  coordinator::Options options{
+      .database = state.database(),
+      .etcd = etcd,
+      .socket = state.coordinator_socket(),
+      .listen = listen,
+      .settings = {settings.node_grace, settings.eviction_timeout, settings.failover_after, settings.network},
+      .node_certificate_lifetime = settings.node_certificate_lifetime,
+      .on_tick = systemd::notify_alive};
+  options.on_open = [&](const std::string& pin, const api::Credentials& access) {
+    Result<void> done = remember_cluster(state, pin, access);
+    if (done) done = give_up_root();
+    // A change of user clears the signal.
+    return done ? follow_parent() : done;
+  };
+  options.on_ready = [&] {
     systemd::notify_ready();
     if (!arguments.is_child) return;
     print("ready\n");
     flush_output();
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
   };
-  const auto ended = coordinator::run_coordinator(
-      {arguments.state.database(),
-       arguments.state.coordinator_socket(),
-       listen,
-       {settings->node_grace, settings->eviction_timeout, settings->failover_after, settings->network},
-       settings->node_certificate_lifetime,
-       on_open,
-       on_ready,
-       systemd::notify_alive});
-  return ended ? Outcome{0} : ended.error();
+  Result<void> done = etcd.members.empty() ? check_never_used_etcd(state) : prepare_for_etcd(state, settings, options);
+  if (done) done = follow_parent();
+  if (done) done = coordinator::run_coordinator(options);
+  return done ? Outcome{0} : done.error();
 }
 
 Outcome run_with(const std::vector<std::string>& words) {
-  if (words.size() != 4) return Error{"this program is started by `podkeeper coordinator`"};
-  return run({.state = {words[0]}, .config = words[1], .listen = words[2], .is_child = words[3] == "child"});
+  if (words.size() != 5) return Error{"this program is started by `podkeeper coordinator`"};
+  const std::string& job = words[0];
+  const Arguments arguments{
+      .state = {words[1]}, .config = words[2], .listen = words[4], .etcd = words[3], .is_child = job == "child"};
+  log::open(systemd::stderr_is_journal() ? log::Target::kJournal : log::Target::kStandardError);
+  if (arguments.is_child) {
+    log::open([](bool is_warning, const std::string& message) {
+      if (is_warning) print_error("coordinator: " + message + "\n");
+    });
+  }
+  const auto settings = settings_for(arguments, job == "service" || arguments.is_child);
+  // The agent beside it says the same.
+  if (!settings) return arguments.is_child ? Outcome{1} : settings.error();
+  const auto etcd = etcd_for(arguments, settings->etcd);
+  if (!etcd) return etcd.error();
+  if (job == "backup") return write_backup(arguments, *etcd, words[4]);
+  if (job == "restore") return restore_backup(arguments, *etcd, words[4]);
+  return serve(arguments, *settings, *etcd);
 }
 
 }  // namespace

@@ -16,14 +16,24 @@ namespace {
 constexpr Duration kRestartDelay = 500ms;
 constexpr Duration kExitPatience = 2s;
 
+Outcome become_coordinator(const char* job, const Arguments& arguments, const std::string& operand) {
+  const auto program = agent::find_program("podkeeper-coordinator");
+  if (!program) return program.error();
+  ::execl(program->c_str(), program->c_str(), job, arguments.state.root.c_str(), arguments.config.c_str(),
+          arguments.etcd.c_str(), operand.c_str(), nullptr);
+  return os_error("exec", *program);
+}
+
 }  // namespace
 
 Outcome run_coordinator(const Arguments& arguments) {
-  const auto program = agent::find_program("podkeeper-coordinator");
-  if (!program) return program.error();
-  ::execl(program->c_str(), program->c_str(), arguments.state.root.c_str(), arguments.config.c_str(),
-          arguments.listen.c_str(), arguments.is_child ? "child" : "service", nullptr);
-  return os_error("exec", *program);
+  return become_coordinator(arguments.is_child ? "child" : "service", arguments, arguments.listen);
+}
+
+Outcome backup(const Arguments& arguments) { return become_coordinator("backup", arguments, arguments.operands.at(0)); }
+
+Outcome restore(const Arguments& arguments) {
+  return become_coordinator("restore", arguments, arguments.operands.at(0));
 }
 
 LocalCoordinator::LocalCoordinator(const Arguments& arguments) {

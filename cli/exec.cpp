@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "api/websocket.h"
-#include "base/unix_socket.h"
 #include "cli/coordinator_client.h"
 #include "cli/exec_streams.h"
 #include "cli/pod_query.h"
@@ -176,12 +175,13 @@ Outcome run_elsewhere(api::Request request, const runtime::ExecRequest& command,
                         {"stderr", "true"},
                         {"stdin", arguments.input ? "true" : "false"},
                         {"tty", command.terminal ? "true" : "false"}});
-  auto socket = connect_unix(arguments.state.coordinator_socket());
+  CoordinatorClient coordinator{arguments.state};
+  auto socket = coordinator.open_socket();
   if (!socket) return socket.error();
   auto pipe = make_pipe();
   if (!pipe) return pipe.error();
 
-  EventLoop loop;
+  EventLoop& loop = coordinator.loop();
   runtime::ExecResult result{.error = "the connection to the pod's node was lost"};
   std::optional<api::WebSocket> link;
   api::Connection input{loop, std::move(pipe->reader)};

@@ -22,6 +22,7 @@ class CommandLine {
     add_exec();
     add_changes();
     add_access();
+    add_backups();
     add_images();
     add_checks();
     add_shutdown();
@@ -96,6 +97,11 @@ class CommandLine {
         ->type_name("PATH");
   }
 
+  void add_etcd_flag(CLI::App& command) {
+    command.add_option("--etcd", arguments_.etcd, "The members of the etcd that holds the cluster [etcd; else SQLite]")
+        ->type_name("URL,...");
+  }
+
   void add_daemons() {
     CLI::App& run =
         add(app_, "run", run_in_foreground, "Run a directory of manifests in the foreground; Ctrl-C shuts down",
@@ -116,6 +122,7 @@ class CommandLine {
     coordinator
         .add_option("--listen", arguments_.listen, "Where kubectl and other nodes reach it [listen, 127.0.0.1:7443]")
         ->type_name("HOST:PORT");
+    add_etcd_flag(coordinator);
     coordinator.add_flag("--child", arguments_.is_child)->group("");
     add(app_, "answer-call", answer_call, "Serve logs or exec on standard input", "answer-call").group("");
 
@@ -205,6 +212,19 @@ class CommandLine {
     for (CLI::App* command : {&joining, &access})
       command->add_option("--address", arguments_.address, "Where the coordinator is reached [its own]")
           ->type_name("HOST:PORT");
+  }
+
+  void add_backups() {
+    CLI::App& saving =
+        add(app_, "backup", backup, "Save every object and the cluster's authority, but no volume's data",
+            "backup /root/cluster.backup");
+    CLI::App& restoring =
+        add(app_, "restore", restore, "Put a backup into an empty store, with the coordinator stopped",
+            "restore /root/cluster.backup");
+    for (CLI::App* command : {&saving, &restoring}) {
+      command->add_option("FILE", arguments_.operands, "The backup")->required()->expected(1);
+      add_etcd_flag(*command);
+    }
   }
 
   void add_images() {

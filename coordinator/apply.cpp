@@ -8,7 +8,7 @@ namespace podkeeper::coordinator {
 namespace {
 
 constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
-// What the directory has applied. The API does not serve this kind.
+// What the directories have applied, by the node of each. The API does not serve this kind.
 constexpr const char* kEntryKind = "DirectoryEntry";
 
 // Only its keys are needed, and its values may be large or secret.
@@ -56,6 +56,25 @@ Answer<std::string> apply_declared(Registry& registry, const json::value& docume
   return apply_manifest(registry, document);
 }
 
+JsonView record_in(JsonView entry, const DirectorySource& source) {
+  const JsonView own = entry["sources"][source.node];
+  const auto all = entry["sources"].entries();
+  return own || !source.is_only_one || all.empty() ? own : all.front().second;
+}
+
+void withdraw(Registry& registry, const Item& entry, const DirectorySource& source) {
+  const Cluster& cluster = registry.cluster();
+  json::value rest = entry.document;
+  for (const auto& [node, record] : entry["sources"].entries()) {
+    if (source.is_only_one || node == source.node || cluster.find_node(std::string{node}) == nullptr)
+      object_at(rest, "sources").erase(node);
+  }
+  if (!object_at(rest, "sources").empty()) return void(registry.put(std::move(rest)));
+  const Item* object = cluster.find(from_json<ObjectKey>(entry["object"]));
+  if (object != nullptr && !outlives_its_file(object->key)) std::ignore = registry.remove(*object, {});
+  registry.erase(ObjectKey{entry.key});
+}
+
 }  // namespace
 
 Answer<std::string> apply_manifest(Registry& registry, json::value manifest) {
@@ -81,7 +100,8 @@ Answer<std::string> apply_manifest(Registry& registry, json::value manifest) {
   return std::string{registry.revision() == revision ? "unchanged" : "configured"};
 }
 
-std::vector<api::Problem> apply_directory(Registry& registry, const api::Directory& directory) {
+std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,
+                                          const api::Directory& directory) {
   const Cluster& cluster = registry.cluster();
   std::map<std::string, std::string> digests;
   for (const auto& [file, document] : directory.objects) digests[file] = short_hash(digests[file] + to_text(document));
@@ -98,23 +118,22 @@ std::vector<api::Problem> apply_directory(Registry& registry, const api::Directo
           known != nullptr
               ? known->document
               : json::value{{"kind", kEntryKind}, {"metadata", {{"name", key.describe()}}}, {"object", to_json(key)}};
-      if (JsonView{entry}["digest"].text() != digests[file]) {
+      if (record_in(entry, source)["digest"].text() != digests[file]) {
         if (const auto applied = apply_declared(registry, document, known != nullptr); !applied) {
           problems.push_back({key, applied.error().message});
           continue;
         }
       }
-      entry.as_object()["file"] = file;
-      entry.as_object()["digest"] = digests[file];
+      if (source.is_only_one) entry.as_object().erase("sources");
+      object_at(entry, "sources")[source.node] = {{"file", file}, {"digest", digests[file]}};
       registry.put(std::move(entry));
     }
   }
   for (const Item* entry : cluster.list(kEntryKind)) {
-    if (declared.contains(entry->key.name) || std::ranges::count(directory.broken_files, (*entry)["file"].text()) > 0)
-      continue;
-    const Item* object = cluster.find(from_json<ObjectKey>((*entry)["object"]));
-    if (object != nullptr && !outlives_its_file(object->key)) std::ignore = registry.remove(*object, {});
-    registry.erase(ObjectKey{entry->key});
+    const JsonView record = record_in(entry->document, source);
+    if (record && !declared.contains(entry->key.name) &&
+        std::ranges::count(directory.broken_files, record["file"].text()) == 0)
+      withdraw(registry, *entry, source);
   }
   return problems;
 }

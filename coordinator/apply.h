@@ -9,7 +9,14 @@ namespace podkeeper::coordinator {
 // not, and leaves the others alone. Returns "created", "configured" or "unchanged".
 Answer<std::string> apply_manifest(Registry& registry, json::value manifest);
 
-// Applies the files that have changed since they were last applied, and removes what no file declares any more.
-std::vector<api::Problem> apply_directory(Registry& registry, const api::Directory& directory);
+// Each coordinator's machine has a directory.
+struct DirectorySource {
+  std::string node;
+  bool is_only_one = true;  // Whatever its node was called before.
+};
+
+// Applies the files that have changed since they were last applied, and removes what no directory declares any more.
+std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,
+                                          const api::Directory& directory);
 
 }  // namespace podkeeper::coordinator

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/base64.h"
+#include "base/host.h"
 #include "coordinator/node_reports.h"
 
 namespace podkeeper::coordinator {
@@ -28,27 +29,33 @@ std::string signed_expiry(const std::string& key, std::string_view seconds) {
 
 }  // namespace
 
-Result<Authority> Authority::open(Registry& registry, Duration node_certificate_lifetime) {
-  const ObjectKey key{"Authority", "", "cluster"};
+Result<Database::Snapshot> Authority::found_cluster() {
+  const api::Credentials own{api::new_private_key()};
+  const auto certificate = api::issue_certificate({api::Purpose::kAuthority, api::public_key_of(own.key).value_or(""),
+                                                   "podkeeper authority", "", kAuthorityLifetime},
+                                                  own);
+  if (!certificate) return certificate.error();
+  Database::Snapshot cluster{1};
+  cluster.documents.push_back({{"kind", key().kind},
+                               {"metadata", {{"name", key().name}, {"uid", random_uuid()}}},
+                               {"key", own.key},
+                               {"certificate", *certificate}});
+  return cluster;
+}
+
+Result<Authority> Authority::of(JsonView document, Duration node_certificate_lifetime) {
   Authority authority;
   authority.node_certificate_lifetime_ = node_certificate_lifetime;
-  const Item* stored = registry.cluster().find(key);
-  authority.own_ = stored != nullptr ? api::Credentials{(*stored)["key"].string(), (*stored)["certificate"].string()}
-                                     : api::Credentials{api::new_private_key()};
+  authority.own_ = {document["key"].string(), document["certificate"].string()};
   const auto public_key = api::public_key_of(authority.own_.key);
-  if (!public_key) return public_key.error();
+  if (!public_key) return Error{"the cluster's authority is missing or damaged; restore a backup"};
   authority.pin_ = *api::fingerprint_of(*public_key);
-  if (stored != nullptr) return authority;
-
-  auto certificate = api::issue_certificate(
-      {api::Purpose::kAuthority, *public_key, "podkeeper authority", "", kAuthorityLifetime}, authority.own_);
-  if (!certificate) return certificate.error();
-  authority.own_.certificate = std::move(*certificate);
-  registry.put({{"kind", key.kind},
-                {"metadata", {{"name", key.name}}},
-                {"key", authority.own_.key},
-                {"certificate", authority.own_.certificate}});
   return authority;
+}
+
+Result<Authority> Authority::in(const Database::Snapshot& cluster, Duration node_certificate_lifetime) {
+  const auto found = std::ranges::find(cluster.documents, key(), [](JsonView each) { return ObjectKey::of(each); });
+  return of(found == cluster.documents.end() ? JsonView{} : JsonView{*found}, node_certificate_lifetime);
 }
 
 Result<api::Credentials> Authority::issue_with_new_key(api::CertificateOrder order) const {
@@ -64,6 +71,10 @@ Result<api::TlsContext> Authority::server_context() const {
   const auto own = issue_with_new_key({api::Purpose::kServer, "", api::kServerName, "", kAuthorityLifetime});
   if (!own) return own.error();
   return api::TlsContext::make(api::TlsContext::Side::kServer, {own->key, own->certificate + own_.certificate}, pin_);
+}
+
+Result<api::Credentials> Authority::new_coordinators_credentials(const std::string& machine) const {
+  return issue_with_new_key({api::Purpose::kClient, "", machine, std::string{api::kCoordinators}, kAuthorityLifetime});
 }
 
 api::JoinToken Authority::new_token(const api::Address& address, WallTime expires) const {
@@ -119,11 +130,16 @@ Answer<api::NodeCertificate> Authority::certify(const Item& node, const std::str
   return api::NodeCertificate{*certificate, node_certificate_lifetime_ / 4};
 }
 
-Answer<void> authenticate_node(const api::Peer& peer, const std::string& node, const Cluster& cluster) {
+Answer<void> authorize(const std::optional<api::Peer>& sender, const std::optional<api::NodeRoute>& route,
+                       const Cluster& cluster) {
+  if (api::is_coordinators(sender) || (route && route->what == "join")) return {};
+  const api::Peer& peer = sender.value();
+  if (peer.group == api::kAdministrators)
+    return route ? Answer<void>{Refusal{403, "only a node may use its routes"}} : Answer<void>{};
   const Item* known = cluster.find_node(peer.name.substr(std::min(kNodePrefix.size(), peer.name.size())));
   if (known == nullptr || known->uid != uid_for_key(peer.fingerprint))
     return Refusal{410, "this node has been deleted from the cluster"};
-  if (known->key.name != node)
+  if (!route || known->key.name != route->node)
     return Refusal{403, peer.name + " may only report on itself, and learn what its own pods need"};
   return {};
 }

@@ -2,17 +2,22 @@
 #pragma once
 
 #include "api/join_token.h"
+#include "coordinator/database.h"
 #include "coordinator/registry.h"
 
 namespace podkeeper::coordinator {
 
 class Authority {
  public:
-  // Makes one if the cluster has none.
-  static Result<Authority> open(Registry& registry, Duration node_certificate_lifetime);
+  static ObjectKey key() { return {"Authority", "", "cluster"}; }
+  // A cluster that holds nothing but a new authority.
+  static Result<Database::Snapshot> found_cluster();
+  static Result<Authority> of(JsonView document, Duration node_certificate_lifetime = {});
+  static Result<Authority> in(const Database::Snapshot& cluster, Duration node_certificate_lifetime = {});
 
   const std::string& pin() const { return pin_; }
   Result<api::TlsContext> server_context() const;
+  Result<api::Credentials> new_coordinators_credentials(const std::string& machine) const;
   api::JoinToken new_token(const api::Address& address, WallTime expires) const;
   Answer<json::value> new_kubeconfig(const api::Address& address) const;
 
@@ -28,7 +33,8 @@ class Authority {
   Duration node_certificate_lifetime_{};
 };
 
-// Whether a certificate is that node's. A node's uid is made from its key, so that no certificate outlives its node.
-Answer<void> authenticate_node(const api::Peer& peer, const std::string& node, const Cluster& cluster);
+// Of a peer whose certificate is current. A node's uid is made from its key, so that no certificate outlives its node.
+Answer<void> authorize(const std::optional<api::Peer>& sender, const std::optional<api::NodeRoute>& route,
+                       const Cluster& cluster);
 
 }  // namespace podkeeper::coordinator

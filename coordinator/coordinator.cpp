@@ -1,21 +1,17 @@
-// Connects requests, controllers and the store, on one loop.
+// The process: its sockets, and whether a request is for the leader in it or for one elsewhere.
 #include "coordinator/coordinator.h"
 
 #include <csignal>
 
 #include "base/host.h"
-#include "base/json_fields.h"
 #include "base/log.h"
 #include "base/unix_socket.h"
-#include "coordinator/apply.h"
-#include "coordinator/authority.h"
-#include "coordinator/calls.h"
-#include "coordinator/control_loop.h"
 #include "coordinator/discovery.h"
-#include "coordinator/node_health.h"
-#include "coordinator/node_reports.h"
+#include "coordinator/election.h"
+#include "coordinator/etcd_database.h"
+#include "coordinator/leader.h"
+#include "coordinator/relays.h"
 #include "coordinator/rest_api.h"
-#include "coordinator/watches.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -23,262 +19,259 @@ namespace {
 using api::Request;
 using api::Response;
 using Exchange = std::shared_ptr<api::Exchange>;
-// Nothing, if the request has been taken to be answered some other way.
-using Outcome = Answer<std::optional<Response>>;
 
 constexpr int kUsualPort = 7443;
 constexpr std::size_t kMostConnections = 2048;
 constexpr std::size_t kLargestBody = 4U << 20U;
-// The whole manifest directory comes in one request.
-constexpr std::size_t kLargestLocalBody = 256U << 20U;
-constexpr Duration kPauseAfterFailure = 1s;
+constexpr Duration kRetryDelay = 250ms;
 constexpr Duration kTick = 10s;
 
-template <class T>
-Outcome as_json(const Answer<T>& answer) {
-  if (!answer) return answer.error();
-  return std::optional{api::json_response(to_json(*answer))};
+// Founds the cluster if etcd has none. Blocks.
+Result<json::value> authority_in_etcd(const EtcdMembers& members, const Result<void>& may_found) {
+  auto stored = read_from_etcd(members, Authority::key());
+  if (!stored || !stored->is_null()) return stored;
+  const auto cluster = may_found ? Authority::found_cluster() : may_found.error();
+  if (!cluster) return cluster.error();
+  // Another coordinator may have been quicker.
+  const auto filled = open_etcd(members)->fill(*cluster);
+  if (!filled && filled.error().code != EEXIST && filled.error().code != ESTALE) return filled.error();
+  return read_from_etcd(members, Authority::key());
 }
 
-Outcome taken(const Answer<void>& answer) { return answer ? Outcome{std::optional<Response>{}} : answer.error(); }
-
-// NAME and the rest, of /podkeeper/v1/nodes/NAME/REST.
-std::optional<std::pair<std::string, std::string>> parse_node_route(std::string_view path) {
-  const std::string prefix = std::string{api::kOwnRoutes} + "nodes/";
-  const auto slash = path.find('/', prefix.size());
-  if (!path.starts_with(prefix) || slash == std::string_view::npos) return std::nullopt;
-  return std::pair{std::string{path.substr(prefix.size(), slash - prefix.size())}, std::string{path.substr(slash + 1)}};
+bool is_loopback(const api::Address& address) {
+  return address.host.starts_with("127.") || address.host == "::1" || address.host == "localhost";
 }
 
 class Coordinator {
  public:
-  Coordinator(const Options& options, std::shared_ptr<Database> database)
-      : options_{options},
-        registry_{options.settings, Moment::now, std::random_device{}(),
-                  [this](const Change& change) { notice(change); }},
-        store_{loop_,
-               registry_,
-               std::move(database),
-               {[this](const std::vector<Change>& changes) { committed(changes); },
-                [this](const Error& error) { taken_back(error); }}} {}
+  explicit Coordinator(const Options& options) : options_{options} {}
 
   Result<void> run();
 
  private:
-  void notice(const Change& change);
-  void step();
-  void committed(const std::vector<Change>& changes);
-  void taken_back(const Error& error);
-  Result<UniqueFd> listen();
+  Result<void> start_alone();
+  Result<void> start_with_etcd();
+  void find_cluster();
+  Result<void> listen_locally();
+  Result<void> open(const Authority& authority, const api::Credentials& access);
+  Result<void> stand_for_election(JsonView stored_authority);
+  void follow_election();
+  void lead(std::int64_t term, const std::shared_ptr<Database>& database, Result<Database::Snapshot> cluster);
+  void note_problem(const std::string& problem);
+  void stop(Result<void> outcome);
 
-  void serve(const Request& request, const Exchange& exchange, bool is_local);
-  Answer<void> authorize(const Request& request) const;
-  Outcome route(const Request& request, const Exchange& exchange, bool is_local);
-  Outcome serve_node(const std::string& node, const std::string& what, const Request& request, const Exchange& exchange,
-                     bool is_local);
-  Answer<api::Receipt> hear_from(const std::string& node, const api::NodeReport& report, bool is_local);
-  Outcome serve_own(std::string_view what, const Request& request);
+  void serve(const Request& request, const Exchange& exchange);
+  std::optional<Response> answer_alone(const Request& request) const;
+  api::HttpServer::Handler handler() {
+    return [this](const Request& request, const Exchange& exchange) { serve(request, exchange); };
+  }
 
   const Options& options_;
   EventLoop loop_;
-  Registry registry_;
-  Store store_;
-  ControlLoop control_{registry_};
-  Watches watches_{loop_, registry_, store_};
-  NodeFeeds feeds_{registry_, store_};
-  Calls calls_{loop_, registry_.cluster(), feeds_};
   std::optional<Authority> authority_;
   api::Address address_;
   std::list<api::HttpServer> servers_;
-  Timer wake_{loop_, [this] { step(); }};
+  std::optional<Leader> leader_;
   Timer tick_{loop_, [this] {
                 tick_.set(monotonic_now() + kTick);
                 options_.on_tick();
               }};
-  Instant paused_until_;
-  std::string failure_;
   Result<void> outcome_;
+
+  // These are for etcd.
+  EtcdMembers etcd_;
+  Worker loader_{loop_};
+  Timer retry_{loop_, [this] { find_cluster(); }};
+  std::optional<Election> election_;
+  std::optional<Relays> relays_;
+  std::optional<std::int64_t> term_;  // Of the leader here, which may still be loading.
+  std::vector<std::string> members_;
+  std::string problem_;
+  std::string logged_problem_;
+  std::vector<std::pair<Request, Exchange>> early_requests_;
 };
 
-Result<UniqueFd> Coordinator::listen() {
-  address_ = options_.listen.value_or(api::Address{"127.0.0.1", kUsualPort});
-  auto socket = api::listen_tcp(address_);
-  if (!socket && !options_.listen) socket = api::listen_tcp({address_.host, 0});
-  if (!socket) return socket;
-  address_.port = api::local_port(socket->get());
-  log::info("the coordinator listens on " + address_.authority());
-  if (address_.host == "0.0.0.0" || address_.host == "::") address_.host = host_address();
-  return socket;
-}
-
 Result<void> Coordinator::run() {
-  if (auto loaded = store_.load(); !loaded) return loaded;
-  registry_.add_built_ins();
-  auto authority = Authority::open(registry_, options_.node_certificate_lifetime);
-  if (!authority) return authority.error();
-  authority_ = std::move(*authority);
-  const auto tls = authority_->server_context();
-  if (!tls) return tls.error();
-  auto remote = listen();
-  if (!remote) return remote.error();
-  auto local = listen_unix(options_.socket);
-  if (!local) return local.error();
-  if (auto opened = options_.on_open(authority_->pin()); !opened) return opened;
-
-  store_.when_durable([&](const Result<void>& saved) {
-    outcome_ = saved;
-    if (!saved) return loop_.stop();
-    servers_.emplace_back(loop_, std::move(*local), api::HttpServer::Options{kMostConnections, kLargestLocalBody},
-                          [this](const Request& request, const Exchange& exchange) { serve(request, exchange, true); });
-    servers_.emplace_back(
-        loop_, std::move(*remote), api::HttpServer::Options{kMostConnections, kLargestBody, *tls},
-        [this](const Request& request, const Exchange& exchange) { serve(request, exchange, false); });
-    options_.on_ready();
-  });
-  const SignalWatch signals{loop_, {SIGINT, SIGTERM}, [this](int /*signal*/) { loop_.stop(); }};
-  control_.notice_everything();
-  wake_.set(Instant{});
+  const SignalWatch signals{loop_, {SIGINT, SIGTERM}, [this](int /*signal*/) {
+                              if (!election_) return stop({});
+                              election_->retire([this] { stop({}); });
+                              follow_election();
+                            }};
+  if (auto started = options_.etcd.members.empty() ? start_alone() : start_with_etcd(); !started) return started;
   tick_.set(monotonic_now() + kTick);
   loop_.run();
   return outcome_;
 }
 
-void Coordinator::notice(const Change& change) {
-  store_.notice(change);
-  control_.notice(change);
-  feeds_.notice(change);
-  wake_.set(Instant{});
+void Coordinator::stop(Result<void> outcome) {
+  outcome_ = std::move(outcome);
+  loop_.stop();
 }
 
-// A request, all that the controllers make of it, and the news for the nodes go into one commit.
-void Coordinator::step() {
-  if (monotonic_now() >= paused_until_) control_.run();
-  feeds_.publish(control_.is_settled());
-  store_.flush();
-  auto wake = control_.next_wake();
-  if (wake) wake = std::max(*wake, paused_until_);
-  keep_earliest(wake, feeds_.next_wake());
-  wake_.set(wake);
+Result<void> Coordinator::listen_locally() {
+  auto socket = listen_unix(options_.socket);
+  if (!socket) return socket.error();
+  const api::Peer root{options_.machine, std::string{api::kCoordinators}, "", WallTime::max()};
+  servers_.emplace_back(loop_, std::move(*socket), api::HttpServer::Options{kMostConnections, 0, {}, root}, handler());
+  return {};
 }
 
-void Coordinator::committed(const std::vector<Change>& changes) {
-  if (!std::exchange(failure_, "").empty()) log::info("the database takes writes again");
-  watches_.broadcast(changes);
-  wake_.set(Instant{});
+Result<void> Coordinator::open(const Authority& authority, const api::Credentials& access) {
+  authority_ = authority;
+  const auto tls = authority.server_context();
+  if (!tls) return tls.error();
+  address_ = options_.listen.value_or(api::Address{"127.0.0.1", kUsualPort});
+  auto socket = api::listen_tcp(address_);
+  if (!socket && !options_.listen) socket = api::listen_tcp({address_.host, 0});
+  if (!socket) return socket.error();
+  address_.port = api::local_port(socket->get());
+  log::info("the coordinator listens on " + address_.authority());
+  if (address_.host == "0.0.0.0" || address_.host == "::") address_.host = host_address();
+  servers_.emplace_back(loop_, std::move(*socket), api::HttpServer::Options{kMostConnections, kLargestBody, *tls},
+                        handler());
+  return options_.on_open(authority.pin(), access);
 }
 
-void Coordinator::taken_back(const Error& error) {
-  // A commit that seemed to fail did not. The next coordinator reads what is true.
-  if (error.code == ESTALE) {
-    outcome_ = error;
-    return loop_.stop();
+Result<void> Coordinator::start_alone() {
+  const auto database = open_sqlite(options_.database);
+  auto cluster = database ? (*database)->load() : database.error();
+  if (cluster && cluster->revision == 0) {
+    cluster = Authority::found_cluster();
+    if (auto filled = cluster ? (*database)->fill(*cluster) : cluster.error(); !filled) return filled;
   }
-  if (std::exchange(failure_, error.message) != error.message)
-    log::warn(error.message + "; writes are refused meanwhile");
-  paused_until_ = monotonic_now() + kPauseAfterFailure;
-  control_.notice_everything();
-  wake_.set(Instant{});
+  const auto authority = cluster ? Authority::in(*cluster, options_.node_certificate_lifetime) : cluster.error();
+  if (!authority) return authority.error();
+  if (auto listening = listen_locally(); !listening) return listening;
+  if (auto opened = open(*authority, {}); !opened) return opened;
+  leader_.emplace(loop_, Leader::Start{*database, std::move(*cluster), options_.settings, *authority, "",
+                                       [this](const Error& error) { stop(error); }});
+  leader_->when_durable([this](const Result<void>& saved) { saved ? options_.on_ready() : stop(saved); });
+  return {};
 }
 
-void Coordinator::serve(const Request& request, const Exchange& exchange, bool is_local) {
-  const auto allowed = is_local ? Answer<void>{} : authorize(request);
-  Outcome outcome = allowed ? route(request, exchange, is_local) : allowed.error();
-  if (outcome && !*outcome) return;
-  // A read that saw what was then taken back is made again.
-  store_.when_durable(
-      [this, exchange, is_local, response = outcome ? std::move(**outcome) : outcome.error().response(),
-       read = request.method == "GET" ? std::optional{request} : std::nullopt](const Result<void>& saved) {
-        !saved&& read ? serve(*read, exchange, is_local)
-                      : exchange->respond(saved ? response : unsaved(saved.error()).response());
-      });
+// The agent beside it is started once it is ready, and must not have to wait for etcd.
+Result<void> Coordinator::start_with_etcd() {
+  auto members = EtcdMembers::of(options_.etcd);
+  if (!members) return members.error();
+  etcd_ = std::move(*members);
+  if (auto listening = listen_locally(); !listening) return listening;
+  find_cluster();
+  options_.on_ready();
+  return {};
 }
 
-Answer<void> Coordinator::authorize(const Request& request) const {
-  const auto route = parse_node_route(request.path);
-  if (route && route->second == "join") return {};
+void Coordinator::find_cluster() {
+  const auto on_found = [this](const Result<json::value>& stored) {
+    if (!stored && stored.error().code == kOutOfTouch) {
+      note_problem(stored.error().message);
+      retry_.set(monotonic_now() + kRetryDelay);
+    } else if (auto standing = stored ? stand_for_election(*stored) : stored.error(); !standing) {
+      return stop(standing);
+    }
+    for (const auto& [request, exchange] : std::exchange(early_requests_, {})) serve(request, exchange);
+  };
+  loader_.run(
+      [members = etcd_, may_found = options_.check_cluster("")] { return authority_in_etcd(members, may_found); },
+      on_found);
+}
+
+Result<void> Coordinator::stand_for_election(JsonView stored_authority) {
+  const auto authority = Authority::of(stored_authority, options_.node_certificate_lifetime);
+  if (!authority) return authority.error();
+  if (auto is_ours = options_.check_cluster(authority->pin()); !is_ours) return is_ours;
+  const auto access = authority->new_coordinators_credentials(options_.machine);
+  auto tls = access ? api::TlsContext::make(api::TlsContext::Side::kClient, *access, authority->pin()) : access.error();
+  if (!tls) return tls.error();
+  if (auto opened = open(*authority, *access); !opened) return opened;
+  if (is_loopback(address_) && !std::ranges::all_of(options_.etcd.members, is_loopback))
+    log::warn("no other machine can reach this coordinator; set `listen: 0.0.0.0:7443` and restart");
+  problem_.clear();
+  relays_.emplace(loop_, std::move(*tls), handler());
+  election_.emplace(loop_, etcd_, address_.authority(), [this] { follow_election(); });
+  return {};
+}
+
+void Coordinator::note_problem(const std::string& problem) {
+  problem_ = problem;
+  if (!problem.empty() && std::exchange(logged_problem_, problem).empty())
+    log::warn(problem + "; requests get 503 meanwhile");
+  if (problem.empty() && !logged_problem_.empty() && (leader_ || !election_->other_leader().empty())) {
+    logged_problem_.clear();
+    log::info("etcd is in use again");
+  }
+}
+
+void Coordinator::follow_election() {
+  note_problem(election_->problem());
+  if (std::exchange(term_, election_->term()) != term_) {
+    if (leader_) log::info("this coordinator leads no longer");
+    if (leader_) leader_->give_up(Error{problem_.empty() ? "another coordinator takes over" : problem_});
+    leader_.reset();
+    if (term_) {
+      const auto database = open_etcd(etcd_, term_);
+      loader_.run([database] { return database->load(); },
+                  [this, database, term = *term_](Result<Database::Snapshot> cluster) {
+                    if (term == term_) lead(term, database, std::move(cluster));
+                  });
+    }
+  }
+  if (!problem_.empty()) relays_->refuse(problem_);
+  relays_->lead_to(election_->other_leader());
+  if (std::exchange(members_, election_->members()) != members_) options_.on_coordinators(members_);
+  if (leader_) leader_->announce(members_);
+}
+
+void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& database,
+                       Result<Database::Snapshot> cluster) {
+  const auto on_lost = [this, term](const Error& error) {
+    if (election_->term() == term) election_->end_term(error);
+  };
+  if (!cluster) return cluster.error().code == 0 ? stop(cluster.error()) : on_lost(cluster.error());
+  if (const auto found = Authority::in(*cluster); !found || found->pin() != authority_->pin())
+    return stop(Error{"etcd no longer holds this cluster; restore a backup into it"});
+  log::info("this coordinator leads");
+  leader_.emplace(loop_, Leader::Start{database, std::move(*cluster), options_.settings, *authority_,
+                                       address_.authority(), on_lost});
+  leader_->announce(members_);
+  relays_->lead_here();
+}
+
+void Coordinator::serve(const Request& request, const Exchange& exchange) {
+  if (!authority_ && problem_.empty()) return void(early_requests_.emplace_back(request, exchange));
+  if (const auto response = authority_ ? answer_alone(request) : std::nullopt) return exchange->respond(*response);
+  if (!problem_.empty()) return exchange->respond(Refusal{503, "nothing was changed: " + problem_}.response());
+  if (request.path == kRelayRoute && api::is_coordinators(request.peer))
+    return leader_ ? accept_relay(request, *exchange) : exchange->respond(Refusal{503, "it does not lead"}.response());
+  leader_ ? leader_->serve(request, exchange) : relays_->add(request, exchange);
+}
+
+// What takes no more than the authority.
+std::optional<Response> Coordinator::answer_alone(const Request& request) const {
+  if (const auto route = api::NodeRoute::parse(request.path); route && route->what == "join") return std::nullopt;
   if (!request.peer || request.peer->expires < wall_now())
-    return Refusal{401, "a current certificate of this cluster is needed; see `podkeeper kubeconfig`"};
-  if (request.peer->group != api::kAdministrators)
-    return authenticate_node(*request.peer, route ? route->first : "", registry_.cluster());
-  return route ? Answer<void>{Refusal{403, "only a node may use its routes"}} : Answer<void>{};
-}
-
-Outcome Coordinator::route(const Request& request, const Exchange& exchange, bool is_local) {
-  if (const auto route = parse_node_route(request.path))
-    return serve_node(route->first, route->second, request, exchange, is_local);
-  if (request.path.starts_with(api::kOwnRoutes) && request.method == "POST")
-    return serve_own(std::string_view{request.path}.substr(api::kOwnRoutes.size()), request);
-  if (auto page = request.method == "GET" ? discovery_page(request.path) : std::nullopt) return page;
-
-  const auto target = Target::parse(request.path);
-  if (!target) return target.error();
-  const std::string& part = target->subresource;
-  if (!part.empty() && !has_subresource(*target->kind, part))
-    return Refusal{405, "podkeeper does not serve " + std::string{target->kind->plural} + "/" + printable(part)};
-  if (part == "log" || part == "exec") return taken(calls_.place(*target, request, exchange));
-  if (request.method == "GET" && request.flag("watch")) {
-    const auto filter = Filter::parse(*target, request);
-    if (!filter) return filter.error();
-    watches_.start(*filter, request, exchange);
-    return taken({});
-  }
-  auto response = serve_object(registry_, *target, request);
-  if (!response) return response.error();
-  return std::optional{std::move(*response)};
-}
-
-Outcome Coordinator::serve_node(const std::string& node, const std::string& what, const Request& request,
-                                const Exchange& exchange, bool is_local) {
-  if (const auto fault = manifests::dns_subdomain_fault(node); !fault.empty())
-    return Refusal{400, "the node name " + quote(node) + " " + std::string{fault}};
-  const auto body = parse_json(request.body.empty() ? "{}" : request.body);
-  if (!body) return Refusal{400, "the body is not readable: " + body.error().message};
-  if (what == "join") return as_json(authority_->join(registry_, node, from_json<api::JoinRequest>(*body)));
-  if (registry_.cluster().find_node(node) == nullptr) register_node(registry_, node, "");
-
-  if (what == "report") return as_json(hear_from(node, from_json<api::NodeReport>(*body), is_local));
-  if (what == "certificate")
-    return as_json(
-        authority_->certify(*registry_.cluster().find_node(node), from_json<api::JoinRequest>(*body).public_key));
-  if (what.starts_with("calls/")) return taken(calls_.pick_up(node, what.substr(what.find('/') + 1), exchange));
-  if (what == "directory" && is_local && request.method == "PUT")
-    return std::optional{api::json_response(to_json(apply_directory(registry_, from_json<api::Directory>(*body))))};
-  if (what != "assignments") return Refusal{403, "a node may not use " + quote(what)};
-  feeds_.open(node, exchange);
-  wake_.set(Instant{});
-  return taken({});
-}
-
-Answer<api::Receipt> Coordinator::hear_from(const std::string& node, const api::NodeReport& report, bool is_local) {
-  if (const auto in_step = feeds_.take_report(node, report); !in_step) return in_step.error();
-  auto receipt = take_report(registry_, node, report);
-  if (!receipt || !is_local || !is_shutting_down(*registry_.cluster().find_node(node))) return receipt;
-  // What is left to do shows only once the controllers have seen this report.
-  if (monotonic_now() >= paused_until_) control_.run();
-  receipt->is_handing_over = is_handing_over(*registry_.cluster().find_node(node), registry_.cluster());
-  return receipt;
-}
-
-Outcome Coordinator::serve_own(std::string_view what, const Request& request) {
-  auto body = read_body(request);
-  if (!body) return body.error();
-  if (what == "apply") return as_json(apply_manifest(registry_, std::move(*body)));
+    return Refusal{401, "a current certificate of this cluster is needed; see `podkeeper kubeconfig`"}.response();
+  if (request.peer->group != api::kAdministrators && !api::is_coordinators(request.peer)) return std::nullopt;
+  if (request.path == "/livez") return discovery_page(request.path);
+  const bool wants_token = request.path == std::string{api::kOwnRoutes} + "token";
+  if (request.method != "POST" || (!wants_token && request.path != std::string{api::kOwnRoutes} + "kubeconfig"))
+    return std::nullopt;
+  const auto body = read_body(request);
+  if (!body) return body.error().response();
   const api::Address address = api::parse_address(JsonView{*body}["address"].text()).value_or(address_);
-  if (what == "kubeconfig") return as_json(authority_->new_kubeconfig(address));
-  if (what != "token") return Refusal{404, "podkeeper does not serve " + quote(request.path)};
+  if (!wants_token) {
+    const auto kubeconfig = authority_->new_kubeconfig(address);
+    return kubeconfig ? api::json_response(*kubeconfig) : kubeconfig.error().response();
+  }
   const Duration lifetime = clamped_seconds(JsonView{*body}["seconds"].integer().value_or(0));
-  return std::optional{api::json_response(
-      {{"token", authority_->new_token(address, wall_now() + lifetime).text()}, {"address", address.authority()}})};
+  return api::json_response(
+      {{"token", authority_->new_token(address, wall_now() + lifetime).text()}, {"address", address.authority()}});
 }
 
 }  // namespace
 
 Result<void> run_coordinator(const Options& options) {
   std::signal(SIGPIPE, SIG_IGN);
-  if (auto made = make_directories(options.database.parent_path()); !made) return made;
-  auto database = open_sqlite(options.database);
-  if (!database) return database.error();
-  return Coordinator{options, std::move(*database)}.run();
+  return Coordinator{options}.run();
 }
 
 }  // namespace podkeeper::coordinator

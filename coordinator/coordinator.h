@@ -2,20 +2,29 @@
 
 #include <functional>
 
-#include "api/stream.h"
-#include "base/files.h"
+#include "api/certificates.h"
+#include "api/etcd_settings.h"
 #include "coordinator/settings.h"
 
 namespace podkeeper::coordinator {
 
+// Asked before an empty etcd is given a new cluster, with no pin, and before the one that it holds is served.
+using ClusterCheck = std::function<Result<void>(const std::string& pin)>;
+
 struct Options {
   Path database;
+  api::EtcdSettings etcd;              // Instead of the database, if it has members.
+  std::string machine;                 // With etcd: a name that no other coordinator has.
   Path socket;                         // Whoever can open it is an administrator.
   std::optional<api::Address> listen;  // Loopback by default, on any free port if the usual one is taken.
   Settings settings;
   Duration node_certificate_lifetime{};
-  // Once every file and socket is open, and before any request is read.
-  std::function<Result<void>(const std::string& pin)> on_open;
+  ClusterCheck check_cluster;
+  // Once every file and socket is open, and before anything is read from a client over TCP. With etcd, it gets what
+  // lets this machine use the other coordinators.
+  std::function<Result<void>(const std::string& pin, const api::Credentials& access)> on_open;
+  std::function<void(const std::vector<std::string>& addresses)> on_coordinators;
+  // With etcd, whether or not that answers.
   Callback on_ready;
   Callback on_tick;
 };

@@ -16,9 +16,17 @@ class Database {
 
   virtual ~Database() = default;
 
+  // With other coordinators, one of which may have taken over.
+  virtual bool is_shared() const { return false; }
+
+  // Comes before the first commit.
   virtual Result<Snapshot> load() = 0;
-  // Compare and swap: writes all of the changes durably if it is at the revision before the first, and else none.
+  // Compare and swap: writes the changes durably if it is at the revision before the first, and else none. Only a
+  // shared one may fail with some of the first written; and it takes no changes as the question whether this is still
+  // its writer.
   virtual Result<void> commit(const std::vector<Change>& changes) = 0;
+  // Unless it fails, it is then this cluster. With EEXIST, it holds one already and is unchanged.
+  virtual Result<void> fill(const Snapshot& snapshot) = 0;
 };
 
 // Makes it if there is none. Fails, having changed nothing, if it is another program's or a later release's.

@@ -27,6 +27,13 @@ void NodeFeeds::notice(const Change& change) {
   }
 }
 
+bool NodeFeeds::announce(std::vector<std::string> coordinators) {
+  if (coordinators == coordinators_) return false;
+  coordinators_ = std::move(coordinators);
+  for (auto& [node, feed] : feeds_) feed.knows_coordinators = false;
+  return true;
+}
+
 Answer<void> NodeFeeds::take_report(const std::string& node, const api::NodeReport& report) {
   const auto feed = feeds_.find(node);
   if (feed == feeds_.end()) return out_of_step();
@@ -46,7 +53,8 @@ void NodeFeeds::publish(bool controllers_are_settled) {
   }
   std::vector<Store::Done> deliveries;
   for (auto& [node, feed] : feeds_) {
-    const auto news = feed.briefing.next(world);
+    auto news = feed.briefing.next(world);
+    if (!std::exchange(feed.knows_coordinators, true)) (news ? *news : news.emplace()).coordinators = coordinators_;
     if (!news) continue;
     std::string line = to_text(to_json(*news)) + "\n";
     if (news->is_whole) feed.allowed_backlog = line.size() + kLargestBacklog;

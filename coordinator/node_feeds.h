@@ -13,6 +13,8 @@ class NodeFeeds {
 
   void open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange);
   void notice(const Change& change);
+  // True if that is news.
+  bool announce(std::vector<std::string> coordinators);
   // Sends what is new, once it is durable.
   void publish(bool controllers_are_settled);
   std::optional<Instant> next_wake() const { return withdrawals_.next_wake(); }
@@ -25,6 +27,7 @@ class NodeFeeds {
     std::shared_ptr<api::Exchange> exchange;
     Briefing briefing;
     std::size_t allowed_backlog = 0;
+    bool knows_coordinators = false;
   };
 
   void close(const std::string& node);
@@ -33,6 +36,7 @@ class NodeFeeds {
   Store& store_;
   std::map<std::string, Feed> feeds_;
   Withdrawals withdrawals_;
+  std::vector<std::string> coordinators_;
 };
 
 }  // namespace podkeeper::coordinator

@@ -52,6 +52,14 @@ JsonView out_of_service_taint(const Item& node, const Cluster& cluster) {
   return {};
 }
 
+const Item* awaited_since_restore(const Cluster& cluster) {
+  for (const Item* node : cluster.nodes()) {
+    if (node->annotation(kRestoredAnnotation) && !(is_silent(*node) && out_of_service_taint(*node, cluster)))
+      return node;
+  }
+  return nullptr;
+}
+
 // The margin is for a node's clock that runs slow, and for a large process to die.
 Duration silence_for_failover(Duration lease, const Settings& settings) {
   return std::max(lease + lease / 50 + 1s, settings.node_grace);

@@ -8,6 +8,10 @@ namespace podkeeper::coordinator {
 
 inline constexpr std::string_view kUnreachableTaint = "node.kubernetes.io/unreachable";
 inline constexpr std::string_view kOutOfServiceTaint = "node.kubernetes.io/out-of-service";
+// On a node: it may be running StatefulSet pods that were made after the backup which the cluster was restored from.
+inline constexpr std::string_view kRestoredAnnotation = "podkeeper/restored";
+// On a node that has not joined with a token: which coordinator it is beside.
+inline constexpr std::string_view kMachineAnnotation = "podkeeper/machine";
 
 bool is_silent(const Item& node);
 // It may have fallen silent since.
@@ -16,6 +20,8 @@ bool is_shutting_down(const Item& node);
 Duration silence_of(const Item& node, const World& world);
 // If it has been given one since it was last heard from.
 JsonView out_of_service_taint(const Item& node, const Cluster& cluster);
+// A node that may still run such pods, if there is one.
+const Item* awaited_since_restore(const Cluster& cluster);
 // The silence after which a pod with this lease is surely dead.
 Duration silence_for_failover(Duration lease, const Settings& settings);
 

@@ -126,6 +126,30 @@ Answer<void> update_node(Registry& registry, const Item& node, const api::NodeRe
   return {};
 }
 
+void annotate(Registry& registry, const Item& node, std::string_view name, json::value value) {
+  json::value patch;
+  object_at(object_at(patch, "metadata"), "annotations")[name] = std::move(value);
+  registry.put(manifests::merge_patch(node.document, patch));
+}
+
+// Its uid is then made from its key, and is of version 8.
+bool has_joined(const Item& node) { return split(node.uid, '-').at(2).starts_with('8'); }
+
+// Pod by pod, since the node may not have heard yet that one was moved while it was away.
+std::vector<std::string> confirm_pods(Registry& registry, const Item& node, const api::NodeReport& report) {
+  const Cluster& cluster = registry.cluster();
+  std::vector<std::string> own;
+  std::ranges::copy_if(report.movable_pods, std::back_inserter(own), [&](const std::string& uid) {
+    const Item* pod = cluster.find_uid(uid);
+    return pod != nullptr && pod->node == node.key.name && !pod->is_finished() && !pod->is_written_off();
+  });
+  if (node.annotation(kRestoredAnnotation) && own.size() == report.movable_pods.size())
+    annotate(registry, node, kRestoredAnnotation, nullptr);
+  if (!report.held_pods.empty() && awaited_since_restore(cluster) != nullptr)
+    std::erase_if(own, [&](const std::string& uid) { return std::ranges::count(report.held_pods, uid) > 0; });
+  return own;
+}
+
 void renew_lease(Registry& registry, const Item& node) {
   const Item* old = registry.cluster().find({"Lease", kLeaseNamespace, node.key.name});
   json::value lease = old != nullptr
@@ -134,11 +158,9 @@ void renew_lease(Registry& registry, const Item& node) {
                                         {"kind", "Lease"},
                                         {"metadata", {{"name", node.key.name}, {"namespace", kLeaseNamespace}}}};
   object_at(lease, "metadata")["ownerReferences"] = json::array(1, reference_to(node, false));
-  // Clients want exactly six digits of a second.
-  const std::string time = format_rfc3339_nano(registry.now().wall);
   lease.as_object()["spec"] = {{"holderIdentity", node.key.name},
                                {"leaseDurationSeconds", registry.settings().node_grace / 1s},
-                               {"renewTime", time.substr(0, time.size() - 4) + "Z"}};
+                               {"renewTime", micro_time(registry.now().wall)}};
   registry.put(std::move(lease));
 }
 
@@ -161,6 +183,17 @@ void register_node(Registry& registry, const std::string& name, const std::strin
                   {registry.now().wall, false, "RegisteredNode", "It has joined the cluster."}, "coordinator");
 }
 
+Answer<void> seat_local_node(Registry& registry, const std::string& name, const std::string& machine) {
+  if (registry.cluster().find_node(name) == nullptr) register_node(registry, name, "");
+  const Item& node = *registry.cluster().find_node(name);
+  const JsonView seat = node.annotation(kMachineAnnotation);
+  if (machine.empty() || seat.text() == machine) return {};
+  if (seat || has_joined(node))
+    return Refusal{403, "another machine is the node " + name + "; choose another --node-name, or delete that node"};
+  annotate(registry, node, kMachineAnnotation, json::value(machine));
+  return {};
+}
+
 Answer<api::Receipt> take_report(Registry& registry, const std::string& node, const api::NodeReport& report) {
   const Cluster& cluster = registry.cluster();
   if (const auto updated = update_node(registry, *cluster.find_node(node), report); !updated) return updated.error();
@@ -174,13 +207,7 @@ Answer<api::Receipt> take_report(Registry& registry, const std::string& node, co
   }
   for (const api::PodReport& pod : report.pods) take_pod_report(registry, *sender, pod);
 
-  // Pod by pod, since the node may not have heard yet that one was moved while it was away.
-  api::Receipt receipt{registry.settings().renewal_period()};
-  std::ranges::copy_if(report.movable_pods, std::back_inserter(receipt.confirmed_pods), [&](const std::string& uid) {
-    const Item* pod = cluster.find_uid(uid);
-    return pod != nullptr && pod->node == node && !pod->is_finished() && !pod->is_written_off();
-  });
-  return receipt;
+  return api::Receipt{registry.settings().renewal_period(), confirm_pods(registry, *sender, report)};
 }
 
 }  // namespace podkeeper::coordinator

@@ -4,6 +4,11 @@
 
 namespace podkeeper::coordinator {
 
+std::string micro_time(WallTime time) {
+  const std::string text = format_rfc3339_nano(time);
+  return text.substr(0, text.size() - 4) + "Z";
+}
+
 WallTime time_in(JsonView stamp) { return parse_rfc3339(stamp.text()).value_or(WallTime{}); }
 
 void set_condition(json::value& conditions, const Condition& condition, WallTime now) {

@@ -27,6 +27,8 @@ json::array with_condition(JsonView conditions, const Condition& condition, Wall
 void set_condition(json::value& conditions, const Condition& condition, WallTime now);
 json::array without_condition(JsonView conditions, std::string_view type);
 WallTime time_in(JsonView stamp);
+// For a Lease, of which clients want exactly six digits of a second.
+std::string micro_time(WallTime time);
 
 class Plan {
  public:

@@ -83,4 +83,6 @@ Refusal unsaved(const Error& error) {
   return {error.code == ENOSPC ? 507 : 500, "nothing was changed: " + error.message};
 }
 
+Refusal in_doubt(const std::string& why) { return {503, "the request may or may not have taken effect: " + why}; }
+
 }  // namespace podkeeper::coordinator

@@ -26,5 +26,6 @@ Refusal forbidden(const manifests::ObjectKey& key, const std::string& why);
 Refusal invalid(const manifests::ObjectKey& key, manifests::Diagnostics findings);
 Refusal invalid(const manifests::ObjectKey& key, const std::string& field, const std::string& why);
 Refusal unsaved(const Error& error);
+Refusal in_doubt(const std::string& why);
 
 }  // namespace podkeeper::coordinator

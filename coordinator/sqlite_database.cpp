@@ -93,6 +93,17 @@ class SqliteDatabase final : public Database {
     return written;
   }
 
+  Result<void> fill(const Snapshot& snapshot) override {
+    Result<void> done = begin_from(0, snapshot.revision);
+    if (!done && done.error().code == ESTALE) done = Error{path_.native() + " holds a cluster already", EEXIST};
+    for (const json::value& document : snapshot.documents) {
+      if (done) done = write(ObjectKey::of(document), document);
+    }
+    if (done) done = run("COMMIT");
+    empty_log();
+    return done;
+  }
+
  private:
   using Row = std::vector<std::string_view>;
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
@@ -137,18 +148,27 @@ class SqliteDatabase final : public Database {
     return {};
   }
 
-  Result<void> write(const std::vector<Change>& changes) {
+  Result<void> begin_from(std::int64_t old_revision, std::int64_t new_revision) {
     Result<void> done = run("BEGIN IMMEDIATE");
     if (done)
       done = run("UPDATE head SET revision = ? WHERE revision = ?",
-                 {std::to_string(changes.back().revision), std::to_string(changes.front().revision - 1)});
+                 {std::to_string(new_revision), std::to_string(old_revision)});
+    if (done && ::sqlite3_changes(handle_) != 1)
+      return Error{path_.native() + " has been changed by someone else", ESTALE};
+    return done;
+  }
+
+  Result<void> write(const ObjectKey& key, const json::value& document) {
+    return run("REPLACE INTO objects VALUES (?, ?, ?, ?)", {key.kind, key.space, key.name, to_text(document)});
+  }
+
+  Result<void> write(const std::vector<Change>& changes) {
+    Result<void> done = begin_from(changes.front().revision - 1, changes.back().revision);
     if (!done) return done;
-    if (::sqlite3_changes(handle_) != 1) return Error{path_.native() + " has been changed by someone else", ESTALE};
     std::map<ObjectKey, const Item*> latest;
     for (const Change& change : changes) latest[change.item().key] = change.after.get();
     for (const auto& [key, item] : latest) {
-      done = item != nullptr ? run("REPLACE INTO objects VALUES (?, ?, ?, ?)",
-                                   {key.kind, key.space, key.name, to_text(item->document)})
+      done = item != nullptr ? write(key, item->document)
                              : run("DELETE FROM objects WHERE kind = ? AND namespace = ? AND name = ?",
                                    {key.kind, key.space, key.name});
       if (!done) return done;

@@ -98,6 +98,18 @@ void explain_order(const Item& pod, const std::string& next, const World& world,
   plan.explain("AwaitingOrdinal", next + " once " + pod.key.name + " is available", false);
 }
 
+bool explain_restore(const Cluster& cluster, Plan& plan) {
+  const Item* node = awaited_since_restore(cluster);
+  if (node == nullptr) return false;
+  plan.explain(
+      "AwaitingNodes",
+      fmt::format("The cluster was restored, so no pod is made or moved until the node {0} has reported that it "
+                  "runs none from after the backup. If that machine is off, say so: kubectl delete node {0}",
+                  node->key.name),
+      is_silent(*node));
+  return true;
+}
+
 void explain_leases(const Item& set, const Items& pods, const World& world, Plan& plan) {
   const auto wanted = lease_for(set.document, set.spec()["template"]["spec"], world.settings);
   if (!wanted)

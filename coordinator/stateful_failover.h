@@ -12,6 +12,8 @@ Result<std::optional<Duration>> lease_for(JsonView set, JsonView pod_spec, const
 void explain_wait(const Item& pod, const World& world, Plan& plan);
 // Says that `next`, such as "db-2 is started", waits for the pod; unless that is only the moment which any start takes.
 void explain_order(const Item& pod, const std::string& next, const World& world, Plan& plan);
+// True, and says why, if no pod may be made since a node has not reported after a restore.
+bool explain_restore(const Cluster& cluster, Plan& plan);
 // Says so, if its pods are not protected as the set asks.
 void explain_leases(const Item& set, const Items& pods, const World& world, Plan& plan);
 

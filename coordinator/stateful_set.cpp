@@ -62,6 +62,7 @@ class Pass {
     keep_stop_order();
     for (const Item* pod : own) explain_wait(*pod, world_, plan_);
     explain_leases(set_, own, world_, plan_);
+    is_held_by_restore_ = explain_restore(world_.cluster, plan_);
     if (fill_ordinals() && shed_surplus() && rolls_) roll();
     report();
     return std::move(plan_);
@@ -181,7 +182,7 @@ class Pass {
   }
 
   void create(std::int64_t ordinal) {
-    if (!provide_claims(ordinal)) return;
+    if (is_held_by_restore_ || !provide_claims(ordinal)) return;
     const Revision& revision = rolls_ && ordinal < partition_ ? current_ : update_;
     const std::string name = pod_name(ordinal);
     json::value pod = dependent_of(set_, "Pod", revision.pod_template["metadata"]);
@@ -313,6 +314,7 @@ class Pass {
   std::int64_t end_;
   bool in_order_;
   bool rolls_;
+  bool is_held_by_restore_ = false;
   std::int64_t partition_;
   std::map<std::int64_t, const Item*> pods_;
   Refusals refusals_;

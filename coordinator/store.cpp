@@ -23,26 +23,24 @@ std::size_t weight_of(const json::value& value) {
 
 }  // namespace
 
-Result<void> Store::load() {
-  auto snapshot = database_->load();
-  if (!snapshot) return snapshot.error();
-  durable_revision_ = snapshot->revision;
+void Store::begin_with(Database::Snapshot snapshot) {
+  durable_revision_ = snapshot.revision;
   registry_.restore({}, nullptr, durable_revision_);
-  for (json::value& document : snapshot->documents) {
+  for (json::value& document : snapshot.documents) {
     const auto item = std::make_shared<const Item>(std::move(document), registry_.now().monotonic);
     registry_.restore(item->key, item, durable_revision_);
   }
-  return {};
 }
 
 void Store::flush() {
-  if (waiting_.changes.empty() || !writing_.changes.empty()) return;
+  if (waiting_.empty() || !writing_.empty()) return;
   writing_ = std::exchange(waiting_, {});
   worker_.run([database = database_, changes = writing_.changes] { return database->commit(changes); },
               [this](const Result<void>& result) { result ? committed() : take_back(result.error()); });
 }
 
 void Store::when_durable(Done done) {
+  if (is_shared()) return waiting_.waiters.push_back(std::move(done));
   Batch& last = waiting_.changes.empty() ? writing_ : waiting_;
   last.changes.empty() ? done({}) : last.waiters.push_back(std::move(done));
 }
@@ -50,8 +48,8 @@ void Store::when_durable(Done done) {
 void Store::committed() {
   const Batch batch = std::exchange(writing_, {});
   const Instant now = registry_.now().monotonic;
-  durable_revision_ = batch.changes.back().revision;
   for (const Change& change : batch.changes) {
+    durable_revision_ = change.revision;
     history_.push_back({change, now, change.before ? weight_of(change.before->document) : 0});
     history_weight_ += history_.back().weight;
   }

@@ -22,12 +22,17 @@ class Store {
   Store(EventLoop& loop, Registry& registry, std::shared_ptr<Database> database, Listeners listeners)
       : registry_{registry}, database_{std::move(database)}, listeners_{std::move(listeners)}, worker_{loop} {}
 
-  Result<void> load();
+  bool is_shared() const { return database_->is_shared(); }
+  // What the database was loaded with.
+  void begin_with(Database::Snapshot snapshot);
   void notice(const Change& change) { waiting_.changes.push_back(change); }
   // Begins to write what has been noticed, now or after the commit that is under way.
   void flush();
-  // Once all that the registry now holds is durable, which may be at once, or has been taken back.
+  // Once all that the registry now holds is durable, which may be at once, or has been taken back. A shared
+  // database is always asked, with the next flush, so that a leader that has been replaced tells nobody anything.
   void when_durable(Done done);
+  // All that is not yet durable. If a commit is under way, nothing but destruction may follow.
+  void take_back(const Error& error);
 
   // The committed changes after a revision, if they are still known.
   std::optional<std::vector<Change>> changes_since(std::int64_t revision) const;
@@ -36,6 +41,8 @@ class Store {
   struct Batch {
     std::vector<Change> changes;
     std::vector<Done> waiters;
+
+    bool empty() const { return changes.empty() && waiters.empty(); }
   };
 
   struct Past {
@@ -45,7 +52,6 @@ class Store {
   };
 
   void committed();
-  void take_back(const Error& error);
 
   Registry& registry_;
   std::shared_ptr<Database> database_;

@@ -48,6 +48,12 @@
 # Where the coordinator listens for kubectl and other machines. For a cluster, 0.0.0.0:7443.
 #listen: 127.0.0.1:7443
 
+# For several coordinators: the etcd that holds the cluster instead of SQLite. See high-availability.md first.
+#etcd: [https://10.0.0.1:2379, https://10.0.0.2:2379, https://10.0.0.3:2379]
+#etcdCAFile: /etc/etcd/ca.crt
+#etcdCertFile: /etc/etcd/client.crt
+#etcdKeyFile: /etc/etcd/client.key
+
 # On each other machine: what `podkeeper token` prints on the first. Whoever reads it can join, so chmod 600 this file.
 #join: ""
 

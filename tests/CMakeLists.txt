@@ -12,8 +12,9 @@ endif()
 # Unoptimised, they compile in half the time.
 add_compile_options(-O0)
 
-add_library(test_support STATIC support/journal.cpp support/network_lab.cpp support/pod_builder.cpp
-  support/real_cluster.cpp support/real_node.cpp support/registry.cpp support/system.cpp support/web_server.cpp)
+add_library(test_support STATIC support/etcd_cluster.cpp support/journal.cpp support/network_lab.cpp
+  support/pod_builder.cpp support/real_cluster.cpp support/real_etcd.cpp support/real_node.cpp support/registry.cpp
+  support/system.cpp support/web_server.cpp)
 target_link_libraries(test_support PUBLIC podkeeper_cli)
 add_dependencies(test_support podkeeper puppet)
 
@@ -21,7 +22,8 @@ function(test_tier tier)
   file(GLOB sources CONFIGURE_DEPENDS ${tier}/*.cpp)
   add_executable(${tier}_tests ${sources})
   target_link_libraries(${tier}_tests PRIVATE test_support GTest::gmock_main)
-  gtest_discover_tests(${tier}_tests TEST_PREFIX ${tier}. DISCOVERY_TIMEOUT 60 PROPERTIES LABELS ${tier} ${ARGN})
+  gtest_discover_tests(${tier}_tests TEST_PREFIX ${tier}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+    PROPERTIES LABELS ${tier} ${ARGN})
 endfunction()
 
 # But for the simulators, which have a thousand stories to get through.
@@ -43,6 +45,7 @@ add_executable(fake_logind support/fake_logind.cpp)
 target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
 add_dependencies(process_tests fake_logind)
 
-add_executable(bench bench/cluster.cpp bench/hand_over.cpp bench/idle.cpp bench/images.cpp bench/latency.cpp
-  bench/load.cpp bench/main.cpp bench/network.cpp bench/scale.cpp bench/simulated_agent.cpp)
+add_executable(bench bench/cluster.cpp bench/etcd.cpp bench/hand_over.cpp bench/idle.cpp bench/images.cpp
+  bench/latency.cpp bench/load.cpp bench/main.cpp bench/network.cpp bench/real_control_plane.cpp bench/scale.cpp
+  bench/simulated_agent.cpp)
 target_link_libraries(bench PRIVATE test_support)

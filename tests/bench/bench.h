@@ -27,6 +27,13 @@ Figures measure_hand_over();
 Figures measure_scale();
 Figures measure_network();
 Figures measure_images();
+Figures measure_etcd();
+
+inline constexpr int kSimulatedNodes = 10;
+// A ReplicaSet of 500.
+json::value set_to_bind(const std::string& name);
+// On a new cluster; in milliseconds.
+double bind_replicas(const std::string& settings);
 
 // One durable write of a record's size, then the C library's quickest spawn.
 double start_floor(const RealNode& node, const std::string& name);

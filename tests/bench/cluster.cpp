@@ -8,36 +8,8 @@ namespace podkeeper::testing {
 namespace {
 
 constexpr int kReplicas = 500;
-constexpr int kSimulatedNodes = 10;
 // What the real control plane, with its rate limits raised, takes on this kind of machine.
 constexpr double kRealBindMillis = 6500;
-
-double bind_replicas() {
-  RealCluster cluster{"", kOnDisk};
-  cluster.start_coordinator();
-  EventLoop loop;
-  const api::Endpoint endpoint{cluster.first().state() / "coordinator.sock"};
-  std::size_t bound = 0;
-  std::list<SimulatedAgent> agents;
-  for (int number = 0; number < kSimulatedNodes; ++number) {
-    agents.emplace_back(loop, endpoint, "n" + std::to_string(number), [&](std::size_t count, std::size_t /*running*/) {
-      bound += count;
-      if (bound == kReplicas) loop.stop();
-    });
-  }
-  const json::value set = from_yaml(
-      cluster.pod("web").with("resources", "{requests: {cpu: 10m, memory: 16Mi}}").in_set("ReplicaSet", kReplicas));
-  api::HttpClient client{loop, endpoint};
-  Instant began;
-  Timer begin{loop, [&] {
-                began = monotonic_now();
-                client.send(api::json_request("POST", "/apis/apps/v1/namespaces/default/replicasets", set), 10s,
-                            [](const auto& response) { must(api::document_of(response)); });
-              }};
-  begin.set(monotonic_now() + 500ms);
-  loop.run();
-  return in_millis(monotonic_now() - began);
-}
 
 Figures measure_replacement() {
   constexpr int kSamples = 40;
@@ -96,9 +68,42 @@ Figures measure_coordinator() {
 
 }  // namespace
 
+json::value set_to_bind(const std::string& name) {
+  return from_yaml(PodBuilder{name, {"sleep", "1000"}}
+                       .with("env", "[{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]")
+                       .with("resources", "{requests: {cpu: 10m, memory: 16Mi}}")
+                       .in_set("ReplicaSet", kReplicas));
+}
+
+double bind_replicas(const std::string& settings) {
+  RealCluster cluster{settings, kOnDisk};
+  cluster.start_coordinator();
+  EventLoop loop;
+  const api::Endpoint endpoint{cluster.first().state() / "coordinator.sock"};
+  std::size_t bound = 0;
+  std::list<SimulatedAgent> agents;
+  for (int number = 0; number < kSimulatedNodes; ++number) {
+    agents.emplace_back(loop, endpoint, "n" + std::to_string(number), [&](std::size_t count, std::size_t /*running*/) {
+      bound += count;
+      if (bound == kReplicas) loop.stop();
+    });
+  }
+  const json::value set = set_to_bind("web");
+  api::HttpClient client{loop, endpoint};
+  Instant began;
+  Timer begin{loop, [&] {
+                began = monotonic_now();
+                client.send(api::json_request("POST", "/apis/apps/v1/namespaces/default/replicasets", set), 10s,
+                            [](const auto& response) { must(api::document_of(response)); });
+              }};
+  begin.set(monotonic_now() + 500ms);
+  loop.run();
+  return in_millis(monotonic_now() - began);
+}
+
 Figures measure_cluster() {
   std::vector<double> binds(5);
-  std::ranges::generate(binds, bind_replicas);
+  std::ranges::generate(binds, [] { return bind_replicas(""); });
   const RealNode bare{kOnDisk};
   const Instant began = monotonic_now();
   must(write_durably(bare.path("floor"), std::string(std::size_t{kReplicas} * 2048, 'x')));

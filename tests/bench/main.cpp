@@ -30,7 +30,7 @@ int run_benchmarks(const std::vector<std::string>& wanted) {
         std::pair{"probes", &measure_probes}, std::pair{"validate", &measure_validation},
         std::pair{"cluster", &measure_cluster}, std::pair{"hand-over", &measure_hand_over},
         std::pair{"scale", &measure_scale}, std::pair{"network", &measure_network},
-        std::pair{"images", &measure_images}}) {
+        std::pair{"images", &measure_images}, std::pair{"etcd", &measure_etcd}}) {
     if (!wanted.empty() && std::ranges::count(wanted, name) == 0) continue;
     std::cerr << "Measuring " << name << '\n';
     for (const Figure& figure : measure()) {

@@ -31,6 +31,10 @@ class Story {
     for (int count = 0; count < kTroubles; ++count) {
       // Some come in the midst of what the one before set off.
       world_.advance(world_.time().up_to(std::array<Duration, 4>{50ms, 3s, 30s, 45s}.at(below(4))));
+      if (below(3) == 0) {
+        note("the leader is about to lose its lease");
+        world_.coordinator().lose_lease(true);
+      }
       below(4) == 0 ? trouble_cluster() : trouble(any_machine());
     }
     world_.advance(world_.time().up_to(45s));
@@ -38,6 +42,7 @@ class Story {
   }
 
   const std::vector<std::string>& log() const { return log_; }
+  int leader_changes() { return world_.coordinator().leader_changes(); }
   const std::vector<Happening>& history() const { return world_.history(); }
 
  private:
@@ -209,6 +214,7 @@ class Story {
   void heal() {
     is_healed_ = true;
     note("healing");
+    world_.coordinator().lose_lease(false);
     std::string unrest;
     int quiet_rounds = 0;
     for (int round = 0; round < 60 && quiet_rounds < 2; ++round) {
@@ -267,6 +273,16 @@ TEST(Chaos, WithoutTheFenceItFindsTheDoubleCopy) {
   std::string fault;
   for (unsigned seed = 1; seed <= 100 && fault.empty(); ++seed) fault = fault_in(seed, false);
   EXPECT_THAT(fault, ContainsRegex("^PODKEEPER_SEED=[0-9]+: db-[0-9] runs twice"));
+}
+
+TEST(Chaos, LeadersDoChangeInTheStories) {
+  int changes = 0;
+  for (unsigned seed = 1; seed <= 20; ++seed) {
+    Story story{seed, true};
+    story.tell();
+    changes += story.leader_changes();
+  }
+  EXPECT_GT(changes, 10);
 }
 
 TEST(Chaos, ASeedAlwaysTellsTheSameStory) {

@@ -133,6 +133,27 @@ void SimulatedCoordinator::take_back(const Batch& batch) {
   process_->control.notice_everything();
 }
 
+void SimulatedCoordinator::write(const Batch& batch, std::size_t count) {
+  for (const coordinator::Change& change : std::views::take(batch.changes, count)) {
+    change.after ? void(disk_[change.after->key] = change.after) : void(disk_.erase(change.before->key));
+    disk_revision_ = change.revision;
+  }
+}
+
+void SimulatedCoordinator::change_leader(const std::shared_ptr<Batch>& batch) {
+  is_losing_lease_ = false;
+  ++leader_changes_;
+  write(*batch, time_.below(static_cast<int>(batch->changes.size()) + 1));
+  std::ranges::move(process_->waiting.messages, std::back_inserter(batch->messages));
+  for (const auto& [node, feed] : process_->feeds)
+    batch->messages.emplace_back([listener = feed.listener](bool /*is_saved*/) { listener(no_connection()); });
+  kill(false);
+  time_.after(time_.up_to(5s), [this] { start(); });
+  time_.after(time_.up_to(20s), [batch] {
+    for (const auto& message : batch->messages) message(false);
+  });
+}
+
 void SimulatedCoordinator::flush() {
   const Batch& waiting = process_->waiting;
   if (process_->is_writing || (waiting.changes.empty() && waiting.messages.empty())) return;
@@ -143,10 +164,7 @@ void SimulatedCoordinator::flush() {
   // A process that dies between the two has made changes of which nobody was told.
   time_.after(takes / 2, [this, batch, fails, life = life_] {
     if (life != life_ || fails) return;
-    for (const coordinator::Change& change : batch->changes) {
-      change.after ? void(disk_[change.after->key] = change.after) : void(disk_.erase(change.before->key));
-      disk_revision_ = change.revision;
-    }
+    is_losing_lease_ && batch->changes.size() > 1 ? change_leader(batch) : write(*batch, batch->changes.size());
   });
   time_.after(takes, [this, batch, fails, life = life_] {
     if (life != life_) return;

@@ -20,6 +20,10 @@ class SimulatedCoordinator {
   void start();
   // Without a goodbye, its connections just fall silent.
   void kill(bool says_goodbye = true);
+  // As on etcd: in the midst of its next commit, of which only a first part is then stored, it loses its lease. Another
+  // takes over within seconds. The old one's connections fall silent, and fail once it notices.
+  void lose_lease(bool will) { is_losing_lease_ = will; }
+  int leader_changes() const { return leader_changes_; }
   void pause() { is_paused_ = true; }
   void resume();
   void put_on_disk(const coordinator::ItemPtr& item) { disk_[item->key] = item; }
@@ -66,6 +70,8 @@ class SimulatedCoordinator {
   void when_running(std::function<void()> work);
   void flush();
   void take_back(const Batch& batch);
+  void write(const Batch& batch, std::size_t count);
+  void change_leader(const std::shared_ptr<Batch>& batch);
 
   SimulatedTime& time_;
   coordinator::Settings settings_;
@@ -76,7 +82,9 @@ class SimulatedCoordinator {
   std::vector<std::function<void()>> backlog_;
   int life_ = 0;
   int streams_ = 0;
+  int leader_changes_ = 0;
   bool is_paused_ = false;
+  bool is_losing_lease_ = false;
 };
 
 }  // namespace podkeeper::testing

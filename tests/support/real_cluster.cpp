@@ -53,15 +53,20 @@ std::string RealCluster::logs() {
   return text;
 }
 
-Result<api::Response> RealCluster::send(const api::Request& request) {
+Result<api::Response> request_at(const api::Endpoint& endpoint, const api::Request& request, Duration patience) {
   Result<api::Response> outcome = Error{};
-  api::HttpClient client{loop_, {first().state() / "coordinator.sock"}};
-  client.send(request, 30s, [&](const Result<api::Response>& response) {
+  EventLoop loop;
+  api::HttpClient client{loop, endpoint};
+  client.send(request, patience, [&](const Result<api::Response>& response) {
     outcome = response;
-    loop_.stop();
+    loop.stop();
   });
-  loop_.run();
+  loop.run();
   return outcome;
+}
+
+Result<api::Response> RealCluster::send(const api::Request& request, const std::string& machine) {
+  return request_at({(*this)[machine].state() / "coordinator.sock"}, request, 30s);
 }
 
 void RealCluster::apply(const std::string& yaml) {

@@ -7,6 +7,8 @@
 
 namespace podkeeper::testing {
 
+Result<api::Response> request_at(const api::Endpoint& endpoint, const api::Request& request, Duration patience);
+
 // A real coordinator on the node "a", and any other nodes joined to it over TLS.
 class RealCluster {
  public:
@@ -24,8 +26,8 @@ class RealCluster {
   std::string token(Argv flags = {});
   std::string logs();
 
-  // On the coordinator's socket.
-  Result<api::Response> send(const api::Request& request);
+  // On the socket of that machine's coordinator.
+  Result<api::Response> send(const api::Request& request, const std::string& machine = "a");
   json::value get(const std::string& path) { return must(api::document_of(send({.path = path}))); }
   void apply(const std::string& yaml);
 
@@ -40,7 +42,6 @@ class RealCluster {
   TempDir shared_;
   std::map<std::string, RealNode> nodes_;
   std::optional<Process> coordinator_;
-  EventLoop loop_;
 };
 
 }  // namespace podkeeper::testing

@@ -4,14 +4,12 @@
 
 #include "api/join_token.h"
 #include "api/protobuf.h"
-#include "coordinator/store.h"
 #include "manifests/patch.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::testing {
 namespace {
 
-using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 TEST(Patch, StrategicFollowsMergeKeysAndDirectives) {
@@ -86,83 +84,6 @@ TEST(JoinToken, IsOneWordAndNoSlipInCopyingGoesUnnoticed) {
   EXPECT_EQ(must(api::JoinToken::parse(text + "\n")).address.authority(), "[::1]:7443");
   for (std::size_t index = 0; index < text.size(); ++index)
     EXPECT_FALSE(api::JoinToken::parse(std::string{text}.erase(index, 1))) << index;
-}
-
-// SQLite, but for the commits that are to fail.
-struct FaultyDatabase : coordinator::Database {
-  Result<Snapshot> load() override { return real->load(); }
-  Result<void> commit(const std::vector<coordinator::Change>& changes) override {
-    ++commits;
-    const Result<void> result = loses_write ? Result<void>{} : real->commit(changes);
-    return loses_write || loses_reply ? Error{"lost"} : result;
-  }
-
-  std::shared_ptr<Database> real;
-  bool loses_write = false;
-  bool loses_reply = false;
-  int commits = 0;
-};
-
-class StoreTest : public ::testing::Test {
- protected:
-  StoreTest() { database->real = must(coordinator::open_sqlite(folder / "db")); }
-
-  void put(const std::string& name) { registry.put(from_yaml(config_map(name, "{}"))); }
-
-  Result<void> flush() {
-    Result<void> outcome;
-    store.when_durable([&](const Result<void>& saved) {
-      outcome = saved;
-      loop.stop();
-    });
-    store.flush();
-    loop.run();
-    return outcome;
-  }
-
-  TempDir folder;
-  EventLoop loop;
-  std::shared_ptr<FaultyDatabase> database = std::make_shared<FaultyDatabase>();
-  std::vector<std::string> announced;
-  coordinator::Registry registry{
-      {}, Moment::now, 1, [this](const coordinator::Change& change) { store.notice(change); }};
-  coordinator::Store store{loop,
-                           registry,
-                           database,
-                           {[this](const auto& changes) {
-                              for (const auto& change : changes) announced.push_back(change.item().key.name);
-                            },
-                            [](const Error&) {}}};
-};
-
-TEST_F(StoreTest, ManyWritesShareACommitAndAFailedOneTakesBackAllThatCameAfterIt) {
-  for (const char* name : {"a", "b", "c"}) put(name);
-  EXPECT_TRUE(flush());
-  EXPECT_EQ(database->commits, 1);
-
-  database->loses_write = true;
-  registry.erase({"ConfigMap", "", "a"});
-  store.flush();
-  put("d");
-  EXPECT_FALSE(flush());
-
-  EXPECT_EQ(registry.cluster().list("ConfigMap").size(), 3U);
-  database->loses_write = false;
-  put("e");
-  EXPECT_TRUE(flush());
-  EXPECT_THAT(announced, ElementsAre("a", "b", "c", "e"));
-  EXPECT_EQ(store.changes_since(3).value().size(), 1U);
-  EXPECT_EQ(must(database->load()).documents.size(), 4U);
-}
-
-TEST_F(StoreTest, ACommitWhoseReplyWasLostIsNotWrittenOver) {
-  database->loses_reply = true;
-  put("a");
-  EXPECT_FALSE(flush());
-  database->loses_reply = false;
-  put("b");
-  EXPECT_EQ(flush().error().code, ESTALE);
-  EXPECT_EQ(must(database->load()).documents.size(), 1U);
 }
 
 }  // namespace
