@@ -63,6 +63,7 @@ void ClusterLink::await_socket() {
     failures_ = 1;
     if (is_connected_) return;
     turn_ = 0;
+    last_lost_.clear();
     connect();
   });
 }
@@ -73,10 +74,11 @@ void ClusterLink::connect() {
   // A member with a new token tries both in turn, so that one that is no good costs it nothing.
   const auto& [held, sought] = memberships_;
   is_joining_ = sought && (!held || !is_joining_);
-  const auto endpoints =
+  auto endpoints =
       memberships_.any() ? (is_joining_ ? sought : held)->endpoints() : local_endpoints(node_.facts().state, heard_of_);
   if (!endpoints) return fail(endpoints.error());
   has_choice_ = endpoints->size() > 1;
+  std::ranges::stable_partition(*endpoints, [this](const api::Endpoint& each) { return each.name() != last_lost_; });
   endpoint_ = endpoints->at(turn_ % endpoints->size());
   endpoint_.attempt = turn_ / endpoints->size();
   feed_.emplace(loop_, endpoint_);
@@ -118,7 +120,8 @@ void ClusterLink::fail(const Error& error) {
                              : kFirstRetryDelay * (1 << std::min(failures_, kMostDoublings));
   ++failures_;
   // While it tries both memberships, each has every turn.
-  if (!can_go_on) ++turn_;
+  if (!can_go_on) turn_ = was_connected && has_choice_ ? 0 : turn_ + 1;
+  if (was_connected && !is_out_of_step) last_lost_ = endpoint_.name();
   // A local coordinator that is not running will make its socket anew.
   const bool is_awaited = state_watch_ && !has_choice_ &&
                           (error.code == ENOENT || (error.code == ECONNREFUSED && failures_ > kMostDoublings));

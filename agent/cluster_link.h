@@ -51,7 +51,8 @@ class ClusterLink {
   Reporter reporter_{node_};
   CallRelay calls_{loop_, node_.facts()};
   std::vector<std::string> heard_of_;
-  std::size_t turn_ = 0;  // Chooses among the coordinators, and then among the addresses of a name.
+  std::string last_lost_;  // That one is tried last.
+  std::size_t turn_ = 0;   // Chooses among the coordinators, and then among the addresses of a name.
   api::Endpoint endpoint_;
   std::optional<api::HttpClient> feed_;
   std::optional<api::HttpClient> requests_;

@@ -55,6 +55,8 @@ std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vec
   const std::string known = read_file(state.known_coordinators()).value_or("");
   for (const std::string_view address : words(known)) access.coordinators.emplace_back(address);
   access.coordinators = with_earlier(heard_of, access.coordinators);
+  // Its own coordinator is tried once, by the socket.
+  std::erase(access.coordinators, std::exchange(access.address, {}));
   std::ranges::move(access.endpoints().value_or({}), std::back_inserter(found));
   return found;
 }

@@ -44,7 +44,7 @@ struct Memberships {
   bool any() const { return held || sought; }
 };
 
-// The socket of this machine's coordinator, and then, if that is one of several, where they all are.
+// The socket of this machine's coordinator, and then, if that is one of several, where the others are.
 std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vector<std::string>& heard_of = {});
 
 // Those that are up, and then a few that were: if these fail, the others may be back.

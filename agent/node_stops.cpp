@@ -61,14 +61,13 @@ void Node::update_stop_order(Pod& pod, Moment now) {
     follow_shutdown(pod, now);
   } else if (pod.retired && !pod.stop && !must_await_successor(pod)) {
     begin_stop(pod, {now.monotonic, StopCause::kRemoved, pod.removal_grace}, now);
-  } else if (!pod.retired && pod.stops_for(StopCause::kShutdown) && !pod.may_have_processes()) {
+  } else if (!pod.retired && ((pod.stops_for(StopCause::kShutdown) && !pod.may_have_processes()) ||
+                              (pod.stops_for(StopCause::kRenumbered) && pod.shim == ShimState::kAbsent))) {
     revive(pod);
   } else if (!pod.retired && pod.stops_for(StopCause::kShutdown) && pod.is_being_withdrawn() && !pod.is_final) {
     // The shutdown was cancelled before the pod had heard of it.
     pod.stop.reset();
     ++pod.revision;
-  } else if (!pod.retired && pod.stops_for(StopCause::kRenumbered) && pod.shim == ShimState::kAbsent) {
-    revive(pod);
   }
   if (pod.stop) return;
   if (pod.finished()) {

@@ -18,6 +18,7 @@ struct Address {
 
   // "host:port", with brackets round an IPv6 address.
   std::string authority() const;
+  bool is_loopback() const { return host.starts_with("127.") || host == "::1" || host == "localhost"; }
 };
 
 // A TCP connection, with or without TLS, on the loop. Destruction closes it and silences its callbacks.

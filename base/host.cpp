@@ -70,7 +70,7 @@ std::string address_toward(Ipv4 peer) {
   socklen_t size = sizeof place;
   // Nothing is sent.
   const UniqueFd socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
-  const bool is_routed = ::connect(socket.get(), reinterpret_cast<sockaddr*>(&place), size) == 0 &&
+  const bool is_routed = socket && ::connect(socket.get(), reinterpret_cast<sockaddr*>(&place), size) == 0 &&
                          ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&place), &size) == 0;
   return is_routed ? Ipv4{ntohl(place.sin_addr.s_addr)}.text() : "";
 }

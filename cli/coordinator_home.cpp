@@ -58,15 +58,20 @@ Result<Allegiance> Allegiance::of(const agent::StateDir& state, const agent::Set
 
 Result<void> Allegiance::check(const std::string& pin_in_etcd) const {
   if (pin.empty() || pin == pin_in_etcd) return {};
-  if (!pin_in_etcd.empty()) return Error{"etcd holds another cluster than the one that this machine " + reason};
+  if (!pin_in_etcd.empty())
+    return Error{"etcd holds another cluster than the one that this machine " + reason, kWrongCluster};
   return Error{"etcd is empty, and lacks the cluster that this machine " + reason +
-               "; put that there with `podkeeper backup` and `podkeeper restore`"};
+                   "; put that there with `podkeeper backup` and `podkeeper restore`",
+               kWrongCluster};
 }
 
 Result<void> check_never_used_etcd(const agent::StateDir& state) {
   if (!path_exists(state.coordinator_access())) return {};
-  return Error{"this machine's cluster is in etcd, and no etcd is set; set it again, or move " +
-               state.database().parent_path().native() + " away and restore a backup"};
+  return Error{
+      "this machine's cluster is in etcd, and no etcd is set, so it runs no coordinator; set it again, or, if "
+      "this is to be the only coordinator, move " +
+          state.database().parent_path().native() + " away and restore a backup",
+      kWrongCluster};
 }
 
 void forget_etcd(const agent::StateDir& state) {
@@ -80,12 +85,14 @@ Result<std::string> machine_name(const agent::StateDir& state) {
   return name;
 }
 
-Result<void> remember_cluster(const agent::StateDir& state, const std::string& pin, const api::Credentials& access) {
+Result<void> remember_cluster(const agent::StateDir& state, const std::string& pin, const api::Credentials& access,
+                              const api::Address& own) {
   // It only guards against a slip, and is not worth failing for on a full disk.
   if (read_file(state.own_pin()).value_or("") != encode_base64(pin))
     std::ignore = write_durably(state.own_pin(), encode_base64(pin));
   if (access.key.empty()) return {};
-  const agent::Membership record{.pin = encode_base64(pin), .key = access.key, .certificate = access.certificate};
+  const agent::Membership record{
+      .address = own.authority(), .pin = encode_base64(pin), .key = access.key, .certificate = access.certificate};
   const auto saved = write_durably(state.coordinator_access(), state_file_text(to_json(record)));
   return path_exists(state.coordinator_access()) ? Result<void>{} : saved;
 }

@@ -6,6 +6,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/prctl.h>
+#include <sysexits.h>
 
 #include <csignal>
 
@@ -100,11 +101,12 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
       .etcd = etcd,
       .socket = state.coordinator_socket(),
       .listen = listen,
+      .node_address = settings.node_address,
       .settings = {settings.node_grace, settings.eviction_timeout, settings.failover_after, settings.network},
       .node_certificate_lifetime = settings.node_certificate_lifetime,
       .on_tick = systemd::notify_alive};
-  options.on_open = [&](const std::string& pin, const api::Credentials& access) {
-    Result<void> done = remember_cluster(state, pin, access);
+  options.on_open = [&](const std::string& pin, const api::Credentials& access, const api::Address& own) {
+    Result<void> done = remember_cluster(state, pin, access, own);
     if (done) done = give_up_root();
     // A change of user clears the signal.
     return done ? follow_parent() : done;
@@ -150,7 +152,7 @@ int main(int argc, char** argv) {
   try {
     const auto outcome = podkeeper::cli::run_with({argv + 1, argv + argc});
     if (!outcome) podkeeper::cli::print_failure(outcome.error().message);
-    return outcome.value_or(1);
+    return outcome ? *outcome : (outcome.error().code == podkeeper::cli::kWrongCluster ? EX_CONFIG : 1);
   } catch (const std::exception& error) {
     podkeeper::cli::print_failure(error.what());
     return 1;

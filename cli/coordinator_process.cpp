@@ -2,6 +2,7 @@
 #include "cli/coordinator_process.h"
 
 #include <sys/wait.h>
+#include <sysexits.h>
 
 #include <csignal>
 
@@ -69,7 +70,7 @@ Result<pid_t> LocalCoordinator::start(const std::vector<std::string>& argv, int 
   return child;
 }
 
-// True if it had become ready before it ended.
+// True if it is worth starting again.
 bool LocalCoordinator::run_once(const std::vector<std::string>& argv) {
   auto pipe = make_pipe();
   const auto child = pipe ? start(argv, pipe->writer.get()) : pipe.error();
@@ -87,7 +88,7 @@ bool LocalCoordinator::run_once(const std::vector<std::string>& argv) {
   }
   const std::scoped_lock lock{mutex_};
   ::waitpid(std::exchange(child_, 0), nullptr, 0);
-  return was_ready;
+  return was_ready && (info.si_code != CLD_EXITED || info.si_status != EX_CONFIG);
 }
 
 void LocalCoordinator::note_tried() {

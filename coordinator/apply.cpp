@@ -2,13 +2,14 @@
 
 #include "base/json_fields.h"
 #include "coordinator/admission.h"
+#include "coordinator/node_health.h"
 #include "manifests/patch.h"
 
 namespace podkeeper::coordinator {
 namespace {
 
 constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
-// What the directories have applied, by the node of each. The API does not serve this kind.
+// What the directories have applied, by the uid of each one's node. The API does not serve this kind.
 constexpr const char* kEntryKind = "DirectoryEntry";
 
 // Only its keys are needed, and its values may be large or secret.
@@ -56,19 +57,32 @@ Answer<std::string> apply_declared(Registry& registry, const json::value& docume
   return apply_manifest(registry, document);
 }
 
-JsonView record_in(JsonView entry, const DirectorySource& source) {
-  const JsonView own = entry["sources"][source.node];
-  const auto all = entry["sources"].entries();
-  return own || !source.is_only_one || all.empty() ? own : all.front().second;
+bool is_own(std::string_view node_uid, const DirectorySource& source, const Cluster& cluster) {
+  const Item* node = cluster.find_uid(node_uid);
+  return node_uid == source.node_uid ||
+         (source.is_beside_sqlite && (node == nullptr || !node->annotation(kMachineAnnotation)));
+}
+
+JsonView own_record(JsonView entry, const DirectorySource& source, const Cluster& cluster) {
+  for (const auto& [node_uid, record] : entry["sources"].entries()) {
+    if (is_own(node_uid, source, cluster)) return record;
+  }
+  return {};
+}
+
+// Those of deleted nodes go too, but only here: the loss of a machine removes nothing by itself.
+json::value without_own_records(const Item& entry, const DirectorySource& source, const Cluster& cluster) {
+  json::value rest = entry.document;
+  for (const auto& [node_uid, record] : entry["sources"].entries()) {
+    if (is_own(node_uid, source, cluster) || cluster.find_uid(node_uid) == nullptr)
+      object_at(rest, "sources").erase(node_uid);
+  }
+  return rest;
 }
 
 void withdraw(Registry& registry, const Item& entry, const DirectorySource& source) {
   const Cluster& cluster = registry.cluster();
-  json::value rest = entry.document;
-  for (const auto& [node, record] : entry["sources"].entries()) {
-    if (source.is_only_one || node == source.node || cluster.find_node(std::string{node}) == nullptr)
-      object_at(rest, "sources").erase(node);
-  }
+  json::value rest = without_own_records(entry, source, cluster);
   if (!object_at(rest, "sources").empty()) return void(registry.put(std::move(rest)));
   const Item* object = cluster.find(from_json<ObjectKey>(entry["object"]));
   if (object != nullptr && !outlives_its_file(object->key)) std::ignore = registry.remove(*object, {});
@@ -116,26 +130,30 @@ std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySou
       const Item* known = cluster.find({kEntryKind, "", key.describe()});
       json::value entry =
           known != nullptr
-              ? known->document
+              ? without_own_records(*known, source, cluster)
               : json::value{{"kind", kEntryKind}, {"metadata", {{"name", key.describe()}}}, {"object", to_json(key)}};
-      if (record_in(entry, source)["digest"].text() != digests[file]) {
+      if (known == nullptr || own_record(known->document, source, cluster)["digest"].text() != digests[file]) {
         if (const auto applied = apply_declared(registry, document, known != nullptr); !applied) {
           problems.push_back({key, applied.error().message});
           continue;
         }
       }
-      if (source.is_only_one) entry.as_object().erase("sources");
-      object_at(entry, "sources")[source.node] = {{"file", file}, {"digest", digests[file]}};
+      object_at(entry, "sources")[source.node_uid] = {{"file", file}, {"digest", digests[file]}};
       registry.put(std::move(entry));
     }
   }
   for (const Item* entry : cluster.list(kEntryKind)) {
-    const JsonView record = record_in(entry->document, source);
-    if (record && !declared.contains(entry->key.name) &&
+    const JsonView record = own_record(entry->document, source, cluster);
+    if (record && !record["isRestored"] && !declared.contains(entry->key.name) &&
         std::ranges::count(directory.broken_files, record["file"].text()) == 0)
       withdraw(registry, *entry, source);
   }
   return problems;
+}
+
+void detach_from_directories(json::value& document) {
+  if (ObjectKey::of(document).kind != kEntryKind) return;
+  for (auto& record : object_at(document, "sources")) record.value().as_object()["isRestored"] = true;
 }
 
 }  // namespace podkeeper::coordinator

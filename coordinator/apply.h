@@ -11,12 +11,15 @@ Answer<std::string> apply_manifest(Registry& registry, json::value manifest);
 
 // Each coordinator's machine has a directory.
 struct DirectorySource {
-  std::string node;
-  bool is_only_one = true;  // Whatever its node was called before.
+  std::string node_uid;
+  bool is_beside_sqlite = true;  // It is then the same directory, whatever its node was called before.
 };
 
 // Applies the files that have changed since they were last applied, and removes what no directory declares any more.
 std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,
                                           const api::Directory& directory);
+
+// For a restore, which brings no files back: a directory may remove nothing that it has not declared again since.
+void detach_from_directories(json::value& document);
 
 }  // namespace podkeeper::coordinator

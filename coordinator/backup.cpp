@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/base64.h"
+#include "coordinator/apply.h"
 #include "coordinator/authority.h"
 #include "coordinator/node_health.h"
 
@@ -35,6 +36,14 @@ Result<std::string> read_if_backup(const Path& path) {
   const auto rest = read_all(file->get(), path);
   if (!rest) return rest.error();
   return beginning + *rest;
+}
+
+// The machine may have been mended since.
+void drop_proof_of_death(json::value& node) {
+  if (!JsonView{node}["spec"]["taints"]) return;
+  json::array& taints = array_at(object_at(node, "spec"), "taints");
+  const auto is_proof = [](JsonView taint) { return taint["key"].text() == kOutOfServiceTaint; };
+  taints.erase(std::remove_if(taints.begin(), taints.end(), is_proof), taints.end());
 }
 
 }  // namespace
@@ -75,7 +84,9 @@ Result<Backup> read_backup(const Path& path) {
 Database::Snapshot for_restoring(Database::Snapshot snapshot) {
   snapshot.revision += kRevisionLeap;
   for (json::value& document : snapshot.documents) {
+    detach_from_directories(document);
     if (ObjectKey::of(document).kind != "Node") continue;
+    drop_proof_of_death(document);
     json::object& metadata = object_at(document, "metadata");
     object_at(metadata, "annotations")[kRestoredAnnotation] = "true";
     object_at(metadata, "annotations").erase(kMachineAnnotation);

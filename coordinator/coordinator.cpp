@@ -38,8 +38,14 @@ Result<json::value> authority_in_etcd(const EtcdMembers& members, const Result<v
   return read_from_etcd(members, Authority::key());
 }
 
-bool is_loopback(const api::Address& address) {
-  return address.host.starts_with("127.") || address.host == "::1" || address.host == "localhost";
+// The network that etcd is on is the likeliest to reach the other machines, and to be private.
+std::string own_address(const Options& options) {
+  if (!options.node_address.empty()) return options.node_address;
+  for (const api::Address& member : options.etcd.members) {
+    const auto peer = member.is_loopback() ? std::nullopt : Ipv4::parse(member.host);
+    if (std::string facing = peer ? address_toward(*peer) : ""; !facing.empty()) return facing;
+  }
+  return host_address();
 }
 
 class Coordinator {
@@ -125,11 +131,13 @@ Result<void> Coordinator::open(const Authority& authority, const api::Credential
   if (!socket && !options_.listen) socket = api::listen_tcp({address_.host, 0});
   if (!socket) return socket.error();
   address_.port = api::local_port(socket->get());
-  log::info("the coordinator listens on " + address_.authority());
-  if (address_.host == "0.0.0.0" || address_.host == "::") address_.host = host_address();
+  const std::string listening = "the coordinator listens on " + address_.authority();
+  const bool is_on_all = address_.host == "0.0.0.0" || address_.host == "::";
+  if (is_on_all) address_.host = own_address(options_);
+  log::info(listening + (is_on_all ? ", and is known to others as " + address_.authority() : ""));
   servers_.emplace_back(loop_, std::move(*socket), api::HttpServer::Options{kMostConnections, kLargestBody, *tls},
                         handler());
-  return options_.on_open(authority.pin(), access);
+  return options_.on_open(authority.pin(), access, address_);
 }
 
 Result<void> Coordinator::start_alone() {
@@ -183,7 +191,7 @@ Result<void> Coordinator::stand_for_election(JsonView stored_authority) {
   auto tls = access ? api::TlsContext::make(api::TlsContext::Side::kClient, *access, authority->pin()) : access.error();
   if (!tls) return tls.error();
   if (auto opened = open(*authority, *access); !opened) return opened;
-  if (is_loopback(address_) && !std::ranges::all_of(options_.etcd.members, is_loopback))
+  if (address_.is_loopback() && !std::ranges::all_of(options_.etcd.members, &api::Address::is_loopback))
     log::warn("no other machine can reach this coordinator; set `listen: 0.0.0.0:7443` and restart");
   problem_.clear();
   relays_.emplace(loop_, std::move(*tls), handler());

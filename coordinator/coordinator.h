@@ -17,12 +17,13 @@ struct Options {
   std::string machine;                 // With etcd: a name that no other coordinator has.
   Path socket;                         // Whoever can open it is an administrator.
   std::optional<api::Address> listen;  // Loopback by default, on any free port if the usual one is taken.
+  std::string node_address;            // What others are told, if it listens on every address.
   Settings settings;
   Duration node_certificate_lifetime{};
   ClusterCheck check_cluster;
   // Once every file and socket is open, and before anything is read from a client over TCP. With etcd, it gets what
   // lets this machine use the other coordinators.
-  std::function<Result<void>(const std::string& pin, const api::Credentials& access)> on_open;
+  std::function<Result<void>(const std::string& pin, const api::Credentials& access, const api::Address& own)> on_open;
   std::function<void(const std::vector<std::string>& addresses)> on_coordinators;
   // With etcd, whether or not that answers.
   Callback on_ready;

@@ -38,9 +38,18 @@ std::vector<std::string> Election::members() const {
   return addresses;
 }
 
+// One that was left to listen on loopback would keep all the others from serving, if it led.
+bool Election::is_reachable() const {
+  const auto is_loopback = [](const std::string& text) {
+    return api::parse_address(text).value_or(api::Address{}).is_loopback();
+  };
+  return !is_loopback(address_) || std::ranges::all_of(members(), is_loopback);
+}
+
 // Takes the most pressing step, each of which leads back here.
 void Election::proceed() {
   if (term_ && known_until_ >= term_ && leader().written_at != term_) term_.reset();
+  if (term_ && !is_reachable()) give_up_lease();
   on_news_();
   if (is_busy_ || is_retiring_) return;
   if (monotonic_now() < paused_until_) return wake_.set(paused_until_);
@@ -51,7 +60,7 @@ void Election::proceed() {
                 [this](JsonView) { is_enrolled_ = true; });
   if (!known_until_) return list();
   if (!etcd_.is_watching()) watch();
-  if (!term_ && other_leader().empty()) return stand();
+  if (!term_ && other_leader().empty() && is_reachable()) return stand();
   wake_.set(renew_at_);
 }
 
@@ -61,6 +70,8 @@ void Election::call(std::string_view method, const json::value& body, std::funct
     is_busy_ = false;
     if (!reply) return end_term(reply.error());
     problem_.clear();
+    // It has been set back to a snapshot, and a watch would wait for a revision that may never come.
+    if (etcd::revision_of(*reply) < known_until_) known_until_.reset();
     on_reply(*reply);
     proceed();
   });
@@ -68,6 +79,7 @@ void Election::call(std::string_view method, const json::value& body, std::funct
 
 void Election::end_term(const Error& why) {
   term_.reset();
+  known_until_.reset();
   problem_ = why.code == ESTALE ? "" : why.message;
   renew_at_ = {};
   paused_until_ = monotonic_now() + kPauseAfterFailure;
@@ -86,11 +98,14 @@ void Election::take_lease() {
 void Election::renew() {
   renew_at_ = monotonic_now() + kRenewalPeriod;
   call("lease/keepalive", {{"ID", std::to_string(lease_)}}, [this](JsonView reply) {
-    if (etcd::number(reply["TTL"]) > 0) return;
-    lease_ = 0;
-    term_.reset();
-    entries_.clear();
+    if (etcd::number(reply["TTL"]) <= 0) give_up_lease();
   });
+}
+
+void Election::give_up_lease() {
+  lease_ = 0;
+  term_.reset();
+  entries_.clear();
 }
 
 void Election::note(JsonView entry) {

@@ -43,11 +43,13 @@ class Election {
   void call(std::string_view method, const json::value& body, std::function<void(JsonView)> on_reply);
   void take_lease();
   void renew();
+  void give_up_lease();
   void list();
   void watch();
   void stand();
   void note(JsonView entry);
   Entry leader() const;
+  bool is_reachable() const;
 
   Etcd etcd_;
   std::string address_;

@@ -18,7 +18,8 @@ constexpr std::string_view kEndOfKeys = "/podkeeper0";
 // By default etcd takes 128 operations and 1.5 MiB in a request.
 constexpr std::size_t kMostOperations = 120;
 constexpr std::size_t kFullRequest = 1U << 20U;
-constexpr std::size_t kPageSize = 256;
+constexpr std::size_t kLongestPage = 128;
+constexpr std::size_t kFullPage = 2U << 20U;
 constexpr Duration kBulkPatience = 5s;
 // History is kept for one to two such spans.
 constexpr Duration kCompactionPeriod = 30s;
@@ -138,17 +139,22 @@ class EtcdDatabase final : public Database {
     return head;
   }
 
-  // As they were when the head was read.
+  // As they were when the head was read. etcd can limit a page only by its count of keys, which is therefore fitted to
+  // the size of the last.
   Result<std::map<std::string, std::string>> read_all_values() {
     std::map<std::string, std::string> values;
-    for (std::string from{kObjects};; from = values.rbegin()->first + '\0') {
-      json::value request = etcd::range(from, kEndOfKeys);
-      request.as_object().insert({{"limit", kPageSize}, {"revision", std::to_string(etcd_revision_)}});
+    for (std::size_t limit = kLongestPage / 8;;) {
+      json::value request =
+          etcd::range(values.empty() ? std::string{kObjects} : values.rbegin()->first + '\0', kEndOfKeys);
+      request.as_object().insert({{"limit", limit}, {"revision", std::to_string(etcd_revision_)}});
       const auto page = etcd_.call("kv/range", request, kBulkPatience);
-      if (!page) return page.error();
+      if (!page && std::exchange(limit, 1) == 1) return page.error();
+      if (!page) continue;
+      std::size_t size = 1;
       for (const JsonView entry : JsonView{*page}["kvs"].items())
-        values.emplace(decode_base64(entry["key"].text()), value_in(entry));
+        size += values.emplace(decode_base64(entry["key"].text()), value_in(entry)).first->second.size();
       if (!JsonView{*page}["more"].is_true() || values.empty()) return values;
+      limit = std::clamp<std::size_t>(limit * kFullPage / size, 1, std::min(2 * limit, kLongestPage));
     }
   }
 

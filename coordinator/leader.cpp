@@ -52,7 +52,8 @@ Leader::Leader(EventLoop& loop, Start start)
               [this](const Error& error) { taken_back(error); }}},
       watches_{loop, registry_, store_},
       calls_{loop, registry_.cluster(), feeds_},
-      wake_{loop, [this] { step(); }} {
+      wake_{loop, [this] { step(); }},
+      backup_writer_{loop} {
   store_.begin_with(std::move(start.snapshot));
   registry_.add_built_ins();
   json::value lease = lease_of_leader(start.address, wall_now());
@@ -122,7 +123,7 @@ Leader::Outcome Leader::route(const Request& request, const Exchange& exchange) 
   if (const auto allowed = authorize(request.peer, node_route, registry_.cluster()); !allowed) return allowed.error();
   if (node_route) return serve_node(*node_route, request, exchange);
   if (request.path.starts_with(api::kOwnRoutes) && request.method == "POST")
-    return serve_own(std::string_view{request.path}.substr(api::kOwnRoutes.size()), request);
+    return serve_own(std::string_view{request.path}.substr(api::kOwnRoutes.size()), request, exchange);
   if (auto page = request.method == "GET" ? discovery_page(request.path) : std::nullopt) return page;
 
   const auto target = Target::parse(request.path);
@@ -159,7 +160,8 @@ Leader::Outcome Leader::serve_node(const api::NodeRoute& route, const Request& r
         authority_.certify(*registry_.cluster().find_node(node), from_json<api::JoinRequest>(*body).public_key));
   if (what.starts_with("calls/")) return taken(calls_.pick_up(node, what.substr(what.find('/') + 1), exchange));
   if (what == "directory" && is_local && request.method == "PUT") {
-    const auto problems = apply_directory(registry_, {node, !store_.is_shared()}, from_json<api::Directory>(*body));
+    const DirectorySource source{registry_.cluster().find_node(node)->uid, request.peer->name.empty()};
+    const auto problems = apply_directory(registry_, source, from_json<api::Directory>(*body));
     return std::optional{api::json_response(to_json(problems))};
   }
   if (what != "assignments") return Refusal{403, "a node may not use " + quote(what)};
@@ -177,16 +179,34 @@ Answer<api::Receipt> Leader::hear_from(const std::string& node, const api::NodeR
   return receipt;
 }
 
-Leader::Outcome Leader::serve_own(std::string_view what, const Request& request) {
+Leader::Outcome Leader::serve_own(std::string_view what, const Request& request, const Exchange& exchange) {
   auto body = read_body(request);
   if (!body) return body.error();
   if (what == "apply") return as_json(apply_manifest(registry_, std::move(*body)));
   if (what != "backup") return Refusal{404, "podkeeper does not serve " + quote(request.path)};
   if (!api::is_coordinators(request.peer))
     return Refusal{403, "a backup holds the authority's key, and is made only on a coordinator's machine"};
-  std::vector<const json::value*> documents;
-  for (const auto& [key, item] : registry_.cluster().all()) documents.push_back(&item->document);
-  return std::optional{Response{.body = backup_text(registry_.revision(), documents, wall_now())}};
+  send_backup(exchange);
+  return taken({});
+}
+
+// A large one takes longer to write out than the loop may be kept from renewing its lease.
+void Leader::send_backup(const Exchange& exchange) {
+  const auto write = [items = registry_.cluster().all(), revision = registry_.revision()] {
+    std::vector<const json::value*> documents;
+    documents.reserve(items.size());
+    for (const auto& [key, item] : items) documents.push_back(&item->document);
+    return Response{.body = backup_text(revision, documents, wall_now())};
+  };
+  when_durable([this, exchange, write](const Result<void>& saved) {
+    if (!saved) return exchange->respond(unsaved(saved.error()).response());
+    // Only the loop may hold an exchange.
+    awaiting_backups_.push_back(exchange);
+    backup_writer_.run(write, [this](const Response& response) {
+      awaiting_backups_.front()->respond(response);
+      awaiting_backups_.pop_front();
+    });
+  });
 }
 
 }  // namespace podkeeper::coordinator

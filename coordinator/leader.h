@@ -45,7 +45,8 @@ class Leader {
   Outcome route(const api::Request& request, const Exchange& exchange);
   Outcome serve_node(const api::NodeRoute& route, const api::Request& request, const Exchange& exchange);
   Answer<api::Receipt> hear_from(const std::string& node, const api::NodeReport& report, bool is_local);
-  Outcome serve_own(std::string_view what, const api::Request& request);
+  Outcome serve_own(std::string_view what, const api::Request& request, const Exchange& exchange);
+  void send_backup(const Exchange& exchange);
 
   Authority authority_;
   std::function<void(const Error&)> on_lost_;
@@ -56,6 +57,8 @@ class Leader {
   NodeFeeds feeds_{registry_, store_};
   Calls calls_;
   Timer wake_;
+  Worker backup_writer_;
+  std::deque<Exchange> awaiting_backups_;
   Instant paused_until_;
   std::string failure_;
 };

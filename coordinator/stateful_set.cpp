@@ -63,7 +63,7 @@ class Pass {
     for (const Item* pod : own) explain_wait(*pod, world_, plan_);
     explain_leases(set_, own, world_, plan_);
     is_held_by_restore_ = explain_restore(world_.cluster, plan_);
-    if (fill_ordinals() && shed_surplus() && rolls_) roll();
+    if (fill_ordinals() && shed_surplus() && rolls_ && !is_held_by_restore_) roll();
     report();
     return std::move(plan_);
   }

@@ -1,4 +1,4 @@
-#include <sys/stat.h>
+#include <sysexits.h>
 
 #include "tests/cluster/fixture.h"
 #include "tests/support/real_etcd.h"
@@ -13,7 +13,7 @@ class Backups : public MachineTest {
   std::string file() { return node().path("backup"); }
   std::string refusal(const Argv& words, const std::string& machine = "a") {
     const Finished finished = node(machine).cli(words);
-    EXPECT_EQ(finished.code, 1) << finished.out;
+    EXPECT_THAT(finished.code, AnyOf(1, EX_CONFIG)) << finished.out;
     return finished.err;
   }
   void stop_coordinator() {
@@ -63,6 +63,49 @@ TEST_F(Backups, ARunningClusterMovesToEtcdAndBackWithNoPodRestarted) {
   for (const char* name : {"a", "b"}) await_hearing(name);
 
   EXPECT_THAT(cluster->journal().events(), AllOf(SizeIs(9), Each(EndsWith(" start"))));
+}
+
+TEST_F(Backups, AReplacementMachineWithoutTheFilesRemovesNothingUntilItHasDeclaredIt) {
+  start("a");
+  const auto declare = [&](const std::string& name) {
+    write_text(node().manifests() / (name + ".yaml"), config_map(name, "{}"));
+  };
+  const auto await_names = [&](const std::string& wanted) {
+    await(wanted, [&] { return join(words(node().output({"get", "cm", "-o", "name"})), " ") == wanted; });
+  };
+  for (const char* name : {"kept", "removed"}) declare(name);
+  await_names("configmap/kept configmap/removed");
+  node().output({"backup", file()});
+  node().kill_agent();
+  cluster->kill_coordinator();
+  for (const Path& lost : {node().state(), node().manifests() / "kept.yaml"}) must(remove_tree(lost));
+
+  node().output({"restore", file()});
+  cluster->start_coordinator();
+  node().start_agent();
+  declare("new");
+  await_names("configmap/kept configmap/new configmap/removed");
+  node().remove("removed");
+  await_names("configmap/kept configmap/new");
+}
+
+TEST_F(Backups, ANodeThatWasOutOfServiceThenIsWaitedForLikeAnyOther) {
+  start("b", kSettings);
+  node("b").kill_agent();
+  node().await_output({"get", "node", "b"}, "NotReady");
+  const json::value taint =
+      from_yaml("{spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}}");
+  must(api::document_of(cluster->send(api::json_request("PATCH", "/api/v1/nodes/b", taint))));
+  stop_coordinator();
+  node().output({"backup", file()});
+  lose_coordinators_folder();
+  node().output({"restore", file()});
+  cluster->start_coordinator();
+
+  cluster->apply(cluster->pod("db").in_set("StatefulSet", 1));
+  EXPECT_THAT(node().output({"describe", "sts", "db"}), HasSubstr("until the node b has reported"));
+  must(api::document_of(cluster->send(api::json_request("PATCH", "/api/v1/nodes/b", taint))));
+  node().await_output({"get", "pods"}, "db-0");
 }
 
 TEST_F(Backups, IsItsOwnersAloneAndHoldsTheAuthority) {

@@ -260,6 +260,39 @@ TEST_F(HighAvailability, AnObjectStaysWhileTheDirectoryOfAnyCoordinatorDeclaresI
   await_names("configmap/both configmap/own-b");
   on("b").remove("both");
   await_names("configmap/own-b");
+
+  // Back on SQLite, b goes on as a node by the certificate that its coordinator left it.
+  write_text(on("a").manifests() / "own.yaml", config_map("own-a", "{}"));
+  await_names("configmap/own-a configmap/own-b");
+  on("a").output({"backup", on("a").path("backup")});
+  for (const char* machine : EtcdCluster::kMachines) lab->coordinator(machine).signal(SIGKILL);
+  must(remove_tree(on("a").state() / "coordinator"));
+  on("a").output({"restore", on("a").path("backup")});
+  const Process alone{in_network("10.0.0.1", on("a").command({"coordinator"}))};
+  on("a").await_output({"get", "nodes"}, "Ready");
+  for (const std::string machine : {"b", "a"}) {
+    write_text(on(machine).manifests() / "more.yaml", config_map("z-" + machine, "{}"));
+    on("a").await_output({"get", "cm"}, "z-" + machine);
+  }
+  await_names("configmap/own-a configmap/own-b configmap/z-a configmap/z-b");
+}
+
+TEST_F(HighAvailability, ACoordinatorAnnouncesTheAddressThatFacesEtcdAndOneOnLoopbackDoesNotLead) {
+  shell(
+      "ip link add public up type veth peer other; ip addr add 192.0.2.1/24 dev public; ip route add default dev "
+      "public");
+  const Process wide{on("d").command({"coordinator", "--etcd", lab->etcd().urls()})};
+  await("its address", [&] { return wide.err().find("known to others as 10.0.0.9:7443") != std::string::npos; });
+
+  const Process narrow{on("e").command({"coordinator", "--etcd", lab->etcd().urls(), "--listen", "127.0.0.1:1"})};
+  on("e").await_output({"get", "namespaces"}, "default");
+  wide.signal(SIGSTOP);
+  lab->coordinator("b").signal(SIGTERM);
+  lab->coordinator("c").signal(SIGTERM);
+  lab->coordinator("a").signal(SIGTERM);
+  EXPECT_EQ(lab->coordinator("a").wait(), 0);
+  wide.signal(SIGCONT);
+  on("e").await_output({"get", "leases", "-n", "kube-system"}, "10.0.0.9:7443");
 }
 
 TEST_F(HighAvailability, TwoMachinesOfOneNameAreNotBothThatNode) {

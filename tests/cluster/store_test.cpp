@@ -265,6 +265,17 @@ TEST_F(EtcdStore, AWatchResumesAfterALostConnectionAndListsAgainAfterACompaction
   enrol("c:1");
   etcd->call("kv/compaction", {{"revision", enrol("d:1")}, {"physical", true}});
   await_members({"b:1", "c:1", "d:1", "own:1"});
+
+  // And after etcd has been set back, with the lease still in it.
+  etcd->kill();
+  shell("cp -a " + etcd->folder().native() + " " + (folder / "earlier").native());
+  restart();
+  for (int count = 0; count < 5; ++count) enrol("e:1");
+  await_members({"b:1", "c:1", "d:1", "e:1", "own:1"});
+  etcd->kill();
+  shell(fmt::format("rm -r {0}; mv {1} {0}", etcd->folder().native(), (folder / "earlier").native()));
+  restart();
+  await_members({"b:1", "c:1", "d:1", "own:1"});
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ class RealEtcd {
   Process& operator[](std::size_t member) { return processes_.at(member).value(); }
   void start(std::size_t member = 0);
   void kill(std::size_t member = 0) { processes_.at(member).reset(); }
+  Path folder() const { return folder_.path(); }
   void await_health() const;
   std::size_t leader() const;
   json::value call(std::string_view method, const json::value& body) const;
