@@ -63,16 +63,23 @@ Duration RealControlPlane::time_binding(const json::value& replica_set) {
   api::Request pods{.path = "/api/v1/namespaces/default/pods",
                     .query = {{"labelSelector", "app=" + at_path(replica_set, "metadata.name").string()},
                               {"fieldSelector", "spec.nodeName!="}}};
-  pods.query.emplace("resourceVersion", at_path(must(ask(pods)), "metadata.resourceVersion").text());
+  const auto version =
+      pods.query.emplace("resourceVersion", at_path(must(ask(pods)), "metadata.resourceVersion").text());
   pods.query.emplace("watch", "true");
   EventLoop loop;
   api::HttpClient watcher{loop, endpoint_};
   std::int64_t unbound = at_path(replica_set, "spec.replicas").integer().value();
-  watcher.send(
-      signed_in(pods), 10s, [](const auto&) { throw std::runtime_error{"the watch has ended"}; },
-      api::by_document([&](JsonView event) {
-        if (event["type"].text() == "ADDED" && --unbound == 0) loop.stop();
-      }));
+  const auto on_event = [&](JsonView event) {
+    if (event["type"].text() == "ERROR") throw std::runtime_error{to_text(event.value())};
+    version->second = event["object"]["metadata"]["resourceVersion"].text();
+    if (event["type"].text() == "ADDED" && --unbound == 0) loop.stop();
+  };
+  // The server ends a watch that falls a little behind.
+  const api::HttpClient::Done watch = [&](const Result<api::Response>& last) {
+    if (!last || last->status != 200) must(api::document_of(last));
+    watcher.send(signed_in(pods), 10s, watch, api::by_document(on_event));
+  };
+  watch(api::Response{});
   const Instant began = monotonic_now();
   must(ask(api::json_request("POST", "/apis/apps/v1/namespaces/default/replicasets", replica_set)));
   loop.run();
