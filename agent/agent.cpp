@@ -11,6 +11,7 @@
 #include "agent/network_runner.h"
 #include "agent/pod_runner.h"
 #include "agent/power.h"
+#include "agent/status_line.h"
 #include "api/connection.h"
 #include "base/host.h"
 #include "base/json_fields.h"
@@ -31,37 +32,17 @@ constexpr Duration kFlushPatience = 2s;
 constexpr Duration kLongestHandOver = 30s;
 constexpr Duration kReportRetryDelay = 2s;
 constexpr Duration kStatusDelay = 50ms;
+constexpr Duration kSmallestClockJump = 10s;
 
-// The network that the coordinator is on is the likeliest to reach the other nodes, and to be private.
-std::string node_address(const Startup& startup) {
-  if (!startup.settings.node_address.empty()) return startup.settings.node_address;
-  const auto& [held, sought] = startup.memberships;
-  const auto coordinator =
-      held || sought ? api::parse_address((held ? held : sought)->address) : startup.settings.listen;
-  const Ipv4 peer = Ipv4::parse(coordinator ? coordinator->host : "").value_or(Ipv4{});
-  const std::string facing = peer == Ipv4{} || peer.is_loopback() ? "" : address_toward(peer);
-  return facing.empty() ? host_address() : facing;
-}
-
-NodeFacts gather_facts(const Startup& startup) {
-  const Levels levels = read_levels(startup.options.state);
-  const auto capacity = [&](Supply supply) { return levels.at(static_cast<std::size_t>(supply)).capacity; };
-  return {.settings = startup.settings,
-          .state = startup.options.state,
-          .own_program = own_executable(),
-          .name = startup.options.node_name,
-          .host_name = host_name(),
-          .address = node_address(startup),
-          .boot_id = boot_id(),
-          .is_root = ::geteuid() == 0,
-          .capabilities = bounding_capabilities(),
-          .cgroup_prefix = startup.cgroup_prefix(),
-          .enforces_cpu = startup.enforces("cpu"),
-          .enforces_memory = startup.enforces("memory"),
-          .capacity = {processor_count() * 1000, capacity(Supply::kMemory), capacity(Supply::kDisk)},
-          .name_files = {read_file("/etc/resolv.conf").value_or(""), read_file("/etc/hosts").value_or(""),
-                         read_file("/etc/nsswitch.conf").value_or("")},
-          .has_joined = startup.memberships.any()};
+void log_end_of(const shutdown::Report& report) {
+  for (const shutdown::Tier& tier : report.plan.tiers) {
+    for (const shutdown::Member& member : tier.members) {
+      if (!member.stopped) log::warn(member.name + ": not seen to stop, perhaps blocked on a disk");
+    }
+  }
+  const bool stays_on = report.cause == shutdown::Cause::kCommand;
+  log::info("shutdown finished after " + format_duration(report.ended.value() - report.began) +
+            (stays_on ? "; no pod starts until `podkeeper shutdown cancel` or a boot" : ""));
 }
 
 class Agent {
@@ -72,10 +53,12 @@ class Agent {
  private:
   void schedule_step();
   void step();
+  void notice_clock_jump(Moment now);
   bool come_up(Moment now);
   void serve_metrics();
   void publish(const Actions& actions);
   void save_report();
+  void note_report_outcome(const Result<void>& saved);
   std::optional<Instant> wind_down(Instant now);
   Instant hand_over_ends(const shutdown::Report& report) const;
   void tick();
@@ -83,7 +66,6 @@ class Agent {
   std::optional<Reply> answer(Verb verb);
   PodListing listing(const Pod& pod) const { return listing_of(pod, node_.facts().name, node_.facts().address); }
   NodeStatus status() const;
-  std::string status_line() const;
 
   Startup startup_;
   EventLoop loop_;
@@ -102,10 +84,12 @@ class Agent {
   Timer tick_{loop_, [this] { tick(); }};
   Timer status_{loop_, [this] {
                   status_pending_ = false;
-                  systemd::notify_status(status_line());
+                  systemd::notify_status(status_line(node_, status()));
                 }};
   Timer report_retry_{loop_, [this] { save_report(); }};
   std::string report_error_;
+  std::optional<Instant> report_asked_at_;  // Until the disk has answered.
+  Moment last_step_ = Moment::now();
   Instant started_ = monotonic_now();
   Instant patience_ends_ = started_ + kStartupPatience;
   std::optional<Instant> flush_ends_;
@@ -178,6 +162,7 @@ void Agent::schedule_step() {
 
 void Agent::step() {
   const Moment now = Moment::now();
+  notice_clock_jump(now);
   if (come_up(now)) power_.update(now);
   if (ready_ && !open_ && !runner_.has_strays() && !power_.wants_exit()) {
     open_ = true;
@@ -195,6 +180,14 @@ void Agent::step() {
   wake_.set(wake);
 }
 
+void Agent::notice_clock_jump(Moment now) {
+  const Moment last = std::exchange(last_step_, now);
+  const Duration jump = (now.wall - last.wall) - (now.monotonic - last.monotonic);
+  if (std::chrono::abs(jump) < kSmallestClockJump) return;
+  log::warn(fmt::format("the wall clock has jumped {} by {}; times in events and logs follow it, and no deadline does",
+                        jump > 0s ? "forward" : "back", format_duration(std::chrono::abs(jump))));
+}
+
 // True once it is known which pods run and whether the machine is going down.
 bool Agent::come_up(Moment now) {
   informed_ = informed_ || now.monotonic >= patience_ends_ ||
@@ -204,7 +197,7 @@ bool Agent::come_up(Moment now) {
     if (startup_.listener)
       control_.emplace(loop_, std::move(startup_.listener), [this](Verb verb) { return answer(verb); });
     serve_metrics();
-    systemd::notify_status(status_line());
+    systemd::notify_status(status_line(node_, status()));
     systemd::notify_ready();
   }
   return informed_;
@@ -244,16 +237,21 @@ void Agent::publish(const Actions& actions) {
 
 void Agent::save_report() {
   const Path path = startup_.options.state.shutdown_report();
+  report_asked_at_ = monotonic_now();
   writer_.write(
       path, [this] { return to_json(*node_.shutdown_report()); },
-      [this](const Result<void>& saved) {
-        const std::string error =
-            saved ? ""
-                  : "the shutdown is not on record, and a new agent would not know of it: " + saved.error().message;
-        if (std::exchange(report_error_, error) != error && !saved) log::warn(error);
+      [this, asked_at = report_asked_at_](const Result<void>& saved) {
+        if (report_asked_at_ == asked_at) report_asked_at_.reset();
+        note_report_outcome(saved);
         if (!saved) report_retry_.set(monotonic_now() + kReportRetryDelay);
       });
   writer_.hurry(path);
+}
+
+void Agent::note_report_outcome(const Result<void>& saved) {
+  const std::string error =
+      saved ? "" : "the shutdown is not on record, and a new agent would not know of it: " + saved.error().message;
+  if (std::exchange(report_error_, error) != error && !saved) log::warn(error);
 }
 
 Instant Agent::hand_over_ends(const shutdown::Report& report) const {
@@ -278,17 +276,21 @@ std::optional<Instant> Agent::wind_down(Instant now) {
   if (!flush_ends_) {
     flush_ends_ = now + kFlushPatience;
     if (stopped && *report->ended >= started_) {
-      log::info("shutdown finished after " + format_duration(*report->ended - report->began) +
-                (report->cause == shutdown::Cause::kCommand
-                     ? "; no pod starts until `podkeeper shutdown cancel` or a boot"
-                     : ""));
+      log_end_of(*report);
       flush_ends_ = std::clamp(report->began + report->plan.budget, now + shutdown::kMargin / 4, *flush_ends_);
     }
+  }
+  // A disk that is only slow is waited for, since each shim stays until its pod's end is on record.
+  if (stopped) {
+    flush_ends_ = std::max(*flush_ends_,
+                           std::min(writer_.last_success() + kFlushPatience / 2, report->began + report->plan.budget));
   }
   const bool flushed = writer_.idle() && (stopped ? !runner_.has_shims() : housekeeper_.idle());
   const Instant until = std::max(flushed ? now : *flush_ends_, stopped ? hand_over_ends(*report) : now);
   if (now < until) return until;
   if (stopped) {
+    if (report_asked_at_ && report_error_.empty())
+      note_report_outcome(Error{"the disk of " + startup_.options.state.root.native() + " does not answer"});
     power_.release_lock();
     if (control_ && control_->has_clients(Verb::kStartShutdown))
       control_->broadcast(Verb::kStartShutdown, {.warning = report_error_, .report = *report});
@@ -349,31 +351,6 @@ NodeStatus Agent::status() const {
                     .problems = startup_.settings_problems};
   if (directory_) std::ranges::move(directory_->problems(), std::back_inserter(status.problems));
   return status;
-}
-
-std::string Agent::status_line() const {
-  std::size_t running = 0;
-  std::size_t waiting = 0;
-  for (const auto& [uid, pod] : node_.pods()) {
-    if (pod.may_have_processes()) {
-      ++running;
-    } else if (!pod.retired && !pod.completed()) {
-      ++waiting;
-    }
-  }
-  const NodeStatus node = status();
-  if (node.shutting_down)
-    return running == 0 ? "Shut down; no pod starts until a cancel or a boot"
-                        : "Shutting down: " + counted(running, "pod") + " left";
-  std::string line = counted(running, "pod") + " running";
-  if (waiting > 0) line += fmt::format(", {} waiting", waiting);
-  if (const std::size_t count = node.files_in_error(); count > 0) line += "; " + counted(count, "file") + " in error";
-  if (node.is_in_cluster && !node.cluster_problem.empty()) line += "; no coordinator";
-  if (!node.network_problem.empty()) line += "; network trouble";
-  if (node.memory_pressure) line += "; memory pressure";
-  if (node.disk_pressure) line += "; disk pressure";
-  line += node.lock.held ? "; shutdown lock held" : "; unprotected";
-  return line + (node.lock.problem.empty() ? " for up to " + format_duration(node.budget) : ": " + node.lock.problem);
 }
 
 }  // namespace

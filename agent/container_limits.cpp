@@ -113,6 +113,7 @@ std::vector<runtime::CgroupSetting> cgroup_settings(const ContainerSpec& contain
       settings.push_back({"memory.swap.max", "0"});
     }
   }
+  if (node.pids_limit > 0) settings.push_back({"pids.max", std::to_string(node.pids_limit)});
   return settings;
 }
 

@@ -25,6 +25,7 @@ struct NodeFacts {
   std::string cgroup_prefix;                // Of the path of every container's cgroup; empty if there are none.
   bool enforces_cpu = false;
   bool enforces_memory = false;
+  std::int64_t pids_limit = 0;  // For each container; not positive if there is none.
   Resources capacity;
   NameFiles name_files;
   bool has_joined = false;

@@ -97,6 +97,12 @@ void tell_changes(Pod& pod, std::size_t index, const RunStatus& before, const Ru
           .reason = "LogsDropped",
           .message = fmt::format("Output of container {} is being dropped: {}", spec.name, run.log_error)});
   }
+  if (run.fork_refused) {
+    tell(run.finished_at.value_or(now.monotonic),
+         {.warning = true,
+          .reason = "PidsLimitReached",
+          .message = fmt::format("Container {} wanted more processes than podPidsLimit allows", spec.name)});
+  }
   if (run.finished_at) tell(*run.finished_at, exit_event(run));
   std::ranges::stable_sort(events, {}, &Event::time);
   for (Event& event : events) pod.note(std::move(event));

@@ -26,6 +26,7 @@ Settings
   staticPodPath                    string
   cgroupRoot                       string
   maxPods                          int32
+  podPidsLimit                     int64
   containerLogMaxSize              Quantity
   containerLogMaxFiles             int32
   crashLoopBackOff                 BackOff
@@ -233,6 +234,7 @@ Settings read_values(const Field& root) {
   }
   root["maxPods"].require_range(1, INT64_MAX);
   settings.max_pods = root["maxPods"].integer().value_or(settings.max_pods);
+  settings.pids_limit = root["podPidsLimit"].integer();
   root["containerLogMaxFiles"].require_range(2, INT64_MAX);
   settings.log_max_files = static_cast<int>(root["containerLogMaxFiles"].integer().value_or(settings.log_max_files));
   if (const auto size = manifests::Quantity::parse(root["containerLogMaxSize"].text())) {

@@ -23,6 +23,7 @@ struct Settings {
   Path manifests = "/etc/podkeeper/manifests";
   std::string cgroup_root;
   std::int64_t max_pods = 1000;
+  std::optional<std::int64_t> pids_limit;  // Not positive: none.
   std::int64_t log_max_bytes = 10 << 20;
   int log_max_files = 5;
   Duration longest_back_off = 300s;

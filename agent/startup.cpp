@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "agent/housekeeper.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "base/state_file.h"
@@ -75,7 +76,48 @@ Result<void> prepare_to_join(Startup& startup) {
   return {};
 }
 
+// The network that the coordinator is on is the likeliest to reach the other nodes, and to be private.
+std::string node_address(const Startup& startup) {
+  if (!startup.settings.node_address.empty()) return startup.settings.node_address;
+  const auto& [held, sought] = startup.memberships;
+  const auto coordinator =
+      held || sought ? api::parse_address((held ? held : sought)->address) : startup.settings.listen;
+  const Ipv4 peer = Ipv4::parse(coordinator ? coordinator->host : "").value_or(Ipv4{});
+  const std::string facing = peer == Ipv4{} || peer.is_loopback() ? "" : address_toward(peer);
+  return facing.empty() ? host_address() : facing;
+}
+
+// By default a fork bomb leaves half of the machine's tasks to the other pods' hooks, and to the operator.
+std::int64_t pids_limit(const Startup& startup) {
+  const auto& wanted = startup.settings.pids_limit;
+  if (startup.enforces("pids")) return std::min(wanted.value_or(most_tasks() / 2), most_tasks());
+  if (wanted > 0) log::warn("podPidsLimit is not enforced: there is no cgroup v2 pids controller to use");
+  return 0;
+}
+
 }  // namespace
+
+NodeFacts gather_facts(const Startup& startup) {
+  const Levels levels = read_levels(startup.options.state);
+  const auto capacity = [&](Supply supply) { return levels.at(static_cast<std::size_t>(supply)).capacity; };
+  return {.settings = startup.settings,
+          .state = startup.options.state,
+          .own_program = own_executable(),
+          .name = startup.options.node_name,
+          .host_name = host_name(),
+          .address = node_address(startup),
+          .boot_id = boot_id(),
+          .is_root = ::geteuid() == 0,
+          .capabilities = bounding_capabilities(),
+          .cgroup_prefix = startup.cgroup_prefix(),
+          .enforces_cpu = startup.enforces("cpu"),
+          .enforces_memory = startup.enforces("memory"),
+          .pids_limit = pids_limit(startup),
+          .capacity = {processor_count() * 1000, capacity(Supply::kMemory), capacity(Supply::kDisk)},
+          .name_files = {read_file("/etc/resolv.conf").value_or(""), read_file("/etc/hosts").value_or(""),
+                         read_file("/etc/nsswitch.conf").value_or("")},
+          .has_joined = startup.memberships.any()};
+}
 
 Result<Path> find_program(const std::string& name) {
   const Path beside = own_executable().parent_path();

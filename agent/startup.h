@@ -49,6 +49,7 @@ struct Startup {
 };
 
 Result<Startup> prepare_startup(AgentOptions options);
+NodeFacts gather_facts(const Startup& startup);
 
 // One of our other programs: beside this one in a build tree, and under libexec when installed.
 Result<Path> find_program(const std::string& name);

@@ -4,10 +4,17 @@
 #include "base/state_file.h"
 
 namespace podkeeper::agent {
+namespace {
+
+// The worker is handed a share of a long queue, so that the disk does not wait for a busy loop after each file.
+constexpr std::size_t kWaitingForEachHandedOver = 8;
+constexpr std::size_t kMostHandedOver = 16;
+
+}  // namespace
 
 void StateWriter::write(const Path& path, Content content, Done done) {
   if (jobs_.insert_or_assign(path, Job{std::move(content), std::move(done)}).second) order_.push_back(path);
-  if (!busy_) start_next();
+  hand_over();
 }
 
 void StateWriter::hurry(const Path& path) {
@@ -23,9 +30,12 @@ void StateWriter::remove(const Path& path) {
   write(path, nullptr);
 }
 
+void StateWriter::hand_over() {
+  while (handed_over_ < kMostHandedOver && order_.size() > handed_over_ * kWaitingForEachHandedOver) start_next();
+}
+
 void StateWriter::start_next() {
-  busy_ = !order_.empty();
-  if (!busy_) return on_idle_ ? on_idle_() : void();
+  ++handed_over_;
   const Path path = order_.front();
   order_.pop_front();
   Job job = std::move(jobs_.extract(path).mapped());
@@ -36,12 +46,15 @@ void StateWriter::start_next() {
         return write_durably(path, text);
       },
       [this, done = std::move(job.done)](const Result<void>& result) {
+        if (result) last_success_ = monotonic_now();
         if (done) {
           done(result);
         } else if (!result) {
           log::warn(result.error().message);
         }
-        start_next();
+        --handed_over_;
+        hand_over();
+        if (idle() && on_idle_) on_idle_();
       });
 }
 

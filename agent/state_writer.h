@@ -25,7 +25,8 @@ class StateWriter {
   void hurry(const Path& path);
   // Removes a file or a tree, and drops the writes that were waiting for a place in it.
   void remove(const Path& path);
-  bool idle() const { return !busy_; }
+  bool idle() const { return handed_over_ == 0; }
+  Instant last_success() const { return last_success_; }
   void on_idle(Callback callback) { on_idle_ = std::move(callback); }
 
  private:
@@ -34,11 +35,13 @@ class StateWriter {
     Done done;
   };
 
+  void hand_over();
   void start_next();
 
   std::deque<std::string> order_;
   std::map<std::string, Job> jobs_;
-  bool busy_ = false;
+  std::size_t handed_over_ = 0;
+  Instant last_success_;
   Callback on_idle_;
   Worker worker_;
 };

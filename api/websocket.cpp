@@ -84,8 +84,6 @@ void WebSocket::send(ExecChannel channel, std::string_view data) {
   state_->queue(static_cast<char>(channel) + std::string{data});
 }
 
-bool WebSocket::has_backlog() const { return !state_->outgoing.empty(); }
-
 void WebSocket::pause_reading(bool paused) {
   state_->paused = paused;
   state_->read();

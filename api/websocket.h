@@ -29,7 +29,6 @@ class WebSocket {
   ~WebSocket();
 
   void send(ExecChannel channel, std::string_view data);
-  bool has_backlog() const;
   void pause_reading(bool paused);
   // After all that was sent.
   void close();

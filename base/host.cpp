@@ -77,6 +77,11 @@ std::string address_toward(Ipv4 peer) {
 
 std::int64_t processor_count() { return ::sysconf(_SC_NPROCESSORS_ONLN); }
 
+std::int64_t most_tasks() {
+  const auto limit = [](const char* file) { return parse_integer(trim(read_file(file).value_or(""))).value_or(0); };
+  return std::min(limit("/proc/sys/kernel/pid_max"), limit("/proc/sys/kernel/threads-max"));
+}
+
 std::int64_t memory_figure(std::string_view name) {
   return keyed_number(read_file("/proc/meminfo").value_or(""), std::string{name} + ":") * 1024;
 }

@@ -15,6 +15,8 @@ std::string host_address();
 // The address from which this host would reach that one; empty if it has no route there.
 std::string address_toward(Ipv4 peer);
 std::int64_t processor_count();
+// How many processes and threads the machine can have.
+std::int64_t most_tasks();
 // A line of /proc/meminfo, such as "MemTotal", in bytes.
 std::int64_t memory_figure(std::string_view name);
 // The usual soft limit of 1,024 is too few for a daemon with a descriptor or two for each pod or client.

@@ -51,6 +51,8 @@ bool Cgroup::had_oom_kill() const {
   return keyed_number(read_file(path_ / "memory.events").value_or(""), "oom_kill") > 0;
 }
 
+bool Cgroup::had_fork_refused() const { return keyed_number(read_file(path_ / "pids.events").value_or(""), "max") > 0; }
+
 std::vector<pid_t> Cgroup::processes() const {
   std::vector<pid_t> found;
   for (const Path& cgroup : cgroups_from(path_)) {

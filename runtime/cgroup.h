@@ -25,6 +25,7 @@ class Cgroup {
   Result<void> write(std::string_view file, std::string_view value) const;
   bool populated() const;
   bool had_oom_kill() const;
+  bool had_fork_refused() const;
 
   // These all include any cgroups that a container made below its own.
   Duration cpu_time() const;

@@ -57,7 +57,8 @@ Result<CgroupRoot> CgroupRoot::open(const std::string& setting, const std::strin
   auto shims = Cgroup::create(root->path() / kShimsLeaf);
   if (!shims) return shims.error();
   // What cannot be enabled shows in has_controller().
-  for (const char* controller : {"+cpu", "+memory"}) std::ignore = root->write("cgroup.subtree_control", controller);
+  for (const char* controller : {"+cpu", "+memory", "+pids"})
+    std::ignore = root->write("cgroup.subtree_control", controller);
   return CgroupRoot{root->path(), std::move(*shims), chosen.empty()};
 }
 

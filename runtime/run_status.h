@@ -66,6 +66,7 @@ struct RunStatus {
 
   std::optional<int> exit_code;  // Of the main process; 128 + n after signal n.
   bool oom_killed = false;
+  bool fork_refused = false;
   bool lost = false;  // Set by the agent, when the shim or the machine died before the run's end was known.
   std::optional<Instant> finished_at;
   WallTime finished_wall;
@@ -94,6 +95,7 @@ struct RunStatus {
     visit("killedAt", self.killed_at);
     visit("exitCode", self.exit_code);
     visit("oomKilled", self.oom_killed);
+    visit("forkRefused", self.fork_refused);
     visit("lost", self.lost);
     visit("finishedAt", self.finished_at);
     visit("finishedWall", self.finished_wall);

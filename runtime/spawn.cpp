@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <tuple>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -180,18 +181,38 @@ class Child {
   int report_;
 };
 
-pid_t start(Child& child, int cgroup) {
+// As with vfork, the child runs on its parent's memory and stack until it execs. That spares copying the page tables of
+// an agent with many pods, and each page afterwards. The C library has no call that also takes a cgroup.
+[[gnu::noinline]] pid_t start_in_borrowed_memory(Child& child, clone_args arguments) {
+  long result = -ENOSYS;
+#ifdef __x86_64__
+  arguments.flags |= CLONE_VM | CLONE_VFORK;
+  // Inline, since a child that returned from a function would spoil the frame that its parent returns through.
+  asm volatile("syscall"
+               : "=a"(result)
+               : "0"(SYS_clone3), "D"(&arguments), "S"(sizeof arguments)
+               : "rcx", "r11", "memory");
+#else
+  std::ignore = arguments;
+#endif
+  if (result == 0) child.run(false);
+  return static_cast<pid_t>(result);
+}
+
+pid_t start(Child& child, const SpawnOptions& options) {
   // Being born in the cgroup avoids a move, which on Linux 6.1 waits some 10 ms for the whole system.
   clone_args arguments{};
   arguments.exit_signal = SIGCHLD;
-  if (cgroup >= 0) {
+  if (options.cgroup >= 0) {
     arguments.flags = CLONE_INTO_CGROUP;
-    arguments.cgroup = cgroup;
+    arguments.cgroup = options.cgroup;
   }
+  const bool is_trusted = !options.contained && !options.identity;
+  if (const pid_t pid = is_trusted ? start_in_borrowed_memory(child, arguments) : -1; pid > 0) return pid;
   auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
   const bool filtered_by_seccomp = pid < 0 && errno == ENOSYS;
   if (filtered_by_seccomp) pid = ::fork();
-  if (pid == 0) child.run(filtered_by_seccomp && cgroup >= 0);
+  if (pid == 0) child.run(filtered_by_seccomp && options.cgroup >= 0);
   return pid;
 }
 
@@ -236,7 +257,7 @@ Result<pid_t> spawn(const SpawnOptions& options) {
   sigset_t saved{};
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &saved);
-  const pid_t pid = start(child, options.cgroup);
+  const pid_t pid = start(child, options);
   const int start_errno = errno;
   report->writer.reset();
   Failure failure{};

@@ -16,6 +16,9 @@
 #staticPodPath: /etc/podkeeper/manifests
 #maxPods: 1000
 
+# Processes and threads in each container; -1 for no limit. Unset, it is half of the machine's.
+#podPidsLimit: 4096
+
 # For each run of a container; the last two runs are kept.
 #containerLogMaxSize: 10Mi
 #containerLogMaxFiles: 5

@@ -231,6 +231,7 @@ void ContainerRun::finish() {
   log_.close(wall_now());
   note_dropped_output();
   status_.oom_killed = processes_.had_oom_kill();
+  status_.fork_refused = processes_.had_fork_refused();
   status_.message = termination_message();
   processes_.release();
   status_.finished_at = monotonic_now();

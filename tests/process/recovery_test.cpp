@@ -82,6 +82,7 @@ TEST_F(Recovery, ASavedPidIsNeverTrusted) {
   Process bystander{{"sleep", "1000"}};
   shell("grep -q '\"pid\":" + std::to_string(pid) + "' " + record.native());
   shell("sed -i 's/\"pid\":[0-9]*/\"pid\":" + std::to_string(bystander.pid()) + "/' " + record.native());
+  shell(R"(sed -i 's/,"checksum":"[^"]*"//' )" + record.native());
 
   node->start_agent();
   node->await_status("job", "ContainerStatusUnknown");
@@ -120,6 +121,19 @@ TEST_F(Recovery, ADamagedRecordNeverMakesASecondCopy) {
   node->await_event("db start", 2);
   EXPECT_THAT(node->journal().events(), ElementsAre("db start", "db SIGTERM", "db exit", "db start"));
   EXPECT_THAT(node->agent_log(), HasSubstr("pod.json is damaged"));
+}
+
+TEST_F(Recovery, DamageThatLeavesGoodJsonIsNoticedToo) {
+  node->run_pod(node->pod("db"));
+  const Path record = record_of("db");
+  stop_agent();
+  shell("sed -i s/containers/contbiners/ " + record.native());
+
+  node->start_agent();
+
+  node->await_event("db start", 2);
+  EXPECT_THAT(node->journal().events(), ElementsAre("db start", "db SIGTERM", "db exit", "db start"));
+  EXPECT_THAT(node->agent_log(), HasSubstr("pod.json is damaged: its checksum does not match"));
 }
 
 TEST_F(Recovery, ALostStateDirectoryNeverMakesASecondCopy) {
