@@ -4,6 +4,7 @@ project(podkeeper VERSION 0.1.0 LANGUAGES CXX
 
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(PODKEEPER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PODKEEPER_FUZZ "Build for libFuzzer; needs clang and PODKEEPER_SANITIZE" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -27,6 +28,10 @@ add_link_options(-pie LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 if(PODKEEPER_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -Wno-maybe-uninitialized)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(PODKEEPER_FUZZ)
+  # The warnings are g++'s to give.
+  add_compile_options(-fsanitize=fuzzer-no-link -w)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 

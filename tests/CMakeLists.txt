@@ -9,10 +9,19 @@ if(NOT PODKEEPER_SANITIZE)
   target_link_options(puppet PRIVATE -static-pie)
 endif()
 
+add_library(parser_checks OBJECT fuzz/parsers.cpp)
+add_library(fuzz_main OBJECT fuzz/main.cpp)
+if(PODKEEPER_FUZZ)
+  # The one file, and not all of api/, which would double the time to build.
+  add_executable(fuzz ${PROJECT_SOURCE_DIR}/api/protobuf.cpp)
+  target_link_libraries(fuzz PRIVATE fuzz_main parser_checks podkeeper_manifests)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()
+
 # Unoptimised, they compile in half the time.
 add_compile_options(-O0)
 
-add_library(test_support STATIC support/etcd_cluster.cpp support/journal.cpp support/network_lab.cpp
+add_library(test_support STATIC support/etcd_cluster.cpp support/guest.cpp support/journal.cpp support/network_lab.cpp
   support/pod_builder.cpp support/real_cluster.cpp support/real_etcd.cpp support/real_node.cpp support/registry.cpp
   support/system.cpp support/web_server.cpp)
 target_link_libraries(test_support PUBLIC podkeeper_cli)
@@ -31,7 +40,7 @@ file(GLOB simulators CONFIGURE_DEPENDS sim/simulated_*.cpp)
 set_source_files_properties(${simulators} PROPERTIES COMPILE_OPTIONS -O1)
 
 test_tier(unit TIMEOUT 120)
-target_link_libraries(unit_tests PRIVATE podkeeper_network)
+target_link_libraries(unit_tests PRIVATE parser_checks podkeeper_network)
 test_tier(sim TIMEOUT 300)
 # The linker keeps the first copy that it meets of an inline function, and the tests' copies are unoptimised.
 target_link_options(sim_tests PRIVATE "LINKER:--whole-archive,$<TARGET_FILE:podkeeper_coordinator>,\
@@ -39,13 +48,11 @@ $<TARGET_FILE:podkeeper_agent>,$<TARGET_FILE:podkeeper_manifests>,$<TARGET_FILE:
 test_tier(process TIMEOUT 180)
 test_tier(cluster TIMEOUT 240)
 test_tier(guest TIMEOUT 900 PROCESSORS 2)
-target_link_libraries(guest_tests PRIVATE OpenSSL::Crypto)
 
 add_executable(fake_logind support/fake_logind.cpp)
 target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
 add_dependencies(process_tests fake_logind)
 
-add_executable(bench bench/cluster.cpp bench/etcd.cpp bench/hand_over.cpp bench/idle.cpp bench/images.cpp
-  bench/latency.cpp bench/load.cpp bench/main.cpp bench/network.cpp bench/real_control_plane.cpp bench/scale.cpp
-  bench/simulated_agent.cpp)
+file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.cpp)
+add_executable(bench ${benchmarks})
 target_link_libraries(bench PRIVATE test_support)

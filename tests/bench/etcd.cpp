@@ -38,20 +38,40 @@ Figure measure_change_of_leader(EtcdCluster& lab) {
   return {"a new leader acts, worst", worst, "s", in_seconds(coordinator::kLeadersLease), "its lease", 5};
 }
 
-Figure compare_binding(const RealEtcd& etcd) {
+void empty(const RealEtcd& etcd) {
+  etcd.call("kv/deleterange", coordinator::etcd::range("/podkeeper/", "/podkeeper0"));
+}
+
+Figures compare_with_kubernetes(const RealEtcd& etcd) {
   constexpr int kSamples = 5;
+  constexpr Duration kSettling = 10s;
   std::vector<double> ours(kSamples);
   std::ranges::generate(ours, [&] {
-    etcd.call("kv/deleterange", coordinator::etcd::range("/podkeeper/", "/podkeeper0"));
+    empty(etcd);
     return bind_replicas(etcd.setting());
   });
+  empty(etcd);
+  RealCluster cluster{etcd.setting(), kOnDisk};
+  const Instant began = monotonic_now();
+  cluster.start_coordinator();
+  await("a leader", [&] { return static_cast<bool>(api::document_of(cluster.send({.path = "/api/v1/pods"}))); });
+  const double our_start_up = in_millis(monotonic_now() - began);
+  rest(kSettling);
+  const double our_memory = kibibytes({cluster.coordinator().pid()}, "Rss") / 1024;
+  cluster.kill_coordinator();
+
   RealControlPlane real{etcd.urls(), kSimulatedNodes};
+  const double their_start_up = in_millis(real.start_up());
+  rest(kSettling);
+  const double their_memory = kibibytes(real.pids(), "Rss") / 1024;
   std::vector<double> theirs(kSamples);
   std::ranges::generate(theirs, [&, sample = 0]() mutable {
     rest(5s);
     return in_millis(real.time_binding(set_to_bind("web" + std::to_string(++sample))));
   });
-  return {"500 replicas bound on etcd, median", median(ours), "ms", median(theirs), "Kubernetes", median(theirs) / 3};
+  return {{"500 replicas bound on etcd, median", median(ours), "ms", median(theirs), "Kubernetes", median(theirs) / 3},
+          {"first start on etcd", our_start_up, "ms", their_start_up, "Kubernetes", their_start_up},
+          {"idle RSS on etcd", our_memory, "MiB", their_memory, "Kubernetes", their_memory}};
 }
 
 }  // namespace
@@ -61,7 +81,7 @@ Figures measure_etcd() {
   Figures figures{measure_change_of_leader(lab)};
   for (const char* machine : EtcdCluster::kMachines) lab.coordinator(machine).signal(SIGKILL);
   if (RealControlPlane::is_installed()) {
-    figures.push_back(compare_binding(lab.etcd()));
+    std::ranges::move(compare_with_kubernetes(lab.etcd()), std::back_inserter(figures));
   } else {
     std::cerr << "SKIPPED the comparison with Kubernetes, which needs micromamba\n";
   }

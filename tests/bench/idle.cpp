@@ -6,25 +6,14 @@ namespace {
 
 constexpr int kPods = 100;
 
-// The sum of every line of the file that starts with the key.
-double proc_sum(const std::string& files, const std::string& key) {
-  return std::stod(shell("cat " + files + " | awk '$1 ~ /^" + key + ":/ {sum += $2} END {print sum + 0}'"));
-}
-
 // Each time that a thread goes back to sleep.
 double wake_ups(const std::vector<int>& pids) {
   std::string files;
   for (const int pid : pids) files += " /proc/" + std::to_string(pid) + "/task/*/status";
-  return proc_sum(files, "voluntary_ctxt_switches");
+  return std::stod(shell("awk '/^voluntary_ctxt_switches/ {sum += $2} END {print sum}'" + files));
 }
 
 }  // namespace
-
-double kibibytes(const std::vector<int>& pids, const std::string& key) {
-  std::string files;
-  for (const int pid : pids) files += " /proc/" + std::to_string(pid) + "/smaps_rollup";
-  return proc_sum(files, key);
-}
 
 Figures measure_idle() {
   RealNode node{kOnDisk};

@@ -78,14 +78,6 @@ Figures measure_images() {
     ours.push_back(node.agent().pid());
     return kibibytes(ours, "Pss");
   };
-  const auto time_start = [&](const PodBuilder& pod) {
-    write_text(node.path("draft"), pod.yaml());
-    rest(60ms);
-    const Instant dropped = monotonic_now();
-    std::filesystem::rename(node.path("draft"), node.manifests() / (pod.name() + ".yaml"));
-    rest(60ms);
-    return in_millis(node.await_event(pod.name() + " start").time - dropped);
-  };
 
   const double pss_before = our_pss();
   std::vector<double> bare;
@@ -93,8 +85,8 @@ Figures measure_images() {
   std::vector<double> with_address;
   for (int sample = 0; sample < kSamples; ++sample) {
     bare.push_back(crun.time_start(fmt::format("bare{}", sample)));
-    on_host.push_back(time_start(image_pod(node, fmt::format("host{}", sample)).spec("hostNetwork", "true")));
-    with_address.push_back(time_start(image_pod(node, fmt::format("own{}", sample))));
+    on_host.push_back(time_drop(node, image_pod(node, fmt::format("host{}", sample)).spec("hostNetwork", "true")));
+    with_address.push_back(time_drop(node, image_pod(node, fmt::format("own{}", sample))));
   }
   const double pss = (our_pss() - pss_before) / (2 * kSamples);
   const std::string puppets = shell("cat " + node.cgroup().path().native() + "/*.main/cgroup.procs");

@@ -1,5 +1,3 @@
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -74,43 +72,47 @@ Figure measure_kill_lateness() {
   constexpr Duration kGrace = 3s;
   RealNode node{kOnDisk};
   run_pods(node, [&](int number) { return node.pod(pod_name(number), {"ignore"}).grace(kGrace); });
-  Process shutdown{node.command({"shutdown", "start", "-o", "json"})};
-  rest(kGrace + 1s);
-  shutdown.wait();
-  const json::value report = must(parse_json(shutdown.out()));
-  const auto seconds = [](JsonView number) { return number.value().to_number<double>(); };
-  double worst = 0;
-  for (const JsonView pod : at_path(report, "tiers.0.pods").items()) {
-    worst = std::max(worst, seconds(at_path(pod, "containers.0.killSeconds")) -
-                                seconds(at_path(report, "tiers.0.startSeconds")) - in_seconds(kGrace));
-  }
+  const double worst = worst_kill_lateness(node, kGrace);
 
   std::list<Process> processes;
   for (int number = 0; number < kPods; ++number) processes.emplace_back(node.puppet("bare"));
   const Instant deadline = monotonic_now() + 500ms;
   std::this_thread::sleep_until(deadline);
   for (const Process& process : processes) process.signal(SIGKILL);
-  return {"SIGKILL lateness, worst of 100",
-          worst * 1000,
-          "ms",
-          in_millis(monotonic_now() - deadline),
-          "sleep, then 100 kill()",
-          20};
+  return {"SIGKILL lateness, worst of 100", worst, "ms", in_millis(monotonic_now() - deadline),
+          "sleep, then 100 kill()",         20};
 }
 
 }  // namespace
 
+double worst_kill_lateness(const RealNode& node, Duration longest_grace) {
+  Process shutdown{node.command({"shutdown", "start", "-o", "json"})};
+  rest(longest_grace + 1s);
+  shutdown.wait();
+  const json::value report = must(parse_json(shutdown.out()));
+  const auto seconds = [](JsonView number) { return number.value().to_number<double>(); };
+  double worst = 0;
+  for (const JsonView pod : at_path(report, "tiers.0.pods").items()) {
+    worst = std::max(worst, seconds(at_path(pod, "containers.0.killSeconds")) -
+                                seconds(at_path(report, "tiers.0.startSeconds")) - seconds(pod["gracePeriodSeconds"]));
+  }
+  return worst * 1000;
+}
+
+double time_drop(const RealNode& node, const PodBuilder& pod) {
+  write_text(node.path("draft"), pod.yaml());
+  rest(60ms);
+  const Instant dropped = monotonic_now();
+  std::filesystem::rename(node.path("draft"), node.manifests() / (pod.name() + ".yaml"));
+  rest(60ms);
+  return in_millis(node.await_event(pod.name() + " start").time - dropped);
+}
+
 double start_floor(const RealNode& node, const std::string& name) {
   Argv argv = node.puppet(name, {"quit=0"});
-  std::vector<char*> pointers;
-  for (std::string& word : argv) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
   const Instant began = monotonic_now();
   must(write_durably(node.path("floor"), std::string(1024, 'x')));
-  pid_t pid = 0;
-  if (::posix_spawn(&pid, pointers[0], nullptr, nullptr, pointers.data(), environ) != 0)
-    throw std::runtime_error{"spawn failed"};
-  ::waitpid(pid, nullptr, 0);
+  ::waitpid(spawn_bare(std::move(argv)), nullptr, 0);
   return in_millis(node.journal().last(name + " start").time - began);
 }
 
@@ -122,12 +124,7 @@ Figures measure_start() {
   std::vector<double> floors;
   for (int sample = 0; sample < kSamples; ++sample) {
     const std::string name = pod_name(sample);
-    write_text(node.path("draft"), node.pod(name).yaml());
-    rest(60ms);
-    const Instant dropped = monotonic_now();
-    std::filesystem::rename(node.path("draft"), node.manifests() / (name + ".yaml"));
-    rest(60ms);
-    ours.push_back(in_millis(node.await_event(name + " start").time - dropped));
+    ours.push_back(time_drop(node, node.pod(name)));
     floors.push_back(start_floor(node, "floor" + name));
   }
   return {{"manifest drop to first instruction, median", median(ours), "ms", median(floors), "durable write and spawn",

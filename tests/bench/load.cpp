@@ -18,9 +18,9 @@ constexpr int kPods = 1000;
 constexpr int kPort = 7000;
 constexpr Duration kWindow = 20s;
 
-Duration cpu_time(clockid_t clock) {
+Duration own_threads_cpu_time() {
   timespec time{};
-  ::clock_gettime(clock, &time);
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return 1s * time.tv_sec + 1ns * time.tv_nsec;
 }
 
@@ -48,7 +48,7 @@ class Target {
 double connect_floor() {
   constexpr int kBatches = 100;
   const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(kPort), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  const Duration before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
+  const Duration before = own_threads_cpu_time();
   for (int batch = 0; batch < kBatches; ++batch, rest(50ms)) {
     for (int count = 0; count < kPods / 20; ++count) {
       const UniqueFd socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
@@ -56,7 +56,7 @@ double connect_floor() {
         must(Result<void>{os_error("connect to", "the target")});
     }
   }
-  return 100 * in_seconds(cpu_time(CLOCK_THREAD_CPUTIME_ID) - before) / in_seconds(kBatches * 50ms);
+  return 100 * in_seconds(own_threads_cpu_time() - before) / in_seconds(kBatches * 50ms);
 }
 
 double median_millis(const Argv& argv, int wanted_code) {
@@ -86,12 +86,10 @@ Figures measure_probes() {
   // Until as many closed connections linger in the kernel as ever will.
   rest(60s);
 
-  clockid_t agent_clock{};
-  ::clock_getcpuclockid(node.agent().pid(), &agent_clock);
-  const Duration cpu_before = cpu_time(agent_clock);
+  const Duration cpu_before = cpu_time(node.agent().pid());
   const int probes_before = target.accepted();
   rest(kWindow);
-  const double share = 100 * in_seconds(cpu_time(agent_clock) - cpu_before) / in_seconds(kWindow);
+  const double share = 100 * in_seconds(cpu_time(node.agent().pid()) - cpu_before) / in_seconds(kWindow);
   const auto probes = target.accepted() - probes_before;
   if (probes < kPods * (kWindow / 1s) * 99 / 100)
     throw std::runtime_error{"only " + std::to_string(probes) + " probes came"};

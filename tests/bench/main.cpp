@@ -1,45 +1,58 @@
 // bench [NAME]...: each figure beside its floor from the same run. docs/benchmarks.md has the names and the method.
 #include <algorithm>
 #include <iostream>
-#include <thread>
 
 #include <fmt/core.h>
 
+#include "base/host.h"
 #include "cli/terminal.h"
 #include "tests/bench/bench.h"
+#include "tests/bench/chart.h"
 
 namespace podkeeper::testing {
-
-double median(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  return samples.at(samples.size() / 2);
-}
-
-void rest(Duration duration) { std::this_thread::sleep_for(duration); }
-
 namespace {
 
+struct Benchmark {
+  std::string_view name;
+  Figures (*measure)();
+  bool is_long = false;  // It runs only when named.
+};
+
+constexpr std::array<Benchmark, 14> kBenchmarks{{{"start", measure_start},
+                                                 {"shutdown", measure_shutdown},
+                                                 {"idle", measure_idle},
+                                                 {"crowd", measure_crowd},
+                                                 {"probes", measure_probes},
+                                                 {"validate", measure_validation},
+                                                 {"cluster", measure_cluster},
+                                                 {"hand-over", measure_hand_over},
+                                                 {"scale", measure_scale},
+                                                 {"network", measure_network},
+                                                 {"images", measure_images},
+                                                 {"etcd", measure_etcd},
+                                                 {"lifecycles", measure_lifecycles, true},
+                                                 {"peers", measure_peers, true}}};
+
 int run_benchmarks(const std::vector<std::string>& wanted) {
+  if (wanted.size() == 2 && wanted[0] == "--contest" && host_name() == "guest") {
+    std::cout << to_text(run_contest(wanted[1]));
+    return 0;
+  }
   if (!enter_private_namespaces()) throw std::runtime_error{"the benchmarks need root"};
   cli::Table table;
   table.add({"FIGURE", "MEASURED", "FLOOR", "", "RATIO", "TARGET"});
   int measured = 0;
   int missed = 0;
-  for (const auto& [name, measure] :
-       {std::pair{"start", &measure_start}, std::pair{"shutdown", &measure_shutdown}, std::pair{"idle", &measure_idle},
-        std::pair{"probes", &measure_probes}, std::pair{"validate", &measure_validation},
-        std::pair{"cluster", &measure_cluster}, std::pair{"hand-over", &measure_hand_over},
-        std::pair{"scale", &measure_scale}, std::pair{"network", &measure_network},
-        std::pair{"images", &measure_images}, std::pair{"etcd", &measure_etcd}}) {
-    if (!wanted.empty() && std::ranges::count(wanted, name) == 0) continue;
+  for (const auto& [name, measure, is_long] : kBenchmarks) {
+    if (wanted.empty() ? is_long : std::ranges::count(wanted, name) == 0) continue;
     std::cerr << "Measuring " << name << '\n';
     for (const Figure& figure : measure()) {
       const bool met = figure.value <= figure.limit;
       ++measured;
       missed += met ? 0 : 1;
-      const auto amount = [&](double value) { return fmt::format("{:.3g} {}", value, figure.unit); };
+      const auto amount = [&](double value) { return format_amount(value, figure.unit); };
       table.add({figure.what, amount(figure.value), amount(figure.floor), figure.floor_name,
-                 figure.floor > 0 ? fmt::format("{:.2f}x", figure.value / figure.floor) : "", amount(figure.limit),
+                 figure.floor > 0 ? fmt::format("{:.3g}x", figure.value / figure.floor) : "", amount(figure.limit),
                  met ? cli::Cell{"met", cli::Colour::kGreen} : cli::Cell{"MISSED", cli::Colour::kRed}});
     }
   }

@@ -17,20 +17,12 @@ Figure measure_own_start() {
   constexpr int kSamples = 40;
   RealNode node{kOnDisk};
   node.start_agent();
-  const auto time_start = [&](const PodBuilder& pod) {
-    write_text(node.path("draft"), pod.yaml());
-    rest(60ms);
-    const Instant dropped = monotonic_now();
-    std::filesystem::rename(node.path("draft"), node.manifests() / (pod.name() + ".yaml"));
-    rest(60ms);
-    return in_millis(node.await_event(pod.name() + " start").time - dropped);
-  };
   std::vector<double> own;
   std::vector<double> host;
   for (int sample = 0; sample < kSamples; ++sample) {
-    host.push_back(time_start(node.pod(fmt::format("host{}", sample))));
+    host.push_back(time_drop(node, node.pod(fmt::format("host{}", sample))));
     own.push_back(
-        time_start(node.pod(fmt::format("own{}", sample)).metadata("annotations", "{podkeeper/network: pod}")));
+        time_drop(node, node.pod(fmt::format("own{}", sample)).metadata("annotations", "{podkeeper/network: pod}")));
   }
   node.output({"shutdown", "start"});
   return {

@@ -38,6 +38,7 @@ contexts: [{name: a, context: {cluster: a, user: a}}])");
   const auto start = [&](const std::string& line) {
     processes_.emplace_back(Argv{"sh", "-c", in_folder + "exec " + (build_dir() / "control-plane/").native() + line});
   };
+  const Instant began = monotonic_now();
   start("kube-apiserver --etcd-servers=" + etcd_urls + R"( --bind-address=127.0.0.1 --advertise-address=10.0.0.9 \
     --tls-cert-file=certificate --tls-private-key-file=key --token-auth-file=tokens --authorization-mode=Node,RBAC \
     --service-cluster-ip-range=10.96.0.0/16 --service-account-issuer=https://kubernetes.default.svc \
@@ -53,6 +54,13 @@ contexts: [{name: a, context: {cluster: a, user: a}}])");
   await(
       "the default service account",
       [&] { return static_cast<bool>(ask({.path = "/api/v1/namespaces/default/serviceaccounts/default"})); }, 120s);
+  start_up_ = monotonic_now() - began;
+}
+
+std::vector<int> RealControlPlane::pids() const {
+  std::vector<int> pids;
+  std::ranges::transform(processes_, std::back_inserter(pids), &Process::pid);
+  return pids;
 }
 
 Result<json::value> RealControlPlane::ask(api::Request request) const {

@@ -18,12 +18,16 @@ class RealControlPlane {
   // From the request until a watcher has seen every pod bound. The set's label app must be its name.
   Duration time_binding(const json::value& replica_set);
 
+  Duration start_up() const { return start_up_; }
+  std::vector<int> pids() const;
+
  private:
   Result<json::value> ask(api::Request request) const;
 
   TempDir folder_;
   api::Endpoint endpoint_;
   std::list<Process> processes_;
+  Duration start_up_{};
 };
 
 }  // namespace podkeeper::testing

@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/guest/guest.h"
+#include "tests/support/guest.h"
 #include "tests/support/real_node.h"
 
 namespace podkeeper::testing {

@@ -1,34 +1,22 @@
-#include "tests/guest/guest.h"
+#include "tests/support/guest.h"
 
 #include <sys/socket.h>
 
 #include <array>
 
-#include <openssl/evp.h>
-
+#include "base/base64.h"
 #include "base/text.h"
 #include "base/unix_socket.h"
 
 namespace podkeeper::testing {
-namespace {
 
-constexpr Duration kPatience = 5min;
-
-std::string base64(const std::string& text) {
-  std::string encoded(text.size() * 2 + 8, '\0');
-  encoded.resize(::EVP_EncodeBlock(reinterpret_cast<unsigned char*>(encoded.data()),
-                                   reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size())));
-  return encoded;
-}
-
-}  // namespace
-
-Guest::Guest() : folder_{"/var/tmp"} {
+Guest::Guest(Options options) : options_{std::move(options)}, folder_{"/var/tmp"} {
   shell("cd " + folder_.path().native() + "; build=" + build_dir().native() +
-        "; cp --sparse=always $build/guest/disk .; cp $build/podkeeper_*.deb podkeeper.deb; cp $build/bin/puppet .; "
-        "tar -cf files puppet podkeeper.deb");
+        "; cp --sparse=always $build/guest/disk .; mkdir bin; cp $build/podkeeper_*.deb bin/podkeeper.deb; "
+        "cp $build/bin/puppet " +
+        join(options_.programs, " ") + " bin; tar -cf files bin");
   boot();
-  sh("tar -xf /dev/vdb -C /usr/local/bin; mv /usr/local/bin/podkeeper.deb /root; dpkg -i /root/podkeeper.deb");
+  sh("tar -xf /dev/vdb -C /usr/local; mv /usr/local/bin/podkeeper.deb /root; dpkg -i /root/podkeeper.deb");
 }
 
 void Guest::boot() {
@@ -36,30 +24,15 @@ void Guest::boot() {
   const auto drive = [&](const char* name) {
     return "file=" + (folder_ / name).native() + ",format=raw,if=virtio,cache=unsafe";
   };
-  qemu_.emplace(Argv{"qemu-system-x86_64",
-                     "-accel",
-                     "tcg",
-                     "-m",
-                     "512",
-                     "-display",
-                     "none",
-                     "-nic",
-                     "none",
-                     "-no-reboot",
-                     "-kernel",
-                     image / "kernel",
-                     "-initrd",
-                     image / "initrd",
-                     "-append",
-                     "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off systemd.show_status=1",
-                     "-drive",
-                     drive("disk"),
-                     "-drive",
-                     drive("files"),
-                     "-serial",
-                     "stdio",
-                     "-serial",
-                     "unix:" + (folder_ / "shell").native() + ",server=on,wait=on"});
+  Argv argv{"qemu-system-x86_64", "-no-reboot"};
+  const auto add = [&](const Argv& flags) { argv.insert(argv.end(), flags.begin(), flags.end()); };
+  add(options_.machine);
+  add({"-accel", "tcg", "-display", "none", "-nic", "none"});
+  add({"-kernel", image / "kernel", "-initrd", image / "initrd"});
+  add({"-append", "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off systemd.show_status=1"});
+  add({"-drive", drive("disk"), "-drive", drive("files")});
+  add({"-serial", "stdio", "-serial", "unix:" + (folder_ / "shell").native() + ",server=on,wait=on"});
+  qemu_.emplace(argv);
   testing::await("QEMU", [this] {
     auto socket = connect_unix(folder_ / "shell");
     if (socket) shell_ = std::move(*socket);
@@ -81,13 +54,13 @@ std::string Guest::read_until(const std::string& marker) {
         if (exited) throw std::runtime_error{"the guest went down"};
         return false;
       },
-      kPatience);
+      options_.patience);
   const auto end = received_.find(marker);
   return std::exchange(received_, received_.substr(end + marker.size())).substr(0, end);
 }
 
 void Guest::send(const std::string& script) {
-  std::string line = base64(script) + "\n";
+  std::string line = encode_base64(script) + "\n";
   testing::await("the guest to read", [&] {
     line.erase(0, std::max<ssize_t>(::send(shell_.get(), line.data(), line.size(), MSG_NOSIGNAL), 0));
     return line.empty();
@@ -107,12 +80,12 @@ void Guest::await(const std::string& condition, Duration patience) {
 }
 
 void Guest::write(const std::string& path, const std::string& text) {
-  sh("base64 -d >" + path + " <<<" + base64(text));
+  sh("base64 -d >" + path + " <<<" + encode_base64(text));
 }
 
 void Guest::go_down_and_boot(const std::string& script) {
   send(script);
-  qemu_->wait(kPatience);
+  qemu_->wait(options_.patience);
   boot();
 }
 

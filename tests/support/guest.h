@@ -10,7 +10,14 @@ namespace podkeeper::testing {
 // Debian 12 under QEMU, with no network, a disk of its own and the package installed. Whatever fails throws.
 class Guest {
  public:
-  Guest();
+  struct Options {
+    Argv machine{"-m", "512"};  // For QEMU.
+    Argv programs;              // To be put in /usr/local/bin, beside the puppet.
+    Duration patience = 5min;   // For a boot, or a script.
+  };
+
+  Guest() : Guest{Options{}} {}
+  explicit Guest(Options options);
 
   // Runs a bash script as root, and returns its output.
   std::string sh(const std::string& script);
@@ -33,6 +40,7 @@ class Guest {
   void send(const std::string& script);
   std::string read_until(const std::string& marker);
 
+  Options options_;
   TempDir folder_;
   std::optional<Process> qemu_;
   UniqueFd shell_;
