@@ -92,14 +92,14 @@ void CoordinatorClient::find_one(std::size_t index, const std::function<void(con
 void CoordinatorClient::send(const api::Request& request, Duration patience, api::HttpClient::Done done,
                              api::HttpClient::OnPiece on_piece) {
   if (!client_ && endpoints_.size() == 1) client_.emplace(loop_, endpoints_.front());
-  const auto on_end = [this, done](const Result<api::Response>& response) {
+  const auto on_end = [this, done = std::move(done)](const Result<api::Response>& response) {
     if (!response || response->status == 503) client_.reset();
     done(response);
   };
   if (client_) return client_->send(request, patience, on_end, std::move(on_piece));
   first_failure_.reset();
   find_one(0, [=, this](const Result<api::Response>& found) {
-    client_ ? client_->send(request, patience, on_end, on_piece) : done(found);
+    client_ ? client_->send(request, patience, on_end, on_piece) : on_end(found);
   });
 }
 

@@ -246,7 +246,7 @@ Result<json::value> read_from_etcd(EtcdMembers members, const ObjectKey& key) {
   const auto outcome = BlockingEtcd{std::move(members)}.call(
       "kv/txn", {{"success", json::array{json::value{{"request_range", etcd::range(kHeadKey)}},
                                          json::value{{"request_range", etcd::range(key_of(key))}}}}});
-  if (!outcome) return outcome;
+  if (!outcome) return outcome.error();
   const auto ranges = JsonView{*outcome}["responses"].items();
   if (ranges.size() != 2) return Error{"the reply from the address of etcd is not etcd's"};
   if (const auto head = finished(head_in(first_entry(ranges[0]["response_range"]))); !head) return head.error();

@@ -113,7 +113,7 @@ TEST_F(Backups, IsItsOwnersAloneAndHoldsTheAuthority) {
   const std::string token = cluster->token();
   write_text(file(), "an earlier one, which all could read");
   EXPECT_THAT(node().output({"backup", file()}), HasSubstr("no volume's data"));
-  EXPECT_EQ(std::filesystem::status(file()).permissions(), std::filesystem::perms{0600});
+  EXPECT_EQ(static_cast<unsigned>(std::filesystem::status(file()).permissions()), 0600U);
 
   cluster->kill_coordinator();
   lose_coordinators_folder();
