@@ -11,6 +11,7 @@
 #include "agent/network_runner.h"
 #include "agent/pod_runner.h"
 #include "agent/power.h"
+#include "agent/report_keeper.h"
 #include "agent/status_line.h"
 #include "api/connection.h"
 #include "base/host.h"
@@ -30,7 +31,6 @@ constexpr Duration kStartupPatience = 1s;
 constexpr Duration kFlushPatience = 2s;
 // After the last stop, for volumes to be synced and for other nodes to take the pods over.
 constexpr Duration kLongestHandOver = 30s;
-constexpr Duration kReportRetryDelay = 2s;
 constexpr Duration kStatusDelay = 50ms;
 constexpr Duration kSmallestClockJump = 10s;
 
@@ -57,8 +57,6 @@ class Agent {
   bool come_up(Moment now);
   void serve_metrics();
   void publish(const Actions& actions);
-  void save_report();
-  void note_report_outcome(const Result<void>& saved);
   std::optional<Instant> wind_down(Instant now);
   Instant hand_over_ends(const shutdown::Report& report) const;
   void tick();
@@ -71,6 +69,7 @@ class Agent {
   EventLoop loop_;
   Node node_;
   StateWriter writer_{loop_};
+  ReportKeeper report_keeper_{loop_, node_, writer_, startup_.options.state.shutdown_report()};
   Housekeeper housekeeper_{loop_, node_, [this] { schedule_step(); }};
   PodRunner runner_;
   NetworkRunner network_{loop_, node_, startup_.shim_cgroup(), [this] { schedule_step(); }};
@@ -86,9 +85,6 @@ class Agent {
                   status_pending_ = false;
                   systemd::notify_status(status_line(node_, status()));
                 }};
-  Timer report_retry_{loop_, [this] { save_report(); }};
-  std::string report_error_;
-  std::optional<Instant> report_asked_at_;  // Until the disk has answered.
   Moment last_step_ = Moment::now();
   Instant started_ = monotonic_now();
   Instant patience_ends_ = started_ + kStartupPatience;
@@ -221,7 +217,7 @@ void Agent::serve_metrics() {
 }
 
 void Agent::publish(const Actions& actions) {
-  if (node_.take_report_changed()) save_report();
+  if (node_.take_report_changed()) report_keeper_.save();
   const bool watched = control_ && control_->has_clients(Verb::kWatchPods);
   for (const Action& action : actions) {
     if (!std::holds_alternative<SavePod>(action.what)) continue;
@@ -233,25 +229,6 @@ void Agent::publish(const Actions& actions) {
   const auto is_probe = [](const Action& action) { return std::holds_alternative<RunProbe>(action.what); };
   if (!std::exchange(has_news_, false) && std::ranges::all_of(actions, is_probe)) return;
   if (ready_ && !std::exchange(status_pending_, true)) status_.set(monotonic_now() + kStatusDelay);
-}
-
-void Agent::save_report() {
-  const Path path = startup_.options.state.shutdown_report();
-  report_asked_at_ = monotonic_now();
-  writer_.write(
-      path, [this] { return to_json(*node_.shutdown_report()); },
-      [this, asked_at = report_asked_at_](const Result<void>& saved) {
-        if (report_asked_at_ == asked_at) report_asked_at_.reset();
-        note_report_outcome(saved);
-        if (!saved) report_retry_.set(monotonic_now() + kReportRetryDelay);
-      });
-  writer_.hurry(path);
-}
-
-void Agent::note_report_outcome(const Result<void>& saved) {
-  const std::string error =
-      saved ? "" : "the shutdown is not on record, and a new agent would not know of it: " + saved.error().message;
-  if (std::exchange(report_error_, error) != error && !saved) log::warn(error);
 }
 
 Instant Agent::hand_over_ends(const shutdown::Report& report) const {
@@ -266,7 +243,7 @@ std::optional<Instant> Agent::wind_down(Instant now) {
   const shutdown::Report* report = node_.shutdown_report();
   const bool shutting_down = node_.is_shutting_down();
   if (report != nullptr && !shutting_down && control_ && control_->has_clients(Verb::kStartShutdown) && informed_) {
-    control_->broadcast(Verb::kStartShutdown, {.warning = report_error_, .report = *report});
+    control_->broadcast(Verb::kStartShutdown, {.warning = report_keeper_.warning(), .report = *report});
   }
   const bool stopped = shutting_down && report->ended;
   const bool leaving =
@@ -289,11 +266,10 @@ std::optional<Instant> Agent::wind_down(Instant now) {
   const Instant until = std::max(flushed ? now : *flush_ends_, stopped ? hand_over_ends(*report) : now);
   if (now < until) return until;
   if (stopped) {
-    if (report_asked_at_ && report_error_.empty())
-      note_report_outcome(Error{"the disk of " + startup_.options.state.root.native() + " does not answer"});
+    report_keeper_.stop_waiting();
     power_.release_lock();
     if (control_ && control_->has_clients(Verb::kStartShutdown))
-      control_->broadcast(Verb::kStartShutdown, {.warning = report_error_, .report = *report});
+      control_->broadcast(Verb::kStartShutdown, {.warning = report_keeper_.warning(), .report = *report});
   }
   if (leaving && (stopped || !node_.network().is_wanted)) network_.dismiss();
   if (leaving && network_.is_removing() && now < *flush_ends_ + kFlushPatience) return *flush_ends_ + kFlushPatience;

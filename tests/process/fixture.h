@@ -52,8 +52,11 @@ class RunningNodeTest : public NodeTest {
  protected:
   void SetUp() override {
     NodeTest::SetUp();
-    if (node) node->start_agent();
+    if (!node) return;
+    prepare_for_agent();
+    node->start_agent();
   }
+  virtual void prepare_for_agent() {}
 
   // Replaces the file at once, so that the agent reads no half of it.
   void declare(const std::string& name, const std::string& yaml) const {

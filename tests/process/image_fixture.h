@@ -10,13 +10,10 @@ class ImageTest : public RunningNodeTest {
  protected:
   static constexpr const char* kSettings = "insecureRegistries: ['127.0.0.1:5000', '127.0.0.1:5001']\n";
 
-  void SetUp() override {
-    NodeTest::SetUp();
-    if (!node) return;
+  void prepare_for_agent() override {
     layout.emplace();
     registry.emplace();
     node->configure(kSettings);
-    node->start_agent();
   }
 
   // Returns its name, which ends in "app:TAG".
