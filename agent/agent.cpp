@@ -142,7 +142,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   loop_.run();
 
   for (const Path& socket : {state.socket(), state.metrics_socket()}) ::unlink(socket.c_str());
-  if (startup_.cgroups) startup_.cgroups->remove_if_unused();
+  if (startup_.cgroups) startup_.cgroups->remove_if_unused(node_.is_shutting_down() ? shutdown::kMargin / 4 : 0s);
   return node_.is_shutting_down() ? std::optional{*node_.shutdown_report()} : std::nullopt;
 }
 

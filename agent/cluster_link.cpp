@@ -104,12 +104,14 @@ void ClusterLink::fail(const Error& error) {
   feed_.reset();
   requests_.reset();
   for (Timer* timer : {&renewal_, &first_word_, &pause_}) timer->set(std::nullopt);
-  const std::string problem = "no word from the coordinator at " + endpoint_.name() + ": " + error.message;
+  const std::string problem = std::string{is_refusal(error) ? "refused by" : "no word from"} + " the coordinator at " +
+                              endpoint_.name() + ": " + error.message;
   if (std::exchange(problem_, problem) != problem && (memberships_.any() || was_connected || error.code >= 400))
     log::warn(problem);
   if (error.code == kShutOut) take({.is_whole = true});
   node_.lose_touch();
-  const std::string remedy = error.code >= 400 ? ": " + error.message : "; start podkeeper-coordinator.service";
+  const std::string remedy =
+      error.code >= 400 ? ": " + error.message : "; start podkeeper-coordinator.service, or `podkeeper coordinator`";
   if (!memberships_.any())
     directory_.note_no_cluster({{manifests::Severity::kWarning, 0, "", "waits for the coordinator" + remedy}});
 

@@ -88,7 +88,7 @@ void Power::update(Moment now) {
   } else if (std::exchange(commanded_, false)) {
     begin(Cause::kCommand, now);
   } else if (node_.is_shutting_down() && has_outlived_its_cause(*node_.shutdown_report())) {
-    log::info("the machine is staying up; pods start again");
+    log::info("the last shutdown is over, and the machine is up; pods start again");
     node_.cancel_shutdown(now.monotonic);
   }
   if (final_cause_ && node_.is_shutting_down() && !std::exchange(extended_stop_timeout_, true)) {

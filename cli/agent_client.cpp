@@ -4,8 +4,18 @@
 
 #include "base/json_fields.h"
 #include "base/unix_socket.h"
+#include "systemd/manager.h"
 
 namespace podkeeper::cli {
+
+Error not_running(const std::string& daemon, const std::string& unit, const agent::StateDir& state) {
+  const bool has_unit = state.root == kDefaultStateDir && systemd::booted_with_systemd();
+  const std::string how =
+      has_unit ? "`systemctl start " + unit + "`" : "`podkeeper run DIR` or `podkeeper " + daemon + "`";
+  return {"no " + daemon + " is running with the state directory " + state.root.native() + "; start one with " + how +
+              ", or name another with --state-dir",
+          ECONNREFUSED};
+}
 
 Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb verb) {
   auto socket = connect_unix(state.socket());
@@ -13,9 +23,7 @@ Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb 
     const int code = socket.error().code;
     if (code == EACCES) return Error{socket.error().message + "; run this as root", code};
     if (code != ENOENT && code != ECONNREFUSED) return socket.error();
-    return Error{"no agent is running with the state directory " + state.root.native() +
-                     "; start one with `systemctl start podkeeper`, or name another with --state-dir",
-                 ECONNREFUSED};
+    return not_running("agent", "podkeeper", state);
   }
   AgentClient client{std::move(*socket)};
   client.socket_.send(to_text({{"verb", to_json(verb)}}));

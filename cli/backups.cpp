@@ -57,6 +57,10 @@ Outcome write_backup(const Arguments& arguments, const api::EtcdSettings& etcd, 
     return Error{quote(file.native()) + " must be a file, which is made readable by its owner alone"};
   if (target.parent_path() == arguments.state.database().parent_path())
     return Error{target.parent_path().native() + " is the coordinator's own; keep the backup elsewhere"};
+  if (!is_directory(target.parent_path(), unknown))
+    return Error{"there is no folder " + target.parent_path().native() + "; make it, or keep the backup elsewhere"};
+  if (const auto replaceable = coordinator::check_replaceable(target); !replaceable)
+    return Error{replaceable.error().message + ", and is left as it is; choose another name"};
   const auto text = current_text(arguments, etcd);
   if (!text) return text.error();
   if (const auto written = write_durably(target, *text); !written) return written.error();
@@ -71,18 +75,18 @@ Outcome restore_backup(const Arguments& arguments, const api::EtcdSettings& etcd
   auto backup = coordinator::read_backup(file);
   if (!backup) return Error{backup.error().message + "; nothing was changed"};
   const bool is_local = etcd.members.empty();
+  const std::string make_room = "move " + state.database().parent_path().native() + " away";
   const auto lock = is_local ? lock_coordinator_folder(state) : UniqueFd{};
   if (!lock && lock.error().code == EBUSY)
     return Error{"a coordinator is running with " + state.database().native() +
-                 ", which is therefore not empty; stop it, and move that file away"};
+                 ", which is therefore not empty; stop it, and " + make_room};
   const auto store = lock ? open_store(state, etcd) : lock.error();
   if (!store) return store.error();
   const std::size_t count = backup->snapshot.documents.size();
   const auto filled = (*store)->fill(coordinator::for_restoring(std::move(backup->snapshot)));
   if (!filled && filled.error().code == EEXIST)
-    return Error{
-        filled.error().message + ", and only an empty store can be restored into; " +
-        (is_local ? "move that file away" : "stop the coordinators, and run `etcdctl del --prefix /podkeeper/`")};
+    return Error{filled.error().message + ", and only an empty store can be restored into; " +
+                 (is_local ? make_room : "stop the coordinators, and run `etcdctl del --prefix /podkeeper/`")};
   if (!filled) return filled.error();
   if (is_local) forget_etcd(state);
   print("Restored " + counted(count, "object") + " as of " + printable(backup->time) + " into " +

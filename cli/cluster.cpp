@@ -1,5 +1,6 @@
 // The commands that change the cluster, or give access to it.
 #include "api/node_protocol.h"
+#include "cli/agent_client.h"
 #include "cli/coordinator_client.h"
 #include "cli/manifest_input.h"
 #include "cli/terminal.h"
@@ -12,6 +13,37 @@ using manifests::ObjectKey;
 using Objects = std::vector<json::value>;
 
 std::string own_route(const char* name) { return std::string{api::kOwnRoutes} + name; }
+
+// The file of each pod in this node's directory, by the name that it has there. The coordinator knows it as NAME-NODE.
+std::map<ObjectKey, std::string> declared_pods(const agent::StateDir& state) {
+  std::map<ObjectKey, std::string> files;
+  auto client = AgentClient::send(state, agent::Verb::kPods);
+  const agent::Reply reply = client ? client->receive(kShortPatience).value_or({}) : agent::Reply{};
+  for (const agent::PodListing& pod : reply.pods) {
+    if (!pod.gone && !pod.file.empty()) files[{"Pod", ObjectKey::of(pod.document).space, pod.name}] = pod.file;
+  }
+  return files;
+}
+
+Error explain_absence(const Error& error, const Selection& selection, const Arguments& arguments) {
+  if (selection.kind->name != "Pod") return error;
+  const auto files = declared_pods(arguments.state);
+  for (const std::string& name : selection.names) {
+    if (const auto found = files.find({"Pod", arguments.space, name}); found != files.end())
+      return Error{"pod " + quote(name) + " comes from the file " + found->second + "; remove that"};
+  }
+  return error;
+}
+
+void warn_of_twins(const Objects& objects, const agent::StateDir& state) {
+  if (std::ranges::none_of(objects, [](JsonView object) { return object["kind"].text() == "Pod"; })) return;
+  const auto files = declared_pods(state);
+  for (const json::value& object : objects) {
+    if (const auto found = files.find(ObjectKey::of(object)); found != files.end())
+      print_error("warning: " + title_of(found->first) + " also runs from the file " + printable(found->second) +
+                  "; remove that, unless you want two\n");
+  }
+}
 
 // All of them, or none if any file is in error.
 Result<Objects> objects_in_files(const Arguments& arguments) {
@@ -40,7 +72,7 @@ Result<Objects> objects_named(CoordinatorClient& coordinator, const Arguments& a
   Objects objects;
   for (const Selection& selection : *selections) {
     auto found = coordinator.fetch(selection, arguments);
-    if (!found) return found;
+    if (!found) return explain_absence(found.error(), selection, arguments);
     std::ranges::move(*found, std::back_inserter(objects));
   }
   if (objects.empty()) print_error("Nothing has these labels.\n");
@@ -99,8 +131,9 @@ Result<json::value> ask_for_access(const char* route, json::object request, cons
 
 Outcome apply(const Arguments& arguments) {
   auto objects = objects_in_files(arguments);
-  if (objects)
-    std::ranges::stable_sort(*objects, {}, [](JsonView object) { return manifests::find_kind(object["kind"].text()); });
+  if (!objects) return objects.error();
+  std::ranges::stable_sort(*objects, {}, [](JsonView object) { return manifests::find_kind(object["kind"].text()); });
+  warn_of_twins(*objects, arguments.state);
   CoordinatorClient coordinator{arguments.state};
   return change_each(objects, [&](const json::value& object) -> Result<std::string> {
     const auto reply = coordinator.ask(api::json_request("POST", own_route("apply"), object));

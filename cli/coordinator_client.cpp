@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "agent/membership.h"
+#include "cli/agent_client.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -17,7 +18,8 @@ Error unknown_kind(std::string_view word) {
   std::vector<std::string_view> names;
   for (const manifests::Kind& kind : manifests::all_kinds()) names.push_back(kind.plural);
   const std::string meant = suggestion(word, names);
-  return {"unknown resource type " + quote(word) + (meant.empty() ? "; there are " + join(names, ", ") : meant)};
+  return {"unknown resource type " + quote(word) +
+          (meant.empty() ? "; the type comes first, as in `pod web`, and is one of " + join(names, ", ") : meant)};
 }
 
 }  // namespace
@@ -62,11 +64,10 @@ Error CoordinatorClient::explained(const Error& error) const {
   if (error.code >= 400) return error;
   if (error.code == EACCES) return {error.message + "; run this as root", error.code};
   if (path_exists(state_.membership()) && endpoints_.size() == 1)
-    return {"this node has joined a cluster; for all of that, use the coordinator's machine or kubectl", ECONNREFUSED};
+    return {"this node has joined a cluster, and has no coordinator; run the command on a machine that has one",
+            ECONNREFUSED};
   if (error.code != ENOENT && error.code != ECONNREFUSED) return {"the coordinator: " + error.message, error.code};
-  return {"no coordinator is running with the state directory " + state_.root.native() +
-              "; start one with `systemctl start podkeeper-coordinator`, or name another with --state-dir",
-          ECONNREFUSED};
+  return not_running("coordinator", "podkeeper-coordinator", state_);
 }
 
 // One that is frozen does not answer even /livez, which needs no leader. One that is cut off from etcd fails /readyz.

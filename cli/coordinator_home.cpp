@@ -53,7 +53,7 @@ Result<Allegiance> Allegiance::of(const agent::StateDir& state, const agent::Set
   if (!is_in_use(*cluster)) return Allegiance{};
   const auto authority = coordinator::Authority::in(*cluster);
   if (!authority) return authority.error();
-  return Allegiance{authority->pin(), "keeps in " + state.database().native() + " (to leave it, remove that file)"};
+  return Allegiance{authority->pin(), "keeps in " + state.database().native() + " (to leave it, remove its folder)"};
 }
 
 Result<void> Allegiance::check(const std::string& pin_in_etcd) const {

@@ -136,8 +136,7 @@ Outcome run_with(const std::vector<std::string>& words) {
     });
   }
   const auto settings = settings_for(arguments, job == "service" || arguments.is_child);
-  // The agent beside it says the same.
-  if (!settings) return arguments.is_child ? Outcome{1} : settings.error();
+  if (!settings) return settings.error();
   const auto etcd = etcd_for(arguments, settings->etcd);
   if (!etcd) return etcd.error();
   if (job == "backup") return write_backup(arguments, *etcd, words[4]);

@@ -3,6 +3,7 @@
 
 #include "agent/agent.h"
 #include "agent/http_hook.h"
+#include "agent/settings.h"
 #include "agent/shim_requests.h"
 #include "base/host.h"
 #include "base/log.h"
@@ -57,7 +58,9 @@ Outcome run_in_foreground(const Arguments& arguments) {
     show_output(console.value(), arguments.state, pod, since);
   };
 
-  std::optional<LocalCoordinator> coordinator{std::in_place, arguments};
+  std::optional<LocalCoordinator> coordinator;
+  // Otherwise the agent refuses to start, and says why.
+  if (!has_errors(agent::read_settings(arguments.config).diagnostics)) coordinator.emplace(arguments);
   const auto ended = agent::run_agent(std::move(options));
   // One more Ctrl-C must not cost the timeline.
   std::signal(SIGINT, SIG_IGN);

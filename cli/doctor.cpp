@@ -27,8 +27,8 @@ class Findings {
   }
   void file_problem(const agent::FileProblem& problem, std::string_view remedy) {
     const std::string what = problem.diagnostic.format(problem.file);
-    problem.diagnostic.severity == manifests::Severity::kError ? fail(what, remedy)
-                                                               : warn(what, "Remove the field, or do without it.");
+    if (problem.diagnostic.severity == manifests::Severity::kError) return fail(what, remedy);
+    warn(what, problem.diagnostic.field.empty() ? "" : "Remove the field, or do without it.");
   }
   bool failed() const { return failed_; }
 

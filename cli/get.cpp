@@ -67,14 +67,6 @@ class PodPrinter {
   std::map<std::string, std::string> printed_;
 };
 
-// Beside a table they are part of the answer; beside a document they would break it.
-void print_file_errors(const agent::NodeStatus& node, bool with_table) {
-  const std::string errors = format_problems(errors_among(node.problems));
-  if (errors.empty()) return;
-  with_table ? print("\n" + paint(Colour::kRed, "Files in error:") + "\n" + errors)
-             : print_error("Files in error:\n" + errors);
-}
-
 // The agent tells of its directory's pods, and the coordinator, while it can, of the rest.
 Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClient* agent, const std::string& node,
                    PodPrinter& printer) {

@@ -110,7 +110,10 @@ Outcome logs(const Arguments& arguments) {
   if (!reply) return reply.error();
   const auto chosen = ContainerChoice::find(
       reply->pods, arguments, arguments.operands.size() > 1 ? arguments.operands.back() : arguments.container);
-  if (!chosen) return chosen.error();
+  if (!chosen) {
+    if (arguments.pod_uid.empty()) print_file_errors(reply->node, false);
+    return chosen.error();
+  }
   if (chosen->is_elsewhere()) return print_from_elsewhere(*chosen, arguments);
   const auto source = find_source(*chosen, *reply, arguments);
   return source ? print_from_files(*source, arguments) : source.error();

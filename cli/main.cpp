@@ -3,6 +3,7 @@
 
 #include "agent/settings.h"
 #include "base/host.h"
+#include "cli/agent_client.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 
@@ -10,10 +11,33 @@ namespace podkeeper::cli {
 namespace {
 
 constexpr int kUsageError = 2;
+constexpr std::string_view kKubectlsOwn =
+    "annotate cordon create drain edit label patch rollout set taint uncordon wait";
+
+// Shows a value by its type name alone, without CLI11's notes on counts and checks.
+class PlainHelp : public CLI::Formatter {
+ public:
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const std::string type = option->get_type_name();
+    return option->get_positional() || option->get_expected_max() == 0 ? "" : " " + type.substr(0, type.find(':'));
+  }
+
+  std::string make_option_usage(const CLI::Option* option) const override {
+    if (!option->get_option_text().empty()) return option->get_option_text();
+    return CLI::Formatter::make_option_usage(option);
+  }
+};
+
+std::string with_advice(const Error& error) {
+  constexpr std::string_view kAdvice = "; run this as root";
+  const bool needs_it = error.code == EACCES && ::geteuid() != 0 && !error.message.ends_with(kAdvice);
+  return error.message + std::string{needs_it ? kAdvice : ""};
+}
 
 class CommandLine {
  public:
   CommandLine() {
+    app_.formatter(std::make_shared<PlainHelp>());
     app_.set_version_flag("--version", "podkeeper " PODKEEPER_VERSION);
     app_.footer("Run podkeeper COMMAND --help for a command's flags and an example.");
     add_common_flags(app_);
@@ -53,15 +77,20 @@ class CommandLine {
       if (arguments_.state.root.empty()) arguments_.state.root = state_dir_;
       return chosen_(arguments_);
     }();
-    if (!outcome) print_failure(outcome.error().message);
+    if (!outcome) print_failure(with_advice(outcome.error()));
     return flush_output() ? outcome.value_or(1) : 1;
   }
 
  private:
   using Command = Outcome (*)(const Arguments&);
 
-  static int usage_error(const std::string& message) {
-    print_failure(message + "\nRun podkeeper --help for the commands.");
+  int usage_error(const std::string& message) const {
+    std::string words = "podkeeper";
+    for (const CLI::App* place = &app_; !place->get_subcommands().empty();) {
+      place = place->get_subcommands().front();
+      words += " " + place->get_name();
+    }
+    print_failure(message + "\nRun " + words + " --help to see what it takes.");
     return kUsageError;
   }
 
@@ -71,7 +100,10 @@ class CommandLine {
     std::vector<std::string_view> names;
     for (const CLI::App* command : place->get_subcommands(nullptr)) names.push_back(command->get_name());
     if (names.empty() || words.empty() || words.front().starts_with('-')) return error.what();
-    return "unknown command " + quote(words.front()) + suggestion(words.front(), names);
+    const bool is_kubectls = place == &app_ && std::ranges::count(split(kKubectlsOwn, ' '), words.front()) > 0;
+    return "unknown command " + quote(words.front()) +
+           (is_kubectls ? "; kubectl has it, and `podkeeper kubeconfig` lets that in"
+                        : suggestion(words.front(), names));
   }
 
   void add_common_flags(CLI::App& command) {
@@ -93,12 +125,15 @@ class CommandLine {
 
   void add_node_flags(CLI::App& command) {
     command.add_option("--node-name", arguments_.node_name, "This node's name [the host's]")->type_name("NAME");
-    command.add_option("--cgroup-root", arguments_.cgroup_root, "The cgroup to put pods under [cgroupRoot]")
+    command
+        .add_option("--cgroup-root", arguments_.cgroup_root, "The cgroup to put pods under [the setting cgroupRoot]")
         ->type_name("PATH");
   }
 
   void add_etcd_flag(CLI::App& command) {
-    command.add_option("--etcd", arguments_.etcd, "The members of the etcd that holds the cluster [etcd; else SQLite]")
+    command
+        .add_option("--etcd", arguments_.etcd,
+                    "The members of the etcd that holds the cluster [the setting etcd; else SQLite]")
         ->type_name("URL,...");
   }
 
@@ -113,14 +148,15 @@ class CommandLine {
                           "agent --manifests /srv/manifests");
     agent.add_option("--manifests", arguments_.manifests, "The directory to watch [/etc/podkeeper/manifests]")
         ->type_name("DIR");
-    agent.add_option("--join", arguments_.join_token, "Join the cluster that gave this token [join]")
+    agent.add_option("--join", arguments_.join_token, "Join the cluster that gave this token [the setting join]")
         ->type_name("TOKEN");
     add_node_flags(agent);
 
     CLI::App& coordinator = add(app_, "coordinator", run_coordinator, "Run the API, the controllers and the scheduler",
                                 "coordinator --listen 0.0.0.0:7443");
     coordinator
-        .add_option("--listen", arguments_.listen, "Where kubectl and other nodes reach it [listen, 127.0.0.1:7443]")
+        .add_option("--listen", arguments_.listen,
+                    "Where kubectl and other nodes reach it [the setting listen, 127.0.0.1:7443]")
         ->type_name("HOST:PORT");
     add_etcd_flag(coordinator);
     coordinator.add_flag("--child", arguments_.is_child)->group("");
@@ -146,7 +182,9 @@ class CommandLine {
   }
 
   void add_output_flag(CLI::App& command, const std::vector<std::string>& formats) {
-    command.add_option("-o,--output", arguments_.output, "The format")->type_name("")->check(CLI::IsMember(formats));
+    command.add_option("-o,--output", arguments_.output, "The format")
+        ->type_name(join(formats, "|"))
+        ->check(CLI::IsMember(formats));
   }
 
   void add_queries() {
@@ -160,7 +198,10 @@ class CommandLine {
                       "describe pod web"));
 
     CLI::App& log = add(app_, "logs", logs, "Print a container's output", "logs -f web");
-    log.add_option("POD", arguments_.operands, "The pod, and optionally a container")->required()->expected(1, 2);
+    log.add_option("POD", arguments_.operands, "The pod, and optionally a container")
+        ->required()
+        ->expected(1, 2)
+        ->option_text("POD [CONTAINER]");
     add_namespace_flag(log);
     log.add_option("-c,--container", arguments_.container, "The container [the first]")->type_name("NAME");
     log.add_flag("-f,--follow", arguments_.follow, "Go on until the container exits");
@@ -171,7 +212,9 @@ class CommandLine {
 
   void add_exec() {
     CLI::App& command = add(app_, "exec", exec, "Run a command as part of a container", "exec -it web -- sh");
-    command.add_option("POD", arguments_.operands, "The pod, then -- and the command")->required();
+    command.add_option("POD", arguments_.operands, "The pod, then -- and the command")
+        ->required()
+        ->option_text("POD -- COMMAND...");
     add_namespace_flag(command);
     command.add_option("-c,--container", arguments_.container, "The container [the first]")->type_name("NAME");
     command.add_flag("-i,--stdin", arguments_.input, "Pass standard input on");
@@ -196,7 +239,7 @@ class CommandLine {
     deleting.add_flag("--force", arguments_.force, "Forget a pod without waiting for its node to stop it");
     deleting.add_flag("--wait", arguments_.wait, "With =false, return before the objects are gone");
     deleting.add_option("--cascade", arguments_.cascade, "What becomes of dependents [background]")
-        ->type_name("")
+        ->type_name("background|foreground|orphan")
         ->check(CLI::IsMember({"background", "foreground", "orphan"}));
 
     CLI::App& scaling = add(app_, "scale", scale, "Set the number of replicas", "scale deployment/web --replicas 3");
@@ -207,8 +250,8 @@ class CommandLine {
   void add_access() {
     CLI::App& joining = add(app_, "token", token, "Print a token with which machines can join", "token --ttl 1h");
     joining.add_option("--ttl", arguments_.lifetime, "How long it is good for [24h]")->type_name("DURATION");
-    CLI::App& access =
-        add(app_, "kubeconfig", kubeconfig, "Print an administrator's kubeconfig", "kubeconfig > ~/.kube/config");
+    CLI::App& access = add(app_, "kubeconfig", kubeconfig, "Print an administrator's kubeconfig",
+                           "kubeconfig | install -m 600 /dev/stdin admin.conf");
     for (CLI::App* command : {&joining, &access})
       command->add_option("--address", arguments_.address, "Where the coordinator is reached [its own]")
           ->type_name("HOST:PORT");
@@ -263,7 +306,7 @@ class CommandLine {
 
   CLI::App app_{"Runs Kubernetes pods as Linux processes, and stops them by priority at shutdown.", "podkeeper"};
   std::string state_dir_ = environment_variable("PODKEEPER_STATE_DIR").empty()
-                               ? "/var/lib/podkeeper"
+                               ? kDefaultStateDir
                                : environment_variable("PODKEEPER_STATE_DIR");
   Arguments arguments_{.config = agent::kDefaultSettingsFile};
   Command chosen_ = nullptr;

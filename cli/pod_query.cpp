@@ -196,4 +196,11 @@ std::vector<agent::FileProblem> errors_among(std::vector<agent::FileProblem> pro
   return problems;
 }
 
+void print_file_errors(const agent::NodeStatus& node, bool with_table) {
+  const std::string errors = format_problems(errors_among(node.problems));
+  if (errors.empty()) return;
+  with_table ? print("\n" + paint(Colour::kRed, "Files in error:") + "\n" + errors)
+             : print_error("Files in error:\n" + errors);
+}
+
 }  // namespace podkeeper::cli

@@ -63,5 +63,7 @@ Cell status_cell(const agent::PodListing& pod);
 
 std::string format_problems(const std::vector<agent::FileProblem>& problems);
 std::vector<agent::FileProblem> errors_among(std::vector<agent::FileProblem> problems);
+// Beside a table they are part of the answer; beside a document they would break it.
+void print_file_errors(const agent::NodeStatus& node, bool with_table);
 
 }  // namespace podkeeper::cli

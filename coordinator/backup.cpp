@@ -21,21 +21,26 @@ std::string last_line_for(std::string_view text) {
   return to_text({{"digest", encode_base64(api::keyed_digest("podkeeper backup", text))}}) + "\n";
 }
 
-// It may be a pipe.
-Result<std::string> read_if_backup(const Path& path) {
-  const auto file = open_file(path, O_RDONLY);
-  if (!file) return file.error();
+Result<void> read_beginning(int file, const Path& path) {
   std::string beginning(kBeginning.size(), '\0');
   for (std::size_t filled = 0; filled < beginning.size();) {
-    const ssize_t count = ::read(file->get(), beginning.data() + filled, beginning.size() - filled);
+    const ssize_t count = ::read(file, beginning.data() + filled, beginning.size() - filled);
     if (count < 0) return os_error("read", path);
     if (count == 0) break;
     filled += count;
   }
   if (beginning != kBeginning) return Error{path.native() + " is not a file that `podkeeper backup` made"};
+  return {};
+}
+
+// It may be a pipe.
+Result<std::string> read_if_backup(const Path& path) {
+  const auto file = open_file(path, O_RDONLY);
+  if (!file) return file.error();
+  if (const auto begun = read_beginning(file->get(), path); !begun) return begun.error();
   const auto rest = read_all(file->get(), path);
   if (!rest) return rest.error();
-  return beginning + *rest;
+  return std::string{kBeginning} + *rest;
 }
 
 // The machine may have been mended since.
@@ -54,6 +59,13 @@ std::string backup_text(std::int64_t revision, const std::vector<const json::val
                                  kBeginning, kFormatVersion, revision, format_rfc3339(now));
   for (const json::value* document : documents) text.append(to_text(*document)) += '\n';
   return text + last_line_for(text);
+}
+
+Result<void> check_replaceable(const Path& path) {
+  std::error_code unknown;
+  if (!path_exists(path) || file_size(path, unknown) == 0) return {};
+  const auto file = open_file(path, O_RDONLY);
+  return file ? read_beginning(file->get(), path) : file.error();
 }
 
 Result<Backup> read_backup(const Path& path) {

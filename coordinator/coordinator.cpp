@@ -129,7 +129,7 @@ Result<void> Coordinator::open(const Authority& authority, const api::Credential
   address_ = options_.listen.value_or(api::Address{"127.0.0.1", kUsualPort});
   auto socket = api::listen_tcp(address_);
   if (!socket && !options_.listen) socket = api::listen_tcp({address_.host, 0});
-  if (!socket) return socket.error();
+  if (!socket) return Error{socket.error().message + "; the coordinator needs another address in the setting listen"};
   address_.port = api::local_port(socket->get());
   const std::string listening = "the coordinator listens on " + address_.authority();
   const bool is_on_all = address_.host == "0.0.0.0" || address_.host == "::";

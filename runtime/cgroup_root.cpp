@@ -1,6 +1,7 @@
 #include "runtime/cgroup_root.h"
 
 #include <linux/magic.h>
+#include <poll.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -88,9 +89,12 @@ CgroupRoot::CgroupRoot(Path path, Cgroup shims, bool ours)
 
 bool CgroupRoot::has_controller(std::string_view name) const { return lists(controllers_, name); }
 
-void CgroupRoot::remove_if_unused() const {
+void CgroupRoot::remove_if_unused(Duration patience) const {
   const auto root = Cgroup::open(path_);
-  if (ours_ && root && !root->populated()) std::ignore = root->remove();
+  if (!ours_ || !root) return;
+  if (pollfd emptied{root->events_fd(), POLLPRI, 0}; root->populated())
+    ::poll(&emptied, 1, static_cast<int>(patience / 1ms));
+  if (!root->populated()) std::ignore = root->remove();
 }
 
 }  // namespace podkeeper::runtime

@@ -228,9 +228,12 @@ Error explain(const Failure& failure, const SpawnOptions& options) {
     case Stage::kExec: break;
   }
   Error error = os_error("exec", program, failure.code);
-  if (failure.code == ENOENT && is_bare_name(program)) {
+  const bool is_there = path_exists(Path{options.working_dir} / program);
+  if (failure.code == ENOENT && !is_there && program.find(' ') != std::string::npos) {
+    error.message += " (that is taken as one name; give each argument as an item of the list)";
+  } else if (failure.code == ENOENT && is_bare_name(program)) {
     error.message += " (searched PATH=" + search_path(options) + ")";
-  } else if (failure.code == ENOENT && path_exists(Path{options.working_dir} / program)) {
+  } else if (failure.code == ENOENT && is_there) {
     error.message += " (the file exists, but its interpreter does not; check its #! line and line ends)";
   }
   return error;

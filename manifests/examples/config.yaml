@@ -1,5 +1,7 @@
-# Settings that serve the examples' images by Debian's programs:
-#   podkeeper run --state-dir ./state --config manifests/examples/config.yaml manifests/examples/redis
+# Settings that serve the examples' images by Debian's programs, from the packages nginx, redis-server and postgresql-15.
+# Each example is a folder of its own:
+#   export PODKEEPER_STATE_DIR=$PWD/state
+#   podkeeper run --config manifests/examples/config.yaml manifests/examples/redis
 hostImages:
   busybox: {}
   nginx:

@@ -111,7 +111,13 @@ TEST_F(Backups, ANodeThatWasOutOfServiceThenIsWaitedForLikeAnyOther) {
 TEST_F(Backups, IsItsOwnersAloneAndHoldsTheAuthority) {
   start("", kSettings);
   const std::string token = cluster->token();
-  write_text(file(), "an earlier one, which all could read");
+  write_text(file(), "notes");
+  EXPECT_THAT(refusal({"backup", file()}), HasSubstr("is left as it is"));
+  EXPECT_EQ(must(read_file(file())), "notes");
+  EXPECT_THAT(refusal({"backup", "/no/such"}), HasSubstr("there is no folder /no;"));
+  write_text(file(), "");
+  node().output({"backup", file()});
+  shell("chmod a+r " + file());
   EXPECT_THAT(node().output({"backup", file()}), HasSubstr("no volume's data"));
   EXPECT_EQ(static_cast<unsigned>(std::filesystem::status(file()).permissions()), 0600U);
 

@@ -82,6 +82,14 @@ TEST_F(Workloads, ParallelWaitsForNobodyAndOnDeleteForTheOperator) {
   await_field("sts/db", ".status.readyReplicas", "1");
 }
 
+TEST_F(Workloads, ApplyAndDeleteNameTheFileOfAPodInTheDirectory) {
+  node().run_pod(node().pod("own"));
+  const std::string file = node().manifests() / "own.yaml";
+  EXPECT_THAT(node().cli({"delete", "pod", "own"}).err, HasSubstr("comes from the file " + file));
+  EXPECT_THAT(node().cli({"apply", "-f", file}).err, HasSubstr("pod/own also runs from the file " + file));
+  EXPECT_EQ(node().output({"delete", "pod", "own"}), "pod/own deleted\n");
+}
+
 TEST_F(Workloads, RevertingABadTemplateRepairsAStatefulSet) {
   apply(slow_pod("db").in_set("StatefulSet", 2));
   expect_next("+db-0 +db-1");

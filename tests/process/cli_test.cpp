@@ -23,6 +23,9 @@ TEST_F(Cli, GetSelectsAndFormats) {
             node->document({"get", "pod", "web"}));
   EXPECT_THAT(node->cli({"get", "pod", "wbe"}).err, HasSubstr("not found; did you mean \"web\"?"));
   EXPECT_THAT(node->cli({"logs", "other"}).err, HasSubstr("try -n team"));
+  write_text(node->manifests() / "typo.yaml", "[");
+  node->await_output({"get", "pods"}, "typo.yaml");
+  EXPECT_THAT(node->cli({"logs", "typo"}).err, HasSubstr("typo.yaml:1: error"));
 }
 
 TEST_F(Cli, WatchPrintsEachChange) {
@@ -66,15 +69,41 @@ TEST_F(Cli, ValidateNeedsNoDaemon) {
 }
 
 TEST_F(Cli, MistakesSayWhatToDoNext) {
-  EXPECT_THAT(node->cli({"get", "pods"}).err, HasSubstr("systemctl start podkeeper"));
+  EXPECT_THAT(node->cli({"get", "pods"}).err, HasSubstr("`podkeeper run DIR` or `podkeeper agent`"));
   EXPECT_THAT(node->cli({"shutdown", "report"}).err, HasSubstr("no shutdown has been recorded"));
   EXPECT_THAT(node->cli({"descibe"}).err, HasSubstr("did you mean \"describe\"?"));
   EXPECT_THAT(node->cli({"run", "/no/such"}).err, HasSubstr("takes a directory"));
   EXPECT_EQ(node->cli({"shutdown"}).code, 2);
+  EXPECT_THAT(node->cli({"image", "pull"}).err, HasSubstr("Run podkeeper image pull --help"));
+  EXPECT_THAT(node->cli({"rollout"}).err, HasSubstr("kubectl has it"));
+  EXPECT_THAT(node->cli({"describe", "hello"}).err, HasSubstr("the type comes first"));
   node->configure("maxPods: many");
   const Finished first_start = node->cli({"agent", "--manifests", node->manifests()});
   EXPECT_EQ(first_start.code, 1);
   EXPECT_THAT(first_start.err, HasSubstr("config.yaml:1: error: maxPods: must be a whole number"));
+}
+
+TEST_F(Cli, HelpShowsWhatEachCommandTakesAndAnExample) {
+  for (const std::string_view command :
+       split("run,agent,coordinator,get,describe,logs,exec,apply,delete,scale,token,kubeconfig,backup,restore,validate,"
+             "doctor,image pull,image import,image list,image remove,shutdown plan,shutdown start,shutdown cancel,"
+             "shutdown report",
+             ',')) {
+    const std::string line = "podkeeper " + std::string{command};
+    EXPECT_THAT(shell(build_dir().native() + "/bin/" + line + " --help"),
+                AllOf(HasSubstr("Example:\n  " + line), Not(::testing::ContainsRegex("TEXT|REQUIRED|:\\{|x\\)"))));
+  }
+  EXPECT_THAT(node->output({"exec", "--help"}), HasSubstr("[OPTIONS] POD -- COMMAND...\n"));
+  EXPECT_THAT(node->output({"get", "--help"}), HasSubstr("--output wide|json|yaml|name"));
+}
+
+TEST_F(Cli, RunWithBadSettingsSaysOnlyThatThoughItHasRunBefore) {
+  node->start_agent();
+  node->kill_agent();
+  node->configure("maxPods: many");
+  const Finished refused = node->cli({"run", node->manifests()});
+  EXPECT_EQ(refused.code, 1);
+  EXPECT_THAT(refused.err, AllOf(HasSubstr("the settings are not valid"), Not(HasSubstr("carrying on"))));
 }
 
 TEST_F(Cli, DoctorFailsUntilAllIsWell) {

@@ -49,6 +49,7 @@ TEST_F(Container, OneThatCannotStartSaysWhy) {
   for (auto [pod, message] :
        {std::pair{PodBuilder{"path", {"/no/such"}}, "exec /no/such: No such file or directory"},
         std::pair{PodBuilder{"name", {"nosuch"}}, "searched PATH=/usr/local/sbin"},
+        std::pair{PodBuilder{"line", {"sleep 100"}}, "give each argument as an item"},
         std::pair{PodBuilder{"mode", {"/etc/passwd"}}, "exec /etc/passwd: Permission denied"},
         std::pair{PodBuilder{"crlf", {node->path("script")}}, "its interpreter does not"},
         std::pair{PodBuilder{"dir", {"true"}}.with("workingDir", "/nowhere"), "working directory /nowhere"}}) {
