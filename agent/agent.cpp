@@ -13,7 +13,7 @@
 #include "agent/power.h"
 #include "agent/report_keeper.h"
 #include "agent/status_line.h"
-#include "api/connection.h"
+#include "api/address.h"
 #include "base/host.h"
 #include "base/json_fields.h"
 #include "base/log.h"
@@ -118,10 +118,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   const auto report = read_state_file(state.shutdown_report());
   if (!report && report.error().code == ENOTSUP) return report.error();
   if (!report && report.error().code != ENOENT) log::warn(report.error().message);
-  const auto network = read_state_file(state.known_network());
-  if (!network && network.error().code == ENOTSUP) return network.error();
-  if (!network && network.error().code != ENOENT) log::warn(network.error().message);
-  if (network) node_.take_network(from_json<api::NetworkNews>(*network), true);
+  if (auto restored = restore_network(node_); !restored) return restored.error();
   if (auto restored = runner_.restore(); !restored) return restored.error();
   if (report) stored_report_ = from_json<shutdown::Report>(*report);
   if (stored_report_) node_.restore(*stored_report_);

@@ -5,7 +5,6 @@
 
 #include "base/json_fields.h"
 #include "base/log.h"
-#include "base/state_file.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -36,14 +35,6 @@ ClusterLink::ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directo
       writer_{writer},
       memberships_{std::move(memberships)},
       on_news_{std::move(on_news)} {
-  const Path folder = node_.facts().state.assigned_objects();
-  for (const std::string& name : list_directory(folder).value_or({})) {
-    const auto stored = name.ends_with(".json") ? read_state_file(folder / name) : json::value{};
-    if (!stored) log::warn(stored.error().message + "; a pod that needs it waits for the coordinator");
-    const JsonView object = stored ? JsonView{*stored}["object"] : JsonView{};
-    if (object) node_.restore_assigned(object);
-    cached_[folder / name] = short_hash(to_text(object.value()));
-  }
   if (memberships_.any()) {
     directory_.note_no_cluster(
         {{.message = "has no effect on a node that has joined; apply it on the coordinator's machine"}});
@@ -133,10 +124,10 @@ void ClusterLink::fail(const Error& error) {
 
 void ClusterLink::take(const api::Assignments& assignments) {
   // First, so that no pod is on record without what it names.
-  cache(assignments);
+  cache_.keep_objects(assignments);
   node_.assign(assignments, Moment::now());
   reporter_.notice(assignments);
-  if (assignments.network) cache_network(*assignments.network);
+  if (assignments.network) cache_.keep_network(*assignments.network);
   if (!assignments.coordinators.empty()) learn_of(assignments.coordinators);
   for (const api::Call& call : assignments.calls) calls_.answer(call, endpoint_);
   on_news_();
@@ -155,37 +146,6 @@ void ClusterLink::learn_of(const std::vector<std::string>& coordinators) {
   std::vector<std::string>& known = memberships_.held ? memberships_.held->coordinators : heard_of_;
   if (std::exchange(known, with_earlier(coordinators, known)) != known && memberships_.held)
     writer_.write(node_.facts().state.membership(), [this] { return to_json(*memberships_.held); });
-}
-
-void ClusterLink::cache(const api::Assignments& assignments) {
-  const auto path_of = [this](const manifests::ObjectKey& key) {
-    return node_.facts().state.assigned_objects() / (short_hash(key.describe()) + ".json");
-  };
-  std::set<Path> unwanted;
-  for (const manifests::ObjectKey& key : assignments.removed) unwanted.insert(path_of(key));
-  for (const auto& [path, version] : cached_) {
-    if (assignments.is_whole) unwanted.insert(path);
-  }
-  for (const json::value& object : assignments.objects) {
-    const auto key = manifests::ObjectKey::of(object);
-    if (key.kind == "Pod") continue;
-    unwanted.erase(path_of(key));
-    const std::string version = short_hash(to_text(object));
-    if (std::exchange(cached_[path_of(key)], version) != version)
-      writer_.write(path_of(key), [object] { return json::value{{"object", object}}; });
-  }
-  for (const Path& path : unwanted) {
-    if (cached_.erase(path) > 0) writer_.remove(path);
-  }
-}
-
-void ClusterLink::cache_network(const api::NetworkNews& news) {
-  if (!news.fabric && news.services.empty() && news.removed.empty()) return;
-  writer_.write(node_.facts().state.known_network(), [&network = node_.network()] {
-    api::NetworkNews all{network.fabric};
-    for (const auto& [key, service] : network.services) all.services.push_back(service);
-    return to_json(all);
-  });
 }
 
 void ClusterLink::follow(const Actions& actions, bool knows_its_pods) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/assignment_cache.h"
 #include "agent/call_relay.h"
 #include "agent/manifest_directory.h"
 #include "agent/membership.h"
@@ -31,8 +32,6 @@ class ClusterLink {
   void fail(const Error& error);
   void take(const api::Assignments& assignments);
   void learn_of(const std::vector<std::string>& coordinators);
-  void cache(const api::Assignments& assignments);
-  void cache_network(const api::NetworkNews& news);
   void send_next();
   void send_directory(const api::Directory& declared);
   void send_report();
@@ -48,6 +47,7 @@ class ClusterLink {
   StateWriter& writer_;
   Memberships memberships_;
   Callback on_news_;
+  AssignmentCache cache_{node_, writer_};
   Reporter reporter_{node_};
   CallRelay calls_{loop_, node_.facts()};
   std::vector<std::string> heard_of_;
@@ -56,7 +56,6 @@ class ClusterLink {
   api::Endpoint endpoint_;
   std::optional<api::HttpClient> feed_;
   std::optional<api::HttpClient> requests_;
-  std::map<Path, std::string> cached_;  // The version in each file.
   std::optional<Inotify> state_changes_;
   std::optional<FdWatch> state_watch_;
   Timer retry_{loop_, [this] { connect(); }};

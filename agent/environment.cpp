@@ -1,7 +1,8 @@
 #include "agent/environment.h"
 
+#include <fmt/core.h>
+
 #include "agent/downward_api.h"
-#include "agent/pod_names.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -27,6 +28,36 @@ Result<void> take_values(const manifests::ObjectKey& object, JsonView reference,
   }
   if (taken || optional || wanted.empty()) return {};
   return missing_key(object, data, wanted);
+}
+
+std::string variable_name(std::string name) {
+  std::ranges::replace(name, '-', '_');
+  return upper_case(name);
+}
+
+// WEB_SERVICE_HOST and the like, for the Services of its namespace.
+Variables service_variables(const Pod& pod, const NetworkView& network) {
+  Variables variables;
+  if (JsonView{pod.manifest.document}["spec"]["enableServiceLinks"].value() == false) return variables;
+  for (const auto& [key, service] : network.services) {
+    if (key.space != pod.spec.key.space || service.address.empty()) continue;
+    const std::string name = variable_name(key.name);
+    variables[name + "_SERVICE_HOST"] = service.address;
+    for (const api::ServicePort& port : service.ports) {
+      const std::string number = std::to_string(port.port);
+      const std::string url = fmt::format("{}://{}:{}", lower_case(port.protocol), service.address, number);
+      const std::string link = fmt::format("{}_PORT_{}_{}", name, number, port.protocol);
+      // The first two are thus of the first port.
+      variables.insert({{name + "_SERVICE_PORT", number},
+                        {name + "_PORT", url},
+                        {link, url},
+                        {link + "_PROTO", lower_case(port.protocol)},
+                        {link + "_PORT", number},
+                        {link + "_ADDR", service.address}});
+      if (!port.name.empty()) variables[fmt::format("{}_SERVICE_PORT_{}", name, variable_name(port.name))] = number;
+    }
+  }
+  return variables;
 }
 
 }  // namespace

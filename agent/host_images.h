@@ -6,7 +6,7 @@
 
 namespace podkeeper::agent {
 
-// A program of the host that stands in for an image. The fields are those of an image's own configuration.
+// What an image gives a container by default, whether it is pulled or a program of the host stands in for it.
 struct HostImage {
   std::vector<std::string> command;  // ENTRYPOINT
   std::vector<std::string> args;     // CMD

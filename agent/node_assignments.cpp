@@ -32,7 +32,8 @@ void Node::assign(const api::Assignments& assignments, Moment now) {
   }
 
   if (assignments.is_whole) assigned_config_ = {};
-  bool has_new_config = false;
+  bool has_new_config =
+      assignments.is_whole || std::ranges::any_of(removed, [](const auto& key) { return key.kind != "Pod"; });
   for (const manifests::ObjectKey& key : removed) assigned_config_.set(key, {});
   for (const JsonView object : assignments.objects) {
     const auto key = manifests::ObjectKey::of(object);

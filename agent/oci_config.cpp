@@ -50,17 +50,13 @@ class MountList {
   json::array list_;
 };
 
-bool is_within(const std::string& path, const runtime::Mount& mount) {
-  return (path + "/").starts_with(mount.target + "/");
-}
-
 void add_name_files(const runtime::SandboxSpec& sandbox, const NodeFacts& node, MountList& list) {
   for (const auto& [target, host_has_it] :
        {std::pair{"/etc/hosts", !node.name_files.hosts.empty()}, std::pair{"/etc/hostname", false},
         std::pair{"/etc/resolv.conf", !node.name_files.resolv_conf.empty()}}) {
     const std::string path = target;
     const auto is_in_the_way = [&](const runtime::Mount& mount) {
-      return mount.target == path || (mount.read_only && is_within(path, mount));
+      return mount.target == path || (mount.read_only && mount.holds(path));
     };
     if (std::ranges::any_of(sandbox.mounts, is_in_the_way)) continue;
     const auto cover = std::ranges::find(sandbox.covers, path, &runtime::Cover::target);
@@ -74,13 +70,11 @@ void add_name_files(const runtime::SandboxSpec& sandbox, const NodeFacts& node, 
 
 // The shim has mounted the inner ones already, and made read-only what is to be.
 void add_volumes(const runtime::SandboxSpec& sandbox, MountList& list) {
-  std::vector<runtime::Mount> mounts = sandbox.mounts;
-  if (sandbox.message) mounts.push_back(*sandbox.message);
+  std::vector<runtime::Mount> mounts = sandbox.mounts_and_message();
   std::ranges::stable_sort(mounts, {},
                            [](const runtime::Mount& mount) { return std::ranges::count(mount.target, '/'); });
   for (auto mount = mounts.begin(); mount != mounts.end(); ++mount) {
-    if (std::any_of(mounts.begin(), mount,
-                    [&](const runtime::Mount& outer) { return is_within(mount->target, outer); }))
+    if (std::any_of(mounts.begin(), mount, [&](const runtime::Mount& outer) { return outer.holds(mount->target); }))
       continue;
     list.add("bind", sandbox.scratch + "/" + runtime::kBundleVolumes + mount->target, mount->target,
              mount->read_only ? "rbind ro" : "rbind");

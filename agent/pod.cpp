@@ -10,9 +10,13 @@ namespace {
 
 constexpr std::size_t kEventsKept = 30;
 
-bool is_up_to_date(const ContainerState& container) { return container.current && !container.outdated; }
-
 }  // namespace
+
+std::optional<std::size_t> Pod::index_of(std::string_view container) const {
+  const auto found = std::ranges::find(spec.containers, container, &ContainerSpec::name);
+  if (found == spec.containers.end()) return std::nullopt;
+  return found - spec.containers.begin();
+}
 
 void Pod::derive_spec(const HostImages& images) {
   spec = PodSpec::of(manifest.document, images);
@@ -34,7 +38,7 @@ bool Pod::is_critical() const { return priority >= manifests::system_priority("s
 
 bool Pod::is_movable() const { return assigned && manifests::is_movable(manifest.document); }
 
-bool Pod::has_run_under_this_shim() const { return std::ranges::any_of(containers, is_up_to_date); }
+bool Pod::has_run_under_this_shim() const { return std::ranges::any_of(containers, &ContainerState::is_up_to_date); }
 
 bool Pod::lets_next_start(std::size_t index) const {
   const ContainerState& container = containers[index];
@@ -42,7 +46,7 @@ bool Pod::lets_next_start(std::size_t index) const {
     return container.ended_for_good() && container.current.value().exit_code == 0;
   // A sidecar that restarts holds up nothing that it has let start before.
   const auto later = containers.begin() + static_cast<std::ptrdiff_t>(index) + 1;
-  return container.started() || std::any_of(later, containers.end(), is_up_to_date);
+  return container.started() || std::any_of(later, containers.end(), std::mem_fn(&ContainerState::is_up_to_date));
 }
 
 bool Pod::init_failed() const {

@@ -161,6 +161,7 @@ struct ContainerState {
   bool started() const { return running() && stage == Stage::kStarted; }
   bool ready() const { return started() && passes_readiness; }
   bool alive() const { return start_requested || running(); }
+  bool is_up_to_date() const { return current && !outdated; }
   bool will_start() const { return !current || restart_at; }
   bool ended_for_good() const { return !alive() && !will_start(); }
   int next_run() const { return current ? current->run + 1 : 0; }
@@ -270,6 +271,10 @@ struct Pod {
   std::int64_t saved_revision = 0;
   std::int64_t unsavable_revision = 0;
   std::int64_t address_revision = 0;
+
+  bool is_saved_or_unsavable() const { return std::max(saved_revision, unsavable_revision) == revision; }
+  JsonView container_document(std::size_t index) const { return containers_of(manifest.document).at(index); }
+  std::optional<std::size_t> index_of(std::string_view container) const;
 
   // Fills in `spec`, and a state for each container, from the manifest.
   void derive_spec(const HostImages& images);

@@ -15,11 +15,6 @@ constexpr Duration kMountRetryDelay = 2s;
 constexpr int kLostExitCode = 137;
 constexpr std::size_t kHookOutputInEvent = 1024;
 
-// The first restart is immediate.
-Duration back_off(int quick_exits, Duration longest) {
-  return quick_exits == 0 ? 0s : std::min(kFirstBackOff * (1 << std::min(quick_exits - 1, 8)), longest);
-}
-
 bool restarts(RestartPolicy policy, Role role, const RunStatus& run) {
   if (role == Role::kSidecar || (role == Role::kApp && policy == RestartPolicy::kAlways)) return true;
   return policy != RestartPolicy::kNever && (run.exit_code != 0 || run.unhealthy);
@@ -148,11 +143,14 @@ void forget_start(ContainerState& container) {
 
 }  // namespace
 
+Duration back_off(int failures, Duration longest) {
+  return failures == 0 ? 0s : std::min(kFirstBackOff * (1 << std::min(failures - 1, 8)), longest);
+}
+
 void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Moment now) {
-  const auto spec = std::ranges::find(pod.spec.containers, run.container, &ContainerSpec::name);
-  if (spec == pod.spec.containers.end()) return;
-  const std::size_t index = spec - pod.spec.containers.begin();
-  ContainerState& container = pod.containers[index];
+  const auto index = pod.index_of(run.container);
+  if (!index) return;
+  ContainerState& container = pod.containers[*index];
   if (run.run >= container.next_run()) {
     // The next start asks again, as its imagePullPolicy says.
     pod.fetches.erase(run.container);
@@ -162,24 +160,21 @@ void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Mome
   RunStatus& known = container.current.value();
   if (run.run != known.run || known.finished_at || run == known) return;
 
-  tell_changes(pod, index, std::exchange(known, run), run, now);
-  if (run.finished_at) schedule_restart(pod, spec->role, container, longest_back_off, now);
+  tell_changes(pod, *index, std::exchange(known, run), run, now);
+  if (run.finished_at) schedule_restart(pod, pod.spec.containers[*index].role, container, longest_back_off, now);
   ++pod.revision;
 }
 
 void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Moment now) {
-  const auto spec = std::ranges::find(pod.spec.containers, failure.container, &ContainerSpec::name);
-  if (spec == pod.spec.containers.end())
-    return pod.note({now.wall, true, "FailedMount", "The files stay as they were in " + failure.message});
-  const std::size_t index = spec - pod.spec.containers.begin();
-  forget_start(pod.containers[index]);
-  pod.containers[index].retry_at = now.monotonic + kMountRetryDelay;
-  hold_container(pod, index, (failure.is_of_network ? network_hold : mount_hold)(failure.message), now);
+  const auto index = pod.index_of(failure.container);
+  if (!index) return pod.note({now.wall, true, "FailedMount", "The files stay as they were in " + failure.message});
+  forget_start(pod.containers[*index]);
+  pod.containers[*index].retry_at = now.monotonic + kMountRetryDelay;
+  hold_container(pod, *index, (failure.is_of_network ? network_hold : mount_hold)(failure.message), now);
 }
 
 void observe_fenced_start(Pod& pod, const std::string& container) {
-  const auto spec = std::ranges::find(pod.spec.containers, container, &ContainerSpec::name);
-  if (spec != pod.spec.containers.end()) forget_start(pod.containers[spec - pod.spec.containers.begin()]);
+  if (const auto index = pod.index_of(container)) forget_start(pod.containers[*index]);
   pod.doubt();
 }
 

@@ -6,6 +6,9 @@
 
 namespace podkeeper::agent {
 
+// The wait before another try: none at first, then 10 s, doubled each time.
+Duration back_off(int failures, Duration longest);
+
 inline constexpr const char* kDeadlineMessage = "Pod was active on the node longer than the specified deadline";
 
 void observe_run(Pod& pod, const runtime::RunStatus& run, Duration longest_back_off, Moment now);

@@ -2,16 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "agent/shim_requests.h"
+#include "agent/image_requests.h"
+#include "agent/pod_history.h"
 #include "runtime/images/reference.h"
 
 namespace podkeeper::agent {
 namespace {
 
-constexpr Duration kFirstBackOff = 10s;
 constexpr Duration kLongestBackOff = 300s;
-
-Duration back_off(int failures) { return std::min(kFirstBackOff * (1 << std::min(failures - 1, 8)), kLongestBackOff); }
 
 std::string shown(const ImageFetch& fetch) {
   return fmt::format("\"{}\"", runtime::familiar_name(fetch.query.pull.name));
@@ -32,8 +30,7 @@ Hold explain_failure(const ImageFetch& fetch, const Error& error) {
 }  // namespace
 
 ImageFetch& fetch_for(const Pod& pod, std::size_t index, const Surroundings& around, ImageFetches& fetches) {
-  const JsonView document = pod.manifest.document;
-  ImageQuery query = ImageQuery::of(document, containers_of(document).at(index), around.config, around.node);
+  ImageQuery query = ImageQuery::of(pod.manifest.document, pod.container_document(index), around.config, around.node);
   ImageFetch& fetch = fetches[pod.spec.containers[index].name];
   if (fetch.query != query) fetch = {.query = std::move(query)};
   return fetch;
@@ -50,7 +47,7 @@ void note_image_used(Pod& pod, std::size_t index) {
 void doubt_image(ImageFetches& fetches, const std::string& container, Instant now) {
   const auto fetch = fetches.find(container);
   if (fetch != fetches.end() && fetch->second.answer && !std::exchange(fetch->second.is_doubted, true))
-    fetch->second.retry_at = now + back_off(++fetch->second.failures);
+    fetch->second.retry_at = now + back_off(++fetch->second.failures, kLongestBackOff);
 }
 
 void pursue_images(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook) {
@@ -90,7 +87,7 @@ void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Mome
   }
   // Only a registry need be spared.
   fetch.failures = began ? fetch.failures + 1 : 1;
-  const Duration delay = back_off(fetch.failures);
+  const Duration delay = back_off(fetch.failures, kLongestBackOff);
   fetch.retry_at = now.monotonic + delay;
   const Hold hold = explain_failure(fetch, answer.error());
   if (std::exchange(fetch.hold, hold) != hold || began) pod.note({now.wall, true, "Failed", hold.message});

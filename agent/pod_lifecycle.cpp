@@ -120,7 +120,7 @@ void start_containers(Pod& pod, const Surroundings& around, Moment now, Actions&
     const ContainerState& container = pod.containers[index];
     const ContainerSpec& spec = pod.spec.containers[index];
     // A postStart hook holds back the containers after it, but not their restarts.
-    if (container.will_start() && (!behind_hook || (container.current && !container.outdated)))
+    if (container.will_start() && (!behind_hook || container.is_up_to_date()))
       start_container(pod, index, around, now, actions, outlook);
     if (spec.role != Role::kApp && !pod.lets_next_start(index)) return;
     const auto fetch = pod.fetches.find(spec.name);
@@ -159,7 +159,7 @@ void sync_volumes(Pod& pod, const Surroundings& around, Moment now, Actions& act
 // The shim's memory of exit codes is given up only once they are on disk, or no longer matter.
 bool is_done_with_shim(const Pod& pod) {
   if (pod.shim != ShimState::kPresent || pod.may_have_processes()) return false;
-  if (pod.stop) return std::max(pod.saved_revision, pod.unsavable_revision) == pod.revision;
+  if (pod.stop) return pod.is_saved_or_unsavable();
   return pod.completed() && pod.saved_revision == pod.revision;
 }
 

@@ -123,11 +123,6 @@ std::string hosts_file(const Pod& pod, const Surroundings& around) {
   return text;
 }
 
-std::string variable_name(std::string name) {
-  for (char& letter : name) letter = letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
-  return name;
-}
-
 }  // namespace
 
 std::string host_name_of(const Pod& pod, const Surroundings& around) {
@@ -150,30 +145,6 @@ std::vector<runtime::Cover> covers_for(const Pod& pod, const Surroundings& aroun
   add("hosts", hosts_file(pod, around));
   if (pod.spec.has_own_address) add("hostname", host_name_of(pod, around) + "\n");
   return covers;
-}
-
-Variables service_variables(const Pod& pod, const NetworkView& network) {
-  Variables variables;
-  if (JsonView{pod.manifest.document}["spec"]["enableServiceLinks"].value() == false) return variables;
-  for (const auto& [key, service] : network.services) {
-    if (key.space != pod.spec.key.space || service.address.empty()) continue;
-    const std::string name = variable_name(key.name);
-    variables[name + "_SERVICE_HOST"] = service.address;
-    for (const api::ServicePort& port : service.ports) {
-      const std::string number = std::to_string(port.port);
-      const std::string url = fmt::format("{}://{}:{}", lower_case(port.protocol), service.address, number);
-      const std::string link = fmt::format("{}_PORT_{}_{}", name, number, port.protocol);
-      // The first two are thus of the first port.
-      variables.insert({{name + "_SERVICE_PORT", number},
-                        {name + "_PORT", url},
-                        {link, url},
-                        {link + "_PROTO", lower_case(port.protocol)},
-                        {link + "_PORT", number},
-                        {link + "_ADDR", service.address}});
-      if (!port.name.empty()) variables[fmt::format("{}_SERVICE_PORT_{}", name, variable_name(port.name))] = number;
-    }
-  }
-  return variables;
 }
 
 }  // namespace podkeeper::agent

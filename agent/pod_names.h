@@ -10,7 +10,5 @@ namespace podkeeper::agent {
 std::string host_name_of(const Pod& pod, const Surroundings& around);
 // Its /etc/resolv.conf, /etc/hosts and so on. A pod on the host's network has none that it does not need.
 std::vector<runtime::Cover> covers_for(const Pod& pod, const Surroundings& around);
-// WEB_SERVICE_HOST and the like, for the Services of its namespace.
-Variables service_variables(const Pod& pod, const NetworkView& network);
 
 }  // namespace podkeeper::agent

@@ -6,7 +6,7 @@
 
 namespace podkeeper::agent {
 
-// The Pod object as Kubernetes would show it, with its status. Its name is NAME-NODE. The address may be empty.
+// The Pod object as Kubernetes would show it, with its status. It has its listed name. The address may be empty.
 json::value pod_document(const Pod& pod, const std::string& node_name, const std::string& address);
 
 std::string pod_phase(const Pod& pod);

@@ -100,7 +100,7 @@ ProbeRunner::ProbeRunner(EventLoop& loop) : loop_{loop} {}
 ProbeRunner::~ProbeRunner() = default;
 
 void ProbeRunner::run(const Pod& pod, const RunProbe& probe, const NodeFacts& node, Done done) {
-  const JsonView container = containers_of(pod.manifest.document).at(probe.container);
+  const JsonView container = pod.container_document(probe.container);
   const JsonView written = container[kProbeFields[probe.kind]];
   if (passes_at_once(container, written["tcpSocket"], pod.presence.address.value_or(kLoopback))) return done({});
   const Duration patience = clamped_seconds(written["timeoutSeconds"].integer().value_or(1));

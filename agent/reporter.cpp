@@ -122,7 +122,7 @@ bool Reporter::may_tell(const Pod& pod) {
   if (!pod.assigned || (!pod.gone && phase != "Failed" && phase != "Succeeded")) return true;
   if (pod.may_have_processes() || !pod.is_synced()) return false;
   if (!pod.retired && !pod.completed_for_good()) node_.make_final(pod.uid);
-  return std::max(pod.saved_revision, pod.unsavable_revision) == pod.revision;
+  return pod.is_saved_or_unsavable();
 }
 
 api::PodReport Reporter::report_on(const Pod& pod) {

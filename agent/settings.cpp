@@ -4,7 +4,7 @@
 
 #include "agent/eviction_settings.h"
 #include "agent/network_settings.h"
-#include "api/connection.h"
+#include "api/address.h"
 #include "api/join_token.h"
 #include "manifests/conform.h"
 #include "manifests/manifest_file.h"

@@ -1,7 +1,8 @@
 #include "agent/shim_requests.h"
 
 #include "agent/container_limits.h"
-#include "agent/oci_config.h"
+#include "agent/image_query.h"
+#include "agent/image_requests.h"
 #include "agent/pod_names.h"
 #include "agent/volume_requests.h"
 #include "manifests/signals.h"
@@ -9,8 +10,6 @@
 
 namespace podkeeper::agent {
 namespace {
-
-constexpr std::int64_t kSharedMemoryBytes = 64 << 20;
 
 std::optional<runtime::HookCommand> hook_command(JsonView container, const char* name, const Pod& pod,
                                                  const NodeFacts& node) {
@@ -38,7 +37,7 @@ Result<std::vector<std::string>> command_line(JsonView container, const HostImag
   return argv;
 }
 
-// The image's own variables count least, and expansion does not see them. The shim adds HOME.
+// The image's own variables count least, and expansion does not see them. HOME is added with the account.
 std::vector<std::string> environment_block(Variables variables, const HostImage& image, const std::string& host_name) {
   variables.insert(image.environment.begin(), image.environment.end());
   variables.insert({{"PATH", runtime::kSystemPath}, {"HOSTNAME", host_name}});
@@ -54,68 +53,10 @@ std::string host_name_variable(const Pod& pod, const Surroundings& around) {
   return pod.spec.has_own_address || is_member ? host_name_of(pod, around) : around.node.host_name;
 }
 
-// Without the user's group, which needs the image's files.
-HostImage defaults_of(const runtime::Image& image) {
-  HostImage defaults{image.command, image.args, {}, image.working_dir, image.user.substr(0, image.user.find(':'))};
-  for (const std::string& variable : image.environment) {
-    if (const auto equals = variable.find('='); equals != std::string::npos && equals > 0)
-      defaults.environment[variable.substr(0, equals)] = variable.substr(equals + 1);
-  }
-  return defaults;
-}
-
-Result<runtime::Account> account_in(const runtime::Image& image, runtime::Credentials credentials, JsonView container,
-                                    const Pod& pod) {
-  const auto colon = image.user.find(':');
-  if (!credentials.group && colon != std::string::npos && !security_setting(container, pod, "runAsUser")) {
-    const auto group = runtime::find_group(image.user.substr(colon + 1), image.accounts);
-    if (!group) return group.error();
-    credentials.group = *group;
-  }
-  if (credentials.user.empty()) credentials.user = "0";
-  auto account = runtime::find_account(credentials, image.accounts);
-  if (account && account->identity.user == 0 && security_setting(container, pod, "runAsNonRoot").is_true())
-    return Error{"container has runAsNonRoot and image will run as root; set runAsUser"};
-  return account;
-}
-
-// The pod's containers share it, unless they have a volume there.
-void add_shared_memory(const Pod& pod, const StateDir& state, runtime::StartRequest& request) {
-  const std::string path = "/dev/shm";
-  const auto covers_it = [&](const runtime::Mount& mount) { return mount.target == path || mount.target == "/dev"; };
-  if (std::ranges::any_of(request.sandbox.mounts, covers_it)) return;
-  const std::string source = request.has_own_ipc ? state.shared_memory(pod.uid).native() : path;
-  request.sandbox.mounts.push_back({.source = source, .target = path});
-  if (!request.has_own_ipc) return;
-  request.storage.volumes.push_back({.name = path,
-                                     .kind = runtime::VolumeKind::kMemory,
-                                     .path = source,
-                                     .memory_bytes = kSharedMemoryBytes,
-                                     .is_sticky = true});
-}
-
-// Turns the request for a program of the host into that for one of the image.
-Result<void> put_into(const runtime::Image& image, const Pod& pod, std::size_t index, const NodeFacts& node,
-                      runtime::StartRequest& request) {
-  const JsonView container = containers_of(pod.manifest.document).at(index);
-  const auto signal = stop_signal_of(pod, index, image);
-  if (!signal) return signal.error();
-  request.stop_signal = manifests::signal_number(*signal).value();
-  const auto account = account_in(image, request.credentials, container, pod);
-  if (!account) return account.error();
-  if (std::ranges::none_of(request.environment, [](const std::string& entry) { return entry.starts_with("HOME="); }))
-    request.environment.push_back("HOME=" + account->home);
-  add_shared_memory(pod, node.state, request);
-  auto spec = image_spec(request, account->identity, container, pod, node);
-  if (!spec) return spec.error();
-  request.sandbox.image = std::move(*spec);
-  return {};
-}
-
 Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes,
                                         const Surroundings& around) {
   const NodeFacts& node = around.node;
-  const JsonView container = containers_of(pod.manifest.document).at(index);
+  const JsonView container = pod.container_document(index);
   const ContainerSpec& spec = pod.spec.containers[index];
   const HostImage* served = node.settings.host_images.find(spec.image);
   const runtime::Image* pulled = spec.has_image ? &pod.fetches.at(spec.name).answer.value().image : nullptr;
@@ -173,13 +114,6 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
 
 }  // namespace
 
-Result<std::string> stop_signal_of(const Pod& pod, std::size_t index, const runtime::Image& image) {
-  if (image.stop_signal.empty() || containers_of(pod.manifest.document).at(index)["lifecycle"]["stopSignal"])
-    return pod.spec.containers[index].stop_signal;
-  if (auto name = manifests::usual_signal_name(image.stop_signal)) return *name;
-  return Error{"the image's stop signal " + quote(image.stop_signal) + " is unknown; set lifecycle.stopSignal"};
-}
-
 std::variant<runtime::StartRequest, Hold> start_request(const Pod& pod, std::size_t index, const Surroundings& around) {
   PodVolumes volumes = resolve_volumes(pod, around);
   if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_hold(volumes.missing);
@@ -195,8 +129,7 @@ runtime::StopRequest stop_request(const Pod& pod, const StopContainer& stop, con
                                .run = stop.run,
                                .times = stop.times,
                                .unhealthy = stop.unhealthy};
-  if (stop.run_pre_stop)
-    request.pre_stop = hook_command(containers_of(pod.manifest.document).at(stop.container), "preStop", pod, node);
+  if (stop.run_pre_stop) request.pre_stop = hook_command(pod.container_document(stop.container), "preStop", pod, node);
   return request;
 }
 

@@ -37,6 +37,7 @@ Result<void> load_settings(Startup& startup) {
     lines.push_back(diagnostic.format(options.settings_file.native()));
   }
   const auto last_good = read_state_file(options.state.last_good_settings());
+  if (!last_good && last_good.error().code == ENOTSUP) return last_good.error();
   const JsonView last = last_good ? JsonView{*last_good} : JsonView{};
   if (has_errors(file.diagnostics)) {
     const bool has_run = last_good || path_exists(options.state.pods());

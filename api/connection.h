@@ -2,8 +2,9 @@
 
 #include <memory>
 
-#include "api/stream.h"
+#include "api/address.h"
 #include "api/tls.h"
+#include "base/event_loop.h"
 #include "base/unique_fd.h"
 
 namespace podkeeper::api {
@@ -59,10 +60,4 @@ class Splice {
 inline constexpr std::size_t kComfortableBacklog = 256U << 10U;
 
 // "HOST:PORT", with brackets round an IPv6 address.
-std::optional<Address> parse_address(std::string_view text);
-Result<UniqueFd> listen_tcp(const Address& address);
-int local_port(int socket);
-// Blocks to look a name up, but not to connect. Of a name's addresses it takes them in turn, by `attempt`.
-Result<UniqueFd> connect_tcp(const Address& address, std::size_t attempt);
-
 }  // namespace podkeeper::api

@@ -1,6 +1,5 @@
 #include "api/etcd_settings.h"
 
-#include "api/connection.h"
 #include "base/text.h"
 
 namespace podkeeper::api {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "api/stream.h"
+#include "api/address.h"
 #include "base/files.h"
 
 namespace podkeeper::api {

@@ -89,11 +89,6 @@ void HttpClient::receive(std::string_view data) {
 
   Response response{static_cast<int>(message.result_int()), std::string{message[http::field::content_type]},
                     std::move(message.body())};
-  for (const auto& field : message) {
-    const std::string value{field.value()};
-    if (field.name() != http::field::warning || value.find('"') == std::string::npos) continue;
-    response.warnings.push_back(JsonView{parse_json(value.substr(value.find('"'))).value_or({})}.string());
-  }
   if (response.status == 101) {
     connection_->handle({});
     connection_->put_back(std::move(call->unparsed));

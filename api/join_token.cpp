@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "api/connection.h"
 #include "base/base64.h"
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/stream.h"
+#include "api/address.h"
 
 namespace podkeeper::api {
 

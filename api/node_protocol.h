@@ -44,6 +44,10 @@ inline constexpr const char* kUnsyncedReason = "AwaitingSync";
 // On the listing of a pod from a node's directory: the uid that its node knows it by, and its file.
 inline constexpr std::string_view kMirrorAnnotation = "kubernetes.io/config.mirror";
 inline constexpr std::string_view kFileAnnotation = "podkeeper/file";
+inline std::string uid_on_node(JsonView object) {
+  const JsonView mirrored = object["metadata"]["annotations"][kMirrorAnnotation];
+  return (mirrored ? mirrored : object["metadata"]["uid"]).string();
+}
 // On a node: where it keeps the folders of each built-in storage class.
 inline constexpr std::string_view kVolumeRootAnnotation = "podkeeper/volume-root";
 inline constexpr std::string_view kSharedRootAnnotation = "podkeeper/shared-volume-root";

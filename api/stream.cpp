@@ -27,10 +27,6 @@ asio::ssl::context& tls_context() {
 
 }  // namespace
 
-std::string Address::authority() const {
-  return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + std::to_string(port);
-}
-
 struct Stream::State : std::enable_shared_from_this<State> {
   explicit State(asio::io_context& context) : socket{context} {}
 

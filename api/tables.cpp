@@ -133,15 +133,7 @@ Columns service_columns(JsonView spec, const Column& age) {
 
 Columns endpoint_columns(std::string_view kind, JsonView object, const Column& age) {
   constexpr std::size_t kShown = 3;
-  std::vector<std::string> all;
-  for (const JsonView endpoint : object["endpoints"].items()) all.push_back(join(endpoint["addresses"].strings(), ","));
-  for (const JsonView subset : object["subsets"].items()) {
-    for (const JsonView address : subset["addresses"].items()) {
-      if (subset["ports"].items().empty()) all.push_back(address["ip"].string());
-      for (const JsonView port : subset["ports"].items())
-        all.push_back(fmt::format("{}:{}", address["ip"].text(), count(port["port"])));
-    }
-  }
+  std::vector<std::string> all = endpoint_places(object);
   const std::string more = all.size() > kShown ? fmt::format(" + {} more...", all.size() - kShown) : "";
   all.resize(std::min(all.size(), kShown));
   const Column shown{"Endpoints", or_none(join(all, ",") + more)};
@@ -192,6 +184,19 @@ Columns columns_after_name(std::string_view kind, JsonView object, WallTime now)
 }  // namespace
 
 std::string age_of(JsonView time, WallTime now) { return format_age(now - parse_rfc3339(time.text()).value_or(now)); }
+
+std::vector<std::string> endpoint_places(JsonView object) {
+  std::vector<std::string> all;
+  for (const JsonView endpoint : object["endpoints"].items()) all.push_back(join(endpoint["addresses"].strings(), ","));
+  for (const JsonView subset : object["subsets"].items()) {
+    for (const JsonView address : subset["addresses"].items()) {
+      if (subset["ports"].items().empty()) all.push_back(address["ip"].string());
+      for (const JsonView port : subset["ports"].items())
+        all.push_back(fmt::format("{}:{}", address["ip"].text(), count(port["port"])));
+    }
+  }
+  return all;
+}
 
 PodSummary summarize_pod(JsonView pod) {
   const std::string status = pod_status(pod);

@@ -22,6 +22,8 @@ struct PodSummary {
 };
 PodSummary summarize_pod(JsonView pod);
 
+// Of an Endpoints object or an EndpointSlice.
+std::vector<std::string> endpoint_places(JsonView object);
 std::string age_of(JsonView time, WallTime now);
 
 }  // namespace podkeeper::api

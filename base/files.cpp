@@ -98,8 +98,15 @@ Result<UniqueFd> open_file(const Path& path, int flags, mode_t mode) {
 
 UniqueFd open_resolved(int parent, const Path& path, int flags, unsigned resolve) {
   open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC), .mode = 0, .resolve = resolve};
-  return UniqueFd{static_cast<int>(::syscall(SYS_openat2, parent, path.c_str(), &how, sizeof how))};
+  UniqueFd file;
+  // The kernel asks for another try if a rename or a mount happened anywhere meanwhile.
+  do {
+    file = UniqueFd{static_cast<int>(::syscall(SYS_openat2, parent, path.c_str(), &how, sizeof how))};
+  } while (!file && errno == EAGAIN);
+  return file;
 }
+
+std::string path_through(const UniqueFd& file) { return "/proc/self/fd/" + std::to_string(file.get()); }
 
 Result<std::string> read_all(int fd, const std::string& name, std::size_t limit) {
   std::string content;

@@ -21,6 +21,8 @@ inline constexpr std::size_t kNoLimit = std::numeric_limits<std::size_t>::max();
 Result<UniqueFd> open_file(const Path& path, int flags, mode_t mode = 0600);
 // openat2(), with its RESOLVE_ flags. If the result is empty, errno says why.
 UniqueFd open_resolved(int parent, const Path& path, int flags, unsigned resolve);
+// A short and plain path that leads this process to the file, for as long as it is open.
+std::string path_through(const UniqueFd& file);
 
 // Fails with EFBIG as soon as more than `limit` bytes have come. `name` is for errors.
 Result<std::string> read_all(int fd, const std::string& name, std::size_t limit = kNoLimit);

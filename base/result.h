@@ -12,7 +12,7 @@ namespace podkeeper {
 
 struct Error {
   std::string message;
-  int code = 0;  // The errno behind it, if there is one.
+  int code = 0;  // The errno or the HTTP status behind it, if there is one.
 };
 
 // "open cgroup <path>: Permission denied"

@@ -83,6 +83,16 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
 
+bool has_word(std::string_view text, std::string_view word) { return std::ranges::count(words(text), word) > 0; }
+
+std::string upper_case(std::string_view text) {
+  std::string upper{text};
+  for (char& letter : upper) {
+    if (letter >= 'a' && letter <= 'z') letter -= 'a' - 'A';
+  }
+  return upper;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower{text};
   for (char& letter : lower) {

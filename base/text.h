@@ -18,6 +18,8 @@ inline std::string_view last_bytes(std::string_view text, std::size_t count) {
   return text.size() > count ? text.substr(text.size() - count) : text;
 }
 std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
+bool has_word(std::string_view text, std::string_view word);
 std::optional<std::int64_t> parse_integer(std::string_view text, int base = 10);
 // The number after the word `key`, as in the files of /proc and of a cgroup; 0 if there is none.
 std::int64_t keyed_number(std::string_view text, std::string_view key);

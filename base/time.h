@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 using Duration = std::chrono::nanoseconds;
 // CLOCK_MONOTONIC: comparable between processes, and meaningless in another boot.
 using Instant = std::chrono::steady_clock::time_point;
-// For people to read. No deadline is ever computed from it.
+// For people, and for the stamps in what is stored. No stop or lease is timed by it.
 using WallTime = std::chrono::system_clock::time_point;
 
 // Longer periods are cut to this, so that sums of them cannot overflow.

@@ -14,7 +14,7 @@ Result<UniqueFd> attached_socket(const Path& path, std::string_view action, Atta
   // An address holds 107 bytes, so the directory is named by its descriptor.
   const UniqueFd directory{::open(path.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)};
   if (!directory) return os_error(action, path);
-  const std::string short_path = "/proc/self/fd/" + std::to_string(directory.get()) + "/" + path.filename().native();
+  const std::string short_path = path_through(directory) + "/" + path.filename().native();
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   short_path.copy(address.sun_path, sizeof address.sun_path - 1);
 

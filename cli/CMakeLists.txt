@@ -1,7 +1,8 @@
 podkeeper_library(cli
   agent_client.cpp answer_call.cpp cluster.cpp console.cpp coordinator_client.cpp coordinator_process.cpp daemons.cpp
   describe.cpp doctor.cpp exec.cpp exec_streams.cpp firewalls.cpp get.cpp get_objects.cpp image.cpp log_lines.cpp
-  logs.cpp manifest_input.cpp pod_query.cpp shutdown.cpp shutdown_json.cpp terminal.cpp timeline.cpp validate.cpp)
+  logs.cpp manifest_input.cpp pod_display.cpp pod_query.cpp shutdown.cpp shutdown_json.cpp terminal.cpp timeline.cpp
+  validate.cpp)
 target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent podkeeper_coordinator)
 
 add_executable(podkeeper main.cpp)

@@ -181,7 +181,8 @@ Outcome token(const Arguments& arguments) {
     return Error{"--ttl " + quote(arguments.lifetime) + " must be a duration like 30m or 24h"};
   const auto reply = ask_for_access("token", {{"seconds", *lifetime / 1s}}, arguments);
   if (!reply) return reply.error();
-  if (const std::string address = JsonView{*reply}["address"].string(); address.starts_with("127."))
+  if (const std::string address = JsonView{*reply}["address"].string();
+      api::parse_address(address).value_or(api::Address{}).is_loopback())
     print_error("The token names " + printable(address) +
                 ", which no other machine can reach; set `listen: 0.0.0.0:7443` and restart.\n");
   print(JsonView{*reply}["token"].string() + "\n");

@@ -12,7 +12,7 @@
 
 #include "agent/membership.h"
 #include "agent/settings.h"
-#include "api/connection.h"
+#include "api/address.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "base/state_file.h"

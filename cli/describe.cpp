@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
+#include "api/tables.h"
 #include "base/base64.h"
 #include "cli/get_objects.h"
+#include "cli/pod_display.h"
 #include "cli/pod_query.h"
 #include "manifests/yaml_writer.h"
 
@@ -142,8 +144,7 @@ std::string event_table(const std::vector<agent::Event>& events) {
 }
 
 std::vector<agent::Event> events_in_cluster(CoordinatorClient& coordinator, JsonView object) {
-  const JsonView mirrored = object["metadata"]["annotations"][api::kMirrorAnnotation];
-  const std::string uid = (mirrored ? mirrored : object["metadata"]["uid"]).string();
+  const std::string uid = api::uid_on_node(object);
   const auto list = coordinator.ask(
       {.path = api::object_path({"Event"}), .query = {{"fieldSelector", "involvedObject.uid=" + uid}}}, kShortPatience);
   std::vector<agent::Event> events;
@@ -159,19 +160,13 @@ std::string endpoints_of(JsonView service, CoordinatorClient& coordinator) {
   auto key = manifests::ObjectKey::of(service);
   key.kind = "Endpoints";
   const auto endpoints = coordinator.ask({.path = api::object_path(key)}, kShortPatience).value_or({});
-  Lines places;
-  for (const JsonView subset : JsonView{endpoints}["subsets"].items()) {
-    for (const JsonView address : subset["addresses"].items()) {
-      for (const JsonView port : subset["ports"].items())
-        places.push_back(fmt::format("{}:{}", address["ip"].text(), port["port"].spelling()));
-    }
-  }
+  const Lines places = api::endpoint_places(endpoints);
   return paint(Colour::kBold, "Endpoints") + ": " + (places.empty() ? "<none>" : printable(join(places, ", "))) + "\n";
 }
 
 // Its own document, but for what is secret or says the rest again.
 std::string description_of(json::value object, CoordinatorClient& coordinator) {
-  object_at(object_at(object, "metadata"), "annotations").erase("kubectl.kubernetes.io/last-applied-configuration");
+  object_at(object_at(object, "metadata"), "annotations").erase(manifests::kLastApplied);
   if (JsonView{object}["kind"].text() == "Secret") {
     for (auto& entry : object_at(object, "data"))
       entry.value() = counted(decode_base64(JsonView{entry.value()}.text()).size(), "byte");
@@ -248,9 +243,8 @@ Outcome describe_pods(const Arguments& arguments, const Selection& selection, Co
   Lines descriptions;
   for (const PodListing& pod : pods.value_or({})) descriptions.push_back(description_of(pod, *reply, coordinator));
   if (pods && pods->empty()) print_error("No pods found.\n");
-  if (const std::string errors = format_problems(errors_among(reply->node.problems)); !errors.empty()) {
-    descriptions.push_back(paint(Colour::kRed, "Files in error:") + "\n" + errors);
-  }
+  if (const std::string errors = file_errors(reply->node, Colour::kRed); !errors.empty())
+    descriptions.push_back(errors);
   print(join(descriptions, "\n"));
   if (!pods) return pods.error();
   return 0;

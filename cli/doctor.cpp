@@ -60,10 +60,9 @@ void check_cgroups(const agent::NodeStatus* node) {
   if (node != nullptr && !node->cgroup_error.empty())
     return Findings::warn(node->cgroup_error + ", so pods have no limits", kRemedy);
   const std::string available = read_file(*mount / "cgroup.controllers").value_or("");
-  const auto offered = [&](std::string_view name) { return std::ranges::count(words(available), name) > 0; };
   std::vector<std::string_view> missing;
-  if (node != nullptr ? !node->enforces_cpu : !offered("cpu")) missing.emplace_back("cpu");
-  if (node != nullptr ? !node->enforces_memory : !offered("memory")) missing.emplace_back("memory");
+  if (node != nullptr ? !node->enforces_cpu : !has_word(available, "cpu")) missing.emplace_back("cpu");
+  if (node != nullptr ? !node->enforces_memory : !has_word(available, "memory")) missing.emplace_back("memory");
   if (missing.empty()) return Findings::fine("cgroup v2, with the cpu and memory controllers");
   Findings::warn(join(missing, " and ") + " limits are not enforced: cgroup v2 offers no controller for them", kRemedy);
 }

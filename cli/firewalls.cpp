@@ -16,7 +16,7 @@ namespace {
 bool is_unconditional_drop(JsonView rule) {
   const auto steps = rule["expr"].items();
   const auto is_one_of = [](JsonView step, std::string_view names) {
-    return !step.entries().empty() && std::ranges::count(words(names), step.entries().front().first) > 0;
+    return !step.entries().empty() && has_word(names, step.entries().front().first);
   };
   return !steps.empty() && is_one_of(steps.back(), "drop reject") &&
          std::ranges::all_of(steps, [&](JsonView step) { return is_one_of(step, "counter log drop reject"); });

@@ -3,6 +3,7 @@
 #include "api/tables.h"
 #include "cli/agent_client.h"
 #include "cli/get_objects.h"
+#include "cli/pod_display.h"
 #include "cli/pod_query.h"
 
 namespace podkeeper::cli {
@@ -66,6 +67,12 @@ class PodPrinter {
   Table table_;
   std::map<std::string, std::string> printed_;
 };
+
+// Beside a table they are part of the answer; beside a document they would break it.
+void print_file_errors(const agent::NodeStatus& node, bool with_table) {
+  const std::string errors = file_errors(node, with_table ? Colour::kRed : Colour::kPlain);
+  if (!errors.empty()) with_table ? print("\n" + errors) : print_error(errors);
+}
 
 // The agent tells of its directory's pods, and the coordinator, while it can, of the rest.
 Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClient* agent, const std::string& node,

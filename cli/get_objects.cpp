@@ -25,9 +25,7 @@ class ObjectPrinter {
     std::vector<Cell> row;
     for (const api::Column& column : columns) {
       if (column.is_wide && arguments_.output != "wide") continue;
-      std::string name{column.name};
-      for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
-      header.emplace_back(name, Colour::kBold);
+      header.emplace_back(upper_case(column.name), Colour::kBold);
       row.emplace_back(column.text);
     }
     if (std::exchange(needs_header_, false)) table_.add(std::move(header));

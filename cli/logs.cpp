@@ -6,6 +6,7 @@
 #include "base/inotify.h"
 #include "cli/coordinator_client.h"
 #include "cli/log_lines.h"
+#include "cli/pod_display.h"
 #include "cli/pod_query.h"
 
 namespace podkeeper::cli {
@@ -111,7 +112,7 @@ Outcome logs(const Arguments& arguments) {
   const auto chosen = ContainerChoice::find(
       reply->pods, arguments, arguments.operands.size() > 1 ? arguments.operands.back() : arguments.container);
   if (!chosen) {
-    if (arguments.pod_uid.empty()) print_file_errors(reply->node, false);
+    if (arguments.pod_uid.empty()) print_error(file_errors(reply->node, Colour::kPlain));
     return chosen.error();
   }
   if (chosen->is_elsewhere()) return print_from_elsewhere(*chosen, arguments);

@@ -100,7 +100,7 @@ class CommandLine {
     std::vector<std::string_view> names;
     for (const CLI::App* command : place->get_subcommands(nullptr)) names.push_back(command->get_name());
     if (names.empty() || words.empty() || words.front().starts_with('-')) return error.what();
-    const bool is_kubectls = place == &app_ && std::ranges::count(split(kKubectlsOwn, ' '), words.front()) > 0;
+    const bool is_kubectls = place == &app_ && has_word(kKubectlsOwn, words.front());
     return "unknown command " + quote(words.front()) +
            (is_kubectls ? "; kubectl has it, and `podkeeper kubeconfig` lets that in"
                         : suggestion(words.front(), names));

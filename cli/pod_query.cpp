@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "api/tables.h"
 #include "base/json_fields.h"
 #include "base/state_file.h"
 #include "cli/agent_client.h"
@@ -39,15 +38,6 @@ Error not_found(const std::string& name, const std::string& space, const std::ve
   return {"pod " + quote(name) + " not found" + suggestion(name, names)};
 }
 
-Colour colour_of(std::string_view status, JsonView pod) {
-  if (status == "Running") return Colour::kGreen;
-  if (status == "Completed") return Colour::kPlain;
-  const auto under_way = words("Terminating Pending ContainerCreating PodInitializing SchedulingGated");
-  const bool is_counting_init = status.starts_with("Init:") && status.find('/') != std::string_view::npos;
-  return pod["status"]["reason"] || is_counting_init || std::ranges::count(under_way, status) > 0 ? Colour::kYellow
-                                                                                                  : Colour::kRed;
-}
-
 }  // namespace
 
 Result<PodQuery> PodQuery::parse(const Arguments& arguments, std::vector<std::string> names) {
@@ -79,12 +69,8 @@ Result<std::vector<PodListing>> PodQuery::select(const std::vector<PodListing>& 
 }
 
 std::vector<JsonView> container_statuses(const PodListing& pod) {
-  const JsonView status = JsonView{pod.document}["status"];
-  std::vector<JsonView> statuses;
-  for (const JsonView container : manifests::containers_of(pod.document)) {
-    const JsonView found = status["containerStatuses"].item_with("name", container["name"].text());
-    statuses.push_back(found ? found : status["initContainerStatuses"].item_with("name", container["name"].text()));
-  }
+  std::vector<JsonView> statuses = manifests::containers_of(pod.document);
+  for (JsonView& each : statuses) each = manifests::container_status(pod.document, each["name"].text());
   return statuses;
 }
 
@@ -175,32 +161,6 @@ Result<agent::Reply> with_cluster_pods(Result<agent::Reply> own, const Arguments
       (place == places.end() ? reply.pods.emplace_back() : reply.pods[place->second]) = std::move(*listing);
   }
   return reply;
-}
-
-Cell status_cell(const PodListing& pod) {
-  if (pod.gone) return {"Removed", Colour::kFaint};
-  const std::string status = api::summarize_pod(pod.document).status;
-  return {status, colour_of(status, pod.document)};
-}
-
-std::string format_problems(const std::vector<agent::FileProblem>& problems) {
-  std::string text;
-  for (const auto& [file, diagnostic] : problems) text += "  " + diagnostic.format(file) + "\n";
-  return text;
-}
-
-std::vector<agent::FileProblem> errors_among(std::vector<agent::FileProblem> problems) {
-  std::erase_if(problems, [](const agent::FileProblem& problem) {
-    return problem.diagnostic.severity == manifests::Severity::kWarning;
-  });
-  return problems;
-}
-
-void print_file_errors(const agent::NodeStatus& node, bool with_table) {
-  const std::string errors = format_problems(errors_among(node.problems));
-  if (errors.empty()) return;
-  with_table ? print("\n" + paint(Colour::kRed, "Files in error:") + "\n" + errors)
-             : print_error("Files in error:\n" + errors);
 }
 
 }  // namespace podkeeper::cli

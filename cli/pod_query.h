@@ -1,4 +1,4 @@
-// Which pods a command line means, and how they and their files' problems read.
+// Which pods a command line means.
 #pragma once
 
 #include "agent/control.h"
@@ -57,13 +57,5 @@ std::optional<agent::PodListing> cluster_listing(JsonView document, const std::s
 enum class Detail : std::uint8_t { kAsInCluster, kAsOnNode };
 // This node's pods and, if the coordinator can be reached, all the others. Fails only if neither knows of any.
 Result<agent::Reply> with_cluster_pods(Result<agent::Reply> own, const Arguments& arguments, Detail detail);
-
-// kubectl's STATUS column.
-Cell status_cell(const agent::PodListing& pod);
-
-std::string format_problems(const std::vector<agent::FileProblem>& problems);
-std::vector<agent::FileProblem> errors_among(std::vector<agent::FileProblem> problems);
-// Beside a table they are part of the answer; beside a document they would break it.
-void print_file_errors(const agent::NodeStatus& node, bool with_table);
 
 }  // namespace podkeeper::cli

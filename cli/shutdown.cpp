@@ -2,10 +2,10 @@
 #include "base/state_file.h"
 #include "cli/agent_client.h"
 #include "cli/commands.h"
+#include "cli/get_objects.h"
 #include "cli/shutdown_json.h"
 #include "cli/terminal.h"
 #include "cli/timeline.h"
-#include "manifests/yaml_writer.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -13,8 +13,7 @@ namespace {
 using agent::Verb;
 
 void print_as(const Arguments& arguments, const json::value& document, const std::string& drawing) {
-  if (arguments.output.empty()) return print(drawing);
-  print(arguments.output == "json" ? to_pretty_text(document) : manifests::to_yaml(document));
+  arguments.output.empty() ? print(drawing) : print_document(document, arguments);
 }
 
 }  // namespace
@@ -56,7 +55,7 @@ Outcome report_shutdown(const Arguments& arguments) {
   const auto stored = read_state_file(arguments.state.shutdown_report());
   if (!stored && stored.error().code == ENOENT)
     return Error{"no shutdown has been recorded in " + arguments.state.root.native()};
-  if (!stored) return Error{stored.error().message + (stored.error().code == EACCES ? "; run this as root" : "")};
+  if (!stored) return stored.error();
   const auto report = from_json<shutdown::Report>(*stored);
   print_as(arguments, report_json(report), draw_report(report));
   return 0;

@@ -8,7 +8,8 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
+using manifests::kLastApplied;
+
 // What the directories have applied, by the uid of each one's node. The API does not serve this kind.
 constexpr const char* kEntryKind = "DirectoryEntry";
 

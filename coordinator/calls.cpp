@@ -20,7 +20,7 @@ Answer<std::string> choose_container(const Item& pod, const api::Request& reques
   const bool is_init = static_cast<bool>(pod.spec()["initContainers"].item_with("name", name));
   if (!is_init && !pod.spec()["containers"].item_with("name", name))
     return Refusal{400, "container " + quote(name) + " is not valid for pod " + pod.key.name};
-  const JsonView status = pod.status()[is_init ? "initContainerStatuses" : "containerStatuses"].item_with("name", name);
+  const JsonView status = manifests::container_status(pod.document, name);
   const JsonView waiting = status["state"]["waiting"];
   const std::string title = fmt::format(R"(container "{}" in pod "{}")", name, pod.key.name);
   const bool has_ended_before = static_cast<bool>(status["lastState"]["terminated"]);
@@ -62,8 +62,7 @@ Answer<void> Calls::place(const Target& target, api::Request request, const std:
   request.query.erase("container");
   request.query.emplace("container", *container);
   const std::string id = random_uuid();
-  feeds_.send_call(pod->node, {id, pod->is_mirror() ? pod->annotation(api::kMirrorAnnotation).string() : pod->uid,
-                               request.target()});
+  feeds_.send_call(pod->node, {id, api::uid_on_node(pod->document), request.target()});
   Line& line = lines_[id];
   line.node = pod->node;
   line.client = client;

@@ -4,6 +4,7 @@
 
 #include "api/certificates.h"
 #include "api/etcd_settings.h"
+#include "base/event_loop.h"
 #include "coordinator/settings.h"
 
 namespace podkeeper::coordinator {

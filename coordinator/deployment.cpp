@@ -12,7 +12,6 @@ namespace {
 constexpr std::string_view kHashLabel = "pod-template-hash";
 constexpr std::string_view kRevisionAnnotation = "deployment.kubernetes.io/revision";
 constexpr std::string_view kDesiredAnnotation = "deployment.kubernetes.io/desired-replicas";
-constexpr std::string_view kCauseAnnotation = "kubernetes.io/change-cause";
 
 // A ReplicaSet, counted from its pods so that no figure lags behind.
 struct Version {

@@ -16,25 +16,23 @@ std::string first_change(JsonView before, JsonView after, Test is_fixed) {
   return "";
 }
 
-bool is_among(std::string_view field, std::string_view list) { return std::ranges::count(words(list), field) > 0; }
-
 bool is_fixed_in_spec(const Item& old, std::string_view field) {
   const std::string& kind = old.key.kind;
-  if (kind == "Pod") return !is_among(field, "tolerations schedulingGates");
+  if (kind == "Pod") return !has_word("tolerations schedulingGates", field);
   if (kind == "ReplicaSet" || kind == "Deployment") return field == "selector";
-  if (kind == "Node") return is_among(field, "podCIDR podCIDRs");
-  if (kind == "StatefulSet") return is_among(field, "selector serviceName podManagementPolicy volumeClaimTemplates");
+  if (kind == "Node") return has_word("podCIDR podCIDRs", field);
+  if (kind == "StatefulSet") return has_word("selector serviceName podManagementPolicy volumeClaimTemplates", field);
   if (kind == "PersistentVolumeClaim") return field != "volumeName" || old.spec()[field];
-  return kind == "PersistentVolume" && is_among(field, "hostPath local volumeMode nodeAffinity");
+  return kind == "PersistentVolume" && has_word("hostPath local volumeMode nodeAffinity", field);
 }
 
 bool is_fixed_at_top(const Item& old, std::string_view field) {
-  if (old.key.kind == "PriorityClass") return is_among(field, "value preemptionPolicy");
-  if (old.key.kind == "StorageClass") return is_among(field, "provisioner parameters reclaimPolicy volumeBindingMode");
+  if (old.key.kind == "PriorityClass") return has_word("value preemptionPolicy", field);
+  if (old.key.kind == "StorageClass") return has_word("provisioner parameters reclaimPolicy volumeBindingMode", field);
   if (old.key.kind == "EndpointSlice") return field == "addressType";
   if (old.key.kind == "ControllerRevision") return field == "data";
   return (old.key.kind == "Secret" && field == "type") ||
-         (old["immutable"].is_true() && is_among(field, "data binaryData immutable"));
+         (old["immutable"].is_true() && has_word("data binaryData immutable", field));
 }
 
 }  // namespace

@@ -58,13 +58,11 @@ const Item* mirror_for(Registry& registry, const Item& node, const api::PodRepor
 // From now on, a folder that is missing means a disk that is not mounted.
 void mark_folders_made(Registry& registry, const Item& pod) {
   for (const JsonView container : manifests::containers_of(pod.document)) {
-    const auto has_run = [&](const char* list) {
-      const JsonView status = pod.status()[list].item_with("name", container["name"].text());
-      const auto was_seen = [](JsonView end) { return end && end["reason"].text() != "ContainerStatusUnknown"; };
-      return status["state"]["running"] || was_seen(status["state"]["terminated"]) ||
-             was_seen(status["lastState"]["terminated"]);
-    };
-    if (!has_run("containerStatuses") && !has_run("initContainerStatuses")) continue;
+    const JsonView status = manifests::container_status(pod.document, container["name"].text());
+    const auto was_seen = [](JsonView end) { return end && end["reason"].text() != "ContainerStatusUnknown"; };
+    const bool has_run = status["state"]["running"] || was_seen(status["state"]["terminated"]) ||
+                         was_seen(status["lastState"]["terminated"]);
+    if (!has_run) continue;
     for (const JsonView mount : container["volumeMounts"].items()) {
       const JsonView source = pod.spec()["volumes"].item_with("name", mount["name"].text())["persistentVolumeClaim"];
       const Item* claim =

@@ -6,6 +6,7 @@
 namespace podkeeper::coordinator {
 
 inline constexpr const char* kRevisionLabel = "controller-revision-hash";
+inline constexpr std::string_view kCauseAnnotation = "kubernetes.io/change-cause";
 
 inline std::int64_t number_in(JsonView field) { return field.integer().value_or(0); }
 json::value reference_to(const Item& owner, bool controls);

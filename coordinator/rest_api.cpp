@@ -65,6 +65,14 @@ json::value scale_of(JsonView set) {
             {"selector", manifests::Selector::of(set["spec"]["selector"]).text()}}}};
 }
 
+Response response_for(const manifests::Object& object, int status) {
+  Response response = api::json_response(object.document, status);
+  for (const manifests::Diagnostic& warning : object.warnings) {
+    if (response.warnings.size() < kMostWarnings) response.warnings.push_back(warning.field + ": " + warning.message);
+  }
+  return response;
+}
+
 class Verbs {
  public:
   Verbs(Registry& registry, const Target& target, const Request& request, json::value body)
@@ -196,14 +204,6 @@ Answer<json::value> read_body(const Request& request) {
   auto body = media_type(request) == api::kProtobuf ? api::decode_protobuf(request.body) : parse_json(request.body);
   if (!body) return Refusal{400, "the body is not readable: " + body.error().message};
   return std::move(*body);
-}
-
-Response response_for(const manifests::Object& object, int status) {
-  Response response = api::json_response(object.document, status);
-  for (const manifests::Diagnostic& warning : object.warnings) {
-    if (response.warnings.size() < kMostWarnings) response.warnings.push_back(warning.field + ": " + warning.message);
-  }
-  return response;
 }
 
 Answer<Response> serve_object(Registry& registry, const Target& target, const Request& request) {

@@ -10,6 +10,5 @@ Answer<api::Response> serve_object(Registry& registry, const Target& target, con
 
 // JSON, YAML or protobuf; null if there is none.
 Answer<json::value> read_body(const api::Request& request);
-api::Response response_for(const manifests::Object& object, int status);
 
 }  // namespace podkeeper::coordinator

@@ -8,6 +8,7 @@
 #include "coordinator/controllers.h"
 #include "coordinator/node_health.h"
 #include "coordinator/pod_sets.h"
+#include "coordinator/registry.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -185,7 +186,7 @@ Plan control_service(const Item& service, const World& world) {
   Plan plan;
   const Item* space = world.cluster.find({"Namespace", "", service.key.space});
   // They would be collected as fast as they were made.
-  if (space == nullptr || space->is_deleting() || service.has_finalizer("foregroundDeletion")) return plan;
+  if (space == nullptr || space->is_deleting() || service.has_finalizer(kForegroundFinalizer)) return plan;
   std::vector<json::value> wanted = slices_for(service, world.cluster);
   // From the slices as they are, whose change brings on the next look.
   if (service.spec()["type"].text() != "ExternalName") wanted.push_back(endpoints_for(service, world.cluster));

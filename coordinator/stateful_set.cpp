@@ -105,8 +105,8 @@ class Pass {
     json::value revision = dependent_of(set_, "ControllerRevision",
                                         json::value{{"labels", update_.pod_template["metadata"]["labels"].value()}});
     object_at(revision, "metadata")["name"] = update_.name;
-    if (const JsonView cause = set_.annotation("kubernetes.io/change-cause"))
-      object_at(object_at(revision, "metadata"), "annotations")["kubernetes.io/change-cause"] = cause.value();
+    if (const JsonView cause = set_.annotation(kCauseAnnotation))
+      object_at(object_at(revision, "metadata"), "annotations")[kCauseAnnotation] = cause.value();
     revision.as_object()["revision"] = number;
     json::object& stored = object_at(object_at(object_at(revision, "data"), "spec"), "template");
     stored = update_.pod_template.value().as_object();

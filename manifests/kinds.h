@@ -11,6 +11,8 @@ namespace podkeeper::manifests {
 
 // On an EndpointSlice: whose it is.
 inline constexpr std::string_view kServiceNameLabel = "kubernetes.io/service-name";
+// The manifest that was applied last, with a Secret's values.
+inline constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
 enum class Use : std::uint8_t {
   kOnNode,      // An agent acts on it from its directory, with or without a coordinator.

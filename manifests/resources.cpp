@@ -2,6 +2,11 @@
 
 namespace podkeeper::manifests {
 
+JsonView container_status(JsonView pod, std::string_view name) {
+  const JsonView found = pod["status"]["containerStatuses"].item_with("name", name);
+  return found ? found : pod["status"]["initContainerStatuses"].item_with("name", name);
+}
+
 std::vector<JsonView> containers_of(JsonView pod) {
   std::vector<JsonView> containers = pod["spec"]["initContainers"].items();
   std::ranges::copy(pod["spec"]["containers"].items(), std::back_inserter(containers));

@@ -21,27 +21,31 @@ constexpr auto kSignals = std::to_array<std::pair<std::string_view, int>>({
     {"SIGXCPU", SIGXCPU}, {"SIGXFSZ", SIGXFSZ},
 });
 
+// Counted from the nearer end.
+std::string real_time_name(int number) {
+  if (number - SIGRTMIN <= 15) return "SIGRTMIN" + (number == SIGRTMIN ? "" : "+" + std::to_string(number - SIGRTMIN));
+  return "SIGRTMAX" + (number == SIGRTMAX ? "" : "-" + std::to_string(SIGRTMAX - number));
+}
+
 }  // namespace
 
 std::optional<int> signal_number(std::string_view name) {
   for (const auto& [known, number] : kSignals) {
     if (known == name) return number;
   }
-  for (int offset = 0; offset <= 15; ++offset) {
-    if (name == "SIGRTMIN" + (offset == 0 ? "" : "+" + std::to_string(offset))) return SIGRTMIN + offset;
-    if (offset < 15 && name == "SIGRTMAX" + (offset == 0 ? "" : "-" + std::to_string(offset))) return SIGRTMAX - offset;
+  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) {
+    if (name == real_time_name(number)) return number;
   }
   return std::nullopt;
 }
 
 std::optional<std::string> usual_signal_name(std::string_view spelling) {
-  std::string name{spelling};
-  for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  std::string name = upper_case(spelling);
   if (!name.starts_with("SIG")) name.insert(0, "SIG");
   if (const auto number = parse_integer(spelling)) {
     const auto* known = std::ranges::find(kSignals, *number, [](const auto& signal) { return signal.second; });
-    const std::int64_t offset = std::clamp<std::int64_t>(*number, 0, NSIG) - SIGRTMIN;
-    name = known != kSignals.end() ? known->first : "SIGRTMIN" + (offset == 0 ? "" : "+" + std::to_string(offset));
+    if (known != kSignals.end()) name = known->first;
+    if (*number >= SIGRTMIN && *number <= SIGRTMAX) name = real_time_name(static_cast<int>(*number));
   }
   return signal_number(name) ? std::optional{name} : std::nullopt;
 }

@@ -14,13 +14,11 @@ namespace {
 
 constexpr std::string_view kShimsLeaf = "shims";
 
-bool lists(std::string_view list, std::string_view word) { return std::ranges::count(words(list), word) > 0; }
-
 std::string controllers_below(const Path& cgroup) { return read_file(cgroup / "cgroup.subtree_control").value_or(""); }
 
 // Our own cgroup is the polite place, but while we are in it, it can hand on no controller. The top can.
 Result<Path> default_parent(const Path& mount) {
-  if (lists(controllers_below(mount), "memory") && ::access(mount.c_str(), W_OK) == 0) return mount;
+  if (has_word(controllers_below(mount), "memory") && ::access(mount.c_str(), W_OK) == 0) return mount;
   return own_cgroup();
 }
 
@@ -78,7 +76,7 @@ std::optional<pid_t> CgroupRoot::shim_of(const Cgroup& container) {
     // After the program's name come its state and its parent.
     const std::string stat = read_file(Path{"/proc"} / member / "stat").value_or("");
     const auto columns = words(std::string_view{stat}.substr(stat.rfind(')') + 1));
-    const auto parent = columns.size() > 1 && lists(shims, columns[1]) ? parse_integer(columns[1]) : std::nullopt;
+    const auto parent = columns.size() > 1 && has_word(shims, columns[1]) ? parse_integer(columns[1]) : std::nullopt;
     if (parent > 0) return static_cast<pid_t>(*parent);
   }
   return std::nullopt;
@@ -87,7 +85,7 @@ std::optional<pid_t> CgroupRoot::shim_of(const Cgroup& container) {
 CgroupRoot::CgroupRoot(Path path, Cgroup shims, bool ours)
     : path_{std::move(path)}, shims_{std::move(shims)}, controllers_{controllers_below(path_)}, ours_{ours} {}
 
-bool CgroupRoot::has_controller(std::string_view name) const { return lists(controllers_, name); }
+bool CgroupRoot::has_controller(std::string_view name) const { return has_word(controllers_, name); }
 
 void CgroupRoot::remove_if_unused(Duration patience) const {
   const auto root = Cgroup::open(path_);

@@ -10,7 +10,7 @@
 
 namespace podkeeper::runtime {
 
-// However little grace is left, a program has this long between its stop signal and SIGKILL.
+// However little grace is left, a program has this long between its stop signal and SIGKILL, unless its lease ends.
 inline constexpr Duration kMinTermWindow = 2s;
 
 struct StopTimes {

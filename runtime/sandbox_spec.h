@@ -57,6 +57,8 @@ struct Mount {
   bool read_only_below = false;  // The mounts under it too.
   bool follows_host = false;     // It sees what the host mounts under it later.
 
+  bool holds(const std::string& path) const { return (path + "/").starts_with(target + "/"); }
+
   static void fields(auto& self, auto visit) {
     visit("source", self.source);
     visit("subPath", self.sub_path);
@@ -114,6 +116,13 @@ struct SandboxSpec {
   std::optional<Mount> message;
   std::vector<Cover> covers;
   std::optional<ImageSpec> image;  // With one, the scratch folder is its bundle, and crun makes its mounts.
+
+  std::vector<Mount> mounts_and_message() const {
+    std::vector<Mount> all = mounts;
+    if (message) all.push_back(*message);
+    return all;
+  }
+  bool is_message(const Mount& mount) const { return message && mount.source == message->source; }
 
   static void fields(auto& self, auto visit) {
     visit("mounts", self.mounts);

@@ -162,7 +162,7 @@ std::string Logind::explain_low_limit() const {
 }
 
 LockStatus Logind::status() const {
-  LockStatus status{.held = static_cast<bool>(lock_), .limit = limit_};
+  LockStatus status{.held = static_cast<bool>(lock_)};
   if (preparing_) return status;
   if (!bus_.connected()) {
     status.problem = "the system bus cannot be reached";

@@ -11,14 +11,12 @@ namespace podkeeper::systemd {
 
 struct LockStatus {
   bool held = false;
-  std::optional<Duration> limit;  // How long logind will wait for it.
-  std::string problem;            // Empty when a shutdown would wait for the whole budget.
+  std::string problem;  // Empty when a shutdown would wait for the whole budget.
 
   bool operator==(const LockStatus&) const = default;
 
   static void fields(auto& self, auto visit) {
     visit("held", self.held);
-    visit("limit", self.limit);
     visit("problem", self.problem);
   }
 };

@@ -24,7 +24,7 @@ std::optional<Duration> unit_named(std::string_view name) {
       {1h, "h hr hour hours"}, {24h, "d day days"}};
   if (name.empty()) return 1s;
   for (const auto& [length, spellings] : names) {
-    if (std::ranges::count(words(spellings), name) > 0) return length;
+    if (has_word(spellings, name)) return length;
   }
   return std::nullopt;
 }

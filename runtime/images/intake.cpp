@@ -94,12 +94,9 @@ bool has_zstd_layer(const Path& layout) {
 Result<std::string> read_inside(const Path& root, const Path& path) {
   const auto top = open_file(root, O_PATH | O_DIRECTORY);
   if (!top) return top.error();
-  UniqueFd file;
-  do {
-    file = open_resolved(top->get(), path, O_PATH, RESOLVE_IN_ROOT);
-  } while (!file && errno == EAGAIN);
+  const UniqueFd file = open_resolved(top->get(), path, O_PATH, RESOLVE_IN_ROOT);
   if (struct stat info{}; !file || ::fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode)) return std::string{};
-  auto text = read_file("/proc/self/fd/" + std::to_string(file.get()), kLargestAccounts);
+  auto text = read_file(path_through(file), kLargestAccounts);
   if (!text && text.error().code == EFBIG) return Error{"its " + path.native() + " is larger than the limit of 1 MiB"};
   return text;
 }

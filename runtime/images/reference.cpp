@@ -31,14 +31,17 @@ bool is_tag(std::string_view tag) {
 
 }  // namespace
 
+ReferenceParts ReferenceParts::of(std::string_view text) {
+  const std::string_view tagged = text.substr(0, text.find('@'));
+  // A colon before the last slash is a registry's port.
+  const std::string_view name = tagged.substr(0, tagged.find(':', tagged.rfind('/') + 1));
+  return {name, tagged.substr(name.size()), text.substr(tagged.size())};
+}
+
 Result<ImageReference> ImageReference::parse(std::string_view text) {
   const auto invalid = [&](const std::string& cause) { return Error{quote(text) + " is no image's name: " + cause}; };
   if (text.find("://") != std::string::npos) return invalid("leave out the part up to ://");
-  const std::string_view tagged = text.substr(0, text.find('@'));
-  const std::string_view digest = text.substr(tagged.size());
-  // A colon before the last slash is a registry's port.
-  std::string_view name = tagged.substr(0, tagged.find(':', tagged.rfind('/') + 1));
-  const std::string_view tag = tagged.substr(name.size());
+  auto [name, tag, digest] = ReferenceParts::of(text);
   if (name.size() > kLongestName) return invalid("it is longer than 255 characters");
   if (!digest.empty() && digits_of_digest(digest.substr(1)).empty())
     return invalid("a digest is sha256: and 64 hexadecimal digits");

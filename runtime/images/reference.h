@@ -6,6 +6,15 @@
 
 namespace podkeeper::runtime {
 
+// The name of an image as it is written, unchecked.
+struct ReferenceParts {
+  std::string_view name;
+  std::string_view tag;     // With its colon,
+  std::string_view digest;  // and with its at sign.
+
+  static ReferenceParts of(std::string_view text);
+};
+
 // The name of an image, with all that may be left out of it filled in.
 struct ImageReference {
   std::string registry;

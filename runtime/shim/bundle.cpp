@@ -17,9 +17,6 @@
 namespace podkeeper::runtime {
 namespace {
 
-// The options of a mount have no room for an odd path.
-std::string name_of(const UniqueFd& folder) { return "/proc/self/fd/" + std::to_string(folder.get()); }
-
 Result<UniqueFd> make_folder(const Path& path) {
   const auto made = make_directories(path);
   return made ? open_file(path, O_RDONLY | O_DIRECTORY) : made.error();
@@ -32,8 +29,9 @@ Result<void> mount_root(const ImageSpec& image, const Path& target) {
   const auto work = upper ? make_folder(Path{image.layer} / "work") : upper.error();
   if (!work) return work.error();
   // No run sees the files of another, so they need never be synced. An unmount would otherwise sync the whole disk.
-  const std::string options =
-      "volatile,lowerdir=" + name_of(*lower) + ",upperdir=" + name_of(*upper) + ",workdir=" + name_of(*work);
+  // The options of a mount have no room for an odd path.
+  const std::string options = "volatile,lowerdir=" + path_through(*lower) + ",upperdir=" + path_through(*upper) +
+                              ",workdir=" + path_through(*work);
   struct stat info{};
   if (::fstat(lower->get(), &info) != 0 || ::fchown(upper->get(), info.st_uid, info.st_gid) != 0 ||
       ::fchmod(upper->get(), info.st_mode & 07777U) != 0 || ::mkdir(target.c_str(), 0700) != 0)
@@ -52,12 +50,11 @@ Result<void> make_mount_point(const Path& path, bool is_directory) {
 
 // Each is put in its place under `top`, and crun takes the outermost from there into the image.
 Result<void> mount_volumes(const SandboxSpec& spec, const Path& top) {
-  std::vector<Mount> mounts = spec.mounts;
-  if (spec.message) mounts.push_back(*spec.message);
+  std::vector<Mount> mounts = spec.mounts_and_message();
   std::ranges::stable_sort(mounts, {}, &Mount::target);
   std::vector<MountTree> trees;
   for (const Mount& mount : mounts) {
-    const bool is_message = spec.message && mount.source == spec.message->source;
+    const bool is_message = spec.is_message(mount);
     auto tree = MountTree::take(mount);
     const MountTree* outer = tree_around(mount.target, trees);
     const Path place = top / Path{mount.target}.relative_path();

@@ -51,8 +51,7 @@ Result<void> Covers::mount(const Cover& cover) const {
 
 Result<void> Covers::set(std::vector<Cover> covers) {
   std::erase_if(covers, [this](const Cover& cover) {
-    return std::ranges::any_of(
-        mounts_, [&](const Mount& mount) { return (cover.target + "/").starts_with(mount.target + "/"); });
+    return std::ranges::any_of(mounts_, [&](const Mount& mount) { return mount.holds(cover.target); });
   });
   if (covers.empty() && covers_.empty()) return {};
   std::erase_if(covers_, [&](const Cover& old) {

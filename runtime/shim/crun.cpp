@@ -50,8 +50,7 @@ std::string with_members(const std::string& object, const std::string& more) {
 UniqueFd terminal_of(pid_t pid) {
   const UniqueFd input{::open(("/proc/" + std::to_string(pid) + "/fd/0").c_str(), O_PATH | O_CLOEXEC)};
   if (struct statfs info{}; ::fstatfs(input.get(), &info) != 0 || info.f_type != DEVPTS_SUPER_MAGIC) return {};
-  return UniqueFd{
-      ::open(("/proc/self/fd/" + std::to_string(input.get())).c_str(), O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)};
+  return UniqueFd{::open(path_through(input).c_str(), O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)};
 }
 
 bool is_text(const std::string& bytes) { return is_valid_utf8(bytes) && bytes.find('\0') == std::string::npos; }

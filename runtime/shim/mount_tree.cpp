@@ -12,12 +12,7 @@ namespace {
 
 // A volume's content is the containers' to change, and a link in it must not lead root anywhere else.
 UniqueFd open_beneath(int root, const Path& path, int flags = 0) {
-  UniqueFd file;
-  // The kernel asks for another try if a rename or a mount happened anywhere meanwhile.
-  do {
-    file = open_resolved(root, path.empty() ? "." : path, O_PATH | flags, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
-  } while (!file && errno == EAGAIN);
-  return file;
+  return open_resolved(root, path.empty() ? "." : path, O_PATH | flags, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
 }
 
 // New directories take the mode of the one that holds them, so that whoever may write to the volume may write there.
@@ -51,8 +46,7 @@ Result<MountTree> MountTree::take(Mount mount) {
   if (!source) return os_error("open", mount.source);
   if (!mount.sub_path.empty()) source = make_beneath(source.get(), mount.sub_path, true);
   if (!source) return inner_path_error("the subPath " + mount.sub_path);
-  if (auto kept = keep_for_good("/proc/self/fd/" + std::to_string(source.get())); !kept)
-    return os_error("open", mount.source, kept.error().code);
+  if (auto kept = keep_for_good(path_through(source)); !kept) return os_error("open", mount.source, kept.error().code);
   UniqueFd copy{::open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE)};
   if (!copy) return os_error("mount", mount.source);
   return MountTree{std::move(mount), std::move(copy), is_directory_fd(source)};

@@ -142,12 +142,8 @@ Result<void> Sandbox::set_covers(const std::vector<Cover>& covers) {
 }
 
 Result<void> Sandbox::furnish(const SandboxSpec& spec) {
-  std::vector<Mount> mounts = spec.mounts;
-  if (spec.message) mounts.push_back(*spec.message);
-  const auto is_fatal = [&](const auto& result, const Mount& mount) {
-    return !result && (!spec.message || mount.source != spec.message->source);
-  };
-  mounts = in_mounting_order(std::move(mounts));
+  const auto is_fatal = [&](const auto& result, const Mount& mount) { return !result && !spec.is_message(mount); };
+  const std::vector<Mount> mounts = in_mounting_order(spec.mounts_and_message());
   std::vector<MountTree> trees;
   for (const Mount& mount : mounts) {
     auto tree = MountTree::take(mount);

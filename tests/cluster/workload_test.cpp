@@ -90,6 +90,18 @@ TEST_F(Workloads, ApplyAndDeleteNameTheFileOfAPodInTheDirectory) {
   EXPECT_EQ(node().output({"delete", "pod", "own"}), "pod/own deleted\n");
 }
 
+TEST_F(Workloads, AnOptionalSecretThatIsDeletedLeavesItsVolume) {
+  kubectl("create secret generic key --from-literal=word=open");
+  apply(cluster->pod("app")
+            .spec("volumes", "[{name: v, secret: {secretName: key, optional: true}}]")
+            .with("volumeMounts", "[{name: v, mountPath: /run/key}]")
+            .yaml());
+  await_field("pod/app", ".status.phase", "Running");
+  EXPECT_EQ(kubectl("exec app -- ls /run/key"), "word\n");
+  kubectl("delete secret key");
+  await("the file to go", [&] { return kubectl("exec app -- ls /run/key").empty(); });
+}
+
 TEST_F(Workloads, RevertingABadTemplateRepairsAStatefulSet) {
   apply(slow_pod("db").in_set("StatefulSet", 2));
   expect_next("+db-0 +db-1");

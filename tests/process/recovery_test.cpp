@@ -175,13 +175,15 @@ TEST_F(Recovery, StateOfALaterReleaseIsRefusedAndLeftAlone) {
   const int pid = node->run_pod(node->pod("db"));
   const Path record = record_of("db");
   stop_agent();
-  shell(R"(sed -i 's/"formatVersion":1/"formatVersion":99/' )" + record.native());
-  const std::string stored = must(read_file(record));
+  for (const Path& file : {record, node->state() / "settings.json"}) {
+    shell(R"(sed -i 's/"formatVersion":1/"formatVersion":99/' )" + file.native());
+    const std::string stored = must(read_file(file));
 
-  EXPECT_THROW(node->start_agent(), std::runtime_error);
+    EXPECT_THROW(node->start_agent(), std::runtime_error);
 
-  EXPECT_THAT(node->agent().err(), HasSubstr("format version 99"));
-  EXPECT_EQ(must(read_file(record)), stored);
+    EXPECT_THAT(node->agent().err(), AllOf(HasSubstr(file.native()), HasSubstr("format version 99")));
+    EXPECT_EQ(must(read_file(file)), stored);
+  }
   EXPECT_TRUE(is_running(pid));
 }
 

@@ -1,0 +1,28 @@
+// What the coordinator has told a node, on disk, so that pods can start without it. The pods have records of their own.
+#pragma once
+
+#include "agent/node.h"
+#include "agent/state_writer.h"
+#include "api/node_protocol.h"
+
+namespace podkeeper::agent {
+
+// Fails only for the file of a later release.
+Result<void> restore_network(Node& node);
+
+class AssignmentCache {
+ public:
+  // Gives the node the objects that are kept.
+  AssignmentCache(Node& node, StateWriter& writer);
+
+  void keep_objects(const api::Assignments& assignments);
+  // Once the node has taken the news.
+  void keep_network(const api::NetworkNews& news);
+
+ private:
+  Node& node_;
+  StateWriter& writer_;
+  std::map<Path, std::string> cached_;  // The version in each file.
+};
+
+}  // namespace podkeeper::agent
