@@ -19,7 +19,7 @@ struct Child {
 
 Result<pid_t> start_child(EventLoop& loop, const SpawnOptions& options, Callback on_exit) {
   // Boost's own launchers cannot start a child inside a cgroup, and leak descriptors and zombies when exec fails.
-  const auto pid = spawn(options);
+  auto pid = spawn(options);
   if (!pid) return pid.error();
   try {
     const auto child = std::make_shared<Child>(loop, *pid);

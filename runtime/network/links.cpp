@@ -11,7 +11,7 @@ NetlinkMessage route_request(int type, unsigned flags, const Route& route) {
                          rtmsg{.rtm_family = AF_INET,
                                .rtm_dst_len = static_cast<std::uint8_t>(route.range.prefix),
                                .rtm_table = RT_TABLE_MAIN,
-                               .rtm_scope = is_direct ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE,
+                               .rtm_scope = static_cast<std::uint8_t>(is_direct ? RT_SCOPE_LINK : RT_SCOPE_UNIVERSE),
                                .rtm_type = RTN_UNICAST,
                                .rtm_flags = is_direct ? 0U : RTNH_F_ONLINK}};
   request.put(RTA_DST, route.range.base).put(RTA_OIF, route.link);

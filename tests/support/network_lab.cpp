@@ -54,7 +54,7 @@ Result<UniqueFd> connect_to(const std::string& address, int port, int type) {
 }
 
 Result<std::string> read_http_body(int socket) {
-  const auto reply = read_all(socket, "the reply");
+  auto reply = read_all(socket, "the reply");
   if (!reply) return reply;
   if (!reply->starts_with("HTTP/1.1 200")) return Error{"the reply is " + quote(*reply)};
   return reply->substr(reply->find("\r\n\r\n") + 4);
