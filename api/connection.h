@@ -59,5 +59,4 @@ class Splice {
 // More than this unsent, and whoever feeds a connection should wait until it has drained.
 inline constexpr std::size_t kComfortableBacklog = 256U << 10U;
 
-// "HOST:PORT", with brackets round an IPv6 address.
 }  // namespace podkeeper::api

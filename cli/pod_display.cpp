@@ -8,10 +8,9 @@ namespace {
 Colour colour_of(std::string_view status, JsonView pod) {
   if (status == "Running") return Colour::kGreen;
   if (status == "Completed") return Colour::kPlain;
-  const auto under_way = words("Terminating Pending ContainerCreating PodInitializing SchedulingGated");
+  const bool is_under_way = has_word("Terminating Pending ContainerCreating PodInitializing SchedulingGated", status);
   const bool is_counting_init = status.starts_with("Init:") && status.find('/') != std::string_view::npos;
-  return pod["status"]["reason"] || is_counting_init || std::ranges::count(under_way, status) > 0 ? Colour::kYellow
-                                                                                                  : Colour::kRed;
+  return pod["status"]["reason"] || is_counting_init || is_under_way ? Colour::kYellow : Colour::kRed;
 }
 
 }  // namespace
