@@ -32,6 +32,10 @@ endif()
 if(PODKEEPER_FUZZ)
   # The warnings are g++'s to give.
   add_compile_options(-fsanitize=fuzzer-no-link -w)
+elseif(PODKEEPER_SANITIZE)
+  link_libraries(sanitizer_options)
+  # As two shared libraries, only the first would heed its log_path.
+  add_link_options(-static-libasan -static-libubsan)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 

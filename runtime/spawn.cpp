@@ -185,7 +185,8 @@ class Child {
 // an agent with many pods, and each page afterwards. The C library has no call that also takes a cgroup.
 [[gnu::noinline]] pid_t start_in_borrowed_memory(Child& child, clone_args arguments) {
   long result = -ENOSYS;
-#ifdef __x86_64__
+  // AddressSanitizer would take the guards that the child leaves on the stack for the parent's own.
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
   arguments.flags |= CLONE_VM | CLONE_VFORK;
   // Inline, since a child that returned from a function would spoil the frame that its parent returns through.
   asm volatile("syscall"

@@ -4,10 +4,15 @@ include(GoogleTest)
 # Tests find the sources through this link, so that no object file depends on where the clone is.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/source SYMBOLIC)
 
+# It also runs in images, which have no libraries.
 add_executable(puppet support/puppet.cpp)
-if(NOT PODKEEPER_SANITIZE)
-  target_link_options(puppet PRIVATE -static-pie)
-endif()
+target_compile_options(puppet PRIVATE -fno-sanitize=all)
+target_link_options(puppet PRIVATE -fno-sanitize=all -static-pie)
+
+add_library(sanitizer_options OBJECT support/sanitizer_options.cpp)
+set_target_properties(sanitizer_options PROPERTIES LINK_LIBRARIES "" INTERFACE_LINK_LIBRARIES "")
+target_compile_options(sanitizer_options PRIVATE -fno-sanitize=all)
+target_compile_definitions(sanitizer_options PRIVATE PODKEEPER_REPORTS="${PROJECT_BINARY_DIR}/reports")
 
 add_library(parser_checks OBJECT fuzz/parsers.cpp)
 add_library(fuzz_main OBJECT fuzz/main.cpp)
