@@ -15,6 +15,8 @@
 namespace podkeeper::runtime {
 namespace {
 
+constexpr Duration kUrgentTime = 100ms;
+
 // On a full disk the container runs without it.
 void reset_message_file(const Path& path) {
   ::unlink(path.c_str());
@@ -60,10 +62,12 @@ void Shim::wait(std::optional<Instant> until) {
 
   timespec timeout{};
   if (until) {
-    // The kernel may oversleep by a thousandth of the timeout, so a long wait stops short and goes round again.
+    // A long wait stops short and goes round again: the kernel may oversleep by a thousandth of the timeout, and a shim
+    // needs its turn on a processor before it can become urgent.
     const Duration left = std::max(*until - monotonic_now(), 0ns);
-    set_urgent(left <= 100ms && !drain_);
-    const Duration sleep = urgent_ ? left : left - left / 100;
+    const bool is_near = left <= kUrgentTime;
+    set_urgent(is_near && !drain_);
+    const Duration sleep = is_near ? left : left - std::max(left / 100, kUrgentTime);
     timeout = {sleep / 1s, (sleep % 1s).count()};
   }
   ::ppoll(entries.data(), entries.size(), until ? &timeout : nullptr, nullptr);
