@@ -33,22 +33,36 @@ constexpr std::array<Benchmark, 14> kBenchmarks{{{"start", measure_start},
                                                  {"lifecycles", measure_lifecycles, true},
                                                  {"peers", measure_peers, true}}};
 
+// One that breaks must not take the others' figures with it.
+Result<Figures> run_benchmark(const Benchmark& benchmark) try {
+  // New ones each time, since a benchmark leaves its hosts' interfaces behind.
+  if (!enter_private_namespaces()) return Error{"it needs root"};
+  return benchmark.measure();
+} catch (const std::exception& error) {
+  return Error{error.what()};
+}
+
 int run_benchmarks(const std::vector<std::string>& wanted) {
   if (wanted.size() == 2 && wanted[0] == "--contest" && host_name() == "guest") {
     std::cout << to_text(run_contest(wanted[1]));
     return 0;
   }
-  if (!enter_private_namespaces()) throw std::runtime_error{"the benchmarks need root"};
   cli::Table table;
   table.add({"FIGURE", "MEASURED", "FLOOR", "", "RATIO", "TARGET"});
   int measured = 0;
   int missed = 0;
-  for (const auto& [name, measure, is_long] : kBenchmarks) {
-    if (wanted.empty() ? is_long : std::ranges::count(wanted, name) == 0) continue;
-    std::cerr << "Measuring " << name << '\n';
-    for (const Figure& figure : measure()) {
+  for (const Benchmark& benchmark : kBenchmarks) {
+    if (wanted.empty() ? benchmark.is_long : std::ranges::count(wanted, benchmark.name) == 0) continue;
+    std::cerr << "Measuring " << benchmark.name << '\n';
+    ++measured;
+    const auto figures = run_benchmark(benchmark);
+    if (!figures) {
+      std::cerr << "FAILED: " << figures.error().message << '\n';
+      ++missed;
+      continue;
+    }
+    for (const Figure& figure : *figures) {
       const bool met = figure.value <= figure.limit;
-      ++measured;
       missed += met ? 0 : 1;
       const auto amount = [&](double value) { return format_amount(value, figure.unit); };
       table.add({figure.what, amount(figure.value), amount(figure.floor), figure.floor_name,
