@@ -10,6 +10,7 @@ target_compile_options(puppet PRIVATE -fno-sanitize=all)
 target_link_options(puppet PRIVATE -fno-sanitize=all -static-pie)
 
 add_library(sanitizer_options OBJECT support/sanitizer_options.cpp)
+# Every target links to it, and it must not link to itself.
 set_target_properties(sanitizer_options PROPERTIES LINK_LIBRARIES "" INTERFACE_LINK_LIBRARIES "")
 target_compile_options(sanitizer_options PRIVATE -fno-sanitize=all)
 target_compile_definitions(sanitizer_options PRIVATE PODKEEPER_REPORTS="${PROJECT_BINARY_DIR}/reports")
