@@ -184,7 +184,7 @@ TEST_F(HighAvailability, WithoutAQuorumWritesGet503AndPodsRunOn) {
   EXPECT_THAT(on("a").cli({"get", "pods"}).out, HasSubstr("Running"));
 
   lab->etcd()[1].signal(SIGCONT);
-  await_renewals("b");
+  await_renewals("c");
   EXPECT_EQ(must((*lab)->send(creation_of("taken"), "c")).status, 201);
   EXPECT_THAT((*lab)->journal().events(), AllOf(SizeIs(4), Each(EndsWith(" start"))));
 }
