@@ -36,7 +36,8 @@ void add_shared_memory(const Pod& pod, const StateDir& state, runtime::StartRequ
                                      .kind = runtime::VolumeKind::kMemory,
                                      .path = source,
                                      .memory_bytes = kSharedMemoryBytes,
-                                     .is_sticky = true});
+                                     .is_sticky = true,
+                                     .is_data_only = true});
 }
 
 }  // namespace

@@ -39,18 +39,7 @@ json::value process_of(const runtime::StartRequest& request, const runtime::Iden
        {{"bounding", held}, {"effective", held}, {"permitted", held}, {"inheritable", ambient}, {"ambient", ambient}}}};
 }
 
-class MountList {
- public:
-  void add(std::string_view type, std::string_view source, std::string_view target, const std::string& options) {
-    list_.push_back({{"type", type}, {"source", source}, {"destination", target}, {"options", list_of(options)}});
-  }
-  json::array take() { return std::move(list_); }
-
- private:
-  json::array list_;
-};
-
-void add_name_files(const runtime::SandboxSpec& sandbox, const NodeFacts& node, MountList& list) {
+void add_name_files(const runtime::SandboxSpec& sandbox, const NodeFacts& node, std::vector<runtime::Mount>& binds) {
   for (const auto& [target, host_has_it] :
        {std::pair{"/etc/hosts", !node.name_files.hosts.empty()}, std::pair{"/etc/hostname", false},
         std::pair{"/etc/resolv.conf", !node.name_files.resolv_conf.empty()}}) {
@@ -61,38 +50,45 @@ void add_name_files(const runtime::SandboxSpec& sandbox, const NodeFacts& node, 
     if (std::ranges::any_of(sandbox.mounts, is_in_the_way)) continue;
     const auto cover = std::ranges::find(sandbox.covers, path, &runtime::Cover::target);
     if (cover != sandbox.covers.end()) {
-      list.add("bind", cover->source, path, sandbox.read_only_root ? "bind ro" : "bind");
+      binds.push_back({.source = cover->source, .target = path, .read_only = sandbox.read_only_root});
     } else if (host_has_it) {
-      list.add("bind", path, path, "bind ro");
+      binds.push_back({.source = path, .target = path, .read_only = true});
     }
   }
 }
 
 // The shim has mounted the inner ones already, and made read-only what is to be.
-void add_volumes(const runtime::SandboxSpec& sandbox, MountList& list) {
+void add_volumes(const runtime::SandboxSpec& sandbox, std::vector<runtime::Mount>& binds) {
   std::vector<runtime::Mount> mounts = sandbox.mounts_and_message();
   std::ranges::stable_sort(mounts, {},
                            [](const runtime::Mount& mount) { return std::ranges::count(mount.target, '/'); });
   for (auto mount = mounts.begin(); mount != mounts.end(); ++mount) {
     if (std::any_of(mounts.begin(), mount, [&](const runtime::Mount& outer) { return outer.holds(mount->target); }))
       continue;
-    list.add("bind", sandbox.scratch + "/" + runtime::kBundleVolumes + mount->target, mount->target,
-             mount->read_only ? "rbind ro" : "rbind");
+    binds.push_back({.source = sandbox.scratch + "/" + runtime::kBundleVolumes + mount->target,
+                     .target = mount->target,
+                     .read_only = mount->read_only});
   }
 }
 
-json::array mounts_of(const runtime::SandboxSpec& sandbox, const NodeFacts& node, bool is_privileged) {
+std::vector<runtime::Mount> binds_of(const runtime::SandboxSpec& sandbox, const NodeFacts& node) {
+  std::vector<runtime::Mount> binds;
+  add_volumes(sandbox, binds);
+  add_name_files(sandbox, node, binds);
+  return binds;
+}
+
+std::vector<std::string> file_systems(bool is_privileged) {
+  const auto mount = [](std::string_view type, std::string_view target, const std::string& options) {
+    return to_text({{"type", type}, {"source", type}, {"destination", target}, {"options", list_of(options)}});
+  };
   const std::string inert = "nosuid nodev noexec";
-  MountList list;
-  list.add("proc", "proc", "/proc", inert);
-  list.add("tmpfs", "tmpfs", "/dev", "nosuid mode=755 size=64m");
-  list.add("devpts", "devpts", "/dev/pts", "nosuid noexec newinstance ptmxmode=0666 mode=0620 gid=5");
-  list.add("mqueue", "mqueue", "/dev/mqueue", inert);
-  list.add("sysfs", "sysfs", "/sys", is_privileged ? inert : inert + " ro");
-  list.add("cgroup", "cgroup", "/sys/fs/cgroup", is_privileged ? inert : inert + " ro");
-  add_volumes(sandbox, list);
-  add_name_files(sandbox, node, list);
-  return list.take();
+  return {mount("proc", "/proc", inert),
+          mount("tmpfs", "/dev", "nosuid mode=755 size=64m"),
+          mount("devpts", "/dev/pts", "nosuid noexec newinstance ptmxmode=0666 mode=0620 gid=5"),
+          mount("mqueue", "/dev/mqueue", inert),
+          mount("sysfs", "/sys", is_privileged ? inert : inert + " ro"),
+          mount("cgroup", "/sys/fs/cgroup", is_privileged ? inert : inert + " ro")};
 }
 
 }  // namespace
@@ -119,12 +115,13 @@ Result<runtime::ImageSpec> image_spec(const runtime::StartRequest& request, cons
   }
   const json::value config{{"ociVersion", "1.0.2"},
                            {"root", {{"path", runtime::kBundleRoot}, {"readonly", request.sandbox.read_only_root}}},
-                           {"mounts", mounts_of(request.sandbox, node, is_privileged)},
                            {"linux", std::move(system)}};
   return runtime::ImageSpec{.folder = runtime::ImageStore{node.state.images()}.folder(answer.image.id),
                             .layer = node.state.layer(pod.uid, request.container, request.run),
                             .config = to_text(config),
                             .process = to_text(process_of(request, identity, allowed)),
+                            .file_systems = file_systems(is_privileged),
+                            .binds = binds_of(request.sandbox, node),
                             .has_all_devices = is_privileged};
 }
 

@@ -33,6 +33,7 @@ struct Volume {
   bool create_on_host = false;
   std::int64_t memory_bytes = 0;
   bool is_sticky = false;
+  bool is_data_only = false;      // In memory: nothing in it can be executed.
   std::optional<unsigned> group;  // Owns its files, and may use them. The host's are left as they are.
   std::vector<VolumeFile> files;
 
@@ -44,6 +45,7 @@ struct Volume {
     visit("createOnHost", self.create_on_host);
     visit("memoryBytes", self.memory_bytes);
     visit("isSticky", self.is_sticky);
+    visit("isDataOnly", self.is_data_only);
     visit("group", self.group);
     visit("files", self.files);
   }
@@ -90,10 +92,12 @@ inline constexpr const char* kBundleVolumes = "volumes";
 
 // For a container that has an image. The shim has no JSON library, so the agent writes what it can of crun's files.
 struct ImageSpec {
-  std::string folder;   // In the store.
-  std::string layer;    // A folder for what this run changes.
-  std::string config;   // An OCI configuration without its process,
-  std::string process;  // and that without its arguments, environment and terminal.
+  std::string folder;                     // In the store.
+  std::string layer;                      // A folder for what this run changes.
+  std::string config;                     // An OCI configuration without its process and its mounts.
+  std::string process;                    // Without its arguments, environment and terminal.
+  std::vector<std::string> file_systems;  // The first mounts, as OCI has them,
+  std::vector<Mount> binds;               // and the rest, of which the source, the target and `read_only` count.
   bool has_all_devices = false;
 
   static void fields(auto& self, auto visit) {
@@ -101,6 +105,8 @@ struct ImageSpec {
     visit("layer", self.layer);
     visit("config", self.config);
     visit("process", self.process);
+    visit("fileSystems", self.file_systems);
+    visit("binds", self.binds);
     visit("hasAllDevices", self.has_all_devices);
   }
 };

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <sys/ioctl.h>
+#include <sys/statvfs.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -24,21 +26,37 @@ constexpr const char* kDocument = "/proc/self/fd/3";
 // The shim does nothing else meanwhile.
 constexpr Duration kPatience = 20s;
 
-std::string json_list(const std::vector<std::string>& texts) {
+std::string json_text(const std::string& text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
-  std::vector<std::string> items;
-  for (const std::string& text : texts) {
-    std::string& item = items.emplace_back("\"");
-    for (const unsigned char letter : text) {
-      if (letter < ' ' || letter == '"' || letter == '\\') {
-        item.append("\\u00").append({kDigits[letter / 16], kDigits[letter % 16]});
-      } else {
-        item += static_cast<char>(letter);
-      }
+  std::string quoted = "\"";
+  for (const unsigned char letter : text) {
+    if (letter < ' ' || letter == '"' || letter == '\\') {
+      quoted.append("\\u00").append({kDigits[letter / 16], kDigits[letter % 16]});
+    } else {
+      quoted += static_cast<char>(letter);
     }
-    item += '"';
   }
-  return "[" + join(items, ",") + "]";
+  return quoted + '"';
+}
+
+std::string json_list(std::vector<std::string> texts) {
+  std::ranges::transform(texts, texts.begin(), json_text);
+  return "[" + join(texts, ",") + "]";
+}
+
+// crun lifts each restriction of the source's mount that it is not told of.
+std::string bind_json(const Mount& bind, int root) {
+  struct statvfs info{};
+  // Of a source that is not there, it is for crun to complain.
+  ::fstatvfs(open_resolved(root, bind.source, O_PATH, RESOLVE_IN_ROOT).get(), &info);
+  if (bind.read_only) info.f_flag |= ST_RDONLY;
+  std::vector<std::string> options{"rbind"};
+  for (const auto& [flag, option] : {std::pair{ST_RDONLY, "ro"}, std::pair{ST_NOSUID, "nosuid"},
+                                     std::pair{ST_NODEV, "nodev"}, std::pair{ST_NOEXEC, "noexec"}}) {
+    if ((info.f_flag & flag) != 0) options.emplace_back(option);
+  }
+  return R"({"type":"bind","source":)" + json_text(bind.source) + R"(,"destination":)" + json_text(bind.target) +
+         R"(,"options":)" + json_list(options) + "}";
 }
 
 // `object` has members, and `more` is to be among them.
@@ -136,8 +154,11 @@ Result<pid_t> Crun::run(const SpawnOptions& options) {
   if (!process) return process.error();
   if (const auto kept = spec_.has_all_devices ? Result<void>{} : restrict_devices(options.cgroup); !kept)
     return kept.error();
+  std::vector<std::string> mounts = std::exchange(spec_.file_systems, {});
+  for (const Mount& bind : std::exchange(spec_.binds, {})) mounts.push_back(bind_json(bind, view_.root));
   const auto made = call(options, {"run", "--detach", "--config", kDocument},
-                         with_members(std::exchange(spec_.config, {}), R"("process":)" + *process));
+                         with_members(std::exchange(spec_.config, {}),
+                                      R"("process":)" + *process + R"(,"mounts":[)" + join(mounts, ",") + "]"));
   if (!made) return made.error();
   const auto code = await_exit(made->crun(), [until = monotonic_now() + kPatience] {
     return monotonic_now() < until ? Result<void>{} : Error{"crun has not finished in " + format_duration(kPatience)};

@@ -76,7 +76,8 @@ Result<void> VolumeSet::mount_memory(const Volume& volume) {
   }
   if (auto made = make_directories(volume.path); !made) return made;
   const std::string options = volume.memory_bytes > 0 ? "size=" + std::to_string(volume.memory_bytes) : "";
-  if (::mount("tmpfs", volume.path.c_str(), "tmpfs", MS_NODEV, options.c_str()) != 0)
+  const unsigned long flags = volume.is_data_only ? MS_NODEV | MS_NOSUID | MS_NOEXEC : MS_NODEV;
+  if (::mount("tmpfs", volume.path.c_str(), "tmpfs", flags, options.c_str()) != 0)
     return os_error("mount a tmpfs on", volume.path);
   in_memory_.insert(volume.path);
   return set_owner(volume);

@@ -64,6 +64,7 @@ TEST_F(ImageRun, AContainerIsKeptFromTheHost) {
       inside("app", "mknod /dev/a c 1 11; mknod /dev/b b 7 0; mknod /dev/z c 1 5; head -qc 0 /dev/[abz] 2>&1 || :"),
       "head: /dev/a: Operation not permitted\nhead: /dev/b: Operation not permitted\n");
   EXPECT_EQ(inside("app", "stat -c %a /dev/shm"), "1777\n");
+  EXPECT_THAT(inside("app", "grep ' /dev/shm ' /proc/self/mounts"), HasSubstr("rw,nosuid,nodev,noexec"));
   EXPECT_NE(inside("app", "readlink /proc/self/ns/ipc"), shell("readlink /proc/self/ns/ipc"));
 }
 
@@ -182,6 +183,19 @@ TEST_F(ImageRun, ItOutlivesTheAgentAndIsKilledAtItsDeadlineAndAfterItsShim) {
   node->remove("app");
   await_described("app", "exited with code 137");
   await_nothing_left();
+}
+
+TEST_F(ImageRun, AVolumeKeepsTheRestrictionsOfItsMountOnTheHost) {
+  const std::string folder = node->path("disk");
+  shell(fmt::format("mkdir {0}; mount --bind {0} {0}; mount -o remount,bind,ro,nosuid,nodev,noexec {0}", folder));
+  node->run_pod(pod_of(publish("1"))
+                    .with("volumeMounts", R"([{name: host, mountPath: '/a"b'}, {name: v, mountPath: /own}])")
+                    .spec("volumes", "[{name: host, hostPath: {path: " + folder + "}}, {name: v}]"));
+
+  EXPECT_THAT(inside("app", "cat /proc/self/mounts"),
+              AllOf(::testing::ContainsRegex(" /a\"b [^ ]+ ro,nosuid,nodev,noexec"),
+                    ::testing::ContainsRegex(" /own [^ ]+ rw")));
+  shell("umount " + folder);
 }
 
 TEST_F(ImageRun, ALinkInTheImageOrInAVolumeLeadsNowhereOnTheHost) {
