@@ -47,8 +47,7 @@ void Node::assign(const api::Assignments& assignments, Moment now) {
 
 void Node::take_assigned_pod(JsonView document, Moment now) {
   const std::string uid = document["metadata"]["uid"].string();
-  const std::string_view phase = document["status"]["phase"].text();
-  const bool is_finished = phase == "Succeeded" || phase == "Failed";
+  const bool is_finished = manifests::is_final_phase(document["status"]["phase"].text());
   const auto grace = document["metadata"]["deletionGracePeriodSeconds"].integer();
   manifests::Object manifest = check_object(document.value(), *manifests::find_kind("Pod"));
   // A later release's coordinator may let through what this agent cannot honour.

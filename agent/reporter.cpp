@@ -118,8 +118,7 @@ json::value Reporter::node_status() const {
 // Told that a pod has ended, the coordinator may start it elsewhere. So no later agent here must be able to think that
 // it has not, unless the disk leaves no choice; a movable pod is then still kept from starting by its confirmation.
 bool Reporter::may_tell(const Pod& pod) {
-  const std::string phase = pod_phase(pod);
-  if (!pod.assigned || (!pod.gone && phase != "Failed" && phase != "Succeeded")) return true;
+  if (!pod.assigned || (!pod.gone && !manifests::is_final_phase(pod_phase(pod)))) return true;
   if (pod.may_have_processes() || !pod.is_synced()) return false;
   if (!pod.retired && !pod.completed_for_good()) node_.make_final(pod.uid);
   return pod.is_saved_or_unsavable();

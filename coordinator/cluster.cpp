@@ -59,10 +59,7 @@ JsonView Item::controller() const {
   return {};
 }
 
-bool Item::is_finished() const {
-  const std::string_view phase = status()["phase"].text();
-  return phase == "Succeeded" || phase == "Failed";
-}
+bool Item::is_finished() const { return manifests::is_final_phase(status()["phase"].text()); }
 
 bool Item::is_mirror() const { return static_cast<bool>(annotation(api::kMirrorAnnotation)); }
 

@@ -56,6 +56,7 @@ struct HostPort {
 // The init containers first.
 std::vector<JsonView> containers_of(JsonView pod);
 JsonView container_status(JsonView pod, std::string_view name);
+inline bool is_final_phase(std::string_view phase) { return phase == "Succeeded" || phase == "Failed"; }
 // The most that its "requests" or its "limits" come to at any one time.
 Resources peak_resources(JsonView pod, std::string_view which);
 // Otherwise it shares the host's network.
