@@ -62,15 +62,38 @@ json::value document_of(const StoredImage& image) {
           {"running", image.is_running}};
 }
 
-Result<void> remove_one(const ImageStore& store, const std::string& word) {
+// By the image's full name, a pod that has run it and may do so again. Between two runs, it holds no lock on the image.
+using Users = std::map<std::string, std::string>;
+
+Users users_of_images(const agent::StateDir& state) {
+  Users users;
+  const agent::Reply reply = AgentClient::ask(state, agent::Verb::kPods).value_or({});
+  for (const agent::PodListing& pod : reply.pods) {
+    if (pod.gone || manifests::is_final_phase(JsonView{pod.document}["status"]["phase"].text())) continue;
+    for (const JsonView container : manifests::containers_of(pod.document)) {
+      const auto image = runtime::ImageReference::parse(container["image"].text());
+      if (image && !manifests::container_status(pod.document, container["name"].text())["imageID"].text().empty())
+        users.emplace(image->text(), pod.name);
+    }
+  }
+  return users;
+}
+
+Result<void> remove_one(const ImageStore& store, const std::string& word, const Users& users) {
   const auto images = store.list();
   if (!images) return images.error();
   const auto reference = runtime::ImageReference::parse(word);
   const std::string name = reference ? reference->text() : "";
   auto found =
       std::ranges::find_if(*images, [&](const auto& image) { return std::ranges::count(image.names, name) > 0; });
-  if (found != images->end() && std::ranges::count_if(found->names, is_tag) > (is_tag(name) ? 1 : 0))
-    return store.drop_name(name);
+  if (found != images->end()) {
+    const bool stays = std::ranges::count_if(found->names, is_tag) > (is_tag(name) ? 1 : 0);
+    for (const std::string& lost : stays ? std::vector{name} : found->names) {
+      if (users.contains(lost))
+        return Error{"the pod " + printable(users.at(lost)) + " needs it for its next start; remove that first"};
+    }
+    if (stays) return store.drop_name(name);
+  }
   const std::string digits = word.starts_with("sha256:") ? word.substr(word.find(':') + 1) : word;
   if (found == images->end() && digits.size() >= kShortId)
     found = std::ranges::find_if(*images, [&](const auto& image) { return image.id.starts_with(digits); });
@@ -134,9 +157,10 @@ Outcome list_images(const Arguments& arguments) {
 }
 
 Outcome remove_images(const Arguments& arguments) {
+  const Users users = users_of_images(arguments.state);
   int status = 0;
   for (const std::string& word : arguments.operands) {
-    const auto removed = remove_one(ImageStore{arguments.state.images()}, word);
+    const auto removed = remove_one(ImageStore{arguments.state.images()}, word, users);
     removed ? print("Removed " + printable(word) + "\n")
             : print_failure("cannot remove " + quote(word) + ": " + removed.error().message);
     if (!removed) status = 1;

@@ -234,12 +234,25 @@ TEST_F(ImagePull, ArchivesAreImportedListedAndRemoved) {
       ContainsRegex(
           "\nexample.org/two:latest +[0-9a-f]{12} +[0-9.]+Mi +[0-9]+s ago\ntool:1 .* now\ntool:also .* now\n$"));
   node->output({"image", "remove", "tool:also", "example.org/two"});
-  EXPECT_THAT(node->cli({"image", "remove", "tool:1"}).err, HasSubstr("a container runs on it"));
+  const std::string id = at_path(node->document({"image", "list"}), "images.0.id").string();
+  EXPECT_THAT(node->cli({"image", "remove", id}).err, HasSubstr("a container runs on it"));
   EXPECT_THAT(node->cli({"image", "remove", "tool:also"}).err, HasSubstr("no such image"));
   node->remove("app");
   await_nothing_left();
-  node->output({"image", "remove", at_path(node->document({"image", "list"}), "images.0.id").string()});
+  node->output({"image", "remove", id});
   EXPECT_EQ(stored(), "");
+}
+
+TEST_F(ImagePull, AnImageThatACrashingPodNeedsIsRemovedOnlyByItsId) {
+  const std::string image = publish("1");
+  node->write(pod_of(image).with("command", "[sh, -c, 'exit 1']"));
+  node->await_status("app", "CrashLoopBackOff");
+  const std::string id = at_path(node->document({"image", "list"}), "images.0.id").string();
+
+  EXPECT_THAT(node->cli({"image", "remove", image}), ::testing::FieldsAre(1, "", HasSubstr("the pod app needs it")));
+
+  EXPECT_NE(stored(), "");
+  await("a pause between two runs", [&] { return node->cli({"image", "remove", id}).code == 0; });
 }
 
 TEST_F(ImagePull, EachImageOfAnOciArchiveGetsItsOwnNameThoughTheyShareALabel) {
