@@ -11,6 +11,18 @@ namespace podkeeper::api {
 
 namespace http = boost::beast::http;
 
+namespace {
+
+// From `299 - "TEXT"`.
+std::string text_of_warning(std::string_view header) {
+  std::string text;
+  for (std::size_t index = header.find('"') + 1; index + 1 < header.size(); ++index)
+    text += header[header[index] == '\\' ? ++index : index];
+  return text;
+}
+
+}  // namespace
+
 std::string serialize(const Request& request) {
   std::string text = fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nContent-Length: {}\r\n", request.method,
                                  request.target(), kServerName, request.body.size());
@@ -89,6 +101,9 @@ void HttpClient::receive(std::string_view data) {
 
   Response response{static_cast<int>(message.result_int()), std::string{message[http::field::content_type]},
                     std::move(message.body())};
+  for (const auto& header : message) {
+    if (header.name() == http::field::warning) response.warnings.push_back(text_of_warning(header.value()));
+  }
   if (response.status == 101) {
     connection_->handle({});
     connection_->put_back(std::move(call->unparsed));

@@ -138,6 +138,8 @@ Outcome apply(const Arguments& arguments) {
   return change_each(objects, [&](const json::value& object) -> Result<std::string> {
     const auto reply = coordinator.ask(api::json_request("POST", own_route("apply"), object));
     if (!reply) return reply.error();
+    for (const std::string& warning : coordinator.warnings())
+      print_error("warning: " + title_of(ObjectKey::of(object)) + ": " + printable(warning) + "\n");
     return JsonView{*reply}.string();
   });
 }

@@ -110,6 +110,7 @@ Result<std::string> CoordinatorClient::ask_for_text(const api::Request& request,
   send(request, patience, [&](const Result<api::Response>& response) {
     const bool has_succeeded = response && response->status / 100 == 2;
     outcome = has_succeeded ? Result<std::string>{response->body} : explained(api::document_of(response).error());
+    warnings_ = response ? response->warnings : std::vector<std::string>{};
     loop_.stop();
   });
   loop_.run();

@@ -31,6 +31,8 @@ class CoordinatorClient {
   Result<std::string> ask_for_text(const api::Request& request, Duration patience = kCoordinatorPatience);
   Result<std::vector<json::value>> fetch(const Selection& selection, const Arguments& arguments);
   Result<void> stream(const api::Request& request, api::HttpClient::OnPiece on_piece);
+  // Those that came with the last answer.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
   // While the loop runs.
   void watch(api::Request list, const std::function<void(JsonView)>& on_event,
@@ -51,6 +53,7 @@ class CoordinatorClient {
   std::optional<api::HttpClient> client_;  // Of several, the one that has proved to be ready.
   std::optional<Result<api::Response>> first_failure_;
   std::optional<api::Splice> splice_;
+  std::vector<std::string> warnings_;
 };
 
 // For all of the kind that the command line's namespace and labels select.

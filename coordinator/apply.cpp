@@ -36,7 +36,14 @@ bool outlives_its_file(const ObjectKey& key) {
   return key.kind == "Namespace" || key.kind.starts_with("PersistentVolume");
 }
 
-Answer<std::string> apply_declared(Registry& registry, const json::value& document, bool is_ours) {
+Applied applied_as(const char* outcome, manifests::Object object) {
+  if (object.warnings.empty()) return {outcome};
+  const manifests::Diagnostics own = check_object(object.document, *manifests::find_kind(object.key().kind)).warnings;
+  std::erase_if(object.warnings, [&](const auto& warning) { return std::ranges::count(own, warning) > 0; });
+  return {outcome, std::move(object.warnings)};
+}
+
+Answer<Applied> apply_declared(Registry& registry, const json::value& document, bool is_ours) {
   const ObjectKey key = ObjectKey::of(document);
   // A node's own pods need no namespace to be declared, so nor does anything beside them.
   if (!key.space.empty() && registry.cluster().find({"Namespace", "", key.space}) == nullptr)
@@ -44,7 +51,7 @@ Answer<std::string> apply_declared(Registry& registry, const json::value& docume
         apply_manifest(registry, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.space}}}});
   auto applied = apply_manifest(registry, document);
   // Pods that were made at the last shutdown, and wait for the node, must not start as the file used to be.
-  if (applied && *applied == "configured") {
+  if (applied && applied->outcome == "configured") {
     for (const Item* pod : registry.cluster().dependents(registry.cluster().find(key)->uid, "Pod")) {
       if (!pod->is_placed) std::ignore = registry.remove(*pod, {});
     }
@@ -92,7 +99,7 @@ void withdraw(Registry& registry, const Item& entry, const DirectorySource& sour
 
 }  // namespace
 
-Answer<std::string> apply_manifest(Registry& registry, json::value manifest) {
+Answer<Applied> apply_manifest(Registry& registry, json::value manifest) {
   const ObjectKey key = ObjectKey::of(manifest);
   const manifests::Kind* kind = manifests::find_kind(key.kind);
   if (kind == nullptr || kind->is_read_only()) return Refusal{400, "the kind " + quote(key.kind) + " is not served"};
@@ -104,15 +111,16 @@ Answer<std::string> apply_manifest(Registry& registry, json::value manifest) {
   const std::int64_t revision = registry.revision();
   const Item* live = registry.cluster().find(key);
   if (live == nullptr) {
-    const auto created = registry.create(std::move(manifest), *kind);
-    return created ? Answer<std::string>{"created"} : created.error();
+    auto created = registry.create(std::move(manifest), *kind);
+    if (!created) return created.error();
+    return applied_as("created", std::move(*created));
   }
   if (live->is_deleting()) return conflict(key, "it is being deleted; apply it again when it is gone");
   json::value merged = live->document;
   remove_dropped(merged.as_object(), parse_json(live->annotation(kLastApplied).text()).value_or({}), manifest);
-  const auto updated = registry.update(*live, manifests::merge_patch(std::move(merged), manifest));
+  auto updated = registry.update(*live, manifests::merge_patch(std::move(merged), manifest));
   if (!updated) return updated.error();
-  return std::string{registry.revision() == revision ? "unchanged" : "configured"};
+  return applied_as(registry.revision() == revision ? "unchanged" : "configured", std::move(*updated));
 }
 
 std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,

@@ -5,9 +5,15 @@
 
 namespace podkeeper::coordinator {
 
+struct Applied {
+  std::string outcome;  // "created", "configured" or "unchanged"
+  // Only those that the manifest alone does not give: its sender has the others, with their lines.
+  manifests::Diagnostics warnings;
+};
+
 // Like `kubectl apply`, and by the same annotation, it removes the fields that the last manifest had and this one has
-// not, and leaves the others alone. Returns "created", "configured" or "unchanged".
-Answer<std::string> apply_manifest(Registry& registry, json::value manifest);
+// not, and leaves the others alone.
+Answer<Applied> apply_manifest(Registry& registry, json::value manifest);
 
 // Each coordinator's machine has a directory.
 struct DirectorySource {

@@ -182,7 +182,11 @@ Answer<api::Receipt> Leader::hear_from(const std::string& node, const api::NodeR
 Leader::Outcome Leader::serve_own(std::string_view what, const Request& request, const Exchange& exchange) {
   auto body = read_body(request);
   if (!body) return body.error();
-  if (what == "apply") return as_json(apply_manifest(registry_, std::move(*body)));
+  if (what == "apply") {
+    const auto applied = apply_manifest(registry_, std::move(*body));
+    if (!applied) return applied.error();
+    return std::optional{with_warnings(api::json_response(to_json(applied->outcome)), applied->warnings)};
+  }
   if (what != "backup") return Refusal{404, "podkeeper does not serve " + quote(request.path)};
   if (!api::is_coordinators(request.peer))
     return Refusal{403, "a backup holds the authority's key, and is made only on a coordinator's machine"};

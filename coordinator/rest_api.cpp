@@ -66,11 +66,7 @@ json::value scale_of(JsonView set) {
 }
 
 Response response_for(const manifests::Object& object, int status) {
-  Response response = api::json_response(object.document, status);
-  for (const manifests::Diagnostic& warning : object.warnings) {
-    if (response.warnings.size() < kMostWarnings) response.warnings.push_back(warning.field + ": " + warning.message);
-  }
-  return response;
+  return with_warnings(api::json_response(object.document, status), object.warnings);
 }
 
 class Verbs {
@@ -210,6 +206,13 @@ Answer<Response> serve_object(Registry& registry, const Target& target, const Re
   auto body = read_body(request);
   if (!body) return body.error();
   return Verbs{registry, target, request, std::move(*body)}.serve();
+}
+
+Response with_warnings(Response response, const manifests::Diagnostics& warnings) {
+  for (const manifests::Diagnostic& warning : warnings) {
+    if (response.warnings.size() < kMostWarnings) response.warnings.push_back(warning.field + ": " + warning.message);
+  }
+  return response;
 }
 
 }  // namespace podkeeper::coordinator

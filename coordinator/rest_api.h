@@ -11,4 +11,6 @@ Answer<api::Response> serve_object(Registry& registry, const Target& target, con
 // JSON, YAML or protobuf; null if there is none.
 Answer<json::value> read_body(const api::Request& request);
 
+api::Response with_warnings(api::Response response, const manifests::Diagnostics& warnings);
+
 }  // namespace podkeeper::coordinator

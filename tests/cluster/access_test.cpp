@@ -46,6 +46,8 @@ TEST_F(Access, TheCoordinatorIsUnprivilegedOnLoopbackAndServesNoStranger) {
   for (const char* path : {"/version", "/api/v1/secrets", "/podkeeper/v1/nodes/b/assignments"})
     EXPECT_EQ(status_of("", path), "401") << path;
   EXPECT_EQ(status_of("-XPOST", "/podkeeper/v1/token"), "401");
+  EXPECT_THAT(node().cli({"token"}).err, HasSubstr("127.0.0.1:7443, which no other machine can reach"));
+  EXPECT_EQ(node().cli({"token", "--address", "10.0.0.1:7443"}).err, "");
   EXPECT_EQ(shell("curl -s -w '%{http_code}' http://127.0.0.1:7443/version || true"), "000");
   const std::string forged = node().path("forged");
   shell(

@@ -140,6 +140,20 @@ TEST_F(Recovery, ADatabaseOfALaterReleaseOrOfAnotherProgramIsRefusedUntouched) {
   }
 }
 
+TEST_F(Recovery, ApplyWarnsOfASetThatTheClustersLeaseIsTooShortForAndOfNothingTwice) {
+  start("a", "statefulFailoverAfter: 60s\n");
+  const Path file = node().path("db.yaml");
+  write_text(file, cluster->pod("db").grace(90s).spec("schedulerName", "other").in_set("StatefulSet", 0));
+
+  const Finished applied = node().cli({"apply", "-f", file});
+
+  EXPECT_EQ(applied.out, "statefulset.apps/db created\n");
+  EXPECT_THAT(split(trim(applied.err), '\n'),
+              ElementsAre(AllOf(StartsWith(file.native()), HasSubstr("schedulerName")),
+                          AllOf(StartsWith("warning: statefulset.apps/db: spec: its pods will not move by themselves"),
+                                EndsWith("three renewals of 5s"))));
+}
+
 TEST_F(Recovery, RunNeedsNoSetUpAndAppliesAFileOnlyWhenItChanges) {
   cluster.emplace();
   const auto declare = [&](int count) {
