@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "coordinator/open_api.h"
 #include "manifests/schema.h"
 
 namespace podkeeper::coordinator {
@@ -52,28 +53,12 @@ json::value group_list() {
   return {{"kind", "APIGroupList"}, {"apiVersion", "v1"}, {"groups", std::move(groups)}};
 }
 
-// Just enough for kubectl to see that the server checks fields itself.
-json::value patch_operation(const Kind& kind) {
-  const json::value parameter{{"name", "fieldValidation"}, {"in", "query"}};
-  return {{"x-kubernetes-group-version-kind", {{"group", kind.group()}, {"version", "v1"}, {"kind", kind.name}}},
-          {"parameters", json::array(1, parameter)}};
-}
-
-std::optional<json::value> page_of_kinds(std::string_view path) {
+std::optional<json::value> resource_list(std::string_view path) {
   json::value page;
   for (const Kind& kind : manifests::all_kinds()) {
-    const std::string group = api::group_path(kind);
-    if (path == group) {
-      if (page.is_null())
-        page = {{"kind", "APIResourceList"}, {"apiVersion", "v1"}, {"groupVersion", kind.api_version}};
-      add_resources(kind, array_at(page.as_object(), "resources"));
-    } else if (path == "/openapi/v3") {
-      object_at(object_at(page, "paths"), group.substr(1))["serverRelativeURL"] = "/openapi/v3" + group;
-    } else if (path == "/openapi/v3" + group) {
-      if (page.is_null()) page = {{"openapi", "3.0.0"}, {"info", {{"title", "podkeeper"}, {"version", "v1"}}}};
-      object_at(object_at(page, "paths"),
-                api::object_path({std::string{kind.name}, "{namespace}", "{name}"}))["patch"] = patch_operation(kind);
-    }
+    if (path != api::group_path(kind)) continue;
+    if (page.is_null()) page = {{"kind", "APIResourceList"}, {"apiVersion", "v1"}, {"groupVersion", kind.api_version}};
+    add_resources(kind, array_at(page.as_object(), "resources"));
   }
   return page.is_null() ? std::nullopt : std::optional{page};
 }
@@ -94,7 +79,7 @@ std::optional<api::Response> discovery_page(std::string_view path) {
     return api::json_response({{"major", "1"}, {"minor", "34"}, {"gitVersion", api::kKubernetesVersion}});
   if (path == "/api") return api::json_response({{"kind", "APIVersions"}, {"versions", list_of("v1")}});
   if (path == "/apis") return api::json_response(group_list());
-  const auto page = page_of_kinds(path);
+  const auto page = path.starts_with("/openapi/") ? open_api_page(path) : resource_list(path);
   return page ? std::optional{api::json_response(*page)} : std::nullopt;
 }
 

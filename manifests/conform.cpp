@@ -8,9 +8,6 @@
 namespace podkeeper::manifests {
 namespace {
 
-constexpr std::string_view kListOf = "[]";
-constexpr std::string_view kMapOf = "map:";
-
 std::string describe(JsonView view) {
   const json::value& value = view.value();
   if (value.is_object()) return "a map";
@@ -85,8 +82,8 @@ json::value zero_value(std::string_view type) {
 }
 
 bool is_empty_collection(const json::value& value, std::string_view type) {
-  return (type.starts_with(kListOf) && value.is_array() && value.get_array().empty()) ||
-         (type.starts_with(kMapOf) && value.is_object() && value.get_object().empty());
+  return (item_type(type) && value.is_array() && value.get_array().empty()) ||
+         (value_type(type) && value.is_object() && value.get_object().empty());
 }
 
 // The server cannot tell "" from no text, nor in some fields 0 from no number.
@@ -152,17 +149,16 @@ bool needs_no_action(const Field& field, const FieldRule& rule) {
 }  // namespace
 
 json::value conform(const Field& field, const Schema& schema, std::string_view type) {
-  if (type.starts_with(kListOf)) {
+  if (const auto of_items = item_type(type)) {
     if (!field.value().is_array()) return mismatch(field, "a list", "; start each item with \"- \"");
     json::array list;
-    for (const Field& item : field.items()) list.push_back(conform(item, schema, type.substr(kListOf.size())));
+    for (const Field& item : field.items()) list.push_back(conform(item, schema, *of_items));
     return list;
   }
-  if (type.starts_with(kMapOf)) {
+  if (const auto of_values = value_type(type)) {
     if (!field.value().is_object()) field.error("must be a map of keys to values");
     json::object map;
-    for (const Field& child : field.children())
-      map.emplace(child.key(), conform(child, schema, type.substr(kMapOf.size())));
+    for (const Field& child : field.children()) map.emplace(child.key(), conform(child, schema, *of_values));
     return map;
   }
   if (schema.contains(type)) return conform_record(field, schema, type);
@@ -170,9 +166,9 @@ json::value conform(const Field& field, const Schema& schema, std::string_view t
 }
 
 void report_unsupported(const Field& field, const Schema& schema, std::string_view type, Venue venue) {
-  if (type.starts_with(kListOf)) {
-    if (!schema.contains(type.substr(kListOf.size()))) return;
-    for (const Field& item : field.items()) report_unsupported(item, schema, type.substr(kListOf.size()), venue);
+  if (const auto of_items = item_type(type)) {
+    if (!schema.contains(*of_items)) return;
+    for (const Field& item : field.items()) report_unsupported(item, schema, *of_items, venue);
     return;
   }
   const auto rules = schema.find(type);

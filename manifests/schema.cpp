@@ -36,7 +36,15 @@ FieldRule parse_rule(std::span<const std::string_view> columns) {
   return rule;
 }
 
+std::optional<std::string_view> after(std::string_view prefix, std::string_view type) {
+  return type.starts_with(prefix) ? std::optional{type.substr(prefix.size())} : std::nullopt;
+}
+
 }  // namespace
+
+std::optional<std::string_view> item_type(std::string_view type) { return after("[]", type); }
+
+std::optional<std::string_view> value_type(std::string_view type) { return after("map:", type); }
 
 Schema parse_schema(std::string_view table) {
   Schema schema;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -25,6 +26,10 @@ struct FieldRule {
 };
 
 using Schema = std::map<std::string_view, std::vector<FieldRule>>;
+
+// The T of []T, and of map:T.
+std::optional<std::string_view> item_type(std::string_view type);
+std::optional<std::string_view> value_type(std::string_view type);
 
 // The schema points into `table`.
 Schema parse_schema(std::string_view table);

@@ -162,6 +162,17 @@ TEST_F(Kubectl, DeleteDoesNotWaitForTheNextPodOfThatName) {
   EXPECT_THAT(must(cluster->send(list)).body, HasSubstr(R"("items":[])"));
 }
 
+TEST_F(Kubectl, ExplainsEveryKindAndSaysWhatIsNotSupported) {
+  for (const manifests::Kind& kind : manifests::all_kinds()) {
+    EXPECT_THAT(kubectl("explain --recursive " + std::string{kind.plural}),
+                AllOf(ContainsRegex("KIND: +" + std::string{kind.name} + "\n"), HasSubstr("metadata\t<ObjectMeta>")));
+  }
+  EXPECT_THAT(kubectl("explain deploy.spec.template.spec"),
+              AllOf(HasSubstr("containers\t<[]Container> -required-"), HasSubstr("nodeSelector\t<map[string]string>"),
+                    HasSubstr("enum: Always, Never, OnFailure\n    The default is Always.")));
+  EXPECT_THAT(kubectl("explain pod.spec.volumes.nfs"), HasSubstr("does not support it: the pod will not start"));
+}
+
 TEST_F(Kubectl, IsToldWhatIsWrongAndNothingChanges) {
   apply(cluster->pod("web").in_set("ReplicaSet", 0));
   const std::string before = kubectl("get rs/web -o yaml");

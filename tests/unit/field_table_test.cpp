@@ -21,7 +21,7 @@ std::vector<std::string> table(const std::string& heading) {
 // A row for each type that honoured fields lead to, under the name of the first that does.
 void add_rows(std::string_view type, std::string_view place, std::set<std::string_view>& seen,
               std::vector<std::string>& rows) {
-  if (type.starts_with("[]")) type.remove_prefix(2);
+  type = manifests::item_type(type).value_or(type);
   const auto rules = manifests::kubernetes_schema().find(type);
   if (rules == manifests::kubernetes_schema().end() || place == "status" || place == "managedFields" ||
       place == "ownerReferences" || !seen.insert(type).second) {

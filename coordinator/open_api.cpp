@@ -1,0 +1,105 @@
+#include "coordinator/open_api.h"
+
+#include "api/http.h"
+#include "manifests/schema.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+using manifests::FieldRule;
+using manifests::Kind;
+
+constexpr const char* kIdentity = "x-kubernetes-group-version-kind";
+
+// What podkeeper makes of a field. What it means is for Kubernetes' own reference to say.
+std::string description_of(const FieldRule& rule) {
+  std::vector<std::string> sentences;
+  if (!rule.default_value.empty()) sentences.push_back("The default is " + std::string{rule.default_value} + ".");
+  if (rule.support != manifests::Support::kHonoured) {
+    sentences.push_back(
+        std::string{"podkeeper does not support it"} +
+        (rule.honoured_by_coordinator ? " in a node's own manifests" : "") +
+        (rule.harmless_value.empty() ? "" : ", unless it is ") + std::string{rule.harmless_value} +
+        (rule.support == manifests::Support::kIgnored ? ": it has no effect." : ": the pod will not start."));
+  }
+  return join(sentences, " ");
+}
+
+json::object shape_of_scalar(std::string_view type) {
+  if (type == "boolean") return {{"type", "boolean"}};
+  if (type == "int32" || type == "int64") return {{"type", "integer"}, {"format", type}};
+  if (type == "IntOrString") return {{"type", "string"}, {"format", "int-or-string"}};
+  return {{"type", type == "Any" ? "object" : "string"}};
+}
+
+// The records that a page's kinds are made of.
+class Components {
+ public:
+  json::object& add(std::string_view type);
+  json::object take() { return std::move(records_); }
+
+ private:
+  json::object shape_of(std::string_view type, const FieldRule& rule);
+
+  json::object records_;
+};
+
+json::object Components::shape_of(std::string_view type, const FieldRule& rule) {
+  if (const auto item = manifests::item_type(type)) return {{"type", "array"}, {"items", shape_of(*item, rule)}};
+  if (const auto value = manifests::value_type(type))
+    return {{"type", "object"}, {"additionalProperties", shape_of(*value, rule)}};
+  if (manifests::kubernetes_schema().contains(type)) {
+    add(type);
+    // Whatever stands beside a bare reference is not read.
+    return {{"allOf", json::array(1, json::object{{"$ref", "#/components/schemas/" + std::string{type}}})}};
+  }
+  json::object shape = shape_of_scalar(type);
+  for (const std::string_view choice : split(rule.one_of, '|')) {
+    if (!choice.empty()) array_at(shape, "enum").emplace_back(choice);
+  }
+  return shape;
+}
+
+json::object& Components::add(std::string_view type) {
+  if (!records_.emplace(type, nullptr).second) return object_at(records_, type);
+  json::object record{{"type", "object"}};
+  for (const FieldRule& rule : manifests::kubernetes_schema().at(type)) {
+    json::object shape = shape_of(rule.type, rule);
+    if (const std::string description = description_of(rule); !description.empty()) shape["description"] = description;
+    object_at(record, "properties")[rule.name] = std::move(shape);
+    if (rule.required) array_at(record, "required").emplace_back(rule.name);
+  }
+  return object_at(records_, type) = std::move(record);
+}
+
+json::value index_page() {
+  json::object paths;
+  for (const Kind& kind : manifests::all_kinds())
+    object_at(paths, api::group_path(kind).substr(1))["serverRelativeURL"] = "/openapi/v3" + api::group_path(kind);
+  return {{"paths", std::move(paths)}};
+}
+
+}  // namespace
+
+std::optional<json::value> open_api_page(std::string_view path) {
+  if (path == "/openapi/v3") return index_page();
+  json::object paths;
+  Components components;
+  for (const Kind& kind : manifests::all_kinds()) {
+    if (path != "/openapi/v3" + api::group_path(kind)) continue;
+    const json::value identity{{"group", kind.group()}, {"version", "v1"}, {"kind", kind.name}};
+    const json::value validation{{"name", "fieldValidation"}, {"in", "query"}};
+    // With no body described, kubectl builds its patches from its own types, and needs no merge keys from here.
+    paths[api::object_path({std::string{kind.name}, "{namespace}", "{name}"})] = {
+        {"get", {{kIdentity, identity}}},
+        {"patch", {{kIdentity, identity}, {"parameters", json::array(1, validation)}}}};
+    components.add(kind.name)[kIdentity] = json::array(1, identity);
+  }
+  if (paths.empty()) return std::nullopt;
+  return json::value{{"openapi", "3.0.0"},
+                     {"info", {{"title", "podkeeper"}, {"version", "v1"}}},
+                     {"paths", std::move(paths)},
+                     {"components", {{"schemas", components.take()}}}};
+}
+
+}  // namespace podkeeper::coordinator
