@@ -198,7 +198,7 @@ class CommandLine {
                       "describe pod web"));
 
     CLI::App& log = add(app_, "logs", logs, "Print a container's output", "logs -f web");
-    log.add_option("POD", arguments_.operands, "The pod, and optionally a container")
+    log.add_option("POD", arguments_.operands, "The pod, or its set as in deploy/web, and optionally a container")
         ->required()
         ->expected(1, 2)
         ->option_text("POD [CONTAINER]");
@@ -212,7 +212,7 @@ class CommandLine {
 
   void add_exec() {
     CLI::App& command = add(app_, "exec", exec, "Run a command as part of a container", "exec -it web -- sh");
-    command.add_option("POD", arguments_.operands, "The pod, then -- and the command")
+    command.add_option("POD", arguments_.operands, "The pod, or its set as in deploy/web, then -- and the command")
         ->required()
         ->option_text("POD -- COMMAND...");
     add_namespace_flag(command);

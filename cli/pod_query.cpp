@@ -38,6 +38,52 @@ Error not_found(const std::string& name, const std::string& space, const std::ve
   return {"pod " + quote(name) + " not found" + suggestion(name, names)};
 }
 
+// The least is the best one to stand for its set.
+auto standing(const PodListing& pod) {
+  const JsonView status = JsonView{pod.document}["status"];
+  return std::tuple{static_cast<bool>(metadata(pod)["deletionTimestamp"]),
+                    status["conditions"].item_with("type", "Ready")["status"].text() != "True",
+                    status["phase"].text() != "Running", metadata(pod)["creationTimestamp"].text()};
+}
+
+Result<std::vector<PodListing>> pods_behind(const Selection& selection, const std::vector<PodListing>& pods,
+                                            const Arguments& arguments) {
+  const bool is_set = selection.kind->has_replicas();
+  if (!is_set && selection.kind->name != "Service")
+    return Error{quote(arguments.operands.front()) + " is not a pod, a set or a Service; see `podkeeper get pods`"};
+  const auto objects = CoordinatorClient{arguments.state}.fetch(selection, arguments);
+  if (!objects) return objects.error();
+  const json::value& written = JsonView{objects->front()}["spec"]["selector"].value();
+  const auto selector = manifests::Selector::of(is_set ? written : json::value{{"matchLabels", written}});
+  auto found = PodQuery{.space = arguments.space, .selector = selector}.select(pods).value_or({});
+  // No set adopts a pod of a directory, whatever its labels.
+  if (is_set) std::erase_if(found, [](const PodListing& pod) { return !metadata(pod)["ownerReferences"]; });
+  if (found.empty() || selector.empty())
+    return Error{title_of(manifests::ObjectKey::of(objects->front())) +
+                 " has no pod; `podkeeper describe` may say why"};
+  std::ranges::stable_sort(found, {}, standing);
+  if (found.size() > 1)
+    print_error("Found " + counted(found.size(), "pod") + ", using pod/" + printable(found.front().name) + "\n");
+  return found;
+}
+
+// The first is the one to use.
+Result<std::vector<PodListing>> pods_meant(const std::vector<PodListing>& pods, const Arguments& arguments) {
+  if (!arguments.pod_uid.empty()) {
+    const auto found =
+        std::ranges::find(pods, arguments.pod_uid, [](const PodListing& pod) { return metadata(pod)["uid"].text(); });
+    if (found == pods.end()) return Error{"this node no longer has the pod"};
+    return std::vector{*found};
+  }
+  const std::string& operand = arguments.operands.front();
+  const auto selections =
+      parse_selections({.operands = {operand.find('/') == std::string::npos ? "pod/" + operand : operand}});
+  if (!selections) return selections.error();
+  const Selection& selection = selections->back();
+  if (selection.kind->name != "Pod") return pods_behind(selection, pods, arguments);
+  return PodQuery{.names = selection.names, .space = arguments.space, .include_gone = true}.select(pods);
+}
+
 }  // namespace
 
 Result<PodQuery> PodQuery::parse(const Arguments& arguments, std::vector<std::string> names) {
@@ -76,17 +122,7 @@ std::vector<JsonView> container_statuses(const PodListing& pod) {
 
 Result<ContainerChoice> ContainerChoice::find(const std::vector<PodListing>& pods, const Arguments& arguments,
                                               std::string_view name) {
-  Result<std::vector<PodListing>> selected = Error{"this node no longer has the pod"};
-  if (arguments.pod_uid.empty()) {
-    const auto parts = split(arguments.operands.front(), '/');
-    if (parts.size() > 1 && manifests::kind_called(parts.front()) != manifests::find_kind("Pod"))
-      return Error{quote(arguments.operands.front()) + " is not a pod; `podkeeper get pods` lists them"};
-    selected =
-        PodQuery{.names = {std::string{parts.back()}}, .space = arguments.space, .include_gone = true}.select(pods);
-  }
-  for (const PodListing& pod : pods) {
-    if (metadata(pod)["uid"].text() == arguments.pod_uid) selected = std::vector{pod};
-  }
+  const auto selected = pods_meant(pods, arguments);
   if (!selected) return selected.error();
   const PodListing& pod = selected->front();
   std::vector<std::string_view> names;

@@ -30,7 +30,8 @@ struct ContainerChoice {
   agent::PodListing pod;
   std::size_t index = 0;
 
-  // The pod is the first operand. With no `name` it is the default container, or the first that is not an init one.
+  // The first operand is the pod, or a set or a Service that has it. With no `name` it is the default container, or the
+  // first that is not an init one.
   static Result<ContainerChoice> find(const std::vector<agent::PodListing>& pods, const Arguments& arguments,
                                       std::string_view name);
 

@@ -90,6 +90,30 @@ TEST_F(Workloads, ApplyAndDeleteNameTheFileOfAPodInTheDirectory) {
   EXPECT_EQ(node().output({"delete", "pod", "own"}), "pod/own deleted\n");
 }
 
+TEST_F(Workloads, LogsAndExecTakeAReadyPodOfASetOrOfAService) {
+  node().run_pod(node().pod("alike").metadata("labels", "{app: db}"));
+  const PodBuilder pod = PodBuilder{"db", {"sh", "-c", "echo $POD; exec sleep 100"}}
+                             .with("env", "[{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]")
+                             .with("readinessProbe", "{" + exec_handler({"sh", "-c", "test $POD = db-1"}) + "}");
+  apply(pod.in_set("StatefulSet", 2, "{podManagementPolicy: Parallel}") + "\n---\n" +
+        cluster->pod("idle").in_set("Deployment", 0));
+  node().await_output({"logs", "sts/db"}, "db-1");
+  EXPECT_THAT(node().cli({"exec", "statefulset/db", "--", "printenv", "POD"}),
+              FieldsAre(0, "db-1\n", "Found 2 pods, using pod/db-1\n"));
+
+  apply(
+      "{apiVersion: v1, kind: Service, metadata: {name: first}, spec: {clusterIP: None, selector: "
+      "{statefulset.kubernetes.io/pod-name: db-0}}}\n---\n"
+      "{apiVersion: v1, kind: Service, metadata: {name: bare}, spec: {clusterIP: None}}");
+  node().await_output({"logs", "svc/first"}, "db-0");
+  for (const auto& [operand, complaint] :
+       {std::pair{"svc/bare", "service/bare has no pod"}, std::pair{"deploy/idle", "deployment.apps/idle has no pod"},
+        std::pair{"deploy/absent", "not found"}, std::pair{"node/a", "is not a pod"},
+        std::pair{"deploy/", "a name is empty"}})
+    EXPECT_THAT(node().cli({"logs", operand}), FieldsAre(1, "", HasSubstr(complaint)));
+  EXPECT_THAT(node().output({"describe", "svc/bare"}), HasSubstr("Endpoints: <none>"));
+}
+
 TEST_F(Workloads, AnOptionalSecretThatIsDeletedLeavesItsVolume) {
   kubectl("create secret generic key --from-literal=word=open");
   apply(cluster->pod("app")
