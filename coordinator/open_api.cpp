@@ -1,5 +1,7 @@
 #include "coordinator/open_api.h"
 
+#include <fmt/core.h>
+
 #include "api/http.h"
 #include "manifests/schema.h"
 
@@ -14,22 +16,25 @@ constexpr const char* kIdentity = "x-kubernetes-group-version-kind";
 // What podkeeper makes of a field. What it means is for Kubernetes' own reference to say.
 std::string description_of(const FieldRule& rule) {
   std::vector<std::string> sentences;
-  if (!rule.default_value.empty()) sentences.push_back("The default is " + std::string{rule.default_value} + ".");
+  if (!rule.default_value.empty()) sentences.push_back(fmt::format("The default is {}.", rule.default_value));
   if (rule.support != manifests::Support::kHonoured) {
-    sentences.push_back(
-        std::string{"podkeeper does not support it"} +
-        (rule.honoured_by_coordinator ? " in a node's own manifests" : "") +
-        (rule.harmless_value.empty() ? "" : ", unless it is ") + std::string{rule.harmless_value} +
-        (rule.support == manifests::Support::kIgnored ? ": it has no effect." : ": the pod will not start."));
+    const char* where = rule.honoured_by_coordinator ? " in a node's own manifests" : "";
+    const char* effect = rule.support == manifests::Support::kIgnored ? "it has no effect" : "the pod will not start";
+    sentences.push_back(fmt::format("podkeeper does not support it{}: {}.", where, effect));
   }
+  if (!rule.harmless_value.empty()) sentences.push_back(fmt::format("The value {} is fine.", rule.harmless_value));
   return join(sentences, " ");
 }
 
 json::object shape_of_scalar(std::string_view type) {
   if (type == "boolean") return {{"type", "boolean"}};
   if (type == "int32" || type == "int64") return {{"type", "integer"}, {"format", type}};
-  if (type == "IntOrString") return {{"type", "string"}, {"format", "int-or-string"}};
   return {{"type", type == "Any" ? "object" : "string"}};
+}
+
+// Wrapped, since a description beside a bare reference is not read.
+json::object reference_to(std::string_view type) {
+  return {{"allOf", json::array(1, json::object{{"$ref", "#/components/schemas/" + std::string{type}}})}};
 }
 
 // The records that a page's kinds are made of.
@@ -50,8 +55,13 @@ json::object Components::shape_of(std::string_view type, const FieldRule& rule) 
     return {{"type", "object"}, {"additionalProperties", shape_of(*value, rule)}};
   if (manifests::kubernetes_schema().contains(type)) {
     add(type);
-    // Whatever stands beside a bare reference is not read.
-    return {{"allOf", json::array(1, json::object{{"$ref", "#/components/schemas/" + std::string{type}}})}};
+    return reference_to(type);
+  }
+  // kubectl shows these by their names.
+  if (type == "IntOrString" || type == "Quantity") {
+    object_at(records_, type)["oneOf"] =
+        json::array{shape_of_scalar("string"), json::object{{"type", type == "Quantity" ? "number" : "integer"}}};
+    return reference_to(type);
   }
   json::object shape = shape_of_scalar(type);
   for (const std::string_view choice : split(rule.one_of, '|')) {

@@ -170,6 +170,7 @@ TEST_F(Kubectl, ExplainsEveryKindAndSaysWhatIsNotSupported) {
   EXPECT_THAT(kubectl("explain deploy.spec.template.spec"),
               AllOf(HasSubstr("containers\t<[]Container> -required-"), HasSubstr("nodeSelector\t<map[string]string>"),
                     HasSubstr("enum: Always, Never, OnFailure\n    The default is Always.")));
+  EXPECT_THAT(kubectl("explain svc.spec.ports"), HasSubstr("targetPort\t<IntOrString>"));
   EXPECT_THAT(kubectl("explain pod.spec.volumes.nfs"), HasSubstr("does not support it: the pod will not start"));
 }
 
