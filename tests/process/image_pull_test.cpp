@@ -235,6 +235,7 @@ TEST_F(ImagePull, ArchivesAreImportedListedAndRemoved) {
           "\nexample.org/two:latest +[0-9a-f]{12} +[0-9.]+Mi +[0-9]+s ago\ntool:1 .* now\ntool:also .* now\n$"));
   node->output({"image", "remove", "tool:also", "example.org/two"});
   const std::string id = at_path(node->document({"image", "list"}), "images.0.id").string();
+  EXPECT_THAT(node->cli({"image", "remove", "tool:1"}).err, HasSubstr("the pod app needs it"));
   EXPECT_THAT(node->cli({"image", "remove", id}).err, HasSubstr("a container runs on it"));
   EXPECT_THAT(node->cli({"image", "remove", "tool:also"}).err, HasSubstr("no such image"));
   node->remove("app");
