@@ -174,6 +174,13 @@ void fold_string_data(json::object& secret) {
     object_at(secret, "data")[name] = encode_base64(value.text());
 }
 
+manifests::Diagnostics warnings_beyond(const json::value& document, const Kind& kind, manifests::Diagnostics warnings) {
+  if (warnings.empty()) return warnings;
+  const manifests::Diagnostics known = manifests::check_object(document, kind).warnings;
+  std::erase_if(warnings, [&](const auto& warning) { return std::ranges::count(known, warning) > 0; });
+  return warnings;
+}
+
 Answer<manifests::Object> admit(json::value written, const Kind& kind, const Item* old, const World& world) {
   const Cluster& cluster = world.cluster;
   if (old != nullptr && kind.has_replicas()) drop_stale_parameters(written, *old);
@@ -199,10 +206,7 @@ Answer<manifests::Object> admit(json::value written, const Kind& kind, const Ite
   if (key.kind.starts_with("PersistentVolume") && (old == nullptr || !old->is_deleting()))
     add_finalizer(object, key.kind == "PersistentVolume" ? kVolumeProtection : kClaimProtection);
   // The writer of a label need not hear again of what was said when the object was made.
-  if (old != nullptr && !checked.warnings.empty()) {
-    const manifests::Diagnostics known = manifests::check_object(old->document, kind).warnings;
-    std::erase_if(checked.warnings, [&](const auto& warning) { return std::ranges::count(known, warning) > 0; });
-  }
+  if (old != nullptr) checked.warnings = warnings_beyond(old->document, kind, std::move(checked.warnings));
   if (const auto allowed = check_against_others(checked.document, key, old, cluster); !allowed) return allowed.error();
   return checked;
 }

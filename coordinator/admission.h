@@ -10,6 +10,10 @@ inline constexpr std::string_view kClaimProtection = "kubernetes.io/pvc-protecti
 inline constexpr std::string_view kVolumeProtection = "kubernetes.io/pv-protection";
 inline constexpr const char* kLeaseNamespace = "kube-node-lease";
 
+// Those of the warnings that `document` does not give by itself.
+manifests::Diagnostics warnings_beyond(const json::value& document, const manifests::Kind& kind,
+                                       manifests::Diagnostics warnings);
+
 // The document as it is to be stored, with its warnings. `old` is null for a new object.
 Answer<manifests::Object> admit(json::value written, const manifests::Kind& kind, const Item* old, const World& world);
 Answer<json::value> admit_status(JsonView written, const Item& old);

@@ -36,13 +36,6 @@ bool outlives_its_file(const ObjectKey& key) {
   return key.kind == "Namespace" || key.kind.starts_with("PersistentVolume");
 }
 
-Applied applied_as(const char* outcome, manifests::Object object) {
-  if (object.warnings.empty()) return {outcome};
-  const manifests::Diagnostics own = check_object(object.document, *manifests::find_kind(object.key().kind)).warnings;
-  std::erase_if(object.warnings, [&](const auto& warning) { return std::ranges::count(own, warning) > 0; });
-  return {outcome, std::move(object.warnings)};
-}
-
 Answer<Applied> apply_declared(Registry& registry, const json::value& document, bool is_ours) {
   const ObjectKey key = ObjectKey::of(document);
   // A node's own pods need no namespace to be declared, so nor does anything beside them.
@@ -111,16 +104,17 @@ Answer<Applied> apply_manifest(Registry& registry, json::value manifest) {
   const std::int64_t revision = registry.revision();
   const Item* live = registry.cluster().find(key);
   if (live == nullptr) {
-    auto created = registry.create(std::move(manifest), *kind);
+    const auto created = registry.create(std::move(manifest), *kind);
     if (!created) return created.error();
-    return applied_as("created", std::move(*created));
+    return Applied{"created", warnings_beyond(created->document, *kind, created->warnings)};
   }
   if (live->is_deleting()) return conflict(key, "it is being deleted; apply it again when it is gone");
   json::value merged = live->document;
   remove_dropped(merged.as_object(), parse_json(live->annotation(kLastApplied).text()).value_or({}), manifest);
-  auto updated = registry.update(*live, manifests::merge_patch(std::move(merged), manifest));
+  const auto updated = registry.update(*live, manifests::merge_patch(std::move(merged), manifest));
   if (!updated) return updated.error();
-  return applied_as(registry.revision() == revision ? "unchanged" : "configured", std::move(*updated));
+  return Applied{registry.revision() == revision ? "unchanged" : "configured",
+                 warnings_beyond(updated->document, *kind, updated->warnings)};
 }
 
 std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,

@@ -73,7 +73,7 @@ Result<json::value> merge_list(JsonView before, JsonView patch, JsonView order, 
     }
     auto* const found = std::find_if(merged.begin(), merged.end(), is_same);
     json::value& place = found == merged.end() ? merged.emplace_back(nullptr) : *found;
-    auto patched = strategic_patch(place, item, rule.type.substr(2));
+    auto patched = strategic_patch(place, item, item_type(rule.type).value_or(rule.type));
     if (!patched) return patched;
     place = std::move(*patched);
   }
