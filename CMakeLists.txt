@@ -52,8 +52,19 @@ find_package(yaml-cpp REQUIRED)
 pkg_check_modules(network_libraries REQUIRED IMPORTED_TARGET ldns libmnl)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 
-function(podkeeper_library folder)
-  add_library(podkeeper_${folder} STATIC ${ARGN})
+# NAME PATTERN...: the library podkeeper_NAME, from the files that match.
+function(podkeeper_library name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(podkeeper_${name} STATIC ${sources})
+endfunction()
+
+# TARGET [HEADER...]: most of a file's compile time goes on the libraries' headers and templates. So the headers are
+# precompiled, and the files are compiled in batches, for which their private names must differ. This is not for `base`
+# or `runtime`, from which the shim links single objects.
+function(compile_in_batches target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional> <map> <memory>
+    <optional> <ranges> <set> <string> <unordered_map> <variant> <vector> <boost/json/value.hpp> <fmt/core.h> ${ARGN})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 endfunction()
 
 foreach(folder base manifests runtime systemd shutdown api coordinator agent cli)

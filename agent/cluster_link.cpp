@@ -9,7 +9,7 @@
 namespace podkeeper::agent {
 namespace {
 
-constexpr Duration kPatience = 10s;
+constexpr Duration kCoordinatorTimeout = 10s;
 // Where another coordinator may answer, before a pod's lease is in danger.
 constexpr Duration kShortPatience = 3s;
 constexpr Duration kFirstRetryDelay = 10ms;
@@ -88,7 +88,7 @@ void ClusterLink::connect() {
   feed_->send({.path = api::node_route(node_.facts().name, "assignments")}, patience(), on_end, on_piece);
 }
 
-Duration ClusterLink::patience() const { return has_choice_ ? kShortPatience : kPatience; }
+Duration ClusterLink::patience() const { return has_choice_ ? kShortPatience : kCoordinatorTimeout; }
 
 void ClusterLink::fail(const Error& error) {
   const bool was_connected = std::exchange(is_connected_, false);
@@ -208,7 +208,7 @@ void ClusterLink::ask(const char* method, const char* route, const json::value& 
     on_news_();
   };
   requests_->send(api::json_request(method, api::node_route(node_.facts().name, route), body),
-                  std::string_view{route} == "directory" ? kPatience : patience(), on_answer);
+                  std::string_view{route} == "directory" ? kCoordinatorTimeout : patience(), on_answer);
 }
 
 void ClusterLink::ask_for_certificate(const char* route, const Membership& membership) {

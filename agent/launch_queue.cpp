@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t kMostAtOnce = 16;
 // A program on a dead network mount must not keep the whole node from starting.
-constexpr Duration kPatience = 5s;
+constexpr Duration kLaunchTimeout = 5s;
 
 }  // namespace
 
@@ -30,7 +30,7 @@ std::vector<std::string> LaunchQueue::admit(Instant now) {
     const std::int64_t priority = -rank;
     if (std::ranges::any_of(launching_, [&](const auto& entry) { return entry.second.priority > priority; })) break;
     withdraw(uid);
-    launching_[uid] = {priority, now + kPatience};
+    launching_[uid] = {priority, now + kLaunchTimeout};
     admitted.push_back(uid);
   }
   return admitted;

@@ -12,7 +12,7 @@ namespace {
 
 // So that the network is not removed between a pod and its replacement.
 constexpr Duration kLinger = 3s;
-constexpr Duration kPatience = 5s;
+constexpr Duration kHelperTimeout = 5s;
 constexpr Duration kRest = 1s;
 
 }  // namespace
@@ -65,7 +65,7 @@ void NetworkRunner::send_plan() {
   const std::string request = runtime::to_wire(runtime::NetworkRequest{plan_network(node_)});
   if (const std::string hash = short_hash(request); std::exchange(sent_plan_, hash) == hash) return take(report_);
   is_busy_ = true;
-  patience_.set(monotonic_now() + kPatience);
+  patience_.set(monotonic_now() + kHelperTimeout);
   channel_.value().send(request);
 }
 

@@ -7,7 +7,7 @@ namespace {
 using Step = Withdrawal::Step;
 
 // For the other nodes, from the coordinator's last word on the pod. No stop loses a second to one that is unreachable.
-constexpr Duration kPatience = 900ms;
+constexpr Duration kWithdrawalTimeout = 900ms;
 // Where no machine is waiting to go down, a wait for a replacement outlasts the restart of either daemon.
 constexpr Duration kLongerPatience = 5s;
 constexpr Duration kLongestDrain = 1s;
@@ -51,7 +51,7 @@ void Node::begin_withdrawal(Pod& pod, Moment now) {
     return container.running() && !container.current->stop;
   };
   if (std::ranges::none_of(pod.containers, is_serving) || !served_tcp_ports(pod, network_)) return;
-  pod.stop.value().withdrawal = Withdrawal{.until = now.monotonic + kPatience};
+  pod.stop.value().withdrawal = Withdrawal{.until = now.monotonic + kWithdrawalTimeout};
   update_presence(pod);
 }
 
@@ -63,8 +63,8 @@ void Node::take_word_on_withdrawals(const api::NetworkNews& news, Moment now) {
     if (!withdrawing_.contains(uid) || now.monotonic >= end_of_spare_time(pods_.at(uid))) continue;
     Pod& pod = touch(uid);
     Withdrawal& withdrawal = pod.stop->withdrawal.value();
-    withdrawal.until = std::min(now.monotonic + (is_shutting_down() ? kPatience : kLongerPatience),
-                                end_of_spare_time(pod) + kPatience);
+    withdrawal.until = std::min(now.monotonic + (is_shutting_down() ? kWithdrawalTimeout : kLongerPatience),
+                                end_of_spare_time(pod) + kWithdrawalTimeout);
     if (pod.stops_for(StopCause::kShutdown)) pod.stop->began = now.monotonic;
     ++pod.revision;
     if (!std::exchange(withdrawal.is_needed, true))
@@ -96,7 +96,8 @@ void Node::advance_withdrawal(Pod& pod, Moment now, Actions& actions) {
                                      : "Not every node has confirmed that it sends the pod no new connection"});
       // A coordinator that is there answers at once, with the changed endpoint. The next pod need not wait for it
       // again.
-      if (last_heard_ <= pod.stop->began && now.monotonic - pod.stop->began >= kPatience / 2) is_in_touch_ = false;
+      if (last_heard_ <= pod.stop->began && now.monotonic - pod.stop->began >= kWithdrawalTimeout / 2)
+        is_in_touch_ = false;
     }
     withdrawal = {Step::kDraining, std::min(now.monotonic + kLongestDrain, latest_release(pod))};
     ++pod.revision;

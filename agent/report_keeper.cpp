@@ -6,7 +6,7 @@
 namespace podkeeper::agent {
 namespace {
 
-constexpr Duration kRetryDelay = 2s;
+constexpr Duration kSaveRetryDelay = 2s;
 
 }  // namespace
 
@@ -17,7 +17,7 @@ void ReportKeeper::save() {
       [this, asked_at = asked_at_](const Result<void>& saved) {
         if (asked_at_ == asked_at) asked_at_.reset();
         note(saved);
-        if (!saved) retry_.set(monotonic_now() + kRetryDelay);
+        if (!saved) retry_.set(monotonic_now() + kSaveRetryDelay);
       });
   writer_.hurry(path_);
 }

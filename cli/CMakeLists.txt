@@ -1,9 +1,9 @@
-podkeeper_library(cli
-  agent_client.cpp answer_call.cpp cluster.cpp console.cpp coordinator_client.cpp coordinator_process.cpp daemons.cpp
-  describe.cpp doctor.cpp exec.cpp exec_streams.cpp firewalls.cpp get.cpp get_objects.cpp image.cpp log_lines.cpp
-  logs.cpp manifest_input.cpp pod_display.cpp pod_query.cpp shutdown.cpp shutdown_json.cpp terminal.cpp timeline.cpp
-  validate.cpp)
-target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent podkeeper_coordinator)
+set(coordinator_program backups.cpp coordinator_home.cpp coordinator_main.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(REMOVE_ITEM sources main.cpp ${coordinator_program})
+podkeeper_library(cli ${sources})
+compile_in_batches(podkeeper_cli)
+target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent)
 
 add_executable(podkeeper main.cpp)
 target_compile_definitions(podkeeper PRIVATE PODKEEPER_VERSION="${PROJECT_VERSION}")
@@ -12,8 +12,9 @@ target_link_libraries(podkeeper PRIVATE podkeeper_cli CLI11::CLI11)
 target_link_options(podkeeper PRIVATE LINKER:-z,pack-relative-relocs)
 add_dependencies(podkeeper podkeeper-coordinator podkeeper-network podkeeper-shim)
 
-add_executable(podkeeper-coordinator backups.cpp coordinator_home.cpp coordinator_main.cpp)
-target_link_libraries(podkeeper-coordinator PRIVATE podkeeper_cli)
+add_executable(podkeeper-coordinator ${coordinator_program})
+set_target_properties(podkeeper-coordinator PROPERTIES UNITY_BUILD ON)
+target_link_libraries(podkeeper-coordinator PRIVATE podkeeper_cli podkeeper_coordinator)
 
 install(TARGETS podkeeper DESTINATION bin)
 install(TARGETS podkeeper-coordinator DESTINATION libexec/podkeeper)

@@ -12,7 +12,7 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr std::int64_t kFormatVersion = 1;
+constexpr std::int64_t kBackupFormatVersion = 1;
 constexpr std::string_view kBeginning = R"({"kind":"PodkeeperBackup",)";
 // So that no resourceVersion which a client has seen since the backup comes to mean something else.
 constexpr std::int64_t kRevisionLeap = 1'000'000'000;
@@ -56,7 +56,7 @@ void drop_proof_of_death(json::value& node) {
 std::string backup_text(std::int64_t revision, const std::vector<const json::value*>& documents, WallTime now) {
   std::string text = fmt::format(R"({}"formatVersion":{},"revision":{},"time":"{}"}})"
                                  "\n",
-                                 kBeginning, kFormatVersion, revision, format_rfc3339(now));
+                                 kBeginning, kBackupFormatVersion, revision, format_rfc3339(now));
   for (const json::value* document : documents) text.append(to_text(*document)) += '\n';
   return text + last_line_for(text);
 }
@@ -72,9 +72,9 @@ Result<Backup> read_backup(const Path& path) {
   const auto text = read_if_backup(path);
   if (!text) return text.error();
   const json::value header = parse_json(std::string_view{*text}.substr(0, text->find('\n'))).value_or({});
-  if (const auto version = JsonView{header}["formatVersion"].integer(); version > kFormatVersion)
+  if (const auto version = JsonView{header}["formatVersion"].integer(); version > kBackupFormatVersion)
     return Error{fmt::format("{} has the format version {}, from a later release of podkeeper; this one reads up to {}",
-                             path.native(), *version, kFormatVersion)};
+                             path.native(), *version, kBackupFormatVersion)};
   const std::string_view body = std::string_view{*text}.substr(0, text->rfind('\n', text->size() - 2) + 1);
   if (body.empty() || text->substr(body.size()) != last_line_for(body))
     return Error{path.native() + " is cut short or damaged: it does not end with the digest of what it holds"};

@@ -4,7 +4,7 @@ namespace podkeeper::coordinator {
 namespace {
 
 // For a line to arrive.
-constexpr Duration kPatience = 5s;
+constexpr Duration kDeliveryTimeout = 5s;
 
 // The names of ConfigMaps and Secrets, wherever a pod's containers and volumes can have them.
 void find_references(JsonView part, const std::string& space, std::set<ObjectKey>& keys) {
@@ -90,7 +90,7 @@ std::optional<api::Assignments> Briefing::next(const World& world) {
 
 Answer<void> Briefing::check_heard(const api::Cursor& heard, Instant now) {
   if (heard.stream != cursor_.stream) return out_of_step();
-  if (heard.line < awaited_line_) return now - awaited_since_ < kPatience ? Answer<void>{} : out_of_step();
+  if (heard.line < awaited_line_) return now - awaited_since_ < kDeliveryTimeout ? Answer<void>{} : out_of_step();
   awaited_line_ = cursor_.line;
   awaited_since_ = now;
   return {};

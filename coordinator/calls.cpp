@@ -8,7 +8,7 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr Duration kPatience = 10s;
+constexpr Duration kCallbackTimeout = 10s;
 constexpr std::size_t kMostLines = 256;
 constexpr std::string_view kSwitching = "HTTP/1.1 101 ";
 
@@ -67,7 +67,7 @@ Answer<void> Calls::place(const Target& target, api::Request request, const std:
   line.node = pod->node;
   line.client = client;
   line.handshake = *handshake;
-  line.timeout.emplace(loop_, [this, id] { give_up(id); }).set(monotonic_now() + kPatience);
+  line.timeout.emplace(loop_, [this, id] { give_up(id); }).set(monotonic_now() + kCallbackTimeout);
   return {};
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kMostPlansInARun = 2000;
 constexpr Duration kLongestRun = 20ms;
-constexpr Duration kRetryDelay = 10s;
+constexpr Duration kRefusalRetryDelay = 10s;
 constexpr const char* kSource = "coordinator";
 
 using Controller = Plan (*)(const Item&, const World&);
@@ -253,7 +253,7 @@ void ControlLoop::control(const std::string& uid) {
 void ControlLoop::carry_out(const Plan& plan, const ItemPtr& subject) {
   Executor executor{registry_, subject};
   for (const Plan::Step& step : plan.steps) std::visit(executor, step);
-  if (executor.was_refused()) wakes_.set(subject->uid, registry_.now().monotonic + kRetryDelay);
+  if (executor.was_refused()) wakes_.set(subject->uid, registry_.now().monotonic + kRefusalRetryDelay);
 }
 
 }  // namespace podkeeper::coordinator

@@ -23,7 +23,7 @@ using Exchange = std::shared_ptr<api::Exchange>;
 constexpr int kUsualPort = 7443;
 constexpr std::size_t kMostConnections = 2048;
 constexpr std::size_t kLargestBody = 4U << 20U;
-constexpr Duration kRetryDelay = 250ms;
+constexpr Duration kLoadRetryDelay = 250ms;
 constexpr Duration kTick = 10s;
 
 // Founds the cluster if etcd has none. Blocks.
@@ -172,7 +172,7 @@ void Coordinator::find_cluster() {
   const auto on_found = [this](const Result<json::value>& stored) {
     if (!stored && stored.error().code == kOutOfTouch) {
       note_problem(stored.error().message);
-      retry_.set(monotonic_now() + kRetryDelay);
+      retry_.set(monotonic_now() + kLoadRetryDelay);
     } else if (auto standing = stored ? stand_for_election(*stored) : stored.error(); !standing) {
       return stop(standing);
     }

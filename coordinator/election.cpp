@@ -6,11 +6,11 @@ namespace podkeeper::coordinator {
 namespace {
 
 constexpr std::string_view kFirstKey = "/podkeeper/coordinators/";
-constexpr std::string_view kEndOfKeys = "/podkeeper/coordinators0";
+constexpr std::string_view kEndOfCandidates = "/podkeeper/coordinators0";
 constexpr std::string_view kMembers = "/podkeeper/coordinators/members/";
 // So that two members of etcd can fail to answer within one lease.
 constexpr Duration kRenewalPeriod = 500ms;
-constexpr Duration kPauseAfterFailure = 250ms;
+constexpr Duration kCampaignRetryDelay = 250ms;
 constexpr Duration kRetirementPatience = 300ms;
 
 }  // namespace
@@ -82,7 +82,7 @@ void Election::end_term(const Error& why) {
   known_until_.reset();
   problem_ = why.code == ESTALE ? "" : why.message;
   renew_at_ = {};
-  paused_until_ = monotonic_now() + kPauseAfterFailure;
+  paused_until_ = monotonic_now() + kCampaignRetryDelay;
   wake_.set(Instant{});
 }
 
@@ -115,7 +115,7 @@ void Election::note(JsonView entry) {
 
 void Election::list() {
   etcd_.stop_watching();
-  call("kv/range", etcd::range(kFirstKey, kEndOfKeys), [this](JsonView reply) {
+  call("kv/range", etcd::range(kFirstKey, kEndOfCandidates), [this](JsonView reply) {
     entries_.clear();
     for (const JsonView entry : reply["kvs"].items()) note(entry);
     known_until_ = etcd::revision_of(reply);
@@ -124,7 +124,7 @@ void Election::list() {
 
 // One that ends is begun again with the next renewal, from where it had got to.
 void Election::watch() {
-  json::value request = etcd::range(kFirstKey, kEndOfKeys);
+  json::value request = etcd::range(kFirstKey, kEndOfCandidates);
   request.as_object()["start_revision"] = std::to_string(*known_until_ + 1);
   etcd_.watch(request, [this](JsonView result) {
     // Most often because that revision has been compacted away.

@@ -5,7 +5,7 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr Duration kRetryDelay = 30ms;
+constexpr Duration kEndpointRetryDelay = 30ms;
 constexpr std::size_t kLargestCertificateFile = 1U << 20U;
 
 api::Request gateway_request(std::string_view method, const json::value& body) {
@@ -88,7 +88,7 @@ void Etcd::take(const Result<api::Response>& response) {
   // One more than there are members, since a connection that was kept may have been closed long ago.
   if (refusals_ > members_.endpoints.size() || monotonic_now() >= deadline_)
     return std::exchange(done_, nullptr)(Error{message, kOutOfTouch});
-  retry_.set(monotonic_now() + kRetryDelay);
+  retry_.set(monotonic_now() + kEndpointRetryDelay);
 }
 
 void Etcd::watch(const json::value& request, std::function<void(JsonView)> on_result) {

@@ -10,7 +10,7 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr std::int64_t kFormatVersion = 1;
+constexpr std::int64_t kEtcdFormatVersion = 1;
 constexpr std::string_view kHeadKey = "/podkeeper/head";
 constexpr std::string_view kObjects = "/podkeeper/objects/";
 constexpr std::string_view kEndOfKeys = "/podkeeper0";
@@ -26,7 +26,7 @@ constexpr Duration kCompactionPeriod = 30s;
 constexpr std::size_t kCompactionVolume = 4U << 20U;
 
 struct Head {
-  std::int64_t format_version = kFormatVersion;
+  std::int64_t format_version = kEtcdFormatVersion;
   std::int64_t revision = 0;
   bool is_filling = false;
   std::string transaction;  // By which a writer knows its own, when the reply was lost.
@@ -53,11 +53,11 @@ Result<Head> head_in(JsonView entry) {
   const json::value stored = parse_json(value_in(entry)).value_or({});
   const auto version = JsonView{stored}["formatVersion"].integer();
   if (!version) return Error{"the key " + std::string{kHeadKey} + " in etcd is damaged, or is not podkeeper's"};
-  if (version > kFormatVersion)
+  if (version > kEtcdFormatVersion)
     return Error{
         fmt::format("the cluster in etcd has the format version {}, from a later release of podkeeper; this "
                     "one reads up to {}",
-                    *version, kFormatVersion)};
+                    *version, kEtcdFormatVersion)};
   return from_json<Head>(stored);
 }
 

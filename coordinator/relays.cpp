@@ -7,8 +7,8 @@ namespace podkeeper::coordinator {
 namespace {
 
 // Time for a dead leader's lease to run out, and for the next to begin.
-constexpr Duration kPatience = 5s;
-constexpr Duration kRetryDelay = 50ms;
+constexpr Duration kLeaderTimeout = 5s;
+constexpr Duration kRelayRetryDelay = 50ms;
 
 api::Request introduction_of(const std::optional<api::Peer>& peer) {
   json::value body = json::object{};
@@ -34,7 +34,8 @@ void accept_relay(const api::Request& request, api::Exchange& exchange) {
 void Relays::add(api::Request request, Exchange client) {
   // The body has been read, and is sent on in one piece.
   for (const char* name : {"host", "content-length", "transfer-encoding", "expect"}) request.headers.erase(name);
-  const auto relay = relays_.emplace(relays_.end(), std::move(request), std::move(client), monotonic_now() + kPatience);
+  const auto relay =
+      relays_.emplace(relays_.end(), std::move(request), std::move(client), monotonic_now() + kLeaderTimeout);
   relay->timer.emplace(loop_, [this, relay] { attempt(relay); });
   attempt(relay);
 }
@@ -49,7 +50,7 @@ void Relays::attempt(Place relay) {
     if (response && response->status == 101) return splice(relay);
     const auto reply = api::document_of(response);
     relay->fault = "the leading coordinator, at " + address_ + ": " + (reply ? "it is none" : reply.error().message);
-    relay->timer->set(monotonic_now() + kRetryDelay);
+    relay->timer->set(monotonic_now() + kRelayRetryDelay);
   };
   relay->leader.emplace(loop_, api::Endpoint{.address = *address, .tls = tls_})
       .send(introduction_of(relay->request.peer), relay->deadline - monotonic_now(), on_answer);

@@ -8,7 +8,7 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr std::int64_t kFormatVersion = 1;
+constexpr std::int64_t kSqliteFormatVersion = 1;
 constexpr std::int64_t kApplicationId = 0x706f646b;  // "podk"
 
 constexpr const char* kTables = R"(
@@ -47,10 +47,10 @@ class SqliteDatabase final : public Database {
     const bool is_new = facts == std::vector<std::string>{"0", "0", "0"};
     if (!is_new && parse_integer(facts.at(1)) != kApplicationId)
       return Error{path_.native() + " is not a database of podkeeper"};
-    if (parse_integer(facts.at(0)) > kFormatVersion) {
+    if (parse_integer(facts.at(0)) > kSqliteFormatVersion) {
       return Error{
           fmt::format("{} has the format version {}, from a later release of podkeeper; this one reads up to {}",
-                      path_.native(), facts.at(0), kFormatVersion)};
+                      path_.native(), facts.at(0), kSqliteFormatVersion)};
     }
     if (auto set = execute(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; "
@@ -60,7 +60,7 @@ class SqliteDatabase final : public Database {
     is_ours_ = true;
     // It always writes, so that the log is made and its folder synced while that is still allowed.
     auto stamped = execute(fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
-                                       is_new ? kTables : "", kApplicationId, kFormatVersion));
+                                       is_new ? kTables : "", kApplicationId, kSqliteFormatVersion));
     empty_log();
     return is_new ? stamped : Result<void>{};
   }

@@ -7,7 +7,7 @@ namespace {
 constexpr std::size_t kMostEndpoints = 1000;
 constexpr std::int64_t kLongestAffinitySeconds = 86400;
 
-void check_ports(const Field& list, bool has_node_ports) {
+void check_service_ports(const Field& list, bool has_node_ports) {
   const auto ports = list.items();
   std::set<std::string> names;
   std::set<std::string> numbers;
@@ -84,7 +84,7 @@ void validate_service(const Field& service) {
     check_name(address, ip_address_fault);
   }
   if (headless && has_node_ports) address.error("cannot be None with the type " + std::string{type});
-  check_ports(spec["ports"], has_node_ports);
+  check_service_ports(spec["ports"], has_node_ports);
   check_labels(spec["selector"]);
   for (const Field& external : spec["externalIPs"].items()) {
     check_name(external, ip_address_fault);

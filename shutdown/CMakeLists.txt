@@ -1,2 +1,2 @@
-podkeeper_library(shutdown execution.cpp plan.cpp)
+podkeeper_library(shutdown *.cpp)
 target_link_libraries(podkeeper_shutdown PUBLIC podkeeper_base)

@@ -1,4 +1,4 @@
-podkeeper_library(systemd logind.cpp logind_config.cpp manager.cpp notify.cpp system_bus.cpp)
+podkeeper_library(systemd *.cpp)
 target_link_libraries(podkeeper_systemd PUBLIC podkeeper_base PkgConfig::libsystemd)
 
 configure_file(install_host_files.cmake.in install_host_files.cmake @ONLY)

@@ -18,7 +18,7 @@ constexpr std::uint32_t kSecondsToLive = 1;
 constexpr int kMostAliases = 8;
 constexpr std::size_t kPlainDatagram = 512;
 constexpr std::size_t kLargestDatagram = 1232;
-constexpr std::size_t kLargestMessage = 65535;
+constexpr std::size_t kLargestTcpAnswer = 65535;
 constexpr std::string_view kReverseDomain = ".in-addr.arpa";
 
 using Packet = std::unique_ptr<ldns_pkt, decltype(&ldns_pkt_free)>;
@@ -110,7 +110,7 @@ class Zone::Exchange {
     while (true) {
       std::string bytes = encode(reply_.get());
       const std::size_t count = ldns_rr_list_rr_count(records);
-      if (bytes.size() <= (is_stream ? kLargestMessage : offered) || count == 0) return bytes;
+      if (bytes.size() <= (is_stream ? kLargestTcpAnswer : offered) || count == 0) return bytes;
       while (ldns_rr_list_rr_count(records) > count * 3 / 4) ldns_rr_free(ldns_rr_list_pop_rr(records));
       ldns_pkt_set_ancount(reply_.get(), ldns_rr_list_rr_count(records));
       ldns_pkt_set_tc(reply_.get(), true);

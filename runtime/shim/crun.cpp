@@ -24,7 +24,7 @@ constexpr const char* kLog = ".log";
 constexpr const char* kPid = ".pid";
 constexpr const char* kDocument = "/proc/self/fd/3";
 // The shim does nothing else meanwhile.
-constexpr Duration kPatience = 20s;
+constexpr Duration kCrunTimeout = 20s;
 
 std::string json_text(const std::string& text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
@@ -160,8 +160,9 @@ Result<pid_t> Crun::run(const SpawnOptions& options) {
                          with_members(std::exchange(spec_.config, {}),
                                       R"("process":)" + *process + R"(,"mounts":[)" + join(mounts, ",") + "]"));
   if (!made) return made.error();
-  const auto code = await_exit(made->crun(), [until = monotonic_now() + kPatience] {
-    return monotonic_now() < until ? Result<void>{} : Error{"crun has not finished in " + format_duration(kPatience)};
+  const auto code = await_exit(made->crun(), [until = monotonic_now() + kCrunTimeout] {
+    return monotonic_now() < until ? Result<void>{}
+                                   : Error{"crun has not finished in " + format_duration(kCrunTimeout)};
   });
   if (!code) return code.error();
   if (const auto pid = made->process(); pid && *code == 0) return *pid;

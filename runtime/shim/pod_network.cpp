@@ -15,7 +15,7 @@
 namespace podkeeper::runtime {
 namespace {
 
-constexpr Duration kPatience = 10s;
+constexpr Duration kAttachTimeout = 10s;
 
 void tune_namespace() {
   for (const auto& [setting, value] : {
@@ -32,7 +32,7 @@ void tune_namespace() {
 
 Result<void> await_answer(MessageSocket& keeper) {
   pollfd entry{keeper.fd(), POLLIN, 0};
-  while (!keeper.closed() && ::poll(&entry, 1, kPatience / 1ms) == 1) {
+  while (!keeper.closed() && ::poll(&entry, 1, kAttachTimeout / 1ms) == 1) {
     const auto message = keeper.receive();
     if (NetworkReport report; message && from_wire(*message, report))
       return report.problem.empty() ? Result<void>{} : Error{report.problem};

@@ -60,4 +60,6 @@ void rest(Duration duration);
 // /var/tmp, since /tmp may be in memory, where a durable write costs nothing.
 inline constexpr const char* kOnDisk = "/var/tmp";
 
+inline std::string pod_name(int number) { return "p" + std::to_string(number); }
+
 }  // namespace podkeeper::testing

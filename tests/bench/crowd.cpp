@@ -13,8 +13,6 @@ constexpr int kFew = 100;
 constexpr int kDeadlines = 20;
 constexpr Duration kShortestGrace = 3s;
 
-std::string pod_name(int number) { return "p" + std::to_string(number); }
-
 // It looks seldom, since reading the journal takes a processor from the pods.
 double millis_until_all_run(const RealNode& node, int count, Instant began) {
   const auto all_run = [&] {

@@ -4,7 +4,7 @@
 namespace podkeeper::testing {
 namespace {
 
-constexpr int kPods = 100;
+constexpr int kIdlePods = 100;
 
 // Each time that a thread goes back to sleep.
 double wake_ups(const std::vector<int>& pids) {
@@ -24,8 +24,8 @@ Figures measure_idle() {
   const double idle_rss = kibibytes(agent, "Rss");
   const double idle_pss = kibibytes(agent, "Pss");
 
-  for (int number = 0; number < kPods; ++number) node.write(node.pod("p" + std::to_string(number)));
-  await("the pods", [&] { return node.journal().entries().size() == kPods; });
+  for (int number = 0; number < kIdlePods; ++number) node.write(node.pod("p" + std::to_string(number)));
+  await("the pods", [&] { return node.journal().entries().size() == kIdlePods; });
   rest(2s);
   std::vector<int> ours = node.shim_pids();
   ours.push_back(agent.front());
@@ -35,8 +35,8 @@ Figures measure_idle() {
   const double floor_rss = kibibytes({sleeper.pid()}, "Rss") / 1024;
   Figures figures{{"idle agent RSS, no pod", idle_rss / 1024, "MiB", floor_rss, "sleep(1)", 12},
                   {"idle agent RSS, 100 pods", kibibytes(agent, "Rss") / 1024, "MiB", floor_rss, "sleep(1)", 12},
-                  {"PSS a pod: shim, and agent's growth", (kibibytes(ours, "Pss") - idle_pss) / kPods, "KiB",
-                   kibibytes(puppets, "Pss") / kPods, "a static C program", 300}};
+                  {"PSS a pod: shim, and agent's growth", (kibibytes(ours, "Pss") - idle_pss) / kIdlePods, "KiB",
+                   kibibytes(puppets, "Pss") / kIdlePods, "a static C program", 300}};
 
   const double before = wake_ups(ours);
   rest(30s);

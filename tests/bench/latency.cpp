@@ -13,8 +13,6 @@ namespace {
 constexpr int kPods = 100;
 constexpr int kTiers = 10;
 
-std::string pod_name(int number) { return "p" + std::to_string(number); }
-
 void run_pods(RealNode& node, const std::function<PodBuilder(int)>& make) {
   node.start_agent();
   for (int number = 0; number < kPods; ++number) node.write(make(number));

@@ -14,7 +14,7 @@
 namespace podkeeper::testing {
 namespace {
 
-constexpr int kPods = 1000;
+constexpr int kLoadPods = 1000;
 constexpr int kPort = 7000;
 constexpr Duration kWindow = 20s;
 
@@ -50,7 +50,7 @@ double connect_floor() {
   const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(kPort), .sin_addr = {htonl(INADDR_LOOPBACK)}};
   const Duration before = own_threads_cpu_time();
   for (int batch = 0; batch < kBatches; ++batch, rest(50ms)) {
-    for (int count = 0; count < kPods / 20; ++count) {
+    for (int count = 0; count < kLoadPods / 20; ++count) {
       const UniqueFd socket{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
       if (!socket || ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
         must(Result<void>{os_error("connect to", "the target")});
@@ -78,11 +78,11 @@ Figures measure_probes() {
   const Target target;
   RealNode node{kOnDisk};
   node.start_agent();
-  for (int number = 0; number < kPods; ++number) {
+  for (int number = 0; number < kLoadPods; ++number) {
     node.write(node.pod("p" + std::to_string(number))
                    .with("readinessProbe", "{periodSeconds: 1, tcpSocket: {port: " + std::to_string(kPort) + "}}"));
   }
-  await("the pods", [&] { return node.journal().entries().size() == kPods; }, 5min);
+  await("the pods", [&] { return node.journal().entries().size() == kLoadPods; }, 5min);
   // Until as many closed connections linger in the kernel as ever will.
   rest(60s);
 
@@ -91,7 +91,7 @@ Figures measure_probes() {
   rest(kWindow);
   const double share = 100 * in_seconds(cpu_time(node.agent().pid()) - cpu_before) / in_seconds(kWindow);
   const auto probes = target.accepted() - probes_before;
-  if (probes < kPods * (kWindow / 1s) * 99 / 100)
+  if (probes < kLoadPods * (kWindow / 1s) * 99 / 100)
     throw std::runtime_error{"only " + std::to_string(probes) + " probes came"};
   node.kill_agent();
   return {{"agent's CPU, 1,000 TCP probes a second", share, "%", connect_floor(), "connect() and close()", 10}};

@@ -6,7 +6,7 @@
 namespace podkeeper::testing {
 namespace {
 
-constexpr const char* kSettings = "listen: 127.0.0.1:7443\nnodeMonitorGracePeriod: 4s\n";
+constexpr const char* kBackupSettings = "listen: 127.0.0.1:7443\nnodeMonitorGracePeriod: 4s\n";
 
 class Backups : public MachineTest {
  protected:
@@ -34,7 +34,7 @@ class Backups : public MachineTest {
 
 TEST_F(Backups, ARunningClusterMovesToEtcdAndBackWithNoPodRestarted) {
   const RealEtcd etcd;
-  start("a b", kSettings);
+  start("a b", kBackupSettings);
   write_text(node().manifests() / "web.yaml", cluster->pod("web").in_set("Deployment", 2));
   cluster->apply(cluster->pod("db").in_set("StatefulSet", 2));
   cluster->apply(secret("key", "{a: b}"));
@@ -46,7 +46,7 @@ TEST_F(Backups, ARunningClusterMovesToEtcdAndBackWithNoPodRestarted) {
 
   stop_coordinator();
   node().output({"backup", file()});
-  node().configure(kSettings + etcd.setting());
+  node().configure(kBackupSettings + etcd.setting());
   EXPECT_THAT(refusal({"coordinator"}), HasSubstr("etcd is empty, and lacks the cluster that this machine keeps in"));
   EXPECT_THAT(node().output({"restore", file()}), HasSubstr("into etcd"));
   cluster->start_coordinator();
@@ -55,7 +55,7 @@ TEST_F(Backups, ARunningClusterMovesToEtcdAndBackWithNoPodRestarted) {
 
   node().output({"backup", file()});
   stop_coordinator();
-  node().configure(kSettings);
+  node().configure(kBackupSettings);
   EXPECT_THAT(refusal({"coordinator"}), HasSubstr("this machine's cluster is in etcd, and no etcd is set"));
   lose_coordinators_folder();
   node().output({"restore", file()});
@@ -90,7 +90,7 @@ TEST_F(Backups, AReplacementMachineWithoutTheFilesRemovesNothingUntilItHasDeclar
 }
 
 TEST_F(Backups, ANodeThatWasOutOfServiceThenIsWaitedForLikeAnyOther) {
-  start("b", kSettings);
+  start("b", kBackupSettings);
   node("b").kill_agent();
   node().await_output({"get", "node", "b"}, "NotReady");
   const json::value taint =
@@ -109,7 +109,7 @@ TEST_F(Backups, ANodeThatWasOutOfServiceThenIsWaitedForLikeAnyOther) {
 }
 
 TEST_F(Backups, IsItsOwnersAloneAndHoldsTheAuthority) {
-  start("", kSettings);
+  start("", kBackupSettings);
   const std::string token = cluster->token();
   write_text(file(), "notes");
   EXPECT_THAT(refusal({"backup", file()}), HasSubstr("is left as it is"));
@@ -186,7 +186,7 @@ TEST_F(Backups, AMachineServesNoOtherClusterThanItsOwn) {
 
 // The backup has db-0 on b and no db-1. Both have run on c since, which is silent when the backup is restored.
 TEST_F(Backups, AfterARestoreNoStatefulSetPodStartsUntilEveryNodeHasReported) {
-  start("b", kSettings);
+  start("b", kBackupSettings);
   cluster->apply(cluster->pod("db").in_set("StatefulSet", 1, "{podManagementPolicy: Parallel}"));
   await_starts(1);
   cluster->start_node("c");

@@ -10,7 +10,7 @@
 namespace podkeeper::testing {
 namespace {
 
-constexpr const char* kSettings = "listen: 10.0.0.1:7443\nnodeMonitorGracePeriod: 4s\npodEvictionTimeout: 1s\n";
+constexpr const char* kQuickFailover = "listen: 10.0.0.1:7443\nnodeMonitorGracePeriod: 4s\npodEvictionTimeout: 1s\n";
 // Numbers its lines from what the file holds, so that a second writer shows. It has left its parent's process group,
 // and only SIGKILL ends it.
 constexpr const char* kWriter = R"(trap '' TERM
@@ -24,7 +24,7 @@ done)";
 class Failover : public KubectlTest {
  protected:
   void start_cluster() override {
-    cluster.emplace(kSettings);
+    cluster.emplace(kQuickFailover);
     lay_out_hosts(*cluster);
     cluster->start_coordinator();
     for (const char* name : {"a", "b", "c"}) cluster->start_node(name);

@@ -11,6 +11,8 @@ namespace podkeeper::testing {
 
 using namespace ::testing;
 
+inline constexpr const char* kConfigMaps = "/api/v1/namespaces/default/configmaps";
+
 // A coordinator and its agents are yet to be started.
 class MachineTest : public Test {
  protected:

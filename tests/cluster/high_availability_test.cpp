@@ -10,8 +10,6 @@
 namespace podkeeper::testing {
 namespace {
 
-constexpr const char* kConfigMaps = "/api/v1/namespaces/default/configmaps";
-
 api::Request creation_of(const std::string& name) {
   return api::json_request("POST", kConfigMaps, from_yaml(config_map(name, "{}")));
 }

@@ -10,8 +10,6 @@ namespace {
 
 using Recovery = MachineTest;
 
-constexpr const char* kConfigMaps = "/api/v1/namespaces/default/configmaps";
-
 api::Request new_config_map(const std::string& name, std::size_t size = 1) {
   return api::json_request("POST", kConfigMaps,
                            {{"metadata", {{"name", name}}}, {"data", {{"k", std::string(size, 'x')}}}});

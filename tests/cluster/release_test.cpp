@@ -9,7 +9,7 @@
 namespace podkeeper::testing {
 namespace {
 
-constexpr const char* kSettings = "listen: 127.0.0.1:7443\n";
+constexpr const char* kRecordedSettings = "listen: 127.0.0.1:7443\n";
 constexpr const char* kDeclaredKinds = "secrets,services,deployments,replicasets,statefulsets,pvc,pv";
 
 Path releases() { return source_dir() / "tests/releases"; }
@@ -27,7 +27,7 @@ class Release : public MachineTest {
   void record(const Path& archive) {
     // Nothing of the machine that records it belongs in the archive.
     shell("touch /run/resolv.conf; mount --bind /run/resolv.conf /etc/resolv.conf");
-    start("a b", kSettings);
+    start("a b", kRecordedSettings);
     run_workloads();
     write_text(node().path("objects.json"), to_text(objects()));
     node().output({"backup", node().path("backup")});
@@ -47,7 +47,7 @@ class Release : public MachineTest {
 
   void expect_whole(const Path& archive) {
     SCOPED_TRACE(archive);
-    cluster.emplace(kSettings);
+    cluster.emplace(kRecordedSettings);
     for (const char* name : {"a", "b"})
       shell(fmt::format("tar xzf {} -C {} --strip-components=1 {}", archive.native(), node(name).path("").native(),
                         name));
@@ -64,7 +64,7 @@ class Release : public MachineTest {
     const json::value keys = must(parse_json(must(read_file(node().path("etcd.json")))));
     for (const JsonView entry : JsonView{keys}["kvs"].items())
       etcd.call("kv/put", {{"key", entry["key"].text()}, {"value", entry["value"].text()}});
-    node().configure(kSettings + etcd.setting());
+    node().configure(kRecordedSettings + etcd.setting());
     expect_objects();
   }
 

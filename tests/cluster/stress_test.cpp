@@ -13,7 +13,6 @@
 namespace podkeeper::testing {
 namespace {
 
-constexpr const char* kConfigMaps = "/api/v1/namespaces/default/configmaps";
 constexpr std::array kNodes{"a", "b"};
 
 std::int64_t setting(const char* name, std::int64_t usual) {

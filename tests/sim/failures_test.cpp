@@ -1,6 +1,7 @@
 // What happens when machines go away, with the real agent and coordinator on simulated clocks.
 #include <gmock/gmock.h>
 
+#include "tests/sim/fixture.h"
 #include "tests/sim/simulated_world.h"
 
 namespace podkeeper::testing {
@@ -58,8 +59,6 @@ class Failures : public Test {
  private:
   std::size_t seen_ = 0;
 };
-
-auto between(double low, double high) { return AllOf(Ge(low), Le(high)); }
 
 TEST_F(Failures, AShutdownStopsAStatefulSetFromTheTopAndItStartsElsewhereFromTheBottom) {
   start({.machines = "a b"});

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "agent/pod_status.h"
+#include "tests/sim/fixture.h"
 #include "tests/sim/simulated_node.h"
 
 namespace podkeeper::testing {
@@ -10,9 +11,6 @@ using ::testing::ElementsAre;
 using ::testing::ElementsAreArray;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
-
-constexpr Program kIgnoresSigterm{.lingers = kForever};
-const Happening kStart = at(0s, "start");
 
 std::vector<std::int64_t> start_seconds(const SimulatedNode& node, const std::string& name) {
   std::vector<std::int64_t> times;

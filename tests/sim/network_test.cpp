@@ -1,6 +1,7 @@
 // Endpoints, and how a pod leaves them, with the real agent and coordinator on simulated clocks.
 #include <gmock/gmock.h>
 
+#include "tests/sim/fixture.h"
 #include "tests/sim/simulated_world.h"
 #include "tests/support/web_server.h"
 
@@ -61,8 +62,6 @@ class Leaving : public Test {
   std::string first;
   Ipv4 address;
 };
-
-auto between(double low, double high) { return AllOf(Ge(low), Le(high)); }
 
 TEST_F(Leaving, TheHookComesAsSoonAsEveryNodeHasDroppedThePod) {
   serve(2, server().pre_stop({"flush"}));

@@ -11,7 +11,7 @@ namespace {
 
 using namespace ::testing;
 
-PodBuilder pod(const std::string& name, const std::string& cpu = "0") {
+PodBuilder sized_pod(const std::string& name, const std::string& cpu = "0") {
   return PodBuilder{name, {"run"}}.with("resources", "{requests: {cpu: " + cpu + "}}");
 }
 
@@ -22,14 +22,15 @@ std::string affinity(const std::string& type, const std::string& app, const std:
 
 TEST(Scheduler, SpreadsReplicasAndSaysWhyEachNodeWasRefused) {
   SimulatedCluster cluster{"a b c d"};
-  cluster.apply(pod("web").in_set("ReplicaSet", 8));
+  cluster.apply(sized_pod("web").in_set("ReplicaSet", 8));
   EXPECT_THAT(cluster.column("pods", "spec.nodeName"), UnorderedElementsAre("a", "a", "b", "b", "c", "c", "d", "d"));
-  cluster.apply(pod("hog", "4").spec("nodeName", "a").yaml());
-  cluster.apply(pod("server").spec("nodeName", "b").with("ports", "[{containerPort: 80}]").yaml());
+  cluster.apply(sized_pod("hog", "4").spec("nodeName", "a").yaml());
+  cluster.apply(sized_pod("server").spec("nodeName", "b").with("ports", "[{containerPort: 80}]").yaml());
   cluster.patch("node/c", "{spec: {taints: [{key: gpu, value: 'yes', effect: NoSchedule}]}}");
   for (const char* node : {"node/a", "node/b"}) cluster.patch(node, "{metadata: {labels: {disk: ssd}}}");
 
-  cluster.apply(pod("new", "1").spec("nodeSelector", "{disk: ssd}").with("ports", "[{containerPort: 80}]").yaml());
+  cluster.apply(
+      sized_pod("new", "1").spec("nodeSelector", "{disk: ssd}").with("ports", "[{containerPort: 80}]").yaml());
 
   EXPECT_THAT(cluster.event_messages("FailedScheduling"),
               ElementsAre("0/4 nodes are available. a: has insufficient cpu; b: has no free port 80/TCP; "
@@ -42,7 +43,7 @@ TEST(Scheduler, FollowsNodeAffinityBothRequiredAndPreferred) {
   SimulatedCluster cluster;
   cluster.patch("node/b", "{metadata: {labels: {cores: '8'}}}");
   cluster.patch("node/c", "{metadata: {labels: {cores: '16', fast: 'true'}}}");
-  cluster.apply(pod("web")
+  cluster.apply(sized_pod("web")
                     .spec("affinity", R"({nodeAffinity: {
     requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: cores, operator: Gt, values: ['4']}]}]},
     preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: fast, operator: Exists}]}}]}})")
@@ -56,21 +57,21 @@ TEST(Scheduler, FollowsPodAffinityAntiAffinityBothWaysAndSpreadConstraints) {
   cluster.patch("node/a", "{metadata: {labels: {zone: x}}}");
   cluster.patch("node/b", "{metadata: {labels: {zone: x}}}");
   cluster.patch("node/c", "{metadata: {labels: {zone: z}}}");
-  cluster.apply(pod("cache").spec("affinity", affinity("podAffinity", "db", "zone")).yaml());
+  cluster.apply(sized_pod("cache").spec("affinity", affinity("podAffinity", "db", "zone")).yaml());
   EXPECT_EQ(cluster.field("pod/cache", "spec.nodeName"), "");
-  cluster.apply(pod("db")
+  cluster.apply(sized_pod("db")
                     .metadata("labels", "{app: db}")
                     .spec("nodeSelector", "{zone: z}")
                     .spec("affinity", affinity("podAntiAffinity", "batch", "zone"))
                     .yaml());
-  cluster.apply(pod("batch")
+  cluster.apply(sized_pod("batch")
                     .spec("affinity", affinity("podAntiAffinity", "batch", "kubernetes.io/hostname"))
                     .in_set("ReplicaSet", 3));
   EXPECT_THAT(cluster.column("pods", "spec.nodeName"), ElementsAre("c", "c", "a", "b", ""));
 
   cluster.remove("pods");
   cluster.remove("rs/batch");
-  cluster.apply(pod("web")
+  cluster.apply(sized_pod("web")
                     .spec("topologySpreadConstraints",
                           "[{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule, labelSelector: "
                           "{matchLabels: {app: web}}}]")
@@ -81,18 +82,18 @@ TEST(Scheduler, FollowsPodAffinityAntiAffinityBothWaysAndSpreadConstraints) {
 TEST(Scheduler, PreemptsTheFewestAndLowestAndKeepsTheRoomForThePreemptor) {
   SimulatedCluster cluster{"a b"};
   cluster.apply(priority_class("mid", 5) + "---\n" + priority_class("high", 10));
-  cluster.apply(pod("mid", "4").priority_class("mid").spec("nodeName", "a").yaml());
-  for (const char* name : {"low1", "low2", "low3", "low4"}) cluster.apply(pod(name, "1").yaml());
-  cluster.apply(pod("meek", "2")
+  cluster.apply(sized_pod("mid", "4").priority_class("mid").spec("nodeName", "a").yaml());
+  for (const char* name : {"low1", "low2", "low3", "low4"}) cluster.apply(sized_pod(name, "1").yaml());
+  cluster.apply(sized_pod("meek", "2")
                     .priority_class("mid")
                     .spec("preemptionPolicy", "Never")
                     .spec("schedulingGates", "[{name: later}]")
                     .yaml());
-  cluster.apply(pod("small", "1").yaml());
+  cluster.apply(sized_pod("small", "1").yaml());
   cluster.stops_are_held = true;
   cluster.take_timeline();
 
-  cluster.apply(pod("high", "2").priority_class("high").yaml());
+  cluster.apply(sized_pod("high", "2").priority_class("high").yaml());
   EXPECT_THAT(cluster.take_timeline(), ElementsAre("stop low3", "stop low4"));
   EXPECT_EQ(cluster.field("pod/high", "status.nominatedNodeName"), "b");
   cluster.confirm_stop("low3");
@@ -107,21 +108,21 @@ TEST(Scheduler, PreemptsTheFewestAndLowestAndKeepsTheRoomForThePreemptor) {
 
 TEST(Scheduler, ANoExecuteTaintEvictsWhenTheTolerationEndsAndCannotMakeASetSpin) {
   SimulatedCluster cluster{"a"};
-  cluster.apply(pod("plain").yaml());
-  cluster.apply(pod("patient")
+  cluster.apply(sized_pod("plain").yaml());
+  cluster.apply(sized_pod("patient")
                     .spec("tolerations", "[{key: k, operator: Exists, effect: NoExecute, tolerationSeconds: 60}]")
                     .yaml());
-  cluster.apply(pod("immune").spec("tolerations", "[{operator: Exists}]").yaml());
+  cluster.apply(sized_pod("immune").spec("tolerations", "[{operator: Exists}]").yaml());
   cluster.patch("node/a", "{spec: {taints: [{key: k, effect: NoExecute}]}}");
   cluster.advance(60s);
   EXPECT_THAT(cluster.names(), ElementsAre("patient", "immune"));
   cluster.advance(1s);
   EXPECT_THAT(cluster.names(), ElementsAre("immune"));
 
-  cluster.apply(pod("web").spec("nodeName", "a").in_set("ReplicaSet", 1));
+  cluster.apply(sized_pod("web").spec("nodeName", "a").in_set("ReplicaSet", 1));
   cluster.advance(1min);
   EXPECT_THAT(cluster.event_messages("SuccessfulCreate"), SizeIs(7));
-  cluster.apply(pod("hasty")
+  cluster.apply(sized_pod("hasty")
                     .spec("tolerations", "[{operator: Exists, effect: NoExecute, tolerationSeconds: 0}]")
                     .in_set("ReplicaSet", 1));
   EXPECT_THAT(cluster.event_messages("FailedScheduling"), ElementsAre(HasSubstr("has the taint k:NoExecute")));
@@ -129,11 +130,11 @@ TEST(Scheduler, ANoExecuteTaintEvictsWhenTheTolerationEndsAndCannotMakeASetSpin)
 
 TEST(Scheduler, ASetThatNamesItsNodeCannotTakeBackWhatIsPreempted) {
   SimulatedCluster cluster{"a"};
-  cluster.apply(pod("low", "4").spec("nodeName", "a").in_set("ReplicaSet", 1));
+  cluster.apply(sized_pod("low", "4").spec("nodeName", "a").in_set("ReplicaSet", 1));
   const std::string victim = cluster.names().front();
   cluster.stops_are_held = true;
   cluster.take_timeline();
-  cluster.apply(priority_class("high", 10) + "---\n" + pod("high", "4").priority_class("high").yaml());
+  cluster.apply(priority_class("high", 10) + "---\n" + sized_pod("high", "4").priority_class("high").yaml());
   cluster.confirm_stop(victim);
   EXPECT_THAT(cluster.take_timeline(), ElementsAre("stop " + victim, "start high"));
 }
@@ -148,7 +149,7 @@ TEST(Scheduler, NeverOvercommitsANodeAndLeavesNoPodWaitingThatWouldFit) {
     for (int step = 0; step < 30; ++step) {
       const std::string size = std::to_string(1 + random() % 3);
       const std::string priority = "p" + std::to_string(random() % 3);
-      cluster.apply(pod(priority + "-" += size, size)
+      cluster.apply(sized_pod(priority + "-" += size, size)
                         .priority_class(priority)
                         .in_set("ReplicaSet", static_cast<int>(random() % 4)));
       std::int64_t most_free = 0;
@@ -166,12 +167,12 @@ TEST(Scheduler, NeverOvercommitsANodeAndLeavesNoPodWaitingThatWouldFit) {
 TEST(NodeRights, ANodeLearnsOnlyWhatItsPodsNameAndChangesOnlyItsOwn) {
   SimulatedCluster cluster;
   cluster.apply(secret("mine", "{k: v}") + "---\n" + secret("theirs", "{k: v}"));
-  cluster.apply(pod("here").spec("nodeName", "a").with("envFrom", "[{secretRef: {name: mine}}]").yaml());
-  cluster.apply(pod("there-a").spec("nodeName", "b").with("envFrom", "[{secretRef: {name: theirs}}]").yaml());
+  cluster.apply(sized_pod("here").spec("nodeName", "a").with("envFrom", "[{secretRef: {name: mine}}]").yaml());
+  cluster.apply(sized_pod("there-a").spec("nodeName", "b").with("envFrom", "[{secretRef: {name: theirs}}]").yaml());
   const std::string uid = cluster.field("pod/there-a", "metadata.uid");
   const json::value failed = from_yaml("{phase: Failed}");
   const auto mirror = [](const std::string& name) {
-    return from_yaml(pod(name).with("envFrom", "[{secretRef: {name: theirs}}]").yaml());
+    return from_yaml(sized_pod(name).with("envFrom", "[{secretRef: {name: theirs}}]").yaml());
   };
 
   const api::NodeReport report{.status = json::object{},

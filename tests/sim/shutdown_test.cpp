@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "tests/sim/fixture.h"
 #include "tests/sim/simulated_node.h"
 
 namespace podkeeper::testing {
@@ -8,9 +9,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-constexpr Program kIgnoresSigterm{.lingers = kForever};
 constexpr Program kHangsEverywhere{.lingers = kForever, .hook_takes = kForever};
-const Happening kStart = at(0s, "start");
 
 auto killed(Duration signal, Duration kill) { return ElementsAre(kStart, at(signal, "SIGTERM"), at(kill, "SIGKILL")); }
 

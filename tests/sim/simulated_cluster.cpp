@@ -2,7 +2,7 @@
 
 #include "coordinator/apply.h"
 #include "coordinator/rest_api.h"
-#include "tests/support/real_node.h"
+#include "tests/support/system.h"
 
 namespace podkeeper::testing {
 

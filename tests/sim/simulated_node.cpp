@@ -8,7 +8,7 @@
 #include "agent/pod_status.h"
 #include "base/json_fields.h"
 #include "base/overloaded.h"
-#include "tests/support/real_node.h"
+#include "tests/support/system.h"
 
 namespace podkeeper::testing {
 

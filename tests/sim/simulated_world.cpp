@@ -8,7 +8,7 @@
 #include "coordinator/services.h"
 #include "manifests/failover.h"
 #include "tests/sim/simulated_cluster.h"
-#include "tests/support/real_node.h"
+#include "tests/support/system.h"
 
 namespace podkeeper::testing {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <cassert>
 
+#include "base/text.h"
 #include "manifests/patch.h"
 #include "manifests/yaml_reader.h"
 #include "manifests/yaml_writer.h"
@@ -104,6 +105,15 @@ std::string with_failover(const std::string& set, const std::string& lease) {
   json::value document = from_yaml(set);
   object_at(object_at(document, "metadata"), "annotations")["podkeeper/failover-after"] = lease;
   return to_text(document);
+}
+
+JsonView at_path(JsonView root, const std::string& path) {
+  for (const std::string_view step : split(path, '.')) {
+    const auto index = parse_integer(step);
+    const auto items = root.items();
+    root = index && *index < std::ssize(items) ? items[*index] : root[step];
+  }
+  return root;
 }
 
 }  // namespace podkeeper::testing

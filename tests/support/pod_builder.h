@@ -60,4 +60,7 @@ std::string with_claim(const std::string& storage_class, const std::string& more
 // The set's manifest, with podkeeper/failover-after.
 std::string with_failover(const std::string& set, const std::string& lease);
 
+// A value in a document, by a path like "status.containerStatuses.0.ready".
+JsonView at_path(JsonView root, const std::string& path);
+
 }  // namespace podkeeper::testing

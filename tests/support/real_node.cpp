@@ -81,15 +81,6 @@ json::value RealNode::document(Argv words) const {
   return must(parse_json(output(std::move(words))));
 }
 
-JsonView at_path(JsonView root, const std::string& path) {
-  for (const std::string_view step : split(path, '.')) {
-    const auto index = parse_integer(step);
-    const auto items = root.items();
-    root = index && *index < std::ssize(items) ? items[*index] : root[step];
-  }
-  return root;
-}
-
 std::string RealNode::field(const std::string& pod, const std::string& path) const {
   const json::value found = parse_json(cli({"get", "pod", pod, "-o", "json"}).out).value_or({});
   return at_path(found, path).spelling();

@@ -68,6 +68,4 @@ class RealNode {
   std::string earlier_logs_;
 };
 
-JsonView at_path(JsonView root, const std::string& path);
-
 }  // namespace podkeeper::testing

@@ -4,7 +4,7 @@
 #include "agent/seccomp.h"
 #include "manifests/signals.h"
 #include "runtime/images/reference.h"
-#include "tests/support/real_node.h"
+#include "tests/support/system.h"
 
 namespace podkeeper::testing {
 namespace {

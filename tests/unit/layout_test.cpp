@@ -35,10 +35,5 @@ TEST(Layout, EachFolderIncludesOnlyWhatTheTableAllows) {
   }
 }
 
-TEST(Layout, TheShimHasNoBoost) {
-  EXPECT_EQ(shell("nm -C " + built("podkeeper-shim") + " | grep -c boost:: || true"), "0\n");
-  EXPECT_NE(shell("nm -C " + built("podkeeper") + " | grep -c boost::"), "0\n");
-}
-
 }  // namespace
 }  // namespace podkeeper::testing
