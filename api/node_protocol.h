@@ -56,6 +56,8 @@ inline constexpr std::string_view kProvisionerAnnotation = "pv.kubernetes.io/pro
 inline constexpr std::string_view kLocalProvisioner = "podkeeper/local";
 inline constexpr std::string_view kSharedProvisioner = "podkeeper/shared";
 inline constexpr std::string_view kFolderMadeAnnotation = "podkeeper/folder-made";
+// On a shared volume: others have been used before it, so an empty sharedVolumeRoot cannot be the real one.
+inline constexpr std::string_view kSharedRootUsedAnnotation = "podkeeper/shared-root-used";
 
 struct JoinRequest {
   std::string secret;  // Base64.
@@ -208,10 +210,17 @@ struct DeclaredObject {
 struct Directory {
   std::vector<DeclaredObject> objects;
   std::vector<std::string> broken_files;  // Whatever they once declared stays.
+  // Those of the objects that no file declares any more, and whose removal does not count yet.
+  std::vector<manifests::ObjectKey> leaving;
+  // Whether an object that the agent has no record of may be removed too. It may not while its file could still turn
+  // up.
+  bool is_complete = false;
 
   static void fields(auto& self, auto visit) {
     visit("objects", self.objects);
     visit("brokenFiles", self.broken_files);
+    visit("leaving", self.leaving);
+    visit("isComplete", self.is_complete);
   }
 };
 
