@@ -92,7 +92,6 @@ std::string node_address(const Startup& startup) {
 std::int64_t pids_limit(const Startup& startup) {
   const auto& wanted = startup.settings.pids_limit;
   if (startup.enforces("pids")) return std::min(wanted.value_or(most_tasks() / 2), most_tasks());
-  if (wanted > 0) log::warn("podPidsLimit is not enforced: there is no cgroup v2 pids controller to use");
   return 0;
 }
 
@@ -167,6 +166,8 @@ Result<Startup> prepare_startup(AgentOptions options) {
     startup.cgroup_error = cgroups.error().message;
     log::warn(startup.cgroup_error + "; pods are tracked by process group, and no limit is enforced");
   }
+  if (startup.settings.pids_limit > 0 && !startup.enforces("pids"))
+    log::warn("podPidsLimit is not enforced: there is no cgroup v2 pids controller to use");
   return startup;
 }
 
