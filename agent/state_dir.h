@@ -29,6 +29,7 @@ struct StateDir {
   Path network_socket() const { return root / "network.sock"; }
   Path network_slot() const { return root / "network.slot"; }
   Path claimed_volumes() const { return root / "volumes"; }
+  Path used_folders() const { return root / "used-folders"; }
   Path images() const { return root / "images"; }
   Path pods() const { return root / "pods"; }
   Path pod(const std::string& uid) const { return pods() / uid; }

@@ -15,7 +15,7 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "podkeeper runs the Pod manifests in a dire
 When the machine powers off, it holds the shutdown while they stop, lowest priority first.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, nftables, systemd")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, crun, default-dbus-system-bus | dbus-system-bus, skopeo, umoci")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, crun, curl, default-dbus-system-bus | dbus-system-bus, skopeo, umoci")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 foreach(file conffiles postinst postrm prerm)
   list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/deb/${file})
