@@ -21,6 +21,7 @@ namespace podkeeper::agent {
 struct Declaration {
   manifests::Object object;
   std::string file;
+  bool is_leaving = false;  // Its file no longer declares it, but the removal does not count yet.
 };
 
 class Node {
@@ -170,6 +171,7 @@ class Node {
 
   std::map<std::string, Pod> pods_;                      // By uid, as are the rest.
   std::map<manifests::ObjectKey, std::string> current_;  // Of the directory.
+  std::set<manifests::ObjectKey> leaving_;               // Those of them that are about to be removed.
   std::set<std::string> retiring_;
   std::set<std::string> gone_;
   std::set<std::string> occupying_;  // Those that take up room on the node.

@@ -12,6 +12,8 @@ constexpr std::size_t kGonePodsKept = 10;
 void Node::declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration) {
   const JsonView document = declaration ? JsonView{declaration->object.document} : JsonView{};
   if (key.kind == "Pod") {
+    leaving_.erase(key);
+    if (declaration && declaration->is_leaving) leaving_.insert(key);
     unreconciled_[key] = std::move(declaration);
   } else if (key.kind == "PriorityClass") {
     classes_.set(key.name, document);

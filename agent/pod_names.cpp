@@ -109,7 +109,9 @@ std::string full_name_of(const Pod& pod, const Surroundings& around) {
 // Empty if the host's will do.
 std::string hosts_file(const Pod& pod, const Surroundings& around) {
   const JsonView spec = JsonView{pod.manifest.document}["spec"];
-  if (!pod.spec.has_own_address && !spec["hostAliases"]) return "";
+  // A container of an image gets a copy even then, since it may add to the file.
+  if (!pod.spec.has_own_address && !spec["hostAliases"])
+    return pod.spec.has_image() ? around.node.name_files.hosts : "";
   std::string text = around.node.name_files.hosts + "\n";
   if (pod.spec.has_own_address) {
     const std::string names = spec["hostnameOverride"].text().empty()
@@ -141,6 +143,8 @@ std::vector<runtime::Cover> covers_for(const Pod& pod, const Surroundings& aroun
   if (const auto settings = resolver_settings(pod, around)) {
     add("resolv.conf", settings->text());
     add("nsswitch.conf", without_other_resolvers(around.node.name_files.nsswitch));
+  } else if (pod.spec.has_image()) {
+    add("resolv.conf", around.node.name_files.resolv_conf);
   }
   add("hosts", hosts_file(pod, around));
   if (pod.spec.has_own_address) add("hostname", host_name_of(pod, around) + "\n");
