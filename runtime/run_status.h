@@ -54,6 +54,8 @@ struct RunStatus {
   Instant started_at;
   WallTime started_wall;
   std::string start_error;
+  // Its program is not running yet. Only an agent that attaches meanwhile is told of such a run.
+  bool is_launching = false;
   std::optional<HookStatus> post_start;
 
   std::optional<Instant> stop_began_at;
@@ -85,6 +87,7 @@ struct RunStatus {
     visit("startedAt", self.started_at);
     visit("startedWall", self.started_wall);
     visit("startError", self.start_error);
+    visit("isLaunching", self.is_launching);
     visit("postStart", self.post_start);
     visit("stopBeganAt", self.stop_began_at);
     visit("stop", self.stop);

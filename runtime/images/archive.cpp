@@ -137,6 +137,7 @@ Result<void> import_images(const ImageStore& store, const Path& file, const std:
     if (auto shown = entry.descriptor.is_null() ? Result<void>{} : single_out(entry, *intake); !shown) return shown;
     const auto id = intake->take({entry.source});
     if (!id) return id.error();
+    if (auto marked = store.mark_imported(*id); !marked) return marked;
     if (auto named = store.give_names(*id, entry.names); !named) return named;
     for (const std::string& each : entry.names) onlooker.tell("Imported " + std::string{familiar_name(each)});
   }

@@ -25,6 +25,17 @@ Result<UniqueFd> lock_folder(const Path& path, int how) {
 
 bool is_id(const std::string& name) { return !digits_of_digest("sha256:" + name).empty(); }
 
+constexpr const char* kImportedMark = "imported";
+
+// Every pull gives a name by digest too. This finds the imported images that have no mark, as those of release 0.1.
+bool has_unpulled_name(const std::vector<std::string>& names) {
+  const auto was_pulled = [&](const std::string& name) {
+    const std::string by_digest = std::string{ReferenceParts::of(name).name} + "@";
+    return std::ranges::any_of(names, [&](const std::string& other) { return other.starts_with(by_digest); });
+  };
+  return names.empty() || !std::ranges::all_of(names, was_pulled);
+}
+
 }  // namespace
 
 Draft::~Draft() {
@@ -81,6 +92,7 @@ Result<std::vector<StoredImage>> ImageStore::list() const {
     for (const auto& [name, named] : *names) {
       if (named == id) image.names.push_back(name);
     }
+    image.is_imported = path_exists(folder(id) / kImportedMark) || has_unpulled_name(image.names);
     images.push_back(std::move(image));
   }
   std::ranges::sort(images, {}, &StoredImage::last_used);
@@ -122,6 +134,10 @@ Result<void> ImageStore::change_names(const std::string& id, const std::vector<s
     if (!named.empty()) object_at(record, "names")[name] = named;
   }
   return write_durably(names_file(), state_file_text(std::move(record)));
+}
+
+Result<void> ImageStore::mark_imported(const std::string& id) const {
+  return write_durably(folder(id) / kImportedMark, "");
 }
 
 Result<void> ImageStore::give_names(const std::string& id, const std::vector<std::string>& names) const {

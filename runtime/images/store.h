@@ -33,6 +33,7 @@ struct StoredImage {
   std::int64_t bytes = 0;
   WallTime last_used;
   bool is_running = false;
+  bool is_imported = false;  // It came from an archive, so it cannot be pulled again.
 };
 
 class ImageStore {
@@ -51,6 +52,7 @@ class ImageStore {
   Result<Draft> begin_draft() const;
   // Takes `unpacked`, a folder in a draft that holds its "rootfs".
   Result<void> add(const Image& image, const Path& unpacked) const;
+  Result<void> mark_imported(const std::string& id) const;
   Result<void> give_names(const std::string& id, const std::vector<std::string>& names) const;
   Result<void> drop_name(const std::string& name) const;
   // Needs no free space. Fails with EBUSY while a container runs on it.
