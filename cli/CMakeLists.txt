@@ -9,7 +9,10 @@ add_executable(podkeeper main.cpp)
 target_compile_definitions(podkeeper PRIVATE PODKEEPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(podkeeper PRIVATE podkeeper_cli CLI11::CLI11)
 # Every page of relocations is read at the start, and stays in the memory of the agent.
-target_link_options(podkeeper PRIVATE LINKER:-z,pack-relative-relocs)
+# The quick build may be linked by mold, whose packed relocations glibc refuses to load.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Quick")
+  target_link_options(podkeeper PRIVATE LINKER:-z,pack-relative-relocs)
+endif()
 add_dependencies(podkeeper podkeeper-coordinator podkeeper-network podkeeper-shim)
 
 add_executable(podkeeper-coordinator ${coordinator_program})
