@@ -12,7 +12,7 @@ Threshold read_threshold(const Field& field, Supply supply) {
   const bool is_share = text.ends_with('%');
   const auto number = manifests::Quantity::parse(text.substr(0, text.size() - (is_share ? 1 : 0)));
   if (!number || number->negative() || (is_share && number->units() > 100)) {
-    field.error(quote(text) + " must be a quantity like 500Mi, or a share like 10%");
+    field.error(field.quoted(text) + " must be a quantity like 500Mi, or a share like 10%");
     return {supply};
   }
   if (!is_share) return {supply, std::min(number->units(), manifests::Resources::kMost)};

@@ -12,8 +12,8 @@ void read_range(const manifests::Field& field, Ipv4Range& range) {
   if (!field) return;
   const auto read = Ipv4Range::parse(field.text());
   if (!read || read->prefix < kWidest || read->prefix > kNarrowest)
-    return field.error(quote(field.text()) + " must be the first address of an IPv4 range, and /8 to /29, like " +
-                       range.text());
+    return field.error(field.quoted(field.text()) +
+                       " must be the first address of an IPv4 range, and /8 to /29, like " + range.text());
   for (const char* special : {"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3"}) {
     if (read->overlaps(Ipv4Range::parse(special).value()))
       return field.error(std::string{"must not overlap "} + special);

@@ -8,17 +8,24 @@
 namespace podkeeper::manifests {
 namespace {
 
-std::string describe(JsonView view) {
-  const json::value& value = view.value();
+// Text that stands where a map or a list should is often a whole `key:value` that lacks its space.
+std::string describe(const Field& field, bool shows_value) {
+  const json::value& value = field.value();
   if (value.is_object()) return "a map";
   if (value.is_array()) return "a list";
-  if (value.is_string()) return "the text " + quote(view.text());
+  if (!shows_value || field.is_secret())
+    return value.is_string() ? "text" : (value.is_bool() ? "a boolean" : "a number");
+  if (value.is_string()) return "the text " + field.quoted(field.text());
   return (value.is_bool() ? "the boolean " : "the number ") + to_text(value);
 }
 
 json::value mismatch(const Field& field, const std::string& wanted, const std::string& advice = "") {
-  field.error("must be " + wanted + ", not " + describe(field) + advice);
+  field.error("must be " + wanted + ", not " + describe(field, wanted != "a map" && wanted != "a list") + advice);
   return nullptr;
+}
+
+std::string advice_on_colon(std::string_view text) {
+  return text.find(':') == std::string_view::npos ? "" : "; put a space after the colon";
 }
 
 json::value conform_integer(const Field& field, bool narrow) {
@@ -32,7 +39,7 @@ json::value conform_quantity(const Field& field) {
   if (!field.value().is_string() && !field.value().is_number()) return mismatch(field, "a quantity");
   const std::string text = field.value().is_string() ? std::string{trim(field.text())} : to_text(field.value());
   if (const auto quantity = Quantity::parse(text)) return json::string{quantity->canonical()};
-  field.error(quote(text) + " is not a quantity; write it like 250m, 2, 128Mi or 1G");
+  field.error(field.quoted(text) + " is not a quantity; write it like 250m, 2, 128Mi or 1G");
   return nullptr;
 }
 
@@ -42,10 +49,12 @@ json::value conform_text(const Field& field, std::string_view type) {
     return mismatch(field, "text", field.value().is_array() ? "" : "; put it in quotes");
   }
   const std::string_view text = field.text();
-  if (type == "Time" && !parse_rfc3339(text)) field.error(quote(text) + " is not a time like 2026-01-02T15:04:05Z");
-  if (type == "Duration" && !parse_duration(text)) field.error(quote(text) + " is not a duration like 90s or 1m30s");
+  if (type == "Time" && !parse_rfc3339(text))
+    field.error(field.quoted(text) + " is not a time like 2026-01-02T15:04:05Z");
+  if (type == "Duration" && !parse_duration(text))
+    field.error(field.quoted(text) + " is not a duration like 90s or 1m30s");
   if (type == "Signal" && !text.empty() && !signal_number(text)) {
-    field.error(quote(text) + " is not a signal name like SIGINT" + suggestion(text, signal_names()));
+    field.error(field.quoted(text) + " is not a signal name like SIGINT" + suggestion(text, signal_names()));
   }
   return field.value();
 }
@@ -112,17 +121,18 @@ void check_choice(const Field& field, const FieldRule& rule) {
   }
   const auto choices = split(rule.one_of, '|');
   if (std::ranges::count(choices, field.text()) > 0) return;
-  field.error(quote(field.text()) + " must be one of " + join(choices, ", ") + suggestion(field.text(), choices));
+  field.error(field.quoted(field.text()) + " must be one of " + join(choices, ", ") +
+              suggestion(field.text(), choices));
 }
 
 json::value conform_record(const Field& field, const Schema& schema, std::string_view type) {
-  if (field && !field.value().is_object()) return mismatch(field, "a map");
+  if (field && !field.value().is_object()) return mismatch(field, "a map", advice_on_colon(field.text()));
   const std::vector<FieldRule>& rules = schema.at(type);
   json::object record;
   for (const Field& child : field.children()) {
     const auto rule = std::ranges::find(rules, child.key(), &FieldRule::name);
     if (rule == rules.end()) {
-      child.error(unknown_field_message(child.key(), schema, type));
+      child.error(unknown_field_message(child.key(), schema, type) + advice_on_colon(child.key()));
       continue;
     }
     json::value value = child ? conform(child, schema, rule->type) : json::value{};
@@ -156,7 +166,7 @@ json::value conform(const Field& field, const Schema& schema, std::string_view t
     return list;
   }
   if (const auto of_values = value_type(type)) {
-    if (!field.value().is_object()) field.error("must be a map of keys to values");
+    if (!field.value().is_object()) field.error("must be a map of keys to values" + advice_on_colon(field.text()));
     json::object map;
     for (const Field& child : field.children()) map.emplace(child.key(), conform(child, schema, *of_values));
     return map;

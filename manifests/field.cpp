@@ -1,5 +1,7 @@
 #include "manifests/field.h"
 
+#include "manifests/secrecy.h"
+
 namespace podkeeper::manifests {
 namespace {
 
@@ -11,25 +13,40 @@ bool is_within(std::string_view path, std::string_view outer) {
          (path.size() == outer.size() || path[outer.size()] == '.' || path[outer.size()] == '[');
 }
 
+// The kind may be what is misspelt or missing.
+bool may_be_secret(JsonView document) {
+  const std::string kind = lower_case(document["kind"].text());
+  return kind.find("secret") != std::string::npos || document["stringData"] ||
+         (document["data"] && kind != "configmap");
+}
+
 }  // namespace
 
-Field Field::child(JsonView value, std::string_view key, std::optional<std::size_t> index) const {
-  Field field{value, *source_, *diagnostics_};
-  field.step_ = std::make_shared<const Step>(Step{step_, std::string{key}, index});
+Field::Field(JsonView root, const SourceMap& source, Diagnostics& diagnostics)
+    : JsonView{root}, source_{&source}, diagnostics_{&diagnostics}, is_secret_{may_be_secret(root)} {}
+
+Field Field::child(JsonView value, Step step) const {
+  Field field = *this;
+  static_cast<JsonView&>(field) = value;
+  step.parent = step_;
+  field.step_ = std::make_shared<const Step>(std::move(step));
   return field;
 }
 
-Field Field::operator[](std::string_view key) const { return child(JsonView::operator[](key), key, std::nullopt); }
+Field Field::operator[](std::string_view key) const {
+  return child(JsonView::operator[](key), {.key = std::string{key}});
+}
 
 std::vector<Field> Field::items() const {
   std::vector<Field> fields;
-  for (const JsonView item : JsonView::items()) fields.push_back(child(item, "", fields.size()));
+  for (const JsonView item : JsonView::items()) fields.push_back(child(item, {.index = fields.size()}));
   return fields;
 }
 
 std::vector<Field> Field::children() const {
   std::vector<Field> fields;
-  for (const auto& [key, value] : entries()) fields.push_back(child(value, key, std::nullopt));
+  for (const auto& [key, value] : entries())
+    fields.push_back(child(value, {.key = std::string{key}, .is_bare = !value}));
   return fields;
 }
 
@@ -42,12 +59,22 @@ std::vector<const Field::Step*> Field::steps() const {
   return found;
 }
 
-std::string Field::path() const {
+std::string Field::shown_key(const Step& step) const {
   constexpr std::size_t kLongestKey = 320;
+  constexpr std::size_t kLongestSecretKey = 64;
+  if (is_secret_ && (step.is_bare || !is_plain_key(step.key) || step.key.size() > kLongestSecretKey)) return "(hidden)";
+  return without_join_tokens(key_without_value(step.key)).substr(0, kLongestKey);
+}
+
+std::string Field::quoted(std::string_view text) const {
+  if (is_secret_) return text == key() ? "this key" : "this value";
+  return quote(without_join_tokens(text == key() ? key_without_value(text) : without_next_line(text)));
+}
+
+std::string Field::path() const {
   std::string text;
   for (const Step* step : steps()) {
-    text += step->index ? "[" + std::to_string(*step->index) + "]"
-                        : (text.empty() ? "" : ".") + step->key.substr(0, kLongestKey);
+    text += step->index ? "[" + std::to_string(*step->index) + "]" : (text.empty() ? "" : ".") + shown_key(*step);
   }
   return text;
 }
@@ -74,11 +101,12 @@ void Field::report(Severity severity, std::string message) const {
   for (const Diagnostic& earlier : *diagnostics_) {
     if (earlier.severity == Severity::kError && is_within(place, earlier.field)) return;
   }
-  diagnostics_->push_back({severity, line(), std::move(place), std::move(message)});
+  diagnostics_->push_back({severity, line(), std::move(place),
+                           has_join_token(message) ? without_join_tokens(message) : std::move(message)});
 }
 
 void Field::check(std::string_view text, std::string_view fault) const {
-  if (!fault.empty()) error(quote(text) + " " + std::string{fault});
+  if (!fault.empty()) error(quoted(text) + " " + std::string{fault});
 }
 
 void Field::require() const {
@@ -89,7 +117,7 @@ void Field::require_range(std::int64_t lowest, std::int64_t highest) const {
   const auto number = integer();
   if (!number || (*number >= lowest && *number <= highest)) return;
   const bool unbounded = highest == INT64_MAX;
-  error(std::to_string(*number) + " must be " +
+  error((is_secret_ ? "" : std::to_string(*number) + " ") + "must be " +
         (unbounded ? "at least " + std::to_string(lowest)
                    : "between " + std::to_string(lowest) + " and " + std::to_string(highest)));
 }

@@ -12,8 +12,7 @@ namespace podkeeper::manifests {
 // A place in a document, present or not, about which findings can be reported with its path and line.
 class Field : public JsonView {
  public:
-  Field(JsonView root, const SourceMap& source, Diagnostics& diagnostics)
-      : JsonView{root}, source_{&source}, diagnostics_{&diagnostics} {}
+  Field(JsonView root, const SourceMap& source, Diagnostics& diagnostics);
 
   Field operator[](std::string_view key) const;
   std::vector<Field> items() const;
@@ -22,6 +21,11 @@ class Field : public JsonView {
   std::string_view key() const;
   // The nearest line that exists.
   int line() const;
+
+  // Nothing that a Secret says is quoted, since a slip can put one of its values in any place.
+  bool is_secret() const { return is_secret_; }
+  // For a message that is about this text from the document.
+  std::string quoted(std::string_view text) const;
 
   // A field that is in error already, or inside one that is, gets no further finding.
   void report(Severity severity, std::string message) const;
@@ -37,15 +41,18 @@ class Field : public JsonView {
     std::shared_ptr<const Step> parent;
     std::string key;
     std::optional<std::size_t> index;
+    bool is_bare = false;  // The key was written with no value, and so may be a value itself.
   };
 
-  Field child(JsonView value, std::string_view key, std::optional<std::size_t> index) const;
+  Field child(JsonView value, Step step) const;
+  std::string shown_key(const Step& step) const;
   std::vector<const Step*> steps() const;
   std::string path() const;
 
   const SourceMap* source_;
   Diagnostics* diagnostics_;
   std::shared_ptr<const Step> step_;
+  bool is_secret_;
 };
 
 }  // namespace podkeeper::manifests

@@ -76,6 +76,12 @@ bool is_our_group(std::string_view api_version) {
   return group.empty() || group == "apps" || group == "scheduling.k8s.io";
 }
 
+// What follows a space is the next line of the file, indented too far.
+std::string first_word_of(const Field& field) {
+  const auto space = field.text().find_first_of(" \n");
+  return std::string{field.text().substr(0, space)} + (space == std::string_view::npos ? "" : " ...");
+}
+
 }  // namespace
 
 std::span<const Kind> all_kinds() { return kKinds; }
@@ -115,18 +121,18 @@ const Kind* identify(const Field& document) {
   const Kind* kind = custom ? nullptr : find_kind(name.text());
   if (kind != nullptr && kind->use != Use::kServerMade) {
     if (kind->api_version == version.text()) return kind;
-    version.error(quote(version.text()) + " does not serve " + name.string() + "; use " +
+    version.error(quote(first_word_of(version)) + " does not serve " + name.string() + "; use " +
                   std::string{kind->api_version});
     return nullptr;
   }
   std::vector<std::string_view> known = words(kUnservedKinds);
   if (kind != nullptr || !is_our_group(version.text()) || std::ranges::count(known, name.text()) > 0) {
-    name.warn(printable(name.text()) + " is not supported, and is skipped" +
+    name.warn(printable(first_word_of(name)) + " is not supported, and is skipped" +
               (name.text() == "Endpoints" ? "; write an EndpointSlice" : ""));
     return nullptr;
   }
   for (const Kind& served : kKinds) known.insert(known.begin(), served.name);
-  name.error("unknown kind " + quote(name.text()) + suggestion(name.text(), known));
+  name.error("unknown kind " + quote(first_word_of(name)) + suggestion(name.text(), known));
   return nullptr;
 }
 

@@ -96,7 +96,8 @@ Result<void> follow_directive(json::object& target, std::string_view key, JsonVi
   } else if (key.starts_with("$setElementOrder/")) {
     if (list != nullptr && !patch[name]) *list = arranged(*list, target[name], patch[key], rule_of(type, name));
   } else if (key != "$patch" || (patch[key].text() != "replace" && patch[key].text() != "merge")) {
-    return Error{"unknown patch directive " + quote(key) + ": " + quote(patch[key].spelling())};
+    return Error{"unknown patch directive " + quote(key) +
+                 (key == "$patch" ? ": " + quote(patch[key].spelling()) : "")};
   }
   return {};
 }

@@ -19,7 +19,9 @@ std::map<std::string, std::size_t> check_data(const Field& encoded, const Field&
   for (const Field& entry : plain.children()) sizes[std::string{entry.key()}] = entry.text().size();
   std::size_t total = 0;
   for (const auto& [key, size] : sizes) {
-    (plain[key] ? plain : encoded)[key].check(key, data_key_fault(key));
+    const Field entry = (plain[key] ? plain : encoded)[key];
+    if (key.find(':') != std::string::npos) entry.error("a key cannot hold a colon; put a space after it");
+    entry.check(key, data_key_fault(key));
     total += size;
   }
   if (total > kLargestData) (plain ? plain : encoded).error("is larger than the limit of 1 MiB");

@@ -9,9 +9,10 @@ constexpr std::size_t kLargestAnnotations = 256U << 10U;
 
 void check_annotations(const Field& annotations) {
   const std::vector<std::string_view> ours{
-      "podkeeper/network",  "podkeeper/scale-down",         "podkeeper/failover-after", "podkeeper/file",
-      "podkeeper/refusals", "podkeeper/shared-volume-root", "podkeeper/volume-root",    "podkeeper/folder-made",
-      "podkeeper/proven",   "podkeeper/pinned-by",          "podkeeper/parallel",       "podkeeper/withdrawn"};
+      "podkeeper/network",          "podkeeper/scale-down",         "podkeeper/failover-after", "podkeeper/file",
+      "podkeeper/refusals",         "podkeeper/shared-volume-root", "podkeeper/volume-root",    "podkeeper/folder-made",
+      "podkeeper/proven",           "podkeeper/pinned-by",          "podkeeper/parallel",       "podkeeper/withdrawn",
+      "podkeeper/shared-host-paths"};
   std::size_t size = 0;
   for (const Field& annotation : annotations.children()) {
     const std::string_view key = annotation.key();
@@ -23,6 +24,7 @@ void check_annotations(const Field& annotations) {
   }
   check_choice(annotations["podkeeper/scale-down"], {"newest", "oldest"});
   check_choice(annotations["podkeeper/network"], {"host", "pod"});
+  check_choice(annotations["podkeeper/shared-host-paths"], {"true", "false"});
   if (size > kLargestAnnotations) annotations.error("are larger than 256 KiB together");
 }
 
@@ -36,7 +38,8 @@ void check_unique(const Field& name, std::set<std::string>& seen) {
 
 void check_choice(const Field& field, std::initializer_list<std::string_view> choices) {
   if (field.text().empty() || std::ranges::count(choices, field.text()) > 0) return;
-  field.error(quote(field.text()) + " must be one of " + join(choices, ", ") + suggestion(field.text(), choices));
+  field.error(field.quoted(field.text()) + " must be one of " + join(choices, ", ") +
+              suggestion(field.text(), choices));
 }
 
 void check_at_most_one(const std::vector<Field>& given) {

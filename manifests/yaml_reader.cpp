@@ -9,6 +9,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include "manifests/secrecy.h"
 #include "manifests/yaml_scalar.h"
 #include "manifests/yaml_text.h"
 
@@ -150,8 +151,10 @@ class DocumentBuilder final : public YAML::EventHandler {
     }
     const std::string name = key.value.is_string() ? JsonView{key.value}.string() : to_text(key.value);
     if (const int earlier = std::exchange(map.written_keys[name], key.line); earlier != 0) {
-      const std::string both =
-          quote(name) + " is given twice, on lines " + std::to_string(earlier) + " and " + std::to_string(key.line);
+      // One with no value may be a value itself.
+      const bool is_safe = !value.value.is_null() && !has_join_token(name);
+      const std::string both = (is_safe ? quote(key_without_value(name)) : "a key") + " is given twice, on lines " +
+                               std::to_string(earlier) + " and " + std::to_string(key.line);
       if (open_.size() == 1 && name == "kind") refuse(key.line, both + "; put a line of --- between two objects");
       if (diagnostics_.size() < kMostDuplicateWarnings) {
         diagnostics_.push_back({Severity::kWarning, key.line, "", both + "; the last one counts"});
@@ -200,7 +203,8 @@ Diagnostic explain(const YAML::Exception& error, std::string_view text) {
     }
   }
   namespace messages = YAML::ErrorMsg;
-  std::string message = error.msg;
+  // After a colon, yaml-cpp quotes the input.
+  std::string message = error.msg.substr(0, error.msg.find(": "));
   if (message == messages::DOC_IN_SCALAR || message == messages::EOF_IN_SCALAR) {
     message = "a quote that was opened on this line or above is never closed";
   } else if (message == messages::MAP_VALUE) {
