@@ -9,31 +9,43 @@ void Catalog::restore(FileRecord record) {
   File& file = files_[record.name] = {.digest = record.digest};
   for (Object& object : record.objects) {
     const ObjectKey key = object.key();
+    remove_now(key);
     std::vector<std::string>& claimants = claims_[key];
     claimants.insert(std::ranges::count(record.shadowed, key.describe()) > 0 ? claimants.end() : claimants.begin(),
                      record.name);
     file.objects[key] = std::move(object);
     changes_.objects.insert(key);
   }
+  for (Object& object : record.leaving) {
+    if (!find(object.key())) add_leaving(std::move(object), record.name);
+  }
 }
 
 void Catalog::update(const std::string& name, const std::string& digest, manifests::ManifestFile content) {
   File& file = files_[name];
-  if (file.digest != digest || file.diagnostics != content.diagnostics) changes_.files.insert(name);
+  if (file.digest != digest || file.last_read.diagnostics != content.diagnostics) changes_.files.insert(name);
+  std::vector<Object> objects = std::exchange(content.objects, {});
   file.digest = digest;
-  file.diagnostics = std::move(content.diagnostics);
-  if (has_errors(file.diagnostics)) return;
+  file.last_read = std::move(content);
+  if (has_errors(file.last_read.diagnostics)) return;
 
-  const auto before = std::exchange(file.objects, {});
-  for (Object& object : content.objects) {
+  auto before = std::exchange(file.objects, {});
+  bool has_new_pod = false;
+  for (Object& object : objects) {
     const ObjectKey key = object.key();
+    has_new_pod = has_new_pod || (key.kind == "Pod" && !claims_.contains(key) && !leaving_.contains(key));
+    remove_now(key);
     const auto old = before.find(key);
     if (old == before.end()) claims_[key].push_back(name);
     if (old == before.end() || old->second != object) mark_changed(key);
     file.objects[key] = std::move(object);
   }
-  for (const auto& [key, object] : before) {
-    if (!file.objects.contains(key)) withdraw(key, name);
+  for (auto& [key, object] : before) {
+    if (!file.objects.contains(key)) withdraw(std::move(object), name);
+  }
+  // A pod that is renamed in its file is replaced, not removed: the two must not run side by side on the same data.
+  if (const auto keys = leaving_by_file_.find(name); has_new_pod && keys != leaving_by_file_.end()) {
+    for (const ObjectKey& key : keys->second) leaving_.at(key).skips_delay = key.kind == "Pod";
   }
 }
 
@@ -47,16 +59,73 @@ void Catalog::rename(const std::string& from, const std::string& to) {
 }
 
 void Catalog::remove(const std::string& name) {
-  const auto removed = files_.extract(name);
+  auto removed = files_.extract(name);
   if (!removed) return;
   changes_.files.insert(name);
-  for (const auto& [key, object] : removed.mapped().objects) withdraw(key, name);
+  for (auto& [key, object] : removed.mapped().objects) withdraw(std::move(object), name);
 }
 
-void Catalog::withdraw(const ObjectKey& key, const std::string& name) {
+void Catalog::withdraw(Object object, const std::string& name) {
+  const ObjectKey key = object.key();
   mark_changed(key);
   std::erase(claims_.at(key), name);
-  if (claims_.at(key).empty()) claims_.erase(key);
+  if (!claims_.at(key).empty()) return;
+  claims_.erase(key);
+  add_leaving(std::move(object), name);
+}
+
+void Catalog::add_leaving(Object object, const std::string& name) {
+  const ObjectKey key = object.key();
+  leaving_[key] = {std::move(object), name};
+  leaving_by_file_[name].insert(key);
+  changes_.objects.insert(key);
+}
+
+void Catalog::remove_now(const ObjectKey& key) {
+  const auto removed = leaving_.extract(key);
+  if (!removed) return;
+  const std::string& name = removed.mapped().file;
+  changes_.objects.insert(key);
+  changes_.files.insert(name);
+  leaving_by_file_.at(name).erase(key);
+  if (leaving_by_file_.at(name).empty()) leaving_by_file_.erase(name);
+}
+
+// With no good version to go by, and no names to read, it could be any file under a new name.
+bool Catalog::File::is_illegible() const {
+  return objects.empty() && has_errors(last_read.diagnostics) && !last_read.names_are_legible;
+}
+
+bool Catalog::has_illegible_file() const {
+  return std::ranges::any_of(files_, [](const auto& entry) { return entry.second.is_illegible(); });
+}
+
+std::optional<Instant> Catalog::settle(Instant now, Duration delay) {
+  if (leaving_.empty()) return std::nullopt;
+  std::vector<std::string> broken = file_names();
+  std::erase_if(broken, [this](const std::string& name) { return !has_errors(files_.at(name).last_read.diagnostics); });
+  std::optional<Instant> next;
+  std::vector<ObjectKey> over;
+  for (auto& [key, each] : leaving_) {
+    const auto holder = std::ranges::find_if(broken, [this, &wanted = key.name](const std::string& name) {
+      return files_.at(name).is_illegible() || files_.at(name).last_read.mentions(wanted);
+    });
+    const bool is_held = holder != broken.end();
+    if (is_held == each.due.has_value()) changes_.objects.insert(key);
+    each.broken_file = is_held ? *holder : "";
+    each.due = is_held ? std::nullopt : std::optional{each.due.value_or(now + delay)};
+    if (is_held) continue;
+    each.skips_delay || *each.due <= now ? over.push_back(key) : keep_earliest(next, each.due);
+  }
+  for (const ObjectKey& key : over) remove_now(key);
+  return next;
+}
+
+void Catalog::suspend_removals() {
+  for (auto& [key, each] : leaving_) {
+    if (std::exchange(each.due, std::nullopt)) changes_.objects.insert(key);
+    each.broken_file.clear();
+  }
 }
 
 void Catalog::mark_changed(const ObjectKey& key) {
@@ -72,7 +141,12 @@ std::vector<std::string> Catalog::file_names() const {
 }
 
 FileRecord Catalog::record(const std::string& name) const {
-  FileRecord record{name, digest(name)};
+  FileRecord record{name};
+  if (const auto keys = leaving_by_file_.find(name); keys != leaving_by_file_.end()) {
+    for (const ObjectKey& key : keys->second) record.leaving.push_back(leaving_.at(key).object);
+  }
+  if (!contains(name)) return record;
+  record.digest = digest(name);
   for (const auto& [key, object] : files_.at(name).objects) {
     record.objects.push_back(object);
     if (claims_.at(key).front() != name) record.shadowed.push_back(key.describe());
@@ -81,7 +155,7 @@ FileRecord Catalog::record(const std::string& name) const {
 }
 
 manifests::Diagnostics Catalog::diagnostics(const std::string& name) const {
-  manifests::Diagnostics found = files_.at(name).diagnostics;
+  manifests::Diagnostics found = files_.at(name).last_read.diagnostics;
   for (const auto& [key, object] : files_.at(name).objects) {
     const Definition owner = find(key).value();
     if (owner.file == name) continue;
@@ -101,6 +175,8 @@ std::vector<Catalog::Definition> Catalog::all_but_pods() const {
 }
 
 std::optional<Catalog::Definition> Catalog::find(const ObjectKey& key) const {
+  if (const auto left = leaving_.find(key); left != leaving_.end())
+    return Definition{&left->second.object, left->second.file};
   const auto claim = claims_.find(key);
   if (claim == claims_.end()) return std::nullopt;
   const std::string& owner = claim->second.front();

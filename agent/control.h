@@ -27,6 +27,16 @@ constexpr std::array<std::string_view, 8> names_of(Verb /*unused*/) {
   return {"unknown", "status", "pods", "watchPods", "planShutdown", "startShutdown", "cancelShutdown", "retryImages"};
 }
 
+struct ControlRequest {
+  Verb verb = Verb::kUnknown;
+  std::vector<manifests::ObjectKey> remove_now;  // Pending removals whose wait ends before the verb is answered.
+
+  static void fields(auto& self, auto visit) {
+    visit("verb", self.verb);
+    visit("removeNow", self.remove_now);
+  }
+};
+
 struct PodListing {
   json::value document;
   std::string name;  // Without the node's.
@@ -62,6 +72,7 @@ struct NodeStatus {
   Duration budget{};
   systemd::LockStatus lock;
   std::vector<FileProblem> problems;
+  std::vector<PendingRemoval> removals;
 
   std::size_t files_in_error() const {
     std::set<std::string> files;
@@ -88,6 +99,7 @@ struct NodeStatus {
     visit("budget", self.budget);
     visit("lock", self.lock);
     visit("problems", self.problems);
+    visit("removals", self.removals);
   }
 };
 

@@ -15,17 +15,20 @@ PodListing listing_of(const Pod& pod, const std::string& node_name, const std::s
   return {pod_document(pod, node_name, address), pod.spec.key.name, pod.file, pod.gone, pod.containers, pod.events};
 }
 
-ControlServer::ControlServer(EventLoop& loop, UniqueFd listener, Handler handler)
+ControlServer::ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, ManifestDirectory* directory)
     : loop_{loop},
       handler_{std::move(handler)},
+      directory_{directory},
       acceptor_{loop, std::move(listener), [this](UniqueFd socket) { accept(std::move(socket)); }} {}
 
 void ControlServer::accept(UniqueFd socket) {
   const auto client = clients_.emplace(clients_.end());
   client->channel.emplace(
       loop_, std::move(socket),
-      [this, client](const std::string& request) {
-        client->verb = from_json<Verb>(JsonView{parse_json(request).value_or({})}["verb"]);
+      [this, client](const std::string& text) {
+        const auto request = from_json<ControlRequest>(parse_json(text).value_or({}));
+        client->verb = request.verb;
+        if (directory_ != nullptr && !request.remove_now.empty()) directory_->remove_now(request.remove_now);
         if (const auto reply = handler_(client->verb)) client->channel.value().send(to_text(to_json(*reply)));
       },
       [this, client] { clients_.erase(client); });

@@ -15,7 +15,7 @@ class ControlServer {
   // Without an answer, the client waits for broadcast().
   using Handler = std::function<std::optional<Reply>(Verb)>;
 
-  ControlServer(EventLoop& loop, UniqueFd listener, Handler handler);
+  ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, ManifestDirectory* directory = nullptr);
 
   bool has_clients(Verb verb) const;
   // To every client that is still connected and asked with this verb.
@@ -31,6 +31,7 @@ class ControlServer {
 
   EventLoop& loop_;
   Handler handler_;
+  ManifestDirectory* directory_;
   std::list<Client> clients_;
   Acceptor acceptor_;
 };

@@ -3,6 +3,7 @@
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <deque>
 
 namespace podkeeper::agent {
@@ -11,6 +12,7 @@ namespace {
 constexpr std::uint32_t kSelfEvents = IN_MOVE_SELF | IN_DELETE_SELF;
 constexpr std::uint32_t kContentEvents = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
 constexpr std::uint32_t kEntryEvents = IN_CREATE | IN_MOVED_TO | IN_MOVED_FROM | IN_DELETE;
+constexpr std::uint32_t kFolderEvents = kEntryEvents | kContentEvents | IN_ONLYDIR | IN_EXCL_UNLINK;
 // For a writer that never closes the file.
 constexpr Duration kOpenWriterDelay = 10s;
 // After an overflow, when the close may be among the events that were lost.
@@ -34,6 +36,27 @@ bool is_manifest_name(std::string_view name) {
   return !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json"));
 }
 
+Result<ManifestListing> list_manifests(const Path& directory, bool is_recursive) {
+  ManifestListing listing;
+  for (std::deque<Path> unread{Path{}}; !unread.empty(); unread.pop_front()) {
+    const Path folder = unread.front();
+    const auto names = list_directory(folder.empty() ? directory : directory / folder);
+    if (!names && !folder.empty() && names.error().code == ENOENT) continue;
+    if (!names) return names.error();
+    for (const std::string& name : *names) {
+      std::error_code gone;
+      if (is_recursive && !name.starts_with('.') && is_directory(symlink_status(directory / folder / name, gone))) {
+        listing.folders.push_back(unread.emplace_back(folder / name));
+      } else if (is_manifest_name(name)) {
+        listing.files.push_back(folder / name);
+      }
+    }
+  }
+  std::ranges::sort(listing.files);
+  std::ranges::sort(listing.folders);
+  return listing;
+}
+
 void DirectoryWatch::read_events(Instant now) {
   for (const Inotify::Event& event : inotify_.drain()) {
     if ((event.mask & IN_Q_OVERFLOW) != 0) {
@@ -41,7 +64,9 @@ void DirectoryWatch::read_events(Instant now) {
       for (const std::string& name : being_written_) due_.set(name, now + kLostCloseDelay);
       continue;
     }
-    if (event.watch == directory_watch_ && is_manifest_name(event.name)) handle(event.name, event, now);
+    if (event.watch == directory_watch_) handle_entry("", event, now);
+    if (const auto folder = folders_.find(event.watch); folder != folders_.end())
+      handle_entry(folder->second, event, now);
     const auto owners = owners_.find({event.watch, event.name});
     if (owners == owners_.end()) continue;
     for (const std::string& owner : owners->second) {
@@ -51,6 +76,14 @@ void DirectoryWatch::read_events(Instant now) {
         handle(owner, event, now);
       }
     }
+  }
+}
+
+void DirectoryWatch::handle_entry(const std::string& folder, const Inotify::Event& event, Instant now) {
+  if (is_recursive_ && (event.mask & IN_ISDIR) != 0) {
+    needs_listing_ = needs_listing_ || !event.name.starts_with('.');
+  } else if (is_manifest_name(event.name)) {
+    handle(folder + event.name, event, now);
   }
 }
 
@@ -78,12 +111,32 @@ void DirectoryWatch::watch_directory() {
   std::error_code missing;
   resolved_ = std::filesystem::canonical(directory_, missing);
   identity_ = identity_of(directory_);
-  directory_watch_ = inotify_.add(directory_, kEntryEvents | kContentEvents | IN_ONLYDIR | IN_EXCL_UNLINK).value_or(-1);
+  directory_watch_ = inotify_.add(directory_, kFolderEvents).value_or(-1);
+}
+
+void DirectoryWatch::watch_folders(const std::vector<std::string>& folders) {
+  const auto before = std::exchange(folders_, {});
+  has_unwatched_folder_ = false;
+  for (const std::string& folder : folders) {
+    const auto watch = inotify_.add(directory_ / folder, kFolderEvents | IN_DONT_FOLLOW);
+    has_unwatched_folder_ = has_unwatched_folder_ || !watch;
+    if (!watch) continue;
+    folders_[*watch] = folder + "/";
+    needs_listing_ = needs_listing_ || !before.contains(*watch);
+  }
+  for (const auto& [watch, folder] : before) release(watch);
+}
+
+// The kernel has one watch for a file, however many reasons we have for it.
+void DirectoryWatch::release(int watch) {
+  const auto other = owners_.lower_bound({watch, ""});
+  if (!folders_.contains(watch) && (other == owners_.end() || other->first.watch != watch)) inotify_.remove(watch);
 }
 
 void DirectoryWatch::check_directory() {
   // Without a watch, because the user's watches have run out, this is all that notices a change.
-  if (identity_of(directory_) != identity_ || (directory_watch_ < 0 && !resolved_.empty())) needs_listing_ = true;
+  if (identity_of(directory_) != identity_ || (directory_watch_ < 0 && !resolved_.empty()) || has_unwatched_folder_)
+    needs_listing_ = true;
 }
 
 void DirectoryWatch::watch_link(const std::string& name) {
@@ -124,8 +177,7 @@ void DirectoryWatch::follow(const std::string& owner, const Path& start, const P
     if (interests_[owner].contains(old)) continue;
     owners_[old].erase(owner);
     if (owners_[old].empty()) owners_.erase(old);
-    const auto other = owners_.lower_bound({old.watch, ""});
-    if (other == owners_.end() || other->first.watch != old.watch) inotify_.remove(old.watch);
+    release(old.watch);
   }
   if (interests_[owner].empty()) interests_.erase(owner);
 }

@@ -5,10 +5,20 @@
 #include "base/json_fields.h"
 #include "base/log.h"
 #include "base/state_file.h"
+#include "manifests/secrecy.h"
 
 namespace podkeeper::agent {
 
 using manifests::ObjectKey;
+
+std::string PendingRemoval::explanation() const {
+  const std::string cause = file + " no longer declares it; ";
+  if (time_left)
+    return cause + "it will be removed in " +
+           format_duration(std::max(std::chrono::ceil<std::chrono::seconds>(*time_left), 1s));
+  return cause + (broken_file.empty() ? "it stays until the whole directory has been read"
+                                      : "it stays while " + broken_file + ", which may declare it, has an error");
+}
 
 ManifestDirectory::ManifestDirectory(EventLoop& loop, Inotify inotify, Path directory, StateDir state,
                                      StateWriter& writer, Node& node, Callback on_change)
@@ -17,7 +27,7 @@ ManifestDirectory::ManifestDirectory(EventLoop& loop, Inotify inotify, Path dire
       writer_{writer},
       node_{node},
       on_change_{std::move(on_change)},
-      watch_{std::move(inotify), directory_},
+      watch_{std::move(inotify), directory_, node.facts().settings.recursive_manifests},
       events_{loop, watch_.fd(), POLLIN,
               [this] {
                 watch_.read_events(monotonic_now());
@@ -42,13 +52,16 @@ void ManifestDirectory::restore() {
       continue;
     }
     auto record = from_json<FileRecord>(*stored);
-    for (manifests::Object& object : record.objects) object.document = manifests::renormalize(object.document);
+    for (auto* objects : {&record.objects, &record.leaving}) {
+      for (manifests::Object& object : *objects) object.document = manifests::renormalize(object.document);
+    }
     catalog_.restore(std::move(record));
   }
   // A pod's own record stands in for a last good version that was damaged or never written.
   std::map<std::string, FileRecord> recovered;
   for (const auto& [uid, pod] : node_.pods()) {
-    const std::string name = Path{pod.file}.filename();
+    const Path inside = Path{pod.file}.lexically_relative(directory_);
+    const std::string name = inside.empty() || *inside.begin() == ".." ? Path{pod.file}.filename() : inside;
     if (pod.assigned || pod.retired || catalog_.contains(name) || catalog_.find(pod.spec.key)) continue;
     recovered.try_emplace(name, FileRecord{name}).first->second.objects.push_back(pod.manifest);
   }
@@ -61,6 +74,7 @@ ManifestDirectory::Reading ManifestDirectory::read(const Path& directory, Readin
   std::error_code ignored;
   if (bytes) {
     reading.digest = short_hash(*bytes);
+    reading.is_readable_by_all = manifests::is_readable_by_all(path);
     if (reading.digest != reading.known_digest) reading.content = manifests::parse_manifests(*bytes);
   } else if (is_symlink(path, ignored) || (bytes.error().code != ENOENT && bytes.error().code != ENOTDIR)) {
     reading.content = {.diagnostics = {{.message = bytes.error().message}}};
@@ -76,8 +90,11 @@ void ManifestDirectory::pump() {
   if (watch_.needs_listing()) {
     watch_.watch_directory();
     busy_ = true;
-    return reader_.run([directory = directory_] { return list_directory(directory); },
-                       [this](const Result<std::vector<std::string>>& listing) { take_listing(listing); });
+    return reader_.run(
+        [directory = directory_, is_recursive = node_.facts().settings.recursive_manifests] {
+          return list_manifests(directory, is_recursive);
+        },
+        [this](const Result<ManifestListing>& listing) { take_listing(listing); });
   }
 
   std::vector<Reading> readings;
@@ -87,11 +104,18 @@ void ManifestDirectory::pump() {
   }
   if (readings.empty()) {
     // What was removed while no agent ran must not be started first.
-    if (!scanned_ && (watch_.vanished().empty() || scan_ends_ <= now)) {
-      scanned_ = true;
-      publish();
+    const bool ends_scan = !scanned_ && (watch_.vanished().empty() || scan_ends_ <= now);
+    scanned_ = scanned_ || ends_scan;
+    if (ends_scan && node_.facts().settings.replaces_directory) {
+      catalog_.settle(now, 0s);
+      is_complete_ = true;
     }
-    return timer_.set(watch_.next_due());
+    const bool was_behind = cluster_is_behind_;
+    settle(now);
+    if (ends_scan || catalog_.has_changes() || cluster_is_behind_ != was_behind) publish();
+    std::optional<Instant> next = watch_.next_due();
+    keep_earliest(next, next_removal_);
+    return timer_.set(next);
   }
   busy_ = true;
   reader_.run(
@@ -103,26 +127,29 @@ void ManifestDirectory::pump() {
         busy_ = false;
         watch_.read_events(monotonic_now());
         for (Reading& reading : done) take_reading(std::move(reading));
+        settle(monotonic_now());
         publish();
         pump();
       });
 }
 
-void ManifestDirectory::take_listing(const Result<std::vector<std::string>>& listing) {
+void ManifestDirectory::take_listing(const Result<ManifestListing>& listing) {
   busy_ = false;
   const Instant now = monotonic_now();
   watch_.read_events(now);
   if (!scan_ends_) scan_ends_ = now + kVanishDelay;
-  const std::string error =
-      listing ? "" : std::strerror(listing.error().code) + std::string{"; no pod is removed meanwhile"};
+  const std::string error = listing
+                                ? ""
+                                : (node_.facts().settings.recursive_manifests ? listing.error().message
+                                                                              : std::strerror(listing.error().code)) +
+                                      std::string{"; no pod is removed meanwhile"};
   if (std::exchange(listing_error_, error) != error && !listing) log::warn(directory_.native() + ": " + error);
   if (listing) {
+    watch_.watch_folders(listing->folders);
     for (const std::string& name : catalog_.file_names()) {
-      if (!std::ranges::binary_search(*listing, name)) watch_.mark_vanished(name, now);
+      if (!std::ranges::binary_search(listing->files, name)) watch_.mark_vanished(name, now);
     }
-    for (const std::string& name : *listing) {
-      if (is_manifest_name(name)) watch_.schedule(name, now);
-    }
+    for (const std::string& name : listing->files) watch_.schedule(name, now);
   }
   on_change_();
   pump();
@@ -132,10 +159,13 @@ void ManifestDirectory::take_reading(Reading reading) {
   const std::string& name = reading.name;
   // It changed while it was being read, and will be read again.
   if (watch_.is_scheduled(name) || watch_.needs_listing()) return;
-  if (reading.gone) {
+  // A file in a subfolder is as good as gone once recursiveManifests is turned off.
+  if (reading.gone || (!node_.facts().settings.recursive_manifests && name.find('/') != std::string::npos)) {
     catalog_.remove(name);
-    parsed_.erase(name);
+    for (auto* names : {&parsed_, &secret_files_, &logged_as_exposed_}) names->erase(name);
+    return;
   }
+  log_exposure(reading);
   if (!reading.content) return;
   if (!catalog_.contains(name) && !reading.digest.empty()) {
     const auto& vanished = watch_.vanished();
@@ -151,24 +181,72 @@ void ManifestDirectory::take_reading(Reading reading) {
   parsed_.insert(name);
 }
 
+void ManifestDirectory::log_exposure(const Reading& reading) {
+  const std::string& name = reading.name;
+  if (reading.content) secret_files_.erase(name);
+  if (reading.content && reading.content->may_hold_secret()) secret_files_.insert(name);
+  if (!reading.is_readable_by_all || !secret_files_.contains(name)) {
+    logged_as_exposed_.erase(name);
+  } else if (logged_as_exposed_.insert(name).second) {
+    log::warn(manifests::exposure_warning(directory_ / name));
+  }
+}
+
+// While the directory cannot be listed, or a new file is half written, what seems to be missing may not be.
+bool ManifestDirectory::is_in_flux() const {
+  return !listing_error_.empty() || std::ranges::any_of(watch_.being_written(), [this](const std::string& name) {
+    return !catalog_.contains(name);
+  });
+}
+
+void ManifestDirectory::settle(Instant now) {
+  next_removal_.reset();
+  if (!scanned_ || watch_.needs_listing()) return;
+  const Duration delay = node_.facts().settings.removal_delay;
+  if (is_in_flux()) {
+    catalog_.suspend_removals();
+  } else {
+    next_removal_ = catalog_.settle(now, delay);
+  }
+  if (is_complete_) return;
+  complete_at_ =
+      is_in_flux() || catalog_.has_illegible_file() ? std::nullopt : std::optional{complete_at_.value_or(now + delay)};
+  is_complete_ = complete_at_ && *complete_at_ <= now;
+  cluster_is_behind_ = cluster_is_behind_ || is_complete_;
+  if (!is_complete_) keep_earliest(next_removal_, complete_at_);
+}
+
+void ManifestDirectory::remove_now(const std::vector<ObjectKey>& keys) {
+  for (const ObjectKey& key : keys) catalog_.remove_now(key);
+  publish();
+}
+
 void ManifestDirectory::publish() {
   const Catalog::Changes changes = catalog_.take_changes();
   for (const ObjectKey& key : changes.objects) {
     const auto found = catalog_.find(key);
     cluster_is_behind_ = cluster_is_behind_ || key.kind != "Pod";
-    node_.declare(key, found ? std::optional{Declaration{*found->object, directory_ / found->file}} : std::nullopt);
+    const auto leaving = catalog_.leaving().find(key);
+    const bool is_leaving = leaving != catalog_.leaving().end() && leaving->second.due;
+    node_.declare(
+        key, found ? std::optional{Declaration{*found->object, directory_ / found->file, is_leaving}} : std::nullopt);
+    if (leaving == catalog_.leaving().end()) continue;
+    if (const auto removal = pending_removal(leaving->second); removal && (is_leaving || !removal->broken_file.empty()))
+      log::warn(key.describe() + ": " + removal->explanation());
   }
   // Before the writes below, so that a new pod's record, which its start waits for, is ahead of them.
   on_change_();
   log_cluster_problems();
   for (const std::string& name : changes.files) {
-    if (!catalog_.contains(name)) {
+    if (catalog_.has_record(name)) {
+      writer_.write(record_path(name), [this, name] { return to_json(catalog_.record(name)); });
+    } else {
       writer_.remove(record_path(name));
+    }
+    if (!catalog_.contains(name)) {
       logged_.erase(name);
       continue;
     }
-    writer_.write(record_path(name),
-                  [this, name] { return to_json(catalog_.contains(name) ? catalog_.record(name) : FileRecord{name}); });
     const manifests::Diagnostics diagnostics = catalog_.diagnostics(name);
     if (std::exchange(logged_[name], diagnostics) == diagnostics) continue;
     for (const manifests::Diagnostic& diagnostic : diagnostics)
@@ -179,8 +257,13 @@ void ManifestDirectory::publish() {
 std::optional<api::Directory> ManifestDirectory::take_for_cluster(bool anyway) {
   cluster_is_behind_ = cluster_is_behind_ || anyway;
   if (!scanned_ || !listing_error_.empty() || !std::exchange(cluster_is_behind_, false)) return std::nullopt;
-  api::Directory declared;
+  api::Directory declared{.is_complete = is_complete_};
   for (const auto& [object, file] : catalog_.all_but_pods()) declared.objects.push_back({file, object->document});
+  for (const auto& [key, leaving] : catalog_.leaving()) {
+    if (key.kind == "Pod") continue;
+    declared.objects.push_back({leaving.file, leaving.object.document});
+    declared.leaving.push_back(key);
+  }
   for (const std::string& name : catalog_.file_names()) {
     if (has_errors(catalog_.diagnostics(name)) && catalog_.record(name).objects.empty())
       declared.broken_files.push_back(name);
@@ -227,6 +310,25 @@ std::vector<FileProblem> ManifestDirectory::problems() const {
   for (const std::string& name : catalog_.file_names()) {
     for (manifests::Diagnostic& diagnostic : catalog_.diagnostics(name))
       found.push_back({directory_ / name, std::move(diagnostic)});
+  }
+  return found;
+}
+
+// Nothing for an object whose removal from the catalog will delete nothing.
+std::optional<PendingRemoval> ManifestDirectory::pending_removal(const Catalog::Leaving& leaving) const {
+  const ObjectKey key = leaving.object.key();
+  const manifests::Kind& kind = *manifests::find_kind(key.kind);
+  if (kind.outlives_its_file() || (node_.facts().has_joined && kind.use != manifests::Use::kOnNode))
+    return std::nullopt;
+  return PendingRemoval{key, directory_ / leaving.file,
+                        leaving.due ? std::optional{*leaving.due - monotonic_now()} : std::nullopt,
+                        leaving.broken_file};
+}
+
+std::vector<PendingRemoval> ManifestDirectory::pending_removals() const {
+  std::vector<PendingRemoval> found;
+  for (const auto& [key, leaving] : catalog_.leaving()) {
+    if (auto removal = pending_removal(leaving)) found.push_back(std::move(*removal));
   }
   return found;
 }

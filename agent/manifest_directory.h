@@ -20,6 +20,24 @@ struct FileProblem {
   }
 };
 
+// An object that no file declares any more, and that has not been removed yet.
+struct PendingRemoval {
+  manifests::ObjectKey object;
+  std::string file;
+  std::optional<Duration> time_left;  // None while it is not known whether a file declares it.
+  std::string broken_file;            // One that may.
+
+  // "db.yaml no longer declares it; it goes in 8s"
+  std::string explanation() const;
+
+  static void fields(auto& self, auto visit) {
+    visit("object", self.object);
+    visit("file", self.file);
+    visit("timeLeft", self.time_left);
+    visit("brokenFile", self.broken_file);
+  }
+};
+
 // Keeps a node's declarations in step with the files of a directory, and their last good versions on disk.
 class ManifestDirectory {
  public:
@@ -29,6 +47,9 @@ class ManifestDirectory {
   // Whether every file has been read, or found to be gone, once.
   bool scanned() const { return scanned_; }
   std::vector<FileProblem> problems() const;
+  std::vector<PendingRemoval> pending_removals() const;
+  // Ends the wait for each of these whose removal is pending.
+  void remove_now(const std::vector<manifests::ObjectKey>& keys);
   void tick();
 
   // What is for the coordinator, if that has changed since it was last taken, or is wanted `anyway`.
@@ -42,6 +63,7 @@ class ManifestDirectory {
     std::string name;
     std::string known_digest;
     bool gone = false;
+    bool is_readable_by_all = false;
     std::string digest;
     std::optional<manifests::ManifestFile> content;  // Absent if nothing is to change.
   };
@@ -50,9 +72,13 @@ class ManifestDirectory {
 
   void restore();
   void pump();
-  void take_listing(const Result<std::vector<std::string>>& listing);
+  void take_listing(const Result<ManifestListing>& listing);
   void take_reading(Reading reading);
+  void log_exposure(const Reading& reading);
+  bool is_in_flux() const;
+  void settle(Instant now);
   void publish();
+  std::optional<PendingRemoval> pending_removal(const Catalog::Leaving& leaving) const;
   std::vector<FileProblem> cluster_problems() const;
   void log_cluster_problems();
   Path record_path(const std::string& name) const;
@@ -66,6 +92,8 @@ class ManifestDirectory {
   DirectoryWatch watch_;
   std::set<std::string> parsed_;  // By this process: a restored file has no diagnostics until it is.
   std::map<std::string, manifests::Diagnostics> logged_;
+  std::set<std::string> secret_files_;
+  std::set<std::string> logged_as_exposed_;
   std::string listing_error_;
   std::vector<api::Problem> refused_;
   std::optional<manifests::Diagnostic> no_cluster_;
@@ -74,6 +102,10 @@ class ManifestDirectory {
   bool busy_ = false;
   bool scanned_ = false;
   std::optional<Instant> scan_ends_;
+  std::optional<Instant> next_removal_;
+  // From then on, a file that is missing has been so for the whole delay, even if there is no record of it.
+  std::optional<Instant> complete_at_;
+  bool is_complete_ = false;
   FdWatch events_;
   Timer timer_;
   Worker reader_;

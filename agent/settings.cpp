@@ -1,5 +1,8 @@
 #include "agent/settings.h"
 
+#include <unistd.h>
+
+#include <functional>
 #include <set>
 
 #include "agent/eviction_settings.h"
@@ -8,6 +11,7 @@
 #include "api/join_token.h"
 #include "manifests/conform.h"
 #include "manifests/manifest_file.h"
+#include "manifests/secrecy.h"
 #include "manifests/validate.h"
 #include "runtime/images/reference.h"
 
@@ -24,6 +28,8 @@ Settings
   shutdownGracePeriodCriticalPods  Duration
   shutdownGracePeriodByPodPriority []Tier
   staticPodPath                    string
+  recursiveManifests               boolean
+  manifestRemovalDelay             Duration
   cgroupRoot                       string
   maxPods                          int32
   podPidsLimit                     int64
@@ -160,7 +166,8 @@ void read_image_values(const Field& root, Settings& settings) {
   settings.host_images = read_host_images(root["hostImages"]);
   for (const Field& registry : root["insecureRegistries"].items()) {
     if (!runtime::is_registry_name(registry.text()))
-      registry.error(quote(registry.text()) + " must be a registry as images name it, like registry.example:5000");
+      registry.error(registry.quoted(registry.text()) +
+                     " must be a registry as images name it, like registry.example:5000");
     settings.insecure_registries.emplace(registry.text());
   }
   if (const Field age = root["imageMinimumGCAge"]) settings.image_minimum_age = period(age);
@@ -176,7 +183,7 @@ void read_metrics_address(const Field& address, Settings& settings) {
   if (text.empty()) return;
   const auto parsed = api::parse_address(text);
   if (!parsed || !manifests::ip_address_fault(parsed->host).empty())
-    return address.error(quote(text) + " must be an IP address and a port, like 127.0.0.1:10249");
+    return address.error(address.quoted(text) + " must be an IP address and a port, like 127.0.0.1:10249");
   settings.metrics_host = parsed->host;
   settings.metrics_port = parsed->port;
 }
@@ -192,6 +199,8 @@ api::EtcdSettings read_etcd(const Field& root) {
   if (etcd.certificate_file.empty() != etcd.key_file.empty())
     root[etcd.key_file.empty() ? "etcdCertFile" : "etcdKeyFile"].error("needs both etcdCertFile and etcdKeyFile");
   for (const Field& url : root["etcd"].items()) {
+    if (url.text().find_first_of("@ ") != std::string_view::npos)
+      url.error("must be the URL of one member, with no user or password, like https://10.0.0.1:2379");
     if (const auto added = etcd.add_member(url.text()); !added) url.error(added.error().message);
   }
   return etcd;
@@ -209,7 +218,8 @@ void read_cluster_values(const Field& root, Settings& settings) {
     root["sharedVolumeRoot"].error("must be an absolute path, without ..");
   if (const Field address = root["listen"]; !address.text().empty()) {
     settings.listen = api::parse_address(address.text());
-    if (!settings.listen) address.error(quote(address.text()) + " must be an address and a port, like 0.0.0.0:7443");
+    if (!settings.listen)
+      address.error(address.quoted(address.text()) + " must be an address and a port, like 0.0.0.0:7443");
   }
   for (const auto& [name, value] : {std::pair{"nodeMonitorGracePeriod", &settings.node_grace},
                                     std::pair{"nodeCertificateLifetime", &settings.node_certificate_lifetime}}) {
@@ -226,12 +236,25 @@ void read_cluster_values(const Field& root, Settings& settings) {
   }
 }
 
+// A `join:TOKEN` that is indented continues the setting above it, whose value would then be shown in many places.
+void refuse_stray_tokens(const Field& field) {
+  if (field.key() != "join" &&
+      (manifests::has_join_token(field.text()) || field.text().find(" join:") != std::string_view::npos))
+    field.error("holds a join token; write `join: TOKEN` at the start of a line of its own");
+  for (const Field& item : field.items()) refuse_stray_tokens(item);
+  for (const Field& child : field.children()) refuse_stray_tokens(child);
+}
+
 Settings read_values(const Field& root) {
+  refuse_stray_tokens(root);
   Settings settings{.shutdown = read_shutdown_policy(root), .cgroup_root = root["cgroupRoot"].string()};
   if (const Field path = root["staticPodPath"]; !path.text().empty()) {
     settings.manifests = path.text();
+    settings.names_manifests = true;
     if (settings.manifests.is_relative()) path.error("must be an absolute path");
   }
+  settings.recursive_manifests = root["recursiveManifests"].is_true();
+  if (const Field delay = root["manifestRemovalDelay"]) settings.removal_delay = period(delay);
   root["maxPods"].require_range(1, INT64_MAX);
   settings.max_pods = root["maxPods"].integer().value_or(settings.max_pods);
   settings.pids_limit = root["podPidsLimit"].integer();
@@ -254,7 +277,7 @@ Settings read_values(const Field& root) {
   settings.network = read_network_settings(root);
   settings.node_address = root["nodeIP"].text();
   if (root["nodeIP"] && Ipv4::parse(settings.node_address).value_or(Ipv4{}) == Ipv4{})
-    root["nodeIP"].error(quote(settings.node_address) + " must be an IPv4 address of this host");
+    root["nodeIP"].error(root.quoted(settings.node_address) + " must be an IPv4 address of this host");
   return settings;
 }
 
@@ -282,7 +305,19 @@ SettingsFile read_settings(const Path& path) {
   auto bytes = manifests::read_trusted_file(path);
   if (bytes) return parse_settings(std::move(*bytes));
   if (bytes.error().code == ENOENT && path == kDefaultSettingsFile) return {};
+  // The package's file is the service's, and is closed to other users.
+  if (bytes.error().code == EACCES && path == kDefaultSettingsFile && ::geteuid() != 0) {
+    return {.diagnostics = {{.severity = manifests::Severity::kWarning,
+                             .message = "is closed to this user, so the defaults apply; --config names another file"}}};
+  }
   return {.diagnostics = {{.message = bytes.error().message}}};
+}
+
+std::vector<Path> exposed_secrets(const Path& path, const SettingsFile& file) {
+  std::vector<Path> files{file.settings.etcd.key_file};
+  if (manifests::has_join_token(file.bytes)) files.push_back(path);
+  std::erase_if(files, std::not_fn(manifests::is_readable_by_all));
+  return files;
 }
 
 }  // namespace podkeeper::agent

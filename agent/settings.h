@@ -21,6 +21,11 @@ inline constexpr const char* kDefaultSettingsFile = "/etc/podkeeper/config.yaml"
 struct Settings {
   shutdown::Policy shutdown;
   Path manifests = "/etc/podkeeper/manifests";
+  bool names_manifests = false;  // Otherwise that is only the default.
+  bool recursive_manifests = false;
+  Duration removal_delay = 10s;
+  // Not from the file: `podkeeper run` was last given another directory, whose objects need no delay.
+  bool replaces_directory = false;
   std::string cgroup_root;
   std::int64_t max_pods = 1000;
   std::optional<std::int64_t> pids_limit;  // Not positive: none.
@@ -57,5 +62,7 @@ struct SettingsFile {
 SettingsFile parse_settings(std::string bytes);
 // Only the default file may be absent.
 SettingsFile read_settings(const Path& path);
+// The settings file if it holds a join token, and the keys that it names, where every user can read them.
+std::vector<Path> exposed_secrets(const Path& path, const SettingsFile& file);
 
 }  // namespace podkeeper::agent

@@ -20,6 +20,7 @@ std::string status_line(const Node& node, const NodeStatus& status) {
   std::string line = counted(running, "pod") + " running";
   if (waiting > 0) line += fmt::format(", {} waiting", waiting);
   if (const std::size_t count = status.files_in_error(); count > 0) line += "; " + counted(count, "file") + " in error";
+  if (!status.removals.empty()) line += "; " + counted(status.removals.size(), "removal") + " pending";
   if (status.is_in_cluster && !status.cluster_problem.empty()) line += "; no coordinator";
   if (!status.network_problem.empty()) line += "; network trouble";
   if (status.memory_pressure) line += "; memory pressure";

@@ -32,28 +32,44 @@ void remove_dropped(json::object& live, JsonView last, JsonView manifest) {
   }
 }
 
-bool outlives_its_file(const ObjectKey& key) {
-  return key.kind == "Namespace" || key.kind.starts_with("PersistentVolume");
+// An event that is repeated word for word is not written again.
+void warn_about(Registry& registry, const ObjectKey& key, const std::string& reason, const std::string& message) {
+  const Item* object = registry.cluster().find(key);
+  registry.record(key, object != nullptr ? object->uid : "", {registry.now().wall, true, reason, message},
+                  "manifest-directory", 1);
+}
+
+void remove_or_warn(Registry& registry, const ObjectKey& key) {
+  const Item* object = registry.cluster().find(key);
+  if (object == nullptr) return;
+  if (const auto removed = registry.remove(*object, {}); !removed)
+    warn_about(registry, key, "FailedDelete", removed.error().message);
+}
+
+// Pods that were made at the last shutdown, and wait for the node, must not start as the file used to be.
+void remove_unplaced_pods(Registry& registry, const ObjectKey& owner) {
+  std::vector<ObjectKey> unplaced;
+  for (const Item* pod : registry.cluster().dependents(registry.cluster().find(owner)->uid, "Pod")) {
+    if (!pod->is_placed) unplaced.push_back(pod->key);
+  }
+  for (const ObjectKey& pod : unplaced) remove_or_warn(registry, pod);
 }
 
 Answer<Applied> apply_declared(Registry& registry, const json::value& document, bool is_ours) {
   const ObjectKey key = ObjectKey::of(document);
+  const manifests::Kind& kind = *manifests::find_kind(key.kind);
   // A node's own pods need no namespace to be declared, so nor does anything beside them.
-  if (!key.space.empty() && registry.cluster().find({"Namespace", "", key.space}) == nullptr)
-    std::ignore =
+  if (!key.space.empty() && registry.cluster().find({"Namespace", "", key.space}) == nullptr) {
+    auto made =
         apply_manifest(registry, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.space}}}});
-  auto applied = apply_manifest(registry, document);
-  // Pods that were made at the last shutdown, and wait for the node, must not start as the file used to be.
-  if (applied && applied->outcome == "configured") {
-    for (const Item* pod : registry.cluster().dependents(registry.cluster().find(key)->uid, "Pod")) {
-      if (!pod->is_placed) std::ignore = registry.remove(*pod, {});
-    }
+    if (!made) return made;
   }
+  auto applied = apply_manifest(registry, document);
+  if (applied && applied->outcome == "configured") remove_unplaced_pods(registry, key);
   // A node follows any edit to these kinds, and the cluster must not be left with another value.
-  if (applied || !is_ours || applied.error().code != 422 ||
-      manifests::find_kind(key.kind)->use != manifests::Use::kOnNode)
-    return applied;
-  if (has_errors(check_object(document, *manifests::find_kind(key.kind)).warnings)) return applied;
+  if (applied || !is_ours || applied.error().code != 422 || kind.use != manifests::Use::kOnNode) return applied;
+  // The old version is given up only if it is all that stands in the way of the new one.
+  if (const auto trial = registry.create(document, kind, true); trial || trial.error().code != 409) return applied;
   registry.erase(key);
   return apply_manifest(registry, document);
 }
@@ -85,9 +101,67 @@ void withdraw(Registry& registry, const Item& entry, const DirectorySource& sour
   const Cluster& cluster = registry.cluster();
   json::value rest = without_own_records(entry, source, cluster);
   if (!object_at(rest, "sources").empty()) return void(registry.put(std::move(rest)));
-  const Item* object = cluster.find(from_json<ObjectKey>(entry["object"]));
-  if (object != nullptr && !outlives_its_file(object->key)) std::ignore = registry.remove(*object, {});
-  registry.erase(ObjectKey{entry.key});
+  const ObjectKey entry_key = entry.key;
+  const auto key = from_json<ObjectKey>(entry["object"]);
+  if (!manifests::find_kind(key.kind)->outlives_its_file()) remove_or_warn(registry, key);
+  registry.erase(entry_key);
+}
+
+// An object is applied when it has been edited, so that a scale outlasts a move to another file or a short absence.
+// One that was deleted through the API is made again when anything in its file changes, or when the file comes back.
+bool needs_applying(JsonView last, JsonView record, bool exists) {
+  const bool is_same_file = last["digest"].text() == record["digest"].text();
+  if (!exists) return !is_same_file || last["isLeaving"];
+  return last["objectDigest"] ? last["objectDigest"].text() != record["objectDigest"].text() : !is_same_file;
+}
+
+Answer<void> take_declared(Registry& registry, const DirectorySource& source, const json::value& document,
+                           const json::value& record) {
+  const Cluster& cluster = registry.cluster();
+  const ObjectKey key = ObjectKey::of(document);
+  const ItemPtr known = cluster.share({kEntryKind, "", key.describe()});
+  if (!known || needs_applying(own_record(known->document, source, cluster), record, cluster.find(key) != nullptr)) {
+    const auto applied = apply_declared(registry, document, known != nullptr);
+    if (!applied) return applied.error();
+    for (const manifests::Diagnostic& warning : applied->warnings)
+      warn_about(registry, key, "AppliedWithWarning", warning.field + ": " + warning.message);
+  }
+  json::value entry =
+      known ? without_own_records(*known, source, cluster)
+            : json::value{{"kind", kEntryKind}, {"metadata", {{"name", key.describe()}}}, {"object", to_json(key)}};
+  object_at(entry, "sources")[source.node_uid] = record;
+  registry.put(std::move(entry));
+  return {};
+}
+
+void mark_leaving(Registry& registry, const DirectorySource& source, const ObjectKey& key) {
+  const Cluster& cluster = registry.cluster();
+  const ItemPtr known = cluster.share({kEntryKind, "", key.describe()});
+  const JsonView last = known ? own_record(known->document, source, cluster) : JsonView{};
+  if (!last || last["isLeaving"]) return;
+  json::value entry = without_own_records(*known, source, cluster);
+  json::object& sources = object_at(entry, "sources");
+  if (sources.empty() && !manifests::find_kind(key.kind)->outlives_its_file())
+    warn_about(registry, key, "ManifestMissing",
+               last["file"].string() + " no longer declares it, so its removal is pending");
+  json::object record = last.value().as_object();
+  // The agent had the file, and has seen it go, so it is not missing because of a restore.
+  record.erase("isRestored");
+  record["isLeaving"] = true;
+  sources[source.node_uid] = std::move(record);
+  registry.put(std::move(entry));
+}
+
+void take_undeclared(Registry& registry, const Item& entry, const DirectorySource& source,
+                     const api::Directory& directory) {
+  const JsonView record = own_record(entry.document, source, registry.cluster());
+  const bool is_sure = directory.is_complete && std::ranges::count(directory.broken_files, record["file"].text()) == 0;
+  if (!record || (!record["isLeaving"] && !is_sure)) return;
+  if (!record["isRestored"]) return withdraw(registry, entry, source);
+  if (const auto key = from_json<ObjectKey>(entry["object"]); registry.cluster().find(key) != nullptr)
+    warn_about(
+        registry, key, "ManifestMissing",
+        "It was restored from a backup, and " + record["file"].string() + " was not. Put that back, or delete this");
 }
 
 }  // namespace
@@ -119,9 +193,11 @@ Answer<Applied> apply_manifest(Registry& registry, json::value manifest) {
 
 std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,
                                           const api::Directory& directory) {
-  const Cluster& cluster = registry.cluster();
+  const std::set<ObjectKey> leaving{directory.leaving.begin(), directory.leaving.end()};
   std::map<std::string, std::string> digests;
-  for (const auto& [file, document] : directory.objects) digests[file] = short_hash(digests[file] + to_text(document));
+  for (const auto& [file, document] : directory.objects) {
+    if (!leaving.contains(ObjectKey::of(document))) digests[file] = short_hash(digests[file] + to_text(document));
+  }
 
   std::vector<api::Problem> problems;
   std::set<std::string> declared;
@@ -130,26 +206,20 @@ std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySou
       if (JsonView{document}["kind"].text() != kind.name) continue;
       const ObjectKey key = ObjectKey::of(document);
       declared.insert(key.describe());
-      const Item* known = cluster.find({kEntryKind, "", key.describe()});
-      json::value entry =
-          known != nullptr
-              ? without_own_records(*known, source, cluster)
-              : json::value{{"kind", kEntryKind}, {"metadata", {{"name", key.describe()}}}, {"object", to_json(key)}};
-      if (known == nullptr || own_record(known->document, source, cluster)["digest"].text() != digests[file]) {
-        if (const auto applied = apply_declared(registry, document, known != nullptr); !applied) {
-          problems.push_back({key, applied.error().message});
-          continue;
-        }
+      if (leaving.contains(key)) {
+        mark_leaving(registry, source, key);
+        continue;
       }
-      object_at(entry, "sources")[source.node_uid] = {{"file", file}, {"digest", digests[file]}};
-      registry.put(std::move(entry));
+      const json::value record{
+          {"file", file}, {"digest", digests[file]}, {"objectDigest", short_hash(to_text(document))}};
+      if (const auto taken = take_declared(registry, source, document, record); !taken) {
+        problems.push_back({key, taken.error().message});
+        warn_about(registry, key, "FailedApply", file + ": " + taken.error().message);
+      }
     }
   }
-  for (const Item* entry : cluster.list(kEntryKind)) {
-    const JsonView record = own_record(entry->document, source, cluster);
-    if (record && !record["isRestored"] && !declared.contains(entry->key.name) &&
-        std::ranges::count(directory.broken_files, record["file"].text()) == 0)
-      withdraw(registry, *entry, source);
+  for (const Item* entry : registry.cluster().list(kEntryKind)) {
+    if (!declared.contains(entry->key.name)) take_undeclared(registry, *entry, source, directory);
   }
   return problems;
 }

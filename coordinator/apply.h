@@ -21,7 +21,8 @@ struct DirectorySource {
   bool is_beside_sqlite = true;  // It is then the same directory, whatever its node was called before.
 };
 
-// Applies the files that have changed since they were last applied, and removes what no directory declares any more.
+// Applies the objects that have changed since they were last applied, and removes what no directory declares any more.
+// Each refusal is also an event.
 std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,
                                           const api::Directory& directory);
 

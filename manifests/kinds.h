@@ -36,6 +36,8 @@ struct Kind {
   // Empty for the core group.
   std::string_view group() const { return api_version == "v1" ? "" : api_version.substr(0, api_version.find('/')); }
   bool is_read_only() const { return name == "Endpoints"; }
+  // Removing it from the manifest directory does not delete it, since that could lose data.
+  bool outlives_its_file() const { return name == "Namespace" || name.starts_with("PersistentVolume"); }
   bool has_replicas() const { return name == "ReplicaSet" || name == "Deployment" || name == "StatefulSet"; }
 };
 

@@ -9,6 +9,7 @@
 #include "manifests/failover.h"
 #include "manifests/kinds.h"
 #include "manifests/validate.h"
+#include "manifests/yaml_text.h"
 
 namespace podkeeper::manifests {
 namespace {
@@ -94,7 +95,28 @@ void unwrap_lists(Document document, std::vector<Document>& documents) {
   }
 }
 
+bool has_legible_name(const Document& document) {
+  const std::string_view name = JsonView{document.value}["metadata"]["name"].text();
+  return !name.empty() && dns_subdomain_fault(name).empty();
+}
+
 }  // namespace
+
+bool ManifestFile::mentions(std::string_view name) const {
+  const auto continues_name = [this](std::size_t at) {
+    return at < broken_text.size() &&
+           (std::isalnum(static_cast<unsigned char>(broken_text[at])) != 0 || broken_text[at] == '-');
+  };
+  for (auto at = broken_text.find(name); at != std::string::npos; at = broken_text.find(name, at + 1)) {
+    if ((at == 0 || !continues_name(at - 1)) && !continues_name(at + name.size())) return true;
+  }
+  return false;
+}
+
+bool ManifestFile::may_hold_secret() const {
+  return mentions("secret") || mentions("stringdata") ||
+         std::ranges::any_of(objects, [](const Object& object) { return object.key().kind == "Secret"; });
+}
 
 ObjectKey ObjectKey::of(JsonView document) {
   return {document["kind"].string(), document["metadata"]["namespace"].string(), document["metadata"]["name"].string()};
@@ -106,6 +128,7 @@ ManifestFile parse_manifests(std::string_view bytes, const Reading& reading) {
   for (Document& document : read_yaml(bytes, file.diagnostics)) unwrap_lists(std::move(document), documents);
   if (documents.empty() && !has_errors(file.diagnostics))
     file.diagnostics.push_back({.message = "the file holds no object"});
+  file.names_are_legible = !has_errors(file.diagnostics) && std::ranges::all_of(documents, has_legible_name);
 
   std::map<ObjectKey, int> first_lines;
   for (const Document& document : documents) {
@@ -118,13 +141,19 @@ ManifestFile parse_manifests(std::string_view bytes, const Reading& reading) {
         found.push_back({Severity::kError, object->line, "metadata.name",
                          first->first.describe() + " is already defined on line " + std::to_string(first->second)});
       }
+    } else if (!has_errors(found)) {
+      ++file.skipped;
     }
     if (file.diagnostics.size() < kMostDiagnostics || has_errors(found)) {
       file.diagnostics.insert(file.diagnostics.end(), found.begin(), found.end());
     }
     if (file.diagnostics.size() >= kMostDiagnostics && has_errors(found)) break;
   }
-  if (has_errors(file.diagnostics)) file.objects.clear();
+  if (has_errors(file.diagnostics)) {
+    file.objects.clear();
+    Diagnostics repeated;
+    file.broken_text = lower_case(prepare_yaml_text(bytes, repeated).value_or(std::string{bytes}));
+  }
   std::ranges::stable_sort(file.diagnostics, {}, &Diagnostic::line);
   return file;
 }

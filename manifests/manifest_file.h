@@ -47,6 +47,14 @@ struct Object {
 struct ManifestFile {
   std::vector<Object> objects;  // None if there is any error: a file counts whole or not at all.
   Diagnostics diagnostics;      // In the order of their lines.
+  std::size_t skipped = 0;      // Objects of kinds that are not served.
+  // These two say what a file with an error was meant to declare.
+  std::string broken_text;  // In lower case.
+  bool names_are_legible = false;
+
+  // Whether it has an error, and this name as a word.
+  bool mentions(std::string_view name) const;
+  bool may_hold_secret() const;
 };
 
 // Why an image cannot be run, or nothing. Only a node can say.

@@ -14,6 +14,13 @@
 #  - {priority: 0, shutdownGracePeriodSeconds: 30}
 
 #staticPodPath: /etc/podkeeper/manifests
+
+# Whether its subfolders are read too, but for those whose name starts with a dot.
+#recursiveManifests: false
+
+# For how long a manifest must be gone before its objects are removed. `podkeeper delete` ends the wait.
+#manifestRemovalDelay: 10s
+
 #maxPods: 1000
 
 # Processes and threads in each container; -1 for no limit. Unset, it is half of the machine's.
@@ -57,7 +64,7 @@
 #etcdCertFile: /etc/etcd/client.crt
 #etcdKeyFile: /etc/etcd/client.key
 
-# On each other machine: what `podkeeper token` prints on the first. Whoever reads it can join, so chmod 600 this file.
+# On each other machine: what `podkeeper token` prints on the first. Whoever reads it can join, so keep this file closed.
 #join: ""
 
 # A file system that every node has mounted, for claims of the class `shared`. None by default.

@@ -54,6 +54,8 @@ class Watcher : public Contender {
 };
 
 std::unique_ptr<Contender> start_podkeeper(bool uses_image) {
+  // The kubelet, too, stops a pod as soon as its file goes.
+  write_text("/etc/podkeeper/config.yaml", "manifestRemovalDelay: 0s\n");
   shell_slowly("rm -rf /etc/podkeeper/manifests/* /var/lib/podkeeper/*; systemctl start podkeeper");
   if (uses_image) shell_slowly("podkeeper image import puppet.tar");
   return std::make_unique<Watcher>("/etc/podkeeper/manifests", uses_image);

@@ -14,7 +14,7 @@ class Fault : public GuestTest {
         disk=/root/$(basename $folder).disk
         truncate -s 32M $disk; mkfs.ext4 -q -m 0 -e remount-ro $disk; mount -o loop $disk $folder
       done
-      printf 'shutdownGracePeriod: 20s\nevictionHard: {}\n' >/etc/podkeeper/config.yaml; systemctl start podkeeper)");
+      printf 'shutdownGracePeriod: 20s\nevictionHard: {}\nmanifestRemovalDelay: 0s\n' >/etc/podkeeper/config.yaml; systemctl start podkeeper)");
     guest.run(Guest::pod("web", {"ignore"}).grace(4s));
     guest.run(Guest::pod("db").priority(1000).grace(6s).pre_stop(Guest::puppet("hook", {"quit=0"})));
   }

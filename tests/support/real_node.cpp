@@ -33,8 +33,11 @@ std::string RealNode::cgroup_setting() const {
 }
 
 void RealNode::configure(const std::string& settings) const {
-  const bool evicts = settings.find("evictionHard") != std::string::npos;
-  write_text(path("config.yaml"), evicts ? settings : settings + "\nevictionHard: {}\n");
+  std::string text = settings;
+  if (settings.find("evictionHard") == std::string::npos) text += "\nevictionHard: {}\n";
+  // Most tests that remove a file are not about the wait that follows.
+  if (settings.find("manifestRemovalDelay") == std::string::npos) text += "\nmanifestRemovalDelay: 0s\n";
+  write_text(path("config.yaml"), text);
 }
 
 void RealNode::launch(Argv argv, Argv environment) {
