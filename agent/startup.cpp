@@ -4,11 +4,14 @@
 #include <sys/file.h>
 
 #include "agent/housekeeper.h"
+#include "agent/identity.h"
 #include "base/host.h"
+#include "base/json_fields.h"
 #include "base/log.h"
 #include "base/state_file.h"
 #include "base/unix_socket.h"
 #include "manifests/names.h"
+#include "manifests/secrecy.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -27,8 +30,8 @@ Result<UniqueFd> lock_state(const StateDir& state, const char* advice) {
   return lock;
 }
 
-// A node that has run before must not be left without an agent by a slip in its settings.
-Result<void> load_settings(Startup& startup) {
+// A node that has run before must not be left without an agent by a slip in its settings. Returns the text in force.
+Result<std::string> load_settings(Startup& startup) {
   const AgentOptions& options = startup.options;
   SettingsFile file = read_settings(options.settings_file);
   std::vector<std::string> lines;
@@ -36,6 +39,8 @@ Result<void> load_settings(Startup& startup) {
     startup.settings_problems.push_back({options.settings_file, diagnostic});
     lines.push_back(diagnostic.format(options.settings_file.native()));
   }
+  for (const Path& exposed : exposed_secrets(options.settings_file, file))
+    log::warn(manifests::exposure_warning(exposed));
   const auto last_good = read_state_file(options.state.last_good_settings());
   if (!last_good && last_good.error().code == ENOTSUP) return last_good.error();
   const JsonView last = last_good ? JsonView{*last_good} : JsonView{};
@@ -46,18 +51,64 @@ Result<void> load_settings(Startup& startup) {
     }
     file = parse_settings(last["text"].string());
     lines.emplace_back("carrying on with the last good settings");
-  } else if (options.mode != Mode::kStopPods &&
-             (last["text"].text() != file.bytes || last["nodeName"].text() != options.node_name)) {
-    const auto saved = write_durably(options.state.last_good_settings(),
-                                     state_file_text({{"text", file.bytes}, {"nodeName", options.node_name}}));
-    if (!saved) lines.push_back(saved.error().message);
   }
   for (const std::string& line : lines) log::warn(line);
   startup.settings = std::move(file.settings);
   if (!options.manifests.empty()) startup.settings.manifests = std::filesystem::absolute(options.manifests);
   if (!options.join_token.empty()) startup.settings.join_token = options.join_token;
   if (!options.cgroup_root.empty()) startup.settings.cgroup_root = options.cgroup_root;
+  return std::move(file.bytes);
+}
+
+Result<void> choose_directory(Startup& startup, const Identity& identity) {
+  const AgentOptions& options = startup.options;
+  Settings& settings = startup.settings;
+  if (options.mode == Mode::kStopPods || (options.manifests.empty() && settings.names_manifests)) return {};
+  const bool is_foreground = options.mode == Mode::kForeground;
+  const auto allowed = check_manifest_directory(options.state, identity, settings, is_foreground);
+  if (allowed) {
+    settings.replaces_directory =
+        is_foreground && !identity.manifests.empty() && !is_same_directory(identity.manifests, settings.manifests);
+    return {};
+  }
+  if (!options.manifests.empty() || identity.is_foreground) return allowed.error();
+  // The line may have been lost from the settings, which must not leave the node without an agent.
+  settings.manifests = identity.manifests;
+  const manifests::Diagnostic problem{.message = "staticPodPath is not set, and the last directory stays in use: " +
+                                                 allowed.error().message};
+  startup.settings_problems.push_back({options.settings_file, problem});
+  log::warn(problem.format(options.settings_file.native()));
   return {};
+}
+
+// A node keeps its name whatever the host is called since: a member has it in its certificate, and on any node pods and
+// volumes are bound to it. Only a first join starts afresh.
+Result<void> choose_name(Startup& startup, const Identity& identity) {
+  std::string& name = startup.options.node_name;
+  auto& [held, sought] = startup.memberships;
+  if (!name.empty()) return held || sought ? Result<void>{} : check_node_name(startup.options.state, identity, name);
+  if (held) name = held->node_name;
+  if (name.empty() && (held || !sought)) name = identity.node_name;
+  if (name.empty()) name = lower_case(host_name());
+  if (sought) sought->node_name = name;
+  return {};
+}
+
+// Neither is worth failing for on a full disk.
+void remember_start(const Startup& startup, const Identity& last, const std::string& settings_text) {
+  const AgentOptions& options = startup.options;
+  const auto keep = [](const Path& path, const json::value& record) {
+    const std::string text = state_file_text(record);
+    if (read_file(path).value_or("") == text) return;
+    if (const auto saved = write_durably(path, text); !saved) log::warn(saved.error().message);
+  };
+  keep(options.state.last_good_settings(), {{"text", settings_text}, {"nodeName", options.node_name}});
+  // A `podkeeper run` on a service's own directory leaves the state the service's.
+  const bool is_services = !last.manifests.empty() && !last.is_foreground;
+  const bool keeps_name = startup.memberships.any() && !last.node_name.empty();
+  keep(options.state.identity(),
+       to_json(Identity{keeps_name ? last.node_name : options.node_name, startup.settings.manifests,
+                        options.mode == Mode::kForeground && !is_services}));
 }
 
 Result<void> prepare_to_join(Startup& startup) {
@@ -135,8 +186,6 @@ Result<Startup> prepare_startup(AgentOptions options) {
   }
   const auto stored = Membership::load(options.state);
   if (!stored) return stored.error();
-  // Its certificate has the name that it joined by, whatever the host is called since.
-  if (options.node_name.empty()) options.node_name = *stored ? (*stored)->node_name : lower_case(host_name());
   Startup startup{.options = std::move(options)};
   const StateDir& state = startup.options.state;
 
@@ -148,10 +197,16 @@ Result<Startup> prepare_startup(AgentOptions options) {
                                     : ". For the service to join, put `join: TOKEN` in its settings, and restart it");
   if (!lock) return lock.error();
   startup.lock = std::move(*lock);
-  if (auto loaded = load_settings(startup); !loaded) return loaded.error();
+  const auto settings_text = load_settings(startup);
+  if (!settings_text) return settings_text.error();
+  const auto identity = Identity::load(state);
+  if (!identity) return identity.error();
+  if (auto chosen = choose_directory(startup, *identity); !chosen) return chosen.error();
   raise_descriptor_limit();
   startup.memberships.held = *stored;
   if (auto prepared = prepare_to_join(startup); !prepared) return prepared.error();
+  if (auto chosen = choose_name(startup, *identity); !chosen) return chosen.error();
+  if (startup.options.mode != Mode::kStopPods) remember_start(startup, *identity, *settings_text);
 
   // Pods can be watched over and stopped without it, on a disk that is full or read-only.
   if (auto listener = listen_unix(state.socket())) {

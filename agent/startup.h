@@ -21,7 +21,7 @@ struct AgentOptions {
   Mode mode = Mode::kService;
   StateDir state;
   Path settings_file;
-  // These three override the settings and the host's name, unless empty.
+  // These three override the settings and the name that the node has, unless empty.
   Path manifests;
   std::string cgroup_root;
   std::string node_name;

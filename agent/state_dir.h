@@ -13,6 +13,7 @@ struct StateDir {
   Path lock() const { return root / "agent.lock"; }
   Path socket() const { return root / "agent.sock"; }
   Path metrics_socket() const { return root / "metrics.sock"; }
+  Path identity() const { return root / "identity.json"; }
   Path last_good_settings() const { return root / "settings.json"; }
   Path last_good_manifests() const { return root / "files"; }
   Path shutdown_report() const { return root / "shutdown.json"; }

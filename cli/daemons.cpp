@@ -3,6 +3,7 @@
 
 #include "agent/agent.h"
 #include "agent/http_hook.h"
+#include "agent/identity.h"
 #include "agent/settings.h"
 #include "agent/shim_requests.h"
 #include "base/host.h"
@@ -43,12 +44,25 @@ void show_output(Console& console, const agent::StateDir& state, const agent::Po
   }
 }
 
+// The agent checks this too, but by then a coordinator would be at work on the state.
+Result<void> check_state_for_run(const Arguments& arguments, agent::Settings settings) {
+  const auto identity = agent::Identity::load(arguments.state);
+  if (!identity) return identity.error();
+  settings.manifests = std::filesystem::absolute(arguments.manifests);
+  return agent::check_manifest_directory(arguments.state, *identity, settings, true);
+}
+
 }  // namespace
 
 Outcome run_in_foreground(const Arguments& arguments) {
   if (const auto listing = list_directory(arguments.manifests); !listing) {
     return Error{listing.error().message + "; `podkeeper run` takes a directory of manifests"};
   }
+  agent::SettingsFile file = agent::read_settings(arguments.config);
+  // With bad settings the agent refuses to start, and says why.
+  const bool has_settings = !has_errors(file.diagnostics);
+  if (const auto ours = has_settings ? check_state_for_run(arguments, std::move(file.settings)) : Result<void>{}; !ours)
+    return ours.error();
   auto inotify = Inotify::open();
   if (!inotify) return inotify.error();
   std::optional<Console> console{std::in_place, std::move(*inotify)};
@@ -59,8 +73,7 @@ Outcome run_in_foreground(const Arguments& arguments) {
   };
 
   std::optional<LocalCoordinator> coordinator;
-  // Otherwise the agent refuses to start, and says why.
-  if (!has_errors(agent::read_settings(arguments.config).diagnostics)) coordinator.emplace(arguments);
+  if (has_settings) coordinator.emplace(arguments);
   const auto ended = agent::run_agent(std::move(options));
   // One more Ctrl-C must not cost the timeline.
   std::signal(SIGINT, SIG_IGN);
