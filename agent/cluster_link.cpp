@@ -14,7 +14,7 @@ constexpr Duration kCoordinatorTimeout = 10s;
 constexpr Duration kShortPatience = 3s;
 constexpr Duration kFirstRetryDelay = 10ms;
 constexpr int kMostDoublings = 7;
-// After a refusal, which only an operator can mend.
+// After every coordinator has refused, which only an operator can mend.
 constexpr Duration kSlowRetryDelay = 30s;
 // For each answer, before the machine is let go without it.
 constexpr Duration kShutdownPatience = 900ms;
@@ -22,8 +22,15 @@ constexpr Duration kUnsavedRetryDelay = 1s;
 constexpr int kOutOfStep = 409;
 constexpr int kShutOut = 410;
 constexpr int kUnavailable = 503;
+constexpr int kRequestTimeout = 408;
+constexpr int kTooManyRequests = 429;
 
 bool is_refusal(const Error& error) { return error.code / 100 == 4; }
+
+// It would be the same if the request were made again soon.
+bool is_lasting_refusal(const Error& error) {
+  return is_refusal(error) && error.code != kRequestTimeout && error.code != kTooManyRequests;
+}
 
 }  // namespace
 
@@ -68,7 +75,7 @@ void ClusterLink::connect() {
   auto endpoints =
       memberships_.any() ? (is_joining_ ? sought : held)->endpoints() : local_endpoints(node_.facts().state, heard_of_);
   if (!endpoints) return fail(endpoints.error());
-  has_choice_ = endpoints->size() > 1;
+  choices_ = endpoints->size();
   std::ranges::stable_partition(*endpoints, [this](const api::Endpoint& each) { return each.name() != last_lost_; });
   endpoint_ = endpoints->at(turn_ % endpoints->size());
   endpoint_.attempt = turn_ / endpoints->size();
@@ -88,7 +95,15 @@ void ClusterLink::connect() {
   feed_->send({.path = api::node_route(node_.facts().name, "assignments")}, patience(), on_end, on_piece);
 }
 
-Duration ClusterLink::patience() const { return has_choice_ ? kShortPatience : kCoordinatorTimeout; }
+void ClusterLink::reconnect() {
+  if (is_connected_ && !endpoint_.socket.empty()) return;
+  renewal_.set(std::nullopt);
+  node_.lose_touch();
+  connect();
+  on_news_();
+}
+
+Duration ClusterLink::patience() const { return has_choice() ? kShortPatience : kCoordinatorTimeout; }
 
 void ClusterLink::fail(const Error& error) {
   const bool was_connected = std::exchange(is_connected_, false);
@@ -108,15 +123,21 @@ void ClusterLink::fail(const Error& error) {
 
   const bool can_go_on = is_joining_ && memberships_.held;
   const bool is_out_of_step = was_connected && error.code == kOutOfStep;
-  const Duration delay = is_refusal(error) && !can_go_on && !is_out_of_step
-                             ? kSlowRetryDelay
-                             : kFirstRetryDelay * (1 << std::min(failures_, kMostDoublings));
+  // One coordinator that refuses is passed over like one that is dead.
+  if (!is_lasting_refusal(error) || can_go_on || is_out_of_step) {
+    refusers_.clear();
+  } else {
+    refusers_.insert(endpoint_.name());
+  }
+  const Duration delay =
+      refusers_.size() >= choices_ ? kSlowRetryDelay : kFirstRetryDelay * (1 << std::min(failures_, kMostDoublings));
+  if (delay == kSlowRetryDelay) refusers_.clear();
   ++failures_;
   // While it tries both memberships, each has every turn.
-  if (!can_go_on) turn_ = was_connected && has_choice_ ? 0 : turn_ + 1;
+  if (!can_go_on) turn_ = was_connected && has_choice() ? 0 : turn_ + 1;
   if (was_connected && !is_out_of_step) last_lost_ = endpoint_.name();
   // A local coordinator that is not running will make its socket anew.
-  const bool is_awaited = state_watch_ && !has_choice_ &&
+  const bool is_awaited = state_watch_ && !has_choice() &&
                           (error.code == ENOENT || (error.code == ECONNREFUSED && failures_ > kMostDoublings));
   if (!is_awaited) retry_.set(monotonic_now() + delay);
   on_news_();
@@ -142,7 +163,7 @@ void ClusterLink::take(const api::Assignments& assignments) {
 }
 
 void ClusterLink::learn_of(const std::vector<std::string>& coordinators) {
-  has_choice_ = has_choice_ || coordinators.size() > 1;
+  choices_ = std::max(choices_, coordinators.size());
   std::vector<std::string>& known = memberships_.held ? memberships_.held->coordinators : heard_of_;
   if (std::exchange(known, with_earlier(coordinators, known)) != known && memberships_.held)
     writer_.write(node_.facts().state.membership(), [this] { return to_json(*memberships_.held); });
@@ -184,6 +205,7 @@ void ClusterLink::send_report() {
   directory_is_due_ = !reporter_.next_renewal() && directory_has_problems_;
   const auto on_reply = [this](JsonView reply) {
     failures_ = 0;
+    refusers_.clear();
     reporter_.take_receipt(from_json<api::Receipt>(reply));
     renewal_.set(reporter_.next_renewal());
   };
@@ -197,7 +219,7 @@ void ClusterLink::ask(const char* method, const char* route, const json::value& 
   const auto on_answer = [this, on_reply = std::move(on_reply),
                           on_unsaved = std::move(on_unsaved)](const Result<api::Response>& response) {
     const auto reply = api::document_of(response);
-    if (!reply && reply.error().code / 100 == 5 && reply.error().code != kUnavailable && on_unsaved) {
+    if (!reply && reply.error().code / 100 == 5 && reply.error().code != kUnavailable && on_unsaved && !has_choice()) {
       on_unsaved();
       return pause_.set(monotonic_now() + kUnsavedRetryDelay);
     }

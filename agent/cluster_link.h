@@ -20,6 +20,9 @@ class ClusterLink {
   // After each step of the node. Until it `knows_its_pods`, nothing is reported.
   void follow(const Actions& actions, bool knows_its_pods);
 
+  // For when the node's address has changed: a connection from the old one would only time out.
+  void reconnect();
+
   // It has heard from the coordinator, or failed to.
   bool informed() const { return is_connected_ || failures_ > 0; }
   // Until when a node that has shut down should stay for the coordinator's sake, as things stand.
@@ -35,11 +38,12 @@ class ClusterLink {
   void send_next();
   void send_directory(const api::Directory& declared);
   void send_report();
-  // `on_unsaved` is for when the coordinator is there, but cannot write.
+  // `on_unsaved` is for when the coordinator is there, but cannot write, and there is no other.
   void ask(const char* method, const char* route, const json::value& body, std::function<void(JsonView)> on_reply,
            Callback on_unsaved = nullptr);
   void ask_for_certificate(const char* route, const Membership& membership);
   Duration patience() const;
+  bool has_choice() const { return choices_ > 1; }
 
   EventLoop& loop_;
   Node& node_;
@@ -68,7 +72,8 @@ class ClusterLink {
   std::string problem_ = "the coordinator has not answered yet";
   std::optional<Instant> unanswered_since_;
   int failures_ = 0;
-  bool has_choice_ = false;  // Of coordinators.
+  std::size_t choices_ = 1;         // How many coordinators there are to try.
+  std::set<std::string> refusers_;  // Those that have refused in a row.
   bool is_joining_ = false;
   bool is_connected_ = false;
   bool is_busy_ = false;

@@ -22,6 +22,12 @@ Error unknown_kind(std::string_view word) {
           (meant.empty() ? "; the type comes first, as in `pod web`, and is one of " + join(names, ", ") : meant)};
 }
 
+// Whether another coordinator might do better, and the request is sure to have changed nothing.
+bool is_worth_repeating(const api::Request& request, const Result<api::Response>& response) {
+  if (!response) return false;
+  return response->status == 401 || response->status == 429 || (request.method == "GET" && response->status >= 500);
+}
+
 }  // namespace
 
 Result<std::vector<Selection>> parse_selections(const Arguments& arguments) {
@@ -82,6 +88,7 @@ void CoordinatorClient::find_one(std::size_t index, const std::function<void(con
     if (!first_failure_ || (response && !*first_failure_)) first_failure_ = response;
     find_one(index + 1, done);
   };
+  chosen_ = index;
   client_.emplace(loop_, endpoints_[index])
       .send({.path = "/livez"}, kSignOfLifePatience, [this, on_readiness](const Result<api::Response>& response) {
         if (!response || response->status != 200) return on_readiness(response);
@@ -89,17 +96,20 @@ void CoordinatorClient::find_one(std::size_t index, const std::function<void(con
       });
 }
 
-// A request is sent only once, since a write that seemed to fail may not have.
+// A write is sent again only if it was plainly refused, since one that seemed to fail may not have.
 void CoordinatorClient::send(const api::Request& request, Duration patience, api::HttpClient::Done done,
-                             api::HttpClient::OnPiece on_piece) {
+                             api::HttpClient::OnPiece on_piece, std::size_t first) {
   if (!client_ && endpoints_.size() == 1) client_.emplace(loop_, endpoints_.front());
-  const auto on_end = [this, done = std::move(done)](const Result<api::Response>& response) {
-    if (!response || response->status == 503) client_.reset();
-    done(response);
+  const auto on_end = [=, this, done = std::move(done)](const Result<api::Response>& response) {
+    const bool goes_on = client_ && chosen_ + 1 < endpoints_.size() && is_worth_repeating(request, response);
+    if (goes_on || !response || response->status == 503) client_.reset();
+    if (!goes_on) return done(response);
+    first_failure_ = response;
+    send(request, patience, done, on_piece, chosen_ + 1);
   };
   if (client_) return client_->send(request, patience, on_end, std::move(on_piece));
-  first_failure_.reset();
-  find_one(0, [=, this](const Result<api::Response>& found) {
+  if (first == 0) first_failure_.reset();
+  find_one(first, [=, this](const Result<api::Response>& found) {
     client_ ? client_->send(request, patience, on_end, on_piece) : on_end(found);
   });
 }

@@ -44,13 +44,14 @@ class CoordinatorClient {
  private:
   Error explained(const Error& error) const;
   void send(const api::Request& request, Duration patience, api::HttpClient::Done done,
-            api::HttpClient::OnPiece on_piece = nullptr);
+            api::HttpClient::OnPiece on_piece = nullptr, std::size_t first = 0);
   void find_one(std::size_t index, const std::function<void(const Result<api::Response>&)>& done);
 
   agent::StateDir state_;
   EventLoop loop_;
   std::vector<api::Endpoint> endpoints_;
   std::optional<api::HttpClient> client_;  // Of several, the one that has proved to be ready.
+  std::size_t chosen_ = 0;                 // Its place among the endpoints.
   std::optional<Result<api::Response>> first_failure_;
   std::optional<api::Splice> splice_;
   std::vector<std::string> warnings_;
