@@ -106,6 +106,12 @@ TEST_F(Machine, LimitsHoldAndPodsOutliveRestartsAndUpgrades) {
   }
   EXPECT_THAT(guest.journal().events(), ElementsAre("db start"));
 
+  const std::string modes = "stat -c %a /etc/podkeeper/config.yaml /etc/podkeeper/manifests";
+  EXPECT_EQ(guest.sh(modes), "600\n700\n");
+  // As an earlier release left them.
+  guest.sh("chmod -R go+rX /etc/podkeeper; dpkg -i /root/podkeeper.deb");
+  EXPECT_EQ(guest.sh(modes), "640\n750\n");
+
   guest.run(Guest::pod("greedy", {"allocate=100"}).restart("Never").with("resources", "{limits: {memory: 20Mi}}"));
   guest.await("podkeeper get pods | grep -q OOMKilled");
   EXPECT_EQ(at_path(guest.document("get pod greedy"), "status.containerStatuses.0.state.terminated.exitCode").integer(),
