@@ -17,7 +17,8 @@ Error not_running(const std::string& daemon, const std::string& unit, const agen
           ECONNREFUSED};
 }
 
-Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb verb) {
+Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb verb,
+                                      const std::vector<manifests::ObjectKey>& remove_now) {
   auto socket = connect_unix(state.socket());
   if (!socket) {
     const int code = socket.error().code;
@@ -26,7 +27,7 @@ Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb 
     return not_running("agent", "podkeeper", state);
   }
   AgentClient client{std::move(*socket)};
-  client.socket_.send(to_text({{"verb", to_json(verb)}}));
+  client.socket_.send(to_text(to_json(agent::ControlRequest{verb, remove_now})));
   return client;
 }
 

@@ -15,7 +15,8 @@ Error not_running(const std::string& daemon, const std::string& unit, const agen
 // One request to the running agent, and its replies. Fails with ECONNREFUSED if there is no agent.
 class AgentClient {
  public:
-  static Result<AgentClient> send(const agent::StateDir& state, agent::Verb verb);
+  static Result<AgentClient> send(const agent::StateDir& state, agent::Verb verb,
+                                  const std::vector<manifests::ObjectKey>& remove_now = {});
   // For a request with one prompt reply.
   static Result<agent::Reply> ask(const agent::StateDir& state, agent::Verb verb);
 

@@ -3,7 +3,9 @@
 #include "cli/agent_client.h"
 #include "cli/coordinator_client.h"
 #include "cli/manifest_input.h"
+#include "cli/removals.h"
 #include "cli/terminal.h"
+#include "manifests/secrecy.h"
 #include "manifests/yaml_writer.h"
 
 namespace podkeeper::cli {
@@ -45,38 +47,100 @@ void warn_of_twins(const Objects& objects, const agent::StateDir& state) {
   }
 }
 
-// All of them, or none if any file is in error.
-Result<Objects> objects_in_files(const Arguments& arguments) {
+struct ObjectsInFiles {
   Objects objects;
+  std::size_t skipped = 0;  // Of kinds that are not served.
+};
+
+// All of them, or none if any file is in error.
+Result<ObjectsInFiles> objects_in_files(const Arguments& arguments) {
+  ObjectsInFiles found;
   bool valid = true;
   for (const std::string& operand : arguments.files) {
-    for (const std::string& name : manifest_names(operand)) {
-      const auto file = read_manifests(name, {.venue = manifests::Venue::kCoordinator, .space = arguments.space});
+    const auto names = manifest_names(operand, arguments.recursive);
+    if (!names) return names.error();
+    for (const std::string& name : *names) {
+      auto file = read_manifests(name, {.venue = manifests::Venue::kCoordinator, .space = arguments.space});
+      for (const manifests::Object& object : file.objects) {
+        found.objects.push_back(object.document);
+        if (const std::string space = object.key().space;
+            arguments.names_space && !space.empty() && space != arguments.space)
+          file.diagnostics.push_back({.line = object.line,
+                                      .field = "metadata.namespace",
+                                      .message = quote(space) + " is not the one that -n names"});
+      }
       for (const manifests::Diagnostic& diagnostic : file.diagnostics) print_error(diagnostic.format(name) + "\n");
       valid = valid && !has_errors(file.diagnostics);
-      for (const manifests::Object& object : file.objects) objects.push_back(object.document);
+      found.skipped += file.skipped;
     }
   }
   if (!valid) return Error{"nothing was changed"};
-  return objects;
+  if (found.objects.empty()) return Error{"there is no object of a kind that is served, so nothing was changed"};
+  return found;
 }
 
-Result<Objects> objects_named(CoordinatorClient& coordinator, const Arguments& arguments) {
-  const auto selections = parse_selections(arguments);
-  if (!selections) return selections.error();
-  const auto is_open_ended = [&](const Selection& selection) {
-    return selection.names.empty() && trim(arguments.selector).empty();
-  };
-  if (selections->empty() || std::ranges::any_of(*selections, is_open_ended))
-    return Error{"say which, as in deployment/web or with -l app=web"};
-  Objects objects;
+// For a change, which must not be made to more objects, or to others, than the command line seems to say.
+Result<std::vector<Selection>> selections_to_change(const Arguments& arguments) {
+  auto selections = parse_selections(arguments);
+  if (!selections) return selections;
+  const bool has_labels = !trim(arguments.selector).empty();
   for (const Selection& selection : *selections) {
+    if (selection.names.empty() && !has_labels) return Error{"say which, as in deployment/web or with -l app=web"};
+    if (!selection.names.empty() && (has_labels || (arguments.all_spaces && selection.kind->namespaced)))
+      return Error{"a name cannot be given with -l or -A"};
+  }
+  if (selections->empty()) return Error{"say which, as in deployment/web or with -l app=web"};
+  return selections;
+}
+
+Result<Objects> fetch_all(CoordinatorClient& coordinator, const std::vector<Selection>& selections,
+                          const Arguments& arguments) {
+  Objects objects;
+  for (const Selection& selection : selections) {
     auto found = coordinator.fetch(selection, arguments);
     if (!found) return explain_absence(found.error(), selection, arguments);
     std::ranges::move(*found, std::back_inserter(objects));
   }
+  return objects;
+}
+
+json::value reference_to(const ObjectKey& key) {
+  return {{"kind", key.kind}, {"metadata", {{"namespace", key.space}, {"name", key.name}}}};
+}
+
+// Those whose removal is pending are found without the coordinator, which a directory's own objects do not need.
+Result<Objects> objects_to_delete(CoordinatorClient& coordinator, const RemovalEnder& removals,
+                                  const Arguments& arguments) {
+  if (!arguments.files.empty()) {
+    auto found = objects_in_files(arguments);
+    return found ? Result<Objects>{std::move(found->objects)} : found.error();
+  }
+  auto selections = selections_to_change(arguments);
+  if (!selections) return selections.error();
+  Objects objects;
+  std::vector<Selection> rest;
+  for (const Selection& selection : *selections) {
+    Selection others{selection.kind};
+    for (const std::string& name : selection.names) {
+      const ObjectKey key{std::string{selection.kind->name}, selection.kind->namespaced ? arguments.space : "", name};
+      removals.find(key) ? void(objects.push_back(reference_to(key))) : others.names.push_back(name);
+    }
+    if (selection.names.empty() && selection.kind->name == "Pod")
+      std::ranges::transform(removals.selected_pods(), std::back_inserter(objects), reference_to);
+    if (selection.names.empty() || !others.names.empty()) rest.push_back(std::move(others));
+  }
+  const auto found = fetch_all(coordinator, rest, arguments);
+  if (!found) return found.error();
+  std::ranges::copy_if(*found, std::back_inserter(objects), [&](JsonView object) {
+    return !object["metadata"]["annotations"][api::kMirrorAnnotation] || !removals.find(ObjectKey::of(object));
+  });
   if (objects.empty()) print_error("Nothing has these labels.\n");
   return objects;
+}
+
+void warn_if_output_is_open() {
+  if (manifests::is_readable_by_all("/proc/self/fd/1"))
+    print_error("warning: the file that this is written to is readable by other users; run chmod 600 on it\n");
 }
 
 // Goes on after a refusal, and then exits with 1. `change` returns the word for what it did.
@@ -130,18 +194,21 @@ Result<json::value> ask_for_access(const char* route, json::object request, cons
 }  // namespace
 
 Outcome apply(const Arguments& arguments) {
-  auto objects = objects_in_files(arguments);
-  if (!objects) return objects.error();
-  std::ranges::stable_sort(*objects, {}, [](JsonView object) { return manifests::find_kind(object["kind"].text()); });
-  warn_of_twins(*objects, arguments.state);
+  auto found = objects_in_files(arguments);
+  if (!found) return found.error();
+  Objects& objects = found->objects;
+  std::ranges::stable_sort(objects, {}, [](JsonView object) { return manifests::find_kind(object["kind"].text()); });
+  warn_of_twins(objects, arguments.state);
   CoordinatorClient coordinator{arguments.state};
-  return change_each(objects, [&](const json::value& object) -> Result<std::string> {
+  auto outcome = change_each(objects, [&](const json::value& object) -> Result<std::string> {
     const auto reply = coordinator.ask(api::json_request("POST", own_route("apply"), object));
     if (!reply) return reply.error();
     for (const std::string& warning : coordinator.warnings())
       print_error("warning: " + title_of(ObjectKey::of(object)) + ": " + printable(warning) + "\n");
     return JsonView{*reply}.string();
   });
+  if (!outcome || found->skipped == 0) return outcome;
+  return Error{"not applied: " + counted(found->skipped, "object") + " of a kind that is not served"};
 }
 
 Outcome remove(const Arguments& arguments) {
@@ -151,16 +218,27 @@ Outcome remove(const Arguments& arguments) {
   if (arguments.force || arguments.grace >= 0)
     options["gracePeriodSeconds"] = arguments.force ? 0 : std::max<std::int64_t>(arguments.grace, 1);
   CoordinatorClient coordinator{arguments.state};
+  RemovalEnder removals{arguments};
   Objects going;
-  auto outcome = change_each(
-      arguments.files.empty() ? objects_named(coordinator, arguments) : objects_in_files(arguments),
-      [&](const json::value& object) -> Result<std::string> {
-        const auto last =
-            coordinator.ask(api::json_request("DELETE", api::object_path(ObjectKey::of(object)), json::value(options)));
-        if (!last) return last.error();
-        if (arguments.wait) going.push_back(*last);
-        return std::string{"deleted"};
-      });
+  const auto remove_one = [&](const json::value& object) -> Result<std::string> {
+    const ObjectKey key = ObjectKey::of(object);
+    const auto pending = removals.find(key);
+    // The coordinator goes first, since only it is told of --cascade. A directory's Pod is not its to delete, and nor
+    // is anything in the directory of a node that has joined.
+    if (!pending || (key.kind != "Pod" && !path_exists(arguments.state.membership()))) {
+      const auto last = coordinator.ask(api::json_request("DELETE", api::object_path(key), json::value(options)));
+      const bool is_only_here =
+          !last && pending &&
+          (last.error().code == 404 ||
+           (last.error().code == ECONNREFUSED && manifests::find_kind(key.kind)->use == manifests::Use::kOnNode));
+      if (!last && !is_only_here) return last.error();
+      if (last && arguments.wait) going.push_back(*last);
+    }
+    if (const auto ended = pending ? removals.end_wait(*pending) : Result<void>{}; !ended) return ended.error();
+    return std::string{"deleted"};
+  };
+  auto outcome = change_each(objects_to_delete(coordinator, removals, arguments), remove_one);
+  if (const auto gone = arguments.wait ? removals.await_pods() : Result<void>{}; !gone) return gone.error();
   for (const json::value& object : going) {
     if (const auto gone = await_gone(coordinator, object); !gone) return gone.error();
   }
@@ -169,7 +247,10 @@ Outcome remove(const Arguments& arguments) {
 
 Outcome scale(const Arguments& arguments) {
   CoordinatorClient coordinator{arguments.state};
-  return change_each(objects_named(coordinator, arguments), [&](const json::value& object) -> Result<std::string> {
+  const auto selections = selections_to_change(arguments);
+  const auto objects = selections ? fetch_all(coordinator, *selections, arguments) : selections.error();
+  if (objects && objects->empty()) return Error{"nothing has these labels, so nothing was scaled"};
+  return change_each(objects, [&](const json::value& object) -> Result<std::string> {
     const auto reply = coordinator.ask(api::json_request("PATCH", api::object_path(ObjectKey::of(object)) + "/scale",
                                                          {{"spec", {{"replicas", arguments.replicas}}}}));
     if (!reply) return reply.error();
@@ -187,6 +268,7 @@ Outcome token(const Arguments& arguments) {
       api::parse_address(address).value_or(api::Address{}).is_loopback())
     print_error("The token names " + printable(address) +
                 ", which no other machine can reach; set `listen: 0.0.0.0:7443` and restart.\n");
+  warn_if_output_is_open();
   print(JsonView{*reply}["token"].string() + "\n");
   return 0;
 }
@@ -194,6 +276,7 @@ Outcome token(const Arguments& arguments) {
 Outcome kubeconfig(const Arguments& arguments) {
   const auto reply = ask_for_access("kubeconfig", {}, arguments);
   if (!reply) return reply.error();
+  warn_if_output_is_open();
   print(manifests::to_yaml(*reply));
   return 0;
 }

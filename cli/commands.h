@@ -23,6 +23,7 @@ struct Arguments {
 
   std::vector<std::string> operands;
   std::string space = "default";
+  bool names_space = false;  // Otherwise that is only the default.
   bool all_spaces = false;
   std::string selector;
   std::string output;
@@ -30,6 +31,7 @@ struct Arguments {
   bool watch = false;
 
   std::vector<std::string> files;
+  bool recursive = false;
   std::string image_name;
   std::int64_t replicas = 0;
   std::int64_t grace = -1;

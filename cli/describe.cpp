@@ -5,6 +5,7 @@
 #include "cli/get_objects.h"
 #include "cli/pod_display.h"
 #include "cli/pod_query.h"
+#include "cli/removals.h"
 #include "manifests/yaml_writer.h"
 
 namespace podkeeper::cli {
@@ -243,6 +244,8 @@ Outcome describe_pods(const Arguments& arguments, const Selection& selection, Co
   Lines descriptions;
   for (const PodListing& pod : pods.value_or({})) descriptions.push_back(description_of(pod, *reply, coordinator));
   if (pods && pods->empty()) print_error("No pods found.\n");
+  if (std::string notes = removal_notes(reply->node, selection, arguments); !notes.empty())
+    descriptions.push_back(std::move(notes));
   if (const std::string errors = file_errors(reply->node, Colour::kRed); !errors.empty())
     descriptions.push_back(errors);
   print(join(descriptions, "\n"));
@@ -266,6 +269,7 @@ Outcome describe(const Arguments& arguments) {
     if (objects->empty()) print_none_found(*selection.kind, arguments);
     for (const json::value& object : *objects)
       print((&object == objects->data() ? "" : "\n") + description_of(object, coordinator));
+    print_section(removal_notes(local_node_status(arguments.state), selection, arguments), true);
   }
   return 0;
 }

@@ -7,9 +7,10 @@
 
 #include "agent/startup.h"
 #include "cli/agent_client.h"
-#include "cli/commands.h"
+#include "cli/coordinator_client.h"
 #include "cli/firewalls.h"
 #include "cli/terminal.h"
+#include "manifests/secrecy.h"
 #include "runtime/images/intake.h"
 #include "systemd/logind_config.h"
 #include "systemd/manager.h"
@@ -103,6 +104,45 @@ void check_directory(Findings& findings, const Path& directory) {
   Findings::fine("manifests are read from " + directory.native());
 }
 
+void check_secrets(const Path& settings_path, const agent::SettingsFile& file, const Path& directory) {
+  std::vector<Path> exposed = agent::exposed_secrets(settings_path, file);
+  const agent::ManifestListing listing =
+      agent::list_manifests(directory, file.settings.recursive_manifests).value_or({});
+  for (const std::string& name : listing.files) {
+    const Path path = directory / name;
+    if (manifests::is_readable_by_all(path) &&
+        manifests::parse_manifests(read_file(path, manifests::kLargestFile).value_or("")).may_hold_secret())
+      exposed.push_back(path);
+  }
+  for (const Path& path : exposed)
+    Findings::warn(path.native() + " holds a secret, and is readable by other users",
+                   "Run chmod 600 on it, or chmod 700 on its folder.");
+}
+
+// Only a machine that has a coordinator can ask.
+void check_nodes(Findings& findings, const agent::StateDir& state) {
+  const auto list = CoordinatorClient{state}.ask({.path = api::object_path({"Node"})}, kShortPatience);
+  // A member's own database is no longer in use.
+  if (!list && list.error().code == ECONNREFUSED && path_exists(state.own_pin()) && !path_exists(state.membership()))
+    findings.fail("this machine's coordinator does not answer",
+                  "Start it. If it refuses to, `journalctl -u podkeeper-coordinator` says what to do.");
+  if (!list) return;
+  bool are_all_ready = true;
+  for (const JsonView node : JsonView{*list}["items"].items()) {
+    const std::string name = node["metadata"]["name"].string();
+    const JsonView ready = node["status"]["conditions"].item_with("type", "Ready");
+    are_all_ready = are_all_ready && ready["status"].text() == "True";
+    if (ready["status"].text() == "Unknown") {
+      findings.fail("the node " + name + " is silent, so it is not known whether its pods run",
+                    "Start its machine or its agent. If it is off for good, run `podkeeper delete node " + name + "`.");
+    } else if (ready["status"].text() == "False") {
+      Findings::warn("the node " + name + " is not Ready: " + ready["reason"].string(),
+                     "See `podkeeper describe node " + name + "`.");
+    }
+  }
+  if (are_all_ready && !JsonView{*list}["items"].items().empty()) Findings::fine("every node is Ready");
+}
+
 void check_disk(Findings& findings, const Path& state) {
   constexpr std::uint64_t kMebibyte = 1U << 20U;
   struct statvfs disk{};
@@ -164,10 +204,13 @@ Outcome doctor(const Arguments& arguments) {
   for (const manifests::Diagnostic& diagnostic : file.diagnostics) {
     findings.file_problem({arguments.config, diagnostic}, "Mend the file, and run `systemctl restart podkeeper`.");
   }
-  check_directory(findings, node != nullptr ? Path{node->manifests} : file.settings.manifests);
+  const Path directory = node != nullptr ? Path{node->manifests} : file.settings.manifests;
+  check_directory(findings, directory);
+  check_secrets(arguments.config, file, directory);
   check_disk(findings, arguments.state.root);
   reply ? Findings::fine("the agent is running") : findings.fail(reply.error().message, "");
   check_lock(findings, node, node != nullptr ? node->budget : file.settings.shutdown.budget);
+  check_nodes(findings, arguments.state);
   if (node == nullptr) return 1;
 
   if (node->cluster_problem.empty()) Findings::fine("the coordinator is reached");
@@ -185,6 +228,9 @@ Outcome doctor(const Arguments& arguments) {
     if (problem.file != arguments.config || std::ranges::count(file.diagnostics, problem.diagnostic) == 0)
       findings.file_problem(problem, "Mend the file; its last good version runs meanwhile.");
   }
+  for (const agent::PendingRemoval& removal : node->removals)
+    Findings::warn(removal.object.describe() + ": " + removal.explanation(),
+                   "Put its file back, or end the wait with `podkeeper delete`.");
   check_plan(reply->plan.value_or(shutdown::Plan{}));
   return findings.failed() ? 1 : 0;
 }

@@ -5,6 +5,7 @@
 #include "cli/get_objects.h"
 #include "cli/pod_display.h"
 #include "cli/pod_query.h"
+#include "cli/removals.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -68,10 +69,8 @@ class PodPrinter {
   std::map<std::string, std::string> printed_;
 };
 
-// Beside a table they are part of the answer; beside a document they would break it.
 void print_file_errors(const agent::NodeStatus& node, bool with_table) {
-  const std::string errors = file_errors(node, with_table ? Colour::kRed : Colour::kPlain);
-  if (!errors.empty()) with_table ? print("\n" + errors) : print_error(errors);
+  print_section(file_errors(node, with_table ? Colour::kRed : Colour::kPlain), with_table);
 }
 
 // The agent tells of its directory's pods, and the coordinator, while it can, of the rest.
@@ -145,7 +144,8 @@ Outcome get_pods(const Arguments& arguments, const Selection& selection, json::a
   } else {
     printer.print_each(*pods);
   }
-  print_file_errors(reply->node, printer.is_table() && !arguments.no_headers);
+  print_section(removal_notes(reply->node, selection, arguments), has_headed_table(arguments));
+  print_file_errors(reply->node, has_headed_table(arguments));
   return arguments.watch ? watch_pods(arguments, *query, agent ? &*agent : nullptr, reply->node.name, printer) : 0;
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/tables.h"
+#include "cli/removals.h"
 #include "cli/terminal.h"
 #include "manifests/yaml_writer.h"
 
@@ -48,6 +49,14 @@ void print_document(const json::value& document, const Arguments& arguments) {
                                    : (arguments.watch ? "---\n" : "") + manifests::to_yaml(document));
 }
 
+bool has_headed_table(const Arguments& arguments) {
+  return (arguments.output.empty() || arguments.output == "wide") && !arguments.no_headers;
+}
+
+void print_section(const std::string& section, bool with_table) {
+  if (!section.empty()) with_table ? print("\n" + section) : print_error(section);
+}
+
 void print_none_found(const manifests::Kind& kind, const Arguments& arguments) {
   const bool is_confined = kind.namespaced && !arguments.all_spaces;
   print_error("No " + std::string{kind.plural} + " found" +
@@ -72,6 +81,8 @@ Outcome get_objects(const Arguments& arguments, const Selection& selection, json
   if (const std::string table = printer.take(); !table.empty()) print((is_one_of_several ? "\n" : "") + table);
   if (objects->empty() && gathered == nullptr && !arguments.watch && !is_one_of_several)
     print_none_found(*selection.kind, arguments);
+  if (!objects->empty())
+    print_section(removal_notes(local_node_status(arguments.state), selection, arguments), has_headed_table(arguments));
   if (!arguments.watch || !flush_output()) return 0;
 
   Outcome outcome = 0;

@@ -5,7 +5,9 @@
 #include "base/host.h"
 #include "cli/agent_client.h"
 #include "cli/commands.h"
+#include "cli/hidden_arguments.h"
 #include "cli/terminal.h"
+#include "manifests/secrecy.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -90,7 +92,7 @@ class CommandLine {
       place = place->get_subcommands().front();
       words += " " + place->get_name();
     }
-    print_failure(message + "\nRun " + words + " --help to see what it takes.");
+    print_failure(manifests::without_join_tokens(message) + "\nRun " + words + " --help to see what it takes.");
     return kUsageError;
   }
 
@@ -124,7 +126,8 @@ class CommandLine {
   }
 
   void add_node_flags(CLI::App& command) {
-    command.add_option("--node-name", arguments_.node_name, "This node's name [the host's]")->type_name("NAME");
+    command.add_option("--node-name", arguments_.node_name, "This node's name [the one it has; at first, the host's]")
+        ->type_name("NAME");
     command
         .add_option("--cgroup-root", arguments_.cgroup_root, "The cgroup to put pods under [the setting cgroupRoot]")
         ->type_name("PATH");
@@ -170,7 +173,9 @@ class CommandLine {
   }
 
   void add_namespace_flag(CLI::App& command) {
-    command.add_option("-n,--namespace", arguments_.space, "The namespace [default]")->type_name("NAME");
+    command.add_option("-n,--namespace", arguments_.space, "The namespace [default]")
+        ->type_name("NAME")
+        ->each([this](const std::string& /*name*/) { arguments_.names_space = true; });
   }
 
   void add_selection(CLI::App& command) {
@@ -221,7 +226,12 @@ class CommandLine {
     command.add_flag("-t,--tty", arguments_.terminal, "Give the command a terminal");
   }
 
+  void add_recursive_flag(CLI::App& command) {
+    command.add_flag("-R,--recursive", arguments_.recursive, "Read a directory's subfolders too");
+  }
+
   CLI::Option* add_file_flag(CLI::App& command) {
+    add_recursive_flag(command);
     return command.add_option("-f,--filename", arguments_.files, "A file, a directory, or - for standard input")
         ->type_name("FILE");
   }
@@ -234,7 +244,7 @@ class CommandLine {
 
     CLI::App& deleting = add(app_, "delete", remove, "Delete objects from the cluster", "delete deployment web");
     add_selection(deleting);
-    add_file_flag(deleting)->excludes(deleting.get_option("WHAT")->required(false));
+    add_file_flag(deleting)->excludes(deleting.get_option("WHAT")->required(false))->excludes("--selector");
     deleting.add_option("--grace-period", arguments_.grace, "Seconds for a pod to stop [its own]")->type_name("N");
     deleting.add_flag("--force", arguments_.force, "Forget a pod without waiting for its node to stop it");
     deleting.add_flag("--wait", arguments_.wait, "With =false, return before the objects are gone");
@@ -286,9 +296,9 @@ class CommandLine {
   }
 
   void add_checks() {
-    add(app_, "validate", validate, "Check manifests; needs no daemon", "validate web.yaml")
-        .add_option("FILE", arguments_.operands, "Files, directories, or - for standard input")
-        ->required();
+    CLI::App& validating = add(app_, "validate", validate, "Check manifests; needs no daemon", "validate web.yaml");
+    add_recursive_flag(validating);
+    validating.add_option("FILE", arguments_.operands, "Files, directories, or - for standard input")->required();
     add(app_, "doctor", doctor, "Check this host, and say how to mend each finding", "doctor");
   }
 
@@ -318,7 +328,11 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   try {
-    return podkeeper::cli::CommandLine{}.run(argc, argv);
+    std::vector<std::string> words = podkeeper::cli::take_arguments(argc, argv);
+    std::vector<char*> pointers;
+    pointers.reserve(words.size());
+    for (std::string& word : words) pointers.push_back(word.data());
+    return podkeeper::cli::CommandLine{}.run(argc, pointers.data());
   } catch (const std::exception& error) {
     podkeeper::cli::print_failure(error.what());
     return 1;

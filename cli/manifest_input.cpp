@@ -1,7 +1,6 @@
 #include "cli/manifest_input.h"
 
 #include "agent/directory_watch.h"
-#include "cli/terminal.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -17,13 +16,18 @@ Result<std::string> read_input(const std::string& name) {
 
 }  // namespace
 
-std::vector<std::string> manifest_names(const std::string& operand) {
-  auto names = list_directory(operand);
-  if (!names) return {operand};
-  std::erase_if(*names, [](const std::string& name) { return !agent::is_manifest_name(name); });
-  if (names->empty()) print_error(printable(operand) + ": warning: holds no *.yaml, *.yml or *.json file\n");
-  for (std::string& name : *names) name = Path{operand} / name;
-  return *names;
+Result<std::vector<std::string>> manifest_names(const std::string& operand, bool is_recursive) {
+  if (std::error_code ignored; operand == "-" || !std::filesystem::is_directory(operand, ignored))
+    return std::vector{operand};
+  auto listing = agent::list_manifests(operand, is_recursive);
+  if (!listing) return listing.error();
+  if (listing->files.empty()) {
+    const bool has_deeper = !is_recursive && !agent::list_manifests(operand, true).value_or({}).files.empty();
+    return Error{printable(operand) + " holds no *.yaml, *.yml or *.json file" +
+                 (has_deeper ? "; add -R to read its subfolders" : "")};
+  }
+  for (std::string& name : listing->files) name = Path{operand} / name;
+  return std::move(listing->files);
 }
 
 manifests::ManifestFile read_manifests(const std::string& name, const manifests::Reading& reading) {

@@ -40,7 +40,10 @@ Outcome validate(const Arguments& arguments) {
   for (const std::string& operand : arguments.operands) {
     // Only the files of one directory can clash.
     Definitions definitions;
-    for (const std::string& name : manifest_names(operand)) valid = validate_file(name, images, definitions) && valid;
+    const auto names = manifest_names(operand, arguments.recursive);
+    if (!names) print_failure(names.error().message);
+    valid = valid && names;
+    for (const std::string& name : names.value_or({})) valid = validate_file(name, images, definitions) && valid;
   }
   return valid ? 0 : 1;
 }

@@ -76,7 +76,7 @@ TEST_F(Workload, AnImagePodHasItsLimitOutlivesTheAgentAndStopsInItsTurn) {
   guest.run(Guest::pod("last").priority(20));
   guest.run(image_pod("hog", "allocate=64").restart("Never"));
   guest.await("podkeeper get pods | grep -q 'hog.* OOMKilled'");
-  guest.sh("rm /etc/podkeeper/manifests/hog.yaml; systemctl restart podkeeper");
+  guest.sh("rm /etc/podkeeper/manifests/hog.yaml; podkeeper delete pod hog; systemctl restart podkeeper");
   EXPECT_THAT(guest.sh("podkeeper get pod middle"), ContainsRegex("1/1 +Running +0 "));
 
   guest.go_down_and_boot("systemctl poweroff");
