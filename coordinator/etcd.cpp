@@ -24,7 +24,9 @@ Result<json::value> reply_in(const Result<api::Response>& response) {
   const JsonView reply = *document;
   if (const JsonView error = reply["error"]; error.value().is_object()) return Error{error["message"].string(), 503};
   if (response->status != 200) return Error{reply["message"].string(), response->status};
-  return (reply["result"] ? reply["result"] : reply).value();
+  const JsonView result = reply["result"] ? reply["result"] : reply;
+  if (!result["header"]) return Error{"its reply is not that of etcd 3.4 or later: " + quote(trim(response->body))};
+  return result.value();
 }
 
 }  // namespace
@@ -63,7 +65,7 @@ void Etcd::call(std::string_view method, const json::value& body, Done done, Dur
   done_ = std::move(done);
   patience_ = patience;
   deadline_ = monotonic_now() + 3 * patience;
-  refusals_ = 0;
+  refusals_ = rejections_ = 0;
   attempt();
 }
 
@@ -79,12 +81,13 @@ void Etcd::take(const Result<api::Response>& response) {
   if (reply) return std::exchange(done_, nullptr)(reply);
   const int status = reply.error().code;
   const std::string message = "etcd at " + endpoint_at(client_turn_).name() + ": " + reply.error().message;
-  // Every member would say the same. The gateway has 408 for a call that ran out of time.
-  if (status / 100 == 4 && status != 408) return std::exchange(done_, nullptr)(Error{message, EIO});
-
   std::size_t failed_turn = client_turn_;
   members_.turn->compare_exchange_strong(failed_turn, client_turn_ + 1);
-  refusals_ = status == 0 ? refusals_ + 1 : 0;
+  // The gateway has 408 for a call that ran out of time. Any other such answer may be the member's own, or a proxy's.
+  const bool is_rejection = status / 100 == 4 && status != 408;
+  rejections_ = is_rejection ? rejections_ + 1 : 0;
+  if (rejections_ == members_.endpoints.size()) return std::exchange(done_, nullptr)(Error{message, EIO});
+  refusals_ = status == 0 || is_rejection ? refusals_ + 1 : 0;
   // One more than there are members, since a connection that was kept may have been closed long ago.
   if (refusals_ > members_.endpoints.size() || monotonic_now() >= deadline_)
     return std::exchange(done_, nullptr)(Error{message, kOutOfTouch});

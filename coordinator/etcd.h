@@ -53,7 +53,8 @@ class Etcd {
   Done done_;
   Duration patience_{};
   Instant deadline_;
-  std::size_t refusals_ = 0;  // In a row.
+  std::size_t refusals_ = 0;    // The members in a row that have failed at once, for any reason.
+  std::size_t rejections_ = 0;  // Those in a row that have found fault with the request.
   Timer retry_{loop_, [this] { attempt(); }};
 };
 
