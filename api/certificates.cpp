@@ -13,8 +13,9 @@ namespace {
 using namespace openssl;
 
 constexpr std::size_t kDigestSize = 32;
-// A machine whose clock is behind must not find a new certificate to be from the future.
-constexpr Duration kClockAllowance = 24h;
+// The start of the year 2200, which the system clock can still express. Every certificate is good from 1970, so that
+// a machine whose clock is behind finds none to be from the future.
+constexpr std::time_t kEndOfTime = 7'258'118'400;
 
 unsigned char* bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 const unsigned char* bytes_of(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
@@ -89,8 +90,9 @@ Result<std::string> issue_certificate(const CertificateOrder& order, const Crede
   random_bytes(sizeof serial).copy(reinterpret_cast<char*>(&serial), sizeof serial);
   ::X509_set_version(issued.get(), X509_VERSION_3);
   ::ASN1_INTEGER_set_uint64(::X509_get_serialNumber(issued.get()), serial);
-  ::X509_gmtime_adj(::X509_getm_notBefore(issued.get()), -(kClockAllowance / 1s));
-  ::X509_gmtime_adj(::X509_getm_notAfter(issued.get()), order.lifetime / 1s);
+  ::ASN1_TIME_set(::X509_getm_notBefore(issued.get()), 0);
+  ::ASN1_TIME_set(::X509_getm_notAfter(issued.get()),
+                  order.lifetime ? (wall_now() + *order.lifetime).time_since_epoch() / 1s : kEndOfTime);
   ::X509_set_pubkey(issued.get(), subject_key->get());
   for (const auto& [part, text] :
        {std::pair{NID_organizationName, order.group}, std::pair{NID_commonName, order.name}}) {

@@ -1,6 +1,7 @@
 // The cluster's keys and certificates, as PEM text. Keys are P-256.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,7 +29,7 @@ struct CertificateOrder {
   std::string public_key;
   std::string name;
   std::string group;
-  Duration lifetime;
+  std::optional<Duration> lifetime;  // Without one, it is good whatever any clock says.
 };
 
 std::string new_private_key();

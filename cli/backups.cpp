@@ -88,7 +88,7 @@ Outcome restore_backup(const Arguments& arguments, const api::EtcdSettings& etcd
     return Error{filled.error().message + ", and only an empty store can be restored into; " +
                  (is_local ? make_room : "stop the coordinators, and run `etcdctl del --prefix /podkeeper/`")};
   if (!filled) return filled.error();
-  if (is_local) forget_etcd(state);
+  if (is_local) forget_served_cluster(state);
   print("Restored " + counted(count, "object") + " as of " + printable(backup->time) + " into " +
         (is_local ? printable(state.database().native()) : "etcd") + ". Start the coordinator.\n");
   return flush_output() ? 0 : 1;

@@ -105,6 +105,12 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
       .settings = {settings.node_grace, settings.eviction_timeout, settings.failover_after, settings.network},
       .node_certificate_lifetime = settings.node_certificate_lifetime,
       .on_tick = systemd::notify_alive};
+  LastRevision last_revision{state, !etcd.members.empty()};
+  options.on_revision = std::bind_front(&LastRevision::note, &last_revision);
+  options.check_store = [&](JsonView authority, std::int64_t revision) {
+    const Result<void> is_own = etcd.members.empty() ? check_own_database(state, authority) : Result<void>{};
+    return is_own ? last_revision.check(authority, revision) : is_own;
+  };
   options.on_open = [&](const std::string& pin, const api::Credentials& access, const api::Address& own) {
     Result<void> done = remember_cluster(state, pin, access, own);
     if (done) done = give_up_root();

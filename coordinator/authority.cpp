@@ -10,7 +10,9 @@ namespace podkeeper::coordinator {
 namespace {
 
 constexpr Duration kYear = 24h * 365;
-constexpr Duration kAuthorityLifetime = 50 * kYear;
+// A clock that says less has not been set.
+constexpr WallTime kEarliestTrueTime{std::chrono::sys_days{std::chrono::year{2025} / 1 / 1}};
+constexpr Duration kRenewalWithoutClock = 10min;
 constexpr std::size_t kSignatureSize = 20;
 constexpr std::string_view kNodePrefix = "system:node:";
 
@@ -30,32 +32,35 @@ std::string signed_expiry(const std::string& key, std::string_view seconds) {
 }  // namespace
 
 Result<Database::Snapshot> Authority::found_cluster() {
-  const api::Credentials own{api::new_private_key()};
-  const auto certificate = api::issue_certificate({api::Purpose::kAuthority, api::public_key_of(own.key).value_or(""),
-                                                   "podkeeper authority", "", kAuthorityLifetime},
-                                                  own);
-  if (!certificate) return certificate.error();
   Database::Snapshot cluster{1};
   cluster.documents.push_back({{"kind", key().kind},
                                {"metadata", {{"name", key().name}, {"uid", random_uuid()}}},
-                               {"key", own.key},
-                               {"certificate", *certificate}});
+                               {"key", api::new_private_key()}});
   return cluster;
 }
 
 Result<Authority> Authority::of(JsonView document, Duration node_certificate_lifetime) {
   Authority authority;
   authority.node_certificate_lifetime_ = node_certificate_lifetime;
-  authority.own_ = {document["key"].string(), document["certificate"].string()};
+  authority.own_.key = document["key"].string();
   const auto public_key = api::public_key_of(authority.own_.key);
   if (!public_key) return Error{"the cluster's authority is missing or damaged; restore a backup"};
   authority.pin_ = *api::fingerprint_of(*public_key);
+  // The key is the authority. Any certificate of that key and name stands for any other, so none is stored to expire.
+  const auto certificate =
+      api::issue_certificate({api::Purpose::kAuthority, *public_key, "podkeeper authority"}, authority.own_);
+  if (!certificate) return certificate.error();
+  authority.own_.certificate = *certificate;
   return authority;
 }
 
-Result<Authority> Authority::in(const Database::Snapshot& cluster, Duration node_certificate_lifetime) {
+JsonView Authority::document_in(const Database::Snapshot& cluster) {
   const auto found = std::ranges::find(cluster.documents, key(), [](JsonView each) { return ObjectKey::of(each); });
-  return of(found == cluster.documents.end() ? JsonView{} : JsonView{*found}, node_certificate_lifetime);
+  return found == cluster.documents.end() ? JsonView{} : JsonView{*found};
+}
+
+Result<Authority> Authority::in(const Database::Snapshot& cluster, Duration node_certificate_lifetime) {
+  return of(document_in(cluster), node_certificate_lifetime);
 }
 
 Result<api::Credentials> Authority::issue_with_new_key(api::CertificateOrder order) const {
@@ -68,13 +73,13 @@ Result<api::Credentials> Authority::issue_with_new_key(api::CertificateOrder ord
 
 // Its key is never stored, and goes with the process.
 Result<api::TlsContext> Authority::server_context() const {
-  const auto own = issue_with_new_key({api::Purpose::kServer, "", api::kServerName, "", kAuthorityLifetime});
+  const auto own = issue_with_new_key({api::Purpose::kServer, "", api::kServerName});
   if (!own) return own.error();
   return api::TlsContext::make(api::TlsContext::Side::kServer, {own->key, own->certificate + own_.certificate}, pin_);
 }
 
 Result<api::Credentials> Authority::new_coordinators_credentials(const std::string& machine) const {
-  return issue_with_new_key({api::Purpose::kClient, "", machine, std::string{api::kCoordinators}, kAuthorityLifetime});
+  return issue_with_new_key({api::Purpose::kClient, "", machine, std::string{api::kCoordinators}});
 }
 
 api::JoinToken Authority::new_token(const api::Address& address, WallTime expires) const {
@@ -122,12 +127,14 @@ Answer<api::NodeCertificate> Authority::join(Registry& registry, const std::stri
 Answer<api::NodeCertificate> Authority::certify(const Item& node, const std::string& public_key) const {
   const auto fingerprint = api::fingerprint_of(public_key);
   if (!fingerprint || uid_for_key(*fingerprint) != node.uid) return forbidden(node.key, "that is not its key");
-  const auto certificate =
-      api::issue_certificate({api::Purpose::kClient, public_key, std::string{kNodePrefix} + node.key.name,
-                              std::string{api::kNodes}, node_certificate_lifetime_},
-                             own_);
+  // One that counted from a clock which has not been set would expire the moment that it was.
+  const bool knows_the_time = wall_now() >= kEarliestTrueTime;
+  const auto certificate = api::issue_certificate(
+      {api::Purpose::kClient, public_key, std::string{kNodePrefix} + node.key.name, std::string{api::kNodes},
+       knows_the_time ? std::optional{node_certificate_lifetime_} : std::nullopt},
+      own_);
   if (!certificate) return Refusal{500, certificate.error().message};
-  return api::NodeCertificate{*certificate, node_certificate_lifetime_ / 4};
+  return api::NodeCertificate{*certificate, knows_the_time ? node_certificate_lifetime_ / 4 : kRenewalWithoutClock};
 }
 
 Answer<void> authorize(const std::optional<api::Peer>& sender, const std::optional<api::NodeRoute>& route,

@@ -12,6 +12,8 @@ class Authority {
   static ObjectKey key() { return {"Authority", "", "cluster"}; }
   // A cluster that holds nothing but a new authority.
   static Result<Database::Snapshot> found_cluster();
+  // Its uid is new after each restore, and so names one unbroken history of revisions.
+  static JsonView document_in(const Database::Snapshot& cluster);
   static Result<Authority> of(JsonView document, Duration node_certificate_lifetime = {});
   static Result<Authority> in(const Database::Snapshot& cluster, Duration node_certificate_lifetime = {});
 

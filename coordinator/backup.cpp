@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/base64.h"
+#include "base/host.h"
 #include "coordinator/apply.h"
 #include "coordinator/authority.h"
 #include "coordinator/node_health.h"
@@ -97,6 +98,7 @@ Database::Snapshot for_restoring(Database::Snapshot snapshot) {
   snapshot.revision += kRevisionLeap;
   for (json::value& document : snapshot.documents) {
     detach_from_directories(document);
+    if (ObjectKey::of(document) == Authority::key()) object_at(document, "metadata")["uid"] = random_uuid();
     if (ObjectKey::of(document).kind != "Node") continue;
     drop_proof_of_death(document);
     json::object& metadata = object_at(document, "metadata");

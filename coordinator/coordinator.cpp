@@ -64,7 +64,11 @@ class Coordinator {
   void follow_election();
   void lead(std::int64_t term, const std::shared_ptr<Database>& database, Result<Database::Snapshot> cluster);
   void note_problem(const std::string& problem);
+  void tick();
   void stop(Result<void> outcome);
+  // Where others reach it now.
+  api::Address address() const;
+  std::function<void(std::int64_t)> revision_listener(JsonView authority) const;
 
   void serve(const Request& request, const Exchange& exchange);
   std::optional<Response> answer_alone(const Request& request) const;
@@ -75,19 +79,17 @@ class Coordinator {
   const Options& options_;
   EventLoop loop_;
   std::optional<Authority> authority_;
-  api::Address address_;
+  api::Address listening_;
   std::list<api::HttpServer> servers_;
   std::optional<Leader> leader_;
-  Timer tick_{loop_, [this] {
-                tick_.set(monotonic_now() + kTick);
-                options_.on_tick();
-              }};
+  Timer tick_{loop_, [this] { tick(); }};
   Result<void> outcome_;
 
   // These are for etcd.
   EtcdMembers etcd_;
   Worker loader_{loop_};
   Timer retry_{loop_, [this] { find_cluster(); }};
+  std::optional<Etcd> revision_reader_;
   std::optional<Election> election_;
   std::optional<Relays> relays_;
   std::optional<std::int64_t> term_;  // Of the leader here, which may still be loading.
@@ -109,6 +111,30 @@ Result<void> Coordinator::run() {
   return outcome_;
 }
 
+void Coordinator::tick() {
+  tick_.set(monotonic_now() + kTick);
+  options_.on_tick();
+  if (!election_) return;
+  // An address that is only away is no reason to step down.
+  if (const api::Address now = address(); !now.is_loopback()) election_->move_to(now.authority());
+  // So that whichever coordinator leads next can tell if etcd has been set back.
+  if (!leader_)
+    read_revision(revision_reader_.emplace(loop_, etcd_), Authority::key(),
+                  [this](JsonView authority, std::int64_t revision) {
+                    if (authority) revision_listener(authority)(revision);
+                  });
+}
+
+api::Address Coordinator::address() const {
+  api::Address address = listening_;
+  if (address.host == "0.0.0.0" || address.host == "::") address.host = own_address(options_);
+  return address;
+}
+
+std::function<void(std::int64_t)> Coordinator::revision_listener(JsonView authority) const {
+  return std::bind_front(options_.on_revision, authority["metadata"]["uid"].string());
+}
+
 void Coordinator::stop(Result<void> outcome) {
   outcome_ = std::move(outcome);
   loop_.stop();
@@ -126,22 +152,21 @@ Result<void> Coordinator::open(const Authority& authority, const api::Credential
   authority_ = authority;
   const auto tls = authority.server_context();
   if (!tls) return tls.error();
-  address_ = options_.listen.value_or(api::Address{"127.0.0.1", kUsualPort});
-  auto socket = api::listen_tcp(address_);
-  if (!socket && !options_.listen) socket = api::listen_tcp({address_.host, 0});
+  listening_ = options_.listen.value_or(api::Address{"127.0.0.1", kUsualPort});
+  auto socket = api::listen_tcp(listening_);
+  if (!socket && !options_.listen) socket = api::listen_tcp({listening_.host, 0});
   if (!socket) return Error{socket.error().message + "; the coordinator needs another address in the setting listen"};
-  address_.port = api::local_port(socket->get());
-  const std::string listening = "the coordinator listens on " + address_.authority();
-  const bool is_on_all = address_.host == "0.0.0.0" || address_.host == "::";
-  if (is_on_all) address_.host = own_address(options_);
-  log::info(listening + (is_on_all ? ", and is known to others as " + address_.authority() : ""));
+  listening_.port = api::local_port(socket->get());
+  const std::string known_as = address().authority();
+  log::info("the coordinator listens on " + listening_.authority() +
+            (known_as != listening_.authority() ? ", and is known to others as " + known_as : ""));
   servers_.emplace_back(loop_, std::move(*socket), api::HttpServer::Options{kMostConnections, kLargestBody, *tls},
                         handler());
-  return options_.on_open(authority.pin(), access, address_);
+  return options_.on_open(authority.pin(), access, address());
 }
 
 Result<void> Coordinator::start_alone() {
-  const auto database = open_sqlite(options_.database);
+  const auto database = open_sqlite(options_.database, options_.check_store);
   auto cluster = database ? (*database)->load() : database.error();
   if (cluster && cluster->revision == 0) {
     cluster = Authority::found_cluster();
@@ -151,8 +176,9 @@ Result<void> Coordinator::start_alone() {
   if (!authority) return authority.error();
   if (auto listening = listen_locally(); !listening) return listening;
   if (auto opened = open(*authority, {}); !opened) return opened;
+  auto on_committed = revision_listener(Authority::document_in(*cluster));
   leader_.emplace(loop_, Leader::Start{*database, std::move(*cluster), options_.settings, *authority, "",
-                                       [this](const Error& error) { stop(error); }});
+                                       [this](const Error& error) { stop(error); }, std::move(on_committed)});
   leader_->when_durable([this](const Result<void>& saved) { saved ? options_.on_ready() : stop(saved); });
   return {};
 }
@@ -191,11 +217,11 @@ Result<void> Coordinator::stand_for_election(JsonView stored_authority) {
   auto tls = access ? api::TlsContext::make(api::TlsContext::Side::kClient, *access, authority->pin()) : access.error();
   if (!tls) return tls.error();
   if (auto opened = open(*authority, *access); !opened) return opened;
-  if (address_.is_loopback() && !std::ranges::all_of(options_.etcd.members, &api::Address::is_loopback))
+  if (address().is_loopback() && !std::ranges::all_of(options_.etcd.members, &api::Address::is_loopback))
     log::warn("no other machine can reach this coordinator; set `listen: 0.0.0.0:7443` and restart");
   problem_.clear();
   relays_.emplace(loop_, std::move(*tls), handler());
-  election_.emplace(loop_, etcd_, address_.authority(), [this] { follow_election(); });
+  election_.emplace(loop_, etcd_, address().authority(), [this] { follow_election(); });
   return {};
 }
 
@@ -237,9 +263,12 @@ void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& datab
   if (!cluster) return cluster.error().code == 0 ? stop(cluster.error()) : on_lost(cluster.error());
   if (const auto found = Authority::in(*cluster); !found || found->pin() != authority_->pin())
     return stop(Error{"etcd no longer holds this cluster; restore a backup into it"});
+  const JsonView stored_authority = Authority::document_in(*cluster);
+  if (auto is_current = options_.check_store(stored_authority, cluster->revision); !is_current) return stop(is_current);
   log::info("this coordinator leads");
+  auto on_committed = revision_listener(stored_authority);
   leader_.emplace(loop_, Leader::Start{database, std::move(*cluster), options_.settings, *authority_,
-                                       address_.authority(), on_lost});
+                                       address().authority(), on_lost, std::move(on_committed)});
   leader_->announce(members_);
   relays_->lead_here();
 }
@@ -265,14 +294,14 @@ std::optional<Response> Coordinator::answer_alone(const Request& request) const 
     return std::nullopt;
   const auto body = read_body(request);
   if (!body) return body.error().response();
-  const api::Address address = api::parse_address(JsonView{*body}["address"].text()).value_or(address_);
+  const api::Address told = api::parse_address(JsonView{*body}["address"].text()).value_or(address());
   if (!wants_token) {
-    const auto kubeconfig = authority_->new_kubeconfig(address);
+    const auto kubeconfig = authority_->new_kubeconfig(told);
     return kubeconfig ? api::json_response(*kubeconfig) : kubeconfig.error().response();
   }
   const Duration lifetime = clamped_seconds(JsonView{*body}["seconds"].integer().value_or(0));
   return api::json_response(
-      {{"token", authority_->new_token(address, wall_now() + lifetime).text()}, {"address", address.authority()}});
+      {{"token", authority_->new_token(told, wall_now() + lifetime).text()}, {"address", told.authority()}});
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "api/certificates.h"
 #include "api/etcd_settings.h"
 #include "base/event_loop.h"
+#include "coordinator/database.h"
 #include "coordinator/settings.h"
 
 namespace podkeeper::coordinator {
@@ -22,6 +23,10 @@ struct Options {
   Settings settings;
   Duration node_certificate_lifetime{};
   ClusterCheck check_cluster;
+  // Asked before this coordinator writes to a store, and so again for each term.
+  StoreCheck check_store;
+  // The store is known to have got this far. `history` is the uid of its authority.
+  std::function<void(const std::string& history, std::int64_t revision)> on_revision;
   // Once every file and socket is open, and before anything is read from a client over TCP. With etcd, it gets what
   // lets this machine use the other coordinators.
   std::function<Result<void>(const std::string& pin, const api::Credentials& access, const api::Address& own)> on_open;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "coordinator/cluster.h"
@@ -29,7 +30,11 @@ class Database {
   virtual Result<void> fill(const Snapshot& snapshot) = 0;
 };
 
-// Makes it if there is none. Fails, having changed nothing, if it is another program's or a later release's.
-Result<std::shared_ptr<Database>> open_sqlite(const Path& path);
+// Whether a store may be served. It gets the authority's document, which an empty store lacks.
+using StoreCheck = std::function<Result<void>(JsonView authority, std::int64_t revision)>;
+
+// Makes it if there is none. Fails, having changed nothing, if it is another program's or a later release's, or if the
+// check does.
+Result<std::shared_ptr<Database>> open_sqlite(const Path& path, const StoreCheck& check = nullptr);
 
 }  // namespace podkeeper::coordinator

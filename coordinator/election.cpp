@@ -77,6 +77,12 @@ void Election::call(std::string_view method, const json::value& body, std::funct
   });
 }
 
+void Election::move_to(const std::string& address) {
+  if (std::exchange(address_, address) == address) return;
+  give_up_lease();
+  wake_.set(Instant{});
+}
+
 void Election::end_term(const Error& why) {
   term_.reset();
   known_until_.reset();

@@ -27,6 +27,8 @@ class Election {
   // Why etcd is of no use at present.
   const std::string& problem() const { return problem_; }
 
+  // The others are to reach it here from now on. If that is news, its term ends.
+  void move_to(const std::string& address);
   // It stands again soon.
   void end_term(const Error& why);
   // Lets another take over at once.

@@ -68,6 +68,23 @@ Result<Head> finished(Result<Head> head) {
   return Error{"a restore into etcd is under way, or was interrupted and must be run again"};
 }
 
+json::value ask_for_head_and(const ObjectKey& key) {
+  return {{"success", json::array{json::value{{"request_range", etcd::range(kHeadKey)}},
+                                  json::value{{"request_range", etcd::range(key_of(key))}}}}};
+}
+
+Result<std::pair<Head, json::value>> head_and_object_in(const Result<json::value>& reply) {
+  if (!reply) return reply.error();
+  const auto ranges = JsonView{*reply}["responses"].items();
+  if (ranges.size() != 2) return Error{"the reply from the address of etcd is not etcd's"};
+  const auto head = finished(head_in(first_entry(ranges[0]["response_range"])));
+  if (!head) return head.error();
+  const JsonView entry = first_entry(ranges[1]["response_range"]);
+  auto document = entry ? parse_json(value_in(entry)) : json::value{};
+  if (!document) return document.error();
+  return std::pair{*head, std::move(*document)};
+}
+
 class EtcdDatabase final : public Database {
  public:
   EtcdDatabase(EtcdMembers members, std::optional<std::int64_t> term) : etcd_{std::move(members)}, term_{term} {}
@@ -243,15 +260,16 @@ std::shared_ptr<Database> open_etcd(EtcdMembers members, std::optional<std::int6
 }
 
 Result<json::value> read_from_etcd(EtcdMembers members, const ObjectKey& key) {
-  const auto outcome = BlockingEtcd{std::move(members)}.call(
-      "kv/txn", {{"success", json::array{json::value{{"request_range", etcd::range(kHeadKey)}},
-                                         json::value{{"request_range", etcd::range(key_of(key))}}}}});
-  if (!outcome) return outcome.error();
-  const auto ranges = JsonView{*outcome}["responses"].items();
-  if (ranges.size() != 2) return Error{"the reply from the address of etcd is not etcd's"};
-  if (const auto head = finished(head_in(first_entry(ranges[0]["response_range"]))); !head) return head.error();
-  const JsonView entry = first_entry(ranges[1]["response_range"]);
-  return entry ? parse_json(value_in(entry)) : json::value{};
+  auto found = head_and_object_in(BlockingEtcd{std::move(members)}.call("kv/txn", ask_for_head_and(key)));
+  if (!found) return found.error();
+  return std::move(found->second);
+}
+
+void read_revision(Etcd& etcd, const ObjectKey& key,
+                   std::function<void(JsonView document, std::int64_t revision)> done) {
+  etcd.call("kv/txn", ask_for_head_and(key), [done = std::move(done)](const Result<json::value>& reply) {
+    if (const auto found = head_and_object_in(reply)) done(found->second, found->first.revision);
+  });
 }
 
 }  // namespace podkeeper::coordinator

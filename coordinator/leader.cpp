@@ -44,6 +44,7 @@ json::value lease_of_leader(const std::string& address, WallTime now) {
 Leader::Leader(EventLoop& loop, Start start)
     : authority_{std::move(start.authority)},
       on_lost_{std::move(start.on_lost)},
+      on_committed_{std::move(start.on_committed)},
       registry_{start.settings, Moment::now, std::random_device{}(), [this](const Change& change) { notice(change); }},
       store_{loop,
              registry_,
@@ -83,6 +84,7 @@ void Leader::step() {
 
 void Leader::committed(const std::vector<Change>& changes) {
   if (!std::exchange(failure_, "").empty()) log::info("the database takes writes again");
+  if (!changes.empty()) on_committed_(changes.back().revision);
   watches_.broadcast(changes);
   wake_.set(Instant{});
 }

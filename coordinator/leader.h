@@ -21,6 +21,8 @@ class Leader {
     std::string address;
     // The database is no longer what it thinks; it must be destroyed, though not from within this call.
     std::function<void(const Error&)> on_lost;
+    // After each commit, and before anyone is told of it.
+    std::function<void(std::int64_t revision)> on_committed;
   };
 
   Leader(EventLoop& loop, Start start);
@@ -50,6 +52,7 @@ class Leader {
 
   Authority authority_;
   std::function<void(const Error&)> on_lost_;
+  std::function<void(std::int64_t)> on_committed_;
   Registry registry_;
   Store store_;
   ControlLoop control_{registry_};

@@ -1,8 +1,10 @@
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 #include <fmt/core.h>
 
+#include "coordinator/authority.h"
 #include "coordinator/database.h"
 
 namespace podkeeper::coordinator {
@@ -26,14 +28,18 @@ class SqliteDatabase final : public Database {
     ::sqlite3_close(handle_);
   }
 
-  Result<void> open() {
+  Result<void> open(const StoreCheck& check) {
     std::error_code absent;
     const Path log = path_.native() + "-wal";
-    if (path_exists(log) && !is_empty(log, absent) && (!path_exists(path_) || is_empty(path_, absent)))
-      return Error{path_.native() + " is missing or empty, and its log is not; restore it, or remove " + log.native() +
-                   " to start afresh"};
+    const bool is_missing = !path_exists(path_) || is_empty(path_, absent);
+    if (is_missing && path_exists(log) && !is_empty(log, absent))
+      return Error{path_.native() + " is missing or empty, and its log is not; put it back, or move " +
+                   path_.parent_path().native() + " away to start afresh"};
+    if (auto allowed = is_missing && check ? check({}, 0) : Result<void>{}; !allowed) return allowed;
     // SQLite would make it readable by all, and gives its log the same mode.
-    if (const auto file = open_file(path_, O_RDWR | O_CREAT); !file) return file.error();
+    auto file = open_file(path_, O_RDWR | O_CREAT);
+    if (!file) return file.error();
+    file_ = std::move(*file);
     if (::sqlite3_open_v2(path_.c_str(), &handle_, SQLITE_OPEN_READWRITE, nullptr) != SQLITE_OK) return failure();
     // Closing must not write to a database that is refused.
     ::sqlite3_db_config(handle_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
@@ -52,6 +58,7 @@ class SqliteDatabase final : public Database {
           fmt::format("{} has the format version {}, from a later release of podkeeper; this one reads up to {}",
                       path_.native(), facts.at(0), kSqliteFormatVersion)};
     }
+    if (auto allowed = check ? check_content(check, is_new) : Result<void>{}; !allowed) return allowed;
     if (auto set = execute(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; "
             "PRAGMA secure_delete = FAST; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 4194304");
@@ -85,6 +92,12 @@ class SqliteDatabase final : public Database {
   }
 
   Result<void> commit(const std::vector<Change>& changes) override {
+    // SQLite would go on writing to a file that nobody can open again.
+    if (struct stat facts{}; ::fstat(file_.get(), &facts) == 0 && (facts.st_nlink == 0 || facts.st_size == 0))
+      return Error{
+          path_.native() +
+              " has been removed or emptied; while this coordinator runs, `podkeeper backup` can save what it held",
+          EIO};
     auto written = write(changes);
     if (written) return written;
     std::ignore = execute("ROLLBACK");
@@ -107,6 +120,19 @@ class SqliteDatabase final : public Database {
  private:
   using Row = std::vector<std::string_view>;
   using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
+  Result<void> check_content(const StoreCheck& check, bool is_new) {
+    json::value authority;
+    std::int64_t revision = 0;
+    const auto on_row = [&](const Row& row) {
+      revision = parse_integer(row[0]).value_or(0);
+      authority = parse_json(row[1]).value_or({});
+    };
+    auto read = is_new ? Result<void>{}
+                       : run("SELECT revision, (SELECT document FROM objects WHERE kind = ?) FROM head",
+                             {Authority::key().kind}, on_row);
+    return read ? check(authority, revision) : read;
+  }
 
   // So that the one file is the whole database. On a full disk it fails, and loses nothing.
   void empty_log() {
@@ -177,6 +203,7 @@ class SqliteDatabase final : public Database {
   }
 
   Path path_;
+  UniqueFd file_;  // Closed only after the handle, since that would drop its locks.
   sqlite3* handle_ = nullptr;
   bool is_ours_ = false;
   std::map<std::string_view, Statement> statements_;
@@ -184,9 +211,9 @@ class SqliteDatabase final : public Database {
 
 }  // namespace
 
-Result<std::shared_ptr<Database>> open_sqlite(const Path& path) {
+Result<std::shared_ptr<Database>> open_sqlite(const Path& path, const StoreCheck& check) {
   auto database = std::make_shared<SqliteDatabase>(path);
-  if (const auto opened = database->open(); !opened) return opened.error();
+  if (const auto opened = database->open(check); !opened) return opened.error();
   return std::shared_ptr<Database>{std::move(database)};
 }
 

@@ -70,6 +70,9 @@ add_executable(fake_logind support/fake_logind.cpp)
 target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
 add_dependencies(process_tests fake_logind)
 
+add_library(unset_clock MODULE support/unset_clock.cpp)
+add_dependencies(cluster_tests unset_clock)
+
 file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.cpp)
 add_executable(bench ${benchmarks})
 compile_in_batches(bench)
