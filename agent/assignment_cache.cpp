@@ -21,6 +21,7 @@ AssignmentCache::AssignmentCache(Node& node, StateWriter& writer) : node_{node},
     if (!stored) log::warn(stored.error().message + "; a pod that needs it waits for the coordinator");
     const JsonView object = stored ? JsonView{*stored}["object"] : JsonView{};
     if (object) node_.restore_assigned(object);
+    if (object["kind"].text() == "PersistentVolume") volumes_[folder / name] = object.value();
     cached_[folder / name] = short_hash(to_text(object.value()));
   }
 }
@@ -32,19 +33,36 @@ void AssignmentCache::keep_objects(const api::Assignments& assignments) {
   std::set<Path> unwanted;
   for (const manifests::ObjectKey& key : assignments.removed) unwanted.insert(path_of(key));
   for (const auto& [path, version] : cached_) {
-    if (assignments.is_whole) unwanted.insert(path);
+    if (assignments.is_whole) (volumes_.contains(path) ? dropped_ : unwanted).insert(path);
   }
   for (const json::value& object : assignments.objects) {
     const auto key = manifests::ObjectKey::of(object);
     if (key.kind == "Pod") continue;
     unwanted.erase(path_of(key));
+    dropped_.erase(path_of(key));
+    if (key.kind == "PersistentVolume") volumes_[path_of(key)] = object;
     const std::string version = short_hash(to_text(object));
     if (std::exchange(cached_[path_of(key)], version) != version)
       writer_.write(path_of(key), [object] { return json::value{{"object", object}}; });
   }
-  for (const Path& path : unwanted) {
-    if (cached_.erase(path) > 0) writer_.remove(path);
-  }
+  for (const Path& path : unwanted) forget(path);
+}
+
+void AssignmentCache::forget(const Path& path) {
+  volumes_.erase(path);
+  dropped_.erase(path);
+  if (cached_.erase(path) > 0) writer_.remove(path);
+}
+
+std::vector<json::value> AssignmentCache::dropped_volumes() const {
+  std::vector<json::value> volumes;
+  volumes.reserve(dropped_.size());
+  for (const Path& path : dropped_) volumes.push_back(volumes_.at(path));
+  return volumes;
+}
+
+void AssignmentCache::forget_dropped_volumes() {
+  for (const Path& path : std::exchange(dropped_, {})) forget(path);
 }
 
 void AssignmentCache::keep_network(const api::NetworkNews& news) {

@@ -19,10 +19,18 @@ class AssignmentCache {
   // Once the node has taken the news.
   void keep_network(const api::NetworkNews& news);
 
+  // See NodeReport::dropped_volumes. They stay on disk until the coordinator has been told of them.
+  std::vector<json::value> dropped_volumes() const;
+  void forget_dropped_volumes();
+
  private:
+  void forget(const Path& path);
+
   Node& node_;
   StateWriter& writer_;
   std::map<Path, std::string> cached_;  // The version in each file.
+  std::map<Path, json::value> volumes_;
+  std::set<Path> dropped_;
 };
 
 }  // namespace podkeeper::agent

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+
 namespace podkeeper::api {
 namespace {
 
@@ -32,6 +34,12 @@ std::string unescaped(std::string_view text, char plus) {
 }
 
 }  // namespace
+
+std::optional<bool> parse_flag(std::string_view text) {
+  const std::string word = lower_case(text);
+  if (has_word("true t 1", word)) return true;
+  return has_word("false f 0", word) ? std::optional{false} : std::nullopt;
+}
 
 std::string_view Request::parameter(std::string_view name) const { return first_named(query, name); }
 

@@ -16,6 +16,9 @@ inline constexpr const char* kKubernetesVersion = "v1.34.0+podkeeper";
 
 using Headers = std::multimap<std::string, std::string, std::less<>>;
 
+// In any of the spellings that clients give it, such as Python's True.
+std::optional<bool> parse_flag(std::string_view text);
+
 struct Request {
   std::string method = "GET";
   std::string path;
@@ -27,7 +30,7 @@ struct Request {
   // The first of that name, or nothing.
   std::string_view parameter(std::string_view name) const;
   std::string_view header(std::string_view name) const;
-  bool flag(std::string_view name) const { return parameter(name) == "true" || parameter(name) == "1"; }
+  bool flag(std::string_view name) const { return parse_flag(parameter(name)).value_or(false); }
 
   // The path and the query, escaped.
   std::string target() const;

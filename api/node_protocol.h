@@ -170,6 +170,8 @@ struct NodeReport {
   Cursor heard;
   std::vector<std::string> withdrawing_pods;  // It waits to hear that the other nodes have dropped these.
   std::int64_t round = 0;                     // The last that it was asked for, of those that its rules follow.
+  // The PersistentVolumes that it had, and that this stream began without. A restored cluster may know nothing of them.
+  std::vector<json::value> dropped_volumes;
 
   static void fields(auto& self, auto visit) {
     visit("status", self.status);
@@ -182,6 +184,7 @@ struct NodeReport {
     visit("heard", self.heard);
     visit("withdrawingPods", self.withdrawing_pods);
     visit("round", self.round);
+    visit("droppedVolumes", self.dropped_volumes);
   }
 };
 

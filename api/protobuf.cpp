@@ -35,7 +35,7 @@ Service 1:metadata:Meta 2:spec:ServiceSpec 3:status:-
 ServiceSpec 1:ports:*ServicePort 2:selector:=text 3:clusterIP:text 4:type:text 10:externalName:text
 ServicePort 1:name:text 2:protocol:text 3:port:int 4:targetPort:IntOrString 5:nodePort:int
 IntOrString 1:type:- 2:value:int 3:value:text
-DeleteOptions 1:gracePeriodSeconds:int! 2:preconditions:Preconditions 4:propagationPolicy:text 5:dryRun:*text
+DeleteOptions 1:gracePeriodSeconds:int! 2:preconditions:Preconditions 3:orphanDependents:bool 4:propagationPolicy:text 5:dryRun:*text
 Preconditions 1:uid:text 2:resourceVersion:text
 )";
 

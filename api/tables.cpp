@@ -213,6 +213,7 @@ PodSummary summarize_pod(JsonView pod) {
       if (lasts || status.starts_with("Init:")) restarts += state["restartCount"].integer().value_or(0);
     }
   }
+  if (pod["status"]["reason"].text() == kNodeLostReason) ready = 0;
   return {fmt::format("{}/{}", ready, lasting), status, std::to_string(restarts)};
 }
 

@@ -15,6 +15,9 @@ struct Column {
 // Of an absent object too, for the names.
 std::vector<Column> columns_of(std::string_view kind, JsonView object, WallTime now);
 
+// In the status of a pod whose node is silent. The rest of that status is only the node's last word.
+inline constexpr const char* kNodeLostReason = "NodeLost";
+
 struct PodSummary {
   std::string ready;
   std::string status;

@@ -3,6 +3,7 @@
 #include "api/node_protocol.h"
 #include "base/base64.h"
 #include "coordinator/addresses.h"
+#include "coordinator/host_paths.h"
 #include "coordinator/immutability.h"
 #include "coordinator/node_health.h"
 #include "coordinator/stateful_failover.h"
@@ -107,6 +108,10 @@ void carry_over(json::object& object, const Item& old) {
   }
   if (const JsonView claim = old.annotation(manifests::kPinnedAnnotation); claim && old.is_placed)
     object_at(metadata, "annotations").emplace(manifests::kPinnedAnnotation, claim.value());
+  for (const std::string_view name : {kVolumeNodeAnnotation, api::kFolderMadeAnnotation, api::kProvisionerAnnotation}) {
+    if (old.key.kind == "PersistentVolume" && old.annotation(name))
+      object_at(metadata, "annotations").emplace(name, old.annotation(name).value());
+  }
   if (old.key.kind == "Namespace") object["spec"] = old.spec().value();
   for (const char* field : {"nodeName", "priority", "priorityClassName", "preemptionPolicy", "storageClassName",
                             "volumeName", "podCIDR", "podCIDRs"}) {
@@ -160,7 +165,8 @@ Answer<void> check_lease(manifests::Object& set, const Item* old, const Settings
 
 bool has_assigned_pods(const std::string& node, const Cluster& cluster) {
   return std::ranges::any_of(cluster.pods_on(node), [](const Item* pod) {
-    return pod->is_placed && !pod->is_mirror() && !pod->is_finished();
+    // One that a shutdown has stopped is not finished if it is to start again at the next boot.
+    return pod->is_placed && !pod->is_mirror() && !pod->is_finished() && pod->status()["reason"].text() != "Terminated";
   });
 }
 

@@ -1,8 +1,10 @@
 // What the state of its node means for a pod.
 #include <fmt/core.h>
 
+#include "api/tables.h"
 #include "coordinator/affinity.h"
 #include "coordinator/controllers.h"
+#include "coordinator/host_paths.h"
 #include "coordinator/node_health.h"
 #include "coordinator/volumes.h"
 #include "manifests/failover.h"
@@ -20,6 +22,8 @@ std::optional<Duration> time_left(const Item& pod, JsonView taint, const Item& n
   const bool is_about_silence = taint["key"].text() == kUnreachableTaint;
   // A StatefulSet's pod could not be replaced any sooner for it, and would be stopped for nothing if the node returned.
   if ((toleration && !seconds) || (is_about_silence && manifests::stateful_set_of(pod.document))) return std::nullopt;
+  // Nor would anything replace a pod that has no controller.
+  if (is_about_silence && !seconds && !pod.controller()) return std::nullopt;
   const Duration usual = is_about_silence ? world.settings.eviction_timeout : 0s;
   const Duration tolerated = seconds ? clamped_seconds(std::max<std::int64_t>(*seconds, 0)) : usual;
   const WallTime since = std::max(time_in(taint["timeAdded"]), time_in(pod.metadata()["creationTimestamp"]));
@@ -53,6 +57,20 @@ std::string proof_of_death(const Item& pod, const Item& node, const World& world
   if (left <= 0s) return "its lease of " + format_duration(*lease) + " has run out";
   plan.look_again_in(left);
   return "";
+}
+
+// What the node last said of the pod, but for what is known of the node itself.
+json::value status_on(const Item& node, const Item& pod, WallTime now) {
+  json::object status = pod.status().value().as_object();
+  if (pod.status()["conditions"]) status["conditions"] = conditions_on(node, pod.status()["conditions"], now);
+  if (is_silent(node)) {
+    status["reason"] = api::kNodeLostReason;
+    status["message"] = "The node " + node.key.name + " has stopped reporting, so the pod may or may not be running.";
+  } else if (pod.status()["reason"].text() == api::kNodeLostReason) {
+    status.erase("reason");
+    status.erase("message");
+  }
+  return status;
 }
 
 // Frees its name and its claims, with no word from its node.
@@ -102,6 +120,7 @@ Plan control_bound_pod(const Item& pod, const World& world) {
   if (node == nullptr) {
     const Duration left = pod.is_placed ? 0s : pod.stored_at + kMissingNodePatience - world.now.monotonic;
     if (left > 0s) plan.look_again_in(left);
+    if (pod.is_mirror()) plan.erase(pod);
     return left > 0s || pod.is_mirror() ? plan : write_off(pod, "the node has been deleted");
   }
   if (!pod.is_placed) return pod.is_active() ? vet(pod, *node, world) : plan;
@@ -109,13 +128,14 @@ Plan control_bound_pod(const Item& pod, const World& world) {
   if (pod.is_finished()) return pod.is_deleting() && !node->is_ready() ? write_off(pod, "") : plan;
 
   // The change brings on the next look.
-  if (json::value conditions = conditions_on(*node, pod.status()["conditions"], world.now.wall);
-      conditions != pod.status()["conditions"].value()) {
-    plan.patch(pod, {{"status", {{"conditions", std::move(conditions)}}}});
+  if (json::value status = status_on(*node, pod, world.now.wall); status != pod.status().value()) {
+    plan.set_status(pod, std::move(status));
     if (is_silent(*node)) plan.warn("NodeNotReady", "Its node has stopped reporting, so its status may be out of date");
     return plan;
   }
   if (pod.is_mirror()) return plan;
+  pin_where_it_is(pod, world.cluster, plan);
+  if (!plan.steps.empty()) return plan;
   if (const std::string proof = is_silent(*node) ? proof_of_death(pod, *node, world, plan) : ""; !proof.empty())
     return write_off(pod, proof);
   if (pod.is_active()) follow_taints(pod, *node, world, plan);

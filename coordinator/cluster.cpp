@@ -1,6 +1,7 @@
 #include "coordinator/cluster.h"
 
 #include "api/node_protocol.h"
+#include "manifests/failover.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -16,11 +17,18 @@ std::set<std::string> tags_of(const Item& item) {
   if (item.uses_network) tags.insert("network");
   if (item.key.kind == "EndpointSlice" && item["addressType"].text() == "IPv4")
     tags.insert("slice " + item.service().describe());
+  if (item.key.kind == "PersistentVolume") {
+    tags.insert("volume of " + item.spec()["claimRef"]["uid"].string());
+    if (item.annotation(api::kProvisionerAnnotation).text() == api::kSharedProvisioner &&
+        item.annotation(api::kFolderMadeAnnotation))
+      tags.insert("used shared volume");
+  }
   if (item.key.kind != "Pod") return tags;
   if (!item.node.empty()) tags.insert("on " + item.node);
   if (item.is_finished()) return tags;
   for (const ObjectKey& claim : item.claims()) tags.insert("claim " + claim.describe());
   if (!item.is_placed) {
+    for (const ObjectKey& claim : item.claims()) tags.insert("awaited " + claim.describe());
     if (const JsonView node = item.status()["nominatedNodeName"]) tags.insert("nominated " + node.string());
     return tags;
   }
@@ -28,6 +36,11 @@ std::set<std::string> tags_of(const Item& item) {
   if (item.spec()["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"])
     tags.insert("repellent");
   return tags;
+}
+
+// The same for all the pods of one StatefulSet.
+std::string set_key(const Item& pod, JsonView set) {
+  return pod.key.space + "/" + set["name"].string() + "/" + set["uid"].string();
 }
 
 }  // namespace
@@ -70,6 +83,11 @@ std::vector<ObjectKey> Item::claims() const {
       keys.push_back({"PersistentVolumeClaim", key.space, name.string()});
   }
   return keys;
+}
+
+std::optional<std::int64_t> ordinal_of(const Item& pod, std::string_view set_name) {
+  const auto ordinal = parse_integer(split(pod.key.name, '-').back());
+  return ordinal && pod.key.name == std::string{set_name} + "-" + std::to_string(*ordinal) ? ordinal : std::nullopt;
 }
 
 bool Change::is_essential() const {
@@ -118,6 +136,18 @@ Items Cluster::without_controller(const std::string& kind, const std::string& sp
   return tagged("free " + kind + " " + space);
 }
 
+Items Cluster::volumes_for(const Item& claim) const {
+  Items volumes = tagged("volume of " + claim.uid);
+  std::ranges::copy(tagged("volume of "), std::back_inserter(volumes));
+  return volumes;
+}
+
+const Item* Cluster::highest_running_sibling(const Item& pod) const {
+  const JsonView set = manifests::stateful_set_of(pod.document);
+  const auto found = set ? running_by_set_.find(set_key(pod, set)) : running_by_set_.end();
+  return found == running_by_set_.end() ? nullptr : found->second.rbegin()->second;
+}
+
 const NodeLoad& Cluster::load(const std::string& node) const {
   static const NodeLoad kNone;
   const auto found = loads_.find(node);
@@ -131,6 +161,20 @@ void Cluster::set(const ObjectKey& key, const ItemPtr& item) {
   index(*item, true);
 }
 
+void Cluster::index_ordinal(const Item& pod, bool present) {
+  const JsonView set = manifests::stateful_set_of(pod.document);
+  const auto ordinal = set && pod.may_have_processes() ? ordinal_of(pod, set["name"].text()) : std::nullopt;
+  if (!ordinal) return;
+  const std::string key = set_key(pod, set);
+  auto& running = running_by_set_[key];
+  if (present) {
+    running[*ordinal] = &pod;
+  } else {
+    running.erase(*ordinal);
+  }
+  if (running.empty()) running_by_set_.erase(key);
+}
+
 void Cluster::index(const Item& item, bool present) {
   for (const std::string& tag : tags_of(item)) {
     auto& members = tagged_[tag];
@@ -142,6 +186,7 @@ void Cluster::index(const Item& item, bool present) {
     if (members.empty()) tagged_.erase(tag);
   }
   if (!item.is_placed || item.is_finished()) return;
+  index_ordinal(item, present);
   NodeLoad& load = loads_[item.node];
   const int step = present ? 1 : -1;
   load.requested = present ? load.requested + item.requests : load.requested - item.requests;

@@ -37,6 +37,7 @@ struct Item {
   bool is_active() const { return !is_finished() && !is_deleting(); }
   // Its deletion waits for no word from its node, and only a finalizer keeps it.
   bool is_written_off() const { return metadata()["deletionGracePeriodSeconds"].integer() == 0; }
+  bool may_have_processes() const { return is_placed && !is_finished() && !is_written_off(); }
   bool is_mirror() const;
   std::int64_t priority() const { return spec()["priority"].integer().value_or(0); }
   std::vector<ObjectKey> claims() const;
@@ -56,6 +57,9 @@ struct Item {
   Resources allocatable;  // These two are of nodes.
   bool is_tainted = false;
 };
+
+// The N of a pod named SET-N.
+std::optional<std::int64_t> ordinal_of(const Item& pod, std::string_view set_name);
 
 using ItemPtr = std::shared_ptr<const Item>;
 // These last until the next write.
@@ -94,10 +98,16 @@ class Cluster {
   Items pods_with_ports_on(const std::string& node) const { return tagged("ports " + node); }
   Items pods_nominated_to(const std::string& node) const { return tagged("nominated " + node); }
   Items pods_using(const ObjectKey& claim) const { return tagged("claim " + claim.describe()); }
+  Items unplaced_pods_using(const ObjectKey& claim) const { return tagged("awaited " + claim.describe()); }
   // Those that are bound, and keep other pods away.
   Items repellent_pods() const { return tagged("repellent"); }
   // Those for IPv4.
   Items slices_of(const ObjectKey& service) const { return tagged("slice " + service.describe()); }
+  // Those that the claim could be bound to, or is.
+  Items volumes_for(const Item& claim) const;
+  bool has_used_shared_volume() const { return tagged_.contains("used shared volume"); }
+  // Of the pods of this pod's StatefulSet that may have processes, the one with the highest ordinal; or null.
+  const Item* highest_running_sibling(const Item& pod) const;
   bool uses_network() const { return tagged_.contains("network"); }
   const NodeLoad& load(const std::string& node) const;
 
@@ -112,10 +122,12 @@ class Cluster {
 
   Items tagged(const std::string& tag) const;
   void index(const Item& item, bool present);
+  void index_ordinal(const Item& pod, bool present);
 
   std::map<ObjectKey, ItemPtr> items_;
   std::unordered_map<std::string, std::set<const Item*, ByKey>> tagged_;
   std::unordered_map<std::string, NodeLoad> loads_;
+  std::unordered_map<std::string, std::map<std::int64_t, const Item*>> running_by_set_;  // And then by ordinal.
 };
 
 }  // namespace podkeeper::coordinator

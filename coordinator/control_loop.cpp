@@ -2,6 +2,7 @@
 
 #include "coordinator/addresses.h"
 #include "coordinator/controllers.h"
+#include "coordinator/host_paths.h"
 #include "coordinator/node_health.h"
 #include "coordinator/services.h"
 #include "manifests/patch.h"
@@ -66,7 +67,11 @@ class Executor {
   }
 
   void operator()(const Plan::Delete& step) {
-    if (const Item* item = registry_.cluster().find(step.key)) std::ignore = registry_.remove(*item, {step.grace});
+    const Item* item = registry_.cluster().find(step.key);
+    if (item == nullptr) return;
+    if (const auto removed = registry_.remove(*item, {step.grace}); !removed)
+      (*this)(Plan::Note{
+          .warning = true, .reason = "FailedDelete", .message = removed.error().message, .is_standing = true});
   }
 
   void operator()(const Plan::Erase& step) { registry_.erase(step.key); }
@@ -108,16 +113,13 @@ void ControlLoop::notice_everything() {
   may_have_room_ = true;
 }
 
-void ControlLoop::notice_owners(const Change& change, const Item& version) {
+void ControlLoop::notice_owners(const Item& version) {
   const Cluster& cluster = registry_.cluster();
   for (const JsonView reference : version.metadata()["ownerReferences"].items()) {
     const Item* owner = cluster.find_uid(reference["uid"].text());
     mark(owner);
     // A Deployment counts its sets' pods itself.
     if (owner != nullptr) mark(cluster.find_uid(owner->controller()["uid"].text()));
-    // It may be the next one's turn to go.
-    if (!change.after && reference["kind"].text() == "StatefulSet" && (owner == nullptr || owner->is_deleting()))
-      mark(cluster.dependents(reference["uid"].text()));
   }
 }
 
@@ -130,6 +132,8 @@ void ControlLoop::notice_pod(const Change& change) {
   const bool was_nominated = change.before && change.before->status()["nominatedNodeName"];
   may_have_room_ = may_have_room_ || (was_nominated && (!change.after || !pod.status()["nominatedNodeName"]));
   if (!change.is_essential()) return;
+  // It may be the next one's turn to go.
+  if (change.before) mark(cluster.highest_running_sibling(*change.before));
   if (change.after && needs_a_node(pod)) {
     unplaced_.insert(pod.uid);
     to_place_.insert(pod.uid);
@@ -139,7 +143,7 @@ void ControlLoop::notice_pod(const Change& change) {
   if (pod.is_placed) (change.before && change.before->is_placed ? may_have_room_ : has_new_neighbours_) = true;
   for (const ObjectKey& claim : pod.claims()) {
     mark(cluster.find(claim));
-    if (!change.after || pod.is_finished()) mark(cluster.pods_using(claim));
+    if (pod.is_placed && (!change.after || pod.is_finished())) mark(cluster.unplaced_pods_using(claim));
   }
   mark(cluster.find({"StatefulSet", pod.key.space, pod.key.name.substr(0, pod.key.name.rfind('-'))}));
   if (change.after && !pod.controller()) mark(cluster.list("ReplicaSet", pod.key.space));
@@ -171,7 +175,7 @@ void ControlLoop::notice(const Change& change) {
   const std::string& kind = item.key.kind;
   change.after ? mark(&item) : wakes_.set(item.uid, std::nullopt);
   for (const ItemPtr& version : {change.before, change.after}) {
-    if (version) notice_owners(change, *version);
+    if (version) notice_owners(*version);
     if (version && kind == "EndpointSlice") mark(cluster.find(version->service()));
   }
   if (!change.after || (item.is_deleting() && change.is_essential())) mark(cluster.dependents(item.uid));
@@ -186,11 +190,17 @@ void ControlLoop::notice(const Change& change) {
   }
   if (kind == "PersistentVolumeClaim") {
     mark(cluster.find({"PersistentVolume", "", item.spec()["volumeName"].string()}));
-    mark(cluster.pods_using(item.key));
+    mark(cluster.unplaced_pods_using(item.key));
     if (!change.after) mark(cluster.list("StatefulSet", item.key.space));
   }
   if (kind == "PersistentVolume")
     mark(cluster.find_uid((change.before ? *change.before : item).spec()["claimRef"]["uid"].text()));
+  // An operator has changed where a pod must stay.
+  if (const auto pod = pod_of_node_record(item.key); pod && change.before) {
+    mark(cluster.find(*pod));
+    may_have_room_ = true;
+  }
+  if (kind == "StatefulSet" && change.before && change.is_essential()) may_have_room_ = true;
   if (kind == "StorageClass" || (kind == "PersistentVolume" && !item.spec()["claimRef"]["uid"]))
     mark(cluster.list("PersistentVolumeClaim"));
   may_have_room_ = may_have_room_ || kind == "Node" || kind == "Namespace" || kind == "StorageClass" ||
@@ -242,12 +252,17 @@ bool ControlLoop::is_settled() const {
 void ControlLoop::control(const std::string& uid) {
   const Item* item = registry_.cluster().find_uid(uid);
   if (item == nullptr) return;
+  const ItemPtr subject = registry_.cluster().share(item->key);
   const World world{registry_.cluster(), registry_.now(), registry_.settings()};
-  Plan plan = collect_garbage(*item, world);
-  if (const Controller controller = controller_for(*item); controller != nullptr && plan.steps.empty())
-    plan = controller(*item, world);
-  wakes_.set(uid, plan.again_in ? std::optional{world.now.monotonic + *plan.again_in} : std::nullopt);
-  carry_out(plan, registry_.cluster().share(item->key));
+  std::optional<Instant> wake;
+  for (const Controller controller : {Controller{collect_garbage}, controller_for(*subject)}) {
+    // A change to it brings on the next look, and what the collector cannot change must not silence its controller.
+    if (controller == nullptr || registry_.cluster().find(subject->key) != subject.get()) break;
+    const Plan plan = controller(*subject, world);
+    if (plan.again_in) keep_earliest(wake, world.now.monotonic + *plan.again_in);
+    wakes_.set(uid, wake);
+    carry_out(plan, subject);
+  }
 }
 
 void ControlLoop::carry_out(const Plan& plan, const ItemPtr& subject) {

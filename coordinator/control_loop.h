@@ -25,7 +25,7 @@ class ControlLoop {
  private:
   void mark(const Item* item);
   void mark(const Items& items);
-  void notice_owners(const Change& change, const Item& version);
+  void notice_owners(const Item& version);
   void notice_pod(const Change& change);
   void notice_node(const Change& change);
   bool refill();

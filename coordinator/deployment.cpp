@@ -12,6 +12,9 @@ namespace {
 constexpr std::string_view kHashLabel = "pod-template-hash";
 constexpr std::string_view kRevisionAnnotation = "deployment.kubernetes.io/revision";
 constexpr std::string_view kDesiredAnnotation = "deployment.kubernetes.io/desired-replicas";
+constexpr std::string_view kMaxAnnotation = "deployment.kubernetes.io/max-replicas";
+// Twice the largest `replicas`, so that no maxSurge, however large, fills the store.
+constexpr std::int64_t kMostPods = 20'000;
 
 // A ReplicaSet, counted from its pods so that no figure lags behind.
 struct Version {
@@ -68,7 +71,7 @@ class Rollout {
     for (const Item* set : gather(deployment_, "ReplicaSet", world_, plan_)) {
       Version version{set, parse_integer(set->annotation(kRevisionAnnotation).text()).value_or(0),
                       number_in(set->spec()["replicas"])};
-      for (const Item* pod : world_.cluster.dependents(set->uid, "Pod")) {
+      for (const Item* pod : pods_of(*set, world_.cluster)) {
         version.active += pod->is_active() ? 1 : 0;
         version.ready += pod->is_active() && pod->is_ready() ? 1 : 0;
         version.available += is_available(*pod, *set, world_, plan_) ? 1 : 0;
@@ -96,10 +99,35 @@ class Rollout {
       return version->set->annotation(kDesiredAnnotation).text() != std::to_string(wanted_);
     };
     if (std::ranges::none_of(in_use, is_behind)) return;
+    if (in_use.size() == 1 || wanted_ == 0) {
+      for (Version* version : in_use) version->replicas = wanted_;
+    } else if (in_use.front() == &fresh_ && !is_behind(&fresh_) && fresh_.available == wanted_) {
+      for (Version& version : old_) version.replicas = 0;
+    } else if (spec_["strategy"]["rollingUpdate"]) {
+      scale_in_proportion(std::move(in_use));
+    }
+  }
+
+  std::int64_t most_replicas() const { return std::min(wanted_ + surge_, kMostPods); }
+
+  // Kubernetes' rule. Each set grows as the limit has since the set was last sized, rounded to the nearest, for as long
+  // as any of the change is left; the largest goes first, and gets the remainder. `in_use` has the newest first.
+  void scale_in_proportion(std::vector<Version*> in_use) {
     const std::int64_t before = sum(&Version::replicas);
-    const std::int64_t after = in_use.size() == 1 || wanted_ == 0 ? wanted_ : wanted_ + std::min(surge_, wanted_);
-    for (Version* version : in_use) version->replicas = version->replicas * after / before;
-    std::ranges::max(in_use, {}, &Version::replicas)->replicas += after - sum(&Version::replicas);
+    const std::int64_t change = most_replicas() - before;
+    if (change < 0) std::ranges::reverse(in_use);
+    std::ranges::stable_sort(in_use, std::greater{}, &Version::replicas);
+    std::int64_t left = change;
+    for (Version* version : in_use) {
+      const std::int64_t noted = parse_integer(version->set->annotation(kMaxAnnotation).text()).value_or(0);
+      const std::int64_t old_limit = noted > 0 && noted <= kMostPods ? noted : before;
+      const std::int64_t share =
+          (2 * version->replicas * most_replicas() + old_limit) / (2 * old_limit) - version->replicas;
+      const std::int64_t step = left == 0 ? 0 : (change > 0 ? std::min(share, left) : std::max(share, left));
+      version->replicas += step;
+      left -= step;
+    }
+    in_use.front()->replicas = std::max<std::int64_t>(in_use.front()->replicas + left, 0);
   }
 
   void roll() {
@@ -131,7 +159,7 @@ class Rollout {
   }
 
   void explain_silent_pods(const Item& set) {
-    for (const Item* pod : world_.cluster.dependents(set.uid, "Pod")) {
+    for (const Item* pod : pods_of(set, world_.cluster)) {
       if (const Item* node = world_.cluster.find_node(pod->node);
           node != nullptr && is_silent(*node) && !pod->is_finished()) {
         plan_.explain("AwaitingProof",
@@ -145,7 +173,10 @@ class Rollout {
     json::value changes;
     object_at(changes, "spec")["replicas"] = version.replicas;
     json::object& annotations = object_at(object_at(changes, "metadata"), "annotations");
-    if (version.replicas > 0) annotations[kDesiredAnnotation] = std::to_string(wanted_);
+    if (version.replicas > 0) {
+      annotations[kDesiredAnnotation] = std::to_string(wanted_);
+      annotations[kMaxAnnotation] = std::to_string(most_replicas());
+    }
     if (&version != &fresh_) return changes;
     annotations[kRevisionAnnotation] = std::to_string(version.revision);
     if (const JsonView cause = deployment_.annotation(kCauseAnnotation)) annotations[kCauseAnnotation] = cause.value();

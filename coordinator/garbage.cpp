@@ -1,39 +1,70 @@
 // What goes because something else has: dependents, the content of a namespace, and old events.
+#include "coordinator/admission.h"
 #include "coordinator/controllers.h"
 #include "coordinator/pod_sets.h"
 #include "coordinator/registry.h"
+#include "manifests/failover.h"
 
 namespace podkeeper::coordinator {
 namespace {
 
-// Of an owner whose kind we do not serve, nothing can be known.
+bool awaits_dependents(const Item& owner) {
+  return owner.is_deleting() && owner.has_finalizer(kForegroundFinalizer) && !owner.has_finalizer(kOrphanFinalizer);
+}
+
+// Nothing can be known of an owner whose kind we do not serve, nor of one whose namespace the reference cannot name.
 bool is_held_by(const Item& item, JsonView reference, const Cluster& cluster) {
-  if (manifests::find_kind(reference["kind"].text()) == nullptr) return true;
+  const manifests::Kind* kind = manifests::kind_of_owner(reference);
+  if (kind == nullptr || (kind->namespaced && item.key.space.empty())) return true;
   const Item* owner = cluster.find_uid(reference["uid"].text());
   return owner != nullptr && (owner->key.space.empty() || owner->key.space == item.key.space) &&
-         !(owner->is_deleting() && owner->has_finalizer(kForegroundFinalizer));
+         !awaits_dependents(*owner);
+}
+
+// Why it stays even without an owner; or nothing.
+std::string reason_to_keep(const Item& item, const Cluster& cluster) {
+  if (item.key.kind == "Node") return "deleting a node tells the cluster that its machine is off";
+  const auto allowed = item.is_mirror() ? Answer<void>{} : admit_deletion(item, cluster);
+  return allowed ? "" : allowed.error().message;
 }
 
 // A StatefulSet's pods stop highest ordinal first, each gone before the next.
 bool waits_its_turn(const Item& pod, const Cluster& cluster) {
-  const JsonView set = pod.controller();
-  if (pod.key.kind != "Pod" || set["kind"].text() != "StatefulSet") return false;
-  const auto ordinal = ordinal_of(pod, set["name"].text());
-  return std::ranges::any_of(cluster.dependents(set["uid"].text(), "Pod"),
-                             [&](const Item* other) { return ordinal_of(*other, set["name"].text()) > ordinal; });
+  const Item* highest = pod.may_have_processes() ? cluster.highest_running_sibling(pod) : nullptr;
+  return highest != nullptr && highest != &pod;
+}
+
+// Those whose own deletion waits for this object, however indirectly. It is among them if owners form a cycle.
+std::set<const Item*> waiting_for(const Item& item, const Cluster& cluster) {
+  std::set<const Item*> found;
+  for (Items open{&item}; !open.empty();) {
+    const auto references = open.back()->metadata()["ownerReferences"].items();
+    open.pop_back();
+    for (const JsonView reference : references) {
+      const Item* owner = cluster.find_uid(reference["uid"].text());
+      if (owner != nullptr && reference["blockOwnerDeletion"].is_true() && awaits_dependents(*owner) &&
+          found.insert(owner).second)
+        open.push_back(owner);
+    }
+  }
+  return found;
 }
 
 void finalize(const Item& owner, const Cluster& cluster, Plan& plan) {
-  const Items dependents = cluster.dependents(owner.uid);
   if (owner.has_finalizer(kOrphanFinalizer)) {
-    for (const Item* dependent : dependents)
+    for (const Item* dependent : cluster.dependents(owner.uid))
       plan.set_metadata(*dependent, "ownerReferences", owners_but(*dependent, {owner.uid}));
     return plan.drop_finalizer(owner, kOrphanFinalizer);
   }
+  if (!awaits_dependents(owner)) return;
+  const std::set<const Item*> waiting = waiting_for(owner, cluster);
+  // Only a dependent that is going to go is worth waiting for.
   const auto blocks = [&](const Item* dependent) {
-    return dependent->metadata()["ownerReferences"].item_with("uid", owner.uid)["blockOwnerDeletion"].is_true();
+    const JsonView reference = dependent->metadata()["ownerReferences"].item_with("uid", owner.uid);
+    return reference["blockOwnerDeletion"].is_true() && !waiting.contains(dependent) &&
+           !is_held_by(*dependent, reference, cluster) && reason_to_keep(*dependent, cluster).empty();
   };
-  if (std::ranges::none_of(dependents, blocks)) plan.drop_finalizer(owner, kForegroundFinalizer);
+  if (std::ranges::none_of(cluster.dependents(owner.uid), blocks)) plan.drop_finalizer(owner, kForegroundFinalizer);
 }
 
 }  // namespace
@@ -54,6 +85,8 @@ Plan collect_garbage(const Item& item, const World& world) {
   if (holding.size() == owners.size()) return plan;
   if (!holding.empty()) {
     plan.set_metadata(item, "ownerReferences", std::move(holding));
+  } else if (const std::string why = reason_to_keep(item, world.cluster); !why.empty()) {
+    plan.explain("NotCollected", "Its owners are gone, and it stays: " + why);
   } else if (item.is_mirror()) {
     plan.erase(item);
   } else if (!waits_its_turn(item, world.cluster)) {

@@ -3,6 +3,7 @@
 #include "coordinator/addresses.h"
 #include "coordinator/admission.h"
 #include "coordinator/briefing.h"
+#include "coordinator/host_paths.h"
 #include "coordinator/node_health.h"
 #include "coordinator/pod_sets.h"
 #include "coordinator/volumes.h"
@@ -32,6 +33,13 @@ json::value restamped(JsonView reported, JsonView said, const Item& old, WallTim
   return written;
 }
 
+// A node repeats itself, and each time is not news.
+void note_refusal(Registry& registry, const Item& about, const char* reason, const std::string& message) {
+  const api::Event event{registry.now().wall, true, reason, message};
+  if (!registry.has_recorded_lately(about.key, about.uid, event, "coordinator"))
+    registry.record(about.key, about.uid, event, "coordinator");
+}
+
 const Item* mirror_for(Registry& registry, const Item& node, const api::PodReport& report) {
   json::value written = report.manifest;
   if (ObjectKey::of(written).kind != "Pod") return nullptr;
@@ -42,10 +50,16 @@ const Item* mirror_for(Registry& registry, const Item& node, const api::PodRepor
   object_at(written, "spec")["nodeName"] = node.key.name;
   manifests::Object mirror = check_object(written, *manifests::find_kind("Pod"));
   const ObjectKey key = mirror.key();
-  if (has_errors(mirror.warnings) || !key.name.ends_with("-" + node.key.name)) return nullptr;
+  const auto refuse = [&](const std::string& why) {
+    note_refusal(registry, node, "PodNotListed",
+                 "The pod " + printable(key.name) + " of its directory is not listed: " + why);
+    return nullptr;
+  };
+  if (has_errors(mirror.warnings)) return refuse(invalid(key, mirror.warnings).message);
+  if (!key.name.ends_with("-" + node.key.name)) return refuse("its name does not end with the node's");
 
   const Item* old = registry.cluster().find(key);
-  if (old != nullptr && (!old->is_mirror() || old->node != node.key.name)) return nullptr;
+  if (old != nullptr && (!old->is_mirror() || old->node != node.key.name)) return refuse("another pod has that name");
   if (old != nullptr && old->annotation(api::kMirrorAnnotation).text() == report.uid &&
       old->spec().value() == mirror.document.at("spec"))
     return old;
@@ -68,8 +82,8 @@ void mark_folders_made(Registry& registry, const Item& pod) {
       const Item* claim =
           registry.cluster().find({"PersistentVolumeClaim", pod.key.space, source["claimName"].string()});
       const Item* volume = claim != nullptr && !pod.is_mirror() ? volume_of(*claim, registry.cluster()) : nullptr;
-      if (volume == nullptr || !volume->annotation(api::kProvisionerAnnotation) ||
-          volume->annotation(api::kFolderMadeAnnotation))
+      if (volume == nullptr || volume->annotation(api::kFolderMadeAnnotation) ||
+          !has_one_folder(*volume, pod, registry.cluster()))
         continue;
       json::value document = volume->document;
       object_at(object_at(document, "metadata"), "annotations")[api::kFolderMadeAnnotation] = "true";
@@ -85,13 +99,17 @@ void take_pod_report(Registry& registry, const Item& node, const api::PodReport&
   const ObjectKey key = pod->key;
   if (const WallTime now = registry.now().wall; report.status.is_object()) {
     const json::value conditions = conditions_on(node, JsonView{report.status}["conditions"], now);
-    std::ignore = registry.update_status(*pod, restamped(report.status, conditions, *pod, now));
+    if (const auto taken = registry.update_status(*pod, restamped(report.status, conditions, *pod, now)); !taken)
+      note_refusal(registry, *pod, "StatusRefused", "What its node reports is not shown: " + taken.error().message);
   }
   const ItemPtr updated = cluster.share(key);
+  if (!updated) return;
   mark_folders_made(registry, *updated);
   for (std::size_t index = 0; index < std::min(report.events.size(), kMostEventsOfAPod); ++index)
     registry.record(key, report.uid, report.events[index], node.key.name, report.events[index].count);
-  if (report.gone && updated->is_deleting()) std::ignore = registry.remove(*updated, {0});
+  if (!report.gone || !updated->is_deleting()) return;
+  if (const auto removed = registry.remove(*updated, {0}); !removed)
+    note_refusal(registry, *updated, "FailedDelete", removed.error().message);
 }
 
 void note_turn(Registry& registry, const Item& before, const Item& after) {
@@ -148,6 +166,20 @@ std::vector<std::string> confirm_pods(Registry& registry, const Item& node, cons
   return own;
 }
 
+// Before the node's report lets StatefulSets make their claims anew.
+void recover_volumes(Registry& registry, const Item& node, const api::NodeReport& report) {
+  for (const JsonView reported : report.dropped_volumes) {
+    auto volume = recovered_volume(reported, node, registry.cluster());
+    if (!volume) continue;
+    const std::string name = ObjectKey::of(*volume).name;
+    const auto made = registry.create(std::move(*volume), *manifests::find_kind("PersistentVolume"));
+    const std::string message =
+        "It has the volume " + printable(name) + " from after the backup, " +
+        (made ? "which is now reserved for its claim" : "which cannot be listed: " + made.error().message);
+    registry.record(node.key, node.uid, {registry.now().wall, !made, "FoundVolume", message}, "coordinator");
+  }
+}
+
 void renew_lease(Registry& registry, const Item& node) {
   const Item* old = registry.cluster().find({"Lease", kLeaseNamespace, node.key.name});
   json::value lease = old != nullptr
@@ -197,6 +229,7 @@ Answer<api::Receipt> take_report(Registry& registry, const std::string& node, co
   if (const auto updated = update_node(registry, *cluster.find_node(node), report); !updated) return updated.error();
   const ItemPtr sender = cluster.share({"Node", "", node});
   renew_lease(registry, *sender);
+  if (sender->annotation(kRestoredAnnotation)) recover_volumes(registry, *sender, report);
 
   const std::set<std::string_view> own{report.own_pods.begin(), report.own_pods.end()};
   for (const Item* pod : cluster.dependents(sender->uid, "Pod")) {

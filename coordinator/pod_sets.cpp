@@ -80,9 +80,10 @@ json::value dependent_of(const Item& owner, std::string_view kind, JsonView meta
   return document;
 }
 
-std::optional<std::int64_t> ordinal_of(const Item& pod, std::string_view set_name) {
-  const auto ordinal = parse_integer(split(pod.key.name, '-').back());
-  return ordinal && pod.key.name == std::string{set_name} + "-" + std::to_string(*ordinal) ? ordinal : std::nullopt;
+Items pods_of(const Item& set, const Cluster& cluster) {
+  Items pods = cluster.dependents(set.uid, "Pod");
+  std::erase_if(pods, [&](const Item* pod) { return pod->controller()["uid"].text() != set.uid; });
+  return pods;
 }
 
 Items gather(const Item& owner, const std::string& kind, const World& world, Plan& plan) {

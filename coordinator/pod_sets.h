@@ -17,8 +17,8 @@ json::value dependent_of(const Item& owner, std::string_view kind, JsonView meta
 
 // The objects that are the owner's, once it has adopted those that match and have none, and released the others.
 Items gather(const Item& owner, const std::string& kind, const World& world, Plan& plan);
-// The N of a pod named SET-N.
-std::optional<std::int64_t> ordinal_of(const Item& pod, std::string_view set_name);
+// The pods that the set controls. Any other dependent is none of its business.
+Items pods_of(const Item& set, const Cluster& cluster);
 
 // Whether two pod templates mean the same, whichever client or release wrote them.
 bool same_template(JsonView left, JsonView right);

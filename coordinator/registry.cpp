@@ -37,6 +37,14 @@ std::int64_t grace_for(const Item& item, std::optional<std::int64_t> wanted) {
   return std::clamp<std::int64_t>(grace, 1, kLongestPeriod.count());
 }
 
+// The time and count in a uid that new_uid() made; otherwise zero.
+std::uint64_t stamp_in(std::string_view uid) {
+  const auto parts = split(uid, '-');
+  if (parts.size() != 5 || !parts[2].starts_with('7')) return 0;
+  const std::string digits = fmt::format("{}{}{}", parts[0], parts[1], parts[2].substr(1));
+  return std::strtoull(digits.c_str(), nullptr, 16);
+}
+
 std::string kept_message(const api::Event& event) { return repair_utf8(event.message.substr(0, kLongestEventMessage)); }
 
 ObjectKey event_key(const ObjectKey& about, const std::string& uid, const api::Event& event,
@@ -105,7 +113,9 @@ Answer<json::value> Registry::remove(const Item& item, const Deletion& deletion)
   json::value document = item.document;
   if (item.key.kind == "Namespace") object_at(document, "status")["phase"] = "Terminating";
   json::object& metadata = object_at(document, "metadata");
-  if (!deletion.finalizer.empty() && !item.is_deleting() && !item.has_finalizer(deletion.finalizer))
+  // A later deletion can still spare the dependents.
+  if (!deletion.finalizer.empty() && (!item.is_deleting() || deletion.finalizer == kOrphanFinalizer) &&
+      !item.has_finalizer(deletion.finalizer))
     array_at(metadata, "finalizers").emplace_back(deletion.finalizer);
   // A later deletion can only shorten the grace, which still counts from the first.
   const std::int64_t grace = grace_for(item, deletion.grace);
@@ -153,6 +163,8 @@ void Registry::commit(const ObjectKey& key, const ItemPtr& item) {
 void Registry::restore(const ObjectKey& key, const ItemPtr& item, std::int64_t revision) {
   cluster_.set(key, item);
   revision_ = revision;
+  // So that later uids sort later even if the clock has been set back since.
+  if (item) last_stamp_ = std::max(last_stamp_, stamp_in(item->uid));
 }
 
 void Registry::record(const ObjectKey& about, const std::string& uid, const api::Event& event,

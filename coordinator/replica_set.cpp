@@ -1,4 +1,5 @@
 #include <bit>
+#include <deque>
 
 #include "api/node_protocol.h"
 #include "coordinator/controllers.h"
@@ -58,14 +59,30 @@ void scale_down(const Item& set, Items active, std::int64_t surplus, const World
   });
   std::vector<Rank> ranks;
   for (const Item* pod : active) ranks.emplace_back(pod, oldest_first, world.now.wall);
+  std::ranges::stable_sort(ranks, {},
+                           [](const Rank& rank) { return std::pair{rank.before_crowding, rank.after_crowding}; });
+  // Only the first pod of each node can be the next to go, and only its node's crowding changes by it.
+  std::map<std::string, std::deque<std::size_t>> by_node;
+  for (std::size_t index = 0; index < ranks.size(); ++index) by_node[ranks[index].pod->node].push_back(index);
+  std::set<std::tuple<decltype(Rank::before_crowding), std::int64_t, std::size_t>> candidates;
+  const auto offer_next = [&](const std::string& node) {
+    std::deque<std::size_t>& queue = by_node[node];
+    if (queue.empty()) return;
+    candidates.emplace(ranks[queue.front()].before_crowding, -crowding[node], queue.front());
+    queue.pop_front();
+  };
+  for (const auto& [node, queue] : by_node) offer_next(node);
   for (; surplus > 0; --surplus) {
-    const auto victim = std::ranges::min_element(ranks, {}, [&](const Rank& rank) {
-      return std::tuple{rank.before_crowding, -crowding[rank.pod->node], rank.after_crowding};
-    });
-    delete_pod(*victim->pod, plan);
-    --crowding[victim->pod->node];
-    ranks.erase(victim);
+    const Item& victim = *ranks[std::get<2>(candidates.extract(candidates.begin()).value())].pod;
+    delete_pod(victim, plan);
+    --crowding[victim.node];
+    offer_next(victim.node);
   }
+}
+
+bool forbids_overlap(const Item& set, const Cluster& cluster) {
+  const Item* deployment = cluster.find_uid(set.controller()["uid"].text());
+  return deployment != nullptr && deployment->spec()["strategy"]["type"].text() == "Recreate";
 }
 
 // The latest few stay to be looked at. Those that a node shutdown ended show nothing that is wrong.
@@ -86,8 +103,10 @@ Plan control_replica_set(const Item& set, const World& world) {
   const Items pods = gather(set, "Pod", world, plan);
   Items active;
   // One that is leaving is replaced at once, and is not deleted: it keeps its turn, and counts again after a cancel.
+  // Under Recreate it counts until it has stopped.
+  const bool awaits_stops = forbids_overlap(set, world.cluster);
   std::ranges::copy_if(pods, std::back_inserter(active), [&](const Item* pod) {
-    return pod->is_active() && !is_leaving(*pod, world.cluster) && !is_withdrawn(*pod);
+    return pod->is_active() && (awaits_stops || (!is_leaving(*pod, world.cluster) && !is_withdrawn(*pod)));
   });
   const Refusals refusals = Refusals::among(pods, world);
   const std::int64_t missing = set.is_deleting() ? 0 : number_in(set.spec()["replicas"]) - std::ssize(active);

@@ -1,6 +1,7 @@
 #include "coordinator/rest_api.h"
 
 #include "api/protobuf.h"
+#include "coordinator/delete_options.h"
 #include "coordinator/plan.h"
 #include "manifests/patch.h"
 
@@ -134,6 +135,14 @@ class Verbs {
 
   Answer<Response> scale(const Item& set, JsonView wanted) {
     if (!wanted.value().is_object()) return Refusal{400, "the body must be a Scale"};
+    // Go's clients leave a zero out, so only a body with nothing else in it may stand for one.
+    const auto is_unknown = [](JsonView object, std::string_view known) {
+      return (object && !object.value().is_object()) ||
+             std::ranges::any_of(object.entries(), [&](const auto& entry) { return !has_word(known, entry.first); });
+    };
+    if (is_unknown(wanted, "apiVersion kind metadata spec status") || is_unknown(wanted["spec"], "replicas"))
+      return invalid(set.key, "spec",
+                     "a Scale has its count in spec.replicas, and no other field but its metadata and status");
     json::value written = set.document;
     object_at(written, "spec")["replicas"] =
         wanted["spec"]["replicas"] ? wanted["spec"]["replicas"].value() : json::value(0);
@@ -144,23 +153,8 @@ class Verbs {
   }
 
   Answer<Response> remove(const Item& item, JsonView options) {
-    for (const auto& [field, wanted] : options["preconditions"].entries()) {
-      if (wanted && wanted.text() != item.metadata()[field].text())
-        return conflict(item.key, "its " + printable(field) + " is not the one in the preconditions");
-    }
-    const auto option = [&](const char* name) {
-      return options[name] ? options[name].spelling() : std::string{request_.parameter(name)};
-    };
-    const std::string policy = option("orphanDependents") == "true" ? "Orphan" : option("propagationPolicy");
-    const auto grace = parse_integer(option("gracePeriodSeconds"));
-    if (!policy.empty() && policy != "Background" && policy != "Foreground" && policy != "Orphan")
-      return invalid(item.key, "propagationPolicy", "must be one of Background, Foreground, Orphan");
-    if (!grace && !option("gracePeriodSeconds").empty())
-      return invalid(item.key, "gracePeriodSeconds", "must be a whole number");
-    const std::string_view finalizer =
-        policy == "Orphan" ? kOrphanFinalizer : (policy == "Foreground" ? kForegroundFinalizer : "");
-    const auto last = registry_.remove(
-        item, {grace, finalizer, dry_run_ || (options["dryRun"] && options["dryRun"].value() != json::array{})});
+    const auto deletion = read_delete_options(options, request_, item);
+    const auto last = deletion ? registry_.remove(item, *deletion) : deletion.error();
     if (!last) return last.error();
     return api::json_response(*last);
   }

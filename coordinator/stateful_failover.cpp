@@ -4,6 +4,7 @@
 
 #include "api/node_protocol.h"
 #include "coordinator/affinity.h"
+#include "coordinator/host_paths.h"
 #include "coordinator/node_health.h"
 #include "coordinator/volumes.h"
 #include "manifests/failover.h"
@@ -35,9 +36,12 @@ void explain_placed(const Item& pod, const Item& node, const World& world, Plan&
     return plan.explain(api::kUnsyncedReason,
                         text("{0} has ended on the node {1}. {2}", pod.status()["message"].text()));
   if (node.is_ready() || pod.is_finished()) return;
-  if (const JsonView claim = pod.annotation(kPinnedAnnotation))
-    return plan.explain("AwaitingNode",
-                        text("{0} waits for the node {1}, which holds the volume of its claim {2}", claim.text()));
+  if (const JsonView pin = pod.annotation(kPinnedAnnotation)) {
+    const auto parts = split(pin.text(), '/');
+    return plan.explain("AwaitingNode", text("{0} waits for the node {1}, which holds {2}",
+                                             (parts.size() == 1 ? "the volume of its claim " : "its hostPath volume ") +
+                                                 std::string{parts.back()}));
+  }
   if (!is_silent(node))
     return plan.explain("AwaitingStop",
                         text("{0} is replaced once the node {1}, which is shutting down, has stopped it"), false);
@@ -59,7 +63,7 @@ void explain_unplaced(const Item& pod, const Cluster& cluster, Plan& plan) {
   for (const ObjectKey& key : pod.claims()) {
     const Item* claim = cluster.find(key);
     const Item* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
-    const std::string_view home = volume != nullptr ? manifests::only_node_of(volume->document) : "";
+    const std::string_view home = volume != nullptr ? node_of_volume(*volume, pod, cluster) : "";
     const Item* node = cluster.find_node(std::string{home});
     if (home.empty() || (node != nullptr && node->is_ready())) continue;
     const char* remedy = node != nullptr ? ""
@@ -68,6 +72,15 @@ void explain_unplaced(const Item& pod, const Cluster& cluster, Plan& plan) {
     return plan.explain("AwaitingNode",
                         fmt::format("{} waits for the node {}, which holds the volume of its claim {}{}", pod.key.name,
                                     home, key.name, remedy));
+  }
+  if (const auto own = OwnHostPath::of(pod, cluster); own && !own->node.empty()) {
+    return plan.explain(
+        "AwaitingNode",
+        fmt::format("{} waits for the node {}, which holds its hostPath volume {}: {} To start it elsewhere "
+                    "without those files, delete the ConfigMap {}; if every node has the same ones, give the set the "
+                    "annotation {}: \"true\"",
+                    pod.key.name, own->node, own->volume, scheduled["message"].text(), own->record.name,
+                    kSharedHostPathsAnnotation));
   }
   plan.explain("AwaitingRoom", pod.key.name + " has no node to go to: " + scheduled["message"].string());
 }

@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "coordinator/controllers.h"
+#include "coordinator/host_paths.h"
 #include "coordinator/pod_sets.h"
 #include "coordinator/stateful_failover.h"
 #include "manifests/failover.h"
@@ -9,7 +10,10 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr std::size_t kMostStepsInAPass = 1500;
+// The changes of one pass bring on the next.
+constexpr std::size_t kMostCreatesInAPass = 500;
+// More would only push other objects' events out.
+constexpr std::size_t kMostWaitsExplained = 20;
 // On a revision: that a pod has been available with it.
 constexpr std::string_view kProvenAnnotation = "podkeeper/proven";
 
@@ -60,7 +64,7 @@ class Pass {
     keep_history();
     keep_claims();
     keep_stop_order();
-    for (const Item* pod : own) explain_wait(*pod, world_, plan_);
+    explain_waits();
     explain_leases(set_, own, world_, plan_);
     is_held_by_restore_ = explain_restore(world_.cluster, plan_);
     if (fill_ordinals() && shed_surplus() && rolls_ && !is_held_by_restore_) roll();
@@ -143,6 +147,13 @@ class Pass {
     }
   }
 
+  void explain_waits() {
+    const std::size_t before = plan_.steps.size();
+    for (const auto& [ordinal, pod] : pods_) {
+      if (plan_.steps.size() - before < kMostWaitsExplained) explain_wait(*pod, world_, plan_);
+    }
+  }
+
   // What the set would do next, were this ordinal available; or nothing.
   std::string step_after(std::int64_t ordinal) const {
     while (++ordinal < end_) {
@@ -182,7 +193,8 @@ class Pass {
   }
 
   void create(std::int64_t ordinal) {
-    if (is_held_by_restore_ || !provide_claims(ordinal)) return;
+    if (is_held_by_restore_ || creates_ == kMostCreatesInAPass || !provide_claims(ordinal)) return;
+    ++creates_;
     const Revision& revision = rolls_ && ordinal < partition_ ? current_ : update_;
     const std::string name = pod_name(ordinal);
     json::value pod = dependent_of(set_, "Pod", revision.pod_template["metadata"]);
@@ -193,6 +205,7 @@ class Pass {
     labels[kRevisionLabel] = revision.name;
     if (const auto lease = lease_for(set_.document, revision.pod_template["spec"], world_.settings).value_or({}))
       object_at(object_at(pod, "metadata"), "annotations")[manifests::kFailoverAnnotation] = exact_duration(*lease);
+    if (!in_order_) object_at(object_at(pod, "metadata"), "annotations")[manifests::kParallelAnnotation] = "true";
 
     pod.as_object()["spec"] = revision.pod_template["spec"].value();
     json::object& spec = object_at(pod, "spec");
@@ -245,6 +258,7 @@ class Pass {
       if (pod.status()["reason"].text() == "Terminated" && !pod.is_deleting())
         plan_.note("HandedOver",
                    pod.key.name + " was stopped by the shutdown of the node " + pod.node + ", and is made anew");
+      pin_where_it_is(pod, world_.cluster, plan_);
       delete_pod(pod, plan_);
       // In the same pass, while the count of refusals is still known.
       if (!pod.metadata()["finalizers"] && !pod.is_deleting()) create(ordinal);
@@ -259,9 +273,9 @@ class Pass {
   // These two return whether the next step may go ahead.
   bool fill_ordinals() {
     for (std::int64_t ordinal = first_; ordinal < end_; ++ordinal) {
-      const bool holds_up_the_rest = !fill(ordinal) && in_order_;
-      if (holds_up_the_rest) explain_hold_up(ordinal);
-      if (holds_up_the_rest || plan_.steps.size() > kMostStepsInAPass) return false;
+      if (fill(ordinal) || !in_order_) continue;
+      explain_hold_up(ordinal);
+      return false;
     }
     return true;
   }
@@ -315,6 +329,7 @@ class Pass {
   bool in_order_;
   bool rolls_;
   bool is_held_by_restore_ = false;
+  std::size_t creates_ = 0;
   std::int64_t partition_;
   std::map<std::int64_t, const Item*> pods_;
   Refusals refusals_;

@@ -5,6 +5,8 @@
 #include "coordinator/admission.h"
 #include "coordinator/affinity.h"
 #include "coordinator/controllers.h"
+#include "coordinator/host_paths.h"
+#include "coordinator/node_health.h"
 #include "manifests/failover.h"
 #include "manifests/selector.h"
 
@@ -60,13 +62,14 @@ bool suits(const Item& volume, const Item& claim) {
          (is_named || manifests::Selector::of(wanted["selector"]).matches(volume.labels()));
 }
 
-// One that is reserved for it, or else the smallest. With a node, only those that it can reach.
+// One that is reserved for it, or else the smallest. With a node, only the free ones that it can reach.
 const Item* best_volume(const Item& claim, const Item* node, const std::set<const Item*>& taken,
                         const Cluster& cluster) {
-  Items fitting = cluster.list("PersistentVolume");
+  Items fitting = cluster.volumes_for(claim);
   std::erase_if(fitting, [&](const Item* volume) {
     return taken.contains(volume) || !suits(*volume, claim) ||
-           (node != nullptr && !selects_node(volume->spec()["nodeAffinity"]["required"], *node));
+           (node != nullptr && !volume->spec()["claimRef"] &&
+            !selects_node(volume->spec()["nodeAffinity"]["required"], *node));
   });
   const auto rank = [](const Item* volume) { return std::pair{!volume->spec()["claimRef"], size_of(*volume)}; };
   return fitting.empty() ? nullptr : std::ranges::min(fitting, {}, rank);
@@ -85,24 +88,12 @@ void bind(const Item& claim, const Item& volume, Plan& plan) {
   plan.patch(claim, {{"spec", {{"volumeName", volume.key.name}}}});
 }
 
-Result<void> provision(const Item& claim, const Item& node, const Cluster& cluster, Plan& plan) {
-  const Item* storage_class = class_of(claim, cluster);
-  const std::string_view provisioner = provisioner_of(storage_class);
-  if (provisioner.empty() || claim.spec()["selector"])
-    return Error{"has no volume that fits the claim " + claim.key.name};
+// `spec` has all but its place.
+Result<json::value> built_in_volume(const std::string& name, std::string_view provisioner, json::object spec,
+                                    const Item& node) {
   const bool is_local = provisioner == api::kLocalProvisioner;
   const std::string root = node.annotation(is_local ? api::kVolumeRootAnnotation : api::kSharedRootAnnotation).string();
   if (root.empty()) return Error{"has no sharedVolumeRoot in its settings"};
-
-  const std::string name = "pvc-" + claim.uid;
-  json::value volume{{"apiVersion", "v1"},
-                     {"kind", "PersistentVolume"},
-                     {"metadata", {{"name", name}, {"annotations", {{api::kProvisionerAnnotation, provisioner}}}}}};
-  json::object& spec = object_at(volume, "spec");
-  spec = {{"accessModes", claim.spec()["accessModes"].value()},
-          {"capacity", {{"storage", claim.spec()["resources"]["requests"]["storage"].value()}}},
-          {"storageClassName", storage_class->key.name},
-          {"claimRef", reference_to_claim(claim)}};
   object_at(spec, is_local ? "local" : "hostPath")["path"] = root + "/" + name;
   if (is_local) {
     json::object term;
@@ -111,24 +102,52 @@ Result<void> provision(const Item& claim, const Item& node, const Cluster& clust
             {{"key", "metadata.name"}, {"operator", "In"}, {"values", json::array{json::string{node.key.name}}}});
     array_at(object_at(object_at(spec, "nodeAffinity"), "required"), "nodeSelectorTerms").push_back(std::move(term));
   }
-  plan.create(std::move(volume));
+  return json::value{{"apiVersion", "v1"},
+                     {"kind", "PersistentVolume"},
+                     {"metadata", {{"name", name}, {"annotations", {{api::kProvisionerAnnotation, provisioner}}}}},
+                     {"spec", std::move(spec)}};
+}
+
+Result<void> provision(const Item& claim, const Item& node, const Cluster& cluster, Plan& plan) {
+  const Item* storage_class = class_of(claim, cluster);
+  const std::string_view provisioner = provisioner_of(storage_class);
+  if (provisioner.empty() || claim.spec()["selector"])
+    return Error{"has no volume that fits the claim " + claim.key.name};
+  if (const Item* awaited = awaited_since_restore(cluster))
+    return Error{"makes no volume until the node " + awaited->key.name + " has told of those from after the backup"};
+
+  const std::string name = "pvc-" + claim.uid;
+  auto volume = built_in_volume(name, provisioner,
+                                {{"accessModes", claim.spec()["accessModes"].value()},
+                                 {"capacity", {{"storage", claim.spec()["resources"]["requests"]["storage"].value()}}},
+                                 {"storageClassName", storage_class->key.name},
+                                 {"claimRef", reference_to_claim(claim)}},
+                                node);
+  if (!volume) return volume.error();
+  if (provisioner == api::kSharedProvisioner && cluster.has_used_shared_volume())
+    object_at(object_at(*volume, "metadata"), "annotations")[api::kSharedRootUsedAnnotation] = "true";
+  plan.create(std::move(*volume));
   plan.patch(claim, {{"spec", {{"volumeName", name}}}});
   return {};
 }
 
 // A pod that is being deleted still has its files open.
 Result<void> check_sharing(const Item& claim, const Item& pod, const Item& node, const Cluster& cluster) {
+  if (has_mode(claim, "ReadWriteMany") || has_mode(claim, "ReadOnlyMany")) return {};
   for (const Item* user : cluster.pods_using(claim.key)) {
-    if (user == &pod || !user->is_placed || has_mode(claim, "ReadWriteMany") || has_mode(claim, "ReadOnlyMany"))
-      continue;
+    if (user == &pod || !user->is_placed) continue;
     if (user->node != node.key.name || has_mode(claim, "ReadWriteOncePod"))
       return Error{"cannot have the claim " + claim.key.name + " while the pod " + user->key.name + " has it"};
   }
   return {};
 }
 
-Result<void> check_reach(const Item& volume, const Item& claim, const Item& node) {
-  if (!selects_node(volume.spec()["nodeAffinity"]["required"], node))
+Result<void> check_reach(const Item& volume, const Item& claim, const Item& pod, const Item& node,
+                         const Cluster& cluster) {
+  const std::string_view first_node =
+      manifests::only_node_of(volume.document).empty() ? node_of_volume(volume, pod, cluster) : "";
+  if (!selects_node(volume.spec()["nodeAffinity"]["required"], node) ||
+      (!first_node.empty() && first_node != node.key.name))
     return Error{"does not hold the volume of the claim " + claim.key.name};
   if (volume.annotation(api::kProvisionerAnnotation).text() == api::kSharedProvisioner &&
       !node.annotation(api::kSharedRootAnnotation))
@@ -147,6 +166,12 @@ Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& clus
   Plan plan;
   std::set<const Item*> taken;
   json::value pinned_by;
+  if (const auto own = OwnHostPath::of(pod, cluster)) {
+    if (!own->node.empty() && own->node != node.key.name)
+      return Error{"does not hold its hostPath volume " + own->volume + ", by the ConfigMap " + own->record.name};
+    own->settle(node.key.name, plan);
+    pinned_by = own->pin();
+  }
   for (const ObjectKey& key : pod.claims()) {
     const Item* claim = cluster.find(key);
     if (claim == nullptr || claim->is_deleting())
@@ -157,24 +182,43 @@ Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& clus
     if (!outcome) return outcome.error();
     const Item* volume = volume_of(*claim, cluster);
     if (volume != nullptr) {
-      outcome = check_reach(*volume, *claim, node);
+      outcome = check_reach(*volume, *claim, pod, node, cluster);
     } else if (!waits_for_a_pod(*claim, cluster) || !unsupported_in(*claim).empty()) {
       outcome = Error{"waits for the claim " + key.name + " to be bound; see its events"};
     } else if (volume = best_volume(*claim, &node, taken, cluster); volume != nullptr) {
       taken.insert(volume);
-      outcome = check_reach(*volume, *claim, node);
+      outcome = check_reach(*volume, *claim, pod, node, cluster);
       bind(*claim, *volume, plan);
     } else {
       outcome = provision(*claim, node, cluster, plan);
     }
     if (!outcome) return outcome.error();
-    if (volume != nullptr ? !manifests::only_node_of(volume->document).empty()
+    if (volume != nullptr ? settle_volume(*volume, key, pod, node.key.name, cluster, plan) ||
+                                !node_of_volume(*volume, pod, cluster).empty()
                           : provisioner_of(class_of(*claim, cluster)) == api::kLocalProvisioner)
       pinned_by = key.name;
   }
   if (pinned_by != pod.annotation(manifests::kPinnedAnnotation).value())
     plan.set_metadata(pod, "annotations", {{manifests::kPinnedAnnotation, pinned_by}});
   return plan;
+}
+
+std::optional<json::value> recovered_volume(JsonView reported, const Item& node, const Cluster& cluster) {
+  const std::string name = reported["metadata"]["name"].string();
+  const JsonView annotations = reported["metadata"]["annotations"];
+  const std::string_view provisioner = annotations[api::kProvisionerAnnotation].text();
+  if (!name.starts_with("pvc-") || cluster.find({"PersistentVolume", "", name}) != nullptr ||
+      (provisioner != api::kLocalProvisioner && provisioner != api::kSharedProvisioner))
+    return std::nullopt;
+  const JsonView old = reported["spec"];
+  json::object spec{
+      {"claimRef", {{"namespace", old["claimRef"]["namespace"].text()}, {"name", old["claimRef"]["name"].text()}}}};
+  for (const char* field : {"accessModes", "capacity", "storageClassName"}) spec[field] = old[field].value();
+  auto volume = built_in_volume(name, provisioner, std::move(spec), node);
+  if (!volume) return std::nullopt;
+  if (annotations[api::kFolderMadeAnnotation])
+    object_at(object_at(*volume, "metadata"), "annotations")[api::kFolderMadeAnnotation] = "true";
+  return std::move(*volume);
 }
 
 Plan control_claim(const Item& claim, const World& world) {

@@ -4,9 +4,20 @@
 
 namespace podkeeper::manifests {
 
+const Kind* kind_of_owner(JsonView reference) {
+  const Kind* kind = find_kind(reference["kind"].text());
+  const std::string_view version = reference["apiVersion"].text();
+  const std::size_t slash = version.find('/');
+  const std::string_view group = slash == std::string_view::npos ? "" : version.substr(0, slash);
+  return kind != nullptr && kind->group() == group ? kind : nullptr;
+}
+
 JsonView stateful_set_of(JsonView pod) {
-  const JsonView set = pod["metadata"]["ownerReferences"].item_with("kind", "StatefulSet");
-  return set["controller"].is_true() ? set : JsonView{};
+  for (const JsonView owner : pod["metadata"]["ownerReferences"].items()) {
+    if (owner["controller"].is_true() && owner["kind"].text() == "StatefulSet" && kind_of_owner(owner) != nullptr)
+      return owner;
+  }
+  return {};
 }
 
 std::string_view only_node_of(JsonView volume) {

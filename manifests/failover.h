@@ -2,13 +2,13 @@
 #pragma once
 
 #include "base/time.h"
-#include "manifests/field.h"
+#include "manifests/kinds.h"
 
 namespace podkeeper::manifests {
 
 // On a set, and from there on each new pod: a duration, or "never".
 inline constexpr std::string_view kFailoverAnnotation = "podkeeper/failover-after";
-// On a pod, from its placement: the claim whose volume only that node can reach.
+// On a pod, from its placement: the claim whose volume only that node can reach, or hostPath/VOLUME.
 inline constexpr std::string_view kPinnedAnnotation = "podkeeper/pinned-by";
 // On a pod: that it need not wait for higher ordinals to stop.
 inline constexpr std::string_view kParallelAnnotation = "podkeeper/parallel";
@@ -16,6 +16,8 @@ inline constexpr std::string_view kPodNameLabel = "statefulset.kubernetes.io/pod
 
 inline constexpr Duration kShortestRenewalPeriod = 500ms;
 
+// The kind that an owner reference names, if it is one that we serve. Other API groups have kinds of the same names.
+const Kind* kind_of_owner(JsonView reference);
 // The reference to the StatefulSet that controls the pod, if one does.
 JsonView stateful_set_of(JsonView pod);
 // The node on whose own disk a PersistentVolume is, by its affinity; or nothing.
