@@ -5,23 +5,28 @@ namespace podkeeper::agent {
 using manifests::Object;
 using manifests::ObjectKey;
 
+// A crash may have left one record saying that an object is leaving, and a later one that has it. The later one counts.
 void Catalog::restore(FileRecord record) {
-  File& file = files_[record.name] = {.digest = record.digest};
+  File& file = files_[record.name] = {.digest = record.digest, .restored_as_shadowed = std::move(record.shadowed)};
+  const auto is_owner = [this](const std::string& name, const ObjectKey& key) {
+    return !name.empty() && std::ranges::count(files_.at(name).restored_as_shadowed, key.describe()) == 0;
+  };
   for (Object& object : record.objects) {
     const ObjectKey key = object.key();
-    remove_now(key);
+    if (is_owner(record.name, key)) remove_now(key);
     std::vector<std::string>& claimants = claims_[key];
-    claimants.insert(std::ranges::count(record.shadowed, key.describe()) > 0 ? claimants.end() : claimants.begin(),
-                     record.name);
+    claimants.insert(is_owner(record.name, key) ? claimants.begin() : claimants.end(), record.name);
     file.objects[key] = std::move(object);
     changes_.objects.insert(key);
   }
   for (Object& object : record.leaving) {
-    if (!find(object.key())) add_leaving(std::move(object), record.name);
+    const ObjectKey key = object.key();
+    if (!leaving_.contains(key) && !is_owner(successor(key), key)) add_leaving(std::move(object), record.name);
   }
 }
 
-void Catalog::update(const std::string& name, const std::string& digest, manifests::ManifestFile content) {
+void Catalog::update(const std::string& name, const std::string& digest, manifests::ManifestFile content,
+                     const std::set<std::string>& vanished) {
   File& file = files_[name];
   if (file.digest != digest || file.last_read.diagnostics != content.diagnostics) changes_.files.insert(name);
   std::vector<Object> objects = std::exchange(content.objects, {});
@@ -34,9 +39,8 @@ void Catalog::update(const std::string& name, const std::string& digest, manifes
   for (Object& object : objects) {
     const ObjectKey key = object.key();
     has_new_pod = has_new_pod || (key.kind == "Pod" && !claims_.contains(key) && !leaving_.contains(key));
-    remove_now(key);
     const auto old = before.find(key);
-    if (old == before.end()) claims_[key].push_back(name);
+    if (old == before.end()) claim(key, name, vanished);
     if (old == before.end() || old->second != object) mark_changed(key);
     file.objects[key] = std::move(object);
   }
@@ -65,13 +69,22 @@ void Catalog::remove(const std::string& name) {
   for (auto& [key, object] : removed.mapped().objects) withdraw(std::move(object), name);
 }
 
+void Catalog::claim(const ObjectKey& key, const std::string& name, const std::set<std::string>& vanished) {
+  const bool takes_over = leaving_.contains(key) || vanished.contains(successor(key));
+  remove_now(key);
+  std::vector<std::string>& claimants = claims_[key];
+  claimants.insert(takes_over ? claimants.begin() : claimants.end(), name);
+}
+
 void Catalog::withdraw(Object object, const std::string& name) {
   const ObjectKey key = object.key();
   mark_changed(key);
+  const bool was_owner = successor(key) == name && !leaving_.contains(key);
   std::erase(claims_.at(key), name);
-  if (!claims_.at(key).empty()) return;
-  claims_.erase(key);
-  add_leaving(std::move(object), name);
+  if (claims_.at(key).empty()) claims_.erase(key);
+  if (!was_owner) return;
+  const std::string next = successor(key);
+  if (next.empty() || files_.at(next).objects.at(key).document != object.document) add_leaving(std::move(object), name);
 }
 
 void Catalog::add_leaving(Object object, const std::string& name) {
@@ -87,6 +100,7 @@ void Catalog::remove_now(const ObjectKey& key) {
   const std::string& name = removed.mapped().file;
   changes_.objects.insert(key);
   changes_.files.insert(name);
+  if (claims_.contains(key)) mark_changed(key);
   leaving_by_file_.at(name).erase(key);
   if (leaving_by_file_.at(name).empty()) leaving_by_file_.erase(name);
 }
@@ -149,7 +163,7 @@ FileRecord Catalog::record(const std::string& name) const {
   record.digest = digest(name);
   for (const auto& [key, object] : files_.at(name).objects) {
     record.objects.push_back(object);
-    if (claims_.at(key).front() != name) record.shadowed.push_back(key.describe());
+    if (successor(key) != name || leaving_.contains(key)) record.shadowed.push_back(key.describe());
   }
   return record;
 }
@@ -169,7 +183,7 @@ manifests::Diagnostics Catalog::diagnostics(const std::string& name) const {
 std::vector<Catalog::Definition> Catalog::all_but_pods() const {
   std::vector<Definition> found;
   for (const auto& [key, claimants] : claims_) {
-    if (key.kind != "Pod") found.push_back(find(key).value());
+    if (key.kind != "Pod" && !leaving_.contains(key)) found.push_back(find(key).value());
   }
   return found;
 }

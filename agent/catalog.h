@@ -1,6 +1,7 @@
 // What the files of the manifest directory declare. A file that turns bad keeps its last good objects, and of two
 // files that define one object, the one that came first keeps it. An object that no file declares any more is
 // "leaving": it stays until it has been missing for the removal delay, with no broken file that may declare it.
+// So is one that only a second, different definition is left for, which takes over once the delay is over.
 #pragma once
 
 #include <map>
@@ -50,7 +51,9 @@ class Catalog {
   };
 
   void restore(FileRecord record);
-  void update(const std::string& name, const std::string& digest, manifests::ManifestFile content);
+  // An object that is new in this file is taken from an owner that has just `vanished`: it has moved here.
+  void update(const std::string& name, const std::string& digest, manifests::ManifestFile content,
+              const std::set<std::string>& vanished = {});
   void rename(const std::string& from, const std::string& to);
   void remove(const std::string& name);
   bool has_changes() const { return !changes_.objects.empty() || !changes_.files.empty(); }
@@ -75,20 +78,26 @@ class Catalog {
   FileRecord record(const std::string& name) const;
   // Includes the objects that the file defines in vain.
   manifests::Diagnostics diagnostics(const std::string& name) const;
+  // The file whose definition takes over from one that is leaving; empty if there is none.
+  std::string successor(const manifests::ObjectKey& key) const {
+    return claims_.contains(key) ? claims_.at(key).front() : "";
+  }
   // Finds those that are leaving too.
   std::optional<Definition> find(const manifests::ObjectKey& key) const;
-  // Those that a file declares.
+  // Those that are not leaving.
   std::vector<Definition> all_but_pods() const;
 
  private:
   struct File {
     std::string digest;
     std::map<manifests::ObjectKey, manifests::Object> objects;
+    std::vector<std::string> restored_as_shadowed;
     manifests::ManifestFile last_read;  // Without its objects.
 
     bool is_illegible() const;
   };
 
+  void claim(const manifests::ObjectKey& key, const std::string& name, const std::set<std::string>& vanished);
   void withdraw(manifests::Object object, const std::string& name);
   void add_leaving(manifests::Object object, const std::string& name);
   void mark_changed(const manifests::ObjectKey& key);

@@ -11,15 +11,6 @@ namespace podkeeper::agent {
 
 using manifests::ObjectKey;
 
-std::string PendingRemoval::explanation() const {
-  const std::string cause = file + " no longer declares it; ";
-  if (time_left)
-    return cause + "it will be removed in " +
-           format_duration(std::max(std::chrono::ceil<std::chrono::seconds>(*time_left), 1s));
-  return cause + (broken_file.empty() ? "it stays until the whole directory has been read"
-                                      : "it stays while " + broken_file + ", which may declare it, has an error");
-}
-
 ManifestDirectory::ManifestDirectory(EventLoop& loop, Inotify inotify, Path directory, StateDir state,
                                      StateWriter& writer, Node& node, Callback on_change)
     : directory_{std::move(directory)},
@@ -177,7 +168,7 @@ void ManifestDirectory::take_reading(Reading reading) {
       parsed_.erase(*old_name);
     }
   }
-  catalog_.update(name, reading.digest, std::move(*reading.content));
+  catalog_.update(name, reading.digest, std::move(*reading.content), watch_.vanished());
   parsed_.insert(name);
 }
 
@@ -321,8 +312,8 @@ std::optional<PendingRemoval> ManifestDirectory::pending_removal(const Catalog::
   if (kind.outlives_its_file() || (node_.facts().has_joined && kind.use != manifests::Use::kOnNode))
     return std::nullopt;
   return PendingRemoval{key, directory_ / leaving.file,
-                        leaving.due ? std::optional{*leaving.due - monotonic_now()} : std::nullopt,
-                        leaving.broken_file};
+                        leaving.due ? std::optional{*leaving.due - monotonic_now()} : std::nullopt, leaving.broken_file,
+                        catalog_.successor(key)};
 }
 
 std::vector<PendingRemoval> ManifestDirectory::pending_removals() const {

@@ -5,6 +5,7 @@
 #include "agent/catalog.h"
 #include "agent/directory_watch.h"
 #include "agent/node.h"
+#include "agent/pending_removal.h"
 #include "agent/state_dir.h"
 #include "agent/state_writer.h"
 
@@ -17,24 +18,6 @@ struct FileProblem {
   static void fields(auto& self, auto visit) {
     visit("file", self.file);
     visit("diagnostic", self.diagnostic);
-  }
-};
-
-// An object that no file declares any more, and that has not been removed yet.
-struct PendingRemoval {
-  manifests::ObjectKey object;
-  std::string file;
-  std::optional<Duration> time_left;  // None while it is not known whether a file declares it.
-  std::string broken_file;            // One that may.
-
-  // "db.yaml no longer declares it; it goes in 8s"
-  std::string explanation() const;
-
-  static void fields(auto& self, auto visit) {
-    visit("object", self.object);
-    visit("file", self.file);
-    visit("timeLeft", self.time_left);
-    visit("brokenFile", self.broken_file);
   }
 };
 

@@ -66,6 +66,35 @@ TEST_F(CatalogRemoval, AFileThatWasGoodHoldsOnlyWhatItNames) {
   EXPECT_FALSE(has_db_at(2h + 10s));
 }
 
+TEST_F(CatalogRemoval, AnOldCopyTakesOverOnlyAfterTheDelayAndAMovedEditAtOnce) {
+  const auto owner_at = [this](Duration time) {
+    return has_db_at(time) ? catalog.find({"Pod", "default", "db"})->file : "";
+  };
+  const std::string edited = testing::PodBuilder{"db", {"true"}}.version(2).yaml();
+  write("db.yaml", edited);
+  write("copy.yaml", pod_text("db"));
+  catalog.remove("db.yaml");
+  EXPECT_EQ(owner_at(0s), "db.yaml");
+
+  const std::vector records{catalog.record("copy.yaml"), catalog.record("db.yaml")};
+  for (const std::size_t first : {0, 1}) {
+    catalog = {};
+    for (const std::size_t index : {first, 1 - first}) catalog.restore(records[index]);
+    write("copy.yaml", pod_text("db"));
+    EXPECT_EQ(owner_at(0s), "db.yaml");
+  }
+  write("db.yaml", edited);
+  EXPECT_EQ(owner_at(1h), "db.yaml");
+
+  catalog.remove("db.yaml");
+  EXPECT_EQ(owner_at(2h), "db.yaml");
+  EXPECT_EQ(owner_at(2h + 10s), "copy.yaml");
+
+  catalog.update("moved.yaml", "3", manifests::parse_manifests(edited), {"copy.yaml"});
+  catalog.remove("copy.yaml");
+  EXPECT_EQ(owner_at(3h), "moved.yaml");
+}
+
 TEST_F(CatalogRemoval, APodThatIsRenamedInItsFileIsReplacedAtOnce) {
   write("db.yaml", pod_text("db"));
   write("db.yaml", pod_text("database"));
