@@ -72,8 +72,6 @@ JsonView Item::controller() const {
   return {};
 }
 
-bool Item::is_finished() const { return manifests::is_final_phase(status()["phase"].text()); }
-
 bool Item::is_mirror() const { return static_cast<bool>(annotation(api::kMirrorAnnotation)); }
 
 std::vector<ObjectKey> Item::claims() const {
@@ -86,8 +84,11 @@ std::vector<ObjectKey> Item::claims() const {
 }
 
 std::optional<std::int64_t> ordinal_of(const Item& pod, std::string_view set_name) {
-  const auto ordinal = parse_integer(split(pod.key.name, '-').back());
-  return ordinal && pod.key.name == std::string{set_name} + "-" + std::to_string(*ordinal) ? ordinal : std::nullopt;
+  const std::string_view name = pod.key.name;
+  if (!name.starts_with(set_name) || !name.substr(set_name.size()).starts_with('-')) return std::nullopt;
+  const std::string_view digits = name.substr(set_name.size() + 1);
+  const auto ordinal = parse_integer(digits);
+  return ordinal >= 0 && std::to_string(*ordinal) == digits ? ordinal : std::nullopt;
 }
 
 bool Change::is_essential() const {

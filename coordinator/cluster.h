@@ -26,14 +26,14 @@ struct Item {
   JsonView labels() const { return metadata()["labels"]; }
   JsonView annotation(std::string_view name) const { return metadata()["annotations"][name]; }
   JsonView condition(std::string_view type) const { return status()["conditions"].item_with("type", type); }
-  bool is_ready() const { return condition("Ready")["status"].text() == "True"; }
-  bool is_deleting() const { return static_cast<bool>(metadata()["deletionTimestamp"]); }
+  bool is_ready() const { return is_ready_; }
+  bool is_deleting() const { return is_deleting_; }
   bool has_finalizer(std::string_view name) const;
   // The reference to the owner that controls it.
   JsonView controller() const;
 
   // These are of pods.
-  bool is_finished() const;
+  bool is_finished() const { return is_finished_; }
   bool is_active() const { return !is_finished() && !is_deleting(); }
   // Its deletion waits for no word from its node, and only a finalizer keeps it.
   bool is_written_off() const { return metadata()["deletionGracePeriodSeconds"].integer() == 0; }
@@ -56,6 +56,12 @@ struct Item {
   std::vector<manifests::HostPort> ports;
   Resources allocatable;  // These two are of nodes.
   bool is_tainted = false;
+
+ private:
+  // A set asks these of each of its pods, several times in every pass.
+  bool is_ready_ = condition("Ready")["status"].text() == "True";
+  bool is_deleting_ = static_cast<bool>(metadata()["deletionTimestamp"]);
+  bool is_finished_ = manifests::is_final_phase(status()["phase"].text());
 };
 
 // The N of a pod named SET-N.

@@ -150,7 +150,7 @@ class Pass {
   void explain_waits() {
     const std::size_t before = plan_.steps.size();
     for (const auto& [ordinal, pod] : pods_) {
-      if (plan_.steps.size() - before < kMostWaitsExplained) explain_wait(*pod, world_, plan_);
+      if (!pod->is_ready() && plan_.steps.size() - before < kMostWaitsExplained) explain_wait(*pod, world_, plan_);
     }
   }
 
@@ -299,23 +299,28 @@ class Pass {
   }
 
   void report() {
-    const auto count = [this](auto test) { return std::ranges::count_if(std::views::values(pods_), test); };
-    const auto count_at = [&](const Revision& revision) {
-      return count([&](const Item* pod) { return pod->is_active() && revision_of(*pod) == revision.name; });
-    };
-    const auto ready = count([](const Item* pod) { return pod->is_active() && pod->is_ready(); });
-    const auto serving = count([this](const Item* pod) { return available(*pod); });
-    if (std::ssize(pods_) == end_ - first_ && count_at(update_) == serving && serving == std::ssize(pods_))
+    std::int64_t ready = 0;
+    std::int64_t serving = 0;
+    std::map<std::string, std::int64_t> active_by_revision;
+    std::set<std::string> working_revisions;
+    for (const auto& [ordinal, pod] : pods_) {
+      if (!pod->is_active()) continue;
+      const std::string revision{revision_of(*pod)};
+      ++active_by_revision[revision];
+      ready += pod->is_ready() ? 1 : 0;
+      if (!available(*pod)) continue;
+      ++serving;
+      working_revisions.insert(revision);
+    }
+    if (serving == end_ - first_ && active_by_revision[update_.name] == serving && serving == std::ssize(pods_))
       current_ = update_;
-    const Item* known = find_revision(current_.name);
-    if (known != nullptr &&
-        count([this](const Item* pod) { return revision_of(*pod) == current_.name && available(*pod); }) > 0)
+    if (const Item* known = find_revision(current_.name); known != nullptr && working_revisions.contains(current_.name))
       plan_.set_metadata(*known, "annotations", {{kProvenAnnotation, "true"}});
     plan_.set_status(set_, refusals_.shown_in({{"replicas", std::ssize(pods_)},
                                                {"readyReplicas", ready},
                                                {"availableReplicas", serving},
-                                               {"currentReplicas", count_at(current_)},
-                                               {"updatedReplicas", count_at(update_)},
+                                               {"currentReplicas", active_by_revision[current_.name]},
+                                               {"updatedReplicas", active_by_revision[update_.name]},
                                                {"currentRevision", current_.name},
                                                {"updateRevision", update_.name},
                                                {"observedGeneration", set_.metadata()["generation"].value()}},

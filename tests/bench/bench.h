@@ -25,6 +25,7 @@ Figures measure_validation();
 Figures measure_cluster();
 Figures measure_hand_over();
 Figures measure_scale();
+Figures measure_sets();
 Figures measure_network();
 Figures measure_images();
 Figures measure_etcd();

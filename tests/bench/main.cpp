@@ -18,7 +18,7 @@ struct Benchmark {
   bool is_long = false;  // It runs only when named.
 };
 
-constexpr std::array<Benchmark, 14> kBenchmarks{{{"start", measure_start},
+constexpr std::array<Benchmark, 15> kBenchmarks{{{"start", measure_start},
                                                  {"shutdown", measure_shutdown},
                                                  {"idle", measure_idle},
                                                  {"crowd", measure_crowd},
@@ -27,6 +27,7 @@ constexpr std::array<Benchmark, 14> kBenchmarks{{{"start", measure_start},
                                                  {"cluster", measure_cluster},
                                                  {"hand-over", measure_hand_over},
                                                  {"scale", measure_scale},
+                                                 {"sets", measure_sets},
                                                  {"network", measure_network},
                                                  {"images", measure_images},
                                                  {"etcd", measure_etcd},

@@ -44,6 +44,10 @@ SimulatedAgent::SimulatedAgent(EventLoop& loop, const api::Endpoint& endpoint, s
       api::by_document([this](const json::value& line) {
         const auto pods = JsonView{line}["objects"].items();
         for (const JsonView pod : pods) {
+          if (pod["metadata"]["deletionTimestamp"]) {
+            report_.pods.push_back({.uid = pod["metadata"]["uid"].string(), .gone = true});
+            continue;
+          }
           report_.pods.push_back({.uid = pod["metadata"]["uid"].string(),
                                   .status = running_status(),
                                   .events = {{wall_now(), false, "Started", "Started container main"}}});
