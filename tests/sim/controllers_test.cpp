@@ -3,7 +3,9 @@
 
 #include "tests/sim/simulated_cluster.h"
 
-namespace podkeeper::testing {
+// In a namespace of their own, since pod() would otherwise hide the usual one from the files that are compiled with
+// them.
+namespace podkeeper::testing::controllers {
 namespace {
 
 using namespace ::testing;
@@ -466,4 +468,4 @@ TEST(Garbage, AFinalizerHoldsAnObjectADependentNeedsAllItsOwnersGoneAndEventsExp
 }
 
 }  // namespace
-}  // namespace podkeeper::testing
+}  // namespace podkeeper::testing::controllers
