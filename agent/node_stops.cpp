@@ -95,12 +95,16 @@ void Node::follow_shutdown(Pod& pod, Moment now) {
   if (shutdown_->includes(pod.uid)) {
     turn = shutdown_->turn_of(pod.uid);
   } else if (pod.admitted && !pod.stop && !pod.completed()) {
-    turn = {now.monotonic, now.monotonic + pod.spec.grace};
+    turn = {now.monotonic, now.monotonic + pod.spec.grace, now.monotonic + pod.spec.grace};
   }
   if (turn && !pod.stop) {
-    begin_stop(pod, {.began = turn->began, .cause = StopCause::kShutdown, .node_deadline = turn->deadline}, now);
-  } else if (turn && turn->deadline < pod.stop->node_deadline.value_or(Instant::max())) {
-    pod.stop->node_deadline = turn->deadline;
+    begin_stop(
+        pod,
+        {.began = turn->began, .cause = StopCause::kShutdown, .node_deadline = turn->kill_by, .turn_ends = turn->ends},
+        now);
+  } else if (turn && turn->kill_by < pod.stop->node_deadline.value_or(Instant::max())) {
+    pod.stop->node_deadline = turn->kill_by;
+    pod.stop->turn_ends = turn->ends;
     ++pod.revision;
   }
 }

@@ -34,12 +34,13 @@ Instant latest_release(const Pod& pod) {
   return stop.began + (last_signal - stop.began) * 3 / 4;
 }
 
-// At a shutdown, what it could wait and still have all its grace. An eviction has no time but the grace, and spares
-// half.
+// At a shutdown, what it could wait and still have all its grace within its turn. An eviction has no time but the
+// grace, and spares half.
 Instant end_of_spare_time(const Pod& pod) {
   const StopOrder& stop = pod.stop.value();
   const Duration grace = stop.grace.value_or(pod.spec.grace);
-  const Instant in_shutdown = stop.node_deadline.value_or(Instant::max()) - grace - runtime::kMinTermWindow;
+  const Instant turn_ends = stop.turn_ends.value_or(stop.node_deadline.value_or(Instant::max()));
+  const Instant in_shutdown = turn_ends - grace - runtime::kMinTermWindow;
   return stop.cause == StopCause::kShutdown ? in_shutdown : std::min(in_shutdown, stop.began + grace / 2);
 }
 

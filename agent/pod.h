@@ -63,6 +63,7 @@ struct StopOrder {
   std::optional<Duration> grace;         // Instead of the pod's.
   std::optional<Instant> node_deadline;  // Set by a node shutdown; nothing outlasts it.
   std::optional<Withdrawal> withdrawal;
+  std::optional<Instant> turn_ends;  // In a node shutdown, when the pods after it begin to stop.
 
   static void fields(auto& self, auto visit) {
     visit("began", self.began);
@@ -70,6 +71,7 @@ struct StopOrder {
     visit("grace", self.grace);
     visit("nodeDeadline", self.node_deadline);
     visit("withdrawal", self.withdrawal);
+    visit("turnEnds", self.turn_ends);
   }
 };
 

@@ -20,7 +20,7 @@ shutdown::Member shutdown_member(const Pod& pod) {
   return {.id = pod.uid,
           .name = pod.spec.display_name(),
           .priority = pod.priority.value_or(0),
-          .grace = pod.spec.grace,
+          .grace = std::max(pod.spec.grace, pod.stop ? pod.stop->grace.value_or(0s) : 0s),
           .has_hook = std::ranges::any_of(pod.spec.containers, may_be_signalled_late),
           .queue = keeps_order ? manifests::stateful_set_of(document)["uid"].string() : "",
           .ordinal = parse_integer(split(pod.spec.key.name, '-').back()).value_or(0)};

@@ -49,6 +49,7 @@ json::value plan_json(const shutdown::Plan& plan) {
     for (const shutdown::Member& member : tier.members) {
       json::object pod = member_json(member);
       pod["startSeconds"] = seconds(member.worst_start);
+      pod["turnEndSeconds"] = seconds(std::min(member.worst_end(), member.deadline));
       pod["assuredSeconds"] = seconds(member.assured);
       pod["cutShort"] = member.cut_short();
       pods.push_back(std::move(pod));

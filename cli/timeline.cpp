@@ -110,12 +110,20 @@ std::string draw_plan(const shutdown::Plan& plan) {
   Table table;
   table.add(header({"TIER", "PRIORITY", "POD", "GRACE", "GETS", Bar{plan.budget}.axis()}));
   std::string cuts;
+  Duration longest{};
+  bool overlaps = false;
   int number = 0;
   for (const Tier& tier : plan.tiers) {
     std::string label = std::to_string(++number);
+    longest = std::max(longest, tier.worst_end);
     for (const Member& member : tier.members) {
       Bar bar{plan.budget};
       bar.fill(member.worst_start, member.worst_start + member.assured, '=');
+      if (member.may_straggle() && member.deadline < member.worst_start + member.assured) {
+        bar.fill(member.deadline, member.worst_start + member.assured, '-');
+        bar.mark(member.worst_start, '=');
+        overlaps = true;
+      }
       if (member.cut_short()) {
         bar.mark(member.worst_start + member.assured - 1ns, 'X');
         cuts += fmt::format("{} would be cut short: {} of its {} grace period.\n", member.name,
@@ -131,8 +139,9 @@ std::string draw_plan(const shutdown::Plan& plan) {
   }
   const char* setting = plan.automatic ? "shutdownGracePeriod" : "its tier's period";
   return fmt::format(
-      "{}: {}, taking at most {} of the {} budget.\n\n{}\n{}", plan.automatic ? "Automatic plan" : "Configured plan",
-      counted(plan.tiers.size(), "tier"), format_duration(plan.tiers.back().worst_end), budget, table.take(),
+      "{}: {}, taking at most {} of the {} budget.\n\n{}\n{}{}", plan.automatic ? "Automatic plan" : "Configured plan",
+      counted(plan.tiers.size(), "tier"), format_duration(longest), budget, table.take(),
+      overlaps ? paint(Colour::kFaint, "= its turn   - the rest of its grace, while the next ones stop") + "\n\n" : "",
       cuts.empty()
           ? "Every pod gets its whole grace period.\n"
           : cuts + fmt::format(

@@ -20,24 +20,39 @@ Execution::Execution(Report report) : report_{std::move(report)} {
 }
 
 // One that begins late, because no agent was running, still gets its SIGTERM heard.
-Instant Execution::deadline_of(const Member& member) const {
-  return std::max(report_.began + member.deadline, member.began.value() + kShortestTier);
+Instant Execution::time_for(const Member& member, Duration planned) const {
+  return std::max(report_.began + planned, member.began.value() + kShortestTier);
 }
 
-// A process in uninterruptible sleep outlives SIGKILL, and must not use up the time of those after it.
-Instant Execution::give_up_time(const Member& member) const {
-  const Instant planned =
-      std::max(report_.began + member.deadline + kMargin / 2, deadline_of(member) + kShortestKillWait);
-  // The agent that began its turn may have died before it had signalled it.
+Instant Execution::with_kill_wait(const Member& member, Duration planned) const {
+  return std::max(report_.began + planned + kMargin / 2, time_for(member, planned) + kShortestKillWait);
+}
+
+// The agent that began its turn may have died before it had signalled it.
+Instant Execution::unless_resumed(const Member& member, Instant planned) const {
   const Instant resumed = first_advance_.value_or(Instant{});
   return member.began < resumed ? std::max(planned, resumed + kShortestTier + kMargin / 2) : planned;
+}
+
+// When those after it begin without it. If it is due to be killed by then, the kill is given a moment to take effect.
+Instant Execution::pass_on_time(const Member& member) const {
+  return unless_resumed(
+      member, member.may_straggle() ? time_for(member, member.deadline) : with_kill_wait(member, member.deadline));
+}
+
+// A process in uninterruptible sleep outlives SIGKILL, and must not keep the machine up.
+Instant Execution::give_up_time(const Member& member) const {
+  // A pod may serve on for most of its turn, and its signal may come as late as the end of its grace.
+  const Duration killed = member.began.value() - report_.began + member.grace + kShortestTier;
+  return unless_resumed(member, with_kill_wait(member, std::max(member.deadline, std::min(killed, member.kill_by))));
 }
 
 std::optional<Turn> Execution::turn_of(const std::string& id) const {
   const auto [tier, index] = places_.at(id);
   const Member& member = report_.plan.tiers[tier].members[index];
   if (!member.began) return std::nullopt;
-  return Turn{*member.began, deadline_of(member)};
+  return Turn{*member.began, time_for(member, member.deadline),
+              time_for(member, std::max(member.deadline, member.kill_by))};
 }
 
 void Execution::record(const std::string& id, std::vector<Trace> traces, bool stopped) {
@@ -49,9 +64,10 @@ void Execution::record(const std::string& id, std::vector<Trace> traces, bool st
   changed_ = true;
 }
 
-void Execution::begin_turns(Tier& tier, Instant now, std::vector<std::string>& due) {
+// Returns whether the next tier still has to wait.
+bool Execution::begin_turns(Tier& tier, Instant now, std::vector<std::string>& due) {
   const auto is_awaited = [&](const Member& member) {
-    return !member.stopped && (!member.began || now < give_up_time(member));
+    return !member.stopped && (!member.began || now < pass_on_time(member));
   };
   // In a queue, the earlier deadline goes first.
   std::map<std::string_view, Duration> heads;
@@ -67,8 +83,20 @@ void Execution::begin_turns(Tier& tier, Instant now, std::vector<std::string>& d
       changed_ = true;
       due.push_back(member.id);
     }
-    if (member.began && is_awaited(member)) keep_earliest(wake_, give_up_time(member));
+    if (member.began && is_awaited(member)) keep_earliest(wake_, pass_on_time(member));
   }
+  return !heads.empty();
+}
+
+// Returns whether any may yet stop.
+bool Execution::await_members(const Tier& tier, Instant now) {
+  bool is_waiting = false;
+  for (const Member& member : tier.members) {
+    if (member.stopped || (member.began && now >= give_up_time(member))) continue;
+    is_waiting = true;
+    if (member.began) keep_earliest(wake_, give_up_time(member));
+  }
+  return is_waiting;
 }
 
 std::vector<std::string> Execution::advance(Instant now) {
@@ -76,13 +104,14 @@ std::vector<std::string> Execution::advance(Instant now) {
   wake_.reset();
   if (report_.ended || report_.cancelled) return due;
   if (!first_advance_) first_advance_ = now;
+  bool must_wait = false;
   for (Tier& tier : report_.plan.tiers) {
-    if (tier.ended) continue;
+    if (!tier.began && must_wait) break;
     if (!tier.began) tier.began = now;
-    begin_turns(tier, now, due);
-    if (wake_) return due;
-    tier.ended = now;
+    must_wait = !tier.ended && begin_turns(tier, now, due);
+    if (!tier.ended && !await_members(tier, now)) tier.ended = now;
   }
+  if (wake_) return due;
   report_.ended = now;
   changed_ = true;
   return due;

@@ -9,10 +9,10 @@
 
 namespace podkeeper::shutdown {
 
-// When a member's stop begins, and when it must be dead.
 struct Turn {
   Instant began;
-  Instant deadline;
+  Instant ends;     // Those after it then begin, whether or not it has stopped.
+  Instant kill_by;  // When it must be dead.
 };
 
 // Steps through a plan. It does no I/O and reads no clock.
@@ -35,9 +35,13 @@ class Execution {
   bool take_changed() { return std::exchange(changed_, false); }
 
  private:
-  Instant deadline_of(const Member& member) const;
+  Instant time_for(const Member& member, Duration planned) const;
+  Instant with_kill_wait(const Member& member, Duration planned) const;
+  Instant unless_resumed(const Member& member, Instant planned) const;
+  Instant pass_on_time(const Member& member) const;
   Instant give_up_time(const Member& member) const;
-  void begin_turns(Tier& tier, Instant now, std::vector<std::string>& due);
+  bool begin_turns(Tier& tier, Instant now, std::vector<std::string>& due);
+  bool await_members(const Tier& tier, Instant now);
 
   Report report_;
   std::map<std::string, std::pair<std::size_t, std::size_t>> places_;

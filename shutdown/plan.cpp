@@ -8,35 +8,48 @@
 namespace podkeeper::shutdown {
 namespace {
 
-Duration own_grace(const Member& member) { return std::max(member.grace, kShortestTier); }
+// Most programs stop within the first of these, and nearly all within the second.
+constexpr Duration kQuickStop = 5s;
+constexpr Duration kUsualStop = 10s;
 
-// A hook that uses up the grace period is followed by SIGTERM and the usual wait.
-Duration longest_stop(const Member& member) {
-  return member.has_hook ? member.grace + kShortestTier : own_grace(member);
-}
+Duration own_grace(const Member& member) { return std::max(member.grace, kShortestTier); }
 
 // What a tier, or a step of a queue, would like.
 struct Need {
+  Duration usual{};
   Duration grace{};
   Duration with_hooks{};
 
-  static Need of(const Member& member) { return {own_grace(member), longest_stop(member)}; }
+  static Need of(const Member& member) {
+    return {std::min(own_grace(member), kUsualStop), own_grace(member), member.longest_stop()};
+  }
   Need beside(const Need& other) const {
-    return {std::max(grace, other.grace), std::max(with_hooks, other.with_hooks)};
+    return {std::max(usual, other.usual), std::max(grace, other.grace), std::max(with_hooks, other.with_hooks)};
+  }
+  Need then(const Need& other) const {
+    // No budget is longer, and a long queue must not overflow.
+    const auto add = [](Duration first, Duration second) { return std::min<Duration>(first + second, kLongestPeriod); };
+    return {add(usual, other.usual), add(grace, other.grace), add(with_hooks, other.with_hooks)};
   }
 };
 
-// The deadlines of steps that follow each other. If time is short, the later ones keep theirs.
+// The deadlines of steps that follow each other. If time is short, each first gets enough for a quick stop, so that the
+// order holds for most programs. The rest goes to the later ones first.
 std::vector<Duration> share_time(const std::vector<Need>& needs, Duration usable) {
   std::vector<Duration> times(needs.size(), kShortestTier);
   Duration spare = usable - kShortestTier * std::ssize(needs);
+  const auto raise = [&](std::size_t index, Duration wanted) {
+    const Duration more = std::clamp(wanted - times[index], 0ns, spare);
+    times[index] += more;
+    spare -= more;
+  };
+  // One share is kept back, so that the last step gets the most.
+  const Duration share = usable / (std::ssize(needs) + 1) / 100ms * 100ms;
+  for (std::size_t index = needs.size(); index-- > 0;) raise(index, std::min({share, kQuickStop, needs[index].grace}));
+  raise(needs.size() - 1, needs.back().grace);
   // Every pod's grace comes before any hook's overrun.
-  for (const auto wanted : {&Need::grace, &Need::with_hooks}) {
-    for (std::size_t index = needs.size(); index-- > 0;) {
-      const Duration more = std::clamp(needs[index].*wanted - times[index], 0ns, spare);
-      times[index] += more;
-      spare -= more;
-    }
+  for (const auto wanted : {&Need::usual, &Need::grace, &Need::with_hooks}) {
+    for (std::size_t index = needs.size(); index-- > 0;) raise(index, needs[index].*wanted);
   }
   Duration deadline = spare;
   for (Duration& time : times) time = deadline += time;
@@ -61,12 +74,7 @@ Need need_of(Tier& tier) {
   Need most;
   for (const auto& queue : queues_of(tier)) {
     Need sum;
-    // No budget is longer, and a long queue must not overflow.
-    const auto add = [](Duration& total, Duration more) { total = std::min<Duration>(total + more, kLongestPeriod); };
-    for (const Member* member : queue) {
-      add(sum.grace, own_grace(*member));
-      add(sum.with_hooks, longest_stop(*member));
-    }
+    for (const Member* member : queue) sum = sum.then(Need::of(*member));
     most = most.beside(sum);
   }
   return most;
@@ -98,6 +106,7 @@ std::vector<Tier> group(const Policy& policy, std::vector<Member> members, std::
 }
 
 void set_automatic_deadlines(std::vector<Tier>& tiers, Duration usable) {
+  if (tiers.empty()) return;
   std::vector<Need> needs(tiers.size());
   std::ranges::transform(tiers, needs.begin(), need_of);
   const std::vector<Duration> deadlines = share_time(needs, usable);
@@ -115,8 +124,8 @@ void set_explicit_deadlines(std::vector<Tier>& tiers, const Policy& policy, Dura
   }
 }
 
-// Returns when it ends at the latest. Members too many for its time share the first step.
-Duration plan_queue(const std::vector<Member*>& queue, Duration start, Duration deadline) {
+// Returns when its last turn ends at the latest. Members too many for its time share the first step.
+Duration plan_queue(const std::vector<Member*>& queue, Duration start, Duration deadline, Duration kill_by) {
   const auto steps = std::min(queue.size(), static_cast<std::size_t>((deadline - start) / kShortestTier));
   const auto step_of = [&](std::size_t index) { return std::max(index + steps, queue.size()) - queue.size(); };
   std::vector<Need> needs(steps);
@@ -130,19 +139,21 @@ Duration plan_queue(const std::vector<Member*>& queue, Duration start, Duration 
     if (step_of(index) > 0) step_start = end;
     member.deadline = start + deadlines[step_of(index)];
     member.worst_start = step_start;
-    member.assured = std::min(own_grace(member), member.deadline - step_start);
-    end = std::max(end, std::min(step_start + longest_stop(member), member.deadline));
+    member.kill_by = kill_by;
+    member.assured = std::min(own_grace(member), kill_by - step_start);
+    end = std::max(end, std::min(member.worst_end(), member.deadline));
   }
   return end;
 }
 
-void plan_members(std::vector<Tier>& tiers) {
+void plan_members(Plan& plan, Duration usable) {
   Duration start{};
-  for (Tier& tier : tiers) {
+  for (Tier& tier : plan.tiers) {
     tier.worst_start = start;
+    const Duration kill_by = plan.automatic ? usable : tier.deadline;
     for (const auto& queue : queues_of(tier))
-      tier.worst_end = std::max(tier.worst_end, plan_queue(queue, start, tier.deadline));
-    start = tier.worst_end;
+      start = std::max(start, plan_queue(queue, tier.worst_start, tier.deadline, kill_by));
+    tier.worst_end = std::ranges::max_element(tier.members, {}, &Member::worst_end)->worst_end();
   }
 }
 
@@ -157,7 +168,7 @@ Plan make_plan(const Policy& policy, std::vector<Member> members) {
   } else {
     set_explicit_deadlines(plan.tiers, policy, usable);
   }
-  plan_members(plan.tiers);
+  plan_members(plan, usable);
   return plan;
 }
 

@@ -1,6 +1,7 @@
-// Who stops when: tiers by priority, each with the latest time at which it may end.
+// Who stops when: tiers by priority, each with the latest time at which the next one begins.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -65,7 +66,10 @@ struct Member {
   std::string queue;  // Members of a tier that name the same one stop one at a time, the highest ordinal first.
   std::int64_t ordinal = 0;
 
-  Duration deadline{};     // Its tier's, unless others come after it in its queue.
+  // The end of its turn, when those after it begin: its tier's deadline, unless others follow it in its queue.
+  Duration deadline{};
+  // When it is killed, even with grace left: at the end of the budget, or at the deadline of an explicit tier.
+  Duration kill_by{};
   Duration worst_start{};  // If all before it take as long as they may,
   Duration assured{};      // and the time that it then has.
 
@@ -74,6 +78,11 @@ struct Member {
   bool stopped = false;
 
   bool cut_short() const { return assured < grace; }
+  // A hook that uses up the grace period is followed by SIGTERM and the usual wait.
+  Duration longest_stop() const { return has_hook ? grace + kShortestTier : std::max(grace, kShortestTier); }
+  Duration worst_end() const { return std::min(worst_start + longest_stop(), std::max(deadline, kill_by)); }
+  // Whether it may still be stopping when those after it begin.
+  bool may_straggle() const { return worst_end() > deadline; }
 
   static void fields(auto& self, auto visit) {
     visit("id", self.id);
@@ -84,6 +93,7 @@ struct Member {
     visit("queue", self.queue);
     visit("ordinal", self.ordinal);
     visit("deadline", self.deadline);
+    visit("killBy", self.kill_by);
     visit("worstStart", self.worst_start);
     visit("assured", self.assured);
     visit("began", self.began);
@@ -97,7 +107,7 @@ struct Tier {
   std::vector<Member> members;  // Lowest priority first; never empty.
   Duration deadline{};          // Fixed, so whatever lower tiers leave unused falls to this one.
   Duration worst_start{};       // When it runs if every pod takes as long as it may.
-  Duration worst_end{};
+  Duration worst_end{};         // That of its last straggler, so it may be later than the deadline.
 
   std::optional<Instant> began;
   std::optional<Instant> ended;

@@ -77,17 +77,18 @@ TEST_F(Failures, AShutdownStopsAStatefulSetFromTheTopAndItStartsElsewhereFromThe
                             "Placed: db-0 goes to the node a"}));
 }
 
-TEST_F(Failures, AShutdownThatIsShortOfTimeKillsTheHighestOrdinalsSoonestAndOutlivesItsAgent) {
+TEST_F(Failures, AShutdownThatIsShortOfTimeOverlapsTheOrdinalsAndOutlivesItsAgent) {
   start({.machines = "b"});
   b().node().usual_program.lingers = kForever;
   run_on_b({keeper().grace(100s).in_set("StatefulSet", 3, with_claim("local"))});
   b().node().shut_down();
-  EXPECT_THAT(seconds_until("db-2 SIGKILL on b"), between(2, 2.1));
+  EXPECT_THAT(seconds_until("db-1 SIGTERM on b"), between(9, 9.1));
   world->advance(1s);
   b().node().crash_agent();
   b().node().start_agent();
-  EXPECT_THAT(seconds_until("db-1 SIGKILL on b"), between(15.9, 16.1));
-  EXPECT_THAT(seconds_until("db-0 SIGKILL on b"), between(99.9, 100.1));
+  EXPECT_THAT(seconds_until("db-0 SIGTERM on b"), between(8.9, 9.1));
+  EXPECT_THAT(seconds_until("db-2 SIGKILL on b"), between(80.9, 81.1));
+  EXPECT_THAT(seconds_until("db-0 SIGKILL on b"), between(18.9, 19.1));
 }
 
 TEST_F(Failures, AParallelSetStopsTogether) {

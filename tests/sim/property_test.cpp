@@ -68,24 +68,25 @@ int count_of(const std::vector<Happening>& timeline, const std::string& what) {
 
 // Checked against what the processes saw, and not against the report.
 void expect_orderly_stop(const SimulatedNode& node, const shutdown::Plan& plan) {
-  Duration lower_tiers_empty{};
+  Duration lower_tiers_done{};
   std::int64_t lower_priority = INT64_MIN;
   for (const shutdown::Tier& tier : plan.tiers) {
     EXPECT_GT(tier.members.front().priority, std::exchange(lower_priority, tier.members.back().priority));
-    Duration empty = lower_tiers_empty;
+    Duration done = lower_tiers_done;
     for (const shutdown::Member& member : tier.members) {
       const auto timeline = node.timeline(member.name);
       ASSERT_GE(timeline.size(), 3) << member.name;
-      EXPECT_GE(timeline[1].time, lower_tiers_empty) << member.name << " was touched while a lower tier still ran";
+      EXPECT_GE(timeline[1].time, lower_tiers_done) << member.name << " was touched in the turn of a lower tier";
       EXPECT_EQ(count_of(timeline, "start"), 1);
       EXPECT_EQ(count_of(timeline, "SIGTERM"), 1);
       EXPECT_LE(count_of(timeline, "preStop"), 1);
       if (timeline.back().what == "SIGKILL") {
         EXPECT_GE(timeline.back().time - timeline[timeline.size() - 2].time, 2s) << member.name;
       }
-      empty = std::max(empty, timeline.back().time);
+      // An agent that was away may begin a tier late, and its pods then keep their grace too.
+      done = std::max(done, std::min(timeline.back().time, plan.automatic ? tier.deadline : kForever));
     }
-    lower_tiers_empty = empty;
+    lower_tiers_done = done;
   }
   EXPECT_THAT(node.leftovers(), IsEmpty());
 }
@@ -107,6 +108,8 @@ TEST(Property, AShutdownKeepsItsOrderItsBudgetAndItsPromises) {
         const auto killed = member.traces.at(0).killed;
         if (!killed) continue;
         EXPECT_GE(*killed - *tier.began, member.assured - 200ms) << member.name;
+        const Instant budget_ends = node.node().shutdown_report()->began + plan.budget - shutdown::kMargin;
+        EXPECT_TRUE(!plan.automatic || *killed >= std::min(*tier.began + member.grace, budget_ends)) << member.name;
         EXPECT_LE(*killed - *tier.began, member.grace + 2s + 200ms) << member.name;
       }
     }

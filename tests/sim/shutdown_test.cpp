@@ -27,20 +27,50 @@ TEST(AutomaticPlan, EachTierBeginsTheMomentTheLastIsEmpty) {
   EXPECT_THAT(node.leftovers(), IsEmpty());
 }
 
-TEST(AutomaticPlan, TheLowestPrioritiesAreCutFirstButNotBelowTwoSeconds) {
-  SimulatedNode node{"shutdownGracePeriod: 41s"};
-  for (const int priority : {1, 2, 3})
-    node.run(pod("p" + std::to_string(priority)).priority(priority), kIgnoresSigterm);
-  const shutdown::Plan plan = node.node().plan_shutdown();
+// The pods p1 to p5, in the order of their priorities.
+void run_five_priorities(SimulatedNode& node, Program program) {
+  for (const int priority : {1, 2, 3, 4, 5}) node.run(pod("p" + std::to_string(priority)).priority(priority), program);
+}
 
+TEST(AutomaticPlan, PodsThatStopInAFewSecondsDoSoInOrderOnAShortBudget) {
+  for (const char* settings : {"", "shutdownGracePeriod: 20s"}) {
+    SimulatedNode node{settings};
+    run_five_priorities(node, {.lingers = 3s});
+    node.shut_down();
+    node.advance(3min);
+    for (const int priority : {1, 2, 3, 4, 5}) {
+      EXPECT_THAT(node.timeline("p" + std::to_string(priority)),
+                  ElementsAre(kStart, at(3s * (priority - 1), "SIGTERM"), at(3s * priority, "exit")));
+    }
+  }
+}
+
+TEST(AutomaticPlan, WhenATiersTimeIsUpTheNextBeginsAndStragglersKeepTheirGrace) {
+  SimulatedNode node;
+  run_five_priorities(node, kIgnoresSigterm);
   node.shut_down();
   node.advance(3min);
 
-  EXPECT_THAT(node.timeline("p1"), killed(0s, 2s));
-  EXPECT_THAT(node.timeline("p2"), killed(2s, 10s));
-  EXPECT_THAT(node.timeline("p3"), killed(10s, 40s));
-  EXPECT_EQ(plan.tiers[1].members[0].assured, 8s);
-  EXPECT_FALSE(plan.tiers[2].members[0].cut_short());
+  EXPECT_THAT(node.timeline("p1"), killed(0s, 30s));
+  EXPECT_THAT(node.timeline("p2"), killed(10s, 40s));
+  EXPECT_THAT(node.timeline("p3"), killed(29s, 59s));
+  EXPECT_THAT(node.timeline("p5"), killed(89s, 119s));
+}
+
+TEST(AutomaticPlan, TheShutdownWaitsForAStragglerAfterTheLastTierAndThroughANewAgent) {
+  SimulatedNode node;
+  node.run(pod("slow").grace(200s), {.lingers = 100s});
+  node.run(pod("db").priority(1));
+  node.shut_down();
+  node.advance(95s);
+  node.crash_agent();
+  node.start_agent();
+  node.advance(3min);
+
+  EXPECT_THAT(node.timeline("slow"), ElementsAre(kStart, at(0s, "SIGTERM"), at(100s, "exit")));
+  EXPECT_THAT(node.timeline("db"), ElementsAre(kStart, at(89s, "SIGTERM"), at(89s, "exit")));
+  const shutdown::Report& report = *node.node().shutdown_report();
+  EXPECT_EQ(report.ended, report.began + 100s);
 }
 
 // As "NAME START+ASSURED", for the pods db-0 and up of one set, with 30 s of grace each, and one pod beside them.
@@ -59,8 +89,8 @@ std::vector<std::string> plan_for_set(int replicas, Duration budget) {
 
 TEST(AutomaticPlan, OfAStatefulSetTheLowestOrdinalGoesLastAndKeepsItsTime) {
   EXPECT_THAT(plan_for_set(3, 120s), ElementsAre("db-0 60s+30s", "db-1 30s+30s", "db-2 0s+30s", "web 0s+30s"));
-  EXPECT_THAT(plan_for_set(3, 41s), ElementsAre("db-0 10s+30s", "db-1 2s+8s", "db-2 0s+2s", "web 0s+30s"));
-  EXPECT_THAT(plan_for_set(3, 6s), ElementsAre("db-0 2s+3s", "db-1 0s+2s", "db-2 0s+2s", "web 0s+5s"));
+  EXPECT_THAT(plan_for_set(3, 41s), ElementsAre("db-0 10s+30s", "db-1 5s+30s", "db-2 0s+30s", "web 0s+30s"));
+  EXPECT_THAT(plan_for_set(3, 6s), ElementsAre("db-0 2s+3s", "db-1 0s+5s", "db-2 0s+5s", "web 0s+5s"));
 }
 
 TEST(AutomaticPlan, AHookMayUseTheWholeGraceWhenThereIsRoom) {
@@ -77,8 +107,8 @@ TEST(AutomaticPlan, TiersTooManyForTheBudgetAreMergedLowestFirst) {
     node.run(pod("p" + std::to_string(priority)).priority(priority), kIgnoresSigterm);
   node.shut_down();
   node.advance(3min);
-  EXPECT_THAT(node.timeline("p1"), killed(0s, 2s));
-  EXPECT_THAT(node.timeline("p2"), killed(0s, 2s));
+  EXPECT_THAT(node.timeline("p1"), killed(0s, 5s));
+  EXPECT_THAT(node.timeline("p2"), killed(0s, 5s));
   EXPECT_THAT(node.timeline("p3"), killed(2s, 5s));
 }
 

@@ -242,6 +242,10 @@ void SimulatedWorld::check_stop(const SimulatedMachine& machine, const std::stri
   if (member == nullptr || member->queue.empty()) return;
   for (const auto& other : machine.view().running_pods()) {
     const auto* before = queued(other.name);
+    // One whose turn is over keeps its grace, but is no longer waited for.
+    if (before != nullptr && before->may_straggle() &&
+        machine.view().moment().monotonic >= machine.view().node().shutdown_report()->began + before->deadline)
+      continue;
     require(before == nullptr || before->queue != member->queue || before->ordinal <= member->ordinal, pod,
             "was stopped by a shutdown before a higher ordinal had ended");
   }
