@@ -54,6 +54,7 @@ struct Announce {
 };
 struct ClearVolumes {
   std::vector<Path> mount_points;  // A shim that was killed may have left them on the host.
+  bool with_logs = false;
 };
 struct ForgetPod {};
 

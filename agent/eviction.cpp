@@ -19,6 +19,19 @@ Consumption consumption(const Suspect& suspect, Supply supply) {
   return {suspect.usage->disk.files, 0};
 }
 
+// What an eviction would free, unless that is no more than any pod has in its record, its logs and a small program.
+std::int64_t gain_from(const Suspect& suspect, Supply supply) {
+  constexpr std::int64_t kUsualLogs = 10 << 20;
+  std::int64_t gain = consumption(suspect, supply).used;
+  if (supply == Supply::kDisk) {
+    std::int64_t in_volumes = 0;
+    for (const auto& [name, bytes] : suspect.usage->volumes) in_volumes += bytes;
+    if (gain - in_volumes < kUsualLogs) gain = in_volumes;
+  }
+  const std::int64_t trifle = supply == Supply::kInodes ? 100 : 1 << 20;
+  return gain < trifle || suspect.pod->is_critical() ? 0 : gain;
+}
+
 }  // namespace
 
 const Suspect* choose_victim(const std::vector<Suspect>& suspects, Supply supply) {
@@ -32,16 +45,22 @@ const Suspect* choose_victim(const std::vector<Suspect>& suspects, Supply supply
   return first == suspects.end() || first->pod->is_critical() ? nullptr : &*first;
 }
 
-bool would_help(const std::vector<Suspect>& suspects, const Shortage& shortage) {
-  if (shortage.supply == Supply::kMemory) return true;
-  // What a pod has anyway, in its record and the first lines of its logs, does not count.
-  const std::int64_t trifle = shortage.supply == Supply::kDisk ? 1 << 20 : 100;
-  std::int64_t held = 0;
-  for (const Suspect& suspect : suspects) {
-    const std::int64_t used = consumption(suspect, shortage.supply).used;
-    if (used >= trifle && !suspect.pod->is_critical()) held += used;
-  }
-  return held > 0 && held >= std::min(shortage.floor - shortage.available, shortage.available);
+std::vector<Suspect> worth_evicting(std::vector<Suspect> suspects, const Shortage& shortage) {
+  const auto gain = [&](const Suspect& suspect) { return gain_from(suspect, shortage.supply); };
+  std::ranges::stable_sort(suspects, std::greater{}, gain);
+  std::int64_t total = 0;
+  for (const Suspect& suspect : suspects) total += gain(suspect);
+  // Otherwise a disk that something else fills slowly would cost one pod after another, each for a few minutes' room.
+  const std::int64_t least = std::max<std::int64_t>(shortage.floor / 10, 1);
+  const std::int64_t shortfall = shortage.floor - shortage.available;
+  const std::int64_t enough = std::max(total >= shortfall ? shortfall : shortage.available, least);
+  if (total < enough) return {};
+
+  std::size_t count = 0;
+  for (std::int64_t freed = 0; count < suspects.size() && (freed < enough || gain(suspects[count]) >= enough); ++count)
+    freed += gain(suspects[count]);
+  suspects.resize(count);
+  return suspects;
 }
 
 Eviction explain_shortage(const Shortage& shortage, const Suspect& victim) {

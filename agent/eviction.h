@@ -21,8 +21,9 @@ struct Suspect {
 // Those above their request first, then the lower priority, then the larger excess. Null if all are critical.
 const Suspect* choose_victim(const std::vector<Suspect>& suspects, Supply supply);
 
-// Whether they hold enough of the disk to end its shortage or, failing that, as much as is still free.
-bool would_help(const std::vector<Suspect>& suspects, const Shortage& shortage);
+// Those whose eviction would really help: each one that would be enough alone, or else the fewest that are together.
+// Enough is what ends the shortage or, if no eviction can, doubles what is free; and a tenth of the threshold at least.
+std::vector<Suspect> worth_evicting(std::vector<Suspect> suspects, const Shortage& shortage);
 
 Eviction explain_shortage(const Shortage& shortage, const Suspect& victim);
 // Set if it has outgrown an emptyDir's sizeLimit, or its limit on ephemeral storage.

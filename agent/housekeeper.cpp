@@ -71,12 +71,21 @@ Levels read_levels(const StateDir& state) {
           level(disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize), level(disk.f_favail, disk.f_files)};
 }
 
-void Housekeeper::clear_volumes(const std::string& uid, std::vector<Path> mount_points) {
+void Housekeeper::clear_volumes(const std::string& uid, const ClearVolumes& wanted) {
   ++removals_;
+  const StateDir& state = node_.facts().state;
+  std::vector<Path> folders{state.volumes(uid)};
+  if (wanted.with_logs && node_.pods().contains(uid)) {
+    for (const ContainerSpec& container : node_.pods().at(uid).spec.containers)
+      folders.push_back(state.logs(uid, container.name));
+  }
   worker_.run(
-      [volumes = node_.facts().state.volumes(uid), mount_points = std::move(mount_points)] {
+      [folders = std::move(folders), mount_points = wanted.mount_points]() -> Result<void> {
         for (const Path& path : mount_points) runtime::release_mount_point(path);
-        return remove_tree(volumes);
+        for (const Path& folder : folders) {
+          if (auto removed = remove_tree(folder); !removed) return removed;
+        }
+        return {};
       },
       [this](const Result<void>& removed) {
         if (!removed) log::warn(removed.error().message);

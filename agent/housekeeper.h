@@ -15,7 +15,7 @@ class Housekeeper {
   Housekeeper(EventLoop& loop, Node& node, Callback on_news)
       : node_{node}, on_news_{std::move(on_news)}, worker_{loop} {}
 
-  void clear_volumes(const std::string& uid, std::vector<Path> mount_points);
+  void clear_volumes(const std::string& uid, const ClearVolumes& wanted);
   void clear_layer(Path layer);
   // Tells the node the levels, and the usage of the pods that it asks about.
   void survey();

@@ -47,8 +47,15 @@ void Node::observe_usage(const std::map<std::string, PodUsage>& usage, Moment no
   for (const auto& [uid, used] : usage) {
     if (!pods_.contains(uid)) continue;
     Pod& pod = pods_.at(uid);
-    if (pod.gone && shortage && shortage->supply != Supply::kMemory && used.disk.bytes >= kWorthReclaiming) {
+    const bool holds_needed_room =
+        shortage && shortage->supply != Supply::kMemory && used.disk.bytes >= kWorthReclaiming;
+    if (holds_needed_room && pod.gone) {
       forget(uid);
+      relief_is_coming = true;
+    } else if (holds_needed_room && pod.eviction && pod.completed() && !std::exchange(pod.logs_cleared, true)) {
+      // It stays listed as Failed, and its eviction would otherwise not free the logs that it was evicted for.
+      touch(uid);
+      pending_.push_back({uid, ClearVolumes{.with_logs = true}});
       relief_is_coming = true;
     } else if (const auto excess = can_be_evicted(pod) ? find_excess({&pod, &used}) : std::nullopt) {
       evict(pod, *excess, now);
@@ -58,7 +65,11 @@ void Node::observe_usage(const std::map<std::string, PodUsage>& usage, Moment no
     }
   }
   if (!shortage || relief_is_coming) return;
-  if (facts_.settings.eviction.only_if_it_helps && !would_help(suspects, *shortage)) return;
+  // Without a memory controller, nothing tells which pod would help.
+  const auto has_memory = [](const Suspect& suspect) { return suspect.usage->memory > 0; };
+  const bool is_measured = shortage->supply != Supply::kMemory || std::ranges::any_of(suspects, has_memory);
+  if (facts_.settings.eviction.only_if_it_helps && is_measured)
+    suspects = worth_evicting(std::move(suspects), *shortage);
   const Suspect* victim = choose_victim(suspects, shortage->supply);
   if (victim != nullptr) evict(pods_.at(victim->pod->uid), explain_shortage(*shortage, *victim), now);
 }

@@ -258,6 +258,7 @@ struct Pod {
   bool covers_behind = false;
   Presence presence;
   bool volumes_cleared = false;
+  bool logs_cleared = false;
   bool has_unsynced_writes = false;  // On a volume that another node may use next.
   bool is_syncing = false;
   bool awaits_confirmation = false;  // By the receipt for the report that is on its way.

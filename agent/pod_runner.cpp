@@ -80,7 +80,7 @@ void PodRunner::perform(const Action& action) {
                  [&](const UpdateCovers& update) { link().send({.cover = update.request}); },
                  [&](const AwaitDrain& drain) { link().send({.drain = drain.request}); },
                  [&](const RunProbe& wanted) { probe(pod(), wanted); },
-                 [&](const ClearVolumes& clear) { housekeeper_.clear_volumes(action.uid, clear.mount_points); },
+                 [&](const ClearVolumes& clear) { housekeeper_.clear_volumes(action.uid, clear); },
                  [&](const SavePod&) { save(pod()); },
                  [&](const LaunchShim&) { launch(pod()); },
                  [&](const AdoptShim&) { link_to(pod()).adopt(); },

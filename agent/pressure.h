@@ -39,7 +39,8 @@ struct EvictionPolicy {
   std::vector<Threshold> thresholds{{.supply = Supply::kMemory, .amount = 100 << 20},
                                     {.supply = Supply::kDisk, .fraction = 0.10},
                                     {.supply = Supply::kInodes, .fraction = 0.05}};
-  // Until an operator chooses thresholds, a disk that something else has filled stops no pod and keeps none waiting.
+  // Until an operator chooses thresholds, a pod is evicted only if that really helps, and a short disk keeps none
+  // waiting.
   bool only_if_it_helps = true;
   Duration transition = 5min;  // Pressure counts as present until this long after it was last seen.
   Duration longest_grace = kLongestPeriod;

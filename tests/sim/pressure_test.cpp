@@ -58,7 +58,7 @@ TEST(Admission, AnEditThatCouldNeverStartLeavesTheOldVersionUntilItCan) {
 }
 
 TEST(Eviction, GoesByExcessOverTheRequestThenPriorityThenSizeAndSparesCriticalPods) {
-  SimulatedNode node;
+  SimulatedNode node{"evictionHard: {memory.available: 100Mi}"};
   node.run(requesting("frugal", "memory: 1Gi").priority(-5));
   node.run(pod("important").priority(100));
   node.run(pod("small"));
@@ -155,6 +155,38 @@ TEST(Eviction, ByDefaultADiskThatSomethingElseFilledStopsNoPod) {
     node.survey(levels(kGi, 4 * kGi), {{"db", {.disk = {5 * kGi}}}});
     EXPECT_EQ(node.status("db", "reason"), "Evicted");
   }
+}
+
+agent::PodUsage in_volume(std::int64_t bytes) { return {.disk = {bytes}, .volumes = {{"v", bytes}}}; }
+
+// Who is evicted first. Each pod has a higher priority than those before it.
+std::string first_victim(const agent::Levels& now, const std::vector<agent::PodUsage>& usages) {
+  SimulatedNode node;
+  std::map<std::string, agent::PodUsage> by_name;
+  for (const agent::PodUsage& usage : usages) {
+    const std::string name = "p" + std::to_string(by_name.size());
+    node.run(pod(name).priority(std::ssize(by_name)));
+    by_name[name] = usage;
+  }
+  node.survey(now, by_name);
+  return signalled(node).empty() ? "none" : signalled(node).front();
+}
+
+TEST(Eviction, ByDefaultOnlyAPodWhoseEvictionReallyHelpsIsChosen) {
+  const agent::PodUsage tiny{.memory = 2 * kMi, .disk = {8192}};
+  const agent::Levels small_disk{{{kGi, 8 * kGi}, {9 * kMi, 100 * kMi}, {}}};
+  EXPECT_EQ(first_victim(small_disk, {tiny, {.disk = {1700000}}}), "none");
+  EXPECT_EQ(first_victim(small_disk, {tiny, {.disk = {40 * kMi}}}), "p1");
+  // The threshold has only just been crossed, and the disk is wholly full.
+  for (const std::int64_t free : {10 * kGi - kMi, std::int64_t{0}})
+    EXPECT_EQ(first_victim(levels(kGi, free), {tiny, in_volume(50 * kMi)}), "none");
+
+  const agent::Levels three_short = levels(kGi, 7 * kGi);
+  EXPECT_EQ(first_victim(three_short, {tiny, in_volume(2 * kGi), in_volume(4 * kGi), in_volume(9 * kGi)}), "p2");
+  EXPECT_EQ(first_victim(three_short, {in_volume(kGi / 2), in_volume(2 * kGi), in_volume(2 * kGi)}), "p1");
+
+  EXPECT_EQ(first_victim(levels(50 * kMi), {tiny, tiny}), "none");
+  EXPECT_EQ(first_victim(levels(50 * kMi), {tiny, {.memory = kGi}}), "p1");
 }
 
 TEST(Eviction, AShutdownKeepsVolumesAndEvictsNothing) {
