@@ -99,6 +99,8 @@ void Node::refuse_if_unfit(Pod& pod, Moment now) {
   const auto is_leaving = [this](const std::string& uid) { return pods_.at(uid).retired || pods_.at(uid).stop; };
   if (!is_about_this_node(pod.hold->reason) || (!is_shutting_down() && std::ranges::any_of(occupying_, is_leaving)))
     return;
+  // Nothing would try it elsewhere, so it waits for the boot.
+  if (is_shutting_down() && pod.is_bare()) return;
   pod.refusal = pod.hold;
   begin_stop(pod, {now.monotonic, StopCause::kRefused}, now);
 }

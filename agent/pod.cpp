@@ -38,6 +38,14 @@ bool Pod::is_critical() const { return priority >= manifests::system_priority("s
 
 bool Pod::is_movable() const { return assigned && manifests::is_movable(manifest.document); }
 
+bool Pod::is_bare() const {
+  const auto is_its_set = [](JsonView owner) {
+    return owner["controller"].is_true() && owner["apiVersion"].text().starts_with("apps/");
+  };
+  return assigned &&
+         std::ranges::none_of(JsonView{manifest.document}["metadata"]["ownerReferences"].items(), is_its_set);
+}
+
 bool Pod::has_run_under_this_shim() const { return std::ranges::any_of(containers, &ContainerState::is_up_to_date); }
 
 bool Pod::lets_next_start(std::size_t index) const {

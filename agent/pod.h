@@ -297,6 +297,8 @@ struct Pod {
   api::Standing standing() const;
   bool is_critical() const;
   bool is_movable() const;
+  // From the coordinator, and of no set that would replace it.
+  bool is_bare() const;
   bool is_synced() const { return !has_unsynced_writes && !is_syncing; }
   bool stops_for(StopCause cause) const { return stop && stop->cause == cause; }
 

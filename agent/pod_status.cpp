@@ -12,11 +12,18 @@ using runtime::RunStatus;
 
 constexpr const char* kShutdownMessage = "Pod was terminated in response to imminent node shutdown.";
 
+// Its phase must then not be a final one, which the coordinator would hold it to.
+bool outlasts_shutdown(const Pod& pod) {
+  return pod.stops_for(StopCause::kShutdown) && !pod.retired && !pod.finished() && pod.is_bare();
+}
+
 // Why the node ended the pod, if it did.
 std::optional<Hold> ending(const Pod& pod) {
   if (pod.refusal) return pod.refusal;
   if (pod.stops_for(StopCause::kEvicted)) return Hold{"Evicted", pod.eviction.value_or(Eviction{}).message};
   if (pod.stops_for(StopCause::kDeadline)) return Hold{"DeadlineExceeded", kDeadlineMessage};
+  if (outlasts_shutdown(pod))
+    return Hold{"Terminated", "Pod was stopped by a node shutdown, and starts again after it."};
   if (pod.stops_for(StopCause::kShutdown) && (!pod.retired || pod.is_final))
     return Hold{"Terminated", kShutdownMessage};
   return std::nullopt;
@@ -189,7 +196,7 @@ std::optional<Hold> waiting_reason(const Pod& pod, std::size_t index) {
 
 std::string pod_phase(const Pod& pod) {
   const bool stopped = !pod.may_have_processes();
-  if (stopped && (ending(pod) || pod.init_failed())) return "Failed";
+  if (stopped && ((ending(pod) && !outlasts_shutdown(pod)) || pod.init_failed())) return "Failed";
   bool all_have_run = true;
   bool all_succeeded = true;
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {

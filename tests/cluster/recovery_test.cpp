@@ -210,7 +210,7 @@ TEST_F(Recovery, RunStartsAWorkloadOnlyAsItsFileNowIs) {
 
 TEST_F(Recovery, ANodeThatIsStillStoppingItsPodsCannotBeDeleted) {
   start("a b");
-  cluster->apply(cluster->pod("db", {"ignore"}).spec("nodeName", "b").yaml());
+  cluster->apply(cluster->pod("db", {"ignore"}).spec("nodeName", "b").restart("Never").yaml());
   const int pid = node().await_event("db start").pid;
   Process shutdown{node("b").command({"shutdown", "start"})};
   node().await_output({"get", "nodes"}, "NotReady");
