@@ -25,6 +25,7 @@ struct ImageQuery {
 struct ImageAnswer {
   runtime::Image image;
   std::string seccomp_profile;  // In the format of Docker and Podman.
+  std::string pull_failure;     // Set if it is the copy that ran before, since the pull has failed.
 };
 
 bool wants_seccomp(JsonView pod, JsonView container);

@@ -48,7 +48,7 @@ void ImageRunner::pull(Asker asker) {
   node_.pull_begun(asker.uid, asker.wish, Moment::now());
   on_news_();
   const auto shared = pulls_.contains(request) ? pulls_.at(request) : start(request);
-  if (!shared) return answer(asker, shared.error());
+  if (!shared) return fall_back(asker, shared.error());
   pulls_[request] = *shared;
   (*shared)->askers.push_back(std::move(asker));
 }
@@ -75,17 +75,27 @@ void ImageRunner::finish(const runtime::PullRequest& request, const Pull& ended)
   pulls_.erase(request);
   auto outcome = from_json<PullOutcome>(parse_json(runtime::read_from_start(ended.output).value_or("")).value_or({}));
   if (outcome.error.empty()) outcome.error = "the process that pulled it was killed";
-  for (const Asker& asker : ended.askers) {
-    const std::string advice =
-        asker.has_a_copy ? "; imagePullPolicy: IfNotPresent would use the copy that is here" : "";
-    answer(asker, outcome.image ? Result<runtime::Image>{*outcome.image} : Error{outcome.error + advice});
-  }
+  for (const Asker& asker : ended.askers)
+    outcome.image ? answer(asker, *outcome.image) : fall_back(asker, Error{outcome.error});
 }
 
-void ImageRunner::answer(const Asker& asker, const Result<runtime::Image>& image) {
-  node_.image_fetched(asker.uid, asker.wish,
-                      image ? Result<ImageAnswer>{ImageAnswer{*image, asker.seccomp_profile}} : image.error(),
-                      Moment::now());
+void ImageRunner::fall_back(const Asker& asker, const Error& failure) {
+  worker_.run(
+      [store = runtime::ImageStore{node_.facts().state.images()}, name = node_.image_that_ran(asker.uid, asker.wish)] {
+        return name.empty() ? std::nullopt : store.find(name).value_or(std::nullopt);
+      },
+      [this, asker, failure](const std::optional<runtime::Image>& copy) {
+        if (copy) return answer(asker, *copy, failure.message);
+        const char* advice = asker.has_a_copy ? "; imagePullPolicy: IfNotPresent would use the copy that is here" : "";
+        answer(asker, Error{failure.message + advice});
+      });
+}
+
+void ImageRunner::answer(const Asker& asker, const Result<runtime::Image>& image, const std::string& pull_failure) {
+  node_.image_fetched(
+      asker.uid, asker.wish,
+      image ? Result<ImageAnswer>{ImageAnswer{*image, asker.seccomp_profile, pull_failure}} : image.error(),
+      Moment::now());
   on_news_();
 }
 

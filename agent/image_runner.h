@@ -45,7 +45,8 @@ class ImageRunner {
   void pull(Asker asker);
   Result<std::shared_ptr<Pull>> start(const runtime::PullRequest& request);
   void finish(const runtime::PullRequest& request, const Pull& ended);
-  void answer(const Asker& asker, const Result<runtime::Image>& image);
+  void fall_back(const Asker& asker, const Error& failure);
+  void answer(const Asker& asker, const Result<runtime::Image>& image, const std::string& pull_failure = "");
 
   EventLoop& loop_;
   Node& node_;

@@ -69,6 +69,8 @@ class Node {
   bool awaits_image(const std::string& uid, const ImageWish& wish) const;
   void pull_begun(const std::string& uid, const ImageWish& wish, Moment now);
   void image_fetched(const std::string& uid, const ImageWish& wish, Result<ImageAnswer> answer, Moment now);
+  // The name by digest of the image that the container ran before, in this pod or one that it replaces; or nothing.
+  std::string image_that_ran(const std::string& uid, const ImageWish& wish) const;
   // Ends every back-off, since an image may have come another way.
   void retry_images();
   // By their ids and their names, since a pod that waits has only a name.

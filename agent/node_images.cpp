@@ -5,6 +5,20 @@
 #include "runtime/images/reference.h"
 
 namespace podkeeper::agent {
+namespace {
+
+// The same for pods that one set has made from one template, and for a Pod of the directory and its evicted self.
+std::string lineage_of(const Pod& pod) {
+  if (!pod.assigned) return to_text(pod.manifest.document);
+  const JsonView metadata = JsonView{pod.manifest.document}["metadata"];
+  for (const JsonView owner : metadata["ownerReferences"].items()) {
+    if (owner["controller"].is_true())
+      return owner["uid"].string() + metadata["labels"]["controller-revision-hash"].string();
+  }
+  return pod.uid;
+}
+
+}  // namespace
 
 bool Node::awaits_image(const std::string& uid, const ImageWish& wish) const {
   const auto pod = pods_.find(uid);
@@ -26,6 +40,25 @@ void Node::image_fetched(const std::string& uid, const ImageWish& wish, Result<I
   observe_image(pod, pod.fetches_like(wish).at(wish.container), std::move(answer), now);
   // It does not displace an edit that has come meanwhile.
   if (wish.is_for_edit) unreconciled_.insert(unstartable_.extract(pod.spec.key));
+}
+
+std::string Node::image_that_ran(const std::string& uid, const ImageWish& wish) const {
+  if (wish.is_for_edit || !awaits_image(uid, wish)) return "";
+  const Pod& pod = pods_.at(uid);
+  const std::string& name = pod.spec.containers.at(pod.index_of(wish.container).value()).image;
+  const auto digest_in = [&](const Pod& other) {
+    const std::size_t index = other.index_of(wish.container).value_or(other.images.size());
+    return index < other.images.size() && other.spec.containers[index].image == name ? other.images[index].digest : "";
+  };
+  if (std::string own = digest_in(pod); !own.empty()) return own;
+  // A set's pods are made anew after an orderly reboot, which must not cost more than a power cut does.
+  const std::string lineage = lineage_of(pod);
+  const Pod* latest = nullptr;
+  for (const auto& [other_uid, other] : pods_) {
+    if (digest_in(other).empty() || (!other.assigned && !other.eviction) || lineage_of(other) != lineage) continue;
+    if (latest == nullptr || other.created > latest->created) latest = &other;
+  }
+  return latest != nullptr ? digest_in(*latest) : "";
 }
 
 void Node::retry_images() {

@@ -77,7 +77,11 @@ void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Mome
   fetch.is_under_way = false;
   const auto began = std::exchange(fetch.pulled_since, std::nullopt);
   if (answer) {
-    if (began) {
+    if (!answer->pull_failure.empty()) {
+      pod.note({now.wall, true, "PullSkipped",
+                fmt::format("Using the copy of {} that ran before, since the pull failed: {}", shown(fetch),
+                            answer->pull_failure)});
+    } else if (began) {
       pod.note({now.wall, false, "Pulled",
                 fmt::format("Pulled image {} in {}", shown(fetch), format_duration(now.monotonic - *began))});
     }

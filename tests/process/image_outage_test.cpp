@@ -1,0 +1,46 @@
+// What the node does with the images that it has, when it cannot get them again.
+#include "tests/process/image_fixture.h"
+
+namespace podkeeper::testing {
+namespace {
+
+using ImageOutage = ImageTest;
+
+TEST_F(ImageOutage, AContainerRestartsFromTheCopyThatItRanWhileTheRegistryIsDownOrRefuses) {
+  const std::string latest = publish("latest");
+  node->run_pod(pod_of(latest));
+  // The name now stands for another image, which the pod has never run.
+  layout->build("2");
+  node->output({"image", "pull", registry->push(layout->source("2"), "app:latest")});
+  registry.reset();
+  const auto expect_restart = [&](const std::string& count, const std::string& cause) {
+    node->cli({"exec", "app", "--", "kill", "-USR2", "1"});
+    node->await_field("app", "status.containerStatuses.0.restartCount", count);
+    node->await_status("app", "Running");
+    EXPECT_EQ(inside("app", "cat /tag"), "latest\n");
+    EXPECT_THAT(node->output({"describe", "pod", "app"}), ::testing::ContainsRegex("PullSkipped[^\n]*" + cause));
+  };
+
+  expect_restart("1", "connection refused");
+
+  run_nginx("listen 127.0.0.1:5000; location = /v2/ { return 200; } location / { return 429; }");
+  expect_restart("2", "(429|oo many requests|toomanyrequests)");
+}
+
+TEST_F(ImageOutage, ASetsPodComesBackFromTheSameCopyAfterAnOrderlyShutdown) {
+  node->kill_agent();
+  write_text(node->manifests() / "db.yaml", pod_of(publish("latest"), "db").in_set("StatefulSet", 1));
+  node->start_foreground(node->manifests());
+  node->await_status("db-0", "Running");
+  node->agent().signal(SIGINT);
+  node->agent().wait();
+  registry.reset();
+
+  node->start_foreground(node->manifests());
+
+  node->await_status("db-0", "Running");
+  await_described("db-0", "PullSkipped");
+}
+
+}  // namespace
+}  // namespace podkeeper::testing
