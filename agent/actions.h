@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "agent/needed_files.h"
 #include "agent/pod.h"
 #include "runtime/shim_protocol.h"
 
@@ -45,6 +46,9 @@ struct SyncVolumes {
 struct FetchImage {
   ImageWish wish;
 };
+struct CheckFiles {
+  NeededFiles needed;
+};
 struct SavePod {};
 struct LaunchShim {};
 struct AdoptShim {};
@@ -62,8 +66,8 @@ struct Action {
   std::string uid;
   // In the order of their urgency, which is the order in which Node::step returns them.
   std::variant<StopContainer, KillContainer, RenewLease, AwaitDrain, StartContainer, SyncVolumes, FetchImage, SavePod,
-               LaunchShim, AdoptShim, ReleaseShim, UpdateVolumes, UpdateCovers, RunProbe, Announce, ClearVolumes,
-               ForgetPod>
+               LaunchShim, AdoptShim, ReleaseShim, UpdateVolumes, UpdateCovers, CheckFiles, RunProbe, Announce,
+               ClearVolumes, ForgetPod>
       what;
 };
 

@@ -166,7 +166,8 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
     if (open_) provide_address(pod);
     update_presence(pod);
   }
-  const PodOutlook outlook = decide(pod, {facts_, pod.assigned ? assigned_config_ : config_, network_}, now, actions);
+  PodOutlook outlook = decide(pod, {facts_, pod.assigned ? assigned_config_ : config_, network_}, now, actions);
+  keep_earliest(outlook.wake, pursue_file_check(pod, now.monotonic, actions));
   wakes_.set(pod.uid, outlook.wake);
   if (outlook.needs_shim) launches_.request(pod.uid, pod.priority.value_or(0));
   if (!outlook.starting) launches_.withdraw(pod.uid);

@@ -65,6 +65,8 @@ class Node {
   // False if it calls for no step.
   bool probe_finished(const std::string& uid, const RunProbe& probe, const ProbeResult& result, Moment now);
 
+  void files_checked(const std::string& uid, const NeededFiles& needed, const std::string& missing, Moment now);
+
   // What it no longer awaits may be given up.
   bool awaits_image(const std::string& uid, const ImageWish& wish) const;
   void pull_begun(const std::string& uid, const ImageWish& wish, Moment now);
@@ -105,6 +107,13 @@ class Node {
 
  private:
   using Edits = std::map<manifests::ObjectKey, std::optional<Declaration>>;
+  // The search for the files that an edit needs.
+  struct FileCheck {
+    NeededFiles needed;
+    std::optional<std::string> missing;  // The last answer.
+    bool is_under_way = false;
+    Instant due;
+  };
 
   void advance(Pod& pod, Moment now, Actions& actions);
   void flush_changes(Pod& pod, Actions& actions) const;
@@ -123,8 +132,9 @@ class Node {
   void bury(const Pod& pod);
   void forget(std::string uid);
 
-  // node_images.cpp
-  std::optional<Hold> find_lasting_hold(const Declaration& edit, Pod& running, Instant now) const;
+  // node_edits.cpp
+  std::optional<Hold> find_lasting_hold(const Declaration& edit, Pod& running, Instant now);
+  std::optional<Instant> pursue_file_check(const Pod& pod, Instant now, Actions& actions);
 
   // node_assignments.cpp
   void take_assigned_pod(JsonView document, Moment now);
@@ -165,7 +175,8 @@ class Node {
   std::function<std::string()> new_uid_;
   bool open_ = false;
   Edits unreconciled_;
-  Edits unstartable_;  // They have replaced nothing yet.
+  Edits unstartable_;                             // They have replaced nothing yet.
+  std::map<std::string, FileCheck> file_checks_;  // By the uid of the pod that is to be replaced.
   PriorityClasses classes_;
   ConfigStore config_;
   ConfigStore assigned_config_;  // The two never mix: a pod names the objects of its own source.

@@ -92,6 +92,8 @@ void Node::evict(Pod& pod, const Eviction& eviction, Moment now) {
   successor.eviction = eviction;
   successor.predecessors = {pod.uid};
   for (const auto& [container, fetch] : pod.edit_fetches) successor.edit_fetches[container] = {fetch.query};
+  if (const auto check = file_checks_.find(pod.uid); check != file_checks_.end())
+    file_checks_[successor.uid] = {check->second.needed, check->second.missing};
 }
 
 }  // namespace podkeeper::agent

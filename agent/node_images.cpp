@@ -1,7 +1,6 @@
-// The part of Node that hears of images, and holds an edit back until it has its own.
+// The part of Node that hears of images.
 #include "agent/node.h"
 #include "agent/pod_images.h"
-#include "agent/shim_requests.h"
 #include "runtime/images/reference.h"
 
 namespace podkeeper::agent {
@@ -82,33 +81,6 @@ std::set<std::string> Node::images_in_use() const {
     }
   }
   return used;
-}
-
-// What would keep the edit from starting even on an empty node. A pull that fails thus costs no running pod its life,
-// and one that succeeds costs no time without one. While one is merely under way, the hold has no message.
-std::optional<Hold> Node::find_lasting_hold(const Declaration& edit, Pod& running, Instant now) const {
-  Pod trial{.manifest = edit.object, .file = edit.file};
-  trial.derive_spec(facts_.settings.host_images);
-  trial.priority = classes_.priority_of(trial.spec);
-  ImageFetches earlier = std::exchange(running.edit_fetches, {});
-  if (auto hold = find_hold(trial, classes_, facts_, {})) return hold;
-  const Surroundings around{facts_, config_, network_};
-  for (std::size_t index = 0; index < trial.containers.size(); ++index) {
-    const ContainerSpec& spec = trial.spec.containers[index];
-    if (spec.has_image) trial.fetches[spec.name] = fetch_for(trial, index, around, earlier);
-  }
-  running.edit_fetches = trial.fetches;
-  for (const auto& [container, fetch] : trial.fetches) {
-    if (!fetch.answer) return fetch.hold.value_or(Hold{});
-  }
-  for (std::size_t index = 0; index < trial.containers.size(); ++index) {
-    const auto request = start_request(trial, index, around);
-    if (const Hold* hold = std::get_if<Hold>(&request)) {
-      doubt_image(running.edit_fetches, trial.spec.containers[index].name, now);
-      return *hold;
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace podkeeper::agent

@@ -74,6 +74,7 @@ void PodRunner::perform(const Action& action) {
                  [&](const KillContainer& kill) { link().kill_container(kill.container); },
                  [&](const StartContainer& wanted) { start(action.uid, wanted.request); },
                  [&](const FetchImage& fetch) { images_.fetch(action.uid, fetch.wish); },
+                 [&](const CheckFiles& check) { check_files(action.uid, check.needed); },
                  [&](const RenewLease&) { link().send({.renew = runtime::LeaseRequest{pod().lease, pod().cgroups}}); },
                  [&](const SyncVolumes& wanted) { sync(action.uid, wanted.folders); },
                  [&](const UpdateVolumes& update) { link().send({.update = update.request}); },
@@ -154,6 +155,17 @@ void PodRunner::sync(const std::string& uid, const std::vector<Path>& folders) {
               options_.on_news();
             });
           });
+}
+
+void PodRunner::check_files(const std::string& uid, const NeededFiles& needed) {
+  // A thread for each, so that one pod's dead file server holds up no other's edit.
+  const auto worker = file_checkers_.emplace(file_checkers_.end(), loop_);
+  worker->run([needed] { return find_missing(needed); },
+              [this, worker, uid, needed](const std::string& missing) {
+                loop_.post([this, worker] { file_checkers_.erase(worker); });
+                node_.files_checked(uid, needed, missing, Moment::now());
+                options_.on_news();
+              });
 }
 
 void PodRunner::save(const Pod& pod) {

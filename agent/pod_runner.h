@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 
@@ -49,6 +50,7 @@ class PodRunner {
   void launch(const Pod& pod);
   void probe(const Pod& pod, const RunProbe& wanted);
   void sync(const std::string& uid, const std::vector<Path>& folders);
+  void check_files(const std::string& uid, const NeededFiles& needed);
   void save(const Pod& pod);
   std::map<std::string, std::vector<Path>> find_cgroups() const;
   void dismiss_stray(const std::string& uid, std::vector<Path> cgroups);
@@ -61,6 +63,7 @@ class PodRunner {
   ProbeRunner probes_;
   ImageRunner images_;
   std::map<std::string, Worker> syncers_;
+  std::list<Worker> file_checkers_;
   std::map<std::string, std::unique_ptr<runtime::ShimLink>> links_;
   std::map<std::string, std::unique_ptr<runtime::ShimLink>> strays_;
 };

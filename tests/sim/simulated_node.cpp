@@ -256,7 +256,10 @@ void SimulatedNode::perform(const agent::Action& action) {
       });
     });
   };
-  std::visit(Overloaded{start, stop, save, extend, sync, drain, [](const agent::UpdateCovers&) {},
+  const auto check = [&](const agent::CheckFiles& wanted) {
+    to_agent("files", [this, uid, wanted] { node_->files_checked(uid, wanted.needed, "", moment()); });
+  };
+  std::visit(Overloaded{start, stop, save, extend, sync, drain, check, [](const agent::UpdateCovers&) {},
                         [&](const agent::LaunchShim&) {
                           assert(!shims_.contains(uid));
                           shims_[uid] = {.pod = pod().spec.key.name, .cpu = pod().spec.requests.cpu};
