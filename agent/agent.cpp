@@ -7,6 +7,7 @@
 
 #include "agent/cluster_link.h"
 #include "agent/control_server.h"
+#include "agent/host_watch.h"
 #include "agent/metrics.h"
 #include "agent/network_runner.h"
 #include "agent/pod_runner.h"
@@ -73,6 +74,10 @@ class Agent {
   Housekeeper housekeeper_{loop_, node_, [this] { schedule_step(); }};
   PodRunner runner_;
   NetworkRunner network_{loop_, node_, startup_.shim_cgroup(), [this] { schedule_step(); }};
+  HostWatch host_{loop_, node_, startup_, [this] { schedule_step(); },
+                  [this] {
+                    if (cluster_) cluster_->reconnect();
+                  }};
   Power power_;
   std::optional<ManifestDirectory> directory_;
   std::optional<ClusterLink> cluster_;
@@ -156,6 +161,7 @@ void Agent::schedule_step() {
 void Agent::step() {
   const Moment now = Moment::now();
   notice_clock_jump(now);
+  if (has_news_ && !node_.is_shutting_down()) host_.check_names();
   if (come_up(now)) power_.update(now);
   if (ready_ && !open_ && !runner_.has_strays() && !power_.wants_exit()) {
     open_ = true;
@@ -278,6 +284,7 @@ void Agent::tick() {
   tick_.set(monotonic_now() + kTick);
   systemd::notify_alive();
   power_.tick();
+  host_.check_all();
   housekeeper_.survey();
   if (directory_) directory_->tick();
 }

@@ -78,6 +78,11 @@ class Node {
   // By their ids and their names, since a pod that waits has only a name.
   std::set<std::string> images_in_use() const;
 
+  // Takes the address, the host's name, its name files, its capacity and the limit on pids. False if no step is needed.
+  bool observe_host(const NodeFacts& found);
+  // Counts the changes to what the node's status says of the host.
+  std::int64_t host_revision() const { return host_revision_; }
+
   void observe_levels(const Levels& levels, Instant now);
   // Measuring is dear, so these are only the pods whose usage could now lead to an eviction.
   std::vector<const Pod*> pods_to_measure() const;
@@ -172,6 +177,7 @@ class Node {
   void evict(Pod& pod, const Eviction& eviction, Moment now);
 
   NodeFacts facts_;
+  std::int64_t host_revision_ = 0;
   std::function<std::string()> new_uid_;
   bool open_ = false;
   Edits unreconciled_;

@@ -9,9 +9,11 @@ struct NameFiles {
   std::string resolv_conf;
   std::string hosts;
   std::string nsswitch;
+
+  bool operator==(const NameFiles&) const = default;
 };
 
-// What decisions need to know of the machine. None of it changes while an agent runs.
+// What decisions need to know of the machine. Node::observe_host() follows those parts that can change.
 struct NodeFacts {
   Settings settings;
   StateDir state;

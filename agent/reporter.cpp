@@ -93,12 +93,12 @@ void Reporter::take_back(const api::NodeReport& report) {
 // Pressure is told only if it keeps pods out.
 Reporter::Conditions Reporter::conditions() const {
   return {!node_.is_shutting_down(), node_.pressure().on_memory(),
-          node_.pressure().on_disk() && !node_.facts().settings.eviction.only_if_it_helps};
+          node_.pressure().on_disk() && !node_.facts().settings.eviction.only_if_it_helps, node_.host_revision()};
 }
 
 json::value Reporter::node_status() const {
   const NodeFacts& facts = node_.facts();
-  const auto [ready, short_of_memory, short_of_disk] = conditions();
+  const auto [ready, short_of_memory, short_of_disk, revision] = conditions();
   const auto condition = [](const char* type, bool holds, const char* reason) {
     return json::value{{"type", type}, {"status", holds ? "True" : "False"}, {"reason", reason}};
   };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <tuple>
+
 #include "agent/node.h"
 
 namespace podkeeper::agent {
@@ -24,7 +26,8 @@ class Reporter {
   bool has_news() const { return !changed_.empty() || told_conditions_ != conditions() || has_network_news(); }
 
  private:
-  using Conditions = std::array<bool, 3>;
+  // Ready, short of memory, short of disk; and the revision of the host's facts.
+  using Conditions = std::tuple<bool, bool, bool, std::int64_t>;
 
   Conditions conditions() const;
   bool has_network_news() const {

@@ -75,6 +75,11 @@ std::string address_toward(Ipv4 peer) {
   return is_routed ? Ipv4{ntohl(place.sin_addr.s_addr)}.text() : "";
 }
 
+bool has_default_route() { return !default_interface().empty(); }
+
+// Only its own addresses does a host reach from themselves.
+bool host_has_address(Ipv4 address) { return address_toward(address) == address.text(); }
+
 std::int64_t processor_count() { return ::sysconf(_SC_NPROCESSORS_ONLN); }
 
 std::int64_t most_tasks() {

@@ -14,6 +14,8 @@ std::string host_name();
 std::string host_address();
 // The address from which this host would reach that one; empty if it has no route there.
 std::string address_toward(Ipv4 peer);
+bool has_default_route();
+bool host_has_address(Ipv4 address);
 std::int64_t processor_count();
 // How many processes and threads the machine can have.
 std::int64_t most_tasks();

@@ -39,6 +39,11 @@ int pod_mtu(const Links& links, const Topology& topology) {
   return (outer && !topology.address.is_loopback() ? outer->mtu : kUsualMtu) - kTunnelOverhead;
 }
 
+Result<void> set_mtu(const Links& links, const Link& link, int mtu) {
+  if (mtu == link.mtu) return {};
+  return links.bring_up(link.name, [&](NetlinkMessage& request) { request.put(IFLA_MTU, mtu); });
+}
+
 // Its alias says what it was made for, and one that was made for something else is replaced.
 Result<Link> provide(const Links& links, const std::string& name, const std::string& purpose,
                      const std::function<Result<Link>()>& create) {
@@ -56,15 +61,21 @@ Result<Link> provide(const Links& links, const std::string& name, const std::str
   return is_up ? link : is_up.error();
 }
 
-Result<void> set_routes(const Links& links, const Link& link, std::vector<Route> missing) {
+// Of two routes to one range, that with the preferred source is used.
+Result<void> set_routes(const Links& links, const Link& link, std::vector<Route> missing,
+                        std::optional<Ipv4> preferred_source = std::nullopt) {
   const auto routes = links.routes();
   if (!routes) return routes.error();
+  std::vector<Route> surplus;
   for (const Route& route : *routes) {
-    if (route.link != link.index || std::erase(missing, route) > 0) continue;
-    if (auto removed = links.remove(route); !removed) return removed;
+    if (route.link == link.index && std::erase(missing, route) == 0) surplus.push_back(route);
   }
+  // In this order, so that a route is replaced without a gap.
   for (const Route& route : missing) {
-    if (auto added = links.add(route); !added) return added;
+    if (auto added = links.add(route, route.source == preferred_source); !added) return added;
+  }
+  for (const Route& route : surplus) {
+    if (auto removed = links.remove(route); !removed) return removed;
   }
   return {};
 }
@@ -113,18 +124,26 @@ Result<void> build_bridge(const Slot& slot, const Topology& topology) {
       read_file(kForwarding).value_or("") != "1\n") {
     if (auto enabled = write_control_file(kForwarding, "1"); !enabled) return enabled;
   }
-  // A UDP server on the host's network must answer from the address that it was asked at, which is the node's.
-  const Ipv4 source =
-      !topology.address.is_loopback() && links->find_owner(topology.address) ? topology.address : gateway;
-  return set_routes(*links, *bridge,
-                    {{topology.range, bridge->index, {}, source}, {topology.service_range, bridge->index, {}, source}});
+  // A UDP server on the host's network must answer from the address that it was asked at, which is the node's. The
+  // kernel drops a route with its source address, so those from the gateway stand ready behind them.
+  const bool has_address = !topology.address.is_loopback() && links->find_owner(topology.address);
+  std::vector<Route> wanted;
+  for (const Ipv4Range& range : {topology.range, topology.service_range}) {
+    wanted.push_back({range, bridge->index, {}, gateway});
+    if (has_address) wanted.push_back({range, bridge->index, {}, topology.address});
+  }
+  // It is never raised, since the pods that are there keep theirs.
+  if (const int mtu = pod_mtu(*links, topology); has_address && mtu < bridge->mtu) {
+    if (auto lowered = set_mtu(*links, *bridge, mtu); !lowered) return lowered;
+  }
+  return set_routes(*links, *bridge, std::move(wanted), topology.address);
 }
 
 Result<void> check_node_address(const Topology& topology) {
   if (topology.peers.empty()) return {};
   const auto links = Links::open();
   const auto outer = links ? links->find_owner(topology.address) : links.error();
-  return outer ? Result<void>{} : Error{outer.error().message + "; set nodeIP, or restart the agent"};
+  return outer ? Result<void>{} : Error{outer.error().message + "; give it back, or set nodeIP to one that it has"};
 }
 
 Result<void> build_tunnel(const Slot& slot, const Topology& topology) {
@@ -142,6 +161,7 @@ Result<void> build_tunnel(const Slot& slot, const Topology& topology) {
   const auto tunnel = provide(*links, slot.tunnel(), "to other nodes, from " + topology.address.text(),
                               [&] { return links->create(slot.tunnel(), "vxlan", general, special); });
   if (!tunnel) return tunnel.error();
+  if (auto resized = set_mtu(*links, *tunnel, pod_mtu(*links, topology)); !resized) return resized;
   std::vector<Route> routes;
   for (const Peer& peer : topology.peers) {
     if (auto added = links->add_tunnel_peer(*tunnel, peer.address); !added) return added;

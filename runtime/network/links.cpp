@@ -112,8 +112,8 @@ Result<std::vector<Route>> Links::routes() const {
   return routes;
 }
 
-Result<void> Links::add(const Route& route) const {
-  NetlinkMessage request = route_request(RTM_NEWROUTE, NLM_F_CREATE | NLM_F_APPEND, route);
+Result<void> Links::add(const Route& route, bool goes_first) const {
+  NetlinkMessage request = route_request(RTM_NEWROUTE, goes_first ? NLM_F_CREATE : NLM_F_CREATE | NLM_F_APPEND, route);
   static_cast<rtmsg*>(mnl_nlmsg_get_payload(request.get()))->rtm_protocol = RTPROT_STATIC;
   return netlink_.ask(request, "add a route to " + route.range.text());
 }

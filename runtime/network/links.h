@@ -47,7 +47,7 @@ class Links {
 
   // Of the main table.
   Result<std::vector<Route>> routes() const;
-  Result<void> add(const Route& route) const;
+  Result<void> add(const Route& route, bool goes_first = false) const;
   Result<void> remove(const Route& route) const;
   // What is routed to the peer's address on this VXLAN device is sent to that address.
   Result<void> add_tunnel_peer(const Link& tunnel, Ipv4 address) const;

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <list>
 
+#include "base/address_watch.h"
 #include "base/channel.h"
 #include "base/host.h"
 #include "base/worker.h"
@@ -62,6 +63,9 @@ class Keeper {
   Acceptor acceptor_{loop_, UniqueFd{kNetworkListenerFd}, [this](UniqueFd socket) { accept(std::move(socket)); }};
   SignalWatch signals_{loop_, {SIGTERM}, [this](int /*signal*/) { leave(); }};
   Timer tick_{loop_, [this] { apply(false); }};
+  AddressWatch addresses_{loop_, [this] {
+                            if (plan_) apply(false);
+                          }};
 };
 
 void Keeper::accept(UniqueFd socket) {
