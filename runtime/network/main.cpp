@@ -2,6 +2,7 @@
 //
 // Keeps a node's network as the agent last planned it, and serves the cluster's names. Like a shim it outlives the
 // agent. It runs only while the network is needed, and on SIGTERM removes all that it has made.
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -32,6 +33,14 @@ UniqueFd lock_slot(const Slot& slot) {
   UniqueFd lock{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
   if (::bind(lock.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0) lock.reset();
   return lock;
+}
+
+// They come first, so that no hostPort or external address takes the cluster's names away.
+NetworkPlan with_name_forwards(NetworkPlan plan) {
+  const Ipv4 gateway = gateway_of(plan.topology.range);
+  for (const int protocol : {IPPROTO_UDP, IPPROTO_TCP})
+    plan.forwards.insert(plan.forwards.begin(), {gateway, protocol, 53, {{gateway, kNameServerPort}}});
+  return plan;
 }
 
 class Keeper {
@@ -86,7 +95,7 @@ void Keeper::serve(const Client& client, NetworkRequest request) {
   // After an upgrade the new agent starts the new program, which takes over what this one has made.
   if (agent_.lock() != client && plan_ && !path_exists(own_executable())) return loop_.stop();
   agent_ = client;
-  plan_ = std::make_shared<const NetworkPlan>(std::move(*request.plan));
+  plan_ = std::make_shared<const NetworkPlan>(with_name_forwards(std::move(*request.plan)));
   names_.set_zone(Zone{*plan_});
   apply(true);
 }

@@ -10,11 +10,11 @@
 #include <thread>
 
 #include "base/text.h"
+#include "runtime/network/slot.h"
 
 namespace podkeeper::runtime {
 namespace {
 
-constexpr int kPort = 53;
 constexpr int kMostThreads = 256;
 constexpr std::size_t kLargestMessage = 65535;
 constexpr std::chrono::seconds kUpstreamPatience = 2s;
@@ -54,6 +54,13 @@ std::string ask_server(const std::string& server, bool is_stream, const std::str
   return reply.starts_with(query.substr(0, 2)) ? reply : "";
 }
 
+// By the response code, in the fourth byte: SERVFAIL, NOTIMP or REFUSED, after which the C library asks the next
+// server.
+bool is_refusal(const std::string& reply) {
+  const unsigned code = reply.size() > 3 ? static_cast<unsigned char>(reply[3]) & 0xfU : 2;
+  return code == 2 || code == 4 || code == 5;
+}
+
 // The host's servers as they are now, in turn. With none named, the C library asks the host itself.
 Zone::Upstream upstream_of(Ipv4 own, bool is_stream) {
   return [own, is_stream](const std::string& query) {
@@ -64,23 +71,24 @@ Zone::Upstream upstream_of(Ipv4 own, bool is_stream) {
     }
     if (servers.empty()) servers.push_back(kLoopback.text());
     std::erase(servers, own.text());
+    std::string refusal;
     for (const std::string& server : servers) {
-      if (std::string reply = ask_server(server, is_stream, query); !reply.empty()) return reply;
+      std::string reply = ask_server(server, is_stream, query);
+      if (!is_refusal(reply)) return reply;
+      if (!reply.empty()) refusal = std::move(reply);
     }
-    return std::string{};
+    return refusal;
   };
 }
 
 Result<UniqueFd> bind_socket(Ipv4 address, int type) {
-  const sockaddr_in place{.sin_family = AF_INET, .sin_port = htons(kPort), .sin_addr = {htonl(address.bits)}};
+  const sockaddr_in place{.sin_family = AF_INET, .sin_port = htons(kNameServerPort), .sin_addr = {htonl(address.bits)}};
   const int yes = 1;
   UniqueFd socket{::socket(AF_INET, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
   if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
       ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&place), sizeof place) != 0 ||
       (type == SOCK_STREAM && ::listen(socket.get(), SOMAXCONN) != 0)) {
-    Error error = os_error("serve names on", address.text() + ":53");
-    if (error.code == EADDRINUSE) error.message += "; make the host's name server listen on its own addresses alone";
-    return error;
+    return os_error("serve names on", address.text() + ":" + std::to_string(kNameServerPort));
   }
   return socket;
 }
