@@ -7,6 +7,7 @@
 
 #include "agent/cluster_link.h"
 #include "agent/control_server.h"
+#include "agent/disk_reserve.h"
 #include "agent/host_watch.h"
 #include "agent/metrics.h"
 #include "agent/network_runner.h"
@@ -72,6 +73,7 @@ class Agent {
   StateWriter writer_{loop_};
   ReportKeeper report_keeper_{loop_, node_, writer_, startup_.options.state.shutdown_report()};
   Housekeeper housekeeper_{loop_, node_, [this] { schedule_step(); }};
+  DiskReserve reserve_{loop_, node_};
   PodRunner runner_;
   NetworkRunner network_{loop_, node_, startup_.shim_cgroup(), [this] { schedule_step(); }};
   HostWatch host_{loop_, node_, startup_, [this] { schedule_step(); },
@@ -130,6 +132,9 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   housekeeper_.survey();
 
   if (startup_.options.mode != Mode::kStopPods) {
+    reserve_.fill();
+    // The socket needs an inode.
+    if (!startup_.listener && reserve_.give_up_half()) startup_.listener = listen_unix(state.socket()).value_or({});
     auto inotify = Inotify::open();
     if (!inotify) return inotify.error();
     log::info("watching " + startup_.settings.manifests.native() + " as node " + startup_.options.node_name);
@@ -170,6 +175,7 @@ void Agent::step() {
   const Actions actions = node_.step(now);
   runner_.perform(actions);
   network_.follow();
+  reserve_.follow(open_ && !node_.is_shutting_down());
   publish(actions);
   if (cluster_) cluster_->follow(actions, open_ || (informed_ && node_.is_shutting_down()));
 
@@ -285,6 +291,7 @@ void Agent::tick() {
   systemd::notify_alive();
   power_.tick();
   host_.check_all();
+  reserve_.tick();
   housekeeper_.survey();
   if (directory_) directory_->tick();
 }
