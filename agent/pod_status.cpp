@@ -179,6 +179,7 @@ std::optional<Hold> waiting_reason(const Pod& pod, std::size_t index) {
   const ContainerState& container = pod.containers[index];
   if (container.running()) {
     if (container.stage != Stage::kCreating) return std::nullopt;
+    if (container.current->is_launching) return Hold{"ContainerCreating", "its program is being started"};
     const bool failed = container.current->post_start && container.current->post_start->exit_code > 0;
     return failed ? Hold{"PostStartHookError", "its postStart hook failed"}
                   : Hold{"ContainerCreating", "its postStart hook is running"};

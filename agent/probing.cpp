@@ -28,7 +28,7 @@ std::optional<Instant> advance_stage(Pod& pod, std::size_t index, Moment now) {
   const ContainerSpec& spec = pod.spec.containers[index];
   ContainerState& container = pod.containers[index];
   const runtime::RunStatus& run = container.current.value();
-  if (container.stage != Stage::kCreating) return std::nullopt;
+  if (container.stage != Stage::kCreating || run.is_launching) return std::nullopt;
   if (const Instant awake = run.started_at + spec.post_start.sleep; awake > now.monotonic) return awake;
   if (run.post_start && run.post_start->exit_code != 0) {
     if (run.post_start->exit_code && !is_stopping(pod, container))
