@@ -42,7 +42,8 @@ PodUsage measure(const Subject& subject, const StateDir& state, bool with_disk) 
   return usage;
 }
 
-// Those that were used longest ago, until there is enough. Returns their names.
+// Those that were used longest ago, until there is enough; but none that could not be pulled again. Returns their
+// names.
 std::vector<std::string> collect_images(const StateDir& state, const Shortage& shortage,
                                         const std::set<std::string>& in_use, Duration minimum_age) {
   const runtime::ImageStore store{state.images()};
@@ -50,7 +51,7 @@ std::vector<std::string> collect_images(const StateDir& state, const Shortage& s
   for (const runtime::StoredImage& image : store.list().value_or({})) {
     if (read_levels(state).at(static_cast<std::size_t>(shortage.supply)).available >= shortage.floor) break;
     const auto is_used = [&](const std::string& name) { return in_use.contains(name); };
-    if (is_used(image.id) || std::ranges::any_of(image.names, is_used)) continue;
+    if (image.is_imported || is_used(image.id) || std::ranges::any_of(image.names, is_used)) continue;
     if (wall_now() - image.last_used < minimum_age || !store.remove(image.id)) continue;
     removed.emplace_back(image.names.empty() ? image.id : runtime::familiar_name(image.names.front()));
   }

@@ -42,5 +42,22 @@ TEST_F(ImageOutage, ASetsPodComesBackFromTheSameCopyAfterAnOrderlyShutdown) {
   await_described("db-0", "PullSkipped");
 }
 
+TEST_F(ImageOutage, AShortDiskCostsNoImportedImage) {
+  node->kill_agent();
+  shell("mount -t tmpfs -o mode=700,size=40M tmpfs " + node->state().native());
+  layout->build("own");
+  shell("skopeo copy -q " + layout->source("own") + " oci-archive:" + node->path("own.tar").native());
+  node->output({"image", "import", node->path("own.tar"), "--name", "own:1"});
+  const std::string pulled = publish("1");
+  node->output({"image", "pull", pulled});
+  node->configure("evictionHard: {nodefs.available: 39Mi}\nimageMinimumGCAge: 0s\n");
+
+  node->start_agent();
+
+  await("the collection", [&] { return node->agent_log().find("unused images were removed") != std::string::npos; });
+  EXPECT_THAT(node->output({"image", "list"}), AllOf(HasSubstr("own:1"), Not(HasSubstr(pulled))));
+  run({"umount", "--lazy", node->state()});
+}
+
 }  // namespace
 }  // namespace podkeeper::testing
