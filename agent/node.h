@@ -41,6 +41,8 @@ class Node {
   void restore_assigned(JsonView object) { assigned_config_.set(manifests::ObjectKey::of(object), object); }
   // For a pod that a node shutdown has ended, before the coordinator is told so.
   void make_final(const std::string& uid);
+  // For a pod that has to be left out of the reports.
+  void note_too_large(const std::string& uid);
   // Returns the movable pods, for a report. Its receipt confirms those that may run on, as of its sending.
   std::vector<std::string> ask_for_confirmation();
   void confirm(const std::string& uid, Duration asked_at);

@@ -105,6 +105,14 @@ void Node::refuse_if_unfit(Pod& pod, Moment now) {
   begin_stop(pod, {now.monotonic, StopCause::kRefused}, now);
 }
 
+void Node::note_too_large(const std::string& uid) {
+  constexpr const char* kReason = "NotReported";
+  Pod& pod = pods_.at(uid);
+  if (std::ranges::count(pod.events, kReason, &Event::reason) > 0) return;
+  touch(uid).note(
+      {pod.created, true, kReason, "The cluster does not list it: with its status it is larger than 2 MiB"});
+}
+
 void Node::make_final(const std::string& uid) {
   Pod& pod = touch(uid);
   pod.is_final = true;

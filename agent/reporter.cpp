@@ -186,7 +186,10 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
     if (pod.gone) deleted_.erase(uid);
     const std::size_t added = to_text(to_json(report.pods.emplace_back(report_on(pod)))).size();
     // One huge manifest must not cost the node its voice.
-    if (added > 2 * kFullReport) report.pods.pop_back();
+    if (added > 2 * kFullReport) {
+      report.pods.pop_back();
+      node_.note_too_large(uid);
+    }
     size += added;
     return true;
   });
