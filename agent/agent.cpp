@@ -200,7 +200,7 @@ bool Agent::come_up(Moment now) {
   if (informed_ && !ready_ && directory_ && directory_->scanned()) {
     ready_ = true;
     if (startup_.listener)
-      control_.emplace(loop_, std::move(startup_.listener), [this](Verb verb) { return answer(verb); });
+      control_.emplace(loop_, std::move(startup_.listener), [this](Verb verb) { return answer(verb); }, &*directory_);
     serve_metrics();
     systemd::notify_status(status_line(node_, status()));
     systemd::notify_ready();
@@ -337,6 +337,7 @@ NodeStatus Agent::status() const {
                     .lock = power_.lock_status(),
                     .problems = startup_.settings_problems};
   if (directory_) std::ranges::move(directory_->problems(), std::back_inserter(status.problems));
+  if (directory_) status.removals = directory_->pending_removals();
   return status;
 }
 

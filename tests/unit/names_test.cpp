@@ -44,7 +44,7 @@ TEST_F(NameFiles, FollowTheDnsPolicy) {
   EXPECT_EQ(file(own().spec("dnsPolicy", "Default"), "resolv.conf"),
             "search corp.example\nnameserver 10.244.4.1\noptions edns0\n");
   EXPECT_EQ(file(on_host().spec("dnsPolicy", "Default"), "resolv.conf"), "the host's");
-  EXPECT_EQ(file(own().spec("hostNetwork", "true"), "resolv.conf"), "the host's");
+  EXPECT_EQ(file(own().spec("hostNetwork", "true"), "resolv.conf"), node.name_files.resolv_conf);
   EXPECT_EQ(file(own().spec("hostNetwork", "true").spec("dnsPolicy", "ClusterFirstWithHostNet"), "resolv.conf"),
             with_spare);
   EXPECT_EQ(file(own().spec("dnsPolicy", "None").spec("dnsConfig", "{nameservers: [192.0.2.1]}"), "resolv.conf"),
