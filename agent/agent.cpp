@@ -134,7 +134,9 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   if (startup_.options.mode != Mode::kStopPods) {
     reserve_.fill();
     // The socket needs an inode.
-    if (!startup_.listener && reserve_.give_up_half()) startup_.listener = listen_unix(state.socket()).value_or({});
+    if (!startup_.listener && reserve_.give_up_half()) {
+      if (auto listener = listen_unix(state.socket())) startup_.listener = std::move(*listener);
+    }
     auto inotify = Inotify::open();
     if (!inotify) return inotify.error();
     log::info("watching " + startup_.settings.manifests.native() + " as node " + startup_.options.node_name);
