@@ -1,5 +1,7 @@
 #include "api/http_get.h"
 
+#include <set>
+
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <fmt/core.h>
@@ -62,6 +64,32 @@ std::optional<HttpRequest> redirected(HttpRequest request, std::string_view loca
   return request;
 }
 
+// Where the empty line after the header ends. A line may end with a bare LF.
+std::size_t end_of_head(std::string_view text) {
+  const std::size_t bare = text.find("\n\n");
+  const std::size_t full = text.find("\n\r\n");
+  if (bare == full) return std::string_view::npos;
+  return bare < full ? bare + 2 : full + 3;
+}
+
+// Go's client, and so the kubelet, accepts much that Beast refuses. This writes the head of a response anew, in the
+// strict form and with only the fields that matter here.
+Result<std::string> strict_head(std::string_view head) {
+  const auto lines = split(head, '\n');
+  const auto parts = words(lines.front());
+  if (parts.size() < 2 || !parts[0].starts_with("HTTP/") || parts[1].size() != 3 || parse_integer(parts[1]) < 100)
+    return Error{"the reply is not HTTP: it begins with " + quote(trim(lines.front()))};
+  std::string strict = fmt::format("HTTP/1.1 {} -\r\n", parts[1]);
+  std::set<std::string> wanted{"content-length", "location", "transfer-encoding"};
+  if (parts[0] == "HTTP/1.0") wanted.erase("transfer-encoding");
+  for (const std::string_view line : lines) {
+    const std::size_t colon = line.find(':');
+    if (colon != std::string_view::npos && wanted.erase(lower_case(line.substr(0, colon))) > 0)
+      strict += fmt::format("{}\r\n", trim(line));
+  }
+  return strict + "\r\n";
+}
+
 }  // namespace
 
 struct HttpGet::Exchange {
@@ -73,11 +101,29 @@ struct HttpGet::Exchange {
     parser->body_limit(UINT64_MAX);
   }
 
+  // False until all of it has come.
+  Result<bool> make_head_strict() {
+    const std::size_t end = end_of_head(unparsed);
+    if (std::min(end, unparsed.size()) > kLongestHeader) return Error{"the reply's header is larger than 1 MiB"};
+    // A server of another protocol is known by its first line, after which it may wait for us.
+    if (end == std::string::npos && (unparsed.starts_with("HTTP/") || unparsed.find('\n') == std::string::npos))
+      return false;
+    const auto head = strict_head(std::string_view{unparsed}.substr(0, end));
+    if (!head) return head.error();
+    unparsed.replace(0, end, *head);
+    return true;
+  }
+
   // True once as much of the response as we want has come.
   Result<bool> feed(std::string_view piece) {
     unparsed += piece;
     boost::beast::error_code error;
     while (!unparsed.empty() && !parser->is_done() && !error) {
+      if (!parser->is_header_done()) {
+        const auto is_whole = make_head_strict();
+        if (!is_whole) return is_whole.error();
+        if (!*is_whole) break;
+      }
       // Beast reserves the whole declared length at the first byte of a body, so a long one is not given to it.
       if (parser->is_header_done() && parser->content_length().value_or(0) > kLongestBody) return true;
       unparsed.erase(0, parser->put(boost::asio::const_buffer{unparsed.data(), unparsed.size()}, error));
