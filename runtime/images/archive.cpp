@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "runtime/images/index.h"
 #include "runtime/images/reference.h"
 
 namespace podkeeper::runtime {
@@ -96,11 +97,18 @@ Result<void> single_out(const Entry& entry, const Intake& intake) {
                           : made.error();
     if (!ran) return ran.error();
   }
+  json::value alone = entry.descriptor;
+  // An image for another system is refused later, by its configuration.
+  if (alone.is_object()) alone.as_object().erase("platform");
+  const auto image = choose_from_index(
+      json::value(json::object{{"manifests", json::array(1, alone)}}), [&](const std::string& digest) {
+        return read_member(intake, "blobs/sha256/" + std::string{digits_of_digest(digest)});
+      });
+  if (!image) return image.error();
   if (auto removed = remove_tree(source / "index.json"); !removed) return removed;
   const auto index = open_file(source / "index.json", O_WRONLY | O_CREAT | O_EXCL);
   if (!index) return index.error();
-  return write_all(index->get(), source,
-                   to_text({{"schemaVersion", 2}, {"manifests", json::array(1, entry.descriptor)}}));
+  return write_all(index->get(), source, to_text({{"schemaVersion", 2}, {"manifests", json::array(1, *image)}}));
 }
 
 Result<void> settle_names(std::vector<Entry>& entries, const std::string& given) {
@@ -135,7 +143,8 @@ Result<void> import_images(const ImageStore& store, const Path& file, const std:
   if (auto settled = settle_names(*entries, name); !settled) return settled;
   for (const Entry& entry : *entries) {
     if (auto shown = entry.descriptor.is_null() ? Result<void>{} : single_out(entry, *intake); !shown) return shown;
-    const auto id = intake->take({entry.source});
+    const auto downloaded = intake->download({entry.source});
+    const auto id = downloaded ? intake->take() : downloaded.error();
     if (!id) return id.error();
     if (auto marked = store.mark_imported(*id); !marked) return marked;
     if (auto named = store.give_names(*id, entry.names); !named) return named;

@@ -8,13 +8,16 @@
 
 namespace podkeeper::runtime {
 
-// Go's name for this processor, which is the one that images use.
+// Go's name for this processor, which is the one that images use, and for the variant that all such processors run.
 #if defined(__x86_64__)
 inline constexpr std::string_view kArchitecture = "amd64";
+inline constexpr std::string_view kBaseVariant = "v1";
 #elif defined(__aarch64__)
 inline constexpr std::string_view kArchitecture = "arm64";
+inline constexpr std::string_view kBaseVariant = "v8";
 #else
 inline constexpr std::string_view kArchitecture;
+inline constexpr std::string_view kBaseVariant;
 #endif
 
 // All that there is to know of an unpacked image without looking into its files.

@@ -16,8 +16,8 @@
 namespace podkeeper::runtime {
 namespace {
 
-constexpr Duration kLongestStall = 2min;
-constexpr std::size_t kLargestDocument = 4U << 20U;
+// The blobs of the layout, as skopeo is told of them.
+constexpr const char* kDownload = "dir:layout/blobs/sha256";
 constexpr std::size_t kLargestAccounts = 1U << 20U;
 constexpr std::size_t kLongestComplaint = 1024;
 
@@ -44,27 +44,10 @@ std::int64_t free_bytes(const Path& path) {
       std::min<std::uintmax_t>(std::filesystem::space(path, unknown).available, INT64_MAX));
 }
 
-Result<json::value> read_document(const Path& path) {
-  const auto text = read_file(path, kLargestDocument);
-  return text ? parse_json(*text) : text.error();
-}
-
-Result<json::value> read_blob(const Path& layout, JsonView descriptor) {
-  const std::string_view digits = digits_of_digest(descriptor["digest"].text());
-  if (digits.empty()) return Error{"it has a digest that is not SHA-256"};
-  return read_document(layout / "blobs/sha256" / digits);
-}
-
-Result<json::value> read_manifest(const Path& layout) {
-  const auto index = read_document(layout / "index.json");
-  if (!index) return index.error();
-  const auto manifests = JsonView{*index}["manifests"].items();
-  return read_blob(layout, manifests.empty() ? JsonView{} : manifests.front());
-}
-
-Result<Image> read_configuration(const Path& layout) {
-  const auto manifest = read_manifest(layout);
-  const auto document = manifest ? read_blob(layout, JsonView{*manifest}["config"]) : manifest;
+Result<Image> read_configuration(const Layout& layout) {
+  const auto manifest = read_image_document(layout.downloaded_manifest());
+  const auto file = manifest ? layout.blob(JsonView{*manifest}["config"]) : manifest.error();
+  const auto document = file ? read_image_document(*file) : file.error();
   if (!document) return document.error();
   const std::string_view system = JsonView{*document}["os"].text();
   const std::string_view architecture = JsonView{*document}["architecture"].text();
@@ -82,12 +65,6 @@ Result<Image> read_configuration(const Path& layout) {
                .working_dir = config["WorkingDir"].string(),
                .user = config["User"].string(),
                .stop_signal = config["StopSignal"].string()};
-}
-
-bool has_zstd_layer(const Path& layout) {
-  const auto manifest = read_manifest(layout).value_or({});
-  return std::ranges::any_of(JsonView{manifest}["layers"].items(),
-                             [](JsonView layer) { return layer["mediaType"].text().ends_with("zstd"); });
 }
 
 // A link stays in the image, and a device or a pipe is not opened.
@@ -138,6 +115,10 @@ Result<void> Intake::check_room() const {
                " of the disk free; make room, or lower the setting evictionHard"};
 }
 
+Result<void> Intake::may_go_on() const {
+  return onlooker_.has_given_up() ? Error{"it was interrupted", ECANCELED} : check_room();
+}
+
 Result<std::string> Intake::run(Tool tool) const {
   // The tools cannot take a path with a colon, so they are given relative ones.
   tool.working_dir = folder();
@@ -145,9 +126,8 @@ Result<std::string> Intake::run(Tool tool) const {
   tool.kept_open = draft_.lock();
   tool.complaint_in = complaint_in;
   tool.supervise = [this, own = std::move(tool.supervise)]() -> Result<void> {
-    if (onlooker_.has_given_up()) return Error{"it was interrupted", ECANCELED};
-    const auto room = check_room();
-    return own && room ? own() : room;
+    const auto allowed = may_go_on();
+    return own && allowed ? own() : allowed;
   };
   return run_tool(tool);
 }
@@ -166,35 +146,68 @@ Result<void> Intake::copy(const std::vector<std::string>& source, const std::str
   return copied ? Result<void>{} : copied.error();
 }
 
-Result<std::string> Intake::take(const std::vector<std::string>& source, const std::string& input) const {
-  const Path layout = folder() / "layout";
-  for (const char* earlier : {"layout", "plain", "unpacked"}) {
-    if (const auto removed = remove_tree(folder() / earlier); !removed) return removed.error();
+Result<void> Intake::clear() const {
+  for (const char* earlier : {"layout", "converted", "unpacked"}) {
+    if (auto removed = remove_tree(folder() / earlier); !removed) return removed;
   }
-  const auto into_layout = [](std::vector<std::string> from) {
-    // Told to leave a layer uncompressed, skopeo may still say that it is.
-    from.insert(from.end(), {"oci:layout:image", "--dest-compress-level=1"});
-    return from;
-  };
-  Result<void> copied = copy(into_layout(source), input);
-  // umoci cannot read those.
-  if (copied && has_zstd_layer(layout)) {
-    copied = copy({"oci:layout:image", "dir:plain", "--dest-decompress"}, "");
-    if (copied) copied = remove_tree(layout);
-    if (copied) copied = copy(into_layout({"dir:plain"}), "");
-  }
-  const auto image = copied ? read_configuration(layout) : copied.error();
+  return make_directories(layout().blobs());
+}
+
+Result<void> Intake::download(std::vector<std::string> source, const std::string& input) const {
+  if (auto cleared = clear(); !cleared) return cleared;
+  source.emplace_back(kDownload);
+  if (auto copied = copy(source, input); !copied) return copied;
+  // Docker's first format has no configuration to unpack it by.
+  const json::value manifest = read_image_document(layout().downloaded_manifest()).value_or({});
+  return JsonView{manifest}["schemaVersion"].integer() == 1 ? convert({kDownload, "--format=oci"}) : Result<void>{};
+}
+
+// Replaces the download by what `skopeo copy` makes of it.
+Result<void> Intake::convert(std::vector<std::string> how) const {
+  how.emplace_back("dir:converted");
+  Result<void> done = copy(how, "");
+  if (done) done = remove_tree(layout().blobs());
+  if (done && ::rename((folder() / "converted").c_str(), layout().blobs().c_str()) != 0)
+    return os_error("create", layout().blobs());
+  return done;
+}
+
+Result<void> Intake::decompress() const {
+  const auto converted = convert({"oci:layout:image", "--dest-decompress"});
+  const auto labelled = converted ? layout().label() : converted.error();
+  return labelled ? Result<void>{} : labelled.error();
+}
+
+Result<std::string> Intake::take() const {
+  const auto image = read_configuration(layout());
   if (!image) return image.error();
   if (const auto unpacked = store_.has(image->id) ? Result<void>{} : unpack(*image); !unpacked) return unpacked.error();
   return image->id;
 }
 
+Result<void> Intake::run_umoci() const {
+  Result<void> ready = remove_tree(folder() / "unpacked");
+  if (ready) ready = make_directories(folder() / "unpacked");
+  const auto ran =
+      ready ? run({{"umoci", "raw", "unpack", "--image", "layout:image", "unpacked/rootfs"}}) : ready.error();
+  return ran ? Result<void>{} : ran.error();
+}
+
 Result<void> Intake::unpack(Image image) const {
   onlooker_.tell("Unpacking");
+  const auto is_readable = layout().label();
+  if (!is_readable) return is_readable.error();
+  Result<void> unpacked = *is_readable ? Result<void>{} : decompress();
+  if (unpacked) unpacked = run_umoci();
+  // Such layers are rare, and to look for them beforehand would double the work for every image.
+  if (!unpacked && unpacked.error().message.find("unknown typeflag") != std::string::npos) {
+    unpacked = remove_tree(folder() / "unpacked");
+    if (unpacked) unpacked = decompress();
+    if (unpacked) unpacked = layout().simplify_layers([this] { return may_go_on(); });
+    if (unpacked) unpacked = run_umoci();
+  }
+  if (!unpacked) return unpacked;
   const Path root = folder() / "unpacked/rootfs";
-  if (auto made = make_directories(root.parent_path()); !made) return made;
-  if (const auto ran = run({{"umoci", "raw", "unpack", "--image", "layout:image", "unpacked/rootfs"}}); !ran)
-    return ran.error();
   const auto passwd = read_inside(root, "/etc/passwd");
   const auto group = passwd ? read_inside(root, "/etc/group") : passwd;
   if (!group) return group.error();

@@ -2,10 +2,14 @@
 
 #include <functional>
 
+#include "runtime/images/layout.h"
 #include "runtime/images/store.h"
 #include "runtime/tool.h"
 
 namespace podkeeper::runtime {
+
+// A download that receives nothing for this long fails.
+inline constexpr Duration kLongestStall = 2min;
 
 // Fails with ENOPKG, and says what to install, unless all these programs are there.
 Result<void> require_image_tools(const std::vector<std::string>& names);
@@ -27,9 +31,17 @@ class Intake {
   static Result<Intake> begin(const ImageStore& store, Onlooker onlooker, std::int64_t bytes_to_spare = 0);
 
   const Path& folder() const { return draft_.path(); }
+  Layout layout() const { return Layout{folder() / "layout"}; }
   Result<std::string> run(Tool tool) const;
-  // `source` is the rest of a `skopeo copy`, and `input` its standard input. Returns the image's id.
-  Result<std::string> take(const std::vector<std::string>& source, const std::string& input = "") const;
+  // Fails if the onlooker has given up, or the disk has too little room left.
+  Result<void> may_go_on() const;
+
+  // Makes the layout empty, for the next image.
+  Result<void> clear() const;
+  // Fills the layout with one image. `source` is the rest of a `skopeo copy`, and `input` its standard input.
+  Result<void> download(std::vector<std::string> source, const std::string& input = "") const;
+  // Puts the layout's image into the store, and returns its id.
+  Result<std::string> take() const;
 
  private:
   Intake(ImageStore store, Draft draft, Onlooker onlooker)
@@ -37,6 +49,9 @@ class Intake {
 
   Result<void> check_room() const;
   Result<void> copy(const std::vector<std::string>& source, const std::string& input) const;
+  Result<void> convert(std::vector<std::string> how) const;
+  Result<void> decompress() const;
+  Result<void> run_umoci() const;
   Result<void> unpack(Image image) const;
 
   ImageStore store_;

@@ -1,63 +1,101 @@
 #include "runtime/images/pull.h"
 
-#include <array>
-
-#include <fmt/format.h>
-#include <openssl/sha.h>
-
 #include "base/base64.h"
 #include "base/json.h"
-#include "runtime/images/reference.h"
+#include "runtime/images/digest.h"
+#include "runtime/images/image_proxy.h"
+#include "runtime/images/index.h"
+#include "runtime/images/registry_head.h"
 
 namespace podkeeper::runtime {
 namespace {
 
-std::string digest_of(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
-  ::SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), hash.data());
-  return fmt::format("sha256:{:02x}", fmt::join(hash, ""));
-}
-
-// A password is on no command line and no disk. Without one, skopeo looks for the host's own.
-struct Access {
-  std::vector<std::string> flags;
-  std::string input;
-
-  Access(const ImageReference& reference, const std::string& login) {
+// One attempt at a pull, with one login.
+class Puller {
+ public:
+  Puller(const std::string& login, const ImageReference& reference, bool is_insecure, const ImageStore& store,
+         const Intake& intake)
+      : login_{login}, reference_{reference}, is_insecure_{is_insecure}, store_{store}, intake_{intake} {
     if (login.empty()) return;
-    flags = {"--authfile", "/dev/stdin"};
     json::object file;
     object_at(object_at(file, "auths"), reference.registry)["auth"] = encode_base64(login);
-    input = to_text(file);
+    input_ = to_text(file);
   }
+
+  // Returns the name by digest.
+  Result<std::string> pull() const {
+    const auto here = store_.find(reference_.text());
+    if (!here) return here.error();
+    // With no copy here there will be a download anyway.
+    const auto asked = *here ? ask_for_digest(intake_, reference_, login_, is_insecure_) : std::string{};
+    if (!asked) return asked.error();
+    if (const auto known = store_.find(name_of(*asked)); known && *known) return give_names((*known)->id, *asked);
+
+    // A container may be waiting to restart from the copy, if the registry is silent.
+    const auto manifest = read_manifest(reference_.version, *here ? "20s" : "1m");
+    if (!manifest) return manifest.error();
+    const std::string digest = digest_of(*manifest);
+    const auto known = store_.find(name_of(digest));
+    if (!known) return known.error();
+    const auto id = *known ? Result<std::string>{(*known).value().id} : bring(digest, *manifest);
+    return id ? give_names(*id, digest) : id;
+  }
+
+ private:
+  std::string name_of(const std::string& digest) const { return reference_.repository() + "@" + digest; }
+
+  Result<std::string> give_names(const std::string& id, const std::string& digest) const {
+    if (const auto named = store_.give_names(id, {name_of(digest), reference_.text()}); !named) return named.error();
+    return name_of(digest);
+  }
+
+  // `command` with the flags that reach the registry. A password is on no command line and no disk. Without one, skopeo
+  // looks for the host's own.
+  std::vector<std::string> with_access(std::vector<std::string> command,
+                                       const char* no_tls = "--tls-verify=false") const {
+    if (!input_.empty()) command.insert(command.end(), {"--authfile", "/dev/stdin"});
+    if (is_insecure_) command.emplace_back(no_tls);
+    return command;
+  }
+
+  // `version` is ":tag" or "@digest".
+  Result<std::string> read_manifest(const std::string& version, const char* timeout = "1m") const {
+    const std::string image = "docker://" + reference_.repository() + version;
+    auto manifest =
+        intake_.run({with_access({"skopeo", "--command-timeout", timeout, "inspect", "--raw", image}), input_});
+    if (manifest && version.starts_with('@') && version != "@" + digest_of(*manifest))
+      return Error{"the registry has sent a manifest whose digest is " + digest_of(*manifest)};
+    return manifest;
+  }
+
+  // By digest, since the tag may move meanwhile. Returns the image's id.
+  Result<std::string> bring(std::string digest, const std::string& manifest) const {
+    const ReadManifest read = [this](const std::string& wanted) {
+      const auto text = read_manifest("@" + wanted);
+      return text ? parse_json(*text) : text.error();
+    };
+    if (const json::value top = parse_json(manifest).value_or({}); JsonView{top}["manifests"]) {
+      const auto chosen = choose_from_index(top, read);
+      if (!chosen) return chosen.error();
+      digest = JsonView{*chosen}["digest"].string();
+    }
+    auto downloaded = intake_.download(with_access({"docker://" + name_of(digest)}, "--src-tls-verify=false"), input_);
+    // skopeo finds this fault only after the image has passed the host's signature policy.
+    if (!downloaded && downloaded.error().message.find("unsupported docker v2s2 media type") != std::string::npos) {
+      const auto refused = read(digest);
+      downloaded =
+          refused ? download_by_proxy(intake_, name_of(digest), *refused, with_access({}), input_) : refused.error();
+    }
+    return downloaded ? intake_.take() : downloaded.error();
+  }
+
+  const std::string& login_;
+  const ImageReference& reference_;
+  bool is_insecure_;
+  const ImageStore& store_;
+  const Intake& intake_;
+  std::string input_;  // For skopeo: the login, as an auth file.
 };
-
-// Returns the name by digest.
-Result<std::string> pull_as(const std::string& login, const ImageReference& reference, bool is_insecure,
-                            const ImageStore& store, const Intake& intake) {
-  const Access access{reference, login};
-  Tool inspect{.argv = {"skopeo", "--command-timeout", "1m", "inspect", "--raw", "docker://" + reference.text()},
-               .input = access.input};
-  inspect.argv.insert(inspect.argv.end(), access.flags.begin(), access.flags.end());
-  if (is_insecure) inspect.argv.emplace_back("--tls-verify=false");
-  const auto manifest = intake.run(std::move(inspect));
-  if (!manifest) return manifest.error();
-  const std::string digest = digest_of(*manifest);
-  if (reference.is_pinned() && reference.version != "@" + digest)
-    return Error{"the registry has sent a manifest whose digest is " + digest};
-
-  // By digest, since the tag may move meanwhile.
-  const std::string pinned = reference.repository() + "@" + digest;
-  const auto known = store.find(pinned);
-  if (!known) return known.error();
-  std::vector<std::string> source = access.flags;
-  source.push_back("docker://" + pinned);
-  if (is_insecure) source.emplace_back("--src-tls-verify=false");
-  const auto id = *known ? Result<std::string>{(*known).value().id} : intake.take(source, access.input);
-  if (!id) return id.error();
-  if (const auto named = store.give_names(*id, {pinned, reference.text()}); !named) return named.error();
-  return pinned;
-}
 
 Error with_advice(Error error, const ImageReference& reference) {
   const auto mentions = [&](const char* text) { return error.message.find(text) != std::string::npos; };
@@ -74,7 +112,7 @@ Result<Image> pull_image(const ImageStore& store, const PullRequest& request, co
   if (!intake) return intake.error();
   std::optional<Error> first_failure;
   for (const std::string& login : request.logins.empty() ? std::vector<std::string>(1) : request.logins) {
-    const auto pinned = pull_as(login, *reference, request.is_insecure, store, *intake);
+    const auto pinned = Puller{login, *reference, request.is_insecure, store, *intake}.pull();
     const auto found = pinned ? store.find(*pinned) : pinned.error();
     if (found && *found) return (*found).value();
     const Error failure = found ? Error{"it was removed at once"} : found.error();
