@@ -114,34 +114,77 @@ Volume on_host(Volume volume, JsonView source) {
   return volume;
 }
 
+runtime::FolderGuard guard_for(const std::string& folder, const StateDir& state, std::string owner = "",
+                               bool was_used = false) {
+  return {folder, state.used_folders() / short_hash(folder), std::move(owner), was_used};
+}
+
+bool is_mounted_writable(std::string_view volume, const Pod& pod) {
+  return std::ranges::any_of(containers_of(pod.manifest.document), [&](JsonView container) {
+    return std::ranges::any_of(container["volumeMounts"].items(), [&](JsonView mount) {
+      return mount["name"].text() == volume && !mount["readOnly"].is_true();
+    });
+  });
+}
+
+Volume resolve_host_path(Volume volume, JsonView source, const Pod& pod, const StateDir& state) {
+  volume = on_host(std::move(volume), source);
+  const unsigned type = volume.host_file_type;
+  if ((type == 0 || type == S_IFDIR || type == S_IFREG) && is_mounted_writable(volume.name, pod))
+    volume.guards = {guard_for(volume.path, state, manifests::stateful_set_of(pod.manifest.document)["uid"].string())};
+  return volume;
+}
+
+// As under the kubelet, fsGroup changes neither a read-only claim nor the host's files behind a hostPath volume.
+runtime::GroupChange group_change_of(JsonView claim, const Pod& pod) {
+  const JsonView context = JsonView{pod.manifest.document}["spec"]["securityContext"];
+  if (!context["fsGroup"] || claim["readOnly"].is_true()) return runtime::GroupChange::kNever;
+  return context["fsGroupChangePolicy"].text() == "Always" ? runtime::GroupChange::kAlways
+                                                           : runtime::GroupChange::kOnRootMismatch;
+}
+
 // A folder is made for a claim's first use alone: later, an empty one would pass for data on a disk that is not
 // mounted.
 Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, const Surroundings& around,
                              Gathered& gathered) {
   const auto bound = around.config.find_volume(pod.spec.key.space, source["claimName"].string());
   if (!bound) return bound.error();
+  const StateDir& state = around.node.state;
   const JsonView spec = (*bound)["spec"];
   const JsonView annotations = (*bound)["metadata"]["annotations"];
   const std::string_view provisioner = annotations[api::kProvisionerAnnotation].text();
+  const bool was_used = static_cast<bool>(annotations[api::kFolderMadeAnnotation]);
   volume.host_file_type = S_IFDIR;
+  volume.group_change = group_change_of(source, pod);
   if (provisioner != api::kLocalProvisioner && provisioner != api::kSharedProvisioner) {
-    if (spec["hostPath"]) return on_host(std::move(volume), spec["hostPath"]);
-    if (!spec["local"]) return Error{"its PersistentVolume is not of the type hostPath or local"};
-    volume.path = absolute_path(spec["local"]["path"].text());
+    if (spec["hostPath"]) {
+      volume = on_host(std::move(volume), spec["hostPath"]);
+      volume.group_change = runtime::GroupChange::kNever;
+    } else if (spec["local"]) {
+      volume.path = absolute_path(spec["local"]["path"].text());
+    } else {
+      return Error{"its PersistentVolume is not of the type hostPath or local"};
+    }
+    volume.guards = {guard_for(volume.path, state, (*bound)["metadata"]["uid"].string(), was_used)};
     return volume;
   }
   const bool is_shared = provisioner == api::kSharedProvisioner;
-  const Path root = is_shared ? around.node.settings.shared_volume_root : around.node.state.claimed_volumes();
+  const Path root = is_shared ? around.node.settings.shared_volume_root : state.claimed_volumes();
   if (root.empty()) return Error{"this node has no sharedVolumeRoot in its settings"};
   if (is_shared) gathered.prerequisites.push_back({.name = volume.name, .path = root, .host_file_type = S_IFDIR});
   volume.path = root / (*bound)["metadata"]["name"].text();
-  if (!annotations[api::kFolderMadeAnnotation]) volume.kind = VolumeKind::kDisk;
+  const bool root_was_used = is_shared && (was_used || annotations[api::kSharedRootUsedAnnotation]);
+  volume.guards = {
+      guard_for(absolute_path(root.native()), state, is_shared ? std::string{provisioner} : "", root_was_used),
+      guard_for(volume.path, state)};
+  if (!was_used) volume.kind = VolumeKind::kDisk;
   return volume;
 }
 
 Result<Volume> resolve_volume(JsonView written, const Pod& pod, const Surroundings& around, Gathered& gathered) {
   Volume volume{.name = written["name"].string(), .path = around.node.state.volume(pod.uid, written["name"].string())};
-  if (const JsonView host = written["hostPath"]) return on_host(std::move(volume), host);
+  if (const JsonView host = written["hostPath"])
+    return resolve_host_path(std::move(volume), host, pod, around.node.state);
   if (const auto group = JsonView{pod.manifest.document}["spec"]["securityContext"]["fsGroup"].integer())
     volume.group = static_cast<unsigned>(*group);
   if (const JsonView claim = written["persistentVolumeClaim"])

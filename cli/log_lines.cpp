@@ -13,9 +13,7 @@ runtime::LogReader::Progress LogLines::read() {
     if (line.text.empty()) line.time = record.time;
     line.text += record.text;
     line.complete = record.ends_line;
-    if (!line.complete && line.text.size() < kLongestLine) return;
-    sink_(line);
-    line.text.clear();
+    if (line.complete || line.text.size() >= kLongestLine) hand_over(line);
   });
   if (progress == runtime::LogReader::Progress::kEnded) flush();
   return progress;
@@ -23,9 +21,14 @@ runtime::LogReader::Progress LogLines::read() {
 
 void LogLines::flush() {
   for (Line& line : unfinished_) {
-    if (!line.text.empty()) sink_(line);
-    line.text.clear();
+    if (!line.text.empty()) hand_over(line);
   }
+}
+
+void LogLines::hand_over(Line& line) {
+  sink_(line);
+  line.text.clear();
+  line.continues = !line.complete;
 }
 
 }  // namespace podkeeper::cli

@@ -14,7 +14,8 @@ class LogLines {
   struct Line {
     std::string time;
     std::string text;
-    bool complete = false;  // If not, it had no line end, or was too long to hold whole.
+    bool complete = false;   // If not, it had no line end, or was too long to hold whole.
+    bool continues = false;  // Its beginning has been handed over already.
   };
   using Sink = std::function<void(const Line&)>;
 
@@ -26,6 +27,8 @@ class LogLines {
   std::int64_t missed_files() const { return reader_.missed_files(); }
 
  private:
+  void hand_over(Line& line);
+
   runtime::LogReader reader_;
   Sink sink_;
   std::array<Line, 2> unfinished_;

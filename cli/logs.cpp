@@ -82,7 +82,7 @@ Outcome print_from_files(const Source& source, const Arguments& arguments) {
   };
   LogLines lines{source.directory, source.run, [&](const LogLines::Line& line) {
                    if (line.time < arguments.since) return;
-                   std::string text = (arguments.timestamps ? line.time + " " : "") +
+                   std::string text = (arguments.timestamps && !line.continues ? line.time + " " : "") +
                                       (tame ? tame_output(line.text) : line.text) + (line.complete ? "\n" : "");
                    if (!holding_tail) return emit(text);
                    tail.push_back(std::move(text));
@@ -94,7 +94,7 @@ Outcome print_from_files(const Source& source, const Arguments& arguments) {
       print_error("Some output was rotated away before it could be read.\n");
     if (allowance == 0) return 0;
     if (progress == Progress::kMore) continue;
-    if (!changes) lines.flush();
+    lines.flush();
     if (std::exchange(holding_tail, false)) emit(join(tail, ""));
     if (progress == Progress::kEnded || !changes || !flush_output() || allowance == 0) return 0;
     // The second tells when the reader has gone.

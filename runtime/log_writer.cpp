@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <tuple>
 
 namespace podkeeper::runtime {
@@ -13,6 +14,7 @@ constexpr std::size_t kLongestText = 16384;
 constexpr std::size_t kRecordOverhead = std::string_view{"2006-01-02T15:04:05.000000000Z stdout F \n"}.size();
 // A flood of empty lines grows fortyfold as records; this bounds the memory that it takes.
 constexpr std::size_t kLargestBatch = 32768;
+constexpr Duration kLongestHoldBack = 500ms;
 
 }  // namespace
 
@@ -41,17 +43,30 @@ void LogWriter::write(Stream stream, std::string_view output, WallTime now) {
     if (ends_line) output.remove_prefix(1);
     add_record(stream, line, ends_line, time);
     line.clear();
+    if (std::ranges::all_of(unfinished_lines_, &std::string::empty)) unfinished_due_.reset();
   }
   flush(time);
 }
 
-void LogWriter::close(WallTime now) {
+std::optional<Instant> LogWriter::write_waiting_text(Moment now) {
+  if (std::ranges::all_of(unfinished_lines_, &std::string::empty)) return std::nullopt;
+  if (!unfinished_due_) unfinished_due_ = now.monotonic + kLongestHoldBack;
+  if (now.monotonic >= *unfinished_due_) write_unfinished_lines(now.wall);
+  return unfinished_due_;
+}
+
+void LogWriter::write_unfinished_lines(WallTime now) {
+  unfinished_due_.reset();
   const std::string time = format_rfc3339_nano(now);
   for (const Stream stream : {Stream::kStdout, Stream::kStderr}) {
     const std::string line = std::exchange(unfinished_lines_.at(static_cast<std::size_t>(stream)), {});
     if (!line.empty()) add_record(stream, line, false, time);
   }
   flush(time);
+}
+
+void LogWriter::close(WallTime now) {
+  write_unfinished_lines(now);
   // Closing alone would notify followers before it releases the lock.
   ::flock(file_.get(), LOCK_UN);
   file_.reset();

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,9 @@ class LogWriter {
   LogWriter(LogOptions options, int run);
 
   void write(Stream stream, std::string_view output, WallTime now);
+  // Text without a line end is held back for a moment, so that a line which comes in pieces is one record. This writes
+  // what has waited long enough. Call it after write(), and again at the time that it returns.
+  std::optional<Instant> write_waiting_text(Moment now);
   // Writes unfinished lines too, and lets followers know that no more will come.
   void close(WallTime now);
 
@@ -27,6 +31,7 @@ class LogWriter {
 
  private:
   void add_record(Stream stream, std::string_view text, bool ends_line, const std::string& time);
+  void write_unfinished_lines(WallTime now);
   void flush(const std::string& time);
   Result<void> append(std::string_view records);
   Result<void> open_next_segment();
@@ -36,6 +41,7 @@ class LogWriter {
   UniqueFd file_;
   std::int64_t file_bytes_ = 0;
   std::array<std::string, 2> unfinished_lines_;
+  std::optional<Instant> unfinished_due_;
   std::string batch_;
   std::int64_t batch_output_bytes_ = 0;
   std::int64_t dropped_bytes_ = 0;

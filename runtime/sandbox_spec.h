@@ -25,6 +25,26 @@ struct VolumeFile {
 // The numbers are part of the protocol.
 enum class VolumeKind : std::uint8_t { kHostPath = 0, kDisk = 1, kMemory = 2, kFiles = 3 };
 
+// Keeps a pod from starting on an empty folder while the disk that has its data is not mounted.
+struct FolderGuard {
+  std::string folder;
+  std::string record;  // The file in which this node remembers how the folder was used.
+  // Whose data it holds, such as the uid of a StatefulSet. Once that has used the folder, it is never made anew.
+  // Without one, the folder is only kept from being made under a mount point.
+  std::string owner;
+  bool was_used = false;  // The cluster says so, even if this node has no record.
+
+  static void fields(auto& self, auto visit) {
+    visit("folder", self.folder);
+    visit("record", self.record);
+    visit("owner", self.owner);
+    visit("wasUsed", self.was_used);
+  }
+};
+
+// When the files that a claim holds already are given to its group. The numbers are part of the protocol.
+enum class GroupChange : std::uint8_t { kNever = 0, kOnRootMismatch = 1, kAlways = 2 };
+
 struct Volume {
   std::string name;
   VolumeKind kind = VolumeKind::kHostPath;
@@ -34,8 +54,13 @@ struct Volume {
   std::int64_t memory_bytes = 0;
   bool is_sticky = false;
   bool is_data_only = false;      // In memory: nothing in it can be executed.
-  std::optional<unsigned> group;  // Owns its files, and may use them. The host's are left as they are.
+  std::optional<unsigned> group;  // Owns the files that are made in it, and may use them.
+  GroupChange group_change = GroupChange::kNever;
+  std::vector<FolderGuard> guards;
   std::vector<VolumeFile> files;
+
+  // Whether it is a hostPath or a claim, and so may be on any disk or file server.
+  bool outlives_pod() const { return kind == VolumeKind::kHostPath || !guards.empty(); }
 
   static void fields(auto& self, auto visit) {
     visit("name", self.name);
@@ -47,6 +72,8 @@ struct Volume {
     visit("isSticky", self.is_sticky);
     visit("isDataOnly", self.is_data_only);
     visit("group", self.group);
+    visit("groupChange", self.group_change);
+    visit("guards", self.guards);
     visit("files", self.files);
   }
 };

@@ -106,7 +106,8 @@ struct DrainRequest {
   }
 };
 
-// Ignored unless the container's last run has finished and has a lower number.
+// Ignored unless the container's last run has finished and has a lower number. One that is still waiting for its
+// volumes or its network when another agent attaches is dropped.
 struct StartRequest {
   std::string container;
   int run = 0;
@@ -240,8 +241,9 @@ struct ShimReport {
   int version = kShimProtocolVersion;
   std::vector<RunStatus> runs;
   std::vector<MountFailure> mount_failures;
-  std::vector<std::string> fenced_starts;  // Containers that were not started, since the lease had run out.
-  bool leaving = false;                    // It will start nothing more.
+  // Containers that were not started, since the lease ran out or a stop came first.
+  std::vector<std::string> fenced_starts;
+  bool leaving = false;  // It will start nothing more.
   bool drained = false;
 
   static void fields(auto& self, auto visit) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/sched.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -217,23 +218,23 @@ pid_t start(Child& child, const SpawnOptions& options) {
   return pid;
 }
 
-Error explain(const Failure& failure, const SpawnOptions& options) {
-  const std::string& program = options.argv.front();
+Error explain(const Failure& failure, const std::string& program, const std::string& working_dir,
+              const std::string& searched) {
   switch (failure.stage) {
     case Stage::kJoinCgroup: return os_error("join the cgroup of", program, failure.code);
     case Stage::kMounts: return os_error("enter the mount namespace of", program, failure.code);
     case Stage::kIdentity: return os_error("set the user and groups of", program, failure.code);
     case Stage::kPrivileges: return os_error("drop the capabilities of", program, failure.code);
     case Stage::kDescriptors: return os_error("set up the descriptors of", program, failure.code);
-    case Stage::kWorkingDir: return os_error("enter working directory", options.working_dir, failure.code);
+    case Stage::kWorkingDir: return os_error("enter working directory", working_dir, failure.code);
     case Stage::kExec: break;
   }
   Error error = os_error("exec", program, failure.code);
-  const bool is_there = path_exists(Path{options.working_dir} / program);
+  const bool is_there = path_exists(Path{working_dir} / program);
   if (failure.code == ENOENT && !is_there && program.find(' ') != std::string::npos) {
     error.message += " (that is taken as one name; give each argument as an item of the list)";
   } else if (failure.code == ENOENT && is_bare_name(program)) {
-    error.message += " (searched PATH=" + search_path(options) + ")";
+    error.message += " (searched PATH=" + searched + ")";
   } else if (failure.code == ENOENT && is_there) {
     error.message += " (the file exists, but its interpreter does not; check its #! line and line ends)";
   }
@@ -246,7 +247,14 @@ bool has_nul(const std::string& text) { return text.find('\0') != std::string::n
 
 bool MountView::enter() const { return ::setns(mounts, CLONE_NEWNS) == 0 && ::fchdir(root) == 0 && ::chroot(".") == 0; }
 
-Result<pid_t> spawn(const SpawnOptions& options) {
+Spawning::Spawning(pid_t pid, UniqueFd report, const SpawnOptions& options)
+    : pid_{pid},
+      report_{std::move(report)},
+      program_{options.argv.front()},
+      working_dir_{options.working_dir},
+      search_path_{search_path(options)} {}
+
+Result<Spawning> Spawning::begin(const SpawnOptions& options) {
   if (options.argv.empty() || options.argv.front().empty()) return Error{"exec: no command was given"};
   if (std::ranges::any_of(options.argv, has_nul) || std::ranges::any_of(options.environment, has_nul) ||
       has_nul(options.working_dir)) {
@@ -263,15 +271,29 @@ Result<pid_t> spawn(const SpawnOptions& options) {
   ::pthread_sigmask(SIG_SETMASK, &all, &saved);
   const pid_t pid = start(child, options);
   const int start_errno = errno;
-  report->writer.reset();
-  Failure failure{};
-  const bool failed = pid > 0 && ::read(report->reader.get(), &failure, sizeof failure) == sizeof failure;
-  if (failed) ::waitpid(pid, nullptr, 0);
   ::pthread_sigmask(SIG_SETMASK, &saved, nullptr);
-
   if (pid < 0) return os_error("create a process for", options.argv.front(), start_errno);
-  if (failed) return explain(failure, options);
-  return pid;
+  return Spawning{pid, std::move(report->reader), options};
+}
+
+bool Spawning::is_over() const {
+  pollfd entry{fd(), POLLIN, 0};
+  return ::poll(&entry, 1, 0) == 1;
+}
+
+Result<void> Spawning::outcome() const {
+  Failure failure{};
+  if (TEMP_FAILURE_RETRY(::read(fd(), &failure, sizeof failure)) != sizeof failure) return {};
+  return explain(failure, program_, working_dir_, search_path_);
+}
+
+Result<pid_t> spawn(const SpawnOptions& options) {
+  const auto child = Spawning::begin(options);
+  if (!child) return child.error();
+  const auto executed = child->outcome();
+  if (executed) return child->pid();
+  TEMP_FAILURE_RETRY(::waitpid(child->pid(), nullptr, 0));
+  return executed.error();
 }
 
 int exit_code_of(int wait_status) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/unique_fd.h"
 #include "runtime/sandbox_spec.h"
 
 namespace podkeeper::runtime {
@@ -39,7 +40,30 @@ struct SpawnOptions {
   Privileges privileges;
 };
 
-// Starts a program in a new session, with default signal handling. Returns once it is executing.
+// A child on its way to executing its program. A CPU limit or a slow disk can make that take seconds.
+class Spawning {
+ public:
+  // Starts a program in a new session, with default signal handling. The caller reaps the child, even if it fails.
+  static Result<Spawning> begin(const SpawnOptions& options);
+
+  pid_t pid() const { return pid_; }
+  // Readable once outcome() would not block.
+  int fd() const { return report_.get(); }
+  bool is_over() const;
+  // Blocks until the child has executed its program, failed to, or died. It may be called only once.
+  Result<void> outcome() const;
+
+ private:
+  Spawning(pid_t pid, UniqueFd report, const SpawnOptions& options);
+
+  pid_t pid_;
+  UniqueFd report_;
+  std::string program_;  // These three are for the message of a failure.
+  std::string working_dir_;
+  std::string search_path_;
+};
+
+// Like Spawning::begin(), but returns only once the program is executing.
 Result<pid_t> spawn(const SpawnOptions& options);
 
 // As Kubernetes counts: the exit status, or 128 plus the signal.

@@ -10,7 +10,6 @@
 #include <algorithm>
 
 #include "runtime/cgroup_root.h"
-#include "runtime/shim/covers.h"
 #include "runtime/shim/mount_tree.h"
 #include "runtime/tool.h"
 
@@ -69,15 +68,22 @@ Result<void> mount_volumes(const SandboxSpec& spec, const Path& top) {
   return {};
 }
 
-// So that no container can overwrite it through /proc, crun begins by executing a read-only copy of itself, unless it
-// is one. That is a fifth of its time.
-Result<void> mount_crun(const Path& place) {
-  const Path program = find_tool("crun");
-  if (program.empty()) return Error{"crun is missing"};
+// A program of the host that runs inside a container is mounted read-only, so that the container cannot overwrite it
+// through /proc. crun would otherwise begin by copying itself, which is a fifth of its time.
+Result<void> mount_program(const Path& program, const Path& place) {
   const auto tree = MountTree::take({.source = program, .target = place, .read_only = true});
   Result<void> done = tree ? make_mount_point(place, false) : tree.error();
   if (done) done = tree->attach(nullptr);
   return done ? tree->seal() : done;
+}
+
+Result<void> mount_programs(const Path& bundle) {
+  const Path crun = find_tool("crun");
+  if (crun.empty()) return Error{"crun is missing"};
+  if (auto mounted = mount_program(crun, bundle / kBundleCrun); !mounted) return mounted;
+  std::error_code unknown;
+  const Path shim = std::filesystem::read_symlink("/proc/self/exe", unknown);
+  return mount_program(shim.parent_path() / "podkeeper-reaper", bundle / kBundleReaper);
 }
 
 // crun refuses to run where it sees the hybrid layout, though it is told to leave cgroups alone.
@@ -98,14 +104,11 @@ Result<UniqueFd> lay_out_bundle(const SandboxSpec& spec) {
   auto lock = open_file(image.folder, O_RDONLY | O_DIRECTORY);
   if (!lock || ::flock(lock->get(), LOCK_SH) != 0) return Error{"its image has been removed"};
   Result<void> done = make_directories(bundle);
-  for (const Cover& cover : spec.covers) {
-    if (done) done = write_cover(cover);
-  }
   if (done && ::mount("tmpfs", bundle.c_str(), "tmpfs", 0, "mode=700") != 0)
     return os_error("mount a tmpfs on", bundle);
   if (done) done = mount_volumes(spec, bundle / kBundleVolumes);
   if (done) done = mount_root(image, bundle / kBundleRoot);
-  if (done) done = mount_crun(bundle / kBundleCrun);
+  if (done) done = mount_programs(bundle);
   if (done) done = show_only_cgroup2();
   if (!done) return done.error();
   return lock;

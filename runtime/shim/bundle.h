@@ -6,6 +6,7 @@
 namespace podkeeper::runtime {
 
 inline constexpr const char* kBundleCrun = "crun";
+inline constexpr const char* kBundleReaper = "reaper";
 
 // Lays out an OCI bundle on the spec's scratch folder, in the mount namespace that this process is in: the overlay of
 // its image, and its volumes. The rest is in memory, since its configuration may hold secrets. Returns the lock that

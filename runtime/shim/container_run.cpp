@@ -13,6 +13,8 @@ namespace {
 // Each report makes the agent write to the disk that has just proved full.
 constexpr Duration kDropReportInterval = 10s;
 constexpr Duration kResizeRetryDelay = 120ms;
+// The kubelet's runtimeRequestTimeout.
+constexpr Duration kLongestLaunch = 2min;
 // The kubelet's limits for a termination message.
 constexpr std::size_t kMessageBytes = 4096;
 constexpr std::size_t kLogMessageBytes = 2048;
@@ -21,6 +23,12 @@ constexpr std::size_t kLogMessageLines = 80;
 void set_default(std::vector<std::string>& environment, const std::string& prefix, const std::string& value) {
   if (std::ranges::none_of(environment, [&](const std::string& variable) { return variable.starts_with(prefix); }))
     environment.push_back(prefix + value);
+}
+
+std::vector<CgroupSetting> cpu_quota_of(const StartRequest& request) {
+  std::vector<CgroupSetting> quota = request.cgroup_settings;
+  std::erase_if(quota, [](const CgroupSetting& setting) { return setting.file != "cpu.max"; });
+  return quota;
 }
 
 std::string read_end_of(const Path& path, std::size_t count) {
@@ -41,19 +49,11 @@ ContainerRun::ContainerRun(StartRequest request, std::unique_ptr<Sandbox> sandbo
   status_.run = request_.run;
   status_.started_at = monotonic_now();
   status_.started_wall = wall_now();
-  const auto pid = start_main_process();
-  if (!pid) {
-    status_.start_error = redactor_.clean(pid.error().message);
-    status_.exit_code = kStartErrorCode;
-    return;
-  }
-  status_.pid = main_pid_ = *pid;
-  processes_.set_leader(*pid);
-  if (request_.post_start) post_start_ = start_hook(*request_.post_start);
-  record_hooks();
+  status_.is_launching = true;
+  if (const auto begun = begin_launch(); !begun) fail_launch(begun.error());
 }
 
-Result<pid_t> ContainerRun::start_main_process() {
+Result<void> ContainerRun::begin_launch() {
   if (auto prepared = processes_.prepare(request_); !prepared) return prepared.error();
   inside_ = {.environment = std::move(request_.environment),
              .working_dir = request_.working_dir,
@@ -80,14 +80,67 @@ Result<pid_t> ContainerRun::start_main_process() {
   SpawnOptions options = inside_;
   options.argv = request_.argv;
   options.descriptors = {-1, out->get(), err->get()};
-  if (!crun_) return spawn(options);
-  // The shim waits for crun, which a small share of a processor would hold up for seconds.
-  std::vector<CgroupSetting> quota = request_.cgroup_settings;
-  std::erase_if(quota, [](const CgroupSetting& setting) { return setting.file != "cpu.max"; });
-  if (!quota.empty()) std::ignore = processes_.limit({{"cpu.max", "max"}});
-  auto pid = crun_->run(options);
-  const auto limited = processes_.limit(quota);
-  return limited ? pid : limited.error();
+  if (!crun_) {
+    auto child = Spawning::begin(options);
+    if (!child) return child.error();
+    launch_.emplace(std::move(*child));
+    return {};
+  }
+  // A small share of a processor would hold crun up for seconds.
+  if (!cpu_quota_of(request_).empty()) std::ignore = processes_.limit({{"cpu.max", "max"}});
+  auto call = crun_->run(options);
+  if (!call) return call.error();
+  launch_.emplace(std::move(*call));
+  return {};
+}
+
+// Returns when to give up on it. A stop lets it finish within the grace period, since its program may be running
+// already.
+std::optional<Instant> ContainerRun::watch_launch() {
+  if (const auto pid = launch_.value().outcome()) {
+    end_launch(*pid);
+    return std::nullopt;
+  }
+  const Instant now = monotonic_now();
+  const Instant limit = status_.started_at + kLongestLaunch;
+  const Instant kill_at =
+      status_.stop
+          ? std::max(status_.stop->kill_at, status_.stop_began_at.value() + (status_.fenced ? 0s : kMinTermWindow))
+          : Instant::max();
+  if (now < std::min(limit, kill_at)) return std::min(limit, kill_at);
+  launch_->kill();
+  if (now >= kill_at) status_.killed_at = now;
+  fail_launch({now >= kill_at ? "it was stopped before its program had started"
+                              : "its program has not started in " + format_duration(kLongestLaunch)});
+  return std::nullopt;
+}
+
+void ContainerRun::end_launch(const Result<pid_t>& pid) {
+  if (!pid) return fail_launch(pid.error());
+  if (crun_) {
+    if (const auto limited = processes_.limit(cpu_quota_of(request_)); !limited) return fail_launch(limited.error());
+    // The delays of its probes count from here, however slow crun was.
+    status_.started_at = monotonic_now();
+    status_.started_wall = wall_now();
+  }
+  const auto early_exit = launch_.value().wait_status_of(*pid);
+  launch_.reset();
+  status_.is_launching = false;
+  status_.pid = main_pid_ = *pid;
+  processes_.set_leader(*pid);
+  if (early_exit) return child_exited(*pid, *early_exit);
+  if (request_.post_start && !status_.stop) post_start_ = start_hook(*request_.post_start);
+  if (delayed_pre_stop_) pre_stop_ = start_hook(*delayed_pre_stop_);
+  record_hooks();
+}
+
+// The run counts as launching until it has finished, so that the agent never takes it for a running one.
+void ContainerRun::fail_launch(const Error& error) {
+  launch_.reset();
+  status_.start_error = redactor_.clean(error.message);
+  status_.exit_code = kStartErrorCode;
+  processes_.kill();
+  descendants_told_ = true;
 }
 
 Result<void> ContainerRun::take_host_account() {
@@ -135,6 +188,7 @@ void ContainerRun::stop(const StopRequest& request) {
   }
   status_.stop = request.times;
   status_.stop_began_at = monotonic_now();
+  if (launch_) delayed_pre_stop_ = request.pre_stop;
   if (main_pid_ == 0) return;
   status_.unhealthy = request.unhealthy;
   if (request.pre_stop) pre_stop_ = start_hook(*request.pre_stop);
@@ -147,6 +201,7 @@ void ContainerRun::stop_with_own_grace() {
 }
 
 void ContainerRun::child_exited(pid_t pid, int wait_status) {
+  if (launch_) return launch_->child_exited(pid, wait_status);
   if (pid == main_pid_) {
     main_pid_ = 0;
     status_.exit_code = exit_code_of(wait_status);
@@ -158,15 +213,16 @@ void ContainerRun::child_exited(pid_t pid, int wait_status) {
 }
 
 bool ContainerRun::has_children() const {
-  return main_pid_ != 0 || std::ranges::any_of(side_processes_, &SideProcess::running);
+  return launch_ || main_pid_ != 0 || std::ranges::any_of(side_processes_, &SideProcess::running);
 }
 
 std::optional<Instant> ContainerRun::advance() {
   if (status_.finished_at) return std::nullopt;
   std::erase_if(side_processes_, [](const auto& process) { return !process->running() && process.use_count() == 1; });
   for (OutputPipe* pipe : {&stdout_, &stderr_}) pipe->read();
-  for (const auto& process : side_processes_) process->output().read();
+  for (const auto& process : side_processes_) process->advance();
   if (monotonic_now() >= next_drop_report_) note_dropped_output();
+  if (const auto limit = launch_ ? watch_launch() : std::nullopt) return limit;
   if (!has_children()) {
     if (processes_.empty()) {
       finish();
@@ -175,6 +231,7 @@ std::optional<Instant> ContainerRun::advance() {
     clear_descendants();
   }
   std::optional<Instant> wake = enforce_deadlines();
+  keep_earliest(wake, log_.write_waiting_text(Moment::now()));
   for (const auto& process : side_processes_) {
     if (!process->pass_size_on()) keep_earliest(wake, monotonic_now() + kResizeRetryDelay);
   }
@@ -234,6 +291,7 @@ void ContainerRun::finish() {
   status_.fork_refused = processes_.had_fork_refused();
   status_.message = termination_message();
   processes_.release();
+  status_.is_launching = false;
   status_.finished_at = monotonic_now();
   status_.finished_wall = wall_now();
 }
@@ -244,7 +302,10 @@ void ContainerRun::release_sandbox() {
 
 void ContainerRun::add_poll_entries(std::vector<pollfd>& entries) const {
   for (const OutputPipe* pipe : {&stdout_, &stderr_}) entries.push_back({pipe->fd(), POLLIN, 0});
-  for (const auto& process : side_processes_) entries.push_back({process->output().fd(), POLLIN, 0});
+  for (const auto& process : side_processes_) {
+    for (const int fd : {process->output().fd(), process->reaper_fd()}) entries.push_back({fd, POLLIN, 0});
+  }
+  if (launch_) entries.push_back({launch_->fd(), POLLIN, 0});
   if (sandbox_ && sandbox_->covers() != nullptr) entries.push_back({sandbox_->covers()->events_fd(), POLLPRI, 0});
   // Only while advance() reads the file, which is what resets the event.
   if (!has_children()) entries.push_back({processes_.events_fd(), POLLPRI, 0});

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/log_writer.h"
+#include "runtime/shim/launch.h"
 #include "runtime/shim/process_set.h"
 #include "runtime/shim/sandbox.h"
 #include "runtime/shim/side_process.h"
@@ -14,7 +15,7 @@ struct pollfd;
 
 namespace podkeeper::runtime {
 
-// The processes, pipes and log behind one RunStatus. Construction starts the run.
+// The processes, pipes and log behind one RunStatus. Construction begins its launch.
 class ContainerRun {
  public:
   ContainerRun(StartRequest request, std::unique_ptr<Sandbox> sandbox, const Redactor& redactor);
@@ -22,7 +23,7 @@ class ContainerRun {
 
   const RunStatus& status() const { return status_; }
 
-  // Null if the main process has ended.
+  // Null unless the main process is running.
   std::shared_ptr<SideProcess> exec(const ExecRequest& request, const std::vector<UniqueFd>& streams);
   void stop(const StopRequest& request);
   void stop_with_own_grace();
@@ -38,7 +39,10 @@ class ContainerRun {
   void release_sandbox();
 
  private:
-  Result<pid_t> start_main_process();
+  Result<void> begin_launch();
+  std::optional<Instant> watch_launch();
+  void end_launch(const Result<pid_t>& pid);
+  void fail_launch(const Error& error);
   Result<void> take_host_account();
   std::shared_ptr<SideProcess> start_hook(const HookCommand& command);
   void record_hooks();
@@ -55,6 +59,8 @@ class ContainerRun {
   std::unique_ptr<Sandbox> sandbox_;
   SpawnOptions inside_;  // What every process of the container gets.
   std::optional<Crun> crun_;
+  std::optional<Launch> launch_;
+  std::optional<HookCommand> delayed_pre_stop_;  // Of a stop that came during the launch.
   ProcessSet processes_;
   LogWriter log_;
   std::string log_tail_;

@@ -4,14 +4,16 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
 #include <tuple>
 
 #include "base/text.h"
-#include "base/time.h"
+#include "runtime/reaper/protocol.h"
 #include "runtime/shim/bundle.h"
 #include "runtime/shim/device_filter.h"
 #include "runtime/tool.h"
@@ -23,8 +25,6 @@ constexpr const char* kContainerId = "container";
 constexpr const char* kLog = ".log";
 constexpr const char* kPid = ".pid";
 constexpr const char* kDocument = "/proc/self/fd/3";
-// The shim does nothing else meanwhile.
-constexpr Duration kCrunTimeout = 20s;
 
 std::string json_text(const std::string& text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
@@ -62,6 +62,29 @@ std::string bind_json(const Mount& bind, int root) {
 // `object` has members, and `more` is to be among them.
 std::string with_members(const std::string& object, const std::string& more) {
   return "{" + more + "," + object.substr(1);
+}
+
+// Every device file of the host, as OCI lists them. crun makes the terminals itself, and a volume stays as it is.
+std::string host_devices_json(const std::vector<Mount>& binds) {
+  std::vector<std::string> devices;
+  std::error_code failed;
+  for (std::filesystem::recursive_directory_iterator entry{"/dev", failed}; entry != end(entry);
+       entry.increment(failed)) {
+    const std::string path = entry->path();
+    if (has_word("/dev/pts /dev/shm /dev/mqueue /dev/hugepages", path)) entry.disable_recursion_pending();
+    struct stat info{};
+    if (has_word("/dev/console /dev/ptmx", path) || ::lstat(path.c_str(), &info) != 0) continue;
+    if (!S_ISCHR(info.st_mode) && !S_ISBLK(info.st_mode)) continue;
+    if (std::ranges::any_of(binds, [&](const Mount& bind) { return bind.holds(path); })) continue;
+    std::string device =
+        R"({"path":)" + json_text(path) + (S_ISCHR(info.st_mode) ? R"(,"type":"c")" : R"(,"type":"b")");
+    for (const auto& [name, number] :
+         {std::pair{"major", major(info.st_rdev)}, std::pair{"minor", minor(info.st_rdev)},
+          std::pair{"fileMode", info.st_mode & 0777U}, std::pair{"uid", info.st_uid}, std::pair{"gid", info.st_gid}})
+      device.append(",").append(json_text(name)).append(":").append(std::to_string(number));
+    devices.push_back(device + "}");
+  }
+  return "[" + join(devices, ",") + "]";
 }
 
 // The process may have made anything its input, so that is looked at before it is opened.
@@ -107,7 +130,7 @@ std::string CrunCall::complaint() const {
 bool CrunCall::copy_window_size() const {
   const auto inner = process();
   if (!inner) return false;
-  if (winsize size{}; ::ioctl(terminal_of(crun_).get(), TIOCGWINSZ, &size) == 0)
+  if (winsize size{}; ::ioctl(terminal_of(crun_.pid()).get(), TIOCGWINSZ, &size) == 0)
     ::ioctl(terminal_of(*inner).get(), TIOCSWINSZ, &size);
   return true;
 }
@@ -122,7 +145,7 @@ Result<std::string> Crun::process_json(const SpawnOptions& options) const {
 }
 
 Result<CrunCall> Crun::call(const SpawnOptions& options, const std::vector<std::string>& words,
-                            const std::string& document) {
+                            const std::string& document, const std::vector<int>& more) {
   const auto file = memory_file(document);
   auto no_input = file ? make_pipe() : file.error();
   if (!no_input) return no_input.error();
@@ -144,34 +167,44 @@ Result<CrunCall> Crun::call(const SpawnOptions& options, const std::vector<std::
   crun.descriptors.resize(3, -1);
   std::ranges::replace(crun.descriptors, -1, no_input->reader.get());
   crun.descriptors.push_back(file->get());
-  const auto pid = spawn(crun);
-  if (!pid) return pid.error();
-  return CrunCall{*pid, std::move(root), files.relative_path()};
+  crun.descriptors.insert(crun.descriptors.end(), more.begin(), more.end());
+  auto child = Spawning::begin(crun);
+  if (!child) return child.error();
+  return CrunCall{std::move(*child), std::move(root), files.relative_path()};
 }
 
-Result<pid_t> Crun::run(const SpawnOptions& options) {
+Result<CrunCall> Crun::run(const SpawnOptions& options) {
   const auto process = process_json(options);
   if (!process) return process.error();
   if (const auto kept = spec_.has_all_devices ? Result<void>{} : restrict_devices(options.cgroup); !kept)
     return kept.error();
+  if (spec_.has_all_devices) {
+    constexpr std::string_view kSystem = R"("linux":{)";
+    spec_.config.insert(spec_.config.find(kSystem) + kSystem.size(),
+                        R"("devices":)" + host_devices_json(spec_.binds) + ",");
+  }
   std::vector<std::string> mounts = std::exchange(spec_.file_systems, {});
   for (const Mount& bind : std::exchange(spec_.binds, {})) mounts.push_back(bind_json(bind, view_.root));
-  const auto made = call(options, {"run", "--detach", "--config", kDocument},
-                         with_members(std::exchange(spec_.config, {}),
-                                      R"("process":)" + *process + R"(,"mounts":[)" + join(mounts, ",") + "]"));
-  if (!made) return made.error();
-  const auto code = await_exit(made->crun(), [until = monotonic_now() + kCrunTimeout] {
-    return monotonic_now() < until ? Result<void>{}
-                                   : Error{"crun has not finished in " + format_duration(kCrunTimeout)};
-  });
-  if (!code) return code.error();
-  if (const auto pid = made->process(); pid && *code == 0) return *pid;
-  return Error{made->complaint()};
+  return call(options, {"run", "--detach", "--config", kDocument},
+              with_members(std::exchange(spec_.config, {}),
+                           R"("process":)" + *process + R"(,"mounts":[)" + join(mounts, ",") + "]"));
 }
 
 Result<CrunCall> Crun::exec(const SpawnOptions& options) {
   const auto process = process_json(options);
   return process ? call(options, {"exec", "--process", kDocument}, *process) : process.error();
+}
+
+Result<CrunCall> Crun::exec_under_reaper(SpawnOptions options, int link) {
+  if (const auto valid = process_json(options); !valid) return valid.error();
+  const auto command = memory_file(join(options.argv, std::string_view{"\0", 1}) + '\0');
+  if (!command) return command.error();
+  const UniqueFd program = open_resolved(view_.root, bundle_ / kBundleReaper, O_PATH, RESOLVE_IN_ROOT);
+  if (!program) return os_error("open", "podkeeper-reaper");
+  options.argv = {"/proc/self/fd/" + std::to_string(kReaperProgramFd)};
+  const std::string kept = std::to_string(kReaperLinkFd - STDERR_FILENO);
+  return call(options, {"exec", "--process", kDocument, "--preserve-fds", kept}, *process_json(options),
+              {program.get(), command->get(), link});
 }
 
 }  // namespace podkeeper::runtime

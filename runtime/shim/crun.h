@@ -8,11 +8,12 @@ namespace podkeeper::runtime {
 // One call of crun, and the files in which it tells what came of it.
 class CrunCall {
  public:
-  CrunCall(pid_t crun, UniqueFd root, Path files) : crun_{crun}, root_{std::move(root)}, files_{std::move(files)} {}
+  CrunCall(Spawning crun, UniqueFd root, Path files)
+      : crun_{std::move(crun)}, root_{std::move(root)}, files_{std::move(files)} {}
   CrunCall(CrunCall&&) = default;
   ~CrunCall();
 
-  pid_t crun() const { return crun_; }
+  const Spawning& crun() const { return crun_; }
   // Once it has been started.
   std::optional<pid_t> process() const;
   // Once crun has ended without starting it.
@@ -23,7 +24,7 @@ class CrunCall {
  private:
   std::string read(const char* extension) const;
 
-  pid_t crun_;
+  Spawning crun_;
   UniqueFd root_;
   Path files_;
 };
@@ -35,16 +36,19 @@ class Crun {
   // `view` is the namespace that the bundle is in.
   Crun(ImageSpec spec, Path bundle, MountView view) : spec_{std::move(spec)}, bundle_{std::move(bundle)}, view_{view} {}
 
-  // Returns once crun has left. The shim, which adopts orphans, is the parent from then on.
-  Result<pid_t> run(const SpawnOptions& options);
-  // Returns at once, since crun is held to the container's limits. It stays, and ends as the process does.
+  // None of these waits for crun. Here it leaves once the container runs, and the shim, which adopts orphans, is the
+  // parent from then on.
+  Result<CrunCall> run(const SpawnOptions& options);
+  // crun stays, and ends as the process does.
   Result<CrunCall> exec(const SpawnOptions& options);
+  // Like exec(), with podkeeper-reaper as the command's parent. `link` is the reaper's end of its socket.
+  Result<CrunCall> exec_under_reaper(SpawnOptions options, int link);
 
  private:
   Result<std::string> process_json(const SpawnOptions& options) const;
-  // crun has `document` as descriptor 3.
-  Result<CrunCall> call(const SpawnOptions& options, const std::vector<std::string>& words,
-                        const std::string& document);
+  // crun has `document` as descriptor 3, and `more` after that.
+  Result<CrunCall> call(const SpawnOptions& options, const std::vector<std::string>& words, const std::string& document,
+                        const std::vector<int>& more = {});
 
   ImageSpec spec_;
   Path bundle_;

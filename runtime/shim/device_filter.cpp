@@ -20,8 +20,10 @@ struct Device {
 };
 
 constexpr int kAny = -1;
-// null, zero, full, random, urandom, tty, ptmx, and the terminals that come from that.
-constexpr std::array<Device, 8> kHarmless{{{1, 3}, {1, 5}, {1, 7}, {1, 8}, {1, 9}, {5, 0}, {5, 2}, {136, kAny}}};
+// null, zero, full, random, urandom, tty, ptmx, the terminals that come from that, and net/tun, which
+// makes a network device only for a process that has NET_ADMIN. runc allows the same.
+constexpr std::array<Device, 9> kHarmless{
+    {{1, 3}, {1, 5}, {1, 7}, {1, 8}, {1, 9}, {5, 0}, {5, 2}, {136, kAny}, {10, 200}}};
 
 enum Register : std::uint8_t { kVerdict, kRequest, kAccess, kMajor, kMinor };
 

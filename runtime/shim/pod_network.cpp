@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/netlink.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/socket.h>
 
@@ -30,16 +29,6 @@ void tune_namespace() {
     std::ignore = write_control_file(Path{"/proc/sys/net"} / setting, value);
 }
 
-Result<void> await_answer(MessageSocket& keeper) {
-  pollfd entry{keeper.fd(), POLLIN, 0};
-  while (!keeper.closed() && ::poll(&entry, 1, kAttachTimeout / 1ms) == 1) {
-    const auto message = keeper.receive();
-    if (NetworkReport report; message && from_wire(*message, report))
-      return report.problem.empty() ? Result<void>{} : Error{report.problem};
-  }
-  return Error{"podkeeper-network has not answered"};
-}
-
 }  // namespace
 
 Result<void> PodNetwork::enter(const PodAddress& wanted) {
@@ -55,17 +44,22 @@ Result<void> PodNetwork::enter(const PodAddress& wanted) {
   const UniqueFd netlink{::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE)};
   if (!netlink) return os_error("open", "a netlink socket");
 
+  deadline_ = monotonic_now() + kAttachTimeout;
   keeper_.emplace(std::move(*connection))
       .send(to_wire(NetworkRequest{.connect = wanted.address}), {space->get(), netlink.get()});
   return {};
 }
 
-Result<void> PodNetwork::await_connection() {
-  if (!keeper_) return {};
-  auto connected = await_answer(*keeper_);
+Result<bool> PodNetwork::check_connection() {
+  if (!keeper_) return true;
+  const auto message = keeper_->receive();
+  if (!message && !keeper_->closed() && monotonic_now() < deadline_) return false;
   keeper_.reset();
-  is_connected_ = static_cast<bool>(connected);
-  return connected;
+  NetworkReport report;
+  if (!message || !from_wire(*message, report)) return Error{"podkeeper-network has not answered"};
+  if (!report.problem.empty()) return Error{report.problem};
+  is_connected_ = true;
+  return true;
 }
 
 }  // namespace podkeeper::runtime

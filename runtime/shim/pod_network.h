@@ -11,11 +11,15 @@ namespace podkeeper::runtime {
 class PodNetwork {
  public:
   Result<void> enter(const PodAddress& wanted);
-  // Its device is made meanwhile, by another process. Blocks, but only before the pod's first process.
-  Result<void> await_connection();
+  // Its device is made meanwhile, by another process. False while that has not answered; ask again when fd() is
+  // readable, and at the deadline.
+  Result<bool> check_connection();
+  int fd() const { return keeper_ ? keeper_->fd() : -1; }
+  Instant deadline() const { return deadline_; }
 
  private:
   std::optional<MessageSocket> keeper_;  // Until it has answered.
+  Instant deadline_;
   bool is_connected_ = false;
 };
 

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <tuple>
 
+#include "base/text.h"
 #include "runtime/mount_points.h"
 #include "runtime/shim/bundle.h"
 #include "runtime/shim/mount_tree.h"
@@ -118,13 +119,10 @@ Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
     if (lock) sandbox->image_lock_ = std::move(*lock);
     return lock ? entered : lock.error();
   });
-  if (spec.image) return built ? Result<std::unique_ptr<Sandbox>>{std::move(sandbox)} : built.error();
-  if (built) {
-    sandbox->covers_.emplace(sandbox->view().value(), spec.mounts);
-    built = sandbox->set_covers(spec.covers);
-  }
+  if (built && !spec.image) sandbox->covers_.emplace(sandbox->view().value(), spec.mounts);
+  if (built) built = sandbox->set_covers(spec.covers);
   const bool needed =
-      !spec.mounts.empty() || spec.read_only_root || !spec.copy_on_write.empty() || !spec.covers.empty();
+      spec.image || !spec.mounts.empty() || spec.read_only_root || !spec.copy_on_write.empty() || !spec.covers.empty();
   if (built) return sandbox;
   if (needed) return built.error();
   return std::make_unique<Sandbox>();
@@ -133,7 +131,11 @@ Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
 Result<void> Sandbox::set_covers(const std::vector<Cover>& covers) {
   if (!mounts_) return {};
   for (const Cover& cover : covers) {
-    if (auto written = write_cover(cover); !written) return written;
+    // The container may have added to the file, which only news is worth undoing.
+    if (const std::string hash = short_hash(cover.content); written_covers_[cover.source] != hash) {
+      if (auto written = write_cover(cover); !written) return written;
+      written_covers_[cover.source] = hash;
+    }
     std::error_code absent;
     if (!covers_ || std::filesystem::is_symlink(cover.target, absent)) continue;
     if (auto held = hold(cover.target, false); !held) return held;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "base/files.h"
@@ -38,6 +39,7 @@ class Sandbox {
   UniqueFd mounts_;
   UniqueFd root_;
   std::optional<Covers> covers_;
+  std::map<std::string, std::string> written_covers_;  // A hash of what was last put in each source.
   std::vector<std::pair<Path, UniqueFd>> mount_points_;
 };
 

@@ -1,10 +1,8 @@
 #include "runtime/shim/shim.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <tuple>
@@ -16,12 +14,6 @@ namespace podkeeper::runtime {
 namespace {
 
 constexpr Duration kUrgentTime = 100ms;
-
-// On a full disk the container runs without it.
-void reset_message_file(const Path& path) {
-  ::unlink(path.c_str());
-  if (const auto file = open_file(path, O_WRONLY | O_CREAT | O_EXCL)) ::fchmod(file->get(), 0666);
-}
 
 }  // namespace
 
@@ -37,12 +29,14 @@ void Shim::run() {
     for (auto& [name, container] : containers_) {
       if (left) container.current->fence(*left);
       keep_earliest(wake, container.current->advance());
+      const RunStatus& run = container.current->status();
+      if (!run.is_launching && !std::exchange(container.is_tethered, true)) fence_.tether(name, run.pid);
     }
     set_urgent(false);
     report_changes();
     for (auto& [name, container] : containers_) container.current->release_sandbox();
     if (leaving_ && all_finished()) return;
-    wait(wake);
+    if (!advance_starts(wake)) wait(wake);
   }
 }
 
@@ -57,6 +51,8 @@ void Shim::set_urgent(bool urgent) {
 void Shim::wait(std::optional<Instant> until) {
   std::vector<pollfd> entries{{listener_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}, {fence_.fd(), POLLIN, 0}};
   if (agent_) entries.push_back({agent_->fd(), agent_->events(), 0});
+  if (!pending_.empty() && pending_.front().errand) entries.push_back({pending_.front().errand->fd(), POLLIN, 0});
+  if (!pending_.empty() && pending_.front().sandbox) entries.push_back({network_.fd(), POLLIN, 0});
   for (const Caller& caller : callers_) entries.push_back({caller.socket.fd(), POLLIN, 0});
   for (const auto& [name, container] : containers_) container.current->add_poll_entries(entries);
 
@@ -82,7 +78,7 @@ std::optional<Instant> Shim::watch_drain() {
   if (!drain_) return std::nullopt;
   if (!drain_->is_over()) return monotonic_now() + Drain::kPeriod;
   drain_.reset();
-  if (agent_) agent_->send(to_wire(ShimReport{.leaving = leaving_, .drained = true}));
+  tell_agent({.leaving = leaving_, .drained = true});
   return std::nullopt;
 }
 
@@ -105,13 +101,8 @@ void Shim::read_requests() {
     if (!from_wire(*message, request)) continue;
     // A guard that has died and cannot be replaced now is tried again at the next renewal.
     if (request.renew) std::ignore = fence_.renew(*request.renew);
-    if (request.start) start(std::move(*request.start));
-    if (request.stop) {
-      const auto found = containers_.find(request.stop->container);
-      if (found != containers_.end() && found->second.current->status().run == request.stop->run) {
-        found->second.current->stop(*request.stop);
-      }
-    }
+    if (request.start) queue_start(std::move(*request.start));
+    if (request.stop) stop(*request.stop);
     if (const auto updated = request.update ? prepare(*request.update) : Result<void>{}; !updated)
       report_failure("", updated.error());
     if (request.cover) update_covers(*request.cover);
@@ -152,6 +143,8 @@ bool Shim::serve(Caller& caller) {
 void Shim::attach(MessageSocket agent) {
   // The last words of the agent before must be part of what the new one is told.
   read_requests();
+  // The new one cannot be told of a start that has no run yet, and asks again if it wants it.
+  pending_.clear();
   agent_ = std::move(agent);
   ShimReport everything{.leaving = leaving_};
   for (auto& [name, container] : containers_) {
@@ -163,36 +156,14 @@ void Shim::attach(MessageSocket agent) {
   read_requests();
 }
 
-void Shim::start(StartRequest request) {
-  if (leaving_) return;
-  std::optional<RunStatus> last;
-  if (const auto known = containers_.find(request.container); known != containers_.end()) {
-    last = known->second.current->status();
-    if (!last->finished_at || request.run <= last->run) return;
-  }
-  if (const auto held = request.lease ? fence_.renew(*request.lease) : Result<void>{}; !held)
-    return report_failure(request.container, held.error());
-  if (const auto entered = request.network ? network_.enter(*request.network) : Result<void>{}; !entered)
-    return report_failure(request.container, entered.error(), true);
-  if (request.has_own_ipc && !has_own_ipc_ && ::unshare(CLONE_NEWIPC) != 0)
-    return report_failure(request.container, os_error("create", "an IPC namespace"));
-  has_own_ipc_ = request.has_own_ipc;
-  // Moved out, since the run keeps its request and has no use for the files.
-  if (const auto prepared = prepare(std::exchange(request.storage, {})); !prepared)
-    return report_failure(request.container, prepared.error());
-  volumes_.pin_sub_paths(request.container, request.sandbox.mounts);
-  if (request.sandbox.message) reset_message_file(request.sandbox.message->source);
-  auto sandbox = Sandbox::build(request.sandbox);
-  if (!sandbox) return report_failure(request.container, sandbox.error());
-  if (const auto connected = network_.await_connection(); !connected)
-    return report_failure(request.container, connected.error(), true);
-  // Last of all, since a mount can block for as long as the network is down.
-  if (fence_.check()) return agent_.value().send(to_wire(ShimReport{.fenced_starts = {request.container}}));
-
-  Container& container = containers_[request.container];
-  container.previous = std::move(last);
-  container.current = std::make_unique<ContainerRun>(std::move(request), std::move(*sandbox), redactor_);
-  fence_.tether(container.current->status().container, container.current->status().pid);
+void Shim::stop(const StopRequest& request) {
+  const auto is_meant = [&](const PendingStart& start) {
+    return start.request.container == request.container && start.request.run == request.run;
+  };
+  if (pending_.remove_if(is_meant) > 0) return tell_agent({.fenced_starts = {request.container}});
+  const auto found = containers_.find(request.container);
+  if (found != containers_.end() && found->second.current->status().run == request.run)
+    found->second.current->stop(request);
 }
 
 Result<void> Shim::prepare(const VolumesRequest& request) {
@@ -201,6 +172,7 @@ Result<void> Shim::prepare(const VolumesRequest& request) {
 }
 
 void Shim::update_covers(const CoversRequest& request) {
+  for (PendingStart& start : pending_) start.newer_covers = request;
   for (auto& [name, container] : containers_) {
     Sandbox* sandbox = container.current->sandbox();
     if (const auto set = sandbox != nullptr ? sandbox->set_covers(request.covers) : Result<void>{}; !set)
@@ -210,11 +182,17 @@ void Shim::update_covers(const CoversRequest& request) {
 
 void Shim::report_failure(const std::string& container, const Error& error, bool is_of_network) {
   const MountFailure failure{container, redactor_.clean(error.message), is_of_network};
-  agent_.value().send(to_wire(ShimReport{.mount_failures = {failure}}));
+  tell_agent({.mount_failures = {failure}});
+}
+
+void Shim::tell_agent(const ShimReport& report) {
+  if (agent_) agent_->send(to_wire(report));
 }
 
 void Shim::leave() {
   leaving_ = true;
+  for (const PendingStart& start : std::exchange(pending_, {}))
+    tell_agent({.fenced_starts = {start.request.container}, .leaving = true});
   for (auto& [name, container] : containers_) container.current->stop_with_own_grace();
 }
 
@@ -225,7 +203,7 @@ void Shim::report_changes() {
   if (agent_->unsent_bytes() > 0) return;
   ShimReport changes{.leaving = leaving_};
   for (auto& [name, container] : containers_) {
-    if (container.reported == container.current->status()) continue;
+    if (container.current->status().is_launching || container.reported == container.current->status()) continue;
     container.reported = changes.runs.emplace_back(container.current->status());
   }
   if (!changes.runs.empty()) agent_->send(to_wire(changes));

@@ -9,6 +9,7 @@
 #include "base/message_socket.h"
 #include "runtime/shim/container_run.h"
 #include "runtime/shim/drain.h"
+#include "runtime/shim/errand.h"
 #include "runtime/shim/fence.h"
 #include "runtime/shim/pod_network.h"
 #include "runtime/shim/volume_set.h"
@@ -28,6 +29,7 @@ class Shim {
     std::unique_ptr<ContainerRun> current;
     std::optional<RunStatus> previous;
     std::optional<RunStatus> reported;
+    bool is_tethered = false;
   };
 
   // A connection that has not spoken yet, or that waits for its exec.
@@ -36,17 +38,32 @@ class Shim {
     std::shared_ptr<SideProcess> process;
   };
 
+  // A start that has no process yet. Each waits for those before it, and then for its volumes and its network.
+  struct PendingStart {
+    StartRequest request;  // Of its volumes, it has only those that are left to the errand.
+    bool has_begun = false;
+    std::unique_ptr<Errand> errand;
+    std::unique_ptr<Sandbox> sandbox;
+    std::optional<CoversRequest> newer_covers;
+  };
+
   void wait(std::optional<Instant> until);
   void set_urgent(bool urgent);
   void read_signals();
   void read_requests();
   bool serve(Caller& caller);
   void attach(MessageSocket agent);
-  void start(StartRequest request);
+  void stop(const StopRequest& request);
+  // These four are in shim_starts.cpp.
+  void queue_start(StartRequest request);
+  bool advance_starts(std::optional<Instant>& wake);
+  Result<bool> build_sandbox(PendingStart& start);
+  void launch(PendingStart start);
   Result<void> prepare(const VolumesRequest& request);
   void update_covers(const CoversRequest& request);
   std::optional<Instant> watch_drain();
   void report_failure(const std::string& container, const Error& error, bool is_of_network = false);
+  void tell_agent(const ShimReport& report);
   void leave();
   void report_changes();
   bool all_finished() const;
@@ -60,6 +77,7 @@ class Shim {
   Fence fence_;
   PodNetwork network_;
   std::optional<Drain> drain_;
+  std::list<PendingStart> pending_;
   std::map<std::string, Container> containers_;
   bool has_own_ipc_ = false;
   bool leaving_ = false;

@@ -1,5 +1,9 @@
 #include "runtime/shim/side_process.h"
 
+#include <sys/socket.h>
+
+#include <array>
+#include <climits>
 #include <csignal>
 
 namespace podkeeper::runtime {
@@ -21,10 +25,42 @@ Result<pid_t> SideProcess::start(SpawnOptions options, Crun* crun) {
   const auto writer = options.descriptors.empty() ? output_.open(sink) : UniqueFd{};
   if (!writer) return writer.error();
   if (*writer) options.descriptors = {-1, writer->get(), writer->get()};
-  if (crun == nullptr) return spawn(options);
-  auto call = crun->exec(options);
+  if (crun == nullptr) {
+    auto child = Spawning::begin(options);
+    if (!child) return child.error();
+    return child_.emplace(std::move(*child)).pid();
+  }
+  // A terminal belongs to the session of the process that crun starts, so that has to be the command itself.
+  auto call = options.terminal ? crun->exec(options) : start_under_reaper(std::move(options), *crun);
   if (!call) return call.error();
-  return call_.emplace(std::move(*call)).crun();
+  return call_.emplace(std::move(*call)).crun().pid();
+}
+
+Result<CrunCall> SideProcess::start_under_reaper(SpawnOptions options, Crun& crun) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    return os_error("create", "a socket");
+  UniqueFd ours{ends[0]};
+  const UniqueFd theirs{ends[1]};
+  if (!options.argv.empty()) program_ = options.argv.front();
+  auto call = crun.exec_under_reaper(std::move(options), theirs.get());
+  if (call) reaper_ = std::move(ours);
+  return call;
+}
+
+void SideProcess::hear_reaper() {
+  int word = 0;
+  const ssize_t count = reaper_ ? ::recv(reaper_.get(), &word, sizeof word, 0) : 0;
+  if (count < 0 && errno == EAGAIN) return;
+  if (count == sizeof word) reaper_word_ = word;
+  reaper_.reset();
+}
+
+void SideProcess::advance() {
+  output_.read();
+  hear_reaper();
+  // crun would wait for the reaper, which stays for as long as anything that the command has left running.
+  if (reaper_word_) kill();
 }
 
 bool SideProcess::pass_size_on() {
@@ -34,23 +70,40 @@ bool SideProcess::pass_size_on() {
 
 void SideProcess::kill() const {
   if (!running()) return;
-  // It is in a session of its own, and its pid is nobody else's for as long as crun waits for it.
-  if (const auto inner = call_ ? call_->process() : std::nullopt) {
+  if (!program_.empty()) {
+    // The reaper kills the command, and has to outlive it.
+    ::shutdown(reaper_.get(), SHUT_WR);
+  } else if (const auto inner = call_ ? call_->process() : std::nullopt) {
+    // It is in a session of its own, and its pid is nobody else's for as long as crun waits for it.
     if (const pid_t group = ::getpgid(*inner); group > 1) ::kill(-group, SIGKILL);
   }
-  ::kill(-pid_, SIGKILL);
+  // It may not have made its process group yet.
+  for (const pid_t target : {pid_, -pid_}) ::kill(target, SIGKILL);
+}
+
+// The command's exit code, given that of our child; or why it was never started.
+Result<int> SideProcess::outcome(int code) const {
+  if (const auto executed = (call_ ? call_->crun() : child_.value()).outcome(); !executed) return executed.error();
+  if (reaper_word_ == -ENOENT) return Error{"executable file `" + program_ + "` not found"};
+  if (reaper_word_ && *reaper_word_ < 0) return os_error("exec", program_, -std::max(*reaper_word_, -INT_MAX));
+  if (reaper_word_) return *reaper_word_;
+  if (call_ && code != 0 && code != 128 + SIGKILL && !call_->process()) return Error{call_->complaint()};
+  return code;
 }
 
 void SideProcess::child_exited(pid_t pid, int wait_status, bool container_ending) {
   if (pid != pid_) return;
   pid_ = 0;
-  const int code = exit_code_of(wait_status);
-  failed_to_start_ = call_ && code != 0 && code != 128 + SIGKILL && !call_->process();
-  const bool cut_off = (code == 128 + SIGKILL || failed_to_start_) && container_ending;
+  hear_reaper();
+  const auto code = outcome(exit_code_of(wait_status));
+  failed_to_start_ = !code;
+  const bool cut_off = (code ? *code == 128 + SIGKILL : call_.has_value()) && container_ending;
   output_.drain();
-  if (failed_to_start_) text_ = call_->complaint();
+  if (!code) text_ = code.error().message;
+  child_.reset();
   call_.reset();
-  status_ = {monotonic_now(), cut_off ? std::nullopt : std::optional{failed_to_start_ ? kStartErrorCode : code},
+  reaper_.reset();
+  status_ = {monotonic_now(), cut_off ? std::nullopt : std::optional{code.value_or(kStartErrorCode)},
              redactor_.clean(text_, kOutputKept)};
 }
 

@@ -24,6 +24,11 @@ class SideProcess {
   // Not closed when it ends: what a hook left running in the background must not get SIGPIPE.
   OutputPipe& output() { return output_; }
 
+  // Readable when advance() has something to do for a command under podkeeper-reaper; or -1.
+  int reaper_fd() const { return reaper_.get(); }
+  // Takes its output, and the reaper's word that it has ended.
+  void advance();
+
   void note_resize() { is_resized_ = true; }
   // False if it is too early, and has to be tried again.
   bool pass_size_on();
@@ -32,10 +37,17 @@ class SideProcess {
 
  private:
   Result<pid_t> start(SpawnOptions options, Crun* crun);
+  Result<CrunCall> start_under_reaper(SpawnOptions options, Crun& crun);
+  void hear_reaper();
+  Result<int> outcome(int code) const;
 
   const Redactor& redactor_;
-  pid_t pid_ = 0;                 // 0 once reaped, when the number may be somebody else's.
-  std::optional<CrunCall> call_;  // If so, the pid is crun's.
+  pid_t pid_ = 0;                  // 0 once reaped, when the number may be somebody else's.
+  std::optional<Spawning> child_;  // Without an image.
+  std::optional<CrunCall> call_;   // With one; the pid is then crun's.
+  std::string program_;
+  UniqueFd reaper_;
+  std::optional<int> reaper_word_;  // See kReaperLinkFd.
   bool is_resized_ = false;
   bool failed_to_start_ = false;
   OutputPipe output_;

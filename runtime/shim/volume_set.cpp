@@ -4,34 +4,10 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "runtime/mount_points.h"
 #include "runtime/shim/sandbox.h"
 
 namespace podkeeper::runtime {
 namespace {
-
-const char* file_type_name(unsigned type) {
-  switch (type) {
-    case S_IFDIR: return "a directory";
-    case S_IFSOCK: return "a socket";
-    case S_IFCHR: return "a character device";
-    case S_IFBLK: return "a block device";
-    default: return "a file";
-  }
-}
-
-Result<void> check_host_path(const Volume& volume) {
-  if (volume.create_on_host && !path_exists(volume.path)) {
-    if (volume.host_file_type != S_IFREG) return make_directories(volume.path, 0755);
-    if (::mknod(volume.path.c_str(), S_IFREG | 0644, 0) != 0 && errno != EEXIST) return os_error("create", volume.path);
-  }
-  // Another container's mount point must not pass for the disk that has not been mounted yet.
-  if (!volume.create_on_host && is_placeholder(volume.path)) return os_error("find", volume.path, ENOENT);
-  struct stat info{};
-  if (::stat(volume.path.c_str(), &info) != 0) return os_error("find", volume.path);
-  if (volume.host_file_type == 0 || (info.st_mode & S_IFMT) == volume.host_file_type) return {};
-  return Error{volume.path + " is not " + file_type_name(volume.host_file_type)};
-}
 
 Result<void> set_owner(const Volume& volume) {
   const mode_t mode = (volume.kind == VolumeKind::kFiles ? 0755U : 0777U) | (volume.group ? S_ISGID : 0U) |
@@ -41,7 +17,8 @@ Result<void> set_owner(const Volume& volume) {
   return {};
 }
 
-// A directory that exists keeps the owner and mode that a container may have given it, so it is named when complete.
+}  // namespace
+
 Result<void> make_on_disk(const Volume& volume) {
   if (path_exists(volume.path)) return {};
   const Volume draft{.kind = volume.kind, .path = volume.path + ".new", .group = volume.group};
@@ -50,8 +27,6 @@ Result<void> make_on_disk(const Volume& volume) {
   if (::rename(draft.path.c_str(), volume.path.c_str()) != 0) return os_error("create", volume.path);
   return {};
 }
-
-}  // namespace
 
 Result<void> VolumeSet::prepare(const std::vector<Volume>& volumes) {
   for (const Volume& volume : volumes) {
@@ -62,7 +37,7 @@ Result<void> VolumeSet::prepare(const std::vector<Volume>& volumes) {
 }
 
 Result<void> VolumeSet::prepare(const Volume& volume) {
-  if (volume.kind == VolumeKind::kHostPath) return check_host_path(volume);
+  if (volume.outlives_pod()) return {};
   if (volume.kind == VolumeKind::kDisk) return make_on_disk(volume);
   if (auto mounted = mount_memory(volume); !mounted) return mounted;
   return volume.kind == VolumeKind::kFiles ? files_[volume.path].write(volume) : Result<void>{};
@@ -81,6 +56,18 @@ Result<void> VolumeSet::mount_memory(const Volume& volume) {
     return os_error("mount a tmpfs on", volume.path);
   in_memory_.insert(volume.path);
   return set_owner(volume);
+}
+
+void VolumeSet::skip_groups_given(std::vector<Volume>& volumes) const {
+  for (Volume& volume : volumes) {
+    if (groups_given_.contains(volume.path)) volume.group_change = GroupChange::kNever;
+  }
+}
+
+void VolumeSet::note_groups_given(const std::vector<Volume>& volumes) {
+  for (const Volume& volume : volumes) {
+    if (volume.group_change != GroupChange::kNever) groups_given_.insert(volume.path);
+  }
 }
 
 void VolumeSet::pin_sub_paths(const std::string& container, const std::vector<Mount>& mounts) {

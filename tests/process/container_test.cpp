@@ -187,9 +187,11 @@ TEST_F(Logs, AFullDiskBlocksNoContainerAndIsReported) {
   ASSERT_EQ(::mount("tmpfs", node->state().c_str(), "tmpfs", 0, "size=256k"), 0);
   node->start_agent();
   const std::string folder = node->path("").native();
-  const std::string chatter = "cd " + folder +
-                              "; test -e ran || { read x <crash; touch ran; exit 1; }; read x <flood; seq 300000; " +
-                              puppet_line("survivor", {"quit=0"}) + "; read x <speak; echo after; sleep 1000";
+  // The blanks push the numbers out of the pipe, whose last lines would otherwise fill the disk again once it has room.
+  const std::string chatter =
+      "cd " + folder +
+      "; test -e ran || { read x <crash; touch ran; exit 1; }; read x <flood; seq 300000; printf %70000s; " +
+      puppet_line("survivor", {"quit=0"}) + "; read x <speak; echo after; sleep 1000";
   shell("cd " + folder + "; mkfifo crash flood speak");
   node->run_pod(PodBuilder{"chatty", sh(chatter)});
   write_text(node->path("crash"), "\n");

@@ -1,0 +1,94 @@
+// podkeeper-reaper runs a probe, a hook or an exec inside a container, and adopts the processes that it leaves behind.
+// They would otherwise go to the container's PID 1, which may never reap them. It must be in the container's PID
+// namespace for that, so it is a static program that needs nothing of the image.
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <vector>
+
+#include "runtime/reaper/protocol.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+// Ends with a null pointer, as exec wants it.
+std::vector<char*> read_command() {
+  std::vector<char*> argv;
+  const off_t size = ::lseek(kReaperCommandFd, 0, SEEK_END);
+  void* file = size > 0 ? ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, kReaperCommandFd, 0) : MAP_FAILED;
+  char* text = static_cast<char*>(file);
+  for (off_t offset = 0; file != MAP_FAILED && offset < size; offset += std::strlen(text + offset) + 1)
+    argv.push_back(text + offset);
+  argv.push_back(nullptr);
+  return argv;
+}
+
+// Returns the pid, or minus the errno.
+pid_t start_command(const std::vector<char*>& argv) {
+  sigset_t none{};
+  ::sigemptyset(&none);
+  posix_spawnattr_t attributes{};
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setsigmask(&attributes, &none);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+  pid_t pid = 0;
+  const int failure = ::posix_spawnp(&pid, argv.front(), nullptr, &attributes, argv.data(), environ);
+  return failure == 0 ? pid : -failure;
+}
+
+void tell_shim(int outcome) { ::send(kReaperLinkFd, &outcome, sizeof outcome, MSG_NOSIGNAL); }
+
+// Returns once the command has ended, and reaps any orphan meanwhile.
+int await_command(pid_t command, int exits) {
+  std::array<pollfd, 2> entries{{{exits, POLLIN, 0}, {kReaperLinkFd, POLLIN, 0}}};
+  while (true) {
+    int status = 0;
+    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (pid == command) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    }
+    if (::poll(entries.data(), entries.size(), -1) <= 0) continue;
+    if (signalfd_siginfo signal{}; ::read(exits, &signal, sizeof signal) > 0 || entries[1].revents == 0) continue;
+    ::kill(-command, SIGKILL);
+    entries[1].fd = -1;
+  }
+}
+
+int run_reaper() {
+  const std::vector<char*> argv = read_command();
+  if (argv.front() == nullptr) {
+    std::fputs("podkeeper-reaper is started by podkeeper-shim; see podkeeper --help\n", stderr);
+    return 2;
+  }
+  sigset_t signals{};
+  ::sigfillset(&signals);
+  ::sigprocmask(SIG_SETMASK, &signals, nullptr);
+  ::sigemptyset(&signals);
+  ::sigaddset(&signals, SIGCHLD);
+  ::prctl(PR_SET_NAME, "podkeeper-reap");
+  const int exits = ::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+  const bool is_ready = exits >= 0 && ::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+                        ::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0;
+  const pid_t command = is_ready ? start_command(argv) : -errno;
+  // Whoever reads the command's output must not have to wait for this process too.
+  ::close_range(0, kReaperCommandFd, 0);
+  tell_shim(command < 0 ? command : await_command(command, exits));
+  while (::wait(nullptr) > 0) {
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace podkeeper::runtime
+
+int main() { return podkeeper::runtime::run_reaper(); }

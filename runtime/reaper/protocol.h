@@ -1,0 +1,14 @@
+// The descriptors that podkeeper-reaper inherits from the shim, through crun.
+#pragma once
+
+namespace podkeeper::runtime {
+
+// Its own program, which is not among the container's files.
+inline constexpr int kReaperProgramFd = 4;
+// A file with the command, each word ended by a NUL. As arguments, they would make `pgrep -f` find the reaper.
+inline constexpr int kReaperCommandFd = 5;
+// A socket. The reaper sends one int: the command's exit code, or minus the errno if it could not be started. If the
+// shim closes its end first, the command's process group is killed.
+inline constexpr int kReaperLinkFd = 6;
+
+}  // namespace podkeeper::runtime

@@ -1,0 +1,108 @@
+// How the shim takes a start from its request to its launch, without ever waiting for one of the steps.
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+#include "runtime/shim/host_volumes.h"
+#include "runtime/shim/shim.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+// Containers start in order, but one whose launch is slow holds up the next for only this long.
+constexpr Duration kLongestTurn = 1s;
+
+// On a full disk the container runs without it.
+void reset_message_file(const Path& path) {
+  ::unlink(path.c_str());
+  if (const auto file = open_file(path, O_WRONLY | O_CREAT | O_EXCL)) ::fchmod(file->get(), 0666);
+}
+
+}  // namespace
+
+void Shim::queue_start(StartRequest request) {
+  const auto is_same = [&](const PendingStart& start) { return start.request.container == request.container; };
+  if (leaving_ || std::ranges::any_of(pending_, is_same)) return;
+  if (const auto known = containers_.find(request.container); known != containers_.end()) {
+    const RunStatus& last = known->second.current->status();
+    if (!last.finished_at || request.run <= last.run) return;
+  }
+  if (const auto held = request.lease ? fence_.renew(*request.lease) : Result<void>{}; !held)
+    return report_failure(request.container, held.error());
+  // The files are written now, so that they cannot undo an update that comes after this request.
+  VolumesRequest storage = std::exchange(request.storage, {});
+  if (const auto prepared = prepare(storage); !prepared) return report_failure(request.container, prepared.error());
+  std::erase_if(storage.volumes, [](const Volume& volume) { return !volume.outlives_pod(); });
+  request.storage.volumes = std::move(storage.volumes);
+  pending_.push_back({std::move(request)});
+}
+
+// True if the first has left the queue, so that there is more to do at once.
+bool Shim::advance_starts(std::optional<Instant>& wake) {
+  if (pending_.empty()) return false;
+  for (const auto& [name, container] : containers_) {
+    const RunStatus& run = container.current->status();
+    if (!run.is_launching || monotonic_now() >= run.started_at + kLongestTurn) continue;
+    keep_earliest(wake, run.started_at + kLongestTurn);
+    return false;
+  }
+  PendingStart& start = pending_.front();
+  const auto& address = start.request.network;
+  const auto entered = address && !start.has_begun ? network_.enter(*address) : Result<void>{};
+  const Result<bool> built = entered ? build_sandbox(start) : Result<bool>{entered.error()};
+  if (built && !*built) return false;
+  const Result<bool> connected = built ? network_.check_connection() : built;
+  if (connected && !*connected) {
+    keep_earliest(wake, network_.deadline());
+    return false;
+  }
+  if (connected) {
+    launch(std::move(start));
+  } else {
+    report_failure(start.request.container, connected.error(), !entered || built);
+  }
+  pending_.pop_front();
+  return true;
+}
+
+// False while its volumes are not ready.
+Result<bool> Shim::build_sandbox(PendingStart& start) {
+  if (start.sandbox) return true;
+  StartRequest& request = start.request;
+  std::vector<Volume>& volumes = request.storage.volumes;
+  if (!std::exchange(start.has_begun, true) && !volumes.empty()) {
+    volumes_.skip_groups_given(volumes);
+    auto errand = Errand::start([&] { return prepare_host_volumes(volumes); });
+    if (!errand) return errand.error();
+    start.errand = std::move(*errand);
+  }
+  if (start.errand) {
+    if (auto done = start.errand->check(); !done || !*done) return done;
+    start.errand.reset();
+    volumes_.note_groups_given(std::exchange(volumes, {}));
+  }
+  if (request.has_own_ipc && !has_own_ipc_ && ::unshare(CLONE_NEWIPC) != 0)
+    return os_error("create", "an IPC namespace");
+  has_own_ipc_ = request.has_own_ipc;
+  volumes_.pin_sub_paths(request.container, request.sandbox.mounts);
+  if (request.sandbox.message) reset_message_file(request.sandbox.message->source);
+  auto sandbox = Sandbox::build(request.sandbox);
+  if (!sandbox) return sandbox.error();
+  start.sandbox = std::move(*sandbox);
+  return true;
+}
+
+void Shim::launch(PendingStart start) {
+  const std::string name = start.request.container;
+  if (const auto set = start.newer_covers ? start.sandbox->set_covers(start.newer_covers->covers) : Result<void>{};
+      !set)
+    return report_failure(name, set.error());
+  // Last of all, since the steps before can take for as long as the network is down.
+  if (fence_.check()) return tell_agent({.fenced_starts = {name}});
+  Container& container = containers_[name];
+  if (container.current) container.previous = container.current->status();
+  container.current = std::make_unique<ContainerRun>(std::move(start.request), std::move(start.sandbox), redactor_);
+  container.is_tethered = false;
+}
+
+}  // namespace podkeeper::runtime
