@@ -199,13 +199,15 @@ void ClusterLink::send_directory(const api::Directory& declared) {
 }
 
 void ClusterLink::send_report() {
-  const auto report = reporter_.take(monotonic_now(), runtime::time_since_boot());
+  auto report = reporter_.take(monotonic_now(), runtime::time_since_boot());
   if (node_.has_work()) on_news_();
   if (!report) return;
+  report->dropped_volumes = cache_.dropped_volumes();
   directory_is_due_ = !reporter_.next_renewal() && directory_has_problems_;
   const auto on_reply = [this](JsonView reply) {
     failures_ = 0;
     refusers_.clear();
+    cache_.forget_dropped_volumes();
     reporter_.take_receipt(from_json<api::Receipt>(reply));
     renewal_.set(reporter_.next_renewal());
   };

@@ -105,6 +105,19 @@ TEST_F(LostStore, AnOldCopyOfTheFolderIsServedOnlyByWayOfARestore) {
   EXPECT_THAT(node().output({"get", "cm", "-o", "name"}), IsEmpty());
 }
 
+TEST_F(LostStore, ASetFromAfterTheBackupGetsItsVolumeBack) {
+  start("a b", "listen: 127.0.0.1:7443\n");
+  node().output({"backup", node().path("backup")});
+  write_text(node().manifests() / "db.yaml", database("b"));
+  node().await_output({"logs", "db-0"}, "start");
+  cluster->kill_coordinator();
+
+  restore_from(node().path("backup"));
+
+  node().await_output({"logs", "db-0"}, "start\nstart\n");
+  EXPECT_THAT(words(node().output({"get", "pv", "-o", "name"})), SizeIs(1));
+}
+
 TEST_F(LostStore, NoWriteIsAcknowledgedToADatabaseThatIsRemovedInUseAndABackupSavesIt) {
   start("");
   write_config_maps();
