@@ -108,19 +108,20 @@ void describe_configuration(Description& out, JsonView container) {
   out.field(2, "Mounts", mounts);
 }
 
-void describe_container(Description& out, JsonView spec, JsonView status, const agent::ContainerState& state) {
+void describe_container(Description& out, JsonView spec, JsonView status, const agent::ContainerState& state,
+                        bool is_lost) {
   out.section(1, spec["name"].text());
   out.field(2, "Image", spec["image"]);
   out.field(2, "Image ID", status["imageID"]);
   out.field(2, "Command", spec["command"].strings());
   out.field(2, "Args", spec["args"].strings());
   out.field(2, "Working Dir", spec["workingDir"]);
-  describe_state(out, "State", status["state"]);
+  describe_state(out, is_lost ? "Last Known State" : "State", status["state"]);
   if (state.current && state.alive()) out.field(3, "PID", Lines{std::to_string(state.current->pid)});
   describe_state(out, "Last State", status["lastState"]);
   describe_hook(out, "Last PostStart", state, &runtime::RunStatus::post_start);
   describe_hook(out, "Last PreStop", state, &runtime::RunStatus::pre_stop);
-  out.field(2, "Ready", Lines{status["ready"].is_true() ? "True" : "False"});
+  out.field(2, "Ready", Lines{status["ready"].is_true() && !is_lost ? "True" : "False"});
   out.field(2, "Restart Count", status["restartCount"]);
   if (state.current && state.current->dropped_log_bytes > 0) {
     out.field(2, "Dropped Output",
@@ -195,7 +196,9 @@ std::string description_of(const PodListing& pod, const agent::Reply& reply, Coo
   out.field(0, "Start Time", status["startTime"]);
   out.field(0, "Labels", pairs(metadata["labels"]));
   out.field(0, "Annotations", pairs(metadata["annotations"]));
-  out.field(0, "Status", Lines{metadata["deletionTimestamp"] ? status_cell(pod).text : status["phase"].string()});
+  const bool is_lost = status["reason"].text() == api::kNodeLostReason;
+  const std::string phase = is_lost ? "Unknown" : status["phase"].string();
+  out.field(0, "Status", Lines{metadata["deletionTimestamp"] ? status_cell(pod).text : phase});
   out.field(0, "Reason", status["reason"]);
   out.field(0, "Message", status["message"]);
   out.field(0, "IP", status["podIP"]);
@@ -209,7 +212,7 @@ std::string description_of(const PodListing& pod, const agent::Reply& reply, Coo
   for (std::size_t index = 0; index < specs.size(); ++index) {
     if (index == 0 || index == init_count) out.section(0, index == init_count ? "Containers" : "Init Containers");
     describe_container(out, specs[index], statuses.at(index),
-                       pod.containers.empty() ? agent::ContainerState{} : pod.containers.at(index));
+                       pod.containers.empty() ? agent::ContainerState{} : pod.containers.at(index), is_lost);
   }
   out.section(0, "Conditions");
   for (const JsonView condition : status["conditions"].items())

@@ -7,6 +7,7 @@ namespace {
 
 Colour colour_of(std::string_view status, JsonView pod) {
   if (status == "Running") return Colour::kGreen;
+  if (status == api::kNodeLostReason) return Colour::kRed;
   if (status == "Completed") return Colour::kPlain;
   const bool is_under_way = has_word("Terminating Pending ContainerCreating PodInitializing SchedulingGated", status);
   const bool is_counting_init = status.starts_with("Init:") && status.find('/') != std::string_view::npos;

@@ -48,8 +48,12 @@ TEST_F(Commands, AFlagThatCannotTakeEffectIsRefused) {
 TEST_F(Commands, DoctorFailsWhileANodeOrTheCoordinatorIsSilent) {
   start("a b", "nodeMonitorGracePeriod: 4s\n");
   EXPECT_EQ(node().cli({"doctor"}).code, 0);
+  cluster->apply(cluster->pod("web").spec("nodeName", "b").yaml());
+  node().await_ready("web");
   node("b").kill_agent();
-  node().await_output({"get", "node", "b"}, "NotReady");
+  node().await_status("web", "NodeLost");
+  EXPECT_THAT(node().output({"describe", "pod", "web"}),
+              AllOf(ContainsRegex("\nStatus: +Unknown"), Not(ContainsRegex(" Ready: +True"))));
   EXPECT_THAT(node().cli({"doctor"}), FieldsAre(1, HasSubstr("the node b is silent"), _));
   cluster->kill_coordinator();
   EXPECT_THAT(node().cli({"doctor"}), FieldsAre(1, HasSubstr("coordinator does not answer"), _));
