@@ -6,6 +6,7 @@
 
 #include "agent/environment.h"
 #include "agent/http_hook.h"
+#include "api/grpc_health.h"
 #include "runtime/exec_call.h"
 
 namespace podkeeper::agent {
@@ -71,13 +72,16 @@ struct ProbeRunner::Attempt {
     // The agent's loopback is not the pod's.
     if (pod.spec.has_own_address && handler["host"].text().empty())
       *address = {pod.address, address->port, address->tls};
+    const auto judge = [this](const Result<void>& done) {
+      finish(done ? ProbeResult{} : network_failure(done.error()));
+    };
     if (http_get) {
       http.emplace(loop, http_request_for(http_get, std::move(*address), "kube-probe/1.34"),
                    [this](const Result<api::HttpResponse>& response) { finish(judge_response(response)); });
+    } else if (probe["grpc"]) {
+      grpc = std::make_unique<api::GrpcHealthCheck>(loop, *address, handler["service"].string(), judge);
     } else {
-      tcp.emplace(loop).connect(*address, [this](const Result<void>& connected) {
-        finish(connected ? ProbeResult{} : network_failure(connected.error()));
-      });
+      tcp.emplace(loop).connect(*address, judge);
     }
     return {};
   }
@@ -92,6 +96,7 @@ struct ProbeRunner::Attempt {
   std::optional<Timer> timeout;
   std::unique_ptr<runtime::ExecCall> command;
   std::optional<api::HttpGet> http;
+  std::unique_ptr<api::GrpcHealthCheck> grpc;
   std::optional<api::Stream> tcp;
 };
 

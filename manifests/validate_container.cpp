@@ -68,7 +68,6 @@ void check_lifecycle(const Field& container, const Field& pod_spec) {
 void check_probe(const Field& probe, const Field& container) {
   if (!probe) return;
   check_handler(probe, container, {"exec", "httpGet", "tcpSocket", "grpc"});
-  if (probe["grpc"]) probe["grpc"].warn("is checked by opening a TCP connection; the health service is not asked");
   for (const char* count :
        {"initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold"}) {
     check_not_negative(probe[count]);

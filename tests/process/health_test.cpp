@@ -1,5 +1,6 @@
 // Init containers, hooks, probes, eviction and metrics on real processes. The simulator checks their timing.
 #include "tests/process/fixture.h"
+#include "tests/support/real_etcd.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -92,17 +93,32 @@ TEST_F(Health, NetworkProbesJudgeARealServerAsTheKubeletDoes) {
   node->write(probed("away", "httpGet: {port: 8080, path: /away}"));
   node->write(probed("own-address", "tcpSocket: {port: 8081}"));
   node->write(probed("open", "tcpSocket: {port: 8080}"));
-  node->write(probed("grpc", "grpc: {port: 8080}"));
   node->write(probed("near", "httpGet: {port: 8080, path: /near}"));
   node->write(probed("closed", "tcpSocket: {port: 9}"));
 
-  for (const char* pod : {"named", "secure", "away", "own-address", "open", "grpc"}) node->await_ready(pod);
+  for (const char* pod : {"named", "secure", "away", "own-address", "open"}) node->await_ready(pod);
   EXPECT_EQ(node->field("named", "status.podIP"), "192.0.2.1");
   await_event_text("away", "ProbeWarning");
-  await_event_text("grpc", "is checked by opening a TCP connection");
   await_event_text("near", "Readiness probe failed: HTTP probe failed with statuscode: 503");
   await_event_text("closed", "Readiness probe failed: connect to 127.0.0.1:9: Connection refused");
   EXPECT_EQ(node->field("closed", "status.conditions.2.message"), "containers with unready status: [main]");
+}
+
+TEST_F(Health, AGrpcProbeAsksTheHealthService) {
+  const RealEtcd etcd;
+  // A gRPC message of two bytes, which say NOT_SERVING.
+  write_text(node->path("answer"), {"\0\0\0\0\2\10\2", 7});
+  run_nginx("listen 8082 http2; error_page 405 =200 /answer; location = /answer { root " + node->path("").native() +
+            "; } location / { return 405; }");
+  node->write(probed("serving", "grpc: {port: 2379}"));
+  node->write(probed("unknown", "grpc: {port: 2379, service: shop}"));
+  node->write(probed("draining", "grpc: {port: 8082}"));
+  node->write(probed("plain", "grpc: {port: 8080}"));
+
+  node->await_ready("serving");
+  await_event_text("unknown", "Readiness probe failed: the server has no grpc.health.v1.Health for \"shop\"");
+  await_event_text("draining", "Readiness probe failed: the health service answers NOT_SERVING");
+  await_event_text("plain", "Readiness probe failed: the server does not speak gRPC");
 }
 
 TEST_F(Health, AProbeThatHangsIsKilledAndFails) {
