@@ -23,6 +23,11 @@ struct StopContainer {
   bool run_pre_stop;
   bool unhealthy;
 };
+// These two stand in for a shim that is stuck.
+struct SignalContainer {
+  std::size_t container;
+  int pid;
+};
 struct KillContainer {
   std::size_t container;
 };
@@ -65,9 +70,9 @@ struct ForgetPod {};
 struct Action {
   std::string uid;
   // In the order of their urgency, which is the order in which Node::step returns them.
-  std::variant<StopContainer, KillContainer, RenewLease, AwaitDrain, StartContainer, SyncVolumes, FetchImage, SavePod,
-               LaunchShim, AdoptShim, ReleaseShim, UpdateVolumes, UpdateCovers, CheckFiles, RunProbe, Announce,
-               ClearVolumes, ForgetPod>
+  std::variant<StopContainer, SignalContainer, KillContainer, RenewLease, AwaitDrain, StartContainer, SyncVolumes,
+               FetchImage, SavePod, LaunchShim, AdoptShim, ReleaseShim, UpdateVolumes, UpdateCovers, CheckFiles,
+               RunProbe, Announce, ClearVolumes, ForgetPod>
       what;
 };
 

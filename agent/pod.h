@@ -158,6 +158,8 @@ struct ContainerState {
   std::optional<StopOrder> stop;  // Of this run alone.
   std::optional<runtime::StopTimes> stop_requested;
   std::optional<Instant> overdue_at;  // When a shim that has not killed it counts as stuck.
+  Instant overdue_set_at;
+  bool signalled_by_agent = false;
 
   bool running() const { return current && !current->finished_at; }
   bool started() const { return running() && stage == Stage::kStarted; }

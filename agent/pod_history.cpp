@@ -139,6 +139,7 @@ void forget_start(ContainerState& container) {
   container.start_requested = false;
   container.stop_requested.reset();
   container.overdue_at.reset();
+  container.signalled_by_agent = false;
 }
 
 }  // namespace

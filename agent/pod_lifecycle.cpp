@@ -40,6 +40,17 @@ std::optional<StopTimes> wanted_stop(const Pod& pod, std::size_t index) {
   return times.value_or(shared).tightened_by(shared);
 }
 
+// When the agent sends the stop signal for a stuck shim: half way from when it was due to the kill. A shim that is only
+// slow has thus had its time, and the program still has some.
+std::optional<Instant> late_signal_time(const ContainerState& container, const StopTimes& times) {
+  if (!container.overdue_at || !container.running() || container.signalled_by_agent) return std::nullopt;
+  const runtime::RunStatus& run = container.current.value();
+  if (run.signalled_at || run.is_launching) return std::nullopt;
+  const Instant due = std::max(container.overdue_set_at,
+                               run.hook_running() ? times.signal_by : std::min(times.signal_from, times.signal_by));
+  return due + (*container.overdue_at - due) / 2;
+}
+
 void stop_container(Pod& pod, std::size_t index, Instant now, Actions& actions, PodOutlook& outlook) {
   ContainerState& container = pod.containers[index];
   const auto times = container.alive() ? wanted_stop(pod, index) : std::nullopt;
@@ -56,6 +67,13 @@ void stop_container(Pod& pod, std::size_t index, Instant now, Actions& actions, 
   if (send || (!container.stop_requested && !container.overdue_at)) {
     const Instant last_signal = has_hook ? times->signal_by : std::min(times->signal_from, times->signal_by);
     container.overdue_at = std::max(times->kill_at, std::max(last_signal, now) + kMinTermWindow) + kStuckShimDelay;
+    container.overdue_set_at = now;
+  }
+  if (const auto late = late_signal_time(container, *times); late && *late <= now) {
+    container.signalled_by_agent = true;
+    actions.push_back({pod.uid, SignalContainer{index, container.current.value().pid}});
+  } else {
+    keep_earliest(outlook.wake, late);
   }
   if (container.overdue_at && *container.overdue_at <= now) {
     container.overdue_at.reset();

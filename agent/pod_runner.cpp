@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <csignal>
+
 #include "agent/shim_requests.h"
 #include "base/json_fields.h"
 #include "base/log.h"
 #include "base/overloaded.h"
 #include "base/state_file.h"
+#include "manifests/signals.h"
 
 namespace podkeeper::agent {
 
@@ -71,6 +74,10 @@ void PodRunner::perform(const Action& action) {
   const auto link = [&]() -> ShimLink& { return *links_.at(action.uid); };
   std::visit(Overloaded{
                  [&](const StopContainer& stop) { link().send({.stop = stop_request(pod(), stop, node_.facts())}); },
+                 [&](const SignalContainer& late) {
+                   const int signal = manifests::signal_number(pod().stop_signal(late.container)).value_or(SIGTERM);
+                   link().signal_container(late.container, late.pid, signal);
+                 },
                  [&](const KillContainer& kill) { link().kill_container(kill.container); },
                  [&](const StartContainer& wanted) { start(action.uid, wanted.request); },
                  [&](const FetchImage& fetch) { images_.fetch(action.uid, fetch.wish); },

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -79,6 +80,8 @@ std::int64_t Cgroup::working_set() const {
     kibibytes += keyed_number(read_file("/proc/" + std::to_string(pid) + "/smaps_rollup").value_or(""), "Pss:");
   return kibibytes * 1024;
 }
+
+bool Cgroup::holds(pid_t pid) const { return std::ranges::count(processes(), pid) > 0; }
 
 void Cgroup::signal_all(int signal) const {
   for (const pid_t pid : processes()) ::kill(pid, signal);

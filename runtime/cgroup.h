@@ -31,6 +31,7 @@ class Cgroup {
   Duration cpu_time() const;
   // In bytes. Without the memory controller, the sum of its processes' proportional shares.
   std::int64_t working_set() const;
+  bool holds(pid_t pid) const;
   void signal_all(int signal) const;
   // Returns once SIGKILL is queued; events_fd() tells when the processes are gone.
   void kill() const;

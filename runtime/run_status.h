@@ -50,7 +50,7 @@ struct HookStatus {
 struct RunStatus {
   std::string container;
   int run = 0;  // Counts from 0, so it is also the restart count.
-  int pid = 0;  // For people to read; it never identifies the process.
+  int pid = 0;  // It identifies the process only while the container's cgroup holds it.
   Instant started_at;
   WallTime started_wall;
   std::string start_error;

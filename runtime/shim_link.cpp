@@ -71,6 +71,12 @@ void ShimLink::send(const ShimRequest& request) {
   if (channel_) channel_->send(to_wire(request));
 }
 
+void ShimLink::signal_container(std::size_t index, pid_t main_process, int signal) const {
+  if (index >= cgroups_.size()) return;
+  if (const auto cgroup = Cgroup::open(cgroups_[index]); cgroup && cgroup->holds(main_process))
+    ::kill(main_process, signal);
+}
+
 void ShimLink::kill_container(std::size_t index) const {
   if (index >= cgroups_.size()) return;
   if (const auto cgroup = Cgroup::open(cgroups_[index])) cgroup->kill();

@@ -34,6 +34,7 @@ class ShimLink {
 
   void send(const ShimRequest& request);
   // For when the shim is too stuck to keep a deadline.
+  void signal_container(std::size_t index, pid_t main_process, int signal) const;
   void kill_container(std::size_t index) const;
 
  private:

@@ -154,7 +154,7 @@ TEST_F(Recovery, AnAgentOnACopyOfTheStateLeavesTheOriginalsPodsAlone) {
 }
 
 TEST_F(Recovery, APodWhoseShimIsStuckFromTheStartIsStillKilled) {
-  const int pid = node->run_pod(node->pod("db").grace(2s));
+  const int pid = node->run_pod(node->pod("db", {"ignore"}).grace(2s));
   stop_agent();
   ::kill(node->shim_pids().at(0), SIGSTOP);
   node->start_agent();

@@ -98,12 +98,13 @@ TEST_F(Termination, OnlyTheMainProcessIsSignalledAndAWrappersChildGetsTheRestOfT
               ElementsAre("main SIGTERM", "main exit", "child SIGTERM", "child exit"));
 }
 
-TEST_F(Termination, TheAgentKillsForAShimThatIsStuck) {
-  const int pid = node->run_pod(node->pod("db").grace(2s));
+TEST_F(Termination, TheAgentSignalsAndKillsForAShimThatIsStuck) {
+  const int pid = node->run_pod(node->pod("db", {"ignore"}).grace(2s));
   ::kill(node->shim_pids().at(0), SIGSTOP);
   const Instant removed = monotonic_now();
   node->remove("db");
   EXPECT_THAT(in_seconds(await_death(pid) - removed), about(2.45));
+  EXPECT_THAT(node->journal().events_but_starts(), ElementsAre("db SIGTERM"));
 }
 
 TEST_F(Termination, AnHttpHookSucceedsWithAnyStatus) {

@@ -271,7 +271,8 @@ void SimulatedNode::perform(const agent::Action& action) {
                         [&](const agent::RunProbe& probe) { run_probe(pod(), probe); },
                         [&](const agent::FetchImage& fetch) { pull(pod(), fetch.wish); },
                         [&](const agent::ClearVolumes&) { ++volumes_cleared_; }, [](const agent::UpdateVolumes&) {},
-                        [](const agent::KillContainer&) {}, [](const agent::Announce&) {}},
+                        [](const agent::SignalContainer&) {}, [](const agent::KillContainer&) {},
+                        [](const agent::Announce&) {}},
              action.what);
 }
 
