@@ -3,6 +3,7 @@
 #include "agent/pod_images.h"
 #include "agent/shim_requests.h"
 #include "agent/volume_requests.h"
+#include "manifests/host_paths.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -11,12 +12,24 @@ constexpr Duration kFileCheckPeriod = 2s;
 
 JsonView spec_of(const Pod& pod) { return JsonView{pod.manifest.document}["spec"]; }
 
-void add_host_paths(const runtime::StartRequest& request, const Pod& running, NeededFiles& needed) {
+// Whether the running version has another hostPath under the volume's name, or at one of its mount paths.
+bool replaces_other_path(const runtime::Volume& volume, const Pod& trial, const Pod& running) {
+  std::set<std::string_view> targets;
+  for (const JsonView mount : manifests::writable_mounts(trial.manifest.document, volume.name))
+    targets.insert(mount["mountPath"].text());
+  return std::ranges::any_of(spec_of(running)["volumes"].items(), [&](JsonView old) {
+    if (!old["hostPath"] || absolute_path(old["hostPath"]["path"].text()) == volume.path) return false;
+    return old["name"].text() == volume.name ||
+           std::ranges::any_of(manifests::writable_mounts(running.manifest.document, old["name"].text()),
+                               [&](JsonView mount) { return targets.contains(mount["mountPath"].text()); });
+  });
+}
+
+void add_host_paths(const runtime::StartRequest& request, const Pod& trial, const Pod& running, NeededFiles& needed) {
   for (const runtime::Volume& volume : request.storage.volumes) {
     if (volume.kind != runtime::VolumeKind::kHostPath) continue;
     // A path with no type is made if it is missing. After a slip in it, the pod would start beside its data.
-    const JsonView before = spec_of(running)["volumes"].item_with("name", volume.name)["hostPath"];
-    const bool has_moved = volume.host_file_type == 0 && before && absolute_path(before["path"].text()) != volume.path;
+    const bool has_moved = volume.host_file_type == 0 && replaces_other_path(volume, trial, running);
     needed.host_paths.push_back({volume.name, volume.path, volume.host_file_type, volume.create_on_host && !has_moved});
   }
 }
@@ -83,7 +96,7 @@ std::optional<Hold> Node::find_lasting_hold(const Declaration& edit, Pod& runnin
       return *hold;
     }
     const bool follows_init = index > 0 && trial.spec.containers.front().role != Role::kApp;
-    if (index == 0) add_host_paths(std::get<runtime::StartRequest>(request), running, needed);
+    if (index == 0) add_host_paths(std::get<runtime::StartRequest>(request), trial, running, needed);
     add_program(std::get<runtime::StartRequest>(request), follows_init && has_new_init, needed);
   }
   if (!has_started_properly(running)) return std::nullopt;

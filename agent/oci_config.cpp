@@ -116,13 +116,15 @@ Result<runtime::ImageSpec> image_spec(const runtime::StartRequest& request, cons
   const json::value config{{"ociVersion", "1.0.2"},
                            {"root", {{"path", runtime::kBundleRoot}, {"readonly", request.sandbox.read_only_root}}},
                            {"linux", std::move(system)}};
-  return runtime::ImageSpec{.folder = runtime::ImageStore{node.state.images()}.folder(answer.image.id),
-                            .layer = node.state.layer(pod.uid, request.container, request.run),
-                            .config = to_text(config),
-                            .process = to_text(process_of(request, identity, allowed)),
-                            .file_systems = file_systems(is_privileged),
-                            .binds = binds_of(request.sandbox, node),
-                            .has_all_devices = is_privileged};
+  return runtime::ImageSpec{
+      .folder = runtime::ImageStore{node.state.images()}.folder(answer.image.id),
+      .layer = node.state.layer(pod.uid, request.container, request.run),
+      .config = to_text(config),
+      .process = to_text(process_of(request, identity, allowed)),
+      .file_systems = file_systems(is_privileged),
+      .binds = binds_of(request.sandbox, node),
+      .has_all_devices = is_privileged,
+      .writable = request.sandbox.read_only_root ? answer.image.volumes : std::vector<std::string>{}};
 }
 
 }  // namespace podkeeper::agent

@@ -4,6 +4,7 @@
 
 #include "agent/downward_api.h"
 #include "manifests/failover.h"
+#include "manifests/host_paths.h"
 #include "manifests/names.h"
 
 namespace podkeeper::agent {
@@ -119,19 +120,26 @@ runtime::FolderGuard guard_for(const std::string& folder, const StateDir& state,
   return {folder, state.used_folders() / short_hash(folder), std::move(owner), was_used};
 }
 
-bool is_mounted_writable(std::string_view volume, const Pod& pod) {
-  return std::ranges::any_of(containers_of(pod.manifest.document), [&](JsonView container) {
-    return std::ranges::any_of(container["volumeMounts"].items(), [&](JsonView mount) {
-      return mount["name"].text() == volume && !mount["readOnly"].is_true();
-    });
-  });
+// A disk may be mounted at a subPath too.
+void guard_sub_paths(Volume& volume, const Pod& pod, const StateDir& state) {
+  for (const JsonView mount : manifests::writable_mounts(pod.manifest.document, volume.name)) {
+    if (const std::string inner = relative_path(mount["subPath"].text()); !inner.empty())
+      volume.guards.push_back(guard_for(absolute_path(volume.path + "/" + inner), state));
+  }
 }
 
 Volume resolve_host_path(Volume volume, JsonView source, const Pod& pod, const StateDir& state) {
   volume = on_host(std::move(volume), source);
   const unsigned type = volume.host_file_type;
-  if ((type == 0 || type == S_IFDIR || type == S_IFREG) && is_mounted_writable(volume.name, pod))
-    volume.guards = {guard_for(volume.path, state, manifests::stateful_set_of(pod.manifest.document)["uid"].string())};
+  const auto mounts = manifests::writable_mounts(pod.manifest.document, volume.name);
+  if (mounts.empty() || (type != 0 && type != S_IFDIR && type != S_IFREG)) return volume;
+  const JsonView set = manifests::stateful_set_of(pod.manifest.document);
+  volume.guards = {guard_for(volume.path, state, set["uid"].string())};
+  if (set) {
+    const std::string use = pod.spec.key.space + "/" + set["name"].string() + mounts.front()["mountPath"].string();
+    volume.guards.front().last_folder_file = state.used_folders() / ("mount-" + short_hash(use));
+  }
+  guard_sub_paths(volume, pod, state);
   return volume;
 }
 
@@ -166,6 +174,7 @@ Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, con
       return Error{"its PersistentVolume is not of the type hostPath or local"};
     }
     volume.guards = {guard_for(volume.path, state, (*bound)["metadata"]["uid"].string(), was_used)};
+    guard_sub_paths(volume, pod, state);
     return volume;
   }
   const bool is_shared = provisioner == api::kSharedProvisioner;

@@ -155,6 +155,15 @@ void check_disk(Findings& findings, const Path& state) {
               : Findings::warn(what, "Free some space: on a full disk logs are dropped and no new pod starts.");
 }
 
+// Nothing else tells of a share that is mounted by hand, and has not been yet.
+void check_shared_root(const Path& root) {
+  struct stat own{};
+  struct stat top{};
+  if (root.empty() || ::stat(root.c_str(), &own) != 0 || ::stat("/", &top) != 0 || own.st_dev != top.st_dev) return;
+  Findings::warn("sharedVolumeRoot " + root.native() + " is on the root disk, which no other machine sees",
+                 "Mount the shared file system there, and list it in /etc/fstab.");
+}
+
 void check_network(Findings& findings, const agent::NodeStatus& node) {
   if (node.pod_range.empty() && ::geteuid() != 0)
     return Findings::warn("pods get no addresses, and Services do not work", "Run the agent as root.");
@@ -208,6 +217,7 @@ Outcome doctor(const Arguments& arguments) {
   check_directory(findings, directory);
   check_secrets(arguments.config, file, directory);
   check_disk(findings, arguments.state.root);
+  check_shared_root(file.settings.shared_volume_root);
   reply ? Findings::fine("the agent is running") : findings.fail(reply.error().message, "");
   check_lock(findings, node, node != nullptr ? node->budget : file.settings.shutdown.budget);
   check_nodes(findings, arguments.state);

@@ -33,12 +33,15 @@ struct FolderGuard {
   // Without one, the folder is only kept from being made under a mount point.
   std::string owner;
   bool was_used = false;  // The cluster says so, even if this node has no record.
+  // For a StatefulSet: a file that names the folder which the set last had at the same mount path.
+  std::string last_folder_file;
 
   static void fields(auto& self, auto visit) {
     visit("folder", self.folder);
     visit("record", self.record);
     visit("owner", self.owner);
     visit("wasUsed", self.was_used);
+    visit("lastFolderFile", self.last_folder_file);
   }
 };
 
@@ -126,6 +129,7 @@ struct ImageSpec {
   std::vector<std::string> file_systems;  // The first mounts, as OCI has them,
   std::vector<Mount> binds;               // and the rest, of which the source, the target and `read_only` count.
   bool has_all_devices = false;
+  std::vector<std::string> writable;  // Folders that stay so under a read-only root.
 
   static void fields(auto& self, auto visit) {
     visit("folder", self.folder);
@@ -135,6 +139,7 @@ struct ImageSpec {
     visit("fileSystems", self.file_systems);
     visit("binds", self.binds);
     visit("hasAllDevices", self.has_all_devices);
+    visit("writable", self.writable);
   }
 };
 

@@ -31,6 +31,7 @@ struct Image {
   std::string working_dir;
   std::string user;  // With or without ":group".
   std::string stop_signal;
+  std::vector<std::string> volumes;
   AccountFiles accounts;
 
   static void fields(auto& self, auto visit) {
@@ -43,6 +44,7 @@ struct Image {
     visit("workingDir", self.working_dir);
     visit("user", self.user);
     visit("stopSignal", self.stop_signal);
+    visit("volumes", self.volumes);
     visit("passwd", self.accounts.passwd);
     visit("group", self.accounts.group);
   }

@@ -58,13 +58,16 @@ Result<Image> read_configuration(const Layout& layout) {
                              quote(fmt::format("{}/{}", system, architecture)), kArchitecture)};
   }
   const JsonView config = JsonView{*document}["config"];
+  std::vector<std::string> volumes;
+  for (const auto& [path, nothing] : config["Volumes"].entries()) volumes.emplace_back(path);
   return Image{.id = std::string{digits_of_digest(JsonView{*manifest}["config"]["digest"].text())},
                .command = config["Entrypoint"].strings(),
                .args = config["Cmd"].strings(),
                .environment = config["Env"].strings(),
                .working_dir = config["WorkingDir"].string(),
                .user = config["User"].string(),
-               .stop_signal = config["StopSignal"].string()};
+               .stop_signal = config["StopSignal"].string(),
+               .volumes = std::move(volumes)};
 }
 
 // A link stays in the image, and a device or a pipe is not opened.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -39,6 +40,24 @@ Result<void> mount_root(const ImageSpec& image, const Path& target) {
   Error error = os_error("mount an overlay with its changes in", image.layer);
   if (error.code == EINVAL) error.message += "; the state folder must be on a local disk, and not on an overlay";
   return error;
+}
+
+// crun makes only the root's own mount read-only, so a folder that is mounted on itself stays writable. A link is
+// followed within the image, and a path that leads to no folder is left out.
+Result<void> keep_writable(const Path& root, const Path& path) {
+  const auto top = open_file(root, O_PATH | O_DIRECTORY);
+  if (!top) return top.error();
+  Path reached = "/";
+  const auto open_reached = [&] { return open_resolved(top->get(), reached, O_PATH | O_DIRECTORY, RESOLVE_IN_ROOT); };
+  for (const Path& name : path.relative_path()) {
+    ::mkdirat(open_reached().get(), name.c_str(), 0755);
+    reached /= name;
+  }
+  const UniqueFd folder = open_reached();
+  std::error_code unknown;
+  if (!folder || std::filesystem::equivalent(path_through(folder), root, unknown)) return {};
+  if (::mount(path_through(folder).c_str(), path_through(folder).c_str(), nullptr, MS_BIND, nullptr) == 0) return {};
+  return os_error("mount the image's volume", path);
 }
 
 Result<void> make_mount_point(const Path& path, bool is_directory) {
@@ -108,6 +127,9 @@ Result<UniqueFd> lay_out_bundle(const SandboxSpec& spec) {
     return os_error("mount a tmpfs on", bundle);
   if (done) done = mount_volumes(spec, bundle / kBundleVolumes);
   if (done) done = mount_root(image, bundle / kBundleRoot);
+  for (const std::string& folder : image.writable) {
+    if (done) done = keep_writable(bundle / kBundleRoot, folder);
+  }
   if (done) done = mount_programs(bundle);
   if (done) done = show_only_cgroup2();
   if (!done) return done.error();

@@ -80,17 +80,47 @@ bool bears_mark(const Path& folder) {
   return ::getxattr(folder.c_str(), kUsedMark, nullptr, 0) >= 0 || errno == ENOTSUP;
 }
 
-// A mount point around the folder that /etc/fstab has for the boot, and on which nothing is mounted; or nothing.
-std::string unmounted_in_fstab(const std::string& folder) {
-  std::error_code unknown;
-  const std::string real = std::filesystem::weakly_canonical(folder, unknown);
+// Where the host mounts a disk at boot, and which file says so.
+std::vector<std::pair<std::string, std::string>> boot_mounts() {
+  std::vector<std::pair<std::string, std::string>> mounts;
   const std::unique_ptr<FILE, int (*)(FILE*)> table{::setmntent("/etc/fstab", "re"), ::endmntent};
   while (const mntent* entry = table ? ::getmntent(table.get()) : nullptr) {
-    const Mount mount{.target = (Path{entry->mnt_dir} / "").lexically_normal().parent_path()};
-    if (!mount.target.starts_with('/') || ::hasmntopt(entry, MNTOPT_NOAUTO) != nullptr) continue;
-    if ((mount.holds(folder) || mount.holds(real)) && !is_mount_point(mount.target)) return mount.target;
+    if (::hasmntopt(entry, MNTOPT_NOAUTO) == nullptr) mounts.emplace_back(entry->mnt_dir, "/etc/fstab");
+  }
+  // A mount unit is enabled by a link in a folder such as local-fs.target.wants.
+  const Path units = "/etc/systemd/system";
+  for (const std::string& folder : list_directory(units).value_or({})) {
+    if (!folder.ends_with(".target.wants") && !folder.ends_with(".target.requires")) continue;
+    for (const std::string& unit : list_directory(units / folder).value_or({})) {
+      const std::string text = unit.ends_with(".mount") ? read_file(units / folder / unit).value_or("") : "";
+      for (const std::string_view line : split(text, '\n')) {
+        if (trim(line.substr(0, line.find('='))) == "Where")
+          mounts.emplace_back(trim(line.substr(line.find('=') + 1)), unit);
+      }
+    }
+  }
+  return mounts;
+}
+
+// What is to be said if one of those around the folder is not mounted; or nothing.
+std::string missing_boot_mount(const std::string& folder) {
+  std::error_code unknown;
+  const std::string real = std::filesystem::weakly_canonical(folder, unknown);
+  for (const auto& [place, source] : boot_mounts()) {
+    const Mount mount{.target = (Path{place} / "").lexically_normal().parent_path()};
+    if (mount.target.starts_with('/') && (mount.holds(folder) || mount.holds(real)) && !is_mount_point(mount.target))
+      return "is on a disk that " + source + " has at " + mount.target + ", which is not mounted";
   }
   return "";
+}
+
+// A hostPath with no type is made if it is missing, so a slip in its path would start the pod beside its data.
+Result<void> check_path_is_meant(const FolderGuard& guard) {
+  const std::string last = read_file(guard.last_folder_file).value_or("");
+  if (last.empty() || last == guard.folder || content_of(last).value_or(Content::kSomething) != Content::kSomething)
+    return {};
+  return Error{guard.folder + " does not exist, and this StatefulSet's files are in " + last +
+               "; mend the path or, to start with no data, create the folder"};
 }
 
 // Why the data may be elsewhere; or nothing.
@@ -101,8 +131,7 @@ std::string doubt_about(const FolderGuard& guard, Content content) {
   if (record.mount_point != "/" && !(has_files && guard.owner.empty()) && !is_mount_point(record.mount_point))
     return "was on a disk at " + record.mount_point + ", which is not mounted";
   if (has_files || (content == Content::kEmpty && bears_mark(guard.folder))) return "";
-  if (const std::string listed = unmounted_in_fstab(guard.folder); !listed.empty())
-    return "is on a disk that /etc/fstab has at " + listed + ", which is not mounted";
+  if (std::string missing = missing_boot_mount(guard.folder); !missing.empty()) return missing;
   if (!guard.was_used && std::ranges::count(record.owners, guard.owner) == 0) return "";
   if (content == Content::kMissing) return "has been used, and is missing";
   // It may have been used before this node kept records, and a disk is mounted there.
@@ -112,7 +141,7 @@ std::string doubt_about(const FolderGuard& guard, Content content) {
 
 }  // namespace
 
-Result<void> check_folder(const FolderGuard& guard, bool is_file) {
+Result<void> check_folder(const FolderGuard& guard, unsigned file_type) {
   const auto content = content_of(guard.folder);
   if (!content) return content.error();
   const Path accept_file = Path{guard.folder} / kAcceptFile;
@@ -121,8 +150,9 @@ Result<void> check_folder(const FolderGuard& guard, bool is_file) {
       std::filesystem::is_regular_file(guard.folder, absent))
     return {};
   const std::string doubt = doubt_about(guard, *content);
-  if (doubt.empty()) return {};
-  const std::string remedy = is_file ? guard.folder : accept_file.native();
+  if (doubt.empty())
+    return *content == Content::kMissing && file_type == 0 ? check_path_is_meant(guard) : Result<void>{};
+  const std::string remedy = file_type == S_IFREG ? guard.folder : accept_file.native();
   return Error{guard.folder + " " + doubt + "; mount the disk or, to go on with what is there now, create the file " +
                remedy};
 }
@@ -139,6 +169,8 @@ void remember_folder(const FolderGuard& guard) {
   const Path records = Path{guard.record}.parent_path();
   const auto lock = make_directories(records) ? open_file(records, O_RDONLY | O_DIRECTORY) : Error{};
   if (!lock || ::flock(lock->get(), LOCK_EX) != 0) return;
+  if (!guard.last_folder_file.empty() && read_file(guard.last_folder_file).value_or("") != guard.folder)
+    std::ignore = write_durably(guard.last_folder_file, guard.folder);
   const FolderRecord old = read_record(guard);
   FolderRecord record{guard.folder, mount_point, disk.f_type == TMPFS_MAGIC ? this_boot() : "", old.owners};
   // A pod that keeps no data there must not erase what protects those that do.

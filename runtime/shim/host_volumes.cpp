@@ -42,7 +42,7 @@ Result<void> check_host_path(const Volume& volume) {
 
 Result<void> check_guards(const Volume& volume) {
   for (const FolderGuard& guard : volume.guards) {
-    if (auto safe = check_folder(guard, volume.host_file_type == S_IFREG); !safe) return safe;
+    if (auto safe = check_folder(guard, volume.host_file_type); !safe) return safe;
   }
   return {};
 }

@@ -81,6 +81,26 @@ TEST_F(UnmountedDisk, NorForAStatefulSetsOwnHostPath) {
   expect_to_wait_for_the_disk("/run/disk");
 }
 
+TEST_F(UnmountedDisk, NorForASubPathOfIt) {
+  mount_disk();
+  apply_set(on_host_path("/run").with("volumeMounts", "[{name: data, mountPath: /run/data, subPath: disk}]"));
+  expect_to_wait_for_the_disk("/run/disk");
+}
+
+TEST_F(UnmountedDisk, ASlipInAStatefulSetsPathMakesNoEmptyFolder) {
+  apply_set(on_host_path("/run/disk/db"));
+  await_starts(1);
+  node().await_ready("db-0");
+
+  apply_set(on_host_path("/run/disk/bd"));
+
+  await_refusal("/run/disk/bd does not exist, and this StatefulSet's files are in /run/disk/db");
+  EXPECT_EQ(files_in("/run/disk"), "db\n");
+  apply_set(on_host_path("/run/disk/db"));
+  await_starts(2);
+  EXPECT_EQ(must(read_file("/run/disk/db/rows")), "row\nrow\n");
+}
+
 TEST_F(UnmountedDisk, AnyPodsWritableHostPathWaitsForItToo) {
   mount_disk();
   node().run_pod(on_host_path("/run/disk/db"));
@@ -176,6 +196,15 @@ TEST_F(UnmountedDisk, EvenAFirstUseWaitsForADiskThatFstabLists) {
   mount_disk(root);
   await_starts(1);
   unmount_disk(root);
+}
+
+TEST_F(UnmountedDisk, OrThatAnEnabledMountUnitHas) {
+  if (!path_exists("/etc/systemd/system")) GTEST_SKIP() << "needs /etc/systemd/system";
+  shell(R"(mount -t tmpfs units /etc/systemd/system; cd /etc/systemd/system; mkdir local-fs.target.wants
+           printf '[Mount]\nWhere = /run/disk\n' >run-disk.mount; ln -s ../run-disk.mount local-fs.target.wants)");
+  apply_set(on_host_path("/run/disk/db"));
+  await_refusal("run-disk.mount has at /run/disk, which is not mounted");
+  shell("umount --lazy /etc/systemd/system");
 }
 
 class FsGroup : public DiskTest {

@@ -36,6 +36,10 @@ TEST_F(Edit, WithAMissingProgramDirectoryOrHostPathReplacesNothingUntilThatIsThe
   expect_held(on_host_path(node->pod("db"), "/no/disk", "Directory"), "the hostPath \"/no/disk\" does not exist");
   expect_held(on_host_path(node->pod("db"), node->path("data"), "File"), "is not of its type");
   expect_held(on_host_path(node->pod("db"), node->path("dta"), ""), "give it the type DirectoryOrCreate");
+  expect_held(node->pod("db")
+                  .spec("volumes", "[{name: renamed, hostPath: {path: " + node->path("daat").native() + "}}]")
+                  .with("volumeMounts", "[{name: renamed, mountPath: /run/v}]"),
+              "daat\" does not exist");
   expect_held(on_host_path({"db", {"/run/v/new"}}, node->path("data"), ""),
               "the program \"/run/v/new\" does not exist");
 

@@ -54,6 +54,20 @@ TEST_F(KubeletParity, WithNetAdminAContainerMakesATunDevice) {
   EXPECT_THAT(node->cli({"exec", "plain", "--", "tunctl", "-t", "tap7"}).err, HasSubstr("Operation not permitted"));
 }
 
+TEST_F(KubeletParity, AnImagesVolumesStayWritableUnderAReadOnlyRootAndLeadNowhereElse) {
+  const std::string outside = node->path("outside");
+  must(make_directories(outside));
+  const std::string image =
+      publish("1", "--config.volume /data --config.volume /var/new/deep --config.volume /linked --config.volume /",
+              fmt::format("mkdir -p data .{0}; echo seed >data/seed; ln -s {0} linked", outside));
+  node->run_pod(
+      pod_of(image).with("command", "[sleep, '1000']").with("securityContext", "{readOnlyRootFilesystem: true}"));
+
+  EXPECT_EQ(inside("app", "touch /data/file /var/new/deep/file /linked/file && cat /data/seed"), "seed\n");
+  EXPECT_THAT(node->cli({"exec", "app", "--", "touch", "/var/file"}).err, HasSubstr("Read-only file system"));
+  EXPECT_THAT(must(list_directory(outside)), IsEmpty());
+}
+
 TEST_F(KubeletParity, APrivilegedContainerHasTheHostsDevices) {
   if (!path_exists("/dev/net/tun")) GTEST_SKIP() << "needs /dev/net/tun";
   const std::string image = publish("1");

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+
+namespace podkeeper::manifests {
+
+// The mounts by which the containers of a pod, or of a pod template, can write to one of its volumes.
+std::vector<JsonView> writable_mounts(JsonView pod, std::string_view volume);
+// A hostPath that both pods or templates can write to; or nothing.
+std::string common_host_path(JsonView pod, JsonView other);
+
+}  // namespace podkeeper::manifests
