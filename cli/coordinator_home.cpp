@@ -40,6 +40,8 @@ Path revision_file(const agent::StateDir& state) { return state.root / "coordina
 
 Result<UniqueFd> lock_coordinator_folder(const agent::StateDir& state) {
   const Path folder = state.database().parent_path();
+  // To move the whole folder away is how a user says that its cluster is no longer wanted.
+  if (!path_exists(folder)) ::unlink(revision_file(state).c_str());
   const auto made = make_directories(folder);
   auto lock = made ? open_file(folder, O_RDONLY | O_DIRECTORY) : made.error();
   if (lock && ::flock(lock->get(), LOCK_EX | LOCK_NB) != 0)
@@ -83,7 +85,8 @@ Result<void> Allegiance::check(const std::string& pin_in_etcd) const {
 Result<void> check_own_database(const agent::StateDir& state, JsonView authority) {
   const std::string pin = served_pin(state);
   const auto found = coordinator::Authority::of(authority);
-  if (pin.empty() || (found && found->pin() == pin)) return {};
+  const bool has_served = !pin.empty() || !read_file(revision_file(state)).value_or("").empty();
+  if (found ? pin.empty() || found->pin() == pin : !has_served) return {};
   return Error{
       fmt::format(
           "{} {}, so no coordinator runs, and nothing has been stopped. Put the file back; or move {} away, and then "

@@ -6,13 +6,20 @@ namespace {
 constexpr std::string_view kDeleteOptions =
     "apiVersion dryRun gracePeriodSeconds ignoreStoreReadErrorWithClusterBreakingPotential kind orphanDependents "
     "preconditions propagationPolicy";
+// What a query may have besides, with which clients choose objects and the form of the answer.
+constexpr std::string_view kOtherParameters =
+    "allowWatchBookmarks continue fieldManager fieldSelector fieldValidation labelSelector limit pretty "
+    "resourceVersion resourceVersionMatch sendInitialEvents timeout timeoutSeconds watch";
+
+Refusal unknown_option(std::string_view name, std::string_view known, const ObjectKey& key) {
+  return invalid(key, printable(name), "is not an option of a deletion" + suggestion(name, words(known)));
+}
 
 Answer<void> check_field_names(JsonView options, std::string_view known, const ObjectKey& key) {
   if (options && !options.value().is_object())
     return Refusal{400, "the options and their preconditions must be objects"};
   for (const auto& [field, value] : options.entries()) {
-    if (!has_word(known, field))
-      return invalid(key, printable(field), "is not an option of a deletion" + suggestion(field, words(known)));
+    if (!has_word(known, field)) return unknown_option(field, known, key);
   }
   return {};
 }
@@ -21,6 +28,10 @@ Answer<void> check_field_names(JsonView options, std::string_view known, const O
 
 Answer<Deletion> read_delete_options(JsonView body, const api::Request& request, const Item& item) {
   const ObjectKey& key = item.key;
+  const std::string parameters = std::string{kDeleteOptions} + " " + std::string{kOtherParameters};
+  for (const auto& [name, value] : request.query) {
+    if (!name.empty() && !has_word(parameters, name)) return unknown_option(name, parameters, key);
+  }
   if (const auto known = check_field_names(body, kDeleteOptions, key); !known) return known.error();
   if (const auto known = check_field_names(body["preconditions"], "resourceVersion uid", key); !known)
     return known.error();

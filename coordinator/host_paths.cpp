@@ -3,6 +3,7 @@
 #include "api/node_protocol.h"
 #include "coordinator/volumes.h"
 #include "manifests/failover.h"
+#include "manifests/host_paths.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -25,13 +26,8 @@ bool is_shared(const Item& volume, const Item& pod, const Cluster& cluster) {
 
 // `volume` is one of the pod's own list.
 bool can_write(const Item& pod, JsonView volume) {
-  const auto writes = [&](JsonView mount) {
-    return mount["name"].text() == volume["name"].text() && !mount["readOnly"].is_true();
-  };
   return !volume["persistentVolumeClaim"]["readOnly"].is_true() &&
-         std::ranges::any_of(manifests::containers_of(pod.document), [&](JsonView container) {
-           return std::ranges::any_of(container["volumeMounts"].items(), writes);
-         });
+         !manifests::writable_mounts(pod.document, volume["name"].text()).empty();
 }
 
 bool can_write_claim(const Item& pod, std::string_view claim) {
@@ -87,7 +83,7 @@ std::optional<ObjectKey> pod_of_node_record(const ObjectKey& key) {
 }
 
 void pin_where_it_is(const Item& pod, const Cluster& cluster, Plan& plan) {
-  if (!pod.spec()["volumes"] || !pod.status()["startTime"] || pod.annotation(manifests::kPinnedAnnotation)) return;
+  if (!pod.spec()["volumes"] || !pod.status()["startTime"]) return;
   const Item* space = cluster.find({"Namespace", "", pod.key.space});
   if (space == nullptr || space->is_deleting()) return;
   std::string pin;
@@ -95,6 +91,7 @@ void pin_where_it_is(const Item& pod, const Cluster& cluster, Plan& plan) {
     own->settle(pod.node, plan);
     pin = own->pin();
   }
+  if (pod.annotation(manifests::kPinnedAnnotation)) return;
   for (const ObjectKey& key : pod.claims()) {
     const Item* claim = cluster.find(key);
     const Item* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;

@@ -34,7 +34,8 @@ struct OwnHostPath {
 // The pod that the object is such a record for, if it is one.
 std::optional<ObjectKey> pod_of_node_record(const ObjectKey& key);
 
-// For a pod that was placed without these records: by an earlier release, or while its paths counted as shared.
+// For a pod that runs without these records: it was placed by an earlier release, or while its paths counted as shared,
+// or its ConfigMap was deleted, as by `kubectl delete configmaps --all`.
 void pin_where_it_is(const Item& pod, const Cluster& cluster, Plan& plan);
 
 }  // namespace podkeeper::coordinator

@@ -57,6 +57,9 @@ TEST_F(LostStore, NoClusterIsFoundedInPlaceOfOneWhoseDatabaseIsGoneUntilItsFolde
     EXPECT_THAT(refusal({"coordinator", "--etcd", etcd.urls()}), HasSubstr("etcd is empty"));
   }
 
+  in_folder("rm ./*");
+  EXPECT_THAT(refusal(), HasSubstr("cluster.db is missing or empty"));
+
   in_folder("cp ../kept cluster.db");
   cluster->start_coordinator();
   node().await_output({"exec", "db-0", "--", "cat", "/run/data/starts"}, "start");

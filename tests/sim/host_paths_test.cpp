@@ -76,6 +76,12 @@ TEST_F(HostPaths, OneInThePodPinsItThroughADrainAndTheLossOfItsSetUntilTheRecord
   EXPECT_EQ(cluster.field("cm/podkeeper-node-of-db-0", "data.node"), "b");
 }
 
+TEST_F(HostPaths, TheRecordOfAPodThatRunsIsMadeAgain) {
+  cluster.apply(on_own_path().in_set("StatefulSet", 1));
+  cluster.remove("cm/podkeeper-node-of-db-0");
+  EXPECT_EQ(node_after_drain(), "");
+}
+
 TEST_F(HostPaths, AReadOnlyOnePinsNothing) {
   cluster.apply(on_own_path("readOnly: true").in_set("StatefulSet", 1));
   EXPECT_EQ(node_after_drain(), "b");

@@ -60,8 +60,9 @@ TEST_F(Owners, EverySpellingOfOrphanSparesTheDependents) {
 }
 
 TEST_F(Owners, WhatIsNotUnderstoodDeletesAndScalesNothing) {
-  for (const char* query : {"?orphanDependents=yes", "?orphanDependents", "?propagationPolicy=orphan",
-                            "?orphanDependents=false&propagationPolicy=Orphan"})
+  for (const char* query :
+       {"?orphanDependents=yes", "?orphanDependents", "?propagationPolicy=orphan",
+        "?orphanDependents=false&propagationPolicy=Orphan", "?propagation_policy=Orphan", "?dryrun=All"})
     EXPECT_EQ(delete_web(query), 422) << query;
   for (const char* body :
        {R"({"orphan_dependents":true})", R"({"preconditions":{"UID":"1"}})", R"("Orphan")", R"({"preconditions":"1"})"})
