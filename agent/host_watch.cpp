@@ -41,7 +41,17 @@ HostWatch::HostWatch(EventLoop& loop, Node& node, const Startup& startup, Callba
                    check_all();
                    // The routes come a moment after the address.
                    if (next_address_.empty()) again_.set(monotonic_now() + kSettlingTime);
-                 }} {}
+                 }} {
+  note_other_devices();
+}
+
+void HostWatch::note_other_devices() {
+  std::vector<HostAddress> all = host_addresses();
+  const auto own = std::ranges::find(all, node_.facts().address, &HostAddress::address);
+  if (own == all.end()) return;
+  std::erase_if(all, [device = own->device](const HostAddress& each) { return each.device == device; });
+  other_devices_ = std::move(all);
+}
 
 void HostWatch::check_names() {
   if (stamp_of_names() != names_stamp_) check_all();
@@ -63,9 +73,12 @@ void HostWatch::check_all() {
 std::string HostWatch::settled_address(const std::string& found) {
   const std::string& known = node_.facts().address;
   const Ipv4 old = Ipv4::parse(known).value_or(kLoopback);
-  // With no route to go by, any address may have been found, and one that still works is as good.
+  note_other_devices();
+  // With no route to go by, any address may have been found. One that still works is as good, and one that another
+  // device had all along, as Docker's bridge does, is no successor.
+  const bool is_bystander = std::ranges::count(other_devices_, found, &HostAddress::address) > 0;
   const bool stays = found == known || found == kLoopback.text() ||
-                     (!old.is_loopback() && !has_default_route() && host_has_address(old));
+                     (!old.is_loopback() && !has_default_route() && (is_bystander || host_has_address(old)));
   if (stays) {
     next_address_.clear();
     return known;

@@ -3,6 +3,7 @@
 #include "agent/node.h"
 #include "agent/startup.h"
 #include "base/address_watch.h"
+#include "base/host.h"
 
 namespace podkeeper::agent {
 
@@ -16,6 +17,7 @@ class HostWatch {
   void check_all();
 
  private:
+  void note_other_devices();
   std::string settled_address(const std::string& found);
 
   Node& node_;
@@ -23,6 +25,7 @@ class HostWatch {
   Callback on_news_;
   Callback on_new_address_;
   std::string names_stamp_;
+  std::vector<HostAddress> other_devices_;  // Their addresses, when the host last had the node's.
   std::string next_address_;  // It becomes the node's at `next_address_due_`, unless the host changes again.
   Instant next_address_due_;
   Timer again_;

@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
-#include <array>
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -47,22 +47,26 @@ std::string host_name() {
   return names.nodename;
 }
 
-std::string host_address() {
-  const std::string preferred = default_interface();
-  std::string address;
+std::vector<HostAddress> host_addresses() {
+  std::vector<HostAddress> found;
   ifaddrs* list = nullptr;
-  if (::getifaddrs(&list) != 0) list = nullptr;
+  if (::getifaddrs(&list) != 0) return found;
   for (const ifaddrs* entry = list; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != AF_INET) continue;
     if ((entry->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP) continue;
     if (std::string_view{entry->ifa_name}.starts_with("podkeeper")) continue;
-    std::array<char, INET_ADDRSTRLEN> text{};
-    ::inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr, text.data(), text.size());
-    if (address.empty() || entry->ifa_name == preferred) address = text.data();
-    if (entry->ifa_name == preferred) break;
+    const Ipv4 address{ntohl(reinterpret_cast<const sockaddr_in*>(entry->ifa_addr)->sin_addr.s_addr)};
+    found.push_back({address.text(), entry->ifa_name});
   }
   ::freeifaddrs(list);
-  return address.empty() ? "127.0.0.1" : address;
+  return found;
+}
+
+std::string host_address() {
+  const std::vector<HostAddress> all = host_addresses();
+  if (all.empty()) return kLoopback.text();
+  const auto preferred = std::ranges::find(all, default_interface(), &HostAddress::device);
+  return (preferred != all.end() ? *preferred : all.front()).address;
 }
 
 std::string address_toward(Ipv4 peer) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/files.h"
 #include "base/ipv4.h"
@@ -10,6 +11,12 @@ namespace podkeeper {
 
 std::string boot_id();
 std::string host_name();
+struct HostAddress {
+  std::string address;
+  std::string device;
+};
+// The IPv4 addresses of the devices that are up, but for loopback and our own.
+std::vector<HostAddress> host_addresses();
 // An IPv4 address of the interface that has the default route, or else of any other; loopback as a last resort.
 std::string host_address();
 // The address from which this host would reach that one; empty if it has no route there.

@@ -40,6 +40,21 @@ TEST_F(HostChange, NewAndRunningPodsGetItsNameFilesAsTheyAreNow) {
   EXPECT_EQ(inside("new", "echo $HOSTNAME"), "renamed\n");
 }
 
+TEST_F(HostChange, TheAddressThatAnotherDeviceHadAllAlongIsNotTheNodesNewOne) {
+  node->kill_agent();
+  shell("ip link add docker0 type bridge; ip addr add 172.17.0.1/16 dev docker0; ip link set docker0 up");
+  node->start_agent();
+  node->run_pod(sleeper("web"));
+
+  shell("ip addr del 10.0.0.1/24 dev lan");
+  // Longer than a new address takes to count.
+  const Instant until = monotonic_now() + 3s;
+  while (monotonic_now() < until) ASSERT_EQ(node->field("web", "status.hostIP"), "10.0.0.1");
+
+  shell("ip addr add 10.0.0.7/24 dev lan");
+  node->await_field("web", "status.hostIP", "10.0.0.7");
+}
+
 TEST_F(HostChange, APodStaysReachableWhileTheNodesAddressIsAway) {
   node->run_pod(PodBuilder{"dns", {"dnsmasq", "-d", "-R", "-h", "-p", "5353", "--address=/#/192.0.2.1"}}.metadata(
       "annotations", "{podkeeper/network: pod}"));
