@@ -14,7 +14,15 @@ constexpr const char* kShutdownMessage = "Pod was terminated in response to immi
 
 // Its phase must then not be a final one, which the coordinator would hold it to.
 bool outlasts_shutdown(const Pod& pod) {
-  return pod.stops_for(StopCause::kShutdown) && !pod.retired && !pod.finished() && pod.is_bare();
+  if (!pod.stops_for(StopCause::kShutdown) || pod.retired || pod.is_final || !pod.is_bare()) return false;
+  if (!pod.finished()) return true;
+  // A program that exits with 0 when it is told to stop has not done its work.
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    const auto& run = pod.containers[index].current;
+    if (pod.spec.containers[index].role == Role::kApp && run && run->stop)
+      return pod.spec.restart_policy == RestartPolicy::kOnFailure;
+  }
+  return false;
 }
 
 // Why the node ended the pod, if it did.
@@ -198,6 +206,7 @@ std::optional<Hold> waiting_reason(const Pod& pod, std::size_t index) {
 std::string pod_phase(const Pod& pod) {
   const bool stopped = !pod.may_have_processes();
   if (stopped && ((ending(pod) && !outlasts_shutdown(pod)) || pod.init_failed())) return "Failed";
+  if (pod.finished() && outlasts_shutdown(pod)) return "Running";
   bool all_have_run = true;
   bool all_succeeded = true;
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {

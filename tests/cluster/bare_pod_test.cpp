@@ -10,7 +10,8 @@ TEST_F(BarePod, ComesBackAfterAnOrderlyShutdownByItsRestartPolicy) {
   start("a");
   cluster->apply(cluster->pod("db").yaml());
   cluster->apply(cluster->pod("once").restart("Never").yaml());
-  await_starts(2);
+  cluster->apply(cluster->pod("task").restart("OnFailure").yaml());
+  await_starts(3);
 
   node().output({"shutdown", "start"});
   node().await_status("db", "Terminated");
@@ -23,6 +24,7 @@ TEST_F(BarePod, ComesBackAfterAnOrderlyShutdownByItsRestartPolicy) {
   node().start_agent();
 
   node().await_event("db start", 2);
+  node().await_event("task start", 2);
   node().await_event("late start");
   node().await_status("db", "Running");
   EXPECT_EQ(node().field("once", "status.phase"), "Failed");
