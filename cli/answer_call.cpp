@@ -39,7 +39,7 @@ json::value status_for(const runtime::ExecResult& result) {
   if (result.exit_code == 0) return {{"metadata", json::object{}}, {"status", "Success"}};
   if (!result.exit_code)
     return {{"status", "Failure"},
-            {"message", result.error.empty() ? "the container has ended" : repair_utf8(result.error)}};
+            {"message", result.error.empty() ? "the container is not running" : repair_utf8(result.error)}};
   const std::string code = std::to_string(*result.exit_code);
   const json::value cause{{"reason", "ExitCode"}, {"message", code}};
   return {{"status", "Failure"},

@@ -127,7 +127,7 @@ int attend(EventLoop& loop, bool passes_keys, const Callback& on_resize) {
 Outcome conclude(const runtime::ExecResult& result, const std::string& container, int interruption) {
   if (interruption != 0) return 128 + interruption;
   if (!result.error.empty()) return Error{result.error};
-  if (!result.exit_code) return Error{"container " + container + " has ended"};
+  if (!result.exit_code) return Error{"container " + container + " is not running"};
   if (result.exit_code != 0)
     print_error("command terminated with exit code " + std::to_string(*result.exit_code) + "\n");
   return *result.exit_code;

@@ -67,7 +67,7 @@ TEST_F(Exec, TheCommandEndsWithItsCallerOrItsContainerButNotWithTheAgent) {
 
   node->remove("app");
   EXPECT_EQ(second.wait(10s), 1);
-  EXPECT_THAT(second.err(), HasSubstr("container main has ended"));
+  EXPECT_THAT(second.err(), HasSubstr("container main is not running"));
 }
 
 TEST_F(Exec, WhatCannotRunSaysWhy) {
