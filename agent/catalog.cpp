@@ -35,10 +35,8 @@ void Catalog::update(const std::string& name, const std::string& digest, manifes
   if (has_errors(file.last_read.diagnostics)) return;
 
   auto before = std::exchange(file.objects, {});
-  bool has_new_pod = false;
   for (Object& object : objects) {
     const ObjectKey key = object.key();
-    has_new_pod = has_new_pod || (key.kind == "Pod" && !claims_.contains(key) && !leaving_.contains(key));
     const auto old = before.find(key);
     if (old == before.end()) claim(key, name, vanished);
     if (old == before.end() || old->second != object) mark_changed(key);
@@ -46,10 +44,6 @@ void Catalog::update(const std::string& name, const std::string& digest, manifes
   }
   for (auto& [key, object] : before) {
     if (!file.objects.contains(key)) withdraw(std::move(object), name);
-  }
-  // A pod that is renamed in its file is replaced, not removed: the two must not run side by side on the same data.
-  if (const auto keys = leaving_by_file_.find(name); has_new_pod && keys != leaving_by_file_.end()) {
-    for (const ObjectKey& key : keys->second) leaving_.at(key).skips_delay = key.kind == "Pod";
   }
 }
 
@@ -129,7 +123,7 @@ std::optional<Instant> Catalog::settle(Instant now, Duration delay) {
     each.broken_file = is_held ? *holder : "";
     each.due = is_held ? std::nullopt : std::optional{each.due.value_or(now + delay)};
     if (is_held) continue;
-    each.skips_delay || *each.due <= now ? over.push_back(key) : keep_earliest(next, each.due);
+    *each.due <= now ? over.push_back(key) : keep_earliest(next, each.due);
   }
   for (const ObjectKey& key : over) remove_now(key);
   return next;
@@ -178,6 +172,13 @@ manifests::Diagnostics Catalog::diagnostics(const std::string& name) const {
                          std::to_string(owner.object->line) + ", which keeps it"});
   }
   return found;
+}
+
+std::vector<ObjectKey> Catalog::keys_in(const std::string& name) const {
+  std::vector<ObjectKey> keys;
+  if (!contains(name)) return keys;
+  for (const auto& [key, object] : files_.at(name).objects) keys.push_back(key);
+  return keys;
 }
 
 std::vector<Catalog::Definition> Catalog::all_but_pods() const {

@@ -47,7 +47,6 @@ class Catalog {
     std::string file;            // The last that declared it.
     std::optional<Instant> due;  // None while the delay is not running.
     std::string broken_file;     // One that may still declare it.
-    bool skips_delay = false;
   };
 
   void restore(FileRecord record);
@@ -84,6 +83,7 @@ class Catalog {
   }
   // Finds those that are leaving too.
   std::optional<Definition> find(const manifests::ObjectKey& key) const;
+  std::vector<manifests::ObjectKey> keys_in(const std::string& name) const;
   // Those that are not leaving.
   std::vector<Definition> all_but_pods() const;
 

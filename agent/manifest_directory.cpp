@@ -212,15 +212,32 @@ void ManifestDirectory::remove_now(const std::vector<ObjectKey>& keys) {
   publish();
 }
 
+// Those whose file has just gone, and has not yet been looked for again.
+std::vector<ObjectKey> ManifestDirectory::vanishing_objects() const {
+  std::vector<ObjectKey> keys;
+  for (const std::string& name : watch_.vanished()) {
+    for (const ObjectKey& key : catalog_.keys_in(name)) {
+      if (catalog_.find(key).value().file == name) keys.push_back(key);
+    }
+  }
+  return keys;
+}
+
 void ManifestDirectory::publish() {
-  const Catalog::Changes changes = catalog_.take_changes();
+  Catalog::Changes changes = catalog_.take_changes();
+  // A file's new name is read before its old one counts as gone, and a pod in it may have to wait for an old one.
+  changes.objects.merge(std::exchange(vanishing_pods_, {}));
+  for (const ObjectKey& key : vanishing_objects()) {
+    if (key.kind == "Pod") changes.objects.insert(*vanishing_pods_.insert(key).first);
+  }
   for (const ObjectKey& key : changes.objects) {
     const auto found = catalog_.find(key);
     cluster_is_behind_ = cluster_is_behind_ || key.kind != "Pod";
     const auto leaving = catalog_.leaving().find(key);
     const bool is_leaving = leaving != catalog_.leaving().end() && leaving->second.due;
-    node_.declare(
-        key, found ? std::optional{Declaration{*found->object, directory_ / found->file, is_leaving}} : std::nullopt);
+    const bool may_go = is_leaving || vanishing_pods_.contains(key);
+    node_.declare(key,
+                  found ? std::optional{Declaration{*found->object, directory_ / found->file, may_go}} : std::nullopt);
     if (leaving == catalog_.leaving().end()) continue;
     if (const auto removal = pending_removal(leaving->second); removal && (is_leaving || !removal->broken_file.empty()))
       log::warn(key.describe() + ": " + removal->explanation());
@@ -247,7 +264,10 @@ void ManifestDirectory::publish() {
 
 std::optional<api::Directory> ManifestDirectory::take_for_cluster(bool anyway) {
   cluster_is_behind_ = cluster_is_behind_ || anyway;
-  if (!scanned_ || !listing_error_.empty() || !std::exchange(cluster_is_behind_, false)) return std::nullopt;
+  if (!scanned_ || !listing_error_.empty() || !cluster_is_behind_) return std::nullopt;
+  if (std::ranges::any_of(vanishing_objects(), [](const ObjectKey& key) { return key.kind != "Pod"; }))
+    return std::nullopt;
+  cluster_is_behind_ = false;
   api::Directory declared{.is_complete = is_complete_};
   for (const auto& [object, file] : catalog_.all_but_pods()) declared.objects.push_back({file, object->document});
   for (const auto& [key, leaving] : catalog_.leaving()) {

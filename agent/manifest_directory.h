@@ -60,6 +60,7 @@ class ManifestDirectory {
   void log_exposure(const Reading& reading);
   bool is_in_flux() const;
   void settle(Instant now);
+  std::vector<manifests::ObjectKey> vanishing_objects() const;
   void publish();
   std::optional<PendingRemoval> pending_removal(const Catalog::Leaving& leaving) const;
   std::vector<FileProblem> cluster_problems() const;
@@ -75,6 +76,7 @@ class ManifestDirectory {
   DirectoryWatch watch_;
   std::set<std::string> parsed_;  // By this process: a restored file has no diagnostics until it is.
   std::map<std::string, manifests::Diagnostics> logged_;
+  std::set<manifests::ObjectKey> vanishing_pods_;  // As the node was last told.
   std::set<std::string> secret_files_;
   std::set<std::string> logged_as_exposed_;
   std::string listing_error_;

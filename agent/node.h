@@ -137,6 +137,7 @@ class Node {
   void retire(Pod& pod, Moment now);
   void find_predecessors(Pod& pod) const;
   void bury(const Pod& pod);
+  bool keeps_images_for_successor(const Pod& pod) const;
   void forget(std::string uid);
 
   // node_edits.cpp
@@ -193,8 +194,11 @@ class Node {
   std::map<std::string, Pod> pods_;                      // By uid, as are the rest.
   std::map<manifests::ObjectKey, std::string> current_;  // Of the directory.
   std::set<manifests::ObjectKey> leaving_;               // Those of them that are about to be removed.
+  bool leaving_changed_ = false;
   std::set<std::string> retiring_;
   std::set<std::string> gone_;
+  std::optional<Instant> successors_due_;  // Absent from a start or a shutdown until the coordinator is heard.
+  bool expects_successors_ = true;
   std::set<std::string> occupying_;  // Those that take up room on the node.
   std::set<std::string> unsaved_;    // Those whose records are out of date, since a write failed.
   std::set<std::string> held_;

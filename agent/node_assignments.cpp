@@ -12,18 +12,25 @@ bool is_about_this_node(std::string_view reason) {
   return reason.starts_with("OutOf") || reason.ends_with("Pressure") || reason == "NodePorts" ||
          reason == api::kShutdownReason;
 }
+// For how long after the coordinator is heard again its sets may still be replacing the pods that a shutdown stopped.
+constexpr Duration kSuccessorsTime = 10min;
 
 }  // namespace
 
 void Node::assign(const api::Assignments& assignments, Moment now) {
   is_in_touch_ = true;
   last_heard_ = now.monotonic;
+  if (!successors_due_) successors_due_ = now.monotonic + kSuccessorsTime;
   if (assignments.network) {
     take_network(*assignments.network, assignments.is_whole);
     take_word_on_withdrawals(*assignments.network, now);
   }
   std::set<std::string_view> named;
-  for (const JsonView object : assignments.objects) named.insert(object["metadata"]["uid"].text());
+  std::vector<std::string> new_uids;
+  for (const JsonView object : assignments.objects) {
+    const std::string_view uid = *named.insert(object["metadata"]["uid"].text()).first;
+    if (!pods_.contains(std::string{uid})) new_uids.emplace_back(uid);
+  }
   const std::set<manifests::ObjectKey> removed{assignments.removed.begin(), assignments.removed.end()};
   for (const auto& [uid, pod] : pods_) {
     if (!pod.assigned || named.contains(uid)) continue;
@@ -40,6 +47,10 @@ void Node::assign(const api::Assignments& assignments, Moment now) {
     key.kind == "Pod" ? take_assigned_pod(object, now) : assigned_config_.set(key, object);
     has_new_config = has_new_config || key.kind != "Pod";
   }
+  // Only now, since a pod may come before the removal of the one that it replaces.
+  for (const std::string& uid : new_uids) {
+    if (pods_.contains(uid)) find_predecessors(pods_.at(uid));
+  }
   for (auto& [uid, pod] : pods_) {
     if (has_new_config && pod.assigned && !pod.retired) touch(uid).volumes_behind = pod.spec.has_volumes;
   }
@@ -55,8 +66,7 @@ void Node::take_assigned_pod(JsonView document, Moment now) {
     finding.severity = std::min(finding.severity, manifests::Severity::kRefusal);
 
   if (!pods_.contains(uid)) {
-    if (!grace && !is_finished)
-      find_predecessors(add({.uid = uid, .manifest = std::move(manifest), .assigned = true}, now));
+    if (!grace && !is_finished) add({.uid = uid, .manifest = std::move(manifest), .assigned = true}, now);
     return;
   }
   Pod& pod = touch(uid);

@@ -1,5 +1,7 @@
 // The part of Node that makes, replaces and forgets pods as their manifests change.
 #include "agent/node.h"
+#include "manifests/failover.h"
+#include "manifests/host_paths.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -12,8 +14,8 @@ constexpr std::size_t kGonePodsKept = 10;
 void Node::declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration) {
   const JsonView document = declaration ? JsonView{declaration->object.document} : JsonView{};
   if (key.kind == "Pod") {
-    leaving_.erase(key);
-    if (declaration && declaration->is_leaving) leaving_.insert(key);
+    const bool is_leaving = declaration && declaration->is_leaving;
+    if (is_leaving ? leaving_.insert(key).second : leaving_.erase(key) > 0) leaving_changed_ = true;
     unreconciled_[key] = std::move(declaration);
   } else if (key.kind == "PriorityClass") {
     classes_.set(key.name, document);
@@ -61,6 +63,9 @@ void Node::reconcile(Moment now) {
   for (const auto& [key, declaration] : changes) {
     if (declaration) find_predecessors(pods_.at(current_.at(key)));
   }
+  for (const std::string& uid : std::exchange(leaving_changed_, false) ? held_ : std::set<std::string>{}) {
+    if (pods_.contains(uid) && !pods_.at(uid).assigned && !pods_.at(uid).retired) find_predecessors(touch(uid));
+  }
 }
 
 Pod& Node::create(const Declaration& declaration, Moment now) {
@@ -86,14 +91,29 @@ void Node::retire(Pod& pod, Moment now) {
   retiring_.insert(pod.uid);
 }
 
-// An edit that renames a pod replaces it too, and the old one still holds its ports and files.
+// A pod may also replace one of another name, which still holds its ports and files: one that is leaving the same file,
+// or that writes to the same hostPath. Of the coordinator's pods only StatefulSets' wait so, as others are made to
+// overlap.
 void Node::find_predecessors(Pod& pod) const {
   if (pod.admitted) return;
+  const auto may_be_renamed = [&](const Pod& old) {
+    const JsonView document = pod.manifest.document;
+    if (pod.assigned && !(manifests::stateful_set_of(document) && manifests::stateful_set_of(old.manifest.document)))
+      return false;
+    return (!pod.assigned && old.file == pod.file) ||
+           !manifests::common_host_path(document, old.manifest.document).empty();
+  };
   pod.predecessors.clear();
   for (const std::string& uid : retiring_) {
     const Pod& old = pods_.at(uid);
-    const bool is_renamed = !pod.assigned && old.file == pod.file && !current_.contains(old.spec.key);
-    if (old.assigned == pod.assigned && (old.spec.key == pod.spec.key || is_renamed)) pod.predecessors.push_back(uid);
+    const bool is_edited = !old.assigned && current_.contains(old.spec.key);
+    if (old.assigned == pod.assigned && (old.spec.key == pod.spec.key || (!is_edited && may_be_renamed(old))))
+      pod.predecessors.push_back(uid);
+  }
+  for (const manifests::ObjectKey& key : pod.assigned ? std::set<manifests::ObjectKey>{} : leaving_) {
+    const auto old = current_.find(key);
+    if (old != current_.end() && key != pod.spec.key && may_be_renamed(pods_.at(old->second)))
+      pod.predecessors.push_back(old->second);
   }
   pod.is_replacement = !pod.eviction && std::ranges::any_of(pod.predecessors, [this](const std::string& uid) {
     return pods_.at(uid).admitted && !pods_.at(uid).eviction;
@@ -107,8 +127,10 @@ void Node::bury(const Pod& pod) {
   const auto namesake = std::ranges::find_if(
       gone_, [&](const std::string& uid) { return uid != pod.uid && pods_.at(uid).spec.key == pod.spec.key; });
   if (namesake != gone_.end()) forget(*namesake);
-  if (gone_.size() > kGonePodsKept)
-    forget(std::ranges::min(gone_, {}, [&](const std::string& uid) { return pods_.at(uid).retired; }));
+  std::vector<std::string> spare{gone_.begin(), gone_.end()};
+  std::erase_if(spare, [this](const std::string& uid) { return keeps_images_for_successor(pods_.at(uid)); });
+  std::ranges::sort(spare, std::greater{}, [this](const std::string& uid) { return pods_.at(uid).retired; });
+  for (std::size_t index = kGonePodsKept; index < spare.size(); ++index) forget(spare[index]);
 }
 
 void Node::forget(std::string uid) {

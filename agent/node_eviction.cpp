@@ -17,6 +17,8 @@ bool may_hold(const Pod& pod, Supply supply) {
 }  // namespace
 
 void Node::observe_levels(const Levels& levels, Instant now) {
+  if (is_shutting_down()) successors_due_.reset();
+  expects_successors_ = now < successors_due_.value_or(Instant::max());
   const Pressure before = pressure_;
   pressure_.observe(facts_.settings.eviction, levels, now);
   if (before.on_memory() != pressure_.on_memory() || before.on_disk() != pressure_.on_disk())
@@ -49,11 +51,12 @@ void Node::observe_usage(const std::map<std::string, PodUsage>& usage, Moment no
     Pod& pod = pods_.at(uid);
     const bool holds_needed_room =
         shortage && shortage->supply != Supply::kMemory && used.disk.bytes >= kWorthReclaiming;
-    if (holds_needed_room && pod.gone) {
+    if (holds_needed_room && pod.gone && !keeps_images_for_successor(pod)) {
       forget(uid);
       relief_is_coming = true;
-    } else if (holds_needed_room && pod.eviction && pod.completed() && !std::exchange(pod.logs_cleared, true)) {
-      // It stays listed as Failed, and its eviction would otherwise not free the logs that it was evicted for.
+    } else if (holds_needed_room && (pod.gone || (pod.eviction && pod.completed())) &&
+               !std::exchange(pod.logs_cleared, true)) {
+      // Its record has to stay, and an eviction would otherwise not free the logs that it was for.
       touch(uid);
       pending_.push_back({uid, ClearVolumes{.with_logs = true}});
       relief_is_coming = true;

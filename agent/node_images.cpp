@@ -69,10 +69,16 @@ void Node::retry_images() {
   touch_all();
 }
 
+// A set's pod is made anew after an orderly shutdown. Until then, the old one's record says which images it will need.
+bool Node::keeps_images_for_successor(const Pod& pod) const {
+  return pod.assigned && pod.stops_for(StopCause::kShutdown) && pod.spec.has_image() &&
+         (expects_successors_ || is_shutting_down());
+}
+
 std::set<std::string> Node::images_in_use() const {
   std::set<std::string> used;
   for (const auto& [uid, pod] : pods_) {
-    if (pod.gone || pod.completed_for_good()) continue;
+    if ((pod.gone || pod.completed_for_good()) && !keeps_images_for_successor(pod)) continue;
     for (const ImageUse& use : pod.images) used.insert(use.id);
     for (const auto& [container, fetch] : pod.edit_fetches) used.insert(fetch.query.pull.name);
     for (const ContainerSpec& container : pod.spec.containers) {

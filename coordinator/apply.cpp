@@ -3,6 +3,7 @@
 #include "base/json_fields.h"
 #include "coordinator/admission.h"
 #include "coordinator/node_health.h"
+#include "manifests/host_paths.h"
 #include "manifests/patch.h"
 
 namespace podkeeper::coordinator {
@@ -134,6 +135,18 @@ Answer<void> take_declared(Registry& registry, const DirectorySource& source, co
   return {};
 }
 
+// A set that is renamed must not run beside its old self, on the same files, for as long as the removal is pending.
+std::string reason_to_wait(JsonView set, const api::Directory& directory, const std::set<ObjectKey>& leaving) {
+  for (const auto& [file, other] : directory.objects) {
+    if (!leaving.contains(ObjectKey::of(other))) continue;
+    const std::string path = manifests::common_host_path(set["spec"]["template"], JsonView{other}["spec"]["template"]);
+    if (!path.empty())
+      return ObjectKey::of(set).describe() + " waits for the removal of " + ObjectKey::of(other).describe() +
+             ", which writes to the hostPath " + quote(path) + " too";
+  }
+  return "";
+}
+
 void mark_leaving(Registry& registry, const DirectorySource& source, const ObjectKey& key) {
   const Cluster& cluster = registry.cluster();
   const ItemPtr known = cluster.share({kEntryKind, "", key.describe()});
@@ -208,6 +221,11 @@ std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySou
       declared.insert(key.describe());
       if (leaving.contains(key)) {
         mark_leaving(registry, source, key);
+        continue;
+      }
+      const bool is_new = !leaving.empty() && registry.cluster().find(key) == nullptr;
+      if (std::string wait = is_new ? reason_to_wait(document, directory, leaving) : ""; !wait.empty()) {
+        problems.push_back({key, std::move(wait)});
         continue;
       }
       const json::value record{

@@ -62,6 +62,25 @@ TEST_F(AbsentManifest, CostsNoObjectAndNoScale) {
   expect_untouched();
 }
 
+TEST_F(AbsentManifest, ARenamedSetNeverSharesItsHostPathWithTheOldOne) {
+  start("a", "manifestRemovalDelay: 1s\n");
+  const auto write_set = [&](const std::string& name) {
+    write_text(node().manifests() / (name + ".yaml"),
+               PodBuilder{name, node().puppet(name, {"linger=300"})}
+                   .spec("volumes", "[{name: v, hostPath: {path: " + node().path("data").native() + "}}]")
+                   .with("volumeMounts", "[{name: v, mountPath: /run/v}]")
+                   .in_set("StatefulSet", 1));
+  };
+  write_set("old");
+  node().await_event("old start");
+
+  node().remove("old");
+  write_set("new");
+
+  node().await_event("new start");
+  EXPECT_THAT(node().journal().events(), ElementsAre("old start", "old SIGTERM", "old exit", "new start"));
+}
+
 TEST_F(AbsentManifest, RenamedWithATypoCostsNothing) {
   start_scaled("");
   in_manifests("sed s/replicas/replicaz/ all.yaml >new.yaml; rm all.yaml");

@@ -27,19 +27,44 @@ TEST_F(ImageOutage, AContainerRestartsFromTheCopyThatItRanWhileTheRegistryIsDown
   expect_restart("2", "(429|oo many requests|toomanyrequests)");
 }
 
-TEST_F(ImageOutage, ASetsPodComesBackFromTheSameCopyAfterAnOrderlyShutdown) {
+TEST_F(ImageOutage, EverySetsPodComesBackFromTheSameCopyAfterAnOrderlyShutdown) {
+  // More than the removed pods that a node lists.
+  constexpr int kSets = 12;
   node->kill_agent();
-  write_text(node->manifests() / "db.yaml", pod_of(publish("latest"), "db").in_set("StatefulSet", 1));
-  node->start_foreground(node->manifests());
-  node->await_status("db-0", "Running");
+  const std::string image = publish("latest");
+  for (int number = 0; number < kSets; ++number) {
+    const std::string name = "db" + std::to_string(number);
+    write_text(node->manifests() / (name + ".yaml"), pod_of(image, name).in_set("StatefulSet", 1));
+  }
+  const auto run_all = [&] {
+    node->start_foreground(node->manifests());
+    for (int number = 0; number < kSets; ++number) node->await_status("db" + std::to_string(number) + "-0", "Running");
+  };
+  run_all();
   node->agent().signal(SIGINT);
   node->agent().wait();
   registry.reset();
 
-  node->start_foreground(node->manifests());
+  run_all();
 
+  await_described("db0-0", "PullSkipped");
+}
+
+TEST_F(ImageOutage, AShortDiskAtTheBootCostsNoImageThatASetIsAboutToNeed) {
+  node->kill_agent();
+  const std::string needed = publish("1");
+  write_text(node->manifests() / "db.yaml", pod_of(needed, "db").in_set("StatefulSet", 1));
+  node->start_foreground(node->manifests());
   node->await_status("db-0", "Running");
-  await_described("db-0", "PullSkipped");
+  node->output({"image", "pull", publish("unused")});
+  node->agent().signal(SIGINT);
+  node->agent().wait();
+  node->configure("evictionHard: {nodefs.available: 99.99%}\nimageMinimumGCAge: 0s\n");
+
+  node->start_agent();
+
+  await("the collection", [&] { return node->agent_log().find("unused images were removed") != std::string::npos; });
+  EXPECT_THAT(node->output({"image", "list"}), AllOf(HasSubstr(needed), Not(HasSubstr("unused"))));
 }
 
 TEST_F(ImageOutage, AShortDiskCostsNoImportedImage) {

@@ -54,6 +54,34 @@ TEST_F(Removal, ARenameWithATypoStopsNothingUntilTheFileIsMended) {
   node->await_event("db SIGTERM");
 }
 
+TEST_F(Removal, ANewPodInTheSameFileWaitsAndCutsNoDelayShort) {
+  start_with_db("manifestRemovalDelay: 1h");
+  write_text(node->manifests() / "db.yaml", node->pod("other").yaml());
+  node->await_status("other", "AwaitingPredecessor");
+
+  write_text(node->manifests() / "moved.yaml", node->pod("db").yaml());
+
+  node->await_event("other start");
+  EXPECT_THAT(node->journal().events(), ElementsAre("db start", "other start"));
+}
+
+TEST_F(Removal, APodThatIsRenamedWithItsFileNeverSharesItsHostPathWithTheOldOne) {
+  const auto on_data = [&](const std::string& name) {
+    return node->pod(name, {"linger=300"})
+        .spec("volumes", "[{name: v, hostPath: {path: " + node->path("data").native() + "}}]")
+        .with("volumeMounts", "[{name: v, mountPath: /run/v}]");
+  };
+  node->configure("manifestRemovalDelay: 1s");
+  node->start_agent();
+  node->run_pod(on_data("old"));
+
+  node->remove("old");
+  node->write(on_data("new"));
+
+  node->await_event("new start");
+  EXPECT_THAT(node->journal().events(), ElementsAre("old start", "old SIGTERM", "old exit", "new start"));
+}
+
 TEST_F(Removal, APodThatIsNotRunningIsNotStartedMeanwhile) {
   node->configure("manifestRemovalDelay: 1h");
   node->start_foreground(node->manifests());

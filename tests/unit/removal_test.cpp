@@ -95,11 +95,5 @@ TEST_F(CatalogRemoval, AnOldCopyTakesOverOnlyAfterTheDelayAndAMovedEditAtOnce) {
   EXPECT_EQ(owner_at(3h), "moved.yaml");
 }
 
-TEST_F(CatalogRemoval, APodThatIsRenamedInItsFileIsReplacedAtOnce) {
-  write("db.yaml", pod_text("db"));
-  write("db.yaml", pod_text("database"));
-  EXPECT_FALSE(has_db_at(0s));
-}
-
 }  // namespace
 }  // namespace podkeeper::agent
