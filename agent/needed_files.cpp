@@ -40,8 +40,7 @@ class ContainerFiles {
     const Path place = resolve(path);
     const auto mount = std::ranges::find_if(mounts_, [&](const auto& each) { return lies_in(place, each.target); });
     if (!root_ || (mount != mounts_.end() && mount->source.empty())) return std::nullopt;
-    const Path found =
-        mount == mounts_.end() ? place : Path{mount->source + place.native().substr(mount->target.size())};
+    Path found = mount == mounts_.end() ? place : Path{mount->source + place.native().substr(mount->target.size())};
     // What is left of links may lead into a volume, or elsewhere than they do on the host.
     std::error_code absent;
     for (Path step = found; step != step.root_path() && step != (mount == mounts_.end() ? "" : mount->source);

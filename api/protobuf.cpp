@@ -46,7 +46,7 @@ std::optional<std::vector<std::string_view>> fields_of(std::string_view message)
   return std::nullopt;
 }
 
-Result<json::value> decode(std::string_view bytes, std::string_view type);
+Result<json::value> decode_message(std::string_view bytes, std::string_view type);
 
 Result<void> add_entry(json::object& map, std::string_view bytes, std::string_view type) {
   protozero::pbf_reader reader{bytes.data(), bytes.size()};
@@ -57,7 +57,7 @@ Result<void> add_entry(json::object& map, std::string_view bytes, std::string_vi
     std::string& part = parts.at(reader.tag() - 1);
     part = reader.get_string();
   }
-  map[parts[0]] = *decode(parts[1], type);
+  map[parts[0]] = *decode_message(parts[1], type);
   return {};
 }
 
@@ -73,7 +73,7 @@ Result<void> add_field(json::object& object, protozero::pbf_reader& reader, std:
   }
   const std::string bytes = reader.get_string();
   if (type.starts_with('=')) return add_entry(object_at(object, name), bytes, type.substr(1));
-  auto value = decode(bytes, type.substr(type.starts_with('*') ? 1 : 0));
+  auto value = decode_message(bytes, type.substr(type.starts_with('*') ? 1 : 0));
   if (!value) return value.error();
   if (type.starts_with('*')) {
     array_at(object, name).push_back(std::move(*value));
@@ -83,7 +83,7 @@ Result<void> add_field(json::object& object, protozero::pbf_reader& reader, std:
   return {};
 }
 
-Result<json::value> decode(std::string_view bytes, std::string_view type) {
+Result<json::value> decode_message(std::string_view bytes, std::string_view type) {
   if (type == "text") return json::value(bytes);
   if (type == "bytes") return json::value(encode_base64(bytes));
   const auto fields = fields_of(type);
@@ -114,10 +114,10 @@ Result<json::value> decode(std::string_view bytes, std::string_view type) {
 Result<json::value> decode_protobuf(std::string_view body) {
   if (!body.starts_with(kMagic)) return Error{"the body is not Kubernetes' protobuf"};
   try {
-    const auto envelope = decode(body.substr(kMagic.size()), "Envelope");
+    const auto envelope = decode_message(body.substr(kMagic.size()), "Envelope");
     if (!envelope) return envelope.error();
     const JsonView type = JsonView{*envelope}["type"];
-    auto object = decode(JsonView{*envelope}["raw"].text(), type["kind"].text());
+    auto object = decode_message(JsonView{*envelope}["raw"].text(), type["kind"].text());
     if (!object) return object;
     if (!object->is_object()) return Error{"the body names no kind"};
     for (const auto& [key, value] : type.entries()) object->get_object()[key] = value.value();
