@@ -56,6 +56,7 @@ Figures measure_sets() {
   for (const auto& [title, kind, replicas, spec] :
        {std::tuple{"a ReplicaSet", "ReplicaSet", 2000, "{}"},
         std::tuple{"a Parallel StatefulSet", "StatefulSet", 2000, "{podManagementPolicy: Parallel}"},
+        std::tuple{"an ordered StatefulSet", "StatefulSet", 200, "{}"},
         std::tuple{"an ordered StatefulSet", "StatefulSet", 600, "{}"}}) {
     const SetCosts tenth = cost_of_set(kind, replicas / 10, spec);
     const SetCosts whole = cost_of_set(kind, replicas, spec);
