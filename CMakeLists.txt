@@ -52,21 +52,59 @@ find_package(yaml-cpp REQUIRED)
 pkg_check_modules(network_libraries REQUIRED IMPORTED_TARGET ldns libmnl)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 
-# NAME PATTERN...: the library podkeeper_NAME, from the files that match.
+# Most of a file's compile time goes on the libraries' headers and templates. So those headers are precompiled once, and
+# the files of a folder are compiled together, in batches. The private names of a folder's files must therefore differ.
+set(common_headers <algorithm> <chrono> <deque> <filesystem> <functional> <map> <memory> <optional> <ranges> <set>
+  <string> <unordered_map> <variant> <vector> <boost/json/value.hpp> <fmt/core.h>)
+
+# NAME HEADER...: a target whose precompiled headers others reuse.
+function(precompile name)
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+  add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_precompile_headers(${name} PRIVATE ${ARGN})
+  target_link_libraries(${name} PRIVATE Boost::json fmt::fmt)
+endfunction()
+
+# TARGET SIZE PATTERN...: adds the files that match each pattern, in batches of at most SIZE. CMake's own unity builds
+# name their files by absolute paths, which would keep two clones from sharing a ccache.
+function(add_batches target size)
+  foreach(pattern IN LISTS ARGN)
+    file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${pattern})
+    list(FILTER files EXCLUDE REGEX "/main\\.cpp$")
+    list(TRANSFORM files REPLACE ".+" "#include \"\\0\"\n")
+    list(LENGTH files left)
+    while(left GREATER 0)
+      # The batches are of even size.
+      math(EXPR batches "(${left} + ${size} - 1) / ${size}")
+      math(EXPR count "${left} / ${batches}")
+      list(SUBLIST files 0 ${count} batch)
+      list(REMOVE_ITEM files ${batch})
+      list(JOIN batch "" text)
+      string(REGEX MATCH "[a-z0-9_/]+\\.cpp" first "${text}")
+      file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/batches/${first} CONTENT "${text}")
+      target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/batches/${first})
+      math(EXPR left "${left} - ${count}")
+    endwhile()
+  endforeach()
+endfunction()
+
+# NAME FOLDER...: the library podkeeper_NAME.
 function(podkeeper_library name)
+  add_library(podkeeper_${name} STATIC)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  add_batches(podkeeper_${name} 8 ${ARGN})
+  target_precompile_headers(podkeeper_${name} REUSE_FROM headers)
+  target_link_libraries(podkeeper_${name} PRIVATE Boost::json fmt::fmt)
+endfunction()
+
+# NAME FOLDER...: the same with one object a file, so that the shim can link just the few that it needs.
+function(shim_library name)
+  list(TRANSFORM ARGN APPEND /*.cpp)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_library(podkeeper_${name} STATIC ${sources})
 endfunction()
 
-# TARGET [HEADER...]: most of a file's compile time goes on the libraries' headers and templates. So the headers are
-# precompiled, and the files are compiled in batches, for which their private names must differ. This is not for `base`
-# or `runtime`, from which the shim links single objects.
-function(compile_in_batches target)
-  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <deque> <filesystem> <functional> <map> <memory>
-    <optional> <ranges> <set> <string> <unordered_map> <variant> <vector> <boost/json/value.hpp> <fmt/core.h> ${ARGN})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
-endfunction()
-
+precompile(headers ${common_headers})
 foreach(folder base manifests runtime systemd shutdown api coordinator agent cli)
   add_subdirectory(${folder})
 endforeach()

@@ -1,4 +1,3 @@
-podkeeper_library(agent *.cpp)
-compile_in_batches(podkeeper_agent)
+podkeeper_library(agent settings pod requests lifecycle node runners directory cluster control .)
 target_link_libraries(podkeeper_agent
   PUBLIC podkeeper_api podkeeper_images podkeeper_manifests podkeeper_shutdown podkeeper_systemd fmt::fmt)

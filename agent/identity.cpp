@@ -1,12 +1,12 @@
 #include "agent/identity.h"
 
-#include "agent/catalog.h"
-#include "agent/directory_watch.h"
-#include "agent/pod.h"
+#include "agent/directory/catalog.h"
+#include "agent/directory/directory_watch.h"
+#include "agent/pod/pod.h"
 #include "base/json_fields.h"
-#include "base/log.h"
-#include "base/state_file.h"
-#include "base/unix_socket.h"
+#include "base/os/log.h"
+#include "base/os/state_file.h"
+#include "base/os/unix_socket.h"
 #include "shutdown/report.h"
 
 namespace podkeeper::agent {

@@ -2,7 +2,7 @@
 // others would find its pods bound to another node, or declared by no file, and would stop them.
 #pragma once
 
-#include "agent/settings.h"
+#include "agent/settings/settings.h"
 
 namespace podkeeper::agent {
 

@@ -3,15 +3,15 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "agent/housekeeper.h"
 #include "agent/identity.h"
-#include "base/host.h"
+#include "agent/runners/housekeeper.h"
 #include "base/json_fields.h"
-#include "base/log.h"
-#include "base/state_file.h"
-#include "base/unix_socket.h"
-#include "manifests/names.h"
-#include "manifests/secrecy.h"
+#include "base/os/host.h"
+#include "base/os/log.h"
+#include "base/os/state_file.h"
+#include "base/os/unix_socket.h"
+#include "manifests/values/names.h"
+#include "manifests/yaml/secrecy.h"
 
 namespace podkeeper::agent {
 namespace {

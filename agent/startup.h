@@ -4,10 +4,10 @@
 #include <functional>
 #include <optional>
 
-#include "agent/manifest_directory.h"
-#include "agent/membership.h"
-#include "agent/settings.h"
-#include "runtime/cgroup_root.h"
+#include "agent/cluster/membership.h"
+#include "agent/directory/manifest_directory.h"
+#include "agent/settings/settings.h"
+#include "runtime/process/cgroup_root.h"
 
 namespace podkeeper::agent {
 

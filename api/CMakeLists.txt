@@ -1,3 +1,2 @@
-podkeeper_library(api *.cpp)
-compile_in_batches(podkeeper_api)
-target_link_libraries(podkeeper_api PUBLIC podkeeper_manifests PRIVATE fmt::fmt OpenSSL::SSL)
+podkeeper_library(api net http kube node)
+target_link_libraries(podkeeper_api PUBLIC podkeeper_manifests PRIVATE OpenSSL::SSL)

@@ -1,13 +1,13 @@
 // The command line: what each command takes, and its help.
 #include <CLI/CLI.hpp>
 
-#include "agent/settings.h"
-#include "base/host.h"
-#include "cli/agent_client.h"
-#include "cli/commands.h"
+#include "agent/settings/settings.h"
+#include "base/os/host.h"
+#include "cli/clients/agent_client.h"
+#include "cli/commands/commands.h"
 #include "cli/hidden_arguments.h"
-#include "cli/terminal.h"
-#include "manifests/secrecy.h"
+#include "cli/output/terminal.h"
+#include "manifests/yaml/secrecy.h"
 
 namespace podkeeper::cli {
 namespace {

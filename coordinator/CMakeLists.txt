@@ -1,3 +1,2 @@
-podkeeper_library(coordinator *.cpp)
-compile_in_batches(podkeeper_coordinator)
+podkeeper_library(coordinator model rules kinds engine store auth node_link server)
 target_link_libraries(podkeeper_coordinator PUBLIC podkeeper_api fmt::fmt PRIVATE SQLite::SQLite3)

@@ -1,2 +1,2 @@
-podkeeper_library(shutdown *.cpp)
+podkeeper_library(shutdown .)
 target_link_libraries(podkeeper_shutdown PUBLIC podkeeper_base)

@@ -1,4 +1,4 @@
-podkeeper_library(systemd *.cpp)
+podkeeper_library(systemd .)
 target_link_libraries(podkeeper_systemd PUBLIC podkeeper_base PkgConfig::libsystemd)
 
 configure_file(install_host_files.cmake.in install_host_files.cmake @ONLY)

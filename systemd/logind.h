@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/unique_fd.h"
+#include "base/os/unique_fd.h"
 #include "systemd/system_bus.h"
 
 namespace podkeeper::systemd {

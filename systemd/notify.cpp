@@ -4,7 +4,7 @@
 
 #include <systemd/sd-daemon.h>
 
-#include "base/host.h"
+#include "base/os/host.h"
 #include "base/text.h"
 
 namespace podkeeper::systemd {

@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "base/os/unique_fd.h"
 #include "base/time.h"
-#include "base/unique_fd.h"
 
 namespace podkeeper::systemd {
 

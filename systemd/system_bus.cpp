@@ -4,7 +4,7 @@
 
 #include <systemd/sd-bus.h>
 
-#include "base/host.h"
+#include "base/os/host.h"
 
 namespace podkeeper::systemd {
 namespace {

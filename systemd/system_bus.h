@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "base/event_loop.h"
+#include "base/loop/event_loop.h"
 #include "base/result.h"
 
 struct sd_bus;

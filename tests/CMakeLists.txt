@@ -19,61 +19,91 @@ add_library(parser_checks OBJECT fuzz/parsers.cpp)
 add_library(fuzz_main OBJECT fuzz/main.cpp)
 if(PODKEEPER_FUZZ)
   # The one file, and not all of api/, which would double the time to build.
-  add_executable(fuzz ${PROJECT_SOURCE_DIR}/api/protobuf.cpp)
+  add_executable(fuzz ${PROJECT_SOURCE_DIR}/api/kube/protobuf.cpp)
   target_link_libraries(fuzz PRIVATE fuzz_main parser_checks podkeeper_manifests)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 
-# Unoptimised, they compile in half the time.
-add_compile_options(-O0)
+# The simulators have a thousand stories to get through, so they are optimised as the programs are.
+function(simulator_library name)
+  add_library(${name} STATIC)
+  add_batches(${name} 8 ${ARGN})
+  target_precompile_headers(${name} REUSE_FROM headers)
+  target_link_libraries(${name} PUBLIC test_support)
+endfunction()
+simulator_library(node_simulator simulator/simulated_node.cpp)
+target_link_libraries(node_simulator PUBLIC podkeeper_agent)
+simulator_library(cluster_simulator simulator/simulated_cluster.cpp)
+target_link_libraries(cluster_simulator PUBLIC podkeeper_coordinator)
+simulator_library(world_simulator simulator/simulated_[mw]*.cpp simulator/simulated_coordinator.cpp)
+target_link_libraries(world_simulator PUBLIC node_simulator cluster_simulator)
 
-# What every tier needs. It builds no program, so that `unit` and `sim` need none.
+# The rest is not shipped. Unoptimised, it compiles in half the time, and mold links it in a fifth.
+add_compile_options(-O0)
+add_link_options(-fuse-ld=mold)
+precompile(test_headers ${common_headers} <gmock/gmock.h>)
+
+# What every test needs. It builds no program, so that `unit` and `sim` need none.
 add_library(test_support STATIC support/pod_builder.cpp support/system.cpp support/web_server.cpp)
-target_link_libraries(test_support PUBLIC podkeeper_agent podkeeper_coordinator)
+target_link_libraries(test_support PUBLIC podkeeper_manifests podkeeper_runtime fmt::fmt)
 
 # For the tiers that run the real programs.
 add_library(live_support STATIC support/etcd_cluster.cpp support/guest.cpp support/journal.cpp support/network_lab.cpp
   support/real_cluster.cpp support/real_etcd.cpp support/real_node.cpp support/registry.cpp)
-target_link_libraries(live_support PUBLIC test_support)
+target_link_libraries(live_support PUBLIC test_support podkeeper_coordinator podkeeper_systemd)
 add_dependencies(live_support podkeeper puppet)
 set_target_properties(test_support live_support PROPERTIES UNITY_BUILD ON)
+target_precompile_headers(test_support REUSE_FROM test_headers)
+target_precompile_headers(live_support REUSE_FROM test_headers)
 
-# TIER SUPPORT [PROPERTY VALUE...]
-function(test_tier tier support)
-  file(GLOB sources CONFIGURE_DEPENDS ${tier}/*_test.cpp)
-  add_executable(${tier}_tests ${sources})
-  compile_in_batches(${tier}_tests <gmock/gmock.h>)
-  set_target_properties(${tier}_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 4)
-  target_link_libraries(${tier}_tests PRIVATE ${support} GTest::gmock_main)
-  gtest_discover_tests(${tier}_tests TEST_PREFIX ${tier}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
-    PROPERTIES LABELS ${tier} ${ARGN})
+# FOLDER TIMEOUT LIBRARY...: one program for the tests in a folder such as unit/agent, with its subfolders; or for those
+# at the top of a tier. Its tests are labelled with the folder, and the target all_TIER builds it.
+function(test_program folder timeout)
+  string(REPLACE / _ name ${folder}_tests)
+  string(REGEX REPLACE "/.*" "" tier ${folder})
+  add_executable(${name})
+  add_batches(${name} 6 ${folder}/*_test.cpp)
+  if(NOT folder STREQUAL tier)
+    add_batches(${name} 6 ${folder}/*/*_test.cpp)
+  endif()
+  target_precompile_headers(${name} REUSE_FROM test_headers)
+  target_link_libraries(${name} PRIVATE ${ARGN} test_support GTest::gmock_main)
+  add_dependencies(all_${tier} ${name})
+  gtest_discover_tests(${name} TEST_PREFIX ${tier}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+    PROPERTIES LABELS ${folder} TIMEOUT ${timeout} ${${tier}_properties})
 endfunction()
 
-# But for the simulators, which have a thousand stories to get through.
-file(GLOB simulators CONFIGURE_DEPENDS sim/simulated_*.cpp)
-add_library(simulators STATIC ${simulators})
-target_compile_options(simulators PRIVATE -O1)
-target_link_libraries(simulators PUBLIC test_support)
-set_target_properties(simulators PROPERTIES UNITY_BUILD ON)
+foreach(tier unit sim process cluster guest)
+  add_custom_target(all_${tier})
+endforeach()
 
-test_tier(unit test_support TIMEOUT 120)
-target_link_libraries(unit_tests PRIVATE parser_checks podkeeper_cli podkeeper_network)
-test_tier(sim simulators TIMEOUT 300)
+test_program(unit 120 parser_checks podkeeper_cli podkeeper_network)
+test_program(unit/manifests 120)
+test_program(unit/api 120 podkeeper_api)
+test_program(unit/agent 120 podkeeper_agent podkeeper_network)
+
+test_program(sim/agent 300 node_simulator)
+test_program(sim/coordinator 300 cluster_simulator)
+test_program(sim 300 world_simulator)
 # The linker keeps the first copy that it meets of an inline function, and the tests' copies are unoptimised.
 target_link_options(sim_tests PRIVATE "LINKER:--whole-archive,$<TARGET_FILE:podkeeper_coordinator>,\
 $<TARGET_FILE:podkeeper_agent>,$<TARGET_FILE:podkeeper_manifests>,$<TARGET_FILE:podkeeper_base>,--no-whole-archive")
-test_tier(process live_support TIMEOUT 180)
-test_tier(cluster live_support TIMEOUT 240)
-test_tier(guest live_support TIMEOUT 900 PROCESSORS 2)
+
+foreach(folder process process/runtime process/agent process/cli)
+  test_program(${folder} 180 live_support)
+endforeach()
+foreach(folder cluster cluster/runtime cluster/coordinator cluster/agent cluster/cli)
+  test_program(${folder} 240 live_support)
+endforeach()
+set(guest_properties PROCESSORS 2)
+test_program(guest 900 live_support)
 
 add_executable(fake_logind support/fake_logind.cpp)
 target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
-add_dependencies(process_tests fake_logind)
-
 add_library(unset_clock MODULE support/unset_clock.cpp)
-add_dependencies(cluster_tests unset_clock)
+add_dependencies(live_support fake_logind unset_clock)
 
-file(GLOB benchmarks CONFIGURE_DEPENDS bench/*.cpp)
-add_executable(bench ${benchmarks})
-compile_in_batches(bench)
+add_executable(bench bench/main.cpp)
+add_batches(bench 8 bench/*.cpp)
+target_precompile_headers(bench REUSE_FROM test_headers)
 target_link_libraries(bench PRIVATE live_support podkeeper_cli)

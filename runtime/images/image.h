@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/accounts.h"
+#include "runtime/process/accounts.h"
 
 namespace podkeeper::runtime {
 

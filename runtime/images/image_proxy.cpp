@@ -9,7 +9,7 @@
 #include <csignal>
 
 #include "base/text.h"
-#include "runtime/spawn.h"
+#include "runtime/process/spawn.h"
 
 namespace podkeeper::runtime {
 namespace {

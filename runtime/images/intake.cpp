@@ -8,8 +8,8 @@
 
 #include <fmt/core.h>
 
-#include "base/host.h"
 #include "base/json.h"
+#include "base/os/host.h"
 #include "base/text.h"
 #include "runtime/images/reference.h"
 

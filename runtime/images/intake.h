@@ -4,7 +4,7 @@
 
 #include "runtime/images/layout.h"
 #include "runtime/images/store.h"
-#include "runtime/tool.h"
+#include "runtime/process/tool.h"
 
 namespace podkeeper::runtime {
 

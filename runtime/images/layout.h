@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/files.h"
 #include "base/json.h"
-#include "runtime/tool.h"
+#include "base/os/files.h"
+#include "runtime/process/tool.h"
 
 namespace podkeeper::runtime {
 

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/base64.h"
-#include "base/host.h"
+#include "base/os/host.h"
 #include "base/text.h"
 
 namespace podkeeper::runtime {

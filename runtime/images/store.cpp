@@ -7,9 +7,9 @@
 #include <list>
 #include <tuple>
 
-#include "base/host.h"
 #include "base/json_fields.h"
-#include "base/state_file.h"
+#include "base/os/host.h"
+#include "base/os/state_file.h"
 #include "runtime/images/reference.h"
 
 namespace podkeeper::runtime {

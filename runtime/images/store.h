@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "base/time.h"
 #include "runtime/images/image.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/tool.h"
+#include "runtime/process/tool.h"
 
 namespace podkeeper::runtime {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/network/links.h"
-#include "runtime/network/protocol.h"
-#include "runtime/network/slot.h"
+#include "runtime/protocol/network_protocol.h"
+#include "runtime/protocol/network_slot.h"
 
 namespace podkeeper::runtime {
 

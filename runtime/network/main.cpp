@@ -10,14 +10,14 @@
 #include <cstdio>
 #include <list>
 
-#include "base/address_watch.h"
-#include "base/channel.h"
-#include "base/host.h"
-#include "base/worker.h"
+#include "base/loop/address_watch.h"
+#include "base/loop/channel.h"
+#include "base/loop/worker.h"
+#include "base/os/host.h"
 #include "runtime/network/devices.h"
 #include "runtime/network/host_network.h"
 #include "runtime/network/name_server.h"
-#include "runtime/wire.h"
+#include "runtime/protocol/wire.h"
 
 namespace podkeeper::runtime {
 namespace {

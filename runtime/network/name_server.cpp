@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "base/text.h"
-#include "runtime/network/slot.h"
+#include "runtime/protocol/network_slot.h"
 
 namespace podkeeper::runtime {
 namespace {

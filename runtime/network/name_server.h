@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/acceptor.h"
+#include "base/loop/acceptor.h"
 #include "runtime/network/zone.h"
 
 namespace podkeeper::runtime {

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "runtime/network/links.h"
-#include "runtime/tool.h"
+#include "runtime/process/tool.h"
 
 namespace podkeeper::runtime {
 namespace {

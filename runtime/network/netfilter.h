@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/result.h"
-#include "runtime/network/protocol.h"
+#include "runtime/protocol/network_protocol.h"
 
 namespace podkeeper::runtime {
 

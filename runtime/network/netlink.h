@@ -7,8 +7,8 @@
 #include <array>
 #include <functional>
 
-#include "base/files.h"
 #include "base/ipv4.h"
+#include "base/os/files.h"
 
 namespace podkeeper::runtime {
 

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "runtime/network/protocol.h"
-#include "runtime/network/slot.h"
+#include "runtime/protocol/network_protocol.h"
+#include "runtime/protocol/network_slot.h"
 
 namespace podkeeper::runtime {
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "runtime/network/protocol.h"
+#include "runtime/protocol/network_protocol.h"
 
 namespace podkeeper::runtime {
 

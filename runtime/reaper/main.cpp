@@ -17,7 +17,7 @@
 #include <cstring>
 #include <vector>
 
-#include "runtime/reaper/protocol.h"
+#include "runtime/protocol/reaper_protocol.h"
 
 namespace podkeeper::runtime {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <tuple>
 
-#include "runtime/accounts.h"
+#include "runtime/process/accounts.h"
 
 namespace podkeeper::runtime {
 namespace {

@@ -4,12 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/log_writer.h"
+#include "runtime/logs/log_writer.h"
+#include "runtime/protocol/shim_protocol.h"
+#include "runtime/sandbox/sandbox.h"
 #include "runtime/shim/launch.h"
 #include "runtime/shim/process_set.h"
-#include "runtime/shim/sandbox.h"
 #include "runtime/shim/side_process.h"
-#include "runtime/shim_protocol.h"
 
 struct pollfd;
 

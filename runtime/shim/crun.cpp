@@ -13,10 +13,10 @@
 #include <tuple>
 
 #include "base/text.h"
-#include "runtime/reaper/protocol.h"
-#include "runtime/shim/bundle.h"
+#include "runtime/process/tool.h"
+#include "runtime/protocol/reaper_protocol.h"
+#include "runtime/sandbox/bundle.h"
 #include "runtime/shim/device_filter.h"
-#include "runtime/tool.h"
 
 namespace podkeeper::runtime {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/files.h"
-#include "runtime/spawn.h"
+#include "base/os/files.h"
+#include "runtime/process/spawn.h"
 
 namespace podkeeper::runtime {
 

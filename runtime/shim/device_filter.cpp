@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/unique_fd.h"
+#include "base/os/unique_fd.h"
 
 namespace podkeeper::runtime {
 namespace {

@@ -9,7 +9,7 @@
 #include <array>
 #include <functional>
 
-#include "base/unique_fd.h"
+#include "base/os/unique_fd.h"
 
 namespace podkeeper::runtime {
 namespace {

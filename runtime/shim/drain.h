@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "runtime/shim_protocol.h"
+#include "runtime/protocol/shim_protocol.h"
 
 namespace podkeeper::runtime {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "base/files.h"
+#include "base/os/files.h"
 
 namespace podkeeper::runtime {
 

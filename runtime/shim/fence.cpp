@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "runtime/cgroup.h"
+#include "runtime/process/cgroup.h"
 
 namespace podkeeper::runtime {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 
-#include "base/files.h"
-#include "runtime/shim_protocol.h"
+#include "base/os/files.h"
+#include "runtime/protocol/shim_protocol.h"
 
 namespace podkeeper::runtime {
 

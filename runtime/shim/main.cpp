@@ -8,8 +8,8 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/os/unix_socket.h"
 #include "base/text.h"
-#include "base/unix_socket.h"
 #include "runtime/shim/shim.h"
 
 namespace podkeeper::runtime {

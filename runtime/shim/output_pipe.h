@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "base/files.h"
+#include "base/os/files.h"
 
 namespace podkeeper::runtime {
 

@@ -7,9 +7,9 @@
 
 #include <tuple>
 
-#include "base/unix_socket.h"
-#include "runtime/network/protocol.h"
-#include "runtime/wire.h"
+#include "base/os/unix_socket.h"
+#include "runtime/protocol/network_protocol.h"
+#include "runtime/protocol/wire.h"
 
 namespace podkeeper::runtime {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/message_socket.h"
+#include "base/os/message_socket.h"
 #include "base/result.h"
-#include "runtime/shim_protocol.h"
+#include "runtime/protocol/shim_protocol.h"
 
 namespace podkeeper::runtime {
 

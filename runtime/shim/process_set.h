@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "runtime/cgroup.h"
-#include "runtime/shim_protocol.h"
+#include "runtime/process/cgroup.h"
+#include "runtime/protocol/shim_protocol.h"
 
 namespace podkeeper::runtime {
 

@@ -7,8 +7,8 @@
 
 #include <tuple>
 
-#include "base/unix_socket.h"
-#include "runtime/wire.h"
+#include "base/os/unix_socket.h"
+#include "runtime/protocol/wire.h"
 
 namespace podkeeper::runtime {
 namespace {

@@ -6,13 +6,13 @@
 #include <optional>
 #include <string>
 
-#include "base/message_socket.h"
+#include "base/os/message_socket.h"
+#include "runtime/sandbox/volume_set.h"
 #include "runtime/shim/container_run.h"
 #include "runtime/shim/drain.h"
 #include "runtime/shim/errand.h"
 #include "runtime/shim/fence.h"
 #include "runtime/shim/pod_network.h"
-#include "runtime/shim/volume_set.h"
 
 namespace podkeeper::runtime {
 

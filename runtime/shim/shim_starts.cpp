@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <sys/stat.h>
 
-#include "runtime/shim/host_volumes.h"
+#include "runtime/sandbox/host_volumes.h"
 #include "runtime/shim/shim.h"
 
 namespace podkeeper::runtime {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "runtime/run_status.h"
+#include "runtime/process/spawn.h"
+#include "runtime/protocol/run_status.h"
 #include "runtime/shim/crun.h"
 #include "runtime/shim/output_pipe.h"
 #include "runtime/shim/redactor.h"
-#include "runtime/spawn.h"
 
 namespace podkeeper::runtime {
 

@@ -1,7 +1,7 @@
 #include <csignal>
 #include <iostream>
 
-#include "coordinator/election.h"
+#include "coordinator/store/election.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/real_control_plane.h"
 #include "tests/support/etcd_cluster.h"

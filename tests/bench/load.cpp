@@ -7,7 +7,7 @@
 #include <iostream>
 #include <thread>
 
-#include "api/http_server.h"
+#include "api/http/http_server.h"
 #include "base/text.h"
 #include "tests/bench/bench.h"
 

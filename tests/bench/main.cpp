@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "base/host.h"
-#include "cli/terminal.h"
+#include "base/os/host.h"
+#include "cli/output/terminal.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/chart.h"
 

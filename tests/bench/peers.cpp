@@ -2,7 +2,7 @@
 #include <iostream>
 #include <map>
 
-#include "cli/terminal.h"
+#include "cli/output/terminal.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/chart.h"
 #include "tests/bench/contenders.h"

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "api/http_client.h"
+#include "api/http/http_client.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::testing {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "api/http_client.h"
-#include "api/node_protocol.h"
+#include "api/http/http_client.h"
+#include "api/node/node_protocol.h"
 
 namespace podkeeper::testing {
 

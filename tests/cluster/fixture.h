@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "runtime/cgroup_root.h"
+#include "runtime/process/cgroup_root.h"
 #include "tests/support/real_cluster.h"
 
 namespace podkeeper::testing {

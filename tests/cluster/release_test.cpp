@@ -2,7 +2,7 @@
 // PODKEEPER_RECORD=VERSION adds this build's state as that release's.
 #include <fmt/core.h>
 
-#include "base/host.h"
+#include "base/os/host.h"
 #include "tests/cluster/fixture.h"
 #include "tests/support/real_etcd.h"
 

@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "base/host.h"
+#include "base/os/host.h"
 #include "tests/cluster/fixture.h"
 
 namespace podkeeper::testing {

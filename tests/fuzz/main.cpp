@@ -1,5 +1,5 @@
 // libFuzzer's entry, for the parser that PODKEEPER_PARSER names.
-#include "base/host.h"
+#include "base/os/host.h"
 #include "tests/fuzz/parsers.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer calls it by this name.

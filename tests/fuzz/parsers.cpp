@@ -2,19 +2,19 @@
 
 #include <stdexcept>
 
-#include "agent/catalog.h"
-#include "agent/pod.h"
-#include "api/network.h"
-#include "api/protobuf.h"
+#include "agent/directory/catalog.h"
+#include "agent/pod/pod.h"
+#include "api/kube/protobuf.h"
+#include "api/node/network.h"
 #include "base/json_fields.h"
-#include "base/state_file.h"
-#include "manifests/patch.h"
-#include "manifests/quantity.h"
-#include "manifests/selector.h"
-#include "manifests/yaml_reader.h"
-#include "manifests/yaml_writer.h"
-#include "runtime/shim_protocol.h"
-#include "runtime/wire.h"
+#include "base/os/state_file.h"
+#include "manifests/schema/patch.h"
+#include "manifests/values/quantity.h"
+#include "manifests/values/selector.h"
+#include "manifests/yaml/yaml_reader.h"
+#include "manifests/yaml/yaml_writer.h"
+#include "runtime/protocol/shim_protocol.h"
+#include "runtime/protocol/wire.h"
 #include "shutdown/report.h"
 
 namespace podkeeper::testing {

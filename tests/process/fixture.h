@@ -5,7 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
-#include "runtime/cgroup_root.h"
+#include "runtime/process/cgroup_root.h"
 #include "tests/support/real_node.h"
 
 namespace podkeeper::testing {

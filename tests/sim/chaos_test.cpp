@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "base/host.h"
-#include "tests/sim/simulated_world.h"
+#include "base/os/host.h"
+#include "tests/simulator/simulated_world.h"
 #include "tests/support/web_server.h"
 
 namespace podkeeper::testing {

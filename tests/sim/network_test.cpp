@@ -1,8 +1,8 @@
 // Endpoints, and how a pod leaves them, with the real agent and coordinator on simulated clocks.
 #include <gmock/gmock.h>
 
-#include "tests/sim/fixture.h"
-#include "tests/sim/simulated_world.h"
+#include "tests/simulator/fixture.h"
+#include "tests/simulator/simulated_world.h"
 #include "tests/support/web_server.h"
 
 namespace podkeeper::testing {

@@ -1,8 +1,8 @@
 // What the coordinator shows and does when a node goes, with the real agent on a simulated clock.
 #include <gmock/gmock.h>
 
-#include "api/tables.h"
-#include "tests/sim/simulated_world.h"
+#include "api/kube/tables.h"
+#include "tests/simulator/simulated_world.h"
 
 namespace podkeeper::testing {
 namespace {

@@ -5,8 +5,8 @@
 #include <array>
 
 #include "base/base64.h"
+#include "base/os/unix_socket.h"
 #include "base/text.h"
-#include "base/unix_socket.h"
 
 namespace podkeeper::testing {
 

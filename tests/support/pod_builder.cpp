@@ -3,9 +3,9 @@
 #include <cassert>
 
 #include "base/text.h"
-#include "manifests/patch.h"
-#include "manifests/yaml_reader.h"
-#include "manifests/yaml_writer.h"
+#include "manifests/schema/patch.h"
+#include "manifests/yaml/yaml_reader.h"
+#include "manifests/yaml/yaml_writer.h"
 
 namespace podkeeper::testing {
 

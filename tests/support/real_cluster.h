@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "api/http_client.h"
+#include "api/http/http_client.h"
 #include "tests/support/real_node.h"
 
 namespace podkeeper::testing {

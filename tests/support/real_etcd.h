@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "coordinator/etcd.h"
+#include "coordinator/store/etcd.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::testing {

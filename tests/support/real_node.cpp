@@ -3,8 +3,8 @@
 #include <csignal>
 
 #include "base/text.h"
-#include "runtime/cgroup_root.h"
-#include "runtime/mount_points.h"
+#include "runtime/process/cgroup_root.h"
+#include "runtime/process/mount_points.h"
 
 namespace podkeeper::testing {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/cgroup.h"
+#include "runtime/process/cgroup.h"
 #include "tests/support/journal.h"
 #include "tests/support/system.h"
 

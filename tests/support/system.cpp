@@ -13,8 +13,8 @@
 #include <csignal>
 #include <thread>
 
-#include "base/host.h"
-#include "runtime/spawn.h"
+#include "base/os/host.h"
+#include "runtime/process/spawn.h"
 
 namespace podkeeper::testing {
 namespace {

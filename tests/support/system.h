@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "tests/support/pod_builder.h"
 
 namespace podkeeper::testing {

@@ -1,11 +1,11 @@
 // No slip in a manifest or in the settings may bring a secret into a message.
-#include "manifests/secrecy.h"
+#include "manifests/yaml/secrecy.h"
 
 #include <gmock/gmock.h>
 
-#include "agent/settings.h"
-#include "api/join_token.h"
-#include "manifests/manifest_file.h"
+#include "agent/settings/settings.h"
+#include "api/node/join_token.h"
+#include "manifests/objects/manifest_file.h"
 
 namespace podkeeper::manifests {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <gmock/gmock.h>
 
-#include "base/unix_socket.h"
-#include "cli/log_lines.h"
-#include "runtime/log_writer.h"
-#include "runtime/wire.h"
+#include "base/os/unix_socket.h"
+#include "cli/output/log_lines.h"
+#include "runtime/logs/log_writer.h"
+#include "runtime/protocol/wire.h"
 #include "systemd/logind_config.h"
 
 namespace podkeeper::testing {

@@ -1,0 +1,77 @@
+#include "agent/cluster/assignment_cache.h"
+
+#include "base/json_fields.h"
+#include "base/os/log.h"
+#include "base/os/state_file.h"
+
+namespace podkeeper::agent {
+
+Result<void> restore_network(Node& node) {
+  const auto network = read_state_file(node.facts().state.known_network());
+  if (!network && network.error().code == ENOTSUP) return network.error();
+  if (!network && network.error().code != ENOENT) log::warn(network.error().message);
+  if (network) node.take_network(from_json<api::NetworkNews>(*network), true);
+  return {};
+}
+
+AssignmentCache::AssignmentCache(Node& node, StateWriter& writer) : node_{node}, writer_{writer} {
+  const Path folder = node_.facts().state.assigned_objects();
+  for (const std::string& name : list_directory(folder).value_or({})) {
+    const auto stored = name.ends_with(".json") ? read_state_file(folder / name) : json::value{};
+    if (!stored) log::warn(stored.error().message + "; a pod that needs it waits for the coordinator");
+    const JsonView object = stored ? JsonView{*stored}["object"] : JsonView{};
+    if (object) node_.restore_assigned(object);
+    if (object["kind"].text() == "PersistentVolume") volumes_[folder / name] = object.value();
+    cached_[folder / name] = short_hash(to_text(object.value()));
+  }
+}
+
+void AssignmentCache::keep_objects(const api::Assignments& assignments) {
+  const auto path_of = [this](const manifests::ObjectKey& key) {
+    return node_.facts().state.assigned_objects() / (short_hash(key.describe()) + ".json");
+  };
+  std::set<Path> unwanted;
+  for (const manifests::ObjectKey& key : assignments.removed) unwanted.insert(path_of(key));
+  for (const auto& [path, version] : cached_) {
+    if (assignments.is_whole) (volumes_.contains(path) ? dropped_ : unwanted).insert(path);
+  }
+  for (const json::value& object : assignments.objects) {
+    const auto key = manifests::ObjectKey::of(object);
+    if (key.kind == "Pod") continue;
+    unwanted.erase(path_of(key));
+    dropped_.erase(path_of(key));
+    if (key.kind == "PersistentVolume") volumes_[path_of(key)] = object;
+    const std::string version = short_hash(to_text(object));
+    if (std::exchange(cached_[path_of(key)], version) != version)
+      writer_.write(path_of(key), [object] { return json::value{{"object", object}}; });
+  }
+  for (const Path& path : unwanted) forget(path);
+}
+
+void AssignmentCache::forget(const Path& path) {
+  volumes_.erase(path);
+  dropped_.erase(path);
+  if (cached_.erase(path) > 0) writer_.remove(path);
+}
+
+std::vector<json::value> AssignmentCache::dropped_volumes() const {
+  std::vector<json::value> volumes;
+  volumes.reserve(dropped_.size());
+  for (const Path& path : dropped_) volumes.push_back(volumes_.at(path));
+  return volumes;
+}
+
+void AssignmentCache::forget_dropped_volumes() {
+  for (const Path& path : std::exchange(dropped_, {})) forget(path);
+}
+
+void AssignmentCache::keep_network(const api::NetworkNews& news) {
+  if (!news.fabric && news.services.empty() && news.removed.empty()) return;
+  writer_.write(node_.facts().state.known_network(), [&network = node_.network()] {
+    api::NetworkNews all{network.fabric};
+    for (const auto& [key, service] : network.services) all.services.push_back(service);
+    return to_json(all);
+  });
+}
+
+}  // namespace podkeeper::agent

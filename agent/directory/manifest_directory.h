@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+
+#include "agent/directory/catalog.h"
+#include "agent/directory/directory_watch.h"
+#include "agent/directory/pending_removal.h"
+#include "agent/node/node.h"
+#include "agent/runners/state_writer.h"
+#include "agent/settings/state_dir.h"
+
+namespace podkeeper::agent {
+
+struct FileProblem {
+  std::string file;
+  manifests::Diagnostic diagnostic;
+
+  static void fields(auto& self, auto visit) {
+    visit("file", self.file);
+    visit("diagnostic", self.diagnostic);
+  }
+};
+
+// Keeps a node's declarations in step with the files of a directory, and their last good versions on disk.
+class ManifestDirectory {
+ public:
+  ManifestDirectory(EventLoop& loop, Inotify inotify, Path directory, StateDir state, StateWriter& writer, Node& node,
+                    Callback on_change);
+
+  // Whether every file has been read, or found to be gone, once.
+  bool scanned() const { return scanned_; }
+  std::vector<FileProblem> problems() const;
+  std::vector<PendingRemoval> pending_removals() const;
+  // Ends the wait for each of these whose removal is pending.
+  void remove_now(const std::vector<manifests::ObjectKey>& keys);
+  void tick();
+
+  // What is for the coordinator, if that has changed since it was last taken, or is wanted `anyway`.
+  std::optional<api::Directory> take_for_cluster(bool anyway);
+  void note_cluster_problems(std::vector<api::Problem> problems);
+  // Why no coordinator gets them; nothing once one does.
+  void note_no_cluster(std::optional<manifests::Diagnostic> why);
+
+ private:
+  struct Reading {
+    std::string name;
+    std::string known_digest;
+    bool gone = false;
+    bool is_readable_by_all = false;
+    std::string digest;
+    std::optional<manifests::ManifestFile> content;  // Absent if nothing is to change.
+  };
+
+  static Reading read(const Path& directory, Reading reading);
+
+  void restore();
+  void pump();
+  void take_listing(const Result<ManifestListing>& listing);
+  void take_reading(Reading reading);
+  void log_exposure(const Reading& reading);
+  bool is_in_flux() const;
+  void settle(Instant now);
+  std::vector<manifests::ObjectKey> vanishing_objects() const;
+  void publish();
+  std::optional<PendingRemoval> pending_removal(const Catalog::Leaving& leaving) const;
+  std::vector<FileProblem> cluster_problems() const;
+  void log_cluster_problems();
+  Path record_path(const std::string& name) const;
+
+  Path directory_;
+  StateDir state_;
+  StateWriter& writer_;
+  Node& node_;
+  Callback on_change_;
+  Catalog catalog_;
+  DirectoryWatch watch_;
+  std::set<std::string> parsed_;  // By this process: a restored file has no diagnostics until it is.
+  std::map<std::string, manifests::Diagnostics> logged_;
+  std::set<manifests::ObjectKey> vanishing_pods_;  // As the node was last told.
+  std::set<std::string> secret_files_;
+  std::set<std::string> logged_as_exposed_;
+  std::string listing_error_;
+  std::vector<api::Problem> refused_;
+  std::optional<manifests::Diagnostic> no_cluster_;
+  std::set<std::string> logged_for_cluster_;
+  bool cluster_is_behind_ = true;
+  bool busy_ = false;
+  bool scanned_ = false;
+  std::optional<Instant> scan_ends_;
+  std::optional<Instant> next_removal_;
+  // From then on, a file that is missing has been so for the whole delay, even if there is no record of it.
+  std::optional<Instant> complete_at_;
+  bool is_complete_ = false;
+  FdWatch events_;
+  Timer timer_;
+  Worker reader_;
+};
+
+}  // namespace podkeeper::agent

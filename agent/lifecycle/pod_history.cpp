@@ -1,0 +1,244 @@
+#include "agent/lifecycle/pod_history.h"
+
+#include <fmt/core.h>
+
+#include "agent/lifecycle/pod_lifecycle.h"
+
+namespace podkeeper::agent {
+namespace {
+
+using runtime::RunStatus;
+
+constexpr Duration kFirstBackOff = 10s;
+constexpr Duration kRunThatResetsBackOff = 10min;
+constexpr Duration kMountRetryDelay = 2s;
+constexpr int kLostExitCode = 137;
+constexpr std::size_t kHookOutputInEvent = 1024;
+
+bool restarts(RestartPolicy policy, Role role, const RunStatus& run) {
+  if (role == Role::kSidecar || (role == Role::kApp && policy == RestartPolicy::kAlways)) return true;
+  return policy != RestartPolicy::kNever && (run.exit_code != 0 || run.unhealthy);
+}
+
+// `name` is "PreStop" or "PostStart".
+Event hook_event(std::string_view name, const runtime::HookStatus& hook, const RunStatus& run) {
+  const std::string_view output = last_bytes(trim(hook.output), kHookOutputInEvent);
+  const std::string outcome = hook.exit_code ? fmt::format("exited with code {}", *hook.exit_code)
+                                             : "was still running when the container ended";
+  const bool failed = hook.exit_code ? hook.exit_code != 0 : run.signalled_at.has_value();
+  return {.warning = failed,
+          .reason = fmt::format("{}{}Hook", failed ? "Failed" : "", name),
+          .message = fmt::format("p{} hook of container {} {}{}{}", name.substr(1), run.container, outcome,
+                                 output.empty() ? "" : ": ", output)};
+}
+
+Event exit_event(const RunStatus& run) {
+  if (!run.start_error.empty()) {
+    return {.warning = true,
+            .reason = "StartError",
+            .message = fmt::format("Container {} could not start: {}", run.container, run.start_error)};
+  }
+  if (run.lost) {
+    return {.warning = true,
+            .reason = "Lost",
+            .message = fmt::format("Container {} was lost with its shim or with the machine", run.container)};
+  }
+  if (termination_reason(run) == "OOMKilled") {
+    return {.warning = true,
+            .reason = "OOMKilled",
+            .message = fmt::format("Container {} ran out of memory and was killed", run.container)};
+  }
+  return {.warning = run.exit_code != 0 && !run.stop,
+          .reason = "Exited",
+          .message = fmt::format("Container {} exited with code {}", run.container, run.exit_code.value_or(0))};
+}
+
+// Events carry the time of the fact, which may be long past if no agent was running.
+void tell_changes(Pod& pod, std::size_t index, const RunStatus& before, const RunStatus& run, Moment now) {
+  const ContainerSpec& spec = pod.spec.containers[index];
+  std::vector<Event> events;
+  const auto tell = [&](Instant time, Event event) {
+    event.time = now.wall - (now.monotonic - time);
+    events.push_back(std::move(event));
+  };
+  if (run.pid != 0 && before.pid == 0)
+    tell(run.started_at, {.reason = "Started", .message = "Started container " + spec.name});
+  for (const auto& [name, member] :
+       {std::pair{"PostStart", &RunStatus::post_start}, std::pair{"PreStop", &RunStatus::pre_stop}}) {
+    const auto& hook = run.*member;
+    if (hook && hook->ended_at && hook != before.*member) tell(*hook->ended_at, hook_event(name, *hook, run));
+  }
+  if (run.fenced && !before.fenced) {
+    tell(
+        run.signalled_at.value_or(now.monotonic),
+        {.warning = true,
+         .reason = "LeaseExpired",
+         .message = fmt::format(
+             "Stopping container {}: the coordinator has not renewed the pod's lease of {}, and may start it elsewhere",
+             spec.name, format_duration(pod.spec.lease.value_or(0s)))});
+  }
+  if (run.signalled_at && !before.signalled_at) {
+    tell(*run.signalled_at,
+         {.reason = "Signalled", .message = fmt::format("Sent {} to container {}", pod.stop_signal(index), spec.name)});
+  }
+  if (run.killed_at && !before.killed_at) {
+    tell(*run.killed_at, {.warning = true,
+                          .reason = "Killed",
+                          .message = fmt::format("Container {} did not stop in time; sent SIGKILL", spec.name)});
+  }
+  if (run.dropped_log_bytes > before.dropped_log_bytes) {
+    tell(run.finished_at.value_or(now.monotonic),
+         {.warning = true,
+          .reason = "LogsDropped",
+          .message = fmt::format("Output of container {} is being dropped: {}", spec.name, run.log_error)});
+  }
+  if (run.fork_refused) {
+    tell(run.finished_at.value_or(now.monotonic),
+         {.warning = true,
+          .reason = "PidsLimitReached",
+          .message = fmt::format("Container {} wanted more processes than podPidsLimit allows", spec.name)});
+  }
+  if (run.finished_at) tell(*run.finished_at, exit_event(run));
+  std::ranges::stable_sort(events, {}, &Event::time);
+  for (Event& event : events) pod.note(std::move(event));
+}
+
+void schedule_restart(Pod& pod, Role role, ContainerState& container, Duration longest_back_off, Moment now) {
+  const RunStatus& run = container.current.value();
+  // Like a node shutdown, this is no fault of the program's, and no end to its work.
+  if (run.fenced) {
+    container.restart_at = Instant{};
+    container.outdated = true;
+    return pod.doubt();
+  }
+  if (!restarts(pod.spec.restart_policy, role, run)) return;
+  if (run.finished_at.value() - run.started_at > kRunThatResetsBackOff) container.quick_exits = 0;
+  const Duration delay = back_off(container.quick_exits++, longest_back_off);
+  container.restart_at = *run.finished_at + delay;
+  if (delay > 0s && !pod.stop) {
+    pod.note({now.wall, true, "BackOff",
+              fmt::format("Back-off {} restarting container {}", format_duration(delay), run.container)});
+  }
+}
+
+// The end of a container whose shim can no longer tell it.
+RunStatus lost_run(const ContainerSpec& spec, const ContainerState& container, Moment now) {
+  RunStatus run = container.start_requested ? RunStatus{.container = spec.name,
+                                                        .run = container.next_run(),
+                                                        .started_at = now.monotonic,
+                                                        .started_wall = now.wall}
+                                            : container.current.value();
+  run.lost = !run.exit_code;
+  run.exit_code = run.exit_code.value_or(kLostExitCode);
+  run.finished_at = now.monotonic;
+  run.finished_wall = now.wall;
+  return run;
+}
+
+void forget_start(ContainerState& container) {
+  container.start_requested = false;
+  container.stop_requested.reset();
+  container.overdue_at.reset();
+  container.signalled_by_agent = false;
+}
+
+}  // namespace
+
+Duration back_off(int failures, Duration longest) {
+  return failures == 0 ? 0s : std::min(kFirstBackOff * (1 << std::min(failures - 1, 8)), longest);
+}
+
+void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Moment now) {
+  const auto index = pod.index_of(run.container);
+  if (!index) return;
+  ContainerState& container = pod.containers[*index];
+  if (run.run >= container.next_run()) {
+    // The next start asks again, as its imagePullPolicy says.
+    pod.fetches.erase(run.container);
+    container = {
+        .current = RunStatus{.run = run.run}, .previous = container.current, .quick_exits = container.quick_exits};
+  }
+  RunStatus& known = container.current.value();
+  if (run.run != known.run || known.finished_at || run == known) return;
+
+  tell_changes(pod, *index, std::exchange(known, run), run, now);
+  if (run.finished_at) schedule_restart(pod, pod.spec.containers[*index].role, container, longest_back_off, now);
+  ++pod.revision;
+}
+
+void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Moment now) {
+  const auto index = pod.index_of(failure.container);
+  if (!index) return pod.note({now.wall, true, "FailedMount", "The files stay as they were in " + failure.message});
+  forget_start(pod.containers[*index]);
+  pod.containers[*index].retry_at = now.monotonic + kMountRetryDelay;
+  hold_container(pod, *index, (failure.is_of_network ? network_hold : mount_hold)(failure.message), now);
+}
+
+void observe_fenced_start(Pod& pod, const std::string& container) {
+  if (const auto index = pod.index_of(container)) forget_start(pod.containers[*index]);
+  pod.doubt();
+}
+
+void observe_shim_found(Pod& pod, const std::vector<RunStatus>& runs, Duration longest_back_off, Moment now) {
+  pod.shim = ShimState::kPresent;
+  pod.volumes_behind = pod.spec.has_volumes && !runs.empty();
+  pod.covers_behind = !runs.empty();
+  // A record that lags may still list the containers of the shim before this one.
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    const ContainerSpec& spec = pod.spec.containers[index];
+    ContainerState& container = pod.containers[index];
+    if (std::ranges::count(runs, spec.name, &RunStatus::container) > 0) continue;
+    if (container.alive()) observe_run(pod, lost_run(spec, container, now), longest_back_off, now);
+    container.outdated = true;
+  }
+  // A new shim has new volumes in memory, and often a new boot: what the init containers prepared is gone.
+  if (pod.finished()) return;
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    ContainerState& container = pod.containers[index];
+    if (pod.spec.containers[index].role == Role::kInit && container.outdated && container.ended_for_good())
+      container.restart_at = Instant{};
+  }
+}
+
+void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now) {
+  observe_shim_found(pod, {}, longest_back_off, now);
+  pod.shim = ShimState::kAbsent;
+}
+
+void observe_reboot(Pod& pod, Moment now) {
+  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+    ContainerState& container = pod.containers[index];
+    if (!container.alive()) continue;
+    observe_run(pod, lost_run(pod.spec.containers[index], container, now), 0s, now);
+    container.restart_at = now.monotonic;
+  }
+  // The one deadline that has to cross a boot, which only the wall clock does.
+  if (pod.expires_at)
+    pod.expires_at = now.monotonic + (pod.admitted.value() + pod.spec.active_deadline.value() - now.wall);
+  revive(pod);
+}
+
+void revive(Pod& pod) {
+  if (pod.is_final || (pod.stop && !pod.stops_for(StopCause::kShutdown) && !pod.stops_for(StopCause::kRenumbered)))
+    return;
+  pod.stop.reset();
+  for (ContainerState& container : pod.containers) {
+    const bool interrupted = container.current && container.current->stop && !container.current->unhealthy;
+    if (container.restart_at || interrupted) {
+      container.restart_at = Instant{};
+      container.outdated = true;
+    }
+    container.quick_exits = 0;
+  }
+  pod.doubt();
+  ++pod.revision;
+}
+
+std::string termination_reason(const RunStatus& run) {
+  if (!run.start_error.empty()) return "StartError";
+  if (run.lost) return "ContainerStatusUnknown";
+  if (run.exit_code == 0) return "Completed";
+  return run.oom_killed ? "OOMKilled" : "Error";
+}
+
+}  // namespace podkeeper::agent

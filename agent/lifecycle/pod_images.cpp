@@ -1,0 +1,114 @@
+#include "agent/lifecycle/pod_images.h"
+
+#include <fmt/core.h>
+
+#include "agent/lifecycle/pod_history.h"
+#include "agent/requests/image_requests.h"
+#include "runtime/images/reference.h"
+
+namespace podkeeper::agent {
+namespace {
+
+constexpr Duration kLongestBackOff = 300s;
+
+std::string shown(const ImageFetch& fetch) {
+  return fmt::format("\"{}\"", runtime::familiar_name(fetch.query.pull.name));
+}
+
+Hold explain_failure(const ImageFetch& fetch, const Error& error) {
+  if (error.code == ENOPKG) {
+    return {"ErrImagePull", fmt::format("{}, or serve {} by a program of this machine with the setting hostImages",
+                                        error.message, shown(fetch))};
+  }
+  if (fetch.query.policy == PullPolicy::kNever) return {"ErrImageNeverPull", error.message};
+  const std::string& trouble = fetch.query.secrets_trouble;
+  return {fetch.failures > 1 ? "ImagePullBackOff" : "ErrImagePull",
+          fmt::format("Failed to pull image {}: {}{}{}", shown(fetch), error.message,
+                      trouble.empty() ? "" : "; of its imagePullSecrets, ", trouble)};
+}
+
+}  // namespace
+
+ImageFetch& fetch_for(const Pod& pod, std::size_t index, const Surroundings& around, ImageFetches& fetches) {
+  ImageQuery query = ImageQuery::of(pod.manifest.document, pod.container_document(index), around.config, around.node);
+  ImageFetch& fetch = fetches[pod.spec.containers[index].name];
+  if (fetch.query != query) fetch = {.query = std::move(query)};
+  return fetch;
+}
+
+void note_image_used(Pod& pod, std::size_t index) {
+  const auto fetch = pod.fetches.find(pod.spec.containers[index].name);
+  if (fetch == pod.fetches.end()) return;
+  const runtime::Image& image = fetch->second.answer.value().image;
+  pod.images.resize(pod.containers.size());
+  pod.images[index] = {image.id, image.digest, stop_signal_of(pod, index, image).value_or("")};
+}
+
+void doubt_image(ImageFetches& fetches, const std::string& container, Instant now) {
+  const auto fetch = fetches.find(container);
+  if (fetch != fetches.end() && fetch->second.answer && !std::exchange(fetch->second.is_doubted, true))
+    fetch->second.retry_at = now + back_off(++fetch->second.failures, kLongestBackOff);
+}
+
+void pursue_images(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook) {
+  for (const bool is_for_edit : {false, true}) {
+    ImageFetches& fetches = is_for_edit ? pod.edit_fetches : pod.fetches;
+    if (fetches.empty()) continue;
+    if (pod.retired || (!is_for_edit && (pod.stop || pod.finished()))) fetches.clear();
+    for (auto& [container, fetch] : fetches) {
+      if (pod.stops_for(StopCause::kShutdown)) fetch = {fetch.query};
+      if (pod.stops_for(StopCause::kShutdown) || (fetch.answer && !fetch.is_doubted) || fetch.is_under_way) continue;
+      if (fetch.retry_at > now) {
+        keep_earliest(outlook.wake, fetch.retry_at);
+        continue;
+      }
+      fetch = {.query = fetch.query, .is_under_way = true, .hold = fetch.hold, .failures = fetch.failures};
+      actions.push_back({pod.uid, FetchImage{{container, fetch.query, is_for_edit}}});
+    }
+  }
+}
+
+void observe_pull_begun(Pod& pod, ImageFetch& fetch, Moment now) {
+  fetch.pulled_since = now.monotonic;
+  pod.note({now.wall, false, "Pulling", "Pulling image " + shown(fetch)});
+}
+
+void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Moment now) {
+  fetch.is_under_way = false;
+  const auto began = std::exchange(fetch.pulled_since, std::nullopt);
+  if (answer) {
+    if (!answer->pull_failure.empty()) {
+      pod.note({now.wall, true, "PullSkipped",
+                fmt::format("Using the copy of {} that ran before, since the pull failed: {}", shown(fetch),
+                            answer->pull_failure)});
+    } else if (began) {
+      pod.note({now.wall, false, "Pulled",
+                fmt::format("Pulled image {} in {}", shown(fetch), format_duration(now.monotonic - *began))});
+    }
+    fetch.hold.reset();
+    fetch.answer = std::move(*answer);
+    return;
+  }
+  // Only a registry need be spared.
+  fetch.failures = began ? fetch.failures + 1 : 1;
+  const Duration delay = back_off(fetch.failures, kLongestBackOff);
+  fetch.retry_at = now.monotonic + delay;
+  const Hold hold = explain_failure(fetch, answer.error());
+  if (std::exchange(fetch.hold, hold) != hold || began) pod.note({now.wall, true, "Failed", hold.message});
+  if (began) {
+    pod.note({now.wall, false, "BackOff",
+              fmt::format("Back-off {} pulling image {}", format_duration(delay), shown(fetch))});
+  }
+}
+
+std::optional<Hold> find_image_hold(const ContainerSpec& container, const NodeFacts& node) {
+  if (!container.has_image) return std::nullopt;
+  const std::string subject = "Container " + container.name + ": ";
+  if (const auto name = runtime::ImageReference::parse(container.image); !name)
+    return Hold{"InvalidImageName", subject + name.error().message};
+  if (node.is_root && !node.cgroup_prefix.empty()) return std::nullopt;
+  return Hold{"CreateContainerConfigError",
+              subject + "an image needs cgroup v2 and an agent that is root; or serve it with the setting hostImages"};
+}
+
+}  // namespace podkeeper::agent

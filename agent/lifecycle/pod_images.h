@@ -1,0 +1,23 @@
+// Gets the image for each start of a container, with back-off. No I/O and no clock.
+#pragma once
+
+#include "agent/lifecycle/pod_lifecycle.h"
+
+namespace podkeeper::agent {
+
+// Why this node cannot run the container's image, whatever the registry has.
+std::optional<Hold> find_image_hold(const ContainerSpec& container, const NodeFacts& node);
+
+// For the next start of a container that has an image. It begins afresh if that now asks for something else.
+ImageFetch& fetch_for(const Pod& pod, std::size_t index, const Surroundings& around, ImageFetches& fetches);
+// For a start. It is stored with the report of the run, which also ends the fetch.
+void note_image_used(Pod& pod, std::size_t index);
+// The container cannot start, which another image by the same name might mend.
+void doubt_image(ImageFetches& fetches, const std::string& container, Instant now);
+// Asks for those that are due, and gives up those that are no longer needed.
+void pursue_images(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook);
+
+void observe_pull_begun(Pod& pod, ImageFetch& fetch, Moment now);
+void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Moment now);
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+
+#include "api/node/network.h"
+#include "runtime/protocol/network_protocol.h"
+
+namespace podkeeper::agent {
+
+// What a node knows of the cluster's network, and of its own.
+struct NetworkView {
+  api::Fabric fabric;
+  std::optional<Ipv4Range> range;  // The fabric's.
+  std::map<manifests::ObjectKey, api::Service> services;
+  bool is_wanted = false;
+  std::optional<runtime::NetworkReport> status;  // While it is wanted, from the first answer on.
+
+  bool is_pending() const { return is_wanted && !status; }
+  bool holds(std::string_view address) const { return range && range->contains(Ipv4::parse(address).value_or(Ipv4{})); }
+};
+
+}  // namespace podkeeper::agent

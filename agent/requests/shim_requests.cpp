@@ -1,0 +1,136 @@
+#include "agent/requests/shim_requests.h"
+
+#include "agent/pod/image_query.h"
+#include "agent/requests/container_limits.h"
+#include "agent/requests/image_requests.h"
+#include "agent/requests/pod_names.h"
+#include "agent/requests/volume_requests.h"
+#include "manifests/values/signals.h"
+#include "runtime/process/tool.h"
+
+namespace podkeeper::agent {
+namespace {
+
+std::optional<runtime::HookCommand> hook_command(JsonView container, const char* name, const Pod& pod,
+                                                 const NodeFacts& node) {
+  const JsonView hook = container["lifecycle"][name];
+  if (hook["exec"]) return runtime::HookCommand{.argv = hook["exec"]["command"].strings()};
+  if (!hook["httpGet"]) return std::nullopt;
+  // Made by a child of the shim, so that the request outlives the agent like any other hook.
+  const json::value request{{"httpGet", hook["httpGet"].value()},
+                            {"ports", container["ports"].value()},
+                            {"podIP", pod.reached_at(node.address)}};
+  return runtime::HookCommand{{node.own_program, "http-hook"}, {kHttpHookVariable + ("=" + to_text(request))}};
+}
+
+// A manifest's command replaces both of the image's parts, and its args only the second.
+Result<std::vector<std::string>> command_line(JsonView container, const HostImage& image, const Variables& variables) {
+  std::vector<std::string> argv;
+  if (!container["command"]) argv = image.command;
+  if (!container["command"] && !container["args"]) argv.insert(argv.end(), image.args.begin(), image.args.end());
+  for (const JsonView words : {container["command"], container["args"]}) {
+    auto expanded = expand_words(words, variables);
+    if (!expanded) return expanded.error();
+    std::ranges::move(*expanded, std::back_inserter(argv));
+  }
+  if (argv.empty()) return Error{"no command is specified, by the container or by its image"};
+  return argv;
+}
+
+// The image's own variables count least, and expansion does not see them. HOME is added with the account.
+std::vector<std::string> environment_block(Variables variables, const HostImage& image, const std::string& host_name) {
+  variables.insert(image.environment.begin(), image.environment.end());
+  variables.insert({{"PATH", runtime::kSystemPath}, {"HOSTNAME", host_name}});
+  std::vector<std::string> block;
+  for (const auto& [name, value] : variables) block.push_back(std::string{name}.append("=").append(value));
+  return block;
+}
+
+// On the host's network too, a StatefulSet's pods commonly tell their ordinal by it.
+std::string host_name_variable(const Pod& pod, const Surroundings& around) {
+  const JsonView spec = JsonView{pod.manifest.document}["spec"];
+  const bool is_member = pod.assigned && spec["hostname"].text() == pod.spec.key.name && !spec["hostNetwork"].is_true();
+  return pod.spec.has_own_address || is_member ? host_name_of(pod, around) : around.node.host_name;
+}
+
+Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes,
+                                        const Surroundings& around) {
+  const NodeFacts& node = around.node;
+  const JsonView container = pod.container_document(index);
+  const ContainerSpec& spec = pod.spec.containers[index];
+  const HostImage* served = node.settings.host_images.find(spec.image);
+  const runtime::Image* pulled = spec.has_image ? &pod.fetches.at(spec.name).answer.value().image : nullptr;
+  const HostImage image = served != nullptr ? *served : (pulled != nullptr ? defaults_of(*pulled) : HostImage{});
+  const HostImage* named = spec.image == "host" ? nullptr : &image;
+  if (served != nullptr && wants_seccomp(pod.manifest.document, container))
+    return Error{"seccompProfile is not supported for an image that hostImages serves"};
+
+  auto environment = resolve_environment(container, pod, around);
+  if (!environment) return environment.error();
+  auto argv = command_line(container, image, environment->variables);
+  if (!argv) return argv.error();
+  auto credentials = credentials_of(container, pod, named, node);
+  if (!credentials) return credentials.error();
+  auto mounts = resolve_mounts(container, environment->variables, pod, volumes, node.state);
+  if (!mounts) return mounts.error();
+
+  runtime::StartRequest request{
+      .container = spec.name,
+      .run = pod.containers[index].next_run(),
+      .argv = std::move(*argv),
+      .environment = environment_block(environment->variables, image, host_name_variable(pod, around)),
+      .working_dir =
+          absolute_path(container["workingDir"].text().empty() ? image.working_dir : container["workingDir"].text()),
+      .log = {node.state.logs(pod.uid, spec.name), node.settings.log_max_bytes, node.settings.log_max_files},
+      .stop_signal = manifests::signal_number(spec.stop_signal).value_or(SIGTERM),
+      .grace = pod.spec.grace,
+      .storage = {.secrets = {environment->secrets.begin(), environment->secrets.end()}},
+      .sandbox = {.mounts = std::move(*mounts),
+                  .read_only_root = container["securityContext"]["readOnlyRootFilesystem"].is_true(),
+                  .scratch = node.state.scratch(pod.uid),
+                  .message = runtime::Mount{.source = node.state.termination_message(pod.uid, spec.name),
+                                            .target = absolute_path(container["terminationMessagePath"].text())}},
+      .credentials = std::move(*credentials),
+      .privileges = privileges_of(container, named),
+      .post_start = hook_command(container, "postStart", pod, node),
+      .has_own_ipc = pod.spec.has_image() && !JsonView{pod.manifest.document}["spec"]["hostIPC"].is_true(),
+      .message_from_log = container["terminationMessagePolicy"].text() == "FallbackToLogsOnError"};
+  request.privileges.oom_score_adj = oom_score_adj(pod.spec, spec, node.capacity.memory);
+  request.sandbox.working_dir = request.working_dir;
+  request.sandbox.make_working_dir = served != nullptr;
+  if (served != nullptr) request.sandbox.copy_on_write = {"/run", "/tmp"};
+  request.sandbox.covers = covers_for(pod, around);
+  if (const auto address = Ipv4::parse(pod.address))
+    request.network = {*address, host_name_of(pod, around), node.state.network_socket()};
+  if (pod.spec.lease) request.lease = {pod.lease, pod.cgroups};
+  if (!pod.cgroups.empty()) {
+    request.cgroup = pod.cgroups.at(index);
+    request.cgroup_settings = cgroup_settings(spec, node);
+  }
+  if (const auto put = pulled != nullptr ? put_into(*pulled, pod, index, node, request) : Result<void>{}; !put)
+    return put.error();
+  return request;
+}
+
+}  // namespace
+
+std::variant<runtime::StartRequest, Hold> start_request(const Pod& pod, std::size_t index, const Surroundings& around) {
+  PodVolumes volumes = resolve_volumes(pod, around);
+  if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_hold(volumes.missing);
+  auto request = configure(pod, index, volumes, around);
+  if (!request) return Hold{"CreateContainerConfigError", request.error().message};
+  std::ranges::move(volumes.request.volumes, std::back_inserter(request->storage.volumes));
+  std::ranges::move(volumes.request.secrets, std::back_inserter(request->storage.secrets));
+  return std::move(*request);
+}
+
+runtime::StopRequest stop_request(const Pod& pod, const StopContainer& stop, const NodeFacts& node) {
+  runtime::StopRequest request{.container = pod.spec.containers[stop.container].name,
+                               .run = stop.run,
+                               .times = stop.times,
+                               .unhealthy = stop.unhealthy};
+  if (stop.run_pre_stop) request.pre_stop = hook_command(pod.container_document(stop.container), "preStop", pod, node);
+  return request;
+}
+
+}  // namespace podkeeper::agent

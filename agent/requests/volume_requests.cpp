@@ -1,0 +1,333 @@
+#include "agent/requests/volume_requests.h"
+
+#include <sys/stat.h>
+
+#include "agent/requests/downward_api.h"
+#include "manifests/objects/failover.h"
+#include "manifests/values/host_paths.h"
+#include "manifests/values/names.h"
+
+namespace podkeeper::agent {
+namespace {
+
+using runtime::Volume;
+using runtime::VolumeKind;
+
+// Items may name one value any number of times, so a small manifest can describe gigabytes.
+constexpr std::size_t kLargestFiles = 64U << 20U;
+
+std::string relative_path(std::string_view path) { return absolute_path(path).substr(1); }
+
+// What the volumes of one pod have in common.
+struct Gathered {
+  std::set<std::string> secrets;
+  std::size_t bytes = 0;
+  std::vector<Volume> prerequisites;  // Folders that must be there before any volume is made.
+};
+
+// The files of a configMap, secret, downwardAPI or projected volume. Of two with one path, the later counts.
+class Projection {
+ public:
+  Projection(const Pod& pod, const Surroundings& around, JsonView volume, Gathered& gathered)
+      : pod_{pod},
+        around_{around},
+        gathered_{gathered},
+        default_mode_{volume["defaultMode"].integer().value_or(0644)} {}
+
+  Result<void> add(std::string_view type, JsonView source) {
+    if (type == "configMap") return add_object("ConfigMap", source);
+    if (type == "secret") return add_object("Secret", source);
+    if (type == "downwardAPI") return add_fields(source);
+    for (const JsonView projected : source["sources"].items()) {
+      for (const auto& [inner_type, inner] : projected.entries()) {
+        if (auto added = add(inner_type, inner); !added) return added;
+      }
+    }
+    return {};
+  }
+
+  Result<void> move_into(Volume& volume) {
+    if (gathered_.bytes > kLargestFiles) return Error{"the pod's files are larger than the limit of 64 MiB"};
+    for (auto& [path, file] : files_) volume.files.push_back(std::move(file));
+    return {};
+  }
+
+ private:
+  void put(std::string_view path, const std::string& content, JsonView mode) {
+    gathered_.bytes += path.size() + content.size();
+    if (gathered_.bytes > kLargestFiles) return;
+    const std::string normal = relative_path(path);
+    files_[normal] = {normal, content, static_cast<unsigned>(mode.integer().value_or(default_mode_))};
+  }
+
+  Result<void> add_fields(JsonView source) {
+    for (const JsonView item : source["items"].items()) {
+      const auto value = downward_value(item, pod_, "", around_.node);
+      if (!value) return value.error();
+      put(item["path"].text(), *value, item["mode"]);
+    }
+    return {};
+  }
+
+  Result<void> add_object(const std::string& kind, JsonView source) {
+    const manifests::ObjectKey key{kind, pod_.spec.key.space,
+                                   source[source["secretName"] ? "secretName" : "name"].string()};
+    const bool optional = source["optional"].is_true();
+    const auto found = around_.config.find(key, optional);
+    if (!found) return found.error();
+    if (*found == nullptr) return {};
+    const ConfigData& data = **found;
+    for (const auto& [name, value] : data.values) {
+      if (!source["items"]) put(name, value, {});
+      if (kind == "Secret") gathered_.secrets.insert(value);
+    }
+    for (const JsonView item : source["items"].items()) {
+      const auto value = data.values.find(item["key"].string());
+      if (value != data.values.end()) {
+        put(item["path"].text(), value->second, item["mode"]);
+      } else if (!optional) {
+        return missing_key(key, data, item["key"].text());
+      }
+    }
+    return {};
+  }
+
+  const Pod& pod_;
+  const Surroundings& around_;
+  Gathered& gathered_;
+  std::int64_t default_mode_;
+  std::map<std::string, runtime::VolumeFile> files_;
+};
+
+unsigned file_type(std::string_view host_path_type) {
+  if (host_path_type.starts_with("Directory")) return S_IFDIR;
+  if (host_path_type.starts_with("File")) return S_IFREG;
+  if (host_path_type == "Socket") return S_IFSOCK;
+  if (host_path_type == "CharDevice") return S_IFCHR;
+  return host_path_type == "BlockDevice" ? S_IFBLK : 0;
+}
+
+Volume on_host(Volume volume, JsonView source) {
+  volume.path = absolute_path(source["path"].text());
+  volume.host_file_type = file_type(source["type"].text());
+  // Without a type, container runtimes make a directory.
+  volume.create_on_host = volume.host_file_type == 0 || source["type"].text().ends_with("OrCreate");
+  return volume;
+}
+
+runtime::FolderGuard guard_for(const std::string& folder, const StateDir& state, std::string owner = "",
+                               bool was_used = false) {
+  return {folder, state.used_folders() / short_hash(folder), std::move(owner), was_used};
+}
+
+// A disk may be mounted at a subPath too.
+void guard_sub_paths(Volume& volume, const Pod& pod, const StateDir& state) {
+  for (const JsonView mount : manifests::writable_mounts(pod.manifest.document, volume.name)) {
+    if (const std::string inner = relative_path(mount["subPath"].text()); !inner.empty())
+      volume.guards.push_back(guard_for(absolute_path(volume.path + "/" + inner), state));
+  }
+}
+
+Volume resolve_host_path(Volume volume, JsonView source, const Pod& pod, const StateDir& state) {
+  volume = on_host(std::move(volume), source);
+  const unsigned type = volume.host_file_type;
+  const auto mounts = manifests::writable_mounts(pod.manifest.document, volume.name);
+  if (mounts.empty() || (type != 0 && type != S_IFDIR && type != S_IFREG)) return volume;
+  const JsonView set = manifests::stateful_set_of(pod.manifest.document);
+  volume.guards = {guard_for(volume.path, state, set["uid"].string())};
+  if (set) {
+    const std::string use = pod.spec.key.space + "/" + set["name"].string() + mounts.front()["mountPath"].string();
+    volume.guards.front().last_folder_file = state.used_folders() / ("mount-" + short_hash(use));
+  }
+  guard_sub_paths(volume, pod, state);
+  return volume;
+}
+
+// As under the kubelet, fsGroup changes neither a read-only claim nor the host's files behind a hostPath volume.
+runtime::GroupChange group_change_of(JsonView claim, const Pod& pod) {
+  const JsonView context = JsonView{pod.manifest.document}["spec"]["securityContext"];
+  if (!context["fsGroup"] || claim["readOnly"].is_true()) return runtime::GroupChange::kNever;
+  return context["fsGroupChangePolicy"].text() == "Always" ? runtime::GroupChange::kAlways
+                                                           : runtime::GroupChange::kOnRootMismatch;
+}
+
+// A folder is made for a claim's first use alone: later, an empty one would pass for data on a disk that is not
+// mounted.
+Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, const Surroundings& around,
+                             Gathered& gathered) {
+  const auto bound = around.config.find_volume(pod.spec.key.space, source["claimName"].string());
+  if (!bound) return bound.error();
+  const StateDir& state = around.node.state;
+  const JsonView spec = (*bound)["spec"];
+  const JsonView annotations = (*bound)["metadata"]["annotations"];
+  const std::string_view provisioner = annotations[api::kProvisionerAnnotation].text();
+  const bool was_used = static_cast<bool>(annotations[api::kFolderMadeAnnotation]);
+  volume.host_file_type = S_IFDIR;
+  volume.group_change = group_change_of(source, pod);
+  if (provisioner != api::kLocalProvisioner && provisioner != api::kSharedProvisioner) {
+    if (spec["hostPath"]) {
+      volume = on_host(std::move(volume), spec["hostPath"]);
+      volume.group_change = runtime::GroupChange::kNever;
+    } else if (spec["local"]) {
+      volume.path = absolute_path(spec["local"]["path"].text());
+    } else {
+      return Error{"its PersistentVolume is not of the type hostPath or local"};
+    }
+    volume.guards = {guard_for(volume.path, state, (*bound)["metadata"]["uid"].string(), was_used)};
+    guard_sub_paths(volume, pod, state);
+    return volume;
+  }
+  const bool is_shared = provisioner == api::kSharedProvisioner;
+  const Path root = is_shared ? around.node.settings.shared_volume_root : state.claimed_volumes();
+  if (root.empty()) return Error{"this node has no sharedVolumeRoot in its settings"};
+  if (is_shared) gathered.prerequisites.push_back({.name = volume.name, .path = root, .host_file_type = S_IFDIR});
+  volume.path = root / (*bound)["metadata"]["name"].text();
+  const bool root_was_used = is_shared && (was_used || annotations[api::kSharedRootUsedAnnotation]);
+  volume.guards = {
+      guard_for(absolute_path(root.native()), state, is_shared ? std::string{provisioner} : "", root_was_used),
+      guard_for(volume.path, state)};
+  if (!was_used) volume.kind = VolumeKind::kDisk;
+  return volume;
+}
+
+Result<Volume> resolve_volume(JsonView written, const Pod& pod, const Surroundings& around, Gathered& gathered) {
+  Volume volume{.name = written["name"].string(), .path = around.node.state.volume(pod.uid, written["name"].string())};
+  if (const JsonView host = written["hostPath"])
+    return resolve_host_path(std::move(volume), host, pod, around.node.state);
+  if (const auto group = JsonView{pod.manifest.document}["spec"]["securityContext"]["fsGroup"].integer())
+    volume.group = static_cast<unsigned>(*group);
+  if (const JsonView claim = written["persistentVolumeClaim"])
+    return resolve_claim(std::move(volume), claim, pod, around, gathered);
+  if (const JsonView empty = written["emptyDir"]) {
+    volume.kind = empty["medium"].text().empty() ? VolumeKind::kDisk : VolumeKind::kMemory;
+    const std::int64_t limit = amount_of(empty["sizeLimit"]).units();
+    const std::int64_t most = around.node.allocatable().memory;
+    volume.memory_bytes = limit > 0 ? std::min(limit, most) : most;
+    return volume;
+  }
+  volume.kind = VolumeKind::kFiles;
+  for (const auto& [type, source] : written.entries()) {
+    if (type == "name") continue;
+    Projection projection{pod, around, source, gathered};
+    if (const auto added = projection.add(type, source); !added) return added.error();
+    if (const auto moved = projection.move_into(volume); !moved) return moved.error();
+  }
+  return volume;
+}
+
+// The messages leave the result out, since it may be secret.
+Result<std::string> sub_path_of(JsonView mount, const Variables& variables) {
+  const std::string_view expression = mount["subPathExpr"].text();
+  if (expression.empty()) return relative_path(mount["subPath"].text());
+  // An empty variable would mount the whole volume.
+  Variables filled = variables;
+  std::erase_if(filled, [](const auto& variable) { return variable.second.empty(); });
+  const std::string path = expand_variables(expression, filled);
+  std::string_view fault = manifests::inner_path_fault(path);
+  if (path.find("$(") != std::string::npos) fault = "names a variable that has no value";
+  if (!fault.empty()) return Error{"the subPathExpr " + quote(expression) + " " + std::string{fault}};
+  return relative_path(path);
+}
+
+// Elsewhere a missing subPath is made as a directory, which here would stand in the way of the file when it came.
+bool lacks_file(const PodVolumes& resolved, std::string_view name, const std::string& sub_path) {
+  const auto volume = std::ranges::find(resolved.request.volumes, name, &Volume::name);
+  if (sub_path.empty() || volume == resolved.request.volumes.end() || volume->kind != VolumeKind::kFiles) return false;
+  return std::ranges::none_of(volume->files, [&](const runtime::VolumeFile& file) {
+    return file.path == sub_path || file.path.starts_with(sub_path + "/");
+  });
+}
+
+std::vector<JsonView> mounted_volumes(const Pod& pod) {
+  std::set<std::string_view> mounted;
+  for (const JsonView container : containers_of(pod.manifest.document)) {
+    for (const JsonView mount : container["volumeMounts"].items()) mounted.insert(mount["name"].text());
+  }
+  std::vector<JsonView> volumes = JsonView{pod.manifest.document}["spec"]["volumes"].items();
+  std::erase_if(volumes, [&](JsonView volume) { return !mounted.contains(volume["name"].text()); });
+  return volumes;
+}
+
+}  // namespace
+
+PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around) {
+  PodVolumes resolved;
+  Gathered gathered;
+  for (const JsonView written : mounted_volumes(pod)) {
+    if (auto volume = resolve_volume(written, pod, around, gathered)) {
+      resolved.request.volumes.push_back(std::move(*volume));
+    } else if (resolved.missing.empty()) {
+      resolved.missing = "volume " + quote(written["name"].text()) + ": " + volume.error().message;
+    }
+  }
+  resolved.request.volumes.insert(resolved.request.volumes.begin(), gathered.prerequisites.begin(),
+                                  gathered.prerequisites.end());
+  resolved.request.secrets = {gathered.secrets.begin(), gathered.secrets.end()};
+  return resolved;
+}
+
+Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Variables& variables, const Pod& pod,
+                                                   const PodVolumes& resolved, const StateDir& state) {
+  const auto volumes = JsonView{pod.manifest.document}["spec"]["volumes"].items();
+  std::vector<runtime::Mount> mounts;
+  for (const JsonView mount : container["volumeMounts"].items()) {
+    const JsonView volume =
+        *std::ranges::find(volumes, mount["name"].text(), [](JsonView other) { return other["name"].text(); });
+    const auto sub_path = sub_path_of(mount, variables);
+    if (!sub_path) return sub_path.error();
+    if (lacks_file(resolved, mount["name"].text(), *sub_path)) {
+      if (volume["configMap"]["optional"].is_true() || volume["secret"]["optional"].is_true()) continue;
+      return Error{"the volume " + quote(mount["name"].text()) + " has no file for the subPath " +
+                   quote(mount["subPath"].string() + mount["subPathExpr"].string())};
+    }
+    const JsonView claim = volume["persistentVolumeClaim"];
+    const auto& all = resolved.request.volumes;
+    const auto found = std::ranges::find(all.rbegin(), all.rend(), mount["name"].text(), &Volume::name);
+    if (claim && found == all.rend()) return Error{resolved.missing};
+    // One whose ConfigMap has gone since is still where it was.
+    const std::string source =
+        found != all.rend() ? found->path : state.volume(pod.uid, volume["name"].string()).native();
+    if ((*sub_path + mount["mountPath"].string() + source).find('\0') != std::string::npos)
+      return Error{"a path for the volume " + quote(mount["name"].text()) + " contains a NUL character"};
+    const std::string_view recursive = mount["recursiveReadOnly"].text();
+    mounts.push_back({.source = source,
+                      .sub_path = *sub_path,
+                      .target = absolute_path(mount["mountPath"].text()),
+                      .read_only = mount["readOnly"].is_true() || claim["readOnly"].is_true() ||
+                                   (!volume["hostPath"] && !volume["emptyDir"] && !claim),
+                      .read_only_below = recursive == "Enabled" || recursive == "IfPossible",
+                      .follows_host = mount["mountPropagation"].text() == "HostToContainer"});
+  }
+  return mounts;
+}
+
+std::vector<Path> shared_folders(const Pod& pod, const Surroundings& around) {
+  std::vector<Path> folders;
+  for (const JsonView written : mounted_volumes(pod)) {
+    const JsonView claim = written["persistentVolumeClaim"];
+    if (!claim || claim["readOnly"].is_true()) continue;
+    Gathered ignored;
+    const auto bound = around.config.find_volume(pod.spec.key.space, claim["claimName"].string());
+    const auto volume = resolve_claim({}, claim, pod, around, ignored);
+    if (volume && manifests::only_node_of(*bound).empty()) folders.emplace_back(volume->path);
+  }
+  return folders;
+}
+
+std::string absolute_path(std::string_view path) {
+  std::string target = Path{"/./" + std::string{path}}.lexically_normal();
+  if (target.size() > 1 && target.ends_with('/')) target.pop_back();
+  return target;
+}
+
+std::vector<Path> mount_targets(const Pod& pod) {
+  std::vector<Path> targets;
+  for (const JsonView container : containers_of(pod.manifest.document)) {
+    targets.emplace_back(absolute_path(container["terminationMessagePath"].text()));
+    for (const JsonView mount : container["volumeMounts"].items())
+      targets.emplace_back(absolute_path(mount["mountPath"].text()));
+  }
+  return targets;
+}
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,130 @@
+#include "agent/runners/disk_reserve.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "agent/runners/housekeeper.h"
+#include "base/os/log.h"
+
+namespace podkeeper::agent {
+namespace {
+
+// It is in pieces, so that it holds inodes too.
+constexpr std::int64_t kReservePieces = 64;
+constexpr std::int64_t kLargestReserve = 32 << 20;
+constexpr std::int64_t kSmallestReserve = kReservePieces * 4096;
+constexpr Duration kRestartTime = 1min;
+constexpr Duration kDrawPeriod = 2s;
+
+// The files of the reserve, which are numbered from 0. Every call blocks.
+struct ReserveFiles {
+  Path folder;
+  Path database;
+  std::int64_t bytes;
+
+  explicit ReserveFiles(const NodeFacts& node)
+      : folder{node.state.root / "reserve"},
+        database{node.state.database()},
+        bytes{std::min(kLargestReserve, node.capacity.disk / 16)} {}
+
+  Path piece(std::int64_t number) const { return folder / std::to_string(number); }
+
+  bool fill() const {
+    bool is_made = static_cast<bool>(make_directories(folder));
+    for (std::int64_t number = 0; is_made && number < kReservePieces; ++number) {
+      const auto file = open_file(piece(number), O_WRONLY | O_CREAT);
+      is_made = file && ::posix_fallocate(file->get(), 0, bytes / kReservePieces) == 0;
+    }
+    return is_made;
+  }
+
+  // It takes a try, since root may use blocks that the disk does not count as available.
+  bool is_disk_full() const {
+    const auto file = open_file(folder, O_WRONLY | O_TMPFILE);
+    const int error = file ? ::posix_fallocate(file->get(), 0, bytes / 8) : file.error().code;
+    return error == ENOSPC || error == EDQUOT;
+  }
+
+  // False if none is left.
+  bool give_up_half() const {
+    const auto held = std::ssize(list_directory(folder).value_or({}));
+    for (auto number = held; number-- > held / 2;) ::unlink(piece(number).c_str());
+    return held > 0;
+  }
+
+  // The coordinator is not root, and on ext4 could use none of the blocks that are freed until 5% of the disk is. So
+  // its files are given blocks beyond their ends, which changes neither their content nor their size.
+  bool extend_database() const {
+    return std::ranges::all_of(std::array{database.native() + "-wal", database.native()}, [this](const Path& path) {
+      const auto file = open_file(path, O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
+      struct stat info{};
+      return !file || ::fstat(file->get(), &info) != 0 ||
+             ::fallocate(file->get(), FALLOC_FL_KEEP_SIZE, info.st_size, bytes / 8) == 0 || errno != ENOSPC;
+    });
+  }
+
+  // Returns whether that has cost some of the reserve.
+  bool make_room(bool lacks_inodes) const {
+    if (extend_database() && !lacks_inodes && !is_disk_full()) return false;
+    const bool had_some = give_up_half();
+    extend_database();
+    return had_some;
+  }
+};
+
+bool can_be_filled(const ReserveFiles& files, const NodeFacts& node) {
+  if (files.bytes < kSmallestReserve || path_exists(files.piece(kReservePieces - 1))) return false;
+  const Levels levels = read_levels(node.state);
+  const auto has_room = [&](Supply supply, std::int64_t wanted) {
+    const Level& level = levels.at(static_cast<std::size_t>(supply));
+    return level.capacity == 0 ||
+           level.available >= node.settings.eviction.hard_floor(supply, level.capacity) + 2 * wanted;
+  };
+  return has_room(Supply::kDisk, files.bytes) && has_room(Supply::kInodes, kReservePieces);
+}
+
+}  // namespace
+
+void DiskReserve::fill() const {
+  if (const ReserveFiles files{node_.facts()}; can_be_filled(files, node_.facts())) files.fill();
+}
+
+bool DiskReserve::give_up_half() const { return ReserveFiles{node_.facts()}.give_up_half(); }
+
+void DiskReserve::follow(bool may_start_pods) {
+  if (std::exchange(may_start_pods_, may_start_pods) || !may_start_pods) return;
+  const auto has_run = [](const auto& entry) { return entry.second.containers.front().current.has_value(); };
+  if (std::ranges::none_of(node_.pods(), has_run)) return;
+  restarts_end_ = monotonic_now() + kRestartTime;
+  tick();
+}
+
+// An agent that merely restarts, and finds the sets' pods running, leaves it for the boot.
+bool DiskReserve::is_needed() const {
+  if (!may_start_pods_ || monotonic_now() >= restarts_end_) return false;
+  bool any_runs = false;
+  for (const auto& [uid, pod] : node_.pods()) {
+    if (pod.retired || pod.finished()) continue;
+    if (!pod.may_have_processes()) return true;
+    any_runs = any_runs || pod.assigned;
+  }
+  return !any_runs;
+}
+
+void DiskReserve::tick() {
+  if (worker_) return;
+  const ReserveFiles files{node_.facts()};
+  const auto [memory, disk, inodes] = read_levels(node_.facts().state);
+  const bool lacks_inodes = inodes.capacity > 0 && inodes.available < kReservePieces / 8;
+  const bool draws = (lacks_inodes || disk.available < files.bytes / 8) && is_needed();
+  if (!draws && !can_be_filled(files, node_.facts())) return;
+  worker_.emplace(loop_).run(
+      [files, draws, lacks_inodes] { return draws ? files.make_room(lacks_inodes) : files.fill(); },
+      [this, draws](bool is_done) {
+        if (draws && is_done) log::warn("the disk is full; half of the reserve is given up, so that pods can start");
+        if (draws) again_.set(monotonic_now() + kDrawPeriod);
+        loop_.post([this] { worker_.reset(); });
+      });
+}
+
+}  // namespace podkeeper::agent

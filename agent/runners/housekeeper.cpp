@@ -1,0 +1,151 @@
+#include "agent/runners/housekeeper.h"
+
+#include <sys/statvfs.h>
+
+#include "base/os/host.h"
+#include "base/os/log.h"
+#include "runtime/images/reference.h"
+#include "runtime/images/store.h"
+#include "runtime/process/cgroup.h"
+#include "runtime/process/mount_points.h"
+
+namespace podkeeper::agent {
+namespace {
+
+struct Subject {
+  std::string uid;
+  std::vector<std::string> cgroups;
+};
+
+struct Survey {
+  std::map<std::string, PodUsage> usage;
+  Levels levels;
+};
+
+PodUsage measure(const Subject& subject, const StateDir& state, bool with_disk) {
+  PodUsage usage;
+  for (const std::string& path : subject.cgroups) {
+    if (const auto cgroup = runtime::Cgroup::open(path)) usage.memory += cgroup->working_set();
+  }
+  if (!with_disk) return usage;
+  const auto add = [&](const Path& path) {
+    const TreeSize size = measure_tree(path);
+    usage.disk = {usage.disk.bytes + size.bytes, usage.disk.files + size.files};
+    return size.bytes;
+  };
+  const Path folder = state.pod(subject.uid);
+  const Path volumes = state.volumes(subject.uid);
+  for (const std::string& name : list_directory(folder).value_or({})) {
+    if (folder / name != volumes) add(folder / name);
+  }
+  for (const std::string& name : list_directory(volumes).value_or({})) usage.volumes[name] = add(volumes / name);
+  return usage;
+}
+
+// Those that were used longest ago, until there is enough; but none that could not be pulled again. Returns their
+// names.
+std::vector<std::string> collect_images(const StateDir& state, const Shortage& shortage,
+                                        const std::set<std::string>& in_use, Duration minimum_age) {
+  const runtime::ImageStore store{state.images()};
+  std::vector<std::string> removed;
+  for (const runtime::StoredImage& image : store.list().value_or({})) {
+    if (read_levels(state).at(static_cast<std::size_t>(shortage.supply)).available >= shortage.floor) break;
+    const auto is_used = [&](const std::string& name) { return in_use.contains(name); };
+    if (image.is_imported || is_used(image.id) || std::ranges::any_of(image.names, is_used)) continue;
+    if (wall_now() - image.last_used < minimum_age || !store.remove(image.id)) continue;
+    removed.emplace_back(image.names.empty() ? image.id : runtime::familiar_name(image.names.front()));
+  }
+  return removed;
+}
+
+}  // namespace
+
+Levels read_levels(const StateDir& state) {
+  struct statvfs disk{};
+  ::statvfs(state.root.c_str(), &disk);
+  const auto level = [](std::uint64_t available, std::uint64_t capacity) {
+    constexpr std::uint64_t kMost = Resources::kMost;
+    return Level{static_cast<std::int64_t>(std::min(available, kMost)),
+                 static_cast<std::int64_t>(std::min(capacity, kMost))};
+  };
+  return {Level{memory_figure("MemAvailable"), memory_figure("MemTotal")},
+          level(disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize), level(disk.f_favail, disk.f_files)};
+}
+
+void Housekeeper::clear_volumes(const std::string& uid, const ClearVolumes& wanted) {
+  ++removals_;
+  const StateDir& state = node_.facts().state;
+  std::vector<Path> folders{state.volumes(uid)};
+  if (wanted.with_logs && node_.pods().contains(uid)) {
+    for (const ContainerSpec& container : node_.pods().at(uid).spec.containers)
+      folders.push_back(state.logs(uid, container.name));
+  }
+  worker_.run(
+      [folders = std::move(folders), mount_points = wanted.mount_points]() -> Result<void> {
+        for (const Path& path : mount_points) runtime::release_mount_point(path);
+        for (const Path& folder : folders) {
+          if (auto removed = remove_tree(folder); !removed) return removed;
+        }
+        return {};
+      },
+      [this](const Result<void>& removed) {
+        if (!removed) log::warn(removed.error().message);
+        if (--removals_ == 0) on_news_();
+      });
+}
+
+void Housekeeper::clear_layer(Path layer) {
+  worker_.run([layer = std::move(layer)] { return remove_tree(layer); },
+              [](const Result<void>& removed) {
+                if (!removed) log::warn(removed.error().message);
+              });
+}
+
+void Housekeeper::tidy_images() {
+  const StateDir& state = node_.facts().state;
+  std::optional<Shortage> shortage = node_.pressure().shortage();
+  if (shortage && (shortage->supply == Supply::kMemory || !path_exists(state.images()))) shortage.reset();
+  if ((!shortage && !runtime::ImageStore{state.images()}.has_drafts()) || std::exchange(tidying_, true)) return;
+  worker_.run(
+      [state, shortage, in_use = node_.images_in_use(), age = node_.facts().settings.image_minimum_age] {
+        runtime::ImageStore{state.images()}.sweep();
+        return shortage ? collect_images(state, *shortage, in_use, age) : std::vector<std::string>{};
+      },
+      [this](const std::vector<std::string>& removed) {
+        tidying_ = false;
+        if (!removed.empty()) log::info("the disk is short, so unused images were removed: " + join(removed, ", "));
+      });
+}
+
+void Housekeeper::survey() {
+  const StateDir& state = node_.facts().state;
+  const bool was_pressed = node_.pressure().on_memory() || node_.pressure().on_disk();
+  node_.observe_levels(read_levels(state), monotonic_now());
+  if (was_pressed || node_.pressure().shortage()) on_news_();
+  tidy_images();
+
+  std::vector<Subject> subjects;
+  for (const Pod* pod : node_.pods_to_measure()) subjects.push_back({pod->uid, pod->cgroups});
+  if (subjects.empty() || std::exchange(measuring_, true)) return;
+  const auto& shortage = node_.pressure().shortage();
+  const std::optional<Supply> short_of = shortage ? std::optional{shortage->supply} : std::nullopt;
+  worker_.run(
+      [state, subjects = std::move(subjects), short_of] {
+        Survey found;
+        // Short memory cannot wait for a walk over the disk.
+        for (const Subject& subject : subjects)
+          found.usage[subject.uid] = measure(subject, state, short_of != Supply::kMemory);
+        found.levels = read_levels(state);
+        return found;
+      },
+      [this, short_of](const Survey& found) {
+        measuring_ = false;
+        node_.observe_levels(found.levels, monotonic_now());
+        // For another shortage, other pods and other things would have been measured.
+        const auto& now_short = node_.pressure().shortage();
+        if (!now_short || now_short->supply == short_of) node_.observe_usage(found.usage, Moment::now());
+        on_news_();
+      });
+}
+
+}  // namespace podkeeper::agent

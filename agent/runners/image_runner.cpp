@@ -1,0 +1,111 @@
+#include "agent/runners/image_runner.h"
+
+#include <csignal>
+
+#include "agent/requests/seccomp.h"
+#include "base/json_fields.h"
+#include "runtime/images/intake.h"
+#include "runtime/images/reference.h"
+#include "runtime/process/child_process.h"
+
+namespace podkeeper::agent {
+namespace {
+
+struct Finding {
+  std::optional<runtime::Image> image;
+  std::string seccomp_profile;
+};
+
+Result<Finding> look_up(const runtime::ImageStore& store, const ImageQuery& query) {
+  auto image = store.find(query.pull.name);
+  if (!image) return image.error();
+  const bool will_pull = query.policy == PullPolicy::kAlways || (query.policy != PullPolicy::kNever && !*image);
+  std::vector<std::string> tools{"crun"};
+  if (will_pull) tools.insert(tools.end(), {"skopeo", "umoci"});
+  if (const auto present = runtime::require_image_tools(tools); !present) return present.error();
+  if (!will_pull && !*image) {
+    return Error{"The image " + quote(runtime::familiar_name(query.pull.name)) +
+                 " is not here, and its imagePullPolicy is Never; see `podkeeper image --help`"};
+  }
+  return Finding{std::move(*image), query.wants_seccomp ? read_file(kSeccompProfile).value_or("") : ""};
+}
+
+}  // namespace
+
+void ImageRunner::fetch(const std::string& uid, const ImageWish& wish) {
+  worker_.run(
+      [store = runtime::ImageStore{node_.facts().state.images()}, query = wish.query] { return look_up(store, query); },
+      [this, uid, wish](const Result<Finding>& found) {
+        if (!found) return answer({uid, wish}, found.error());
+        Asker asker{uid, wish, found->seccomp_profile, found->image.has_value()};
+        if (found->image && wish.query.policy != PullPolicy::kAlways) return answer(asker, *found->image);
+        if (node_.awaits_image(uid, wish)) pull(std::move(asker));
+      });
+}
+
+void ImageRunner::pull(Asker asker) {
+  const runtime::PullRequest& request = asker.wish.query.pull;
+  node_.pull_begun(asker.uid, asker.wish, Moment::now());
+  on_news_();
+  const auto shared = pulls_.contains(request) ? pulls_.at(request) : start(request);
+  if (!shared) return fall_back(asker, shared.error());
+  pulls_[request] = *shared;
+  (*shared)->askers.push_back(std::move(asker));
+}
+
+Result<std::shared_ptr<ImageRunner::Pull>> ImageRunner::start(const runtime::PullRequest& request) {
+  const auto input = runtime::memory_file(to_text(to_json(request)));
+  auto output = input ? runtime::memory_file() : input.error();
+  if (!output) return output.error();
+  const auto pull = std::make_shared<Pull>(Pull{.output = std::move(*output)});
+  // By this name it is found even after an upgrade, and is of our own version.
+  const runtime::SpawnOptions options{
+      .argv = {"/proc/self/exe", "pull-for-agent", "--state-dir", node_.facts().state.root},
+      .environment = runtime::registry_variables(),
+      .descriptors = {input->get(), pull->output.get(), -1},
+      .contained = true};
+  const auto child = runtime::start_child(loop_, options, [this, request, pull] { finish(request, *pull); });
+  if (!child) return child.error();
+  pull->child = *child;
+  return pull;
+}
+
+void ImageRunner::finish(const runtime::PullRequest& request, const Pull& ended) {
+  if (ended.askers.empty()) return;
+  pulls_.erase(request);
+  auto outcome = from_json<PullOutcome>(parse_json(runtime::read_from_start(ended.output).value_or("")).value_or({}));
+  if (outcome.error.empty()) outcome.error = "the process that pulled it was killed";
+  for (const Asker& asker : ended.askers)
+    outcome.image ? answer(asker, *outcome.image) : fall_back(asker, Error{outcome.error});
+}
+
+void ImageRunner::fall_back(const Asker& asker, const Error& failure) {
+  worker_.run(
+      [store = runtime::ImageStore{node_.facts().state.images()}, name = node_.image_that_ran(asker.uid, asker.wish)] {
+        return name.empty() ? std::nullopt : store.find(name).value_or(std::nullopt);
+      },
+      [this, asker, failure](const std::optional<runtime::Image>& copy) {
+        if (copy) return answer(asker, *copy, failure.message);
+        const char* advice = asker.has_a_copy ? "; imagePullPolicy: IfNotPresent would use the copy that is here" : "";
+        answer(asker, Error{failure.message + advice});
+      });
+}
+
+void ImageRunner::answer(const Asker& asker, const Result<runtime::Image>& image, const std::string& pull_failure) {
+  node_.image_fetched(
+      asker.uid, asker.wish,
+      image ? Result<ImageAnswer>{ImageAnswer{*image, asker.seccomp_profile, pull_failure}} : image.error(),
+      Moment::now());
+  on_news_();
+}
+
+void ImageRunner::follow() {
+  std::erase_if(pulls_, [this](const auto& entry) {
+    Pull& pull = *entry.second;
+    std::erase_if(pull.askers, [this](const Asker& asker) { return !node_.awaits_image(asker.uid, asker.wish); });
+    if (pull.askers.empty()) ::kill(pull.child, SIGTERM);
+    return pull.askers.empty();
+  });
+}
+
+}  // namespace podkeeper::agent

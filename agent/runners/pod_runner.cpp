@@ -1,0 +1,192 @@
+#include "agent/runners/pod_runner.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "agent/requests/shim_requests.h"
+#include "base/json_fields.h"
+#include "base/os/log.h"
+#include "base/os/state_file.h"
+#include "base/overloaded.h"
+#include "manifests/values/signals.h"
+
+namespace podkeeper::agent {
+
+using runtime::ShimLink;
+
+Result<void> PodRunner::restore() {
+  const StateDir& state = node_.facts().state;
+  std::vector<Pod> pods;
+  auto strays = find_cgroups();
+  for (const std::string& uid : list_directory(state.pods()).value_or({})) {
+    const auto stored = read_state_file(state.pod_record(uid));
+    if (!stored && stored.error().code != 0 && stored.error().code != ENOENT && stored.error().code != ENOTDIR)
+      return stored.error();
+    Pod pod = stored ? from_json<Pod>(*stored) : Pod{};
+    if (pod.uid == uid && pod.manifest.document.is_object()) {
+      pod.manifest.document = manifests::renormalize(pod.manifest.document);
+      pods.push_back(std::move(pod));
+      strays.erase(uid);
+      continue;
+    }
+    if (!stored && stored.error().code == 0)
+      log::warn(stored.error().message + "; its pod is stopped and started afresh");
+    strays.try_emplace(uid);
+  }
+  for (Pod& pod : pods) node_.restore(std::move(pod), Moment::now());
+  for (auto& [uid, cgroups] : strays) dismiss_stray(uid, std::move(cgroups));
+  return {};
+}
+
+// By the uid of their pod.
+std::map<std::string, std::vector<Path>> PodRunner::find_cgroups() const {
+  std::map<std::string, std::vector<Path>> found;
+  for (const std::string& name : list_directory(options_.cgroup_root).value_or({})) {
+    const auto parts = split(name, '.');
+    if (name.starts_with(options_.cgroup_tag) && parts.size() == 3)
+      found[std::string{parts[1]}].push_back(options_.cgroup_root / name);
+  }
+  return found;
+}
+
+void PodRunner::dismiss_stray(const std::string& uid, std::vector<Path> cgroups) {
+  if (!cgroups.empty()) log::warn("pod " + uid + " runs without a record, and is stopped before any other starts");
+  const ShimLink::Callbacks callbacks{
+      [this, uid](const runtime::ShimReport&) { strays_.at(uid)->send({.exit = true}); },
+      [this, uid] {
+        writer_.remove(node_.facts().state.pod(uid));
+        strays_.erase(uid);
+        options_.on_news();
+      }};
+  strays_[uid] = std::make_unique<ShimLink>(loop_, node_.facts().state.shim_socket(uid), std::move(cgroups), callbacks);
+  strays_[uid]->adopt();
+}
+
+void PodRunner::perform(const Actions& actions) {
+  for (const Action& action : actions) perform(action);
+  images_.follow();
+}
+
+void PodRunner::perform(const Action& action) {
+  const auto pod = [&]() -> const Pod& { return node_.pods().at(action.uid); };
+  const auto link = [&]() -> ShimLink& { return *links_.at(action.uid); };
+  std::visit(Overloaded{
+                 [&](const StopContainer& stop) { link().send({.stop = stop_request(pod(), stop, node_.facts())}); },
+                 [&](const SignalContainer& late) {
+                   const int signal = manifests::signal_number(pod().stop_signal(late.container)).value_or(SIGTERM);
+                   link().signal_container(late.container, late.pid, signal);
+                 },
+                 [&](const KillContainer& kill) { link().kill_container(kill.container); },
+                 [&](const StartContainer& wanted) { start(action.uid, wanted.request); },
+                 [&](const FetchImage& fetch) { images_.fetch(action.uid, fetch.wish); },
+                 [&](const CheckFiles& check) { check_files(action.uid, check.needed); },
+                 [&](const RenewLease&) { link().send({.renew = runtime::LeaseRequest{pod().lease, pod().cgroups}}); },
+                 [&](const SyncVolumes& wanted) { sync(action.uid, wanted.folders); },
+                 [&](const UpdateVolumes& update) { link().send({.update = update.request}); },
+                 [&](const UpdateCovers& update) { link().send({.cover = update.request}); },
+                 [&](const AwaitDrain& drain) { link().send({.drain = drain.request}); },
+                 [&](const RunProbe& wanted) { probe(pod(), wanted); },
+                 [&](const ClearVolumes& clear) { housekeeper_.clear_volumes(action.uid, clear); },
+                 [&](const SavePod&) { save(pod()); },
+                 [&](const LaunchShim&) { launch(pod()); },
+                 [&](const AdoptShim&) { link_to(pod()).adopt(); },
+                 [&](const ReleaseShim&) { link().send({.exit = true}); },
+                 [&](const Announce& announce) {
+                   const Event& event = announce.event;
+                   (event.warning ? log::warn : log::info)(pod().spec.display_name() + ": " + event.message);
+                 },
+                 [&](const ForgetPod&) { writer_.remove(node_.facts().state.pod(action.uid)); },
+             },
+             action.what);
+}
+
+void PodRunner::start(const std::string& uid, const runtime::StartRequest& request) {
+  links_.at(uid)->send({.start = request});
+  if (request.sandbox.image && request.run > 0)
+    housekeeper_.clear_layer(node_.facts().state.layer(uid, request.container, request.run - 1));
+}
+
+ShimLink& PodRunner::link_to(const Pod& pod) {
+  std::vector<Path> cgroups{pod.cgroups.begin(), pod.cgroups.end()};
+  std::erase_if(cgroups,
+                [&](const Path& cgroup) { return !cgroup.filename().native().starts_with(options_.cgroup_tag); });
+  const ShimLink::Callbacks callbacks{[this, uid = pod.uid](const runtime::ShimReport& report) {
+                                        node_.shim_reported(uid, report, Moment::now());
+                                        options_.on_news();
+                                      },
+                                      [this, uid = pod.uid] {
+                                        links_.erase(uid);
+                                        node_.shim_gone(uid, Moment::now());
+                                        options_.on_news();
+                                      }};
+  return *(links_[pod.uid] = std::make_unique<ShimLink>(loop_, node_.facts().state.shim_socket(pod.uid),
+                                                        std::move(cgroups), callbacks));
+}
+
+void PodRunner::launch(const Pod& pod) {
+  const auto launched = link_to(pod).launch({options_.shim_program, pod.spec.display_name(), options_.shim_cgroup});
+  if (launched) return;
+  links_.erase(pod.uid);
+  node_.shim_failed(pod.uid, launched.error(), Moment::now());
+  options_.on_news();
+}
+
+void PodRunner::probe(const Pod& pod, const RunProbe& wanted) {
+  probes_.run(pod, wanted, node_.facts(), [this, uid = pod.uid, wanted](const ProbeResult& result) {
+    if (node_.probe_finished(uid, wanted, result, Moment::now())) options_.on_news();
+  });
+}
+
+void PodRunner::sync(const std::string& uid, const std::vector<Path>& folders) {
+  // A thread for each, so that one pod's dead file server keeps no other from moving.
+  syncers_.try_emplace(uid, loop_)
+      .first->second.run(
+          [folders]() -> Result<void> {
+            for (const Path& path : folders) {
+              // A socket or a device has nothing to sync, and to open it could have effects.
+              if (struct stat info{};
+                  ::stat(path.c_str(), &info) == 0 && !S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
+                continue;
+              const auto folder = open_file(path, O_RDONLY | O_NONBLOCK);
+              if (!folder && folder.error().code != ENOENT) return folder.error();
+              if (folder && ::syncfs(folder->get()) != 0) return os_error("sync", path);
+            }
+            return {};
+          },
+          [this, uid](const Result<void>& result) {
+            loop_.post([this, uid, result] {
+              syncers_.erase(uid);
+              node_.volumes_synced(uid, result, Moment::now());
+              options_.on_news();
+            });
+          });
+}
+
+void PodRunner::check_files(const std::string& uid, const NeededFiles& needed) {
+  // A thread for each, so that one pod's dead file server holds up no other's edit.
+  const auto worker = file_checkers_.emplace(file_checkers_.end(), loop_);
+  worker->run([needed] { return find_missing(needed); },
+              [this, worker, uid, needed](const std::string& missing) {
+                loop_.post([this, worker] { file_checkers_.erase(worker); });
+                node_.files_checked(uid, needed, missing, Moment::now());
+                options_.on_news();
+              });
+}
+
+void PodRunner::save(const Pod& pod) {
+  const Path path = node_.facts().state.pod_record(pod.uid);
+  writer_.write(
+      path,
+      [this, uid = pod.uid] {
+        const auto found = node_.pods().find(uid);
+        return found == node_.pods().end() ? json::object{} : to_json(found->second);
+      },
+      [this, uid = pod.uid, revision = pod.revision](const Result<void>& result) {
+        node_.pod_saved(uid, revision, result, Moment::now());
+        options_.on_news();
+      });
+}
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "agent/settings/settings.h"
+
+namespace podkeeper::agent {
+
+// The host's, from /etc.
+struct NameFiles {
+  std::string resolv_conf;
+  std::string hosts;
+  std::string nsswitch;
+
+  bool operator==(const NameFiles&) const = default;
+};
+
+// What decisions need to know of the machine. Node::observe_host() follows those parts that can change.
+struct NodeFacts {
+  Settings settings;
+  StateDir state;
+  Path own_program;
+  std::string name;
+  std::string host_name;
+  std::string address;
+  std::string boot_id;
+  bool is_root = true;
+  std::uint64_t capabilities = UINT64_MAX;  // No container can have more.
+  std::string cgroup_prefix;                // Of the path of every container's cgroup; empty if there are none.
+  bool enforces_cpu = false;
+  bool enforces_memory = false;
+  std::int64_t pids_limit = 0;  // For each container; not positive if there is none.
+  Resources capacity;
+  NameFiles name_files;
+  bool has_joined = false;
+
+  // What pods may request between them.
+  Resources allocatable() const {
+    const EvictionPolicy& eviction = settings.eviction;
+    return capacity - settings.reserved -
+           Resources{0, eviction.hard_floor(Supply::kMemory, capacity.memory),
+                     eviction.hard_floor(Supply::kDisk, capacity.disk)};
+  }
+};
+
+}  // namespace podkeeper::agent

@@ -1,0 +1,57 @@
+// What both halves of the API exchange.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/net/tls.h"
+#include "manifests/objects/manifest_file.h"
+
+namespace podkeeper::api {
+
+inline constexpr const char* kJson = "application/json";
+inline constexpr const char* kKubernetesVersion = "v1.34.0+podkeeper";
+
+using Headers = std::multimap<std::string, std::string, std::less<>>;
+
+// In any of the spellings that clients give it, such as Python's True.
+std::optional<bool> parse_flag(std::string_view text);
+
+struct Request {
+  std::string method = "GET";
+  std::string path;
+  Headers query;
+  Headers headers;  // A server has their names in lower case.
+  std::string body;
+  std::optional<Peer> peer;
+
+  // The first of that name, or nothing.
+  std::string_view parameter(std::string_view name) const;
+  std::string_view header(std::string_view name) const;
+  bool flag(std::string_view name) const { return parse_flag(parameter(name)).value_or(false); }
+
+  // The path and the query, escaped.
+  std::string target() const;
+  void set_target(std::string_view target);
+};
+
+struct Response {
+  int status = 200;
+  std::string content_type = "text/plain; charset=utf-8";
+  std::string body;
+  std::vector<std::string> warnings;
+};
+
+Request json_request(std::string method, std::string path, const json::value& body);
+Response json_response(const json::value& body, int status = 200);
+// The document of a success. Of a failure, its message, with the HTTP status as the code; no errno is as high as 400.
+Result<json::value> document_of(const Result<Response>& response);
+
+// /api/v1 or /apis/apps/v1
+std::string group_path(const manifests::Kind& kind);
+// Without a name it is the collection's; without a namespace, that of all namespaces.
+std::string object_path(const manifests::ObjectKey& key);
+
+}  // namespace podkeeper::api

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "api/http/http.h"
+#include "api/net/connection.h"
+#include "base/loop/worker.h"
+
+namespace podkeeper::api {
+
+// Where a server is: a Unix socket, or else an address.
+struct Endpoint {
+  Path socket;
+  Address address;
+  std::optional<TlsContext> tls;
+  std::size_t attempt = 0;  // Chooses among the addresses of a name.
+
+  std::string name() const { return socket.empty() ? address.authority() : socket.native(); }
+};
+
+std::string serialize(const Request& request);
+
+// One request at a time, on a connection that is kept for the next. A new request abandons the one before, and so does
+// destruction. Both are allowed in its callbacks.
+class HttpClient {
+ public:
+  using Done = std::function<void(const Result<Response>&)>;
+  using OnPiece = std::function<void(std::string_view)>;
+
+  HttpClient(EventLoop& loop, Endpoint endpoint);
+  HttpClient(const HttpClient&) = delete;
+  ~HttpClient();
+
+  // With `on_piece`, the body of a success goes there as it comes, and `patience` is only for its beginning.
+  void send(const Request& request, Duration patience, Done done, OnPiece on_piece = nullptr);
+  // After the answer 101.
+  std::unique_ptr<Connection> take_connection();
+
+ private:
+  struct Call;
+
+  void connect();
+  void start(Result<UniqueFd>& socket);
+  void receive(std::string_view data);
+  void finish(const Result<Response>& outcome);
+
+  EventLoop& loop_;
+  Endpoint endpoint_;
+  std::unique_ptr<Connection> connection_;
+  std::shared_ptr<Call> call_;
+  Timer timeout_;
+  Worker resolver_;
+};
+
+// Gathers the pieces of a stream into the JSON documents that are its lines.
+HttpClient::OnPiece by_document(std::function<void(const json::value&)> on_document);
+
+}  // namespace podkeeper::api

@@ -1,0 +1,154 @@
+#include "api/net/connection.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+
+#include "base/text.h"
+
+namespace podkeeper::api {
+namespace {
+
+Transfer plain_outcome(ssize_t count, short awaits) {
+  if (count > 0) return {static_cast<std::size_t>(count)};
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return {.awaits = awaits};
+  return {.end = count == 0 ? Error{"the connection was closed"} : Error{std::strerror(errno), errno}};
+}
+
+}  // namespace
+
+struct Connection::State : std::enable_shared_from_this<State> {
+  State(EventLoop& event_loop, UniqueFd descriptor) : loop{event_loop}, fd{std::move(descriptor)} {}
+
+  bool is_reading() const { return watch && handlers->on_data && !paused; }
+
+  void update() {
+    if (watch) watch->set_events(static_cast<short>((is_reading() ? read_awaits : 0) | write_awaits));
+  }
+
+  void flush() {
+    write_awaits = 0;
+    while (sent < outgoing.size() && !failure && write_awaits == 0) {
+      const std::string_view rest = std::string_view{outgoing}.substr(sent);
+      const Transfer moved =
+          tls ? tls->write(rest) : plain_outcome(::write(fd.get(), rest.data(), rest.size()), POLLOUT);
+      sent += moved.bytes;
+      write_awaits = moved.awaits;
+      failure = moved.end;
+    }
+    if (sent * 2 >= outgoing.size()) outgoing = outgoing.substr(std::exchange(sent, 0));
+    // To be told of on the next turn.
+    if (failure) write_awaits = POLLOUT;
+  }
+
+  void read() {
+    // As large as a TLS record, so that none is left half taken where poll() cannot see it.
+    std::array<char, 16384> buffer;
+    // A few at a time, so that one flood starves nobody.
+    for (int turn = 0; turn < 16 && is_reading(); ++turn) {
+      const auto current = handlers;
+      if (!early.empty()) {
+        current->on_data(std::exchange(early, {}));
+        continue;
+      }
+      const Transfer moved = tls ? tls->read(buffer.data(), buffer.size())
+                                 : plain_outcome(::read(fd.get(), buffer.data(), buffer.size()), POLLIN);
+      read_awaits = moved.awaits != 0 ? moved.awaits : POLLIN;
+      if (moved.end && !failure) failure = moved.end;
+      if (moved.bytes == 0) return;
+      current->on_data({buffer.data(), moved.bytes});
+    }
+  }
+
+  void serve() {
+    const auto self = shared_from_this();
+    read();
+    const bool had_backlog = !outgoing.empty();
+    if (watch) flush();
+    if (!watch) return;
+    const auto current = handlers;
+    if (failure) {
+      watch.reset();
+      if (current->on_closed) current->on_closed(*failure);
+      return;
+    }
+    if (had_backlog && outgoing.empty() && current->on_drained) current->on_drained();
+    update();
+  }
+
+  void serve_soon() {
+    loop.post([weak = weak_from_this()] {
+      if (const auto self = weak.lock()) self->serve();
+    });
+  }
+
+  EventLoop& loop;
+  UniqueFd fd;
+  std::optional<TlsSession> tls;
+  std::optional<FdWatch> watch;  // Absent once it has closed.
+  std::shared_ptr<const Handlers> handlers = std::make_shared<Handlers>();
+  std::string early;
+  std::string outgoing;
+  std::size_t sent = 0;
+  std::optional<Error> failure;
+  short read_awaits = POLLIN;
+  short write_awaits = 0;
+  bool paused = false;
+};
+
+Connection::Connection(EventLoop& loop, UniqueFd fd, const TlsContext* tls)
+    : state_{std::make_shared<State>(loop, std::move(fd))} {
+  ::fcntl(state_->fd.get(), F_SETFL, O_NONBLOCK);
+  if (tls != nullptr) state_->tls = tls->begin(state_->fd.get());
+  state_->watch.emplace(loop, state_->fd.get(), 0, [state = state_.get()] { state->serve(); });
+}
+
+Connection::~Connection() { state_->watch.reset(); }
+
+void Connection::handle(Handlers handlers) {
+  state_->handlers = std::make_shared<Handlers>(std::move(handlers));
+  pause_reading(false);
+}
+
+void Connection::send(std::string_view data) {
+  const bool was_idle = state_->outgoing.empty();
+  state_->outgoing += data;
+  if (was_idle && state_->watch) state_->flush();
+  state_->update();
+}
+
+std::size_t Connection::unsent_bytes() const { return state_->outgoing.size() - state_->sent; }
+
+void Connection::pause_reading(bool paused) {
+  state_->paused = paused;
+  state_->update();
+  if (!paused && !state_->early.empty()) state_->serve_soon();
+}
+
+void Connection::put_back(std::string data) { state_->early = std::move(data); }
+
+std::optional<Peer> Connection::peer() const { return state_->tls ? state_->tls->peer() : std::nullopt; }
+
+Splice::Splice(std::unique_ptr<Connection> left, std::unique_ptr<Connection> right, Callback on_end)
+    : left_{std::move(left)}, right_{std::move(right)}, on_end_{std::move(on_end)} {
+  join(*left_, *right_);
+  join(*right_, *left_);
+}
+
+void Splice::join(Connection& from, Connection& to) {
+  from.handle({.on_data =
+                   [this, &from, &to](std::string_view data) {
+                     last_speaker_ = &from;
+                     to.send(data);
+                     from.pause_reading(to.unsent_bytes() > kComfortableBacklog);
+                   },
+               .on_closed =
+                   [this, &to, end = on_end_](const Error&) {
+                     if (std::exchange(ending_, true) || to.unsent_bytes() == 0) end();
+                   },
+               .on_drained = [this, &to, end = on_end_] { ending_ ? end() : to.pause_reading(false); }});
+}
+
+}  // namespace podkeeper::api

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+
+#include "api/net/address.h"
+#include "api/net/tls.h"
+#include "base/loop/event_loop.h"
+#include "base/os/unique_fd.h"
+
+namespace podkeeper::api {
+
+// Bytes both ways on the loop, over a socket, a pipe or a terminal, with or without TLS. It may be destroyed from any
+// handler, and calls none from within its own methods. SIGPIPE must be ignored.
+class Connection {
+ public:
+  struct Handlers {
+    std::function<void(std::string_view)> on_data;  // Without it, nothing is read.
+    std::function<void(const Error&)> on_closed;
+    Callback on_drained;
+  };
+
+  Connection(EventLoop& loop, UniqueFd fd, const TlsContext* tls = nullptr);
+  Connection(const Connection&) = delete;
+  ~Connection();
+
+  void handle(Handlers handlers);
+  void send(std::string_view data);
+  std::size_t unsent_bytes() const;
+  void pause_reading(bool paused);
+  // What was read too early, and is to be the next handler's first data.
+  void put_back(std::string data);
+  std::optional<Peer> peer() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// Passes bytes both ways, as fast as the slower side takes them. Ends when one side has closed and the other has been
+// given all that it sent.
+class Splice {
+ public:
+  Splice(std::unique_ptr<Connection> left, std::unique_ptr<Connection> right, Callback on_end);
+
+  // In a protocol of turns: whether it is waiting for an answer.
+  bool left_spoke_last() const { return last_speaker_ == left_.get(); }
+  Connection& left() { return *left_; }
+
+ private:
+  void join(Connection& from, Connection& to);
+
+  std::unique_ptr<Connection> left_;
+  std::unique_ptr<Connection> right_;
+  Callback on_end_;
+  const Connection* last_speaker_ = left_.get();
+  bool ending_ = false;
+};
+
+// More than this unsent, and whoever feeds a connection should wait until it has drained.
+inline constexpr std::size_t kComfortableBacklog = 256U << 10U;
+
+}  // namespace podkeeper::api

@@ -1,0 +1,161 @@
+// What the coordinator tells every node of the cluster's network.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "base/ipv4.h"
+#include "manifests/objects/manifest_file.h"
+
+namespace podkeeper::api {
+
+// A pod's condition: its node has taken it out of service, and stops it once the other nodes have too. Its
+// reason is the name of the pod's Standing.
+inline constexpr std::string_view kWithdrawnCondition = "podkeeper/Withdrawn";
+
+struct NetworkSettings {
+  Ipv4Range cluster_range = Ipv4Range::parse("10.244.0.0/16").value();
+  int node_prefix = 22;
+  Ipv4Range service_range = Ipv4Range::parse("10.96.0.0/16").value();
+  std::string domain = "cluster.local";
+
+  std::int64_t node_ranges() const { return std::int64_t{1} << (node_prefix - cluster_range.prefix); }
+  // The first is for the coordinator's own machine, whose agent therefore need not ask.
+  Ipv4Range node_range(std::int64_t index) const {
+    return {cluster_range.at(index * Ipv4Range{{}, node_prefix}.size()), node_prefix};
+  }
+};
+
+struct OtherNode {
+  std::string address;
+  std::string range;
+
+  bool operator==(const OtherNode&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("address", self.address);
+    visit("range", self.range);
+  }
+};
+
+struct Fabric {
+  std::string range;  // For this node's pods; empty if it has none.
+  std::string cluster_range;
+  std::string service_range;
+  std::string domain;
+  bool is_in_use = false;  // By a Service, or by a pod with an address. If not, no peer is listed.
+  std::vector<OtherNode> peers;
+
+  static Fabric of(const NetworkSettings& settings, std::string range) {
+    return {std::move(range), settings.cluster_range.text(), settings.service_range.text(), settings.domain};
+  }
+  bool operator==(const Fabric&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("range", self.range);
+    visit("clusterRange", self.cluster_range);
+    visit("serviceRange", self.service_range);
+    visit("domain", self.domain);
+    visit("isInUse", self.is_in_use);
+    visit("peers", self.peers);
+  }
+};
+
+// New connections go to the endpoints of the best standing that any has. So a pod that is going gets none while
+// another can serve, and no client is turned away while one still could be served.
+enum class Standing : std::uint8_t { kReady, kLeaving, kWithdrawn, kStopping };
+
+constexpr std::array<std::string_view, 4> names_of(Standing /*unused*/) {
+  return {"Ready", "Leaving", "Withdrawn", "Stopping"};
+}
+
+struct ServiceEndpoint {
+  std::string address;
+  std::vector<int> ports;  // One for each of the Service's; 0 where it has none.
+  Standing standing = Standing::kReady;
+  std::string host_name;
+  std::string node;
+  std::string pod;  // The uid that its node knows it by.
+
+  bool operator==(const ServiceEndpoint&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("address", self.address);
+    visit("ports", self.ports);
+    visit("standing", self.standing);
+    visit("hostName", self.host_name);
+    visit("node", self.node);
+    visit("pod", self.pod);
+  }
+};
+
+struct ServicePort {
+  std::string name;
+  std::string protocol;
+  int port = 0;
+  int node_port = 0;
+
+  bool operator==(const ServicePort&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("protocol", self.protocol);
+    visit("port", self.port);
+    visit("nodePort", self.node_port);
+  }
+};
+
+// A Service together with its EndpointSlices.
+struct Service {
+  manifests::ObjectKey key;
+  std::string address;        // Empty if it is headless,
+  std::string external_name;  // or has this.
+  std::vector<std::string> external_addresses;
+  std::vector<ServicePort> ports;
+  std::vector<ServiceEndpoint> endpoints;
+  bool is_sticky = false;
+  bool publishes_all = false;  // Pods that are not ready too.
+  bool keeps_internal_local = false;
+  bool keeps_external_local = false;
+
+  bool operator==(const Service&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("key", self.key);
+    visit("address", self.address);
+    visit("externalName", self.external_name);
+    visit("externalAddresses", self.external_addresses);
+    visit("ports", self.ports);
+    visit("endpoints", self.endpoints);
+    visit("isSticky", self.is_sticky);
+    visit("publishesAll", self.publishes_all);
+    visit("keepsInternalLocal", self.keeps_internal_local);
+    visit("keepsExternalLocal", self.keeps_external_local);
+  }
+};
+
+struct NetworkNews {
+  std::optional<Fabric> fabric;
+  std::vector<Service> services;
+  std::vector<manifests::ObjectKey> removed;
+  // The node is to report this number once its rules follow all that it has been told. 0 for none.
+  std::int64_t round = 0;
+  // Of the pods that it is withdrawing: those that every reachable node has dropped, and those that should serve on
+  // until their replacements are ready. The second is said again for as long as it holds.
+  std::vector<std::string> dropped_pods;
+  std::vector<std::string> needed_pods;
+
+  bool operator==(const NetworkNews&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("fabric", self.fabric);
+    visit("services", self.services);
+    visit("removed", self.removed);
+    visit("round", self.round);
+    visit("droppedPods", self.dropped_pods);
+    visit("neededPods", self.needed_pods);
+  }
+};
+
+}  // namespace podkeeper::api

@@ -1,0 +1,44 @@
+#include "base/os/state_file.h"
+
+#include "base/text.h"
+
+namespace podkeeper {
+namespace {
+
+constexpr std::int64_t kFormatVersion = 1;
+// The last field. It is of all the text before it, since damage that leaves good JSON could make any record at all.
+constexpr std::string_view kChecksumField = R"(,"checksum":")";
+
+}  // namespace
+
+std::string state_file_text(json::value record) {
+  record.as_object()["formatVersion"] = kFormatVersion;
+  std::string text = to_text(record);
+  text.pop_back();
+  return text + std::string{kChecksumField} + short_hash(text) + "\"}\n";
+}
+
+Result<json::value> parse_state_file(std::string_view text, const std::string& name) {
+  auto record = parse_json(text);
+  if (!record) return Error{name + " is damaged: " + record.error().message};
+  const auto version = JsonView{*record}["formatVersion"].integer();
+  if (!version) return Error{name + " is damaged: it has no format version"};
+  if (*version > kFormatVersion) {
+    return Error{name + " has format version " + std::to_string(*version) + ", and this podkeeper reads up to " +
+                     std::to_string(kFormatVersion) + "; install the release that wrote it",
+                 ENOTSUP};
+  }
+  // A file may be without one, as after an edit by hand.
+  const JsonView checksum = JsonView{*record}["checksum"];
+  if (checksum && checksum.text() != short_hash(text.substr(0, text.rfind(kChecksumField))))
+    return Error{name + " is damaged: its checksum does not match"};
+  record->as_object().erase("checksum");
+  return record;
+}
+
+Result<json::value> read_state_file(const Path& path) {
+  const auto text = read_file(path);
+  return text ? parse_state_file(*text, path) : text.error();
+}
+
+}  // namespace podkeeper

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "agent/control/control.h"
+#include "agent/settings/state_dir.h"
+#include "base/os/message_socket.h"
+
+namespace podkeeper::cli {
+
+inline constexpr Duration kAgentPatience = 15s;
+inline constexpr const char* kDefaultStateDir = "/var/lib/podkeeper";
+
+// Says how to start the daemon: by its unit only where that would use this state directory.
+Error not_running(const std::string& daemon, const std::string& unit, const agent::StateDir& state);
+
+// One request to the running agent, and its replies. Fails with ECONNREFUSED if there is no agent.
+class AgentClient {
+ public:
+  static Result<AgentClient> send(const agent::StateDir& state, agent::Verb verb,
+                                  const std::vector<manifests::ObjectKey>& remove_now = {});
+  // For a request with one prompt reply.
+  static Result<agent::Reply> ask(const agent::StateDir& state, agent::Verb verb);
+
+  Result<agent::Reply> receive(std::optional<Duration> patience = std::nullopt);
+  int fd() const { return socket_.fd(); }
+
+ private:
+  explicit AgentClient(UniqueFd socket) : socket_{std::move(socket)} {}
+  MessageSocket socket_;
+};
+
+}  // namespace podkeeper::cli

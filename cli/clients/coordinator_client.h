@@ -1,0 +1,63 @@
+#pragma once
+
+#include "api/http/http_client.h"
+#include "cli/commands/commands.h"
+
+namespace podkeeper::cli {
+
+inline constexpr Duration kCoordinatorPatience = 30s;
+// Where this node's own knowledge will do instead.
+inline constexpr Duration kShortPatience = 3s;
+
+struct Selection {
+  const manifests::Kind* kind;
+  std::vector<std::string> names;
+};
+
+// From `KIND[,KIND] [NAME...]`, `KIND/NAME...` or `all`.
+Result<std::vector<Selection>> parse_selections(const Arguments& arguments);
+
+// "deployment.apps/web"
+std::string title_of(const manifests::ObjectKey& key);
+
+// Requests to this machine's coordinator, or to the first that can serve them if it is one of several. They fail with
+// ECONNREFUSED if there is none.
+class CoordinatorClient {
+ public:
+  explicit CoordinatorClient(agent::StateDir state);
+
+  // These four wait for the answer.
+  Result<json::value> ask(const api::Request& request, Duration patience = kCoordinatorPatience);
+  Result<std::string> ask_for_text(const api::Request& request, Duration patience = kCoordinatorPatience);
+  Result<std::vector<json::value>> fetch(const Selection& selection, const Arguments& arguments);
+  Result<void> stream(const api::Request& request, api::HttpClient::OnPiece on_piece);
+  // Those that came with the last answer.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+  // While the loop runs.
+  void watch(api::Request list, const std::function<void(JsonView)>& on_event,
+             const std::function<void(const Error&)>& on_end);
+  EventLoop& loop() { return loop_; }
+  // For another protocol. It is relayed for as long as the loop runs.
+  Result<UniqueFd> open_socket();
+
+ private:
+  Error explained(const Error& error) const;
+  void send(const api::Request& request, Duration patience, api::HttpClient::Done done,
+            api::HttpClient::OnPiece on_piece = nullptr, std::size_t first = 0);
+  void find_one(std::size_t index, const std::function<void(const Result<api::Response>&)>& done);
+
+  agent::StateDir state_;
+  EventLoop loop_;
+  std::vector<api::Endpoint> endpoints_;
+  std::optional<api::HttpClient> client_;  // Of several, the one that has proved to be ready.
+  std::size_t chosen_ = 0;                 // Its place among the endpoints.
+  std::optional<Result<api::Response>> first_failure_;
+  std::optional<api::Splice> splice_;
+  std::vector<std::string> warnings_;
+};
+
+// For all of the kind that the command line's namespace and labels select.
+api::Request list_request(const manifests::Kind& kind, const Arguments& arguments);
+
+}  // namespace podkeeper::cli

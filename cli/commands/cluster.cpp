@@ -1,0 +1,284 @@
+// The commands that change the cluster, or give access to it.
+#include "api/node/node_protocol.h"
+#include "cli/clients/agent_client.h"
+#include "cli/clients/coordinator_client.h"
+#include "cli/clients/manifest_input.h"
+#include "cli/commands/removals.h"
+#include "cli/output/terminal.h"
+#include "manifests/yaml/secrecy.h"
+#include "manifests/yaml/yaml_writer.h"
+
+namespace podkeeper::cli {
+namespace {
+
+using manifests::ObjectKey;
+using Objects = std::vector<json::value>;
+
+std::string own_route(const char* name) { return std::string{api::kOwnRoutes} + name; }
+
+// The file of each pod in this node's directory, by the name that it has there. The coordinator knows it as NAME-NODE.
+std::map<ObjectKey, std::string> declared_pods(const agent::StateDir& state) {
+  std::map<ObjectKey, std::string> files;
+  auto client = AgentClient::send(state, agent::Verb::kPods);
+  const agent::Reply reply = client ? client->receive(kShortPatience).value_or({}) : agent::Reply{};
+  for (const agent::PodListing& pod : reply.pods) {
+    if (!pod.gone && !pod.file.empty()) files[{"Pod", ObjectKey::of(pod.document).space, pod.name}] = pod.file;
+  }
+  return files;
+}
+
+Error explain_absence(const Error& error, const Selection& selection, const Arguments& arguments) {
+  if (selection.kind->name != "Pod") return error;
+  const auto files = declared_pods(arguments.state);
+  for (const std::string& name : selection.names) {
+    if (const auto found = files.find({"Pod", arguments.space, name}); found != files.end())
+      return Error{"pod " + quote(name) + " comes from the file " + found->second + "; remove that"};
+  }
+  return error;
+}
+
+void warn_of_twins(const Objects& objects, const agent::StateDir& state) {
+  if (std::ranges::none_of(objects, [](JsonView object) { return object["kind"].text() == "Pod"; })) return;
+  const auto files = declared_pods(state);
+  for (const json::value& object : objects) {
+    if (const auto found = files.find(ObjectKey::of(object)); found != files.end())
+      print_error("warning: " + title_of(found->first) + " also runs from the file " + printable(found->second) +
+                  "; remove that, unless you want two\n");
+  }
+}
+
+struct ObjectsInFiles {
+  Objects objects;
+  std::size_t skipped = 0;  // Of kinds that are not served.
+};
+
+// All of them, or none if any file is in error.
+Result<ObjectsInFiles> objects_in_files(const Arguments& arguments) {
+  ObjectsInFiles found;
+  bool valid = true;
+  for (const std::string& operand : arguments.files) {
+    const auto names = manifest_names(operand, arguments.recursive);
+    if (!names) return names.error();
+    for (const std::string& name : *names) {
+      auto file = read_manifests(name, {.venue = manifests::Venue::kCoordinator, .space = arguments.space});
+      for (const manifests::Object& object : file.objects) {
+        found.objects.push_back(object.document);
+        if (const std::string space = object.key().space;
+            arguments.names_space && !space.empty() && space != arguments.space)
+          file.diagnostics.push_back({.line = object.line,
+                                      .field = "metadata.namespace",
+                                      .message = quote(space) + " is not the one that -n names"});
+      }
+      for (const manifests::Diagnostic& diagnostic : file.diagnostics) print_error(diagnostic.format(name) + "\n");
+      valid = valid && !has_errors(file.diagnostics);
+      found.skipped += file.skipped;
+    }
+  }
+  if (!valid) return Error{"nothing was changed"};
+  if (found.objects.empty()) return Error{"there is no object of a kind that is served, so nothing was changed"};
+  return found;
+}
+
+// For a change, which must not be made to more objects, or to others, than the command line seems to say.
+Result<std::vector<Selection>> selections_to_change(const Arguments& arguments) {
+  auto selections = parse_selections(arguments);
+  if (!selections) return selections;
+  const bool has_labels = !trim(arguments.selector).empty();
+  for (const Selection& selection : *selections) {
+    if (selection.names.empty() && !has_labels) return Error{"say which, as in deployment/web or with -l app=web"};
+    if (!selection.names.empty() && (has_labels || (arguments.all_spaces && selection.kind->namespaced)))
+      return Error{"a name cannot be given with -l or -A"};
+  }
+  if (selections->empty()) return Error{"say which, as in deployment/web or with -l app=web"};
+  return selections;
+}
+
+Result<Objects> fetch_all(CoordinatorClient& coordinator, const std::vector<Selection>& selections,
+                          const Arguments& arguments) {
+  Objects objects;
+  for (const Selection& selection : selections) {
+    auto found = coordinator.fetch(selection, arguments);
+    if (!found) return explain_absence(found.error(), selection, arguments);
+    std::ranges::move(*found, std::back_inserter(objects));
+  }
+  return objects;
+}
+
+json::value reference_to(const ObjectKey& key) {
+  return {{"kind", key.kind}, {"metadata", {{"namespace", key.space}, {"name", key.name}}}};
+}
+
+// Those whose removal is pending are found without the coordinator, which a directory's own objects do not need.
+Result<Objects> objects_to_delete(CoordinatorClient& coordinator, const RemovalEnder& removals,
+                                  const Arguments& arguments) {
+  if (!arguments.files.empty()) {
+    auto found = objects_in_files(arguments);
+    return found ? Result<Objects>{std::move(found->objects)} : found.error();
+  }
+  auto selections = selections_to_change(arguments);
+  if (!selections) return selections.error();
+  Objects objects;
+  std::vector<Selection> rest;
+  for (const Selection& selection : *selections) {
+    Selection others{selection.kind};
+    for (const std::string& name : selection.names) {
+      const ObjectKey key{std::string{selection.kind->name}, selection.kind->namespaced ? arguments.space : "", name};
+      removals.find(key) ? void(objects.push_back(reference_to(key))) : others.names.push_back(name);
+    }
+    if (selection.names.empty() && selection.kind->name == "Pod")
+      std::ranges::transform(removals.selected_pods(), std::back_inserter(objects), reference_to);
+    if (selection.names.empty() || !others.names.empty()) rest.push_back(std::move(others));
+  }
+  const auto found = fetch_all(coordinator, rest, arguments);
+  if (!found) return found.error();
+  std::ranges::copy_if(*found, std::back_inserter(objects), [&](JsonView object) {
+    return !object["metadata"]["annotations"][api::kMirrorAnnotation] || !removals.find(ObjectKey::of(object));
+  });
+  if (objects.empty()) print_error("Nothing has these labels.\n");
+  return objects;
+}
+
+void warn_if_output_is_open() {
+  if (manifests::is_readable_by_all("/proc/self/fd/1"))
+    print_error("warning: the file that this is written to is readable by other users; run chmod 600 on it\n");
+}
+
+// Goes on after a refusal, and then exits with 1. `change` returns the word for what it did.
+Outcome change_each(const Result<Objects>& objects,
+                    const std::function<Result<std::string>(const json::value&)>& change) {
+  if (!objects) return objects.error();
+  int status = 0;
+  for (const json::value& object : *objects) {
+    const auto done = change(object);
+    if (!done && done.error().code < 400) return done.error();
+    done ? print(title_of(ObjectKey::of(object)) + " " + *done + "\n") : print_failure(done.error().message);
+    flush_output();
+    if (!done) status = 1;
+  }
+  return status;
+}
+
+Result<void> await_gone(CoordinatorClient& coordinator, JsonView object) {
+  const ObjectKey key = ObjectKey::of(object);
+  const auto is_it = [&](JsonView other) {
+    return other["metadata"]["uid"].text() == object["metadata"]["uid"].text();
+  };
+  api::Request request{.path = api::object_path({key.kind, key.space}),
+                       .query = {{"fieldSelector", "metadata.name=" + key.name}}};
+  const auto list = coordinator.ask(request);
+  if (!list) return list.error();
+  if (std::ranges::none_of(JsonView{*list}["items"].items(), is_it)) return {};
+  request.query.emplace("resourceVersion", JsonView{*list}["metadata"]["resourceVersion"].text());
+  Result<void> outcome;
+  coordinator.watch(
+      request,
+      [&](JsonView event) {
+        if (event["type"].text() == "DELETED") coordinator.loop().stop();
+      },
+      [&](const Error& error) {
+        outcome = error;
+        coordinator.loop().stop();
+      });
+  coordinator.loop().run();
+  return outcome;
+}
+
+Result<json::value> ask_for_access(const char* route, json::object request, const Arguments& arguments) {
+  if (!arguments.address.empty() && !api::parse_address(arguments.address))
+    return Error{"--address " + quote(arguments.address) + " must be a host and a port, like 10.0.0.1:7443"};
+  request["address"] = arguments.address;
+  return CoordinatorClient{arguments.state}.ask(
+      api::json_request("POST", own_route(route), json::value(std::move(request))));
+}
+
+}  // namespace
+
+Outcome apply(const Arguments& arguments) {
+  auto found = objects_in_files(arguments);
+  if (!found) return found.error();
+  Objects& objects = found->objects;
+  std::ranges::stable_sort(objects, {}, [](JsonView object) { return manifests::find_kind(object["kind"].text()); });
+  warn_of_twins(objects, arguments.state);
+  CoordinatorClient coordinator{arguments.state};
+  auto outcome = change_each(objects, [&](const json::value& object) -> Result<std::string> {
+    const auto reply = coordinator.ask(api::json_request("POST", own_route("apply"), object));
+    if (!reply) return reply.error();
+    for (const std::string& warning : coordinator.warnings())
+      print_error("warning: " + title_of(ObjectKey::of(object)) + ": " + printable(warning) + "\n");
+    return JsonView{*reply}.string();
+  });
+  if (!outcome || found->skipped == 0) return outcome;
+  return Error{"not applied: " + counted(found->skipped, "object") + " of a kind that is not served"};
+}
+
+Outcome remove(const Arguments& arguments) {
+  json::object options{
+      {"propagationPolicy", static_cast<char>(std::toupper(arguments.cascade.front())) + arguments.cascade.substr(1)}};
+  if (arguments.force && arguments.grace > 0) return Error{"--force leaves no grace period"};
+  if (arguments.force || arguments.grace >= 0)
+    options["gracePeriodSeconds"] = arguments.force ? 0 : std::max<std::int64_t>(arguments.grace, 1);
+  CoordinatorClient coordinator{arguments.state};
+  RemovalEnder removals{arguments};
+  Objects going;
+  const auto remove_one = [&](const json::value& object) -> Result<std::string> {
+    const ObjectKey key = ObjectKey::of(object);
+    const auto pending = removals.find(key);
+    // The coordinator goes first, since only it is told of --cascade. A directory's Pod is not its to delete, and nor
+    // is anything in the directory of a node that has joined.
+    if (!pending || (key.kind != "Pod" && !path_exists(arguments.state.membership()))) {
+      const auto last = coordinator.ask(api::json_request("DELETE", api::object_path(key), json::value(options)));
+      const bool is_only_here =
+          !last && pending &&
+          (last.error().code == 404 ||
+           (last.error().code == ECONNREFUSED && manifests::find_kind(key.kind)->use == manifests::Use::kOnNode));
+      if (!last && !is_only_here) return last.error();
+      if (last && arguments.wait) going.push_back(*last);
+    }
+    if (const auto ended = pending ? removals.end_wait(*pending) : Result<void>{}; !ended) return ended.error();
+    return std::string{"deleted"};
+  };
+  auto outcome = change_each(objects_to_delete(coordinator, removals, arguments), remove_one);
+  if (const auto gone = arguments.wait ? removals.await_pods() : Result<void>{}; !gone) return gone.error();
+  for (const json::value& object : going) {
+    if (const auto gone = await_gone(coordinator, object); !gone) return gone.error();
+  }
+  return outcome;
+}
+
+Outcome scale(const Arguments& arguments) {
+  CoordinatorClient coordinator{arguments.state};
+  const auto selections = selections_to_change(arguments);
+  const auto objects = selections ? fetch_all(coordinator, *selections, arguments) : selections.error();
+  if (objects && objects->empty()) return Error{"nothing has these labels, so nothing was scaled"};
+  return change_each(objects, [&](const json::value& object) -> Result<std::string> {
+    const auto reply = coordinator.ask(api::json_request("PATCH", api::object_path(ObjectKey::of(object)) + "/scale",
+                                                         {{"spec", {{"replicas", arguments.replicas}}}}));
+    if (!reply) return reply.error();
+    return std::string{"scaled"};
+  });
+}
+
+Outcome token(const Arguments& arguments) {
+  const auto lifetime = parse_duration(arguments.lifetime);
+  if (!lifetime || *lifetime < 1s)
+    return Error{"--ttl " + quote(arguments.lifetime) + " must be a duration like 30m or 24h"};
+  const auto reply = ask_for_access("token", {{"seconds", *lifetime / 1s}}, arguments);
+  if (!reply) return reply.error();
+  if (const std::string address = JsonView{*reply}["address"].string();
+      api::parse_address(address).value_or(api::Address{}).is_loopback())
+    print_error("The token names " + printable(address) +
+                ", which no other machine can reach; set `listen: 0.0.0.0:7443` and restart.\n");
+  warn_if_output_is_open();
+  print(JsonView{*reply}["token"].string() + "\n");
+  return 0;
+}
+
+Outcome kubeconfig(const Arguments& arguments) {
+  const auto reply = ask_for_access("kubeconfig", {}, arguments);
+  if (!reply) return reply.error();
+  warn_if_output_is_open();
+  print(manifests::to_yaml(*reply));
+  return 0;
+}
+
+}  // namespace podkeeper::cli

@@ -1,0 +1,248 @@
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <fmt/core.h>
+
+#include "agent/startup.h"
+#include "cli/clients/agent_client.h"
+#include "cli/clients/coordinator_client.h"
+#include "cli/commands/firewalls.h"
+#include "cli/output/terminal.h"
+#include "manifests/yaml/secrecy.h"
+#include "runtime/images/intake.h"
+#include "systemd/logind_config.h"
+#include "systemd/manager.h"
+
+namespace podkeeper::cli {
+namespace {
+
+class Findings {
+ public:
+  static void fine(std::string_view what) { show(Colour::kGreen, "ok", what, ""); }
+  static void warn(std::string_view what, std::string_view remedy) { show(Colour::kYellow, "warning", what, remedy); }
+  void fail(std::string_view what, std::string_view remedy) {
+    failed_ = true;
+    show(Colour::kRed, "problem", what, remedy);
+  }
+  void file_problem(const agent::FileProblem& problem, std::string_view remedy) {
+    const std::string what = problem.diagnostic.format(problem.file);
+    if (problem.diagnostic.severity == manifests::Severity::kError) return fail(what, remedy);
+    warn(what, problem.diagnostic.field.empty() ? "" : "Remove the field, or do without it.");
+  }
+  bool failed() const { return failed_; }
+
+ private:
+  static void show(Colour colour, std::string_view verdict, std::string_view what, std::string_view remedy) {
+    print(paint(colour, fmt::format("{:9}", verdict)) + printable(what) + "\n");
+    if (!remedy.empty()) print(fmt::format("{:9}{}\n", "", printable(remedy)));
+  }
+
+  bool failed_ = false;
+};
+
+void check_kernel(Findings& findings) {
+  utsname names{};
+  ::uname(&names);
+  const std::string_view release = names.release;
+  const auto parts = split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
+  const std::pair version{parse_integer(parts.front()).value_or(0),
+                          parts.size() > 1 ? parse_integer(parts[1]).value_or(0) : 0};
+  if (version >= std::pair<std::int64_t, std::int64_t>{5, 14}) return Findings::fine(fmt::format("Linux {}", release));
+  findings.fail(fmt::format("Linux {} cannot kill a whole cgroup at once", release), "Install Linux 5.14 or later.");
+}
+
+void check_cgroups(const agent::NodeStatus* node) {
+  constexpr std::string_view kRemedy = "Boot with systemd.unified_cgroup_hierarchy=1, and run the agent as root.";
+  const auto mount = runtime::cgroup2_mount_point();
+  if (!mount)
+    return Findings::warn(mount.error().message + ", so pods are tracked by process group and have no limits", kRemedy);
+  if (node != nullptr && !node->cgroup_error.empty())
+    return Findings::warn(node->cgroup_error + ", so pods have no limits", kRemedy);
+  const std::string available = read_file(*mount / "cgroup.controllers").value_or("");
+  std::vector<std::string_view> missing;
+  if (node != nullptr ? !node->enforces_cpu : !has_word(available, "cpu")) missing.emplace_back("cpu");
+  if (node != nullptr ? !node->enforces_memory : !has_word(available, "memory")) missing.emplace_back("memory");
+  if (missing.empty()) return Findings::fine("cgroup v2, with the cpu and memory controllers");
+  Findings::warn(join(missing, " and ") + " limits are not enforced: cgroup v2 offers no controller for them", kRemedy);
+}
+
+void check_lock(Findings& findings, const agent::NodeStatus* node, Duration budget) {
+  if (node != nullptr && node->lock.held && node->lock.problem.empty()) {
+    return Findings::fine("a power-off waits up to " + format_duration(budget) + " for the pods");
+  }
+  if (node != nullptr && node->lock.held) {
+    return Findings::warn(
+        node->lock.problem,
+        "Once mended, run `systemctl kill -s HUP systemd-logind`. Until then the plan ends in the unit's stop.");
+  }
+  if (!systemd::booted_with_systemd()) {
+    return Findings::warn("systemd does not run this machine, so nothing makes a power-off wait for the pods",
+                          "Run `podkeeper shutdown start` before you power off.");
+  }
+  if (node != nullptr && !node->lock.problem.empty()) {
+    return findings.fail("no shutdown lock: " + node->lock.problem,
+                         "Install dbus, and run `systemctl start dbus systemd-logind`.");
+  }
+  const auto settings = systemd::delay_settings();
+  if (!settings.empty() && settings.back().limit < budget &&
+      settings.back().file.filename().native() > systemd::kOurDropIn) {
+    Findings::warn(
+        settings.back().file.native() + " limits a shutdown's delay to " + format_duration(settings.back().limit),
+        "Raise InhibitDelayMaxSec there to " + format_duration(budget) + ".");
+  }
+}
+
+void check_directory(Findings& findings, const Path& directory) {
+  struct stat info{};
+  if (::stat(directory.c_str(), &info) != 0)
+    return findings.fail(os_error("read", directory).message, "Create the directory, or set staticPodPath.");
+  if ((info.st_mode & S_IWOTH) != 0) {
+    return findings.fail(directory.native() + " is world-writable, so any user can run a pod", "Run chmod o-w on it.");
+  }
+  Findings::fine("manifests are read from " + directory.native());
+}
+
+void check_secrets(const Path& settings_path, const agent::SettingsFile& file, const Path& directory) {
+  std::vector<Path> exposed = agent::exposed_secrets(settings_path, file);
+  const agent::ManifestListing listing =
+      agent::list_manifests(directory, file.settings.recursive_manifests).value_or({});
+  for (const std::string& name : listing.files) {
+    const Path path = directory / name;
+    if (manifests::is_readable_by_all(path) &&
+        manifests::parse_manifests(read_file(path, manifests::kLargestFile).value_or("")).may_hold_secret())
+      exposed.push_back(path);
+  }
+  for (const Path& path : exposed)
+    Findings::warn(path.native() + " holds a secret, and is readable by other users",
+                   "Run chmod 600 on it, or chmod 700 on its folder.");
+}
+
+// Only a machine that has a coordinator can ask.
+void check_nodes(Findings& findings, const agent::StateDir& state) {
+  const auto list = CoordinatorClient{state}.ask({.path = api::object_path({"Node"})}, kShortPatience);
+  // A member's own database is no longer in use.
+  if (!list && list.error().code == ECONNREFUSED && path_exists(state.own_pin()) && !path_exists(state.membership()))
+    findings.fail("this machine's coordinator does not answer",
+                  "Start it. If it refuses to, `journalctl -u podkeeper-coordinator` says what to do.");
+  if (!list) return;
+  bool are_all_ready = true;
+  for (const JsonView node : JsonView{*list}["items"].items()) {
+    const std::string name = node["metadata"]["name"].string();
+    const JsonView ready = node["status"]["conditions"].item_with("type", "Ready");
+    are_all_ready = are_all_ready && ready["status"].text() == "True";
+    if (ready["status"].text() == "Unknown") {
+      findings.fail("the node " + name + " is silent, so it is not known whether its pods run",
+                    "Start its machine or its agent. If it is off for good, run `podkeeper delete node " + name + "`.");
+    } else if (ready["status"].text() == "False") {
+      Findings::warn("the node " + name + " is not Ready: " + ready["reason"].string(),
+                     "See `podkeeper describe node " + name + "`.");
+    }
+  }
+  if (are_all_ready && !JsonView{*list}["items"].items().empty()) Findings::fine("every node is Ready");
+}
+
+void check_disk(Findings& findings, const Path& state) {
+  constexpr std::uint64_t kMebibyte = 1U << 20U;
+  struct statvfs disk{};
+  if (::statvfs(state.c_str(), &disk) != 0) return;
+  const std::uint64_t free = disk.f_bavail * disk.f_frsize / kMebibyte;
+  const std::string what = fmt::format("{} has {} MiB free", state.native(), free);
+  if ((disk.f_flag & ST_RDONLY) != 0)
+    return findings.fail(state.native() + " is read-only", "Mount it writable; until then no new pod starts.");
+  free >= 100 ? Findings::fine(what)
+              : Findings::warn(what, "Free some space: on a full disk logs are dropped and no new pod starts.");
+}
+
+// Nothing else tells of a share that is mounted by hand, and has not been yet.
+void check_shared_root(const Path& root) {
+  struct stat own{};
+  struct stat top{};
+  if (root.empty() || ::stat(root.c_str(), &own) != 0 || ::stat("/", &top) != 0 || own.st_dev != top.st_dev) return;
+  Findings::warn("sharedVolumeRoot " + root.native() + " is on the root disk, which no other machine sees",
+                 "Mount the shared file system there, and list it in /etc/fstab.");
+}
+
+void check_network(Findings& findings, const agent::NodeStatus& node) {
+  if (node.pod_range.empty() && ::geteuid() != 0)
+    return Findings::warn("pods get no addresses, and Services do not work", "Run the agent as root.");
+  if (node.pod_range.empty()) return Findings::fine("no pod or Service needs a network, so the host's is untouched");
+  node.network_problem.empty() ? Findings::fine("the network is up, with pods in " + node.pod_range)
+                               : findings.fail("network: " + node.network_problem, "It is tried again every 10s.");
+  for (const std::string& chain : chains_that_drop_forwarding()) {
+    findings.fail("another firewall drops forwarded traffic, which pods and Services need: " + chain,
+                  "Have it accept what is forwarded from or to the devices podkeeper*, and what has been through DNAT; "
+                  "docs/network.md has the rules.");
+  }
+}
+
+void check_image_tools() {
+  const auto present = runtime::require_image_tools({"crun", "skopeo", "umoci"});
+  present ? Findings::fine("crun, skopeo and umoci are there for images")
+          : Findings::warn(present.error().message, "Programs of the host run without them.");
+}
+
+void check_plan(const shutdown::Plan& plan) {
+  std::vector<std::string> cut;
+  for (const shutdown::Tier& tier : plan.tiers) {
+    for (const shutdown::Member& member : tier.members) {
+      if (member.cut_short()) cut.push_back(member.name);
+    }
+  }
+  if (cut.empty()) return Findings::fine("every pod's grace period fits the shutdown budget");
+  Findings::warn("a shutdown may cut short " + join(cut, ", "),
+                 "See `podkeeper shutdown plan`, and raise the budget in the settings.");
+}
+
+}  // namespace
+
+Outcome doctor(const Arguments& arguments) {
+  Findings findings;
+  const auto reply = AgentClient::ask(arguments.state, agent::Verb::kPlanShutdown);
+  const agent::NodeStatus* node = reply ? &reply->node : nullptr;
+  const agent::SettingsFile file = agent::read_settings(arguments.config);
+
+  check_kernel(findings);
+  check_cgroups(node);
+  for (const char* name : {"podkeeper-shim", "podkeeper-coordinator", "podkeeper-network"}) {
+    if (const auto program = agent::find_program(name); !program) findings.fail(program.error().message, "");
+  }
+  check_image_tools();
+  if (!has_errors(file.diagnostics)) Findings::fine("the settings are valid");
+  for (const manifests::Diagnostic& diagnostic : file.diagnostics) {
+    findings.file_problem({arguments.config, diagnostic}, "Mend the file, and run `systemctl restart podkeeper`.");
+  }
+  const Path directory = node != nullptr ? Path{node->manifests} : file.settings.manifests;
+  check_directory(findings, directory);
+  check_secrets(arguments.config, file, directory);
+  check_disk(findings, arguments.state.root);
+  check_shared_root(file.settings.shared_volume_root);
+  reply ? Findings::fine("the agent is running") : findings.fail(reply.error().message, "");
+  check_lock(findings, node, node != nullptr ? node->budget : file.settings.shutdown.budget);
+  check_nodes(findings, arguments.state);
+  if (node == nullptr) return 1;
+
+  if (node->cluster_problem.empty()) Findings::fine("the coordinator is reached");
+  if (!node->cluster_problem.empty() && node->is_in_cluster)
+    findings.fail(node->cluster_problem,
+                  "Pods run on meanwhile. See `systemctl status podkeeper-coordinator` on its machine.");
+  check_network(findings, *node);
+  if (node->shutting_down)
+    Findings::warn("the node is shut down, so no pod starts", "Run `podkeeper shutdown cancel`.");
+  if (node->memory_pressure)
+    Findings::warn("the node is short of memory, so pods are evicted", "Give pods limits, or lower evictionHard.");
+  if (node->disk_pressure)
+    Findings::warn("the node is short of disk, so pods may be evicted", "Free some space, or lower evictionHard.");
+  for (const agent::FileProblem& problem : node->problems) {
+    if (problem.file != arguments.config || std::ranges::count(file.diagnostics, problem.diagnostic) == 0)
+      findings.file_problem(problem, "Mend the file; its last good version runs meanwhile.");
+  }
+  for (const agent::PendingRemoval& removal : node->removals)
+    Findings::warn(removal.object.describe() + ": " + removal.explanation(),
+                   "Put its file back, or end the wait with `podkeeper delete`.");
+  check_plan(reply->plan.value_or(shutdown::Plan{}));
+  return findings.failed() ? 1 : 0;
+}
+
+}  // namespace podkeeper::cli

@@ -1,0 +1,109 @@
+#include "cli/commands/removals.h"
+
+#include <thread>
+
+#include "cli/clients/agent_client.h"
+#include "cli/clients/pod_query.h"
+
+namespace podkeeper::cli {
+namespace {
+
+using manifests::ObjectKey;
+
+agent::Reply ask_agent_briefly(const agent::StateDir& state, agent::Verb verb) {
+  auto client = AgentClient::send(state, verb);
+  return client ? client->receive(kShortPatience).value_or({}) : agent::Reply{};
+}
+
+ObjectKey key_in_file(const agent::PodListing& pod) { return {"Pod", ObjectKey::of(pod.document).space, pod.name}; }
+
+std::string uid_of_listing(const agent::PodListing& pod) { return JsonView{pod.document}["metadata"]["uid"].string(); }
+
+// The agent takes a moment to believe that a file has gone, and `rm FILE; podkeeper delete` is quicker than that.
+agent::Reply ask_once_files_are_missed(const agent::StateDir& state) {
+  const Instant deadline = monotonic_now() + 10 * agent::kVanishDelay;
+  while (true) {
+    agent::Reply reply = ask_agent_briefly(state, agent::Verb::kPods);
+    const auto is_unnoticed = [&](const agent::PodListing& pod) {
+      return !pod.file.empty() && !JsonView{pod.document}["metadata"]["deletionTimestamp"] && !path_exists(pod.file) &&
+             std::ranges::count(reply.node.removals, key_in_file(pod), &agent::PendingRemoval::object) == 0;
+    };
+    if (std::ranges::none_of(reply.pods, is_unnoticed) || monotonic_now() > deadline) return reply;
+    std::this_thread::sleep_for(agent::kVanishDelay / 2);
+  }
+}
+
+}  // namespace
+
+agent::NodeStatus local_node_status(const agent::StateDir& state) {
+  return ask_agent_briefly(state, agent::Verb::kStatus).node;
+}
+
+std::string removal_notes(const agent::NodeStatus& node, const Selection& selection, const Arguments& arguments) {
+  std::string lines;
+  for (const agent::PendingRemoval& removal : node.removals) {
+    const ObjectKey& key = removal.object;
+    const bool is_named = selection.names.empty() || std::ranges::count(selection.names, key.name) > 0;
+    if (selection.kind->name != "Pod" && (key.kind != selection.kind->name || !is_named)) continue;
+    if (!arguments.all_spaces && !key.space.empty() && key.space != arguments.space) continue;
+    const std::string space = arguments.all_spaces && !key.space.empty() ? " in " + printable(key.space) : "";
+    lines += "  " + title_of(key) + space + ": " + printable(removal.explanation()) + "\n";
+  }
+  return lines.empty() ? ""
+                       : "Pending removal (put the file back to keep it; `podkeeper delete` ends the wait):\n" + lines;
+}
+
+RemovalEnder::RemovalEnder(const Arguments& arguments)
+    : arguments_{arguments}, known_{ask_once_files_are_missed(arguments.state)} {}
+
+std::optional<ObjectKey> RemovalEnder::find(const ObjectKey& key) const {
+  for (const agent::PendingRemoval& removal : known_.node.removals) {
+    const ObjectKey& own = removal.object;
+    if (key == own || (own.kind == "Pod" && key == ObjectKey{"Pod", own.space, own.name + "-" + known_.node.name}))
+      return own;
+  }
+  return std::nullopt;
+}
+
+std::vector<ObjectKey> RemovalEnder::selected_pods() const {
+  std::vector<ObjectKey> keys;
+  const auto query = PodQuery::parse(arguments_, {});
+  for (const agent::PodListing& pod :
+       query ? query->select(known_.pods).value_or({}) : std::vector<agent::PodListing>{}) {
+    if (!pod.file.empty() && find(key_in_file(pod))) keys.push_back(key_in_file(pod));
+  }
+  return keys;
+}
+
+Result<void> RemovalEnder::end_wait(const ObjectKey& key) {
+  auto client = AgentClient::send(arguments_.state, agent::Verb::kStatus, {key});
+  const auto reply = client ? client->receive(kAgentPatience) : client.error();
+  if (!reply) return reply.error();
+  if (std::ranges::count(reply->node.removals, key, &agent::PendingRemoval::object) > 0)
+    return Error{"the agent has not removed " + title_of(key)};
+  for (const agent::PodListing& pod : known_.pods) {
+    if (!pod.file.empty() && key_in_file(pod) == key) stopping_.insert(uid_of_listing(pod));
+  }
+  return {};
+}
+
+Result<void> RemovalEnder::await_pods() const {
+  if (stopping_.empty()) return {};
+  auto client = AgentClient::send(arguments_.state, agent::Verb::kWatchPods);
+  if (!client) return client.error();
+  // The first reply lists every pod, and each later one a pod that has changed.
+  std::set<std::string> left;
+  do {
+    const auto reply = client->receive();
+    if (!reply) return reply.error();
+    for (const agent::PodListing& pod : reply->pods) {
+      const std::string uid = uid_of_listing(pod);
+      left.erase(uid);
+      if (stopping_.contains(uid) && std::ranges::any_of(pod.containers, &agent::ContainerState::alive))
+        left.insert(uid);
+    }
+  } while (!left.empty());
+  return {};
+}
+
+}  // namespace podkeeper::cli

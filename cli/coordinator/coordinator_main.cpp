@@ -1,0 +1,165 @@
+// podkeeper-coordinator service|child STATE_DIR CONFIG ETCD LISTEN
+// podkeeper-coordinator backup|restore STATE_DIR CONFIG ETCD FILE
+//
+// What `podkeeper coordinator`, `backup` and `restore` become. It is a program of its own so that its code takes none
+// of the agent's memory.
+#include <grp.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <sysexits.h>
+
+#include <csignal>
+
+#include "agent/cluster/membership.h"
+#include "agent/settings/settings.h"
+#include "api/net/address.h"
+#include "base/os/host.h"
+#include "base/os/log.h"
+#include "base/os/state_file.h"
+#include "cli/coordinator/backups.h"
+#include "cli/coordinator/coordinator_home.h"
+#include "cli/output/terminal.h"
+#include "coordinator/server/coordinator.h"
+#include "systemd/notify.h"
+
+namespace podkeeper::cli {
+namespace {
+
+constexpr uid_t kNobody = 65534;
+
+// As for the agent, a slip in the settings must not leave a cluster without its coordinator.
+Result<agent::Settings> settings_for(const Arguments& arguments, bool is_daemon) {
+  const agent::SettingsFile file = agent::read_settings(arguments.config);
+  if (!has_errors(file.diagnostics)) return file.settings;
+  const auto& fault =
+      *std::ranges::find(file.diagnostics, manifests::Severity::kError, &manifests::Diagnostic::severity);
+  const auto last_good = read_state_file(arguments.state.last_good_settings());
+  if (!last_good || !is_daemon) return Error{fault.format(arguments.config)};
+  log::warn(fault.format(arguments.config) + "; carrying on with the last good settings");
+  return agent::parse_settings(JsonView{*last_good}["text"].string()).settings;
+}
+
+Result<api::EtcdSettings> etcd_for(const Arguments& arguments, api::EtcdSettings etcd) {
+  if (arguments.etcd.empty()) return etcd;
+  etcd.members.clear();
+  for (const std::string_view url : split(arguments.etcd, ',')) {
+    if (const auto added = etcd.add_member(trim(url)); !added) return Error{"--etcd " + added.error().message};
+  }
+  return etcd;
+}
+
+bool has_joined(const agent::StateDir& state, const agent::Settings& settings) {
+  const auto token = api::JoinToken::parse(settings.join_token);
+  return (token && !agent::is_own_token(*token, state)) || path_exists(state.membership());
+}
+
+Result<void> prepare_for_etcd(const agent::StateDir& state, const agent::Settings& settings,
+                              coordinator::Options& options) {
+  const auto allegiance = Allegiance::of(state, settings);
+  const auto machine = allegiance ? machine_name(state) : allegiance.error();
+  if (!machine) return machine.error();
+  options.machine = *machine;
+  options.check_cluster = [allegiance](const std::string& pin) { return allegiance->check(pin); };
+  options.on_coordinators = std::bind_front(&KnownCoordinators::note, std::make_shared<KnownCoordinators>(state));
+  return {};
+}
+
+// Its files stay root's: it has them open, and can reach nothing else that the node keeps.
+Result<void> give_up_root() {
+  if (::geteuid() != 0) return {};
+  const passwd* own = ::getpwnam("podkeeper");
+  const uid_t user = own != nullptr ? own->pw_uid : kNobody;
+  if (::setgroups(0, nullptr) != 0 || ::setgid(own != nullptr ? own->pw_gid : kNobody) != 0 || ::setuid(user) != 0 ||
+      ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
+    return os_error("become the user", std::to_string(user));
+  return {};
+}
+
+Outcome serve(const Arguments& arguments, const agent::Settings& settings, const api::EtcdSettings& etcd) {
+  const agent::StateDir& state = arguments.state;
+  if (etcd.members.empty() && has_joined(state, settings)) {
+    log::info(
+        "this node is of another machine's cluster, and so runs no coordinator; to leave that, remove the setting join "
+        "and " +
+        state.membership().native());
+    systemd::notify_ready();
+    return 0;
+  }
+  const auto listen = arguments.listen.empty() ? settings.listen : api::parse_address(arguments.listen);
+  if (!listen && !arguments.listen.empty())
+    return Error{"--listen " + quote(arguments.listen) + " must be an address and a port, like 0.0.0.0:7443"};
+  const auto lock = lock_coordinator_folder(state);
+  if (!lock) return lock.error();
+
+  raise_descriptor_limit();
+  const auto follow_parent = [&, parent = ::getppid()]() -> Result<void> {
+    if (arguments.is_child) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return !arguments.is_child || ::getppid() == parent ? Result<void>{} : Error{"its parent has gone"};
+  };
+  coordinator::Options options{
+      .database = state.database(),
+      .etcd = etcd,
+      .socket = state.coordinator_socket(),
+      .listen = listen,
+      .node_address = settings.node_address,
+      .settings = {settings.node_grace, settings.eviction_timeout, settings.failover_after, settings.network},
+      .node_certificate_lifetime = settings.node_certificate_lifetime,
+      .on_tick = systemd::notify_alive};
+  LastRevision last_revision{state, !etcd.members.empty()};
+  options.on_revision = std::bind_front(&LastRevision::note, &last_revision);
+  options.check_store = [&](JsonView authority, std::int64_t revision) {
+    const Result<void> is_own = etcd.members.empty() ? check_own_database(state, authority) : Result<void>{};
+    return is_own ? last_revision.check(authority, revision) : is_own;
+  };
+  options.on_open = [&](const std::string& pin, const api::Credentials& access, const api::Address& own) {
+    Result<void> done = remember_cluster(state, pin, access, own);
+    if (done) done = give_up_root();
+    // A change of user clears the signal.
+    return done ? follow_parent() : done;
+  };
+  options.on_ready = [&] {
+    systemd::notify_ready();
+    if (!arguments.is_child) return;
+    print("ready\n");
+    flush_output();
+    ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  };
+  Result<void> done = etcd.members.empty() ? check_never_used_etcd(state) : prepare_for_etcd(state, settings, options);
+  if (done) done = follow_parent();
+  if (done) done = coordinator::run_coordinator(options);
+  return done ? Outcome{0} : done.error();
+}
+
+Outcome run_with(const std::vector<std::string>& words) {
+  if (words.size() != 5) return Error{"this program is started by `podkeeper coordinator`"};
+  const std::string& job = words[0];
+  const Arguments arguments{
+      .state = {words[1]}, .config = words[2], .listen = words[4], .etcd = words[3], .is_child = job == "child"};
+  log::open(systemd::stderr_is_journal() ? log::Target::kJournal : log::Target::kStandardError);
+  if (arguments.is_child) {
+    log::open([](bool is_warning, const std::string& message) {
+      if (is_warning) print_error("coordinator: " + message + "\n");
+    });
+  }
+  const auto settings = settings_for(arguments, job == "service" || arguments.is_child);
+  if (!settings) return settings.error();
+  const auto etcd = etcd_for(arguments, settings->etcd);
+  if (!etcd) return etcd.error();
+  if (job == "backup") return write_backup(arguments, *etcd, words[4]);
+  if (job == "restore") return restore_backup(arguments, *etcd, words[4]);
+  return serve(arguments, *settings, *etcd);
+}
+
+}  // namespace
+}  // namespace podkeeper::cli
+
+int main(int argc, char** argv) {
+  try {
+    const auto outcome = podkeeper::cli::run_with({argv + 1, argv + argc});
+    if (!outcome) podkeeper::cli::print_failure(outcome.error().message);
+    return outcome ? *outcome : (outcome.error().code == podkeeper::cli::kWrongCluster ? EX_CONFIG : 1);
+  } catch (const std::exception& error) {
+    podkeeper::cli::print_failure(error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,28 @@
+// What the server adds to an object, and the rules that need the rest of the cluster or the version before.
+#pragma once
+
+#include "coordinator/model/plan.h"
+#include "coordinator/model/refusal.h"
+
+namespace podkeeper::coordinator {
+
+inline constexpr std::string_view kClaimProtection = "kubernetes.io/pvc-protection";
+inline constexpr std::string_view kVolumeProtection = "kubernetes.io/pv-protection";
+inline constexpr const char* kLeaseNamespace = "kube-node-lease";
+
+// Those of the warnings that `document` does not give by itself.
+manifests::Diagnostics warnings_beyond(const json::value& document, const manifests::Kind& kind,
+                                       manifests::Diagnostics warnings);
+
+// The document as it is to be stored, with its warnings. `old` is null for a new object.
+Answer<manifests::Object> admit(json::value written, const manifests::Kind& kind, const Item* old, const World& world);
+Answer<json::value> admit_status(JsonView written, const Item& old);
+Answer<void> admit_deletion(const Item& item, const Cluster& cluster);
+
+// Moves a Secret's stringData to its data.
+void fold_string_data(json::object& secret);
+
+// What every cluster has, and gets back if it is removed.
+std::vector<json::value> built_in_objects();
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,250 @@
+#include "coordinator/engine/apply.h"
+
+#include "base/json_fields.h"
+#include "coordinator/engine/admission.h"
+#include "coordinator/rules/node_health.h"
+#include "manifests/schema/patch.h"
+#include "manifests/values/host_paths.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+using manifests::kLastApplied;
+
+// What the directories have applied, by the uid of each one's node. The API does not serve this kind.
+constexpr const char* kEntryKind = "DirectoryEntry";
+
+// Only its keys are needed, and its values may be large or secret.
+std::string record_of(json::value manifest) {
+  for (const char* field : {"data", "binaryData"}) {
+    if (!JsonView{manifest}[field]) continue;
+    for (auto& entry : object_at(manifest, field)) entry.value() = "";
+  }
+  return to_text(manifest);
+}
+
+// What others have added to a map stays, even when the manifest no longer has the map.
+void remove_dropped(json::object& live, JsonView last, JsonView manifest) {
+  for (const auto& [field, was] : last.entries()) {
+    json::object* map = was.value().is_object() && live.contains(field) ? live[field].if_object() : nullptr;
+    if (map != nullptr) remove_dropped(*map, was, manifest[field]);
+    if (!manifest[field] && (map == nullptr || map->empty() || (field != "labels" && field != "annotations")))
+      live.erase(field);
+  }
+}
+
+// An event that is repeated word for word is not written again.
+void warn_about(Registry& registry, const ObjectKey& key, const std::string& reason, const std::string& message) {
+  const Item* object = registry.cluster().find(key);
+  registry.record(key, object != nullptr ? object->uid : "", {registry.now().wall, true, reason, message},
+                  "manifest-directory", 1);
+}
+
+void remove_or_warn(Registry& registry, const ObjectKey& key) {
+  const Item* object = registry.cluster().find(key);
+  if (object == nullptr) return;
+  if (const auto removed = registry.remove(*object, {}); !removed)
+    warn_about(registry, key, "FailedDelete", removed.error().message);
+}
+
+// Pods that were made at the last shutdown, and wait for the node, must not start as the file used to be.
+void remove_unplaced_pods(Registry& registry, const ObjectKey& owner) {
+  std::vector<ObjectKey> unplaced;
+  for (const Item* pod : registry.cluster().dependents(registry.cluster().find(owner)->uid, "Pod")) {
+    if (!pod->is_placed) unplaced.push_back(pod->key);
+  }
+  for (const ObjectKey& pod : unplaced) remove_or_warn(registry, pod);
+}
+
+Answer<Applied> apply_declared(Registry& registry, const json::value& document, bool is_ours) {
+  const ObjectKey key = ObjectKey::of(document);
+  const manifests::Kind& kind = *manifests::find_kind(key.kind);
+  // A node's own pods need no namespace to be declared, so nor does anything beside them.
+  if (!key.space.empty() && registry.cluster().find({"Namespace", "", key.space}) == nullptr) {
+    auto made =
+        apply_manifest(registry, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.space}}}});
+    if (!made) return made;
+  }
+  auto applied = apply_manifest(registry, document);
+  if (applied && applied->outcome == "configured") remove_unplaced_pods(registry, key);
+  // A node follows any edit to these kinds, and the cluster must not be left with another value.
+  if (applied || !is_ours || applied.error().code != 422 || kind.use != manifests::Use::kOnNode) return applied;
+  // The old version is given up only if it is all that stands in the way of the new one.
+  if (const auto trial = registry.create(document, kind, true); trial || trial.error().code != 409) return applied;
+  registry.erase(key);
+  return apply_manifest(registry, document);
+}
+
+bool is_own(std::string_view node_uid, const DirectorySource& source, const Cluster& cluster) {
+  const Item* node = cluster.find_uid(node_uid);
+  return node_uid == source.node_uid ||
+         (source.is_beside_sqlite && (node == nullptr || !node->annotation(kMachineAnnotation)));
+}
+
+JsonView own_record(JsonView entry, const DirectorySource& source, const Cluster& cluster) {
+  for (const auto& [node_uid, record] : entry["sources"].entries()) {
+    if (is_own(node_uid, source, cluster)) return record;
+  }
+  return {};
+}
+
+// Those of deleted nodes go too, but only here: the loss of a machine removes nothing by itself.
+json::value without_own_records(const Item& entry, const DirectorySource& source, const Cluster& cluster) {
+  json::value rest = entry.document;
+  for (const auto& [node_uid, record] : entry["sources"].entries()) {
+    if (is_own(node_uid, source, cluster) || cluster.find_uid(node_uid) == nullptr)
+      object_at(rest, "sources").erase(node_uid);
+  }
+  return rest;
+}
+
+void withdraw(Registry& registry, const Item& entry, const DirectorySource& source) {
+  const Cluster& cluster = registry.cluster();
+  json::value rest = without_own_records(entry, source, cluster);
+  if (!object_at(rest, "sources").empty()) return void(registry.put(std::move(rest)));
+  const ObjectKey entry_key = entry.key;
+  const auto key = from_json<ObjectKey>(entry["object"]);
+  if (!manifests::find_kind(key.kind)->outlives_its_file()) remove_or_warn(registry, key);
+  registry.erase(entry_key);
+}
+
+// An object is applied when it has been edited, so that a scale outlasts a move to another file or a short absence.
+// One that was deleted through the API is made again when anything in its file changes, or when the file comes back.
+bool needs_applying(JsonView last, JsonView record, bool exists) {
+  const bool is_same_file = last["digest"].text() == record["digest"].text();
+  if (!exists) return !is_same_file || last["isLeaving"];
+  return last["objectDigest"] ? last["objectDigest"].text() != record["objectDigest"].text() : !is_same_file;
+}
+
+Answer<void> take_declared(Registry& registry, const DirectorySource& source, const json::value& document,
+                           const json::value& record) {
+  const Cluster& cluster = registry.cluster();
+  const ObjectKey key = ObjectKey::of(document);
+  const ItemPtr known = cluster.share({kEntryKind, "", key.describe()});
+  if (!known || needs_applying(own_record(known->document, source, cluster), record, cluster.find(key) != nullptr)) {
+    const auto applied = apply_declared(registry, document, known != nullptr);
+    if (!applied) return applied.error();
+    for (const manifests::Diagnostic& warning : applied->warnings)
+      warn_about(registry, key, "AppliedWithWarning", warning.field + ": " + warning.message);
+  }
+  json::value entry =
+      known ? without_own_records(*known, source, cluster)
+            : json::value{{"kind", kEntryKind}, {"metadata", {{"name", key.describe()}}}, {"object", to_json(key)}};
+  object_at(entry, "sources")[source.node_uid] = record;
+  registry.put(std::move(entry));
+  return {};
+}
+
+// A set that is renamed must not run beside its old self, on the same files, for as long as the removal is pending.
+std::string reason_to_wait(JsonView set, const api::Directory& directory, const std::set<ObjectKey>& leaving) {
+  for (const auto& [file, other] : directory.objects) {
+    if (!leaving.contains(ObjectKey::of(other))) continue;
+    const std::string path = manifests::common_host_path(set["spec"]["template"], JsonView{other}["spec"]["template"]);
+    if (!path.empty())
+      return ObjectKey::of(set).describe() + " waits for the removal of " + ObjectKey::of(other).describe() +
+             ", which writes to the hostPath " + quote(path) + " too";
+  }
+  return "";
+}
+
+void mark_leaving(Registry& registry, const DirectorySource& source, const ObjectKey& key) {
+  const Cluster& cluster = registry.cluster();
+  const ItemPtr known = cluster.share({kEntryKind, "", key.describe()});
+  const JsonView last = known ? own_record(known->document, source, cluster) : JsonView{};
+  if (!last || last["isLeaving"]) return;
+  json::value entry = without_own_records(*known, source, cluster);
+  json::object& sources = object_at(entry, "sources");
+  if (sources.empty() && !manifests::find_kind(key.kind)->outlives_its_file())
+    warn_about(registry, key, "ManifestMissing",
+               last["file"].string() + " no longer declares it, so its removal is pending");
+  json::object record = last.value().as_object();
+  // The agent had the file, and has seen it go, so it is not missing because of a restore.
+  record.erase("isRestored");
+  record["isLeaving"] = true;
+  sources[source.node_uid] = std::move(record);
+  registry.put(std::move(entry));
+}
+
+void take_undeclared(Registry& registry, const Item& entry, const DirectorySource& source,
+                     const api::Directory& directory) {
+  const JsonView record = own_record(entry.document, source, registry.cluster());
+  const bool is_sure = directory.is_complete && std::ranges::count(directory.broken_files, record["file"].text()) == 0;
+  if (!record || (!record["isLeaving"] && !is_sure)) return;
+  if (!record["isRestored"]) return withdraw(registry, entry, source);
+  if (const auto key = from_json<ObjectKey>(entry["object"]); registry.cluster().find(key) != nullptr)
+    warn_about(
+        registry, key, "ManifestMissing",
+        "It was restored from a backup, and " + record["file"].string() + " was not. Put that back, or delete this");
+}
+
+}  // namespace
+
+Answer<Applied> apply_manifest(Registry& registry, json::value manifest) {
+  const ObjectKey key = ObjectKey::of(manifest);
+  const manifests::Kind* kind = manifests::find_kind(key.kind);
+  if (kind == nullptr || kind->is_read_only()) return Refusal{400, "the kind " + quote(key.kind) + " is not served"};
+  if (key.kind == "Secret") fold_string_data(manifest.as_object());
+  object_at(object_at(manifest, "metadata"), "annotations").erase(kLastApplied);
+  const std::string record = record_of(manifest);
+  object_at(object_at(manifest, "metadata"), "annotations")[kLastApplied] = record;
+
+  const std::int64_t revision = registry.revision();
+  const Item* live = registry.cluster().find(key);
+  if (live == nullptr) {
+    const auto created = registry.create(std::move(manifest), *kind);
+    if (!created) return created.error();
+    return Applied{"created", warnings_beyond(created->document, *kind, created->warnings)};
+  }
+  if (live->is_deleting()) return conflict(key, "it is being deleted; apply it again when it is gone");
+  json::value merged = live->document;
+  remove_dropped(merged.as_object(), parse_json(live->annotation(kLastApplied).text()).value_or({}), manifest);
+  const auto updated = registry.update(*live, manifests::merge_patch(std::move(merged), manifest));
+  if (!updated) return updated.error();
+  return Applied{registry.revision() == revision ? "unchanged" : "configured",
+                 warnings_beyond(updated->document, *kind, updated->warnings)};
+}
+
+std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,
+                                          const api::Directory& directory) {
+  const std::set<ObjectKey> leaving{directory.leaving.begin(), directory.leaving.end()};
+  std::map<std::string, std::string> digests;
+  for (const auto& [file, document] : directory.objects) {
+    if (!leaving.contains(ObjectKey::of(document))) digests[file] = short_hash(digests[file] + to_text(document));
+  }
+
+  std::vector<api::Problem> problems;
+  std::set<std::string> declared;
+  for (const manifests::Kind& kind : manifests::all_kinds()) {
+    for (const auto& [file, document] : directory.objects) {
+      if (JsonView{document}["kind"].text() != kind.name) continue;
+      const ObjectKey key = ObjectKey::of(document);
+      declared.insert(key.describe());
+      if (leaving.contains(key)) {
+        mark_leaving(registry, source, key);
+        continue;
+      }
+      const bool is_new = !leaving.empty() && registry.cluster().find(key) == nullptr;
+      if (std::string wait = is_new ? reason_to_wait(document, directory, leaving) : ""; !wait.empty()) {
+        problems.push_back({key, std::move(wait)});
+        continue;
+      }
+      const json::value record{
+          {"file", file}, {"digest", digests[file]}, {"objectDigest", short_hash(to_text(document))}};
+      if (const auto taken = take_declared(registry, source, document, record); !taken) {
+        problems.push_back({key, taken.error().message});
+        warn_about(registry, key, "FailedApply", file + ": " + taken.error().message);
+      }
+    }
+  }
+  for (const Item* entry : registry.cluster().list(kEntryKind)) {
+    if (!declared.contains(entry->key.name)) take_undeclared(registry, *entry, source, directory);
+  }
+  return problems;
+}
+
+void detach_from_directories(json::value& document) {
+  if (ObjectKey::of(document).kind != kEntryKind) return;
+  for (auto& record : object_at(document, "sources")) record.value().as_object()["isRestored"] = true;
+}
+
+}  // namespace podkeeper::coordinator

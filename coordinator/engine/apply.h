@@ -1,0 +1,32 @@
+// Making an object be as a manifest says, for `podkeeper apply` and for the manifest directory.
+#pragma once
+
+#include "coordinator/engine/registry.h"
+
+namespace podkeeper::coordinator {
+
+struct Applied {
+  std::string outcome;  // "created", "configured" or "unchanged"
+  // Only those that the manifest alone does not give: its sender has the others, with their lines.
+  manifests::Diagnostics warnings;
+};
+
+// Like `kubectl apply`, and by the same annotation, it removes the fields that the last manifest had and this one has
+// not, and leaves the others alone.
+Answer<Applied> apply_manifest(Registry& registry, json::value manifest);
+
+// Each coordinator's machine has a directory.
+struct DirectorySource {
+  std::string node_uid;
+  bool is_beside_sqlite = true;  // It is then the same directory, whatever its node was called before.
+};
+
+// Applies the objects that have changed since they were last applied, and removes what no directory declares any more.
+// Each refusal is also an event.
+std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,
+                                          const api::Directory& directory);
+
+// For a restore, which brings no files back: a directory may remove nothing that it has not declared again since.
+void detach_from_directories(json::value& document);
+
+}  // namespace podkeeper::coordinator

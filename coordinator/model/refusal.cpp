@@ -1,0 +1,88 @@
+#include "coordinator/model/refusal.h"
+
+#include <fmt/core.h>
+
+namespace podkeeper::coordinator {
+namespace {
+
+using manifests::ObjectKey;
+
+// deployments.apps "web"
+std::string title(const ObjectKey& key) {
+  const manifests::Kind& kind = *manifests::find_kind(key.kind);
+  return fmt::format("{}{}{} \"{}\"", kind.plural, kind.group().empty() ? "" : ".", kind.group(), printable(key.name));
+}
+
+std::string_view usual_reason(int code) {
+  switch (code) {
+    case 400: return "BadRequest";
+    case 401: return "Unauthorized";
+    case 403: return "Forbidden";
+    case 404: return "NotFound";
+    case 405: return "MethodNotAllowed";
+    case 409: return "Conflict";
+    case 410: return "Expired";
+    case 413: return "RequestEntityTooLarge";
+    case 415: return "UnsupportedMediaType";
+    case 422: return "Invalid";
+    case 503: return "ServiceUnavailable";
+    default: return "InternalError";
+  }
+}
+
+}  // namespace
+
+json::value Refusal::status() const {
+  json::object status{{"kind", "Status"},
+                      {"apiVersion", "v1"},
+                      {"metadata", json::object{}},
+                      {"status", "Failure"},
+                      {"message", repair_utf8(message)},
+                      {"reason", reason.empty() ? usual_reason(code) : reason},
+                      {"code", code}};
+  const manifests::Kind* kind = manifests::find_kind(object.kind);
+  if (kind == nullptr) return status;
+  json::object& details = object_at(status, "details");
+  details = {
+      {"name", printable(object.name)}, {"group", kind->group()}, {"kind", causes.empty() ? kind->plural : kind->name}};
+  for (const manifests::Diagnostic& cause : causes) {
+    array_at(details, "causes")
+        .push_back({{"reason", "FieldValueInvalid"},
+                    {"field", printable(cause.field)},
+                    {"message", printable(cause.message)}});
+  }
+  return status;
+}
+
+Refusal not_found(const ObjectKey& key) { return {404, title(key) + " not found", "", key}; }
+
+Refusal already_exists(const ObjectKey& key) { return {409, title(key) + " already exists", "AlreadyExists", key}; }
+
+Refusal conflict(const ObjectKey& key, const std::string& why) {
+  return {409, "Operation cannot be fulfilled on " + title(key) + ": " + why, "", key};
+}
+
+Refusal forbidden(const ObjectKey& key, const std::string& why) {
+  return {403, title(key) + " is forbidden: " + why, "", key};
+}
+
+Refusal invalid(const ObjectKey& key, manifests::Diagnostics findings) {
+  std::erase_if(findings, [](const auto& finding) { return finding.severity != manifests::Severity::kError; });
+  std::vector<std::string> parts;
+  for (const manifests::Diagnostic& finding : findings)
+    parts.push_back(printable(finding.field + ": " + finding.message));
+  return {422, fmt::format("{} {} is invalid: {}", key.kind, quote(key.name), join(parts, "; ")), "", key,
+          std::move(findings)};
+}
+
+Refusal invalid(const ObjectKey& key, const std::string& field, const std::string& why) {
+  return invalid(key, {{.field = field, .message = why}});
+}
+
+Refusal unsaved(const Error& error) {
+  return {error.code == ENOSPC ? 507 : 500, "nothing was changed: " + error.message};
+}
+
+Refusal in_doubt(const std::string& why) { return {503, "the request may or may not have taken effect: " + why}; }
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "coordinator/model/plan.h"
+
+namespace podkeeper::coordinator {
+
+// Keeps track of what one node has been told of the network, and of how far its rules have followed. No I/O.
+class NetworkBriefing {
+ public:
+  explicit NetworkBriefing(std::string node) : node_{std::move(node)} {}
+
+  // Whether every node may have to hear of it.
+  static bool concerns_all(const Change& change);
+  void notice(const Change& change);
+  std::optional<api::NetworkNews> next(const World& world);
+
+  void ask_for(std::int64_t round);
+  void take_answer(std::int64_t round) { answered_round_ = std::max(answered_round_, round); }
+  std::int64_t answered_round() const { return answered_round_; }
+  void tell_dropped(const std::string& pod) { news_.dropped_pods.push_back(pod); }
+  void tell_needed(const std::string& pod) { news_.needed_pods.push_back(pod); }
+
+ private:
+  std::string node_;
+  std::optional<api::Fabric> fabric_;
+  bool fabric_is_stale_ = true;
+  std::set<ObjectKey> changed_;
+  api::NetworkNews news_;
+  std::int64_t asked_round_ = 0;
+  std::int64_t answered_round_ = 0;
+};
+
+}  // namespace podkeeper::coordinator

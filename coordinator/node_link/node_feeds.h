@@ -1,0 +1,42 @@
+#pragma once
+
+#include "api/http/http_server.h"
+#include "coordinator/node_link/withdrawals.h"
+#include "coordinator/store/store.h"
+
+namespace podkeeper::coordinator {
+
+// The streams on which the nodes learn of their pods, one for each.
+class NodeFeeds {
+ public:
+  NodeFeeds(const Registry& registry, Store& store) : registry_{registry}, store_{store} {}
+
+  void open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange);
+  void notice(const Change& change);
+  // True if that is news.
+  bool announce(std::vector<std::string> coordinators);
+  // Sends what is new, once it is durable.
+  void publish(bool controllers_are_settled);
+  std::optional<Instant> next_wake() const { return withdrawals_.next_wake(); }
+  bool is_open(const std::string& node) const { return feeds_.contains(node); }
+  Answer<void> take_report(const std::string& node, const api::NodeReport& report);
+  void send_call(const std::string& node, const api::Call& call);
+
+ private:
+  struct Feed {
+    std::shared_ptr<api::Exchange> exchange;
+    Briefing briefing;
+    std::size_t allowed_backlog = 0;
+    bool knows_coordinators = false;
+  };
+
+  void close(const std::string& node);
+
+  const Registry& registry_;
+  Store& store_;
+  std::map<std::string, Feed> feeds_;
+  Withdrawals withdrawals_;
+  std::vector<std::string> coordinators_;
+};
+
+}  // namespace podkeeper::coordinator

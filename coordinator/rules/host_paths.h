@@ -1,0 +1,41 @@
+// A hostPath is another folder on each node, so whatever has written to one must stay there. Pods come and go, so the
+// node is on record elsewhere: for a claim on its volume, and for a StatefulSet's own hostPath in a ConfigMap, which
+// outlives the set as its claims do.
+#pragma once
+
+#include "coordinator/model/plan.h"
+
+namespace podkeeper::coordinator {
+
+// On a StatefulSet or a volume: "true" if its host paths lead to the same files on every node.
+inline constexpr std::string_view kSharedHostPathsAnnotation = "podkeeper/shared-host-paths";
+// On a volume that could be on several nodes: the one of its first use.
+inline constexpr std::string_view kVolumeNodeAnnotation = "podkeeper/node";
+
+// The one node where the pod finds the volume's files; or nothing, if they are on all or on none yet.
+std::string_view node_of_volume(const Item& volume, const Item& pod, const Cluster& cluster);
+// Whether the volume's folder is one and the same wherever the pod can use it.
+bool has_one_folder(const Item& volume, const Item& pod, const Cluster& cluster);
+// Records the node on the volume, if the pod's use is its first. Returns whether it did.
+bool settle_volume(const Item& volume, const ObjectKey& claim, const Item& pod, const std::string& node,
+                   const Cluster& cluster, Plan& plan);
+
+// What ties a StatefulSet's pod to a node, besides its claims.
+struct OwnHostPath {
+  std::string volume;  // The first that it can write to.
+  std::string node;    // Empty until the first pod of its name has been placed.
+  ObjectKey record;
+
+  static std::optional<OwnHostPath> of(const Item& pod, const Cluster& cluster);
+  // The value for kPinnedAnnotation.
+  std::string pin() const { return "hostPath/" + volume; }
+  void settle(const std::string& first_node, Plan& plan) const;
+};
+// The pod that the object is such a record for, if it is one.
+std::optional<ObjectKey> pod_of_node_record(const ObjectKey& key);
+
+// For a pod that runs without these records: it was placed by an earlier release, or while its paths counted as shared,
+// or its ConfigMap was deleted, as by `kubectl delete configmaps --all`.
+void pin_where_it_is(const Item& pod, const Cluster& cluster, Plan& plan);
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,57 @@
+// Puts clients through to the coordinator that leads. The first request on a new connection to it names the client;
+// once that is answered with 101, the two connections are spliced, and so every kind of request works as it does there.
+#pragma once
+
+#include <list>
+
+#include "api/http/http_client.h"
+#include "api/http/http_server.h"
+
+namespace podkeeper::coordinator {
+
+inline constexpr std::string_view kRelayRoute = "/podkeeper/v1/relay";
+
+// The leader's half.
+void accept_relay(const api::Request& request, api::Exchange& exchange);
+
+class Relays {
+ public:
+  using Exchange = std::shared_ptr<api::Exchange>;
+
+  // `serve` is for requests that were waiting when this coordinator came to lead.
+  Relays(EventLoop& loop, api::TlsContext tls, api::HttpServer::Handler serve)
+      : loop_{loop}, tls_{std::move(tls)}, serve_{std::move(serve)} {}
+
+  // It waits a little for a leader, and then gets 503.
+  void add(api::Request request, Exchange client);
+
+  // With no address while there is no leader.
+  void lead_to(const std::string& address);
+  void lead_here();
+  // Of all that wait or are connected.
+  void refuse(const std::string& why);
+
+ private:
+  struct Relay {
+    api::Request request;
+    Exchange client;  // Until it is spliced.
+    Instant deadline;
+    std::optional<Timer> timer;
+    std::optional<api::HttpClient> leader;
+    std::string fault = "no coordinator leads at present";
+    std::optional<api::Splice> splice;
+  };
+  using Place = std::list<Relay>::iterator;
+
+  void attempt(Place relay);
+  void splice(Place relay);
+  void end(Place relay, const std::string& why);
+
+  EventLoop& loop_;
+  api::TlsContext tls_;
+  api::HttpServer::Handler serve_;
+  std::string address_;
+  std::list<Relay> relays_;
+};
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <list>
+
+#include "api/http/http_server.h"
+#include "coordinator/server/filter.h"
+#include "coordinator/store/store.h"
+
+namespace podkeeper::coordinator {
+
+// A client that has not taken this much, beyond its first helping, is cut off before it can fill the memory.
+inline constexpr std::size_t kLargestBacklog = 16U << 20U;
+
+// The clients that follow changes.
+class Watches {
+ public:
+  Watches(EventLoop& loop, const Registry& registry, Store& store) : loop_{loop}, registry_{registry}, store_{store} {}
+
+  void start(const Filter& filter, const api::Request& request, const std::shared_ptr<api::Exchange>& exchange);
+  void broadcast(const std::vector<Change>& changes);
+
+ private:
+  struct Watch {
+    Filter filter;
+    std::shared_ptr<api::Exchange> exchange;
+    std::size_t allowed_backlog = 0;
+    std::optional<Timer> timeout;
+  };
+
+  void open(const Filter& filter, const std::shared_ptr<api::Exchange>& exchange, const std::string& opening,
+            std::int64_t after, std::optional<std::int64_t> seconds);
+
+  EventLoop& loop_;
+  const Registry& registry_;
+  Store& store_;
+  std::list<Watch> watches_;
+};
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <compare>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/os/files.h"
+#include "manifests/kinds/kinds.h"
+#include "manifests/schema/conform.h"
+
+namespace podkeeper::manifests {
+
+struct ObjectKey {
+  std::string kind;
+  std::string space;  // The namespace; empty for kinds that have none.
+  std::string name;
+
+  auto operator<=>(const ObjectKey&) const = default;
+  static ObjectKey of(JsonView document);
+  // "Pod default/web"
+  std::string describe() const { return kind + " " + (space.empty() ? "" : space + "/") + name; }
+
+  static void fields(auto& self, auto visit) {
+    visit("kind", self.kind);
+    visit("namespace", self.space);
+    visit("name", self.name);
+  }
+};
+
+struct Object {
+  json::value document;  // In normal form, without status or what a server adds to metadata.
+  int line = 0;
+  Diagnostics warnings;
+
+  bool operator==(const Object&) const = default;
+  ObjectKey key() const { return ObjectKey::of(document); }
+
+  static void fields(auto& self, auto visit) {
+    visit("document", self.document);
+    visit("line", self.line);
+    visit("warnings", self.warnings);
+  }
+};
+
+struct ManifestFile {
+  std::vector<Object> objects;  // None if there is any error: a file counts whole or not at all.
+  Diagnostics diagnostics;      // In the order of their lines.
+  std::size_t skipped = 0;      // Objects of kinds that are not served.
+  // These two say what a file with an error was meant to declare.
+  std::string broken_text;  // In lower case.
+  bool names_are_legible = false;
+
+  // Whether it has an error, and this name as a word.
+  bool mentions(std::string_view name) const;
+  bool may_hold_secret() const;
+};
+
+// Why an image cannot be run, or nothing. Only a node can say.
+using ImageRule = std::function<std::string(std::string_view)>;
+
+struct Reading {
+  ImageRule image_rule;
+  Venue venue = Venue::kNode;
+  std::string space = "default";  // For objects that name none.
+};
+
+ManifestFile parse_manifests(std::string_view bytes, const Reading& reading = {});
+
+// A map as the coordinator is given it. Its `warnings` may hold errors.
+Object check_object(const json::value& written, const Kind& kind);
+
+// The bytes of a manifest or settings file. Refuses one that is too large, or that any user could have written.
+Result<std::string> read_trusted_file(const Path& path);
+
+// Brings a document that an earlier release stored to today's normal form.
+json::value renormalize(const json::value& document);
+
+}  // namespace podkeeper::manifests

@@ -1,0 +1,61 @@
+// The API server's rules beyond what the schema says. Each takes a conformed value, and an absent one passes.
+#pragma once
+
+#include <set>
+
+#include "manifests/schema/field.h"
+#include "manifests/values/names.h"
+
+namespace podkeeper::manifests {
+
+inline constexpr std::int64_t kHighestPort = 65535;
+inline constexpr std::int64_t kLowestNodePort = 30000;
+inline constexpr std::int64_t kHighestNodePort = 32767;
+
+void check_name(const Field& name, NameRule rule);
+void check_unique(const Field& name, std::set<std::string>& seen);
+void check_choice(const Field& field, std::initializer_list<std::string_view> choices);
+void check_at_most_one(const std::vector<Field>& given);
+void check_exactly_one(const Field& parent, const std::vector<std::string_view>& choices);
+// A number or a quantity.
+void check_not_negative(const Field& amount);
+// "cannot be set " and then `when`.
+void forbid(const Field& field, const std::string& when);
+void check_labels(const Field& labels);
+void check_annotations(const Field& annotations);
+void check_label_selector(const Field& selector);
+void check_node_selector(const Field& selector);
+void check_port_reference(const Field& port);
+void check_resources(const Field& resources);
+void check_identity(const Field& security_context);
+// A variable and a file may show different fields of the pod.
+void check_downward_reference(const Field& source, bool in_volume);
+void validate_metadata(const Field& metadata, NameRule name_rule);
+
+void validate_environment(const Field& container);
+void validate_container(const Field& container, const Field& pod_spec);
+// Returns their names.
+std::set<std::string> validate_volumes(const Field& volumes);
+void validate_mounts(const Field& container, const std::set<std::string>& volumes);
+void validate_placement(const Field& pod_spec);
+// `volumes` are those that a controller will add.
+void validate_pod_spec(const Field& spec, std::set<std::string> volumes);
+// Of a pod, or of a template.
+void check_network(const Field& pod);
+void validate_claim_spec(const Field& spec);
+
+void validate_pod(const Field& pod);
+void validate_node(const Field& node);
+void validate_priority_class(const Field& priority_class);
+void validate_config_map(const Field& config_map);
+void validate_secret(const Field& secret);
+void validate_replica_set(const Field& set);
+void validate_deployment(const Field& deployment);
+void validate_stateful_set(const Field& set);
+void validate_service(const Field& service);
+void validate_endpoint_slice(const Field& slice);
+void validate_claim(const Field& claim);
+void validate_persistent_volume(const Field& volume);
+void validate_storage_class(const Field& storage_class);
+
+}  // namespace podkeeper::manifests

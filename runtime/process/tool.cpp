@@ -1,0 +1,74 @@
+#include "runtime/process/tool.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/text.h"
+#include "runtime/process/spawn.h"
+
+namespace podkeeper::runtime {
+namespace {
+
+constexpr int kSupervisionMillis = 250;
+constexpr std::size_t kLargestOutput = 64U << 20U;
+
+}  // namespace
+
+Result<UniqueFd> memory_file(std::string_view content) {
+  UniqueFd file{::memfd_create("stream", MFD_CLOEXEC)};
+  if (!file) return os_error("create", "a file in memory");
+  if (const auto written = write_all(file.get(), "a file in memory", content); !written) return written.error();
+  ::lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+Result<std::string> read_from_start(const UniqueFd& file) {
+  ::lseek(file.get(), 0, SEEK_SET);
+  return read_all(file.get(), "a program's output", kLargestOutput);
+}
+
+Result<int> await_exit(pid_t child, const Supervisor& supervise) {
+  const UniqueFd handle{supervise ? static_cast<int>(::syscall(SYS_pidfd_open, child, 0)) : -1};
+  Result<void> verdict;
+  for (pollfd entry{handle.get(), POLLIN, 0}; handle && verdict && ::poll(&entry, 1, kSupervisionMillis) <= 0;)
+    verdict = supervise();
+  if (!verdict) ::kill(-child, SIGKILL);
+  int status = 0;
+  TEMP_FAILURE_RETRY(::waitpid(child, &status, 0));
+  if (!verdict) return verdict.error();
+  return exit_code_of(status);
+}
+
+Result<std::string> run_tool(const Tool& tool) {
+  const auto in = memory_file(tool.input);
+  const auto out = in ? memory_file() : in.error();
+  const auto err = out ? memory_file() : out.error();
+  if (!err) return err.error();
+  SpawnOptions options{
+      .argv = tool.argv,
+      .environment = tool.environment,
+      .working_dir = tool.working_dir,
+      .descriptors = {in->get(), tool.shows_output ? STDOUT_FILENO : out->get(), err->get(), tool.kept_open},
+      .contained = true};
+  options.environment.push_back(std::string{"PATH="} + kSystemPath);
+  const auto pid = spawn(options);
+  const auto code = pid ? await_exit(*pid, tool.supervise) : pid.error();
+  if (!code) return code.error();
+
+  auto text = read_from_start(*code == 0 ? *out : *err);
+  if (*code == 0 || !text) return text;
+  if (tool.complaint_in != nullptr && !trim(*text).empty()) return Error{tool.complaint_in(*text)};
+  const std::string_view complaint = split(trim(*text), '\n').front();
+  return Error{tool.argv.front() + " failed with code " + std::to_string(*code) + ": " + std::string{complaint}};
+}
+
+Path find_tool(const std::string& name) {
+  for (const std::string_view folder : split(kSystemPath, ':')) {
+    if (Path path = Path{folder} / name; ::access(path.c_str(), X_OK) == 0) return path;
+  }
+  return {};
+}
+
+}  // namespace podkeeper::runtime

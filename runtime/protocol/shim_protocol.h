@@ -1,0 +1,259 @@
+// What an agent and a shim say to each other. Every request may be repeated, and every report gives whole statuses,
+// so a restarted agent takes the same path as one that never stopped.
+#pragma once
+
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/ipv4.h"
+#include "runtime/protocol/lease.h"
+#include "runtime/protocol/run_status.h"
+#include "runtime/protocol/sandbox_spec.h"
+
+namespace podkeeper::runtime {
+
+// Shims outlive upgrades: raise this when a request gains a meaning that an older shim would miss.
+inline constexpr int kShimProtocolVersion = 1;
+
+// The shim inherits its listening socket as this descriptor.
+inline constexpr int kShimListenerFd = 3;
+
+struct CgroupSetting {
+  std::string file;
+  std::string value;
+
+  bool operator==(const CgroupSetting&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("file", self.file);
+    visit("value", self.value);
+  }
+};
+
+struct LogOptions {
+  std::string directory;
+  std::int64_t max_file_bytes = 0;
+  int max_files = 0;
+
+  static void fields(auto& self, auto visit) {
+    visit("directory", self.directory);
+    visit("maxFileBytes", self.max_file_bytes);
+    visit("maxFiles", self.max_files);
+  }
+};
+
+struct HookCommand {
+  std::vector<std::string> argv;
+  // A helper of ours gets this environment, and runs outside the container so that it cannot exhaust its memory.
+  std::vector<std::string> helper_environment;
+
+  static void fields(auto& self, auto visit) {
+    visit("argv", self.argv);
+    visit("helperEnvironment", self.helper_environment);
+  }
+};
+
+// A pod's volumes. Those that exist already have their files brought up to date.
+struct VolumesRequest {
+  std::vector<Volume> volumes;
+  std::vector<std::string> secrets;  // To be blanked out of all text that the shim reports.
+
+  static void fields(auto& self, auto visit) {
+    visit("volumes", self.volumes);
+    visit("secrets", self.secrets);
+  }
+};
+
+struct LeaseRequest {
+  Lease lease;
+  std::vector<std::string> cgroups;  // Of all the pod's containers.
+
+  static void fields(auto& self, auto visit) {
+    visit("lease", self.lease);
+    visit("cgroups", self.cgroups);
+  }
+};
+
+struct PodAddress {
+  Ipv4 address;
+  std::string host_name;
+  std::string keeper_socket;  // Of podkeeper-network.
+
+  static void fields(auto& self, auto visit) {
+    visit("address", self.address);
+    visit("hostName", self.host_name);
+    visit("keeperSocket", self.keeper_socket);
+  }
+};
+
+// For every running container, instead of those that it has.
+struct CoversRequest {
+  std::vector<Cover> covers;
+
+  static void fields(auto& self, auto visit) { visit("covers", self.covers); }
+};
+
+// Asks for a report once the connections that these TCP ports have now are closed.
+struct DrainRequest {
+  std::vector<int> ports;
+  Instant until;
+
+  static void fields(auto& self, auto visit) {
+    visit("ports", self.ports);
+    visit("until", self.until);
+  }
+};
+
+// Ignored unless the container's last run has finished and has a lower number. One that is still waiting for its
+// volumes or its network when another agent attaches is dropped.
+struct StartRequest {
+  std::string container;
+  int run = 0;
+  std::vector<std::string> argv;
+  std::vector<std::string> environment;
+  std::string working_dir;
+  std::string cgroup;  // Empty: track the process group instead.
+  std::vector<CgroupSetting> cgroup_settings;
+  LogOptions log;
+  int stop_signal = SIGTERM;
+  Duration grace{};  // Used only if the shim itself is told to terminate.
+  VolumesRequest storage;
+  SandboxSpec sandbox;
+  Credentials credentials;
+  Privileges privileges;
+  std::optional<HookCommand> post_start;
+  std::optional<LeaseRequest> lease;  // So that nothing that needs one ever runs without.
+  std::optional<PodAddress> network;  // The same for all of a pod. Absent for the host's.
+  bool has_own_ipc = false;           // Likewise.
+  bool message_from_log = false;      // If it fails and leaves none.
+
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("run", self.run);
+    visit("argv", self.argv);
+    visit("environment", self.environment);
+    visit("workingDir", self.working_dir);
+    visit("cgroup", self.cgroup);
+    visit("cgroupSettings", self.cgroup_settings);
+    visit("log", self.log);
+    visit("stopSignal", self.stop_signal);
+    visit("grace", self.grace);
+    visit("storage", self.storage);
+    visit("sandbox", self.sandbox);
+    visit("credentials", self.credentials);
+    visit("privileges", self.privileges);
+    visit("postStart", self.post_start);
+    visit("lease", self.lease);
+    visit("network", self.network);
+    visit("hasOwnIpc", self.has_own_ipc);
+    visit("messageFromLog", self.message_from_log);
+  }
+};
+
+// Only the first one for a run starts the hook; later ones can tighten the times.
+struct StopRequest {
+  std::string container;
+  int run = 0;
+  StopTimes times;
+  std::optional<HookCommand> pre_stop;
+  bool unhealthy = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("run", self.run);
+    visit("times", self.times);
+    visit("preStop", self.pre_stop);
+    visit("unhealthy", self.unhealthy);
+  }
+};
+
+// Runs a command as part of a container, until it ends or the connection does. Descriptors that come with the request
+// are its standard streams; without them, its output is in the result.
+struct ExecRequest {
+  std::string container;
+  std::vector<std::string> argv;
+  bool terminal = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("argv", self.argv);
+    visit("terminal", self.terminal);
+  }
+};
+
+// With neither an error nor an exit code, the container ended first.
+struct ExecResult {
+  std::string error;
+  std::optional<int> exit_code;
+  std::string output;
+
+  static void fields(auto& self, auto visit) {
+    visit("error", self.error);
+    visit("exitCode", self.exit_code);
+    visit("output", self.output);
+  }
+};
+
+// A connection begins with `attach`, which makes it the agent's, or with `exec`, which is then all that it is for.
+struct ShimRequest {
+  bool attach = false;
+  std::optional<ExecRequest> exec;
+  std::optional<StartRequest> start;
+  std::optional<StopRequest> stop;
+  std::optional<VolumesRequest> update;
+  std::optional<LeaseRequest> renew;
+  std::optional<CoversRequest> cover;
+  std::optional<DrainRequest> drain;
+  bool resized = false;  // After `exec`: its terminal has another size.
+  bool exit = false;     // Acknowledges every exit code.
+
+  static void fields(auto& self, auto visit) {
+    visit("attach", self.attach);
+    visit("exec", self.exec);
+    visit("start", self.start);
+    visit("stop", self.stop);
+    visit("update", self.update);
+    visit("renew", self.renew);
+    visit("cover", self.cover);
+    visit("drain", self.drain);
+    visit("resized", self.resized);
+    visit("exit", self.exit);
+  }
+};
+
+// A start that came to nothing and used up no run; without a container, an update that failed.
+struct MountFailure {
+  std::string container;
+  std::string message;
+  bool is_of_network = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("message", self.message);
+    visit("isOfNetwork", self.is_of_network);
+  }
+};
+
+// The first on a connection has each container's last two runs, oldest first; later ones have those that changed.
+struct ShimReport {
+  int version = kShimProtocolVersion;
+  std::vector<RunStatus> runs;
+  std::vector<MountFailure> mount_failures;
+  // Containers that were not started, since the lease ran out or a stop came first.
+  std::vector<std::string> fenced_starts;
+  bool leaving = false;  // It will start nothing more.
+  bool drained = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("version", self.version);
+    visit("runs", self.runs);
+    visit("mountFailures", self.mount_failures);
+    visit("fencedStarts", self.fenced_starts);
+    visit("leaving", self.leaving);
+    visit("drained", self.drained);
+  }
+};
+
+}  // namespace podkeeper::runtime

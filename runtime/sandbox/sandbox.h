@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "base/os/files.h"
+#include "runtime/sandbox/covers.h"
+
+namespace podkeeper::runtime {
+
+// For this process. It goes on seeing what the host mounts, and the host sees none of its mounts.
+Result<void> enter_new_mount_namespace();
+
+// Runs `errand`, which may enter another mount namespace, and comes back to this one.
+Result<void> visit_and_return(const std::function<Result<void>()>& errand);
+
+// The mount namespace of one run. The shim steps into it to build it, and every process of the container joins it,
+// or the crun that starts one.
+class Sandbox {
+ public:
+  static Result<std::unique_ptr<Sandbox>> build(const SandboxSpec& spec);
+
+  Sandbox() = default;
+  Sandbox(const Sandbox&) = delete;
+  ~Sandbox();
+
+  // Absent if it needed no namespace, and could not have one.
+  std::optional<MountView> view() const;
+  Result<void> set_covers(const std::vector<Cover>& covers);
+  // Null if it has no namespace, or has an image, whose covers stay those that it began with.
+  Covers* covers() { return covers_ ? &*covers_ : nullptr; }
+
+ private:
+  Result<void> furnish(const SandboxSpec& spec);
+  Result<void> hold(const Path& mount_point, bool is_directory);
+
+  UniqueFd image_lock_;
+  UniqueFd mounts_;
+  UniqueFd root_;
+  std::optional<Covers> covers_;
+  std::map<std::string, std::string> written_covers_;  // A hash of what was last put in each source.
+  std::vector<std::pair<Path, UniqueFd>> mount_points_;
+};
+
+}  // namespace podkeeper::runtime

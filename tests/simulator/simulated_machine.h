@@ -1,0 +1,81 @@
+#pragma once
+
+#include <deque>
+
+#include "agent/cluster/reporter.h"
+#include "tests/simulator/simulated_coordinator.h"
+#include "tests/simulator/simulated_node.h"
+
+namespace podkeeper::testing {
+
+// What a cut holds up. Nothing is dropped but with its connection, so all of it may still arrive, late.
+struct Cut {
+  bool requests = true;
+  bool replies = true;
+  bool feed = true;
+};
+
+// A simulated node with the real Reporter, a clock of its own, and make-believe connections to the coordinator.
+class SimulatedMachine {
+ public:
+  SimulatedMachine(SimulatedTime& time, SimulatedCoordinator& coordinator, const std::string& name, Drift drift);
+  SimulatedMachine(const SimulatedMachine&) = delete;
+
+  const std::string& name() const { return name_; }
+  // As it is now, for a test to act on.
+  SimulatedNode& node();
+  // As it was at its last event, which is all the same to look at.
+  const SimulatedNode& view() const { return node_; }
+
+  void cut(Cut cut = {}) { cut_ = cut; }
+  void mend();
+
+  std::optional<Duration> next_event() const;
+
+ private:
+  enum class Way : std::uint8_t { kRequests, kReplies, kFeed };
+
+  // One direction of one connection.
+  struct Stream {
+    Way way;
+    std::deque<std::function<void()>> messages;
+    bool is_held = false;
+  };
+  using StreamPtr = std::shared_ptr<Stream>;
+
+  struct Connection {
+    StreamPtr requests;
+    StreamPtr replies;
+    StreamPtr feed;
+    int unanswered = 0;  // The number of the request that is on its way, if one is.
+    bool has_heard = false;
+  };
+
+  void send(const StreamPtr& stream, std::function<void()> message);
+  void deliver(const StreamPtr& stream);
+  void to_agent(const StreamPtr& stream, int connection, std::function<void()> effect);
+  void later(Duration delay, std::function<void()> effect);
+  void agent_started();
+  void connect();
+  void await_answer();
+  void fail();
+  void take(const api::Assignments& assignments);
+  void take_answer(const api::NodeReport& report, const Result<api::Receipt>& receipt);
+  void follow(const agent::Actions& actions);
+
+  SimulatedTime& time_;
+  SimulatedCoordinator& coordinator_;
+  std::string name_;
+  Drift drift_;
+  SimulatedNode node_;
+  std::optional<agent::Reporter> reporter_;
+  std::map<manifests::ObjectKey, json::value> cache_;
+  std::optional<api::NetworkNews> known_network_;
+  Connection connection_;
+  int connections_ = 0;
+  int requests_ = 0;
+  Cut cut_{false, false, false};
+  std::vector<StreamPtr> held_;
+};
+
+}  // namespace podkeeper::testing

@@ -1,0 +1,488 @@
+#include "tests/simulator/simulated_node.h"
+
+#include <cassert>
+#include <span>
+#include <stdexcept>
+
+#include "agent/lifecycle/pod_status.h"
+#include "agent/node/network_plan.h"
+#include "base/json_fields.h"
+#include "base/overloaded.h"
+#include "tests/support/system.h"
+
+namespace podkeeper::testing {
+
+using runtime::RunStatus;
+
+SimulatedNode::SimulatedNode(const std::string& settings, std::string name) : name_{std::move(name)} {
+  const agent::SettingsFile file = agent::parse_settings(settings);
+  assert(!has_errors(file.diagnostics));
+  settings_ = file.settings;
+  start_agent();
+}
+
+void SimulatedNode::run(const PodBuilder& pod, Program program) {
+  programs_[pod.name()] = program;
+  declare(pod.yaml());
+}
+
+void SimulatedNode::declare(const std::string& yaml) {
+  const manifests::ManifestFile file = manifests::parse_manifests(yaml);
+  if (file.objects.empty()) throw std::runtime_error{file.diagnostics.at(0).format("manifest")};
+  for (const manifests::Object& object : file.objects) {
+    directory_[object.key()] = {object, file.objects.front().key().name + ".yaml"};
+    if (node_) node_->declare(object.key(), directory_[object.key()]);
+  }
+  advance(0s);
+}
+
+void SimulatedNode::remove(const std::string& name, const std::string& kind) {
+  const manifests::ObjectKey key{kind, kind == "PriorityClass" ? "" : "default", name};
+  directory_.erase(key);
+  if (node_) node_->declare(key, std::nullopt);
+  advance(0s);
+}
+
+void SimulatedNode::shut_down() {
+  node_->begin_shutdown(shutdown::Cause::kCommand, moment());
+  advance(0s);
+}
+
+void SimulatedNode::cancel() {
+  node_->cancel_shutdown(now_);
+  advance(0s);
+}
+
+void SimulatedNode::advance(Duration duration) {
+  const Instant end = now_ + duration;
+  while (true) {
+    step_agent();
+    const auto next = next_event();
+    if (!next || kEpoch + *next > end) break;
+    now_ = kEpoch + *next;
+    if (!future_.empty() && future_.begin()->first <= now_) future_.extract(future_.begin()).mapped()();
+  }
+  now_ = end;
+}
+
+std::optional<Duration> SimulatedNode::next_event() const {
+  std::optional<Instant> next;
+  if (node_ && !is_frozen_) {
+    next = node_->has_work() ? now_ : node_->next_wake();
+    if (alarm_ > now_) keep_earliest(next, alarm_);
+  }
+  if (!future_.empty()) keep_earliest(next, future_.begin()->first);
+  return next ? std::optional{std::max(*next, now_) - kEpoch} : std::nullopt;
+}
+
+void SimulatedNode::tell_agent(std::function<void()> effect) {
+  if (!node_) return;
+  is_frozen_ ? while_frozen_.push_back(std::move(effect)) : effect();
+  advance(0s);
+}
+
+void SimulatedNode::thaw_agent() {
+  is_frozen_ = false;
+  // Its timers may be seen to before it reads what has piled up.
+  if (random_() % 2 == 0) step_agent();
+  for (const auto& effect : std::exchange(while_frozen_, {})) effect();
+  advance(0s);
+}
+
+void SimulatedNode::crash_agent() {
+  is_frozen_ = false;
+  while_frozen_.clear();
+  node_.reset();
+  ++agent_number_;
+  for (auto& [uid, shim] : shims_) shim.connected = false;
+}
+
+void SimulatedNode::start_agent() {
+  if (std::exchange(is_off_, false)) booted_at_ = now_;
+  node_ = std::make_unique<agent::Node>(
+      agent::NodeFacts{.settings = settings_,
+                       .state = {"/state"},
+                       .name = name_,
+                       .address = "192.0.2." + std::to_string(name_.empty() ? 1 : name_.front()),
+                       .boot_id = std::to_string(boot_),
+                       .cgroup_prefix = "/cgroup/",
+                       .enforces_cpu = true,
+                       .enforces_memory = true,
+                       .capacity = kCapacity},
+      [this] { return "uid" + std::to_string(++uids_); });
+  opened_ = false;
+  planned_revision_ = -1;
+  for (const auto& [uid, record] : stored_pods_) node_->restore(from_json<agent::Pod>(record), moment());
+  if (!stored_report_.empty()) node_->restore(from_json<shutdown::Report>(*parse_json(stored_report_)));
+  for (const auto& [key, declaration] : directory_) node_->declare(key, declaration);
+  // A shim whose pod was never recorded has run nothing, and the real agent dismisses it.
+  std::erase_if(shims_, [this](const auto& entry) {
+    return !stored_pods_.contains(entry.first) && entry.second.processes.empty();
+  });
+  if (on_agent_start) on_agent_start();
+  advance(0s);
+}
+
+void SimulatedNode::set_program_of_running(const std::string& pod, Program program) {
+  for (auto& [uid, shim] : shims_) {
+    for (auto& [container, process] : shim.processes) {
+      if (shim.pod == pod) process.program = program;
+    }
+  }
+}
+
+void SimulatedNode::crash_pod(const std::string& name) {
+  for (auto& [uid, shim] : shims_) {
+    for (auto& [container, process] : shim.processes) {
+      if (shim.pod != name) continue;
+      process.program.runs_for = 0s;
+      run_process(uid, container);
+    }
+  }
+  advance(0s);
+}
+
+void SimulatedNode::kill_shim(const std::string& name) {
+  const auto found = std::ranges::find_if(shims_, [&](const auto& entry) { return entry.second.pod == name; });
+  if (found != shims_.end()) end_shim(std::string{found->first});
+  advance(0s);
+}
+
+void SimulatedNode::power_off() {
+  crash_agent();
+  shims_.clear();
+  future_.clear();
+  unsynced_.clear();
+  network_ = {};
+  is_off_ = true;
+  ++boot_;
+}
+
+void SimulatedNode::reboot() {
+  power_off();
+  start_agent();
+}
+
+void SimulatedNode::set_latency(Duration longest, unsigned seed) {
+  latency_ = longest;
+  random_.seed(seed);
+}
+
+void SimulatedNode::later(const std::string& queue, std::function<void()> effect) {
+  Instant& end = queue_ends_[queue];
+  end = std::max(end, now_ + Duration{random_() % (latency_.count() + 1)});
+  future_.emplace(end, std::move(effect));
+}
+
+void SimulatedNode::to_agent(const std::string& queue, std::function<void()> effect) {
+  later(queue, [this, number = agent_number_, effect = std::move(effect)] {
+    if (number == agent_number_) is_frozen_ ? while_frozen_.push_back(effect) : effect();
+  });
+}
+
+void SimulatedNode::step_agent() {
+  if (!node_ || is_frozen_) return;
+  if (!opened_ && !node_->is_adopting()) {
+    opened_ = true;
+    node_->open(moment());
+  }
+  const agent::Actions actions = node_->step(moment());
+  for (const agent::Action& action : actions) perform(action);
+  follow_network();
+  if (on_step) on_step(actions);
+  if (!node_->take_report_changed()) return;
+  to_agent("disk", [this] {
+    if (!disk_full_) stored_report_ = to_text(to_json(*node_->shutdown_report()));
+  });
+}
+
+void SimulatedNode::follow_network() {
+  const std::int64_t revision = node_->network_revision();
+  if (!node_->network().is_wanted || std::exchange(planned_revision_, revision) == revision) return;
+  to_agent("network", [this, revision, plan = plan_network(*node_)] {
+    network_ = plan;
+    node_->network_applied(revision, {.has_bridge = true, .serves_names = true});
+  });
+}
+
+void SimulatedNode::perform(const agent::Action& action) {
+  const std::string uid = action.uid;
+  const auto pod = [&]() -> const agent::Pod& { return node_->pods().at(uid); };
+  const auto start = [&](const agent::StartContainer& wanted) {
+    to_shim(uid, [this, uid, wanted, specs = pod().spec.containers](Shim& shim) {
+      for (const agent::ContainerSpec& earlier : std::span{specs}.first(wanted.container)) {
+        const auto found = shim.processes.find(earlier.name);
+        const bool succeeded = found != shim.processes.end() && found->second.status.exit_code == 0;
+        if (earlier.role == agent::Role::kInit && !succeeded) premature_starts_.push_back(wanted.request.container);
+      }
+      start_process(uid, shim, wanted.request);
+    });
+  };
+  const auto stop = [&](const agent::StopContainer& request) {
+    to_shim(uid, [=, this, name = pod().spec.containers[request.container].name](Shim& shim) {
+      if (!shim.processes.contains(name)) return;
+      RunStatus& status = shim.processes.at(name).status;
+      if (status.run != request.run || status.finished_at) return;
+      if (!status.stop) status.stop_began_at = now_;
+      if (!status.stop) status.unhealthy = request.unhealthy;
+      if (!status.stop && request.run_pre_stop) {
+        status.pre_stop = runtime::HookStatus{};
+        note(shim.pod, name, "preStop");
+      }
+      status.stop = status.stop.value_or(request.times).tightened_by(request.times);
+      run_process(uid, name);
+    });
+  };
+  const auto save = [&](const agent::SavePod&) {
+    to_agent("disk", [this, uid, revision = pod().revision] {
+      if (!disk_full_ && node_->pods().contains(uid)) stored_pods_[uid] = to_json(node_->pods().at(uid));
+      node_->pod_saved(uid, revision, disk_full_ ? Error{"No space left on device"} : Result<void>{}, moment());
+    });
+  };
+  const auto extend = [&](const agent::RenewLease&) {
+    to_shim(uid, [this, uid, lease = pod().lease](Shim& shim) { renew(uid, shim, lease); });
+  };
+  const auto sync = [&](const agent::SyncVolumes&) {
+    to_agent("sync", [this, uid] {
+      if (syncs_fail) return node_->volumes_synced(uid, Error{"Input/output error"}, moment());
+      if (!shims_.contains(uid) || !shims_[uid].is_running()) unsynced_.erase(uid);
+      node_->volumes_synced(uid, {}, moment());
+    });
+  };
+  const auto drain = [&](const agent::AwaitDrain& /*wanted*/) {
+    future_.emplace(now_ + requests_take, [this, uid] {
+      to_agent("from " + uid, [this, uid] {
+        if (shims_.contains(uid) && shims_[uid].connected) node_->shim_reported(uid, {.drained = true}, moment());
+      });
+    });
+  };
+  const auto check = [&](const agent::CheckFiles& wanted) {
+    to_agent("files", [this, uid, wanted] { node_->files_checked(uid, wanted.needed, "", moment()); });
+  };
+  std::visit(Overloaded{start, stop, save, extend, sync, drain, check, [](const agent::UpdateCovers&) {},
+                        [&](const agent::LaunchShim&) {
+                          assert(!shims_.contains(uid));
+                          shims_[uid] = {.pod = pod().spec.key.name, .cpu = pod().spec.requests.cpu};
+                          greet(uid);
+                        },
+                        [&](const agent::AdoptShim&) { greet(uid); },
+                        [&](const agent::ReleaseShim&) { to_shim(uid, [this, uid](Shim&) { end_shim(uid); }); },
+                        [&](const agent::ForgetPod&) { to_agent("disk", [this, uid] { stored_pods_.erase(uid); }); },
+                        [&](const agent::RunProbe& probe) { run_probe(pod(), probe); },
+                        [&](const agent::FetchImage& fetch) { pull(pod(), fetch.wish); },
+                        [&](const agent::ClearVolumes&) { ++volumes_cleared_; }, [](const agent::UpdateVolumes&) {},
+                        [](const agent::SignalContainer&) {}, [](const agent::KillContainer&) {},
+                        [](const agent::Announce&) {}},
+             action.what);
+}
+
+void SimulatedNode::start_process(const std::string& uid, Shim& shim, const runtime::StartRequest& request) {
+  const std::string& name = request.container;
+  const auto old = shim.processes.find(name);
+  if (old != shim.processes.end() && (!old->second.status.finished_at || old->second.status.run >= request.run)) return;
+  if (request.lease) renew(uid, shim, request.lease->lease);
+  if (shim.lease && !shim.lease->allows_running(since_boot())) {
+    if (shim.connected)
+      to_agent("from " + uid, [this, uid, name] { node_->shim_reported(uid, {.fenced_starts = {name}}, moment()); });
+    return;
+  }
+  if (!request.sandbox.mounts.empty()) shim.folder = request.sandbox.mounts.front().source;
+  if (request.network) shim.address = request.network->address;
+  if (shim.folder.starts_with("/shared")) unsynced_.insert(uid);
+  const auto previous = old == shim.processes.end() ? std::nullopt : std::optional{old->second.status};
+  const auto own = programs_.find(shim.pod + "/" + name);
+  shim.processes[name] = {
+      {.container = name, .run = request.run, .pid = 1, .started_at = now_},
+      previous,
+      own != programs_.end() ? own->second : programs_.try_emplace(shim.pod, usual_program).first->second};
+  if (request.post_start) shim.processes[name].status.post_start = runtime::HookStatus{};
+  note(shim.pod, name, "start");
+  most_copies_ = std::max(most_copies_, copies_running(shim.pod));
+  run_process(uid, name);
+}
+
+void SimulatedNode::renew(const std::string& uid, Shim& shim, const runtime::Lease& lease) {
+  if (!has_fence || (shim.lease && lease.ends_at <= shim.lease->ends_at)) return;
+  shim.lease = lease;
+  future_.emplace(booted_at_ + lease.stop_at, [this, uid] { enforce_lease(uid); });
+}
+
+void SimulatedNode::enforce_lease(const std::string& uid) {
+  const auto found = shims_.find(uid);
+  const auto lease = found == shims_.end() ? std::nullopt : found->second.lease;
+  if (!lease || lease->allows_running(since_boot())) return;
+  for (auto& [name, process] : found->second.processes) {
+    runtime::fence(process.status, now_, lease->kill_at() - since_boot());
+    run_process(uid, name);
+  }
+}
+
+void SimulatedNode::pull(const agent::Pod& pod, const agent::ImageWish& wish) {
+  note(pod.spec.key.name, wish.container, "pull");
+  to_agent("images", [this, uid = pod.uid, wish] { node_->pull_begun(uid, wish, moment()); });
+  future_.emplace(now_ + pull_takes, [this, uid = pod.uid, wish] {
+    to_agent("images", [this, uid, wish] {
+      const agent::ImageAnswer answer{{.id = "1"}};
+      const bool is_there = registry.contains(wish.query.pull.name);
+      node_->image_fetched(uid, wish, is_there ? Result<agent::ImageAnswer>{answer} : Error{"manifest unknown"},
+                           moment());
+    });
+  });
+}
+
+void SimulatedNode::run_probe(const agent::Pod& pod, const agent::RunProbe& probe) {
+  const std::string& name = pod.spec.key.name;
+  probe_times_[name].push_back(now());
+  to_agent("probes", [this, uid = pod.uid, probe,
+                      verdict = verdicts_.try_emplace({name, probe.kind}, usual_verdict).first->second] {
+    const bool passed = verdict == agent::ProbeResult::Verdict::kPassed;
+    node_->probe_finished(uid, probe, {verdict, passed ? "" : "at " + format_duration(now())}, moment());
+  });
+}
+
+void SimulatedNode::survey(const agent::Levels& levels, const std::map<std::string, agent::PodUsage>& usage) {
+  node_->observe_levels(levels, now_);
+  std::map<std::string, agent::PodUsage> by_uid;
+  for (const agent::Pod* pod : node_->pods_to_measure()) {
+    const auto found = usage.find(pod->spec.key.name);
+    by_uid[pod->uid] = found == usage.end() || pod->gone ? agent::PodUsage{} : found->second;
+  }
+  node_->observe_usage(by_uid, moment());
+  advance(0s);
+}
+
+void SimulatedNode::note(const std::string& pod, const std::string& container, const std::string& what) {
+  const bool has_own_program = programs_.contains(pod + "/" + container);
+  history_.emplace_back(pod, at(now(), has_own_program ? container + " " + what : what));
+  if (on_happening) on_happening(pod, what);
+}
+
+void SimulatedNode::greet(const std::string& uid) {
+  to_agent("to " + uid, [this, uid] {
+    if (!shims_.contains(uid)) return node_->shim_gone(uid, moment());
+    shims_[uid].connected = true;
+    std::vector<RunStatus> runs;
+    for (const auto& [name, process] : shims_[uid].processes) {
+      if (process.previous) runs.push_back(*process.previous);
+      runs.push_back(process.status);
+    }
+    to_agent("from " + uid, [this, uid, runs] { node_->shim_reported(uid, {.runs = runs}, moment()); });
+  });
+}
+
+void SimulatedNode::to_shim(const std::string& uid, std::function<void(Shim&)> request) {
+  later("to " + uid, [this, uid, request = std::move(request), pod_shim = shims_.contains(uid)] {
+    if (pod_shim && shims_.contains(uid)) request(shims_[uid]);
+  });
+}
+
+void SimulatedNode::end_shim(const std::string& uid) {
+  const bool connected = shims_.extract(uid).mapped().connected;
+  // Behind the requests that are on their way, which no later shim may get.
+  if (connected)
+    to_agent("to " + uid, [this, uid] { to_agent("from " + uid, [this, uid] { node_->shim_gone(uid, moment()); }); });
+}
+
+void SimulatedNode::run_process(const std::string& uid, const std::string& container) {
+  if (!shims_.contains(uid) || !shims_[uid].processes.contains(container)) return;
+  Shim& shim = shims_[uid];
+  Process& process = shim.processes[container];
+  if (const auto next = next_change(shim.pod, process); next && *next - now_ < kForever / 2) {
+    future_.emplace(*next, [this, uid, container] { run_process(uid, container); });
+  }
+  if (shim.connected)
+    to_agent("from " + uid,
+             [this, uid, status = process.status] { node_->shim_reported(uid, {.runs = {status}}, moment()); });
+}
+
+std::optional<Instant> SimulatedNode::next_change(const std::string& pod, Process& process) {
+  RunStatus& status = process.status;
+  const Program& program = process.program;
+  while (!status.finished_at) {
+    const Instant hook_ends = status.hook_running() ? *status.stop_began_at + program.hook_takes : Instant::max();
+    if (hook_ends <= now_) status.pre_stop = {now_, 0, ""};
+    const bool starting = status.post_start && !status.post_start->ended_at;
+    const Instant post_start_ends = starting ? status.started_at + program.post_start_takes : Instant::max();
+    if (post_start_ends <= now_) {
+      status.post_start = {now_, program.post_start_exit_code, ""};
+      continue;
+    }
+    const Instant exits =
+        std::min(status.started_at + program.runs_for, status.signalled_at.value_or(now_ + kForever) + program.lingers);
+    const runtime::StopStep step = next_stop_step(status, now_);
+    if (exits <= now_ || (status.killed_at && !program.unkillable)) {
+      status.exit_code = status.killed_at ? 137 : program.exit_code;
+      status.finished_at = now_;
+      if (status.hook_running()) status.pre_stop->ended_at = now_;
+      if (!status.killed_at) note(pod, status.container, "exit");
+    } else if (std::holds_alternative<runtime::SendStopSignal>(step)) {
+      status.signalled_at = now_;
+      note(pod, status.container, status.fenced ? "fenced" : "SIGTERM");
+    } else if (std::holds_alternative<runtime::KillAll>(step)) {
+      status.killed_at = now_;
+      note(pod, status.container, "SIGKILL");
+    } else {
+      const auto* wake = std::get_if<runtime::WakeAt>(&step);
+      return std::min({exits, post_start_ends, status.hook_running() ? hook_ends : Instant::max(),
+                       wake != nullptr ? wake->time : Instant::max()});
+    }
+  }
+  return std::nullopt;
+}
+
+const agent::Pod& SimulatedNode::find(const std::string& name) const {
+  for (const auto& [uid, pod] : node_->pods()) {
+    if (pod.spec.key.name == name && !pod.retired) return pod;
+  }
+  throw std::runtime_error{"there is no pod " + name};
+}
+
+std::string SimulatedNode::status(const std::string& name, const std::string& path) const {
+  return at_path(pod_document(find(name), "node", ""), "status." + path).spelling();
+}
+
+std::vector<Happening> SimulatedNode::timeline(const std::string& name) const {
+  std::vector<Happening> found;
+  for (const auto& [pod, happening] : history_) {
+    if (pod == name) found.push_back(happening);
+  }
+  return found;
+}
+
+bool SimulatedNode::Shim::is_running() const {
+  return std::ranges::any_of(processes, [](const auto& process) { return !process.second.status.finished_at; });
+}
+
+std::vector<SimulatedNode::RunningPod> SimulatedNode::running_pods() const {
+  std::vector<RunningPod> found;
+  for (const auto& [uid, shim] : shims_) {
+    if (shim.is_running()) found.push_back({uid, shim.pod, shim.cpu, shim.folder, shim.address});
+  }
+  return found;
+}
+
+int SimulatedNode::copies_running(const std::string& name) const {
+  return static_cast<int>(std::ranges::count_if(
+      shims_, [&](const auto& entry) { return entry.second.pod == name && entry.second.is_running(); }));
+}
+
+const shutdown::Member* SimulatedNode::shutdown_member(const std::string& name) const {
+  if (!node_ || !node_->is_shutting_down()) return nullptr;
+  const shutdown::Report& report = *node_->shutdown_report();
+  for (const shutdown::Tier& tier : report.plan.tiers) {
+    const auto member = std::ranges::find(tier.members, name, &shutdown::Member::name);
+    const auto pod = member == tier.members.end() ? node_->pods().end() : node_->pods().find(member->id);
+    if (pod != node_->pods().end() && (!pod->second.stop || pod->second.stop->began >= report.began)) return &*member;
+  }
+  return nullptr;
+}
+
+std::vector<std::string> SimulatedNode::leftovers() const {
+  std::vector<std::string> found;
+  found.reserve(shims_.size() + 1);
+  for (const auto& [uid, shim] : shims_) found.push_back("the shim of " + shim.pod);
+  if (node_->next_wake()) found.emplace_back("a timer");
+  return found;
+}
+
+}  // namespace podkeeper::testing

@@ -1,0 +1,120 @@
+#include <gmock/gmock.h>
+
+#include "agent/directory/catalog.h"
+#include "agent/requests/container_limits.h"
+#include "agent/requests/environment.h"
+#include "agent/settings/settings.h"
+#include "tests/support/system.h"
+
+namespace podkeeper::agent {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+TEST(Settings, ThePackagedFileShowsTheDefaults) {
+  const std::string path = testing::source_dir() / "systemd/config.yaml";
+  EXPECT_THAT(read_settings(path).diagnostics, IsEmpty());
+
+  const SettingsFile shown = parse_settings(
+      testing::shell("grep -vE 'CriticalPods|ByPodPriority|priority:' " + path + " | sed -nE 's/^#([a-z]|  )/\\1/p'"));
+  const Settings defaults;
+  EXPECT_THAT(shown.bytes, HasSubstr("\nmaxPods:"));
+  EXPECT_THAT(shown.diagnostics, IsEmpty());
+  const auto values = [](const Settings& s) {
+    return std::tuple{s.shutdown.budget,  s.manifests,  s.max_pods,         s.log_max_bytes, s.log_max_files,
+                      s.longest_back_off, s.node_grace, s.eviction_timeout, s.failover_after};
+  };
+  EXPECT_EQ(values(shown.settings), values(defaults));
+}
+
+TEST(Settings, ABlockFromAKubeletConfigurationCanBePasted) {
+  const SettingsFile file = parse_settings(R"(apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+shutdownGracePeriod: 0s
+shutdownGracePeriodCriticalPods: 0s
+shutdownGracePeriodByPodPriority:
+  - {priority: 100000, shutdownGracePeriodSeconds: 60}
+  - {priority: 0, shutdownGracePeriodSeconds: 30}
+)");
+  EXPECT_THAT(file.diagnostics, IsEmpty());
+  EXPECT_EQ(file.settings.shutdown.budget, 90s);
+  EXPECT_EQ(file.settings.shutdown.tiers.at(0).period, 30s);
+  EXPECT_EQ(parse_settings("shutdownGracePeriod: 1m30.5s").settings.shutdown.budget, 90500ms);
+}
+
+TEST(Settings, MistakesNameTheirLineAndCause) {
+  for (const auto& [text, error] : std::vector<std::pair<std::string, std::string>>{
+           {"shutdownGracePeriod: 30", "f:1: error: shutdownGracePeriod: must be a duration with a unit"},
+           {"shutdownGracePeriod: -5s", "is not a duration"},
+           {"shutdownGracePeriod: 2s", "at least 3s"},
+           {"shutdownGracePeriod: 10s\nshutdownGracePeriodCriticalPods: 20s",
+            "f:2: error: shutdownGracePeriodCriticalPods: is longer than"},
+           {"shutdownGracePeriod: 10s\nshutdownGracePeriodByPodPriority: [{priority: 0, shutdownGracePeriodSeconds: "
+            "9}]",
+            "cannot be given with"},
+           {"shutdownGracePeriodByPodPriority:\n- {priority: 0, shutdownGracePeriodSeconds: 9}\n- {priority: 0, "
+            "shutdownGracePeriodSeconds: 9}",
+            "f:3: "},
+           {"containerLogMaxSize: 10m", "write it like 10Mi"},
+           {"containerLogMaxFiles: 1", "at least 2"},
+           {"statefulFailoverAfter: 15s", "must be never, or a duration of at least 16s"},
+           {"statefulFailoverAfter: soon", "must be never, or a duration"},
+           {"podEvictionTimeout: -1s", "is not a duration"},
+           {"maxpods: 5", "did you mean \"maxPods\"?"},
+           {"just words", "must be a map"}}) {
+    const SettingsFile file = parse_settings(text);
+    ASSERT_EQ(file.diagnostics.size(), 1) << text;
+    EXPECT_THAT(file.diagnostics[0].format("f"), HasSubstr(error));
+  }
+}
+
+TEST(Expansion, FollowsKubernetes) {
+  const Variables variables{{"A", "x"}, {"B", "$(A)"}};
+  EXPECT_EQ(expand_variables(R"($(A) $(NOPE) $$(A) $$$(A) $$ $A ${A} \$(A) $(B) $(A $$ $)", variables),
+            R"(x $(NOPE) $(A) $x $ $A ${A} \x $(A) $(A $ $)");
+}
+
+TEST(CgroupSettings, FollowTheKubeletsFormulas) {
+  const auto settings = [](const std::string& resources) {
+    Pod pod{
+        .manifest = manifests::parse_manifests(testing::PodBuilder{"a", {"true"}}.with("resources", resources).yaml())
+                        .objects.at(0),
+        .cgroups = {"c"}};
+    pod.derive_spec({});
+    std::vector<std::string> lines;
+    for (const auto& [file, value] :
+         cgroup_settings(pod.spec.containers.at(0), {.enforces_cpu = true, .enforces_memory = true})) {
+      lines.push_back(std::string{file}.append("=").append(value));
+    }
+    return lines;
+  };
+  EXPECT_THAT(settings("{}"), ElementsAre("cpu.weight=1", "memory.oom.group=1"));
+  EXPECT_THAT(settings("{limits: {cpu: 2}}"),
+              ElementsAre("cpu.weight=79", "cpu.max=200000 100000", "memory.oom.group=1"));
+  EXPECT_THAT(settings("{limits: {cpu: 1m, memory: 1M}}"),
+              ElementsAre("cpu.weight=1", "cpu.max=1000 100000", "memory.oom.group=1", "memory.max=1000000",
+                          "memory.swap.max=0"));
+}
+
+TEST(Catalog, OwnershipSurvivesRenamesAndRestartsAndPassesOnAtRemoval) {
+  const auto web = manifests::parse_manifests(testing::PodBuilder{"web", {"true"}}.yaml());
+  const manifests::ObjectKey key = web.objects.at(0).key();
+  Catalog catalog;
+  catalog.update("m.yaml", "1", web);
+  catalog.update("a.yaml", "1", web);
+  catalog.update("m.yaml", "2", manifests::parse_manifests("broken: ["));
+  catalog.rename("m.yaml", "z.yaml");
+
+  Catalog restored;
+  for (const std::string& name : catalog.file_names()) restored.restore(catalog.record(name));
+
+  EXPECT_EQ(restored.find(key)->file, "z.yaml");
+  restored.remove("z.yaml");
+  EXPECT_EQ(restored.find(key)->file, "a.yaml");
+  EXPECT_THAT(restored.diagnostics("a.yaml"), IsEmpty());
+}
+
+}  // namespace
+}  // namespace podkeeper::agent
