@@ -123,8 +123,8 @@ Agent::Agent(Startup startup)
 Result<std::optional<shutdown::Report>> Agent::run() {
   const StateDir& state = startup_.options.state;
   const auto report = read_state_file(state.shutdown_report());
-  if (!report && report.error().code == ENOTSUP) return report.error();
-  if (!report && report.error().code != ENOENT) log::warn(report.error().message);
+  if (!report && report.error().is(ErrorKind::kNewerFormat)) return report.error();
+  if (!report && !report.error().is_errno(ENOENT)) log::warn(report.error().message);
   if (auto restored = restore_network(node_); !restored) return restored.error();
   if (auto restored = runner_.restore(); !restored) return restored.error();
   if (report) stored_report_ = from_json<shutdown::Report>(*report);

@@ -60,7 +60,7 @@ void drop_those_declared(std::map<manifests::ObjectKey, std::string>& objects, c
 Result<Identity> Identity::load(const StateDir& state) {
   const auto stored = read_state_file(state.identity());
   if (stored) return from_json<Identity>(*stored);
-  if (stored.error().code == ENOTSUP) return stored.error();
+  if (stored.error().is(ErrorKind::kNewerFormat)) return stored.error();
   if (path_exists(state.identity())) log::warn(stored.error().message);
   const PodEvidence pods = evidence_of_pods(state);
   const std::string last_name = JsonView{read_state_file(state.last_good_settings()).value_or({})}["nodeName"].string();

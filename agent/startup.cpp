@@ -23,7 +23,7 @@ Result<UniqueFd> lock_state(const StateDir& state, const char* advice) {
   }();
   if (!lock)
     return Error{lock.error().message +
-                 (lock.error().code == EACCES ? "; run as root, or choose another --state-dir" : "")};
+                 (lock.error().is_errno(EACCES) ? "; run as root, or choose another --state-dir" : "")};
   if (::flock(lock->get(), LOCK_EX | LOCK_NB) != 0) {
     return Error{"another agent is using " + state.root.native() + "; stop it, or choose another --state-dir" + advice};
   }
@@ -42,7 +42,7 @@ Result<std::string> load_settings(Startup& startup) {
   for (const Path& exposed : exposed_secrets(options.settings_file, file))
     log::warn(manifests::exposure_warning(exposed));
   const auto last_good = read_state_file(options.state.last_good_settings());
-  if (!last_good && last_good.error().code == ENOTSUP) return last_good.error();
+  if (!last_good && last_good.error().is(ErrorKind::kNewerFormat)) return last_good.error();
   const JsonView last = last_good ? JsonView{*last_good} : JsonView{};
   if (has_errors(file.diagnostics)) {
     const bool has_run = last_good || path_exists(options.state.pods());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string>
@@ -10,14 +11,46 @@
 
 namespace podkeeper {
 
+// What went wrong, where a caller acts on the difference.
+enum class ErrorKind : std::uint8_t {
+  kOther,
+  kSystem,         // A system call failed. The error's number is its errno.
+  kHttp,           // A server said no. The error's number is the HTTP status.
+  kTimedOut,       // A peer did not answer in time.
+  kInterrupted,    // Whoever asked for the work has gone.
+  kInvalid,        // What was asked for cannot be sent or done as it is.
+  kNotTls,         // The peer does not speak TLS.
+  kNotRunning,     // The agent or the coordinator is not running on this machine.
+  kInUse,          // Another process has the folder, the database or the image.
+  kMissingTool,    // A program that we need is not installed.
+  kDamaged,        // A stored file cannot be understood.
+  kNewerFormat,    // A later release wrote it.
+  kStoreNotEmpty,  // The store holds a cluster already.
+  kStoreChanged,   // Another coordinator has written to the store.
+  kUnreachable,    // etcd is out of reach, or has no quorum.
+  kWrongCluster,   // The store is not this machine's, and no restart can mend that.
+};
+
 struct Error {
   std::string message;
-  int code = 0;  // The errno or the HTTP status behind it, if there is one.
+  ErrorKind kind = ErrorKind::kOther;
+  int number = 0;  // Read it through the functions below, which know what it means.
+
+  bool is(ErrorKind other) const { return kind == other; }
+  // Each is 0 for an error of another kind.
+  int errno_value() const { return is(ErrorKind::kSystem) ? number : 0; }
+  int http_status() const { return is(ErrorKind::kHttp) ? number : 0; }
+  bool is_errno(int value) const { return errno_value() == value; }
+  bool is_http(int status) const { return http_status() == status; }
+  Error reworded(std::string text) const { return {std::move(text), kind, number}; }
 };
+
+inline Error errno_error(std::string message, int code) { return {std::move(message), ErrorKind::kSystem, code}; }
+inline Error http_error(std::string message, int status) { return {std::move(message), ErrorKind::kHttp, status}; }
 
 // "open cgroup <path>: Permission denied"
 inline Error os_error(std::string_view action, const std::string& object, int code = errno) {
-  return {std::string{action} + " " + object + ": " + std::strerror(code), code};
+  return errno_error(std::string{action} + " " + object + ": " + std::strerror(code), code);
 }
 
 // A value, or the reason why the world refused it. Reading the absent half is a broken invariant.

@@ -32,7 +32,7 @@ class PlainHelp : public CLI::Formatter {
 
 std::string with_advice(const Error& error) {
   constexpr std::string_view kAdvice = "; run this as root";
-  const bool needs_it = error.code == EACCES && ::geteuid() != 0 && !error.message.ends_with(kAdvice);
+  const bool needs_it = error.is_errno(EACCES) && ::geteuid() != 0 && !error.message.ends_with(kAdvice);
   return error.message + std::string{needs_it ? kAdvice : ""};
 }
 

@@ -8,8 +8,8 @@ namespace podkeeper::agent {
 
 Result<void> restore_network(Node& node) {
   const auto network = read_state_file(node.facts().state.known_network());
-  if (!network && network.error().code == ENOTSUP) return network.error();
-  if (!network && network.error().code != ENOENT) log::warn(network.error().message);
+  if (!network && network.error().is(ErrorKind::kNewerFormat)) return network.error();
+  if (!network && !network.error().is_errno(ENOENT)) log::warn(network.error().message);
   if (network) node.take_network(from_json<api::NetworkNews>(*network), true);
   return {};
 }

@@ -25,11 +25,11 @@ constexpr int kUnavailable = 503;
 constexpr int kRequestTimeout = 408;
 constexpr int kTooManyRequests = 429;
 
-bool is_refusal(const Error& error) { return error.code / 100 == 4; }
+bool is_refusal(const Error& error) { return error.http_status() / 100 == 4; }
 
 // It would be the same if the request were made again soon.
 bool is_lasting_refusal(const Error& error) {
-  return is_refusal(error) && error.code != kRequestTimeout && error.code != kTooManyRequests;
+  return is_refusal(error) && !error.is_http(kRequestTimeout) && !error.is_http(kTooManyRequests);
 }
 
 }  // namespace
@@ -112,17 +112,19 @@ void ClusterLink::fail(const Error& error) {
   for (Timer* timer : {&renewal_, &first_word_, &pause_}) timer->set(std::nullopt);
   const std::string problem = std::string{is_refusal(error) ? "refused by" : "no word from"} + " the coordinator at " +
                               endpoint_.name() + ": " + error.message;
-  if (std::exchange(problem_, problem) != problem && (memberships_.any() || was_connected || error.code >= 400))
+  if (std::exchange(problem_, problem) != problem &&
+      (memberships_.any() || was_connected || error.http_status() >= 400))
     log::warn(problem);
-  if (error.code == kShutOut) take({.is_whole = true});
+  if (error.is_http(kShutOut)) take({.is_whole = true});
   node_.lose_touch();
-  const std::string remedy =
-      error.code >= 400 ? ": " + error.message : "; start podkeeper-coordinator.service, or `podkeeper coordinator`";
+  const std::string remedy = error.http_status() >= 400
+                                 ? ": " + error.message
+                                 : "; start podkeeper-coordinator.service, or `podkeeper coordinator`";
   if (!memberships_.any())
     directory_.note_no_cluster({{manifests::Severity::kWarning, 0, "", "waits for the coordinator" + remedy}});
 
   const bool can_go_on = is_joining_ && memberships_.held;
-  const bool is_out_of_step = was_connected && error.code == kOutOfStep;
+  const bool is_out_of_step = was_connected && error.is_http(kOutOfStep);
   // One coordinator that refuses is passed over like one that is dead.
   if (!is_lasting_refusal(error) || can_go_on || is_out_of_step) {
     refusers_.clear();
@@ -138,7 +140,7 @@ void ClusterLink::fail(const Error& error) {
   if (was_connected && !is_out_of_step) last_lost_ = endpoint_.name();
   // A local coordinator that is not running will make its socket anew.
   const bool is_awaited = state_watch_ && !has_choice() &&
-                          (error.code == ENOENT || (error.code == ECONNREFUSED && failures_ > kMostDoublings));
+                          (error.is_errno(ENOENT) || (error.is_errno(ECONNREFUSED) && failures_ > kMostDoublings));
   if (!is_awaited) retry_.set(monotonic_now() + delay);
   on_news_();
 }
@@ -221,7 +223,8 @@ void ClusterLink::ask(const char* method, const char* route, const json::value& 
   const auto on_answer = [this, on_reply = std::move(on_reply),
                           on_unsaved = std::move(on_unsaved)](const Result<api::Response>& response) {
     const auto reply = api::document_of(response);
-    if (!reply && reply.error().code / 100 == 5 && reply.error().code != kUnavailable && on_unsaved && !has_choice()) {
+    if (!reply && reply.error().http_status() / 100 == 5 && !reply.error().is_http(kUnavailable) && on_unsaved &&
+        !has_choice()) {
       on_unsaved();
       return pause_.set(monotonic_now() + kUnsavedRetryDelay);
     }

@@ -10,7 +10,7 @@ namespace podkeeper::agent {
 Result<std::optional<Membership>> Membership::load(const StateDir& state) {
   const auto stored = read_state_file(state.membership());
   if (stored) return std::optional{from_json<Membership>(*stored)};
-  if (stored.error().code == ENOTSUP) return stored.error();
+  if (stored.error().is(ErrorKind::kNewerFormat)) return stored.error();
   if (!path_exists(state.membership())) return std::optional<Membership>{};
   // It must not fall back on a coordinator of its own, which would tell it to stop every assigned pod.
   log::warn(stored.error().message);

@@ -41,7 +41,7 @@ Result<ManifestListing> list_manifests(const Path& directory, bool is_recursive)
   for (std::deque<Path> unread{Path{}}; !unread.empty(); unread.pop_front()) {
     const Path folder = unread.front();
     const auto names = list_directory(folder.empty() ? directory : directory / folder);
-    if (!names && !folder.empty() && names.error().code == ENOENT) continue;
+    if (!names && !folder.empty() && names.error().is_errno(ENOENT)) continue;
     if (!names) return names.error();
     for (const std::string& name : *names) {
       std::error_code gone;

@@ -67,7 +67,7 @@ ManifestDirectory::Reading ManifestDirectory::read(const Path& directory, Readin
     reading.digest = short_hash(*bytes);
     reading.is_readable_by_all = manifests::is_readable_by_all(path);
     if (reading.digest != reading.known_digest) reading.content = manifests::parse_manifests(*bytes);
-  } else if (is_symlink(path, ignored) || (bytes.error().code != ENOENT && bytes.error().code != ENOTDIR)) {
+  } else if (is_symlink(path, ignored) || (!bytes.error().is_errno(ENOENT) && !bytes.error().is_errno(ENOTDIR))) {
     reading.content = {.diagnostics = {{.message = bytes.error().message}}};
   } else {
     reading.gone = is_directory(directory, ignored);
@@ -129,11 +129,11 @@ void ManifestDirectory::take_listing(const Result<ManifestListing>& listing) {
   const Instant now = monotonic_now();
   watch_.read_events(now);
   if (!scan_ends_) scan_ends_ = now + kVanishDelay;
-  const std::string error = listing
-                                ? ""
-                                : (node_.facts().settings.recursive_manifests ? listing.error().message
-                                                                              : std::strerror(listing.error().code)) +
-                                      std::string{"; no pod is removed meanwhile"};
+  const std::string error =
+      listing ? ""
+              : (node_.facts().settings.recursive_manifests ? listing.error().message
+                                                            : std::strerror(listing.error().errno_value())) +
+                    std::string{"; no pod is removed meanwhile"};
   if (std::exchange(listing_error_, error) != error && !listing) log::warn(directory_.native() + ": " + error);
   if (listing) {
     watch_.watch_folders(listing->folders);

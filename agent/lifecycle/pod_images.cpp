@@ -16,7 +16,7 @@ std::string shown(const ImageFetch& fetch) {
 }
 
 Hold explain_failure(const ImageFetch& fetch, const Error& error) {
-  if (error.code == ENOPKG) {
+  if (error.is(ErrorKind::kMissingTool)) {
     return {"ErrImagePull", fmt::format("{}, or serve {} by a program of this machine with the setting hostImages",
                                         error.message, shown(fetch))};
   }

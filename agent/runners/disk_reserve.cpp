@@ -41,7 +41,7 @@ struct ReserveFiles {
   // It takes a try, since root may use blocks that the disk does not count as available.
   bool is_disk_full() const {
     const auto file = open_file(folder, O_WRONLY | O_TMPFILE);
-    const int error = file ? ::posix_fallocate(file->get(), 0, bytes / 8) : file.error().code;
+    const int error = file ? ::posix_fallocate(file->get(), 0, bytes / 8) : file.error().errno_value();
     return error == ENOSPC || error == EDQUOT;
   }
 

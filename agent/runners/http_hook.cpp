@@ -45,7 +45,7 @@ Result<api::HttpResponse> run_http_hook(JsonView hook) {
   if (!address) return address.error();
   api::HttpRequest request = http_request_for(hook["httpGet"], std::move(*address), "kube-lifecycle/1.34");
   auto response = fetch(request);
-  if (response || response.error().code != EPROTO) return response;
+  if (response || !response.error().is(ErrorKind::kNotTls)) return response;
   // The kubelet once sent every hook in plain HTTP, and still falls back to it.
   request.address.tls = false;
   std::erase_if(request.headers, [](const auto& header) { return lower_case(header.first) == "authorization"; });

@@ -42,7 +42,7 @@ Result<void> NetworkRunner::connect() {
   if (channel_) return {};
   const StateDir& state = node_.facts().state;
   auto socket = connect_unix(state.network_socket());
-  if (!socket && (socket.error().code == ENOENT || socket.error().code == ECONNREFUSED)) {
+  if (!socket && (socket.error().is_errno(ENOENT) || socket.error().is_errno(ECONNREFUSED))) {
     const auto program = find_program("podkeeper-network");
     const auto listener = program ? listen_unix(state.network_socket()) : program.error();
     if (!listener) return listener.error();

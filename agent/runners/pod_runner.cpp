@@ -22,7 +22,8 @@ Result<void> PodRunner::restore() {
   auto strays = find_cgroups();
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {
     const auto stored = read_state_file(state.pod_record(uid));
-    if (!stored && stored.error().code != 0 && stored.error().code != ENOENT && stored.error().code != ENOTDIR)
+    if (!stored && !stored.error().is(ErrorKind::kDamaged) && !stored.error().is_errno(ENOENT) &&
+        !stored.error().is_errno(ENOTDIR))
       return stored.error();
     Pod pod = stored ? from_json<Pod>(*stored) : Pod{};
     if (pod.uid == uid && pod.manifest.document.is_object()) {
@@ -31,7 +32,7 @@ Result<void> PodRunner::restore() {
       strays.erase(uid);
       continue;
     }
-    if (!stored && stored.error().code == 0)
+    if (!stored && stored.error().is(ErrorKind::kDamaged))
       log::warn(stored.error().message + "; its pod is stopped and started afresh");
     strays.try_emplace(uid);
   }
@@ -150,7 +151,7 @@ void PodRunner::sync(const std::string& uid, const std::vector<Path>& folders) {
                   ::stat(path.c_str(), &info) == 0 && !S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
                 continue;
               const auto folder = open_file(path, O_RDONLY | O_NONBLOCK);
-              if (!folder && folder.error().code != ENOENT) return folder.error();
+              if (!folder && !folder.error().is_errno(ENOENT)) return folder.error();
               if (folder && ::syncfs(folder->get()) != 0) return os_error("sync", path);
             }
             return {};

@@ -17,7 +17,9 @@ using Verdict = ProbeResult::Verdict;
 // What the agent itself has run out of says nothing of the container.
 ProbeResult network_failure(const Error& error) {
   constexpr std::array kOurOwn{EMFILE, ENFILE, ENOMEM, ENOBUFS, EADDRNOTAVAIL, ECANCELED, EINVAL};
-  return {std::ranges::count(kOurOwn, error.code) > 0 ? Verdict::kCannotRun : Verdict::kFailed, error.message};
+  return {error.is(ErrorKind::kInvalid) || std::ranges::count(kOurOwn, error.errno_value()) > 0 ? Verdict::kCannotRun
+                                                                                                : Verdict::kFailed,
+          error.message};
 }
 
 ProbeResult judge_response(const Result<api::HttpResponse>& response) {

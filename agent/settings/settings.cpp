@@ -304,9 +304,9 @@ SettingsFile parse_settings(std::string bytes) {
 SettingsFile read_settings(const Path& path) {
   auto bytes = manifests::read_trusted_file(path);
   if (bytes) return parse_settings(std::move(*bytes));
-  if (bytes.error().code == ENOENT && path == kDefaultSettingsFile) return {};
+  if (bytes.error().is_errno(ENOENT) && path == kDefaultSettingsFile) return {};
   // The package's file is the service's, and is closed to other users.
-  if (bytes.error().code == EACCES && path == kDefaultSettingsFile && ::geteuid() != 0) {
+  if (bytes.error().is_errno(EACCES) && path == kDefaultSettingsFile && ::geteuid() != 0) {
     return {.diagnostics = {{.severity = manifests::Severity::kWarning,
                              .message = "is closed to this user, so the defaults apply; --config names another file"}}};
   }

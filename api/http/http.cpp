@@ -76,7 +76,7 @@ Result<json::value> document_of(const Result<Response>& response) {
   auto document = parse_json(response->body);
   if (response->status / 100 == 2) return document;
   const std::string message = document ? JsonView{*document}["message"].string() : std::string{trim(response->body)};
-  return Error{message, response->status};
+  return http_error(message, response->status);
 }
 
 std::string group_path(const manifests::Kind& kind) {

@@ -41,7 +41,7 @@ struct HttpClient::Call {
 HttpClient::HttpClient(EventLoop& loop, Endpoint endpoint)
     : loop_{loop},
       endpoint_{std::move(endpoint)},
-      timeout_{loop, [this] { finish(Error{"it does not answer", ETIMEDOUT}); }},
+      timeout_{loop, [this] { finish(Error{"it does not answer", ErrorKind::kTimedOut}); }},
       resolver_{loop} {}
 
 HttpClient::~HttpClient() {

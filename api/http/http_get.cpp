@@ -34,7 +34,7 @@ Result<std::string> serialize(const HttpRequest& request) {
   std::string text = "GET " + escaped_target(request.target) + " HTTP/1.1\r\n";
   for (const auto& [name, value] : headers) {
     if (value.find_first_of(std::string_view{"\r\n\0", 3}) != std::string::npos) {
-      return Error{"the value of the header " + name + " holds a line break", EINVAL};
+      return Error{"the value of the header " + name + " holds a line break", ErrorKind::kInvalid};
     }
     text.append(name).append(": ").append(value).append("\r\n");
   }

@@ -39,7 +39,8 @@ struct Stream::State : std::enable_shared_from_this<State> {
       const bool not_tls = error.category() == asio::error::get_ssl_category() &&
                            ERR_GET_REASON(static_cast<unsigned long>(error.value())) == SSL_R_WRONG_VERSION_NUMBER;
       const int code = error.category() == boost::system::system_category() ? error.value() : 0;
-      done(Error{action + (" " + self->address.authority()) + ": " + error.message(), not_tls ? EPROTO : code});
+      const std::string message = action + (" " + self->address.authority()) + ": " + error.message();
+      done(not_tls ? Error{message, ErrorKind::kNotTls} : errno_error(message, code));
     };
   }
 

@@ -20,7 +20,7 @@ class Stream {
   Stream(const Stream&) = delete;
   ~Stream();
 
-  // Fails with EPROTO if the peer does not speak TLS. As in the kubelet's hooks and probes, no certificate is checked.
+  // Fails with kNotTls if the peer does not speak TLS. As in the kubelet's hooks and probes, no certificate is checked.
   void connect(const Address& address, const Done& done);
   void write(std::string data, const Done& done);
   // Gives an empty piece at the end of the stream.

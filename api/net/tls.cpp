@@ -104,7 +104,7 @@ Transfer TlsSession::outcome(int result, std::size_t bytes) const {
     case SSL_ERROR_WANT_READ: return {.awaits = POLLIN};
     case SSL_ERROR_WANT_WRITE: return {.awaits = POLLOUT};
     case SSL_ERROR_ZERO_RETURN: return {.end = Error{"the connection was closed"}};
-    case SSL_ERROR_SYSCALL: return {.end = Error{std::strerror(code), code}};
+    case SSL_ERROR_SYSCALL: return {.end = errno_error(std::strerror(code), code)};
     default: break;
   }
   const long verdict = ::SSL_get_verify_result(session_.get());

@@ -48,7 +48,8 @@ Result<void> remove_at(int parent, const Path& path, int top, int depth) {
   if (errno != EISDIR) return os_error("remove", path);
 
   const UniqueFd directory = open_child_directory(parent, name);
-  if (!directory && errno == EXDEV) return Error{"remove " + path.native() + ": something is mounted there", EXDEV};
+  if (!directory && errno == EXDEV)
+    return errno_error("remove " + path.native() + ": something is mounted there", EXDEV);
   if (!directory) return errno == ENOENT ? Result<void>{} : os_error("remove", path);
   if (struct stat info{}; depth == kDeepestWalk && ::fstat(directory.get(), &info) == 0) {
     const std::string moved = ".deep-" + std::to_string(info.st_ino);
@@ -171,7 +172,7 @@ Result<std::vector<std::string>> list_directory(const Path& path) { return list_
 
 Result<void> remove_tree(const Path& path) {
   const auto parent = open_file(path.parent_path(), O_PATH | O_DIRECTORY);
-  if (!parent) return parent.error().code == ENOENT ? Result<void>{} : parent.error();
+  if (!parent) return parent.error().is_errno(ENOENT) ? Result<void>{} : parent.error();
   return remove_at(parent->get(), path, -1, 0);
 }
 

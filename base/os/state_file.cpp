@@ -20,18 +20,18 @@ std::string state_file_text(json::value record) {
 
 Result<json::value> parse_state_file(std::string_view text, const std::string& name) {
   auto record = parse_json(text);
-  if (!record) return Error{name + " is damaged: " + record.error().message};
+  if (!record) return Error{name + " is damaged: " + record.error().message, ErrorKind::kDamaged};
   const auto version = JsonView{*record}["formatVersion"].integer();
-  if (!version) return Error{name + " is damaged: it has no format version"};
+  if (!version) return Error{name + " is damaged: it has no format version", ErrorKind::kDamaged};
   if (*version > kFormatVersion) {
     return Error{name + " has format version " + std::to_string(*version) + ", and this podkeeper reads up to " +
                      std::to_string(kFormatVersion) + "; install the release that wrote it",
-                 ENOTSUP};
+                 ErrorKind::kNewerFormat};
   }
   // A file may be without one, as after an edit by hand.
   const JsonView checksum = JsonView{*record}["checksum"];
   if (checksum && checksum.text() != short_hash(text.substr(0, text.rfind(kChecksumField))))
-    return Error{name + " is damaged: its checksum does not match"};
+    return Error{name + " is damaged: its checksum does not match", ErrorKind::kDamaged};
   record->as_object().erase("checksum");
   return record;
 }

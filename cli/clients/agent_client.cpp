@@ -14,15 +14,15 @@ Error not_running(const std::string& daemon, const std::string& unit, const agen
       has_unit ? "`systemctl start " + unit + "`" : "`podkeeper run DIR` or `podkeeper " + daemon + "`";
   return {"no " + daemon + " is running with the state directory " + state.root.native() + "; start one with " + how +
               ", or name another with --state-dir",
-          ECONNREFUSED};
+          ErrorKind::kNotRunning};
 }
 
 Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb verb,
                                       const std::vector<manifests::ObjectKey>& remove_now) {
   auto socket = connect_unix(state.socket());
   if (!socket) {
-    const int code = socket.error().code;
-    if (code == EACCES) return Error{socket.error().message + "; run this as root", code};
+    const int code = socket.error().errno_value();
+    if (code == EACCES) return errno_error(socket.error().message + "; run this as root", code);
     if (code != ENOENT && code != ECONNREFUSED) return socket.error();
     return not_running("agent", "podkeeper", state);
   }
@@ -49,7 +49,7 @@ Result<agent::Reply> AgentClient::receive(std::optional<Duration> patience) {
     if (socket_.closed()) return Error{"the agent has exited; see `journalctl -u podkeeper`"};
     pollfd entry{socket_.fd(), socket_.events(), 0};
     if (::poll(&entry, 1, patience ? static_cast<int>(*patience / 1ms) : -1) == 0) {
-      return Error{"the agent does not answer; see `systemctl status podkeeper`", ETIMEDOUT};
+      return Error{"the agent does not answer; see `systemctl status podkeeper`", ErrorKind::kTimedOut};
     }
   }
 }

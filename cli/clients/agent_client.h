@@ -12,7 +12,7 @@ inline constexpr const char* kDefaultStateDir = "/var/lib/podkeeper";
 // Says how to start the daemon: by its unit only where that would use this state directory.
 Error not_running(const std::string& daemon, const std::string& unit, const agent::StateDir& state);
 
-// One request to the running agent, and its replies. Fails with ECONNREFUSED if there is no agent.
+// One request to the running agent, and its replies. Fails with kNotRunning if there is no agent.
 class AgentClient {
  public:
   static Result<AgentClient> send(const agent::StateDir& state, agent::Verb verb,

@@ -67,12 +67,13 @@ CoordinatorClient::CoordinatorClient(agent::StateDir state)
     : state_{std::move(state)}, endpoints_{agent::local_endpoints(state_)} {}
 
 Error CoordinatorClient::explained(const Error& error) const {
-  if (error.code >= 400) return error;
-  if (error.code == EACCES) return {error.message + "; run this as root", error.code};
+  if (error.http_status() >= 400) return error;
+  if (error.is_errno(EACCES)) return error.reworded(error.message + "; run this as root");
   if (path_exists(state_.membership()) && endpoints_.size() == 1)
     return {"this node has joined a cluster, and has no coordinator; run the command on a machine that has one",
-            ECONNREFUSED};
-  if (error.code != ENOENT && error.code != ECONNREFUSED) return {"the coordinator: " + error.message, error.code};
+            ErrorKind::kNotRunning};
+  if (!error.is_errno(ENOENT) && !error.is_errno(ECONNREFUSED))
+    return error.reworded("the coordinator: " + error.message);
   return not_running("coordinator", "podkeeper-coordinator", state_);
 }
 

@@ -21,7 +21,7 @@ Result<std::vector<Selection>> parse_selections(const Arguments& arguments);
 std::string title_of(const manifests::ObjectKey& key);
 
 // Requests to this machine's coordinator, or to the first that can serve them if it is one of several. They fail with
-// ECONNREFUSED if there is none.
+// kNotRunning if there is none.
 class CoordinatorClient {
  public:
   explicit CoordinatorClient(agent::StateDir state);

@@ -10,7 +10,7 @@ Result<std::string> read_input(const std::string& name) {
   if (name != "-" && !std::filesystem::is_fifo(name, ignored)) return manifests::read_trusted_file(name);
   auto bytes = name == "-" ? read_all(STDIN_FILENO, "standard input", manifests::kLargestFile)
                            : read_file(name, manifests::kLargestFile);
-  if (!bytes && bytes.error().code == EFBIG) return Error{"the input is larger than the limit of 4 MiB"};
+  if (!bytes && bytes.error().is_errno(EFBIG)) return Error{"the input is larger than the limit of 4 MiB"};
   return bytes;
 }
 

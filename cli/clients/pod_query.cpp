@@ -158,7 +158,7 @@ const PodListing* replaced_version(const PodListing& pod, const std::vector<PodL
 
 Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state) {
   auto live = AgentClient::ask(state, agent::Verb::kPods);
-  if (live || live.error().code != ECONNREFUSED) return live;
+  if (live || !live.error().is(ErrorKind::kNotRunning)) return live;
   const std::string node_name = JsonView{read_state_file(state.last_good_settings()).value_or({})}["nodeName"].string();
   agent::Reply recorded{.node = {.name = node_name}};
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {

@@ -150,7 +150,7 @@ Outcome change_each(const Result<Objects>& objects,
   int status = 0;
   for (const json::value& object : *objects) {
     const auto done = change(object);
-    if (!done && done.error().code < 400) return done.error();
+    if (!done && done.error().http_status() < 400) return done.error();
     done ? print(title_of(ObjectKey::of(object)) + " " + *done + "\n") : print_failure(done.error().message);
     flush_output();
     if (!done) status = 1;
@@ -229,8 +229,8 @@ Outcome remove(const Arguments& arguments) {
       const auto last = coordinator.ask(api::json_request("DELETE", api::object_path(key), json::value(options)));
       const bool is_only_here =
           !last && pending &&
-          (last.error().code == 404 ||
-           (last.error().code == ECONNREFUSED && manifests::find_kind(key.kind)->use == manifests::Use::kOnNode));
+          (last.error().is_http(404) ||
+           (last.error().is(ErrorKind::kNotRunning) && manifests::find_kind(key.kind)->use == manifests::Use::kOnNode));
       if (!last && !is_only_here) return last.error();
       if (last && arguments.wait) going.push_back(*last);
     }

@@ -123,7 +123,8 @@ void check_secrets(const Path& settings_path, const agent::SettingsFile& file, c
 void check_nodes(Findings& findings, const agent::StateDir& state) {
   const auto list = CoordinatorClient{state}.ask({.path = api::object_path({"Node"})}, kShortPatience);
   // A member's own database is no longer in use.
-  if (!list && list.error().code == ECONNREFUSED && path_exists(state.own_pin()) && !path_exists(state.membership()))
+  if (!list && list.error().is(ErrorKind::kNotRunning) && path_exists(state.own_pin()) &&
+      !path_exists(state.membership()))
     findings.fail("this machine's coordinator does not answer",
                   "Start it. If it refuses to, `journalctl -u podkeeper-coordinator` says what to do.");
   if (!list) return;

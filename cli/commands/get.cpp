@@ -109,7 +109,7 @@ Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClien
       std::erase_if(reply->pods, [&](const PodListing& pod) { return pod.file.empty() && has_coordinator; });
       show(std::move(reply->pods));
     }
-    if (reply.error().code == ETIMEDOUT) return;
+    if (reply.error().is(ErrorKind::kTimedOut)) return;
     outcome = reply.error();
     loop.stop();
   };

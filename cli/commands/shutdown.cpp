@@ -53,7 +53,7 @@ Outcome cancel_shutdown(const Arguments& arguments) {
 
 Outcome report_shutdown(const Arguments& arguments) {
   const auto stored = read_state_file(arguments.state.shutdown_report());
-  if (!stored && stored.error().code == ENOENT)
+  if (!stored && stored.error().is_errno(ENOENT))
     return Error{"no shutdown has been recorded in " + arguments.state.root.native()};
   if (!stored) return stored.error();
   const auto report = from_json<shutdown::Report>(*stored);

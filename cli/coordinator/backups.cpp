@@ -44,7 +44,7 @@ Result<std::string> current_text(const Arguments& arguments, const api::EtcdSett
       api::json_request("POST", std::string{api::kOwnRoutes} + "backup", json::object{}));
   // The database of a machine that has joined is not its cluster's.
   const bool has_store = !etcd.members.empty() || !path_exists(arguments.state.membership());
-  return !text && text.error().code == ECONNREFUSED && has_store ? text_from_store(arguments.state, etcd) : text;
+  return !text && text.error().is(ErrorKind::kNotRunning) && has_store ? text_from_store(arguments.state, etcd) : text;
 }
 
 }  // namespace
@@ -77,14 +77,14 @@ Outcome restore_backup(const Arguments& arguments, const api::EtcdSettings& etcd
   const bool is_local = etcd.members.empty();
   const std::string make_room = "move " + state.database().parent_path().native() + " away";
   const auto lock = is_local ? lock_coordinator_folder(state) : UniqueFd{};
-  if (!lock && lock.error().code == EBUSY)
+  if (!lock && lock.error().is(ErrorKind::kInUse))
     return Error{"a coordinator is running with " + state.database().native() +
                  ", which is therefore not empty; stop it, and " + make_room};
   const auto store = lock ? open_store(state, etcd) : lock.error();
   if (!store) return store.error();
   const std::size_t count = backup->snapshot.documents.size();
   const auto filled = (*store)->fill(coordinator::for_restoring(std::move(backup->snapshot)));
-  if (!filled && filled.error().code == EEXIST)
+  if (!filled && filled.error().is(ErrorKind::kStoreNotEmpty))
     return Error{filled.error().message + ", and only an empty store can be restored into; " +
                  (is_local ? make_room : "stop the coordinators, and run `etcdctl del --prefix /podkeeper/`")};
   if (!filled) return filled.error();

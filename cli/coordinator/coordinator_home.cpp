@@ -45,7 +45,8 @@ Result<UniqueFd> lock_coordinator_folder(const agent::StateDir& state) {
   const auto made = make_directories(folder);
   auto lock = made ? open_file(folder, O_RDONLY | O_DIRECTORY) : made.error();
   if (lock && ::flock(lock->get(), LOCK_EX | LOCK_NB) != 0)
-    return Error{"another coordinator is using " + folder.native() + "; stop it, or choose another --state-dir", EBUSY};
+    return Error{"another coordinator is using " + folder.native() + "; stop it, or choose another --state-dir",
+                 ErrorKind::kInUse};
   return lock;
 }
 
@@ -76,10 +77,10 @@ Result<Allegiance> Allegiance::of(const agent::StateDir& state, const agent::Set
 Result<void> Allegiance::check(const std::string& pin_in_etcd) const {
   if (pin.empty() || pin == pin_in_etcd) return {};
   if (!pin_in_etcd.empty())
-    return Error{"etcd holds another cluster than the one that this machine " + reason, kWrongCluster};
+    return Error{"etcd holds another cluster than the one that this machine " + reason, ErrorKind::kWrongCluster};
   return Error{"etcd is empty, and lacks the cluster that this machine " + reason +
                    "; put that there with `podkeeper backup` and `podkeeper restore`",
-               kWrongCluster};
+               ErrorKind::kWrongCluster};
 }
 
 Result<void> check_own_database(const agent::StateDir& state, JsonView authority) {
@@ -96,7 +97,7 @@ Result<void> check_own_database(const agent::StateDir& state, JsonView authority
           found ? "holds another cluster than the one that this machine has served"
                 : "is missing or empty, though this machine has served a cluster from it",
           state.database().parent_path().native()),
-      kWrongCluster};
+      ErrorKind::kWrongCluster};
 }
 
 Result<void> check_never_used_etcd(const agent::StateDir& state) {
@@ -105,7 +106,7 @@ Result<void> check_never_used_etcd(const agent::StateDir& state) {
       "this machine's cluster is in etcd, and no etcd is set, so it runs no coordinator; set it again, or, if "
       "this is to be the only coordinator, move " +
           state.database().parent_path().native() + " away and restore a backup",
-      kWrongCluster};
+      ErrorKind::kWrongCluster};
 }
 
 void forget_served_cluster(const agent::StateDir& state) {
@@ -153,7 +154,7 @@ Result<void> LastRevision::check(JsonView authority, std::int64_t revision) cons
                            "runs, and nothing has been stopped. {}. If you have no later one, first make one of what "
                            "is left, with `podkeeper backup FILE`",
                            is_in_etcd_ ? "etcd" : database, revision_, revision, remedy),
-               kWrongCluster};
+               ErrorKind::kWrongCluster};
 }
 
 // In place and of one length, so that it needs no room on a full disk.

@@ -9,9 +9,6 @@ namespace podkeeper::cli {
 // Held by a coordinator, and by whoever reads or fills its store without it.
 Result<UniqueFd> lock_coordinator_folder(const agent::StateDir& state);
 
-// The code of the errors that no restart can mend.
-inline constexpr int kWrongCluster = ENOTRECOVERABLE;
-
 // An empty or foreign cluster would tell the nodes to stop every pod that they have, and so would an old database.
 struct Allegiance {
   std::string pin;  // Of the only cluster that it may serve from etcd; empty if any will do.

@@ -157,7 +157,7 @@ int main(int argc, char** argv) {
   try {
     const auto outcome = podkeeper::cli::run_with({argv + 1, argv + argc});
     if (!outcome) podkeeper::cli::print_failure(outcome.error().message);
-    return outcome ? *outcome : (outcome.error().code == podkeeper::cli::kWrongCluster ? EX_CONFIG : 1);
+    return outcome ? *outcome : (outcome.error().is(podkeeper::ErrorKind::kWrongCluster) ? EX_CONFIG : 1);
   } catch (const std::exception& error) {
     podkeeper::cli::print_failure(error.what());
     return 1;

@@ -80,7 +80,7 @@ Refusal invalid(const ObjectKey& key, const std::string& field, const std::strin
 }
 
 Refusal unsaved(const Error& error) {
-  return {error.code == ENOSPC ? 507 : 500, "nothing was changed: " + error.message};
+  return {error.is_errno(ENOSPC) ? 507 : 500, "nothing was changed: " + error.message};
 }
 
 Refusal in_doubt(const std::string& why) { return {503, "the request may or may not have taken effect: " + why}; }

@@ -34,7 +34,8 @@ Result<json::value> authority_in_etcd(const EtcdMembers& members, const Result<v
   if (!cluster) return cluster.error();
   // Another coordinator may have been quicker.
   const auto filled = open_etcd(members)->fill(*cluster);
-  if (!filled && filled.error().code != EEXIST && filled.error().code != ESTALE) return filled.error();
+  if (!filled && !filled.error().is(ErrorKind::kStoreNotEmpty) && !filled.error().is(ErrorKind::kStoreChanged))
+    return filled.error();
   return read_from_etcd(members, Authority::key());
 }
 
@@ -196,7 +197,7 @@ Result<void> Coordinator::start_with_etcd() {
 
 void Coordinator::find_cluster() {
   const auto on_found = [this](const Result<json::value>& stored) {
-    if (!stored && stored.error().code == kOutOfTouch) {
+    if (!stored && stored.error().is(ErrorKind::kUnreachable)) {
       note_problem(stored.error().message);
       retry_.set(monotonic_now() + kLoadRetryDelay);
     } else if (auto standing = stored ? stand_for_election(*stored) : stored.error(); !standing) {
@@ -260,7 +261,7 @@ void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& datab
   const auto on_lost = [this, term](const Error& error) {
     if (election_->term() == term) election_->end_term(error);
   };
-  if (!cluster) return cluster.error().code == 0 ? stop(cluster.error()) : on_lost(cluster.error());
+  if (!cluster) return cluster.error().is(ErrorKind::kOther) ? stop(cluster.error()) : on_lost(cluster.error());
   if (const auto found = Authority::in(*cluster); !found || found->pin() != authority_->pin())
     return stop(Error{"etcd no longer holds this cluster; restore a backup into it"});
   const JsonView stored_authority = Authority::document_in(*cluster);

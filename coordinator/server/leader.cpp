@@ -91,7 +91,7 @@ void Leader::committed(const std::vector<Change>& changes) {
 
 void Leader::taken_back(const Error& error) {
   // A commit that seemed to fail may not have. Whoever leads next reads what is true.
-  if (error.code == ESTALE || store_.is_shared()) return on_lost_(error);
+  if (error.is(ErrorKind::kStoreChanged) || store_.is_shared()) return on_lost_(error);
   if (std::exchange(failure_, error.message) != error.message)
     log::warn(error.message + "; writes are refused meanwhile");
   paused_until_ = monotonic_now() + kPauseAfterFailure;

@@ -26,7 +26,7 @@ class Database {
   // shared one may fail with some of the first written; and it takes no changes as the question whether this is still
   // its writer.
   virtual Result<void> commit(const std::vector<Change>& changes) = 0;
-  // Unless it fails, it is then this cluster. With EEXIST, it holds one already and is unchanged.
+  // Unless it fails, it is then this cluster. With kStoreNotEmpty, it holds one already and is unchanged.
   virtual Result<void> fill(const Snapshot& snapshot) = 0;
 };
 

@@ -86,7 +86,7 @@ void Election::move_to(const std::string& address) {
 void Election::end_term(const Error& why) {
   term_.reset();
   known_until_.reset();
-  problem_ = why.code == ESTALE ? "" : why.message;
+  problem_ = why.is(ErrorKind::kStoreChanged) ? "" : why.message;
   renew_at_ = {};
   paused_until_ = monotonic_now() + kCampaignRetryDelay;
   wake_.set(Instant{});

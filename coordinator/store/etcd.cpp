@@ -17,13 +17,18 @@ api::Request gateway_request(std::string_view method, const json::value& body) {
 
 // With the HTTP status that it stands for. A streaming method wraps its result, and may fail after a status of 200.
 Result<json::value> reply_in(const Result<api::Response>& response) {
-  if (!response) return Error{response.error().message, response.error().code == ETIMEDOUT ? 504 : 0};
+  if (!response) {
+    const Error& error = response.error();
+    const bool timed_out = error.is(ErrorKind::kTimedOut) || error.is_errno(ETIMEDOUT);
+    return timed_out ? http_error(error.message, 504) : Error{error.message};
+  }
   const auto document = parse_json(response->body);
   if (!document || !document->is_object())
     return Error{"its reply is not that of etcd 3.4 or later: " + quote(trim(response->body))};
   const JsonView reply = *document;
-  if (const JsonView error = reply["error"]; error.value().is_object()) return Error{error["message"].string(), 503};
-  if (response->status != 200) return Error{reply["message"].string(), response->status};
+  if (const JsonView error = reply["error"]; error.value().is_object())
+    return http_error(error["message"].string(), 503);
+  if (response->status != 200) return http_error(reply["message"].string(), response->status);
   const JsonView result = reply["result"] ? reply["result"] : reply;
   if (!result["header"]) return Error{"its reply is not that of etcd 3.4 or later: " + quote(trim(response->body))};
   return result.value();
@@ -79,18 +84,18 @@ void Etcd::attempt() {
 void Etcd::take(const Result<api::Response>& response) {
   const auto reply = reply_in(response);
   if (reply) return std::exchange(done_, nullptr)(reply);
-  const int status = reply.error().code;
+  const int status = reply.error().http_status();
   const std::string message = "etcd at " + endpoint_at(client_turn_).name() + ": " + reply.error().message;
   std::size_t failed_turn = client_turn_;
   members_.turn->compare_exchange_strong(failed_turn, client_turn_ + 1);
   // The gateway has 408 for a call that ran out of time. Any other such answer may be the member's own, or a proxy's.
   const bool is_rejection = status / 100 == 4 && status != 408;
   rejections_ = is_rejection ? rejections_ + 1 : 0;
-  if (rejections_ == members_.endpoints.size()) return std::exchange(done_, nullptr)(Error{message, EIO});
+  if (rejections_ == members_.endpoints.size()) return std::exchange(done_, nullptr)(http_error(message, status));
   refusals_ = status == 0 || is_rejection ? refusals_ + 1 : 0;
   // One more than there are members, since a connection that was kept may have been closed long ago.
   if (refusals_ > members_.endpoints.size() || monotonic_now() >= deadline_)
-    return std::exchange(done_, nullptr)(Error{message, kOutOfTouch});
+    return std::exchange(done_, nullptr)(Error{message, ErrorKind::kUnreachable});
   retry_.set(monotonic_now() + kEndpointRetryDelay);
 }
 

@@ -8,9 +8,6 @@
 
 namespace podkeeper::coordinator {
 
-// The code of every error that comes of etcd being out of reach, or without a quorum.
-inline constexpr int kOutOfTouch = EHOSTUNREACH;
-
 // Its copies agree on which member to ask.
 struct EtcdMembers {
   // Reads the certificates.

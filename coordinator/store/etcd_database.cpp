@@ -129,7 +129,8 @@ class EtcdDatabase final : public Database {
   Result<void> fill(const Snapshot& snapshot) override {
     const auto old = read_head();
     if (!old) return old.error();
-    if (head_written_at_ != 0 && !old->is_filling) return Error{"etcd holds a cluster already", EEXIST};
+    if (head_written_at_ != 0 && !old->is_filling)
+      return Error{"etcd holds a cluster already", ErrorKind::kStoreNotEmpty};
     patience_ = kBulkPatience;
     head_ = {.revision = snapshot.revision, .is_filling = true};
     if (old->is_filling) {
@@ -144,7 +145,7 @@ class EtcdDatabase final : public Database {
   }
 
  private:
-  static Error overtaken() { return {"another coordinator has taken over", ESTALE}; }
+  static Error overtaken() { return {"another coordinator has taken over", ErrorKind::kStoreChanged}; }
 
   Result<Head> read_head() {
     const auto reply = etcd_.call("kv/range", etcd::range(kHeadKey));

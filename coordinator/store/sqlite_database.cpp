@@ -108,7 +108,8 @@ class SqliteDatabase final : public Database {
 
   Result<void> fill(const Snapshot& snapshot) override {
     Result<void> done = begin_from(0, snapshot.revision);
-    if (!done && done.error().code == ESTALE) done = Error{path_.native() + " holds a cluster already", EEXIST};
+    if (!done && done.error().is(ErrorKind::kStoreChanged))
+      done = Error{path_.native() + " holds a cluster already", ErrorKind::kStoreNotEmpty};
     for (const json::value& document : snapshot.documents) {
       if (done) done = write(ObjectKey::of(document), document);
     }
@@ -143,8 +144,9 @@ class SqliteDatabase final : public Database {
   Error failure() const {
     const int code = ::sqlite3_errcode(handle_);
     if (code == SQLITE_BUSY)
-      return {"another coordinator is using " + path_.native() + "; stop it, or choose another --state-dir", EBUSY};
-    return {path_.native() + ": " + ::sqlite3_errmsg(handle_), code == SQLITE_FULL ? ENOSPC : EIO};
+      return {"another coordinator is using " + path_.native() + "; stop it, or choose another --state-dir",
+              ErrorKind::kInUse};
+    return errno_error(path_.native() + ": " + ::sqlite3_errmsg(handle_), code == SQLITE_FULL ? ENOSPC : EIO);
   }
 
   Result<void> execute(const std::string& script) {
@@ -180,7 +182,7 @@ class SqliteDatabase final : public Database {
       done = run("UPDATE head SET revision = ? WHERE revision = ?",
                  {std::to_string(new_revision), std::to_string(old_revision)});
     if (done && ::sqlite3_changes(handle_) != 1)
-      return Error{path_.native() + " has been changed by someone else", ESTALE};
+      return Error{path_.native() + " has been changed by someone else", ErrorKind::kStoreChanged};
     return done;
   }
 

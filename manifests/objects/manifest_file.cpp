@@ -159,8 +159,8 @@ ManifestFile parse_manifests(std::string_view bytes, const Reading& reading) {
 }
 
 Result<std::string> read_trusted_file(const Path& path) {
-  const auto unreadable = [] { return Error{std::string{"cannot be read: "} + std::strerror(errno), errno}; };
-  const Error too_large{"the file is larger than the limit of 4 MiB", EFBIG};
+  const auto unreadable = [] { return errno_error(std::string{"cannot be read: "} + std::strerror(errno), errno); };
+  const Error too_large = errno_error("the file is larger than the limit of 4 MiB", EFBIG);
   // Opening a pipe or a device can block, or do worse.
   struct stat info{};
   if (::stat(path.c_str(), &info) != 0) return unreadable();
@@ -173,7 +173,7 @@ Result<std::string> read_trusted_file(const Path& path) {
   }
   if (std::cmp_greater(info.st_size, kLargestFile)) return too_large;
   auto bytes = read_all(file.get(), path, kLargestFile);
-  if (!bytes && bytes.error().code == EFBIG) return too_large;
+  if (!bytes && bytes.error().is_errno(EFBIG)) return too_large;
   return bytes;
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr Duration kReconnectDelay = 1s;
 
-bool means_no_shim(const Error& error) { return error.code == ENOENT || error.code == ECONNREFUSED; }
+bool means_no_shim(const Error& error) { return error.is_errno(ENOENT) || error.is_errno(ECONNREFUSED); }
 
 }  // namespace
 

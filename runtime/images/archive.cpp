@@ -38,7 +38,7 @@ Result<void> provide(const Path& file, const Path& place, const Onlooker& onlook
     if (auto written = write_all(to->get(), place, {buffer.data(), static_cast<std::size_t>(count)}); !written)
       return written;
   }
-  return Error{"it was interrupted", ECANCELED};
+  return Error{"it was interrupted", ErrorKind::kInterrupted};
 }
 
 // skopeo 1.9 loses the beginning of an archive that it has to gunzip itself.
@@ -138,7 +138,7 @@ Result<void> import_images(const ImageStore& store, const Path& file, const std:
   if (auto provided = provide(file, intake->folder() / kArchive, onlooker); !provided) return provided;
   if (auto plain = gunzip(*intake); !plain) return plain;
   auto entries = entries_of(*intake);
-  if (onlooker.has_given_up()) return Error{"it was interrupted", ECANCELED};
+  if (onlooker.has_given_up()) return Error{"it was interrupted", ErrorKind::kInterrupted};
   if (!entries) return entries.error();
   if (auto settled = settle_names(*entries, name); !settled) return settled;
   for (const Entry& entry : *entries) {

@@ -77,7 +77,8 @@ Result<std::string> read_inside(const Path& root, const Path& path) {
   const UniqueFd file = open_resolved(top->get(), path, O_PATH, RESOLVE_IN_ROOT);
   if (struct stat info{}; !file || ::fstat(file.get(), &info) != 0 || !S_ISREG(info.st_mode)) return std::string{};
   auto text = read_file(path_through(file), kLargestAccounts);
-  if (!text && text.error().code == EFBIG) return Error{"its " + path.native() + " is larger than the limit of 1 MiB"};
+  if (!text && text.error().is_errno(EFBIG))
+    return Error{"its " + path.native() + " is larger than the limit of 1 MiB"};
   return text;
 }
 
@@ -98,7 +99,7 @@ Result<void> require_image_tools(const std::vector<std::string>& names) {
   std::erase_if(missing, [](const std::string& name) { return !find_tool(name).empty(); });
   if (missing.empty()) return {};
   return Error{fmt::format("images need programs that are missing here; run `apt install {}`", join(missing, " ")),
-               ENOPKG};
+               ErrorKind::kMissingTool};
 }
 
 Result<Intake> Intake::begin(const ImageStore& store, Onlooker onlooker, std::int64_t bytes_to_spare) {
@@ -119,7 +120,7 @@ Result<void> Intake::check_room() const {
 }
 
 Result<void> Intake::may_go_on() const {
-  return onlooker_.has_given_up() ? Error{"it was interrupted", ECANCELED} : check_room();
+  return onlooker_.has_given_up() ? Error{"it was interrupted", ErrorKind::kInterrupted} : check_room();
 }
 
 Result<std::string> Intake::run(Tool tool) const {

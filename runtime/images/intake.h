@@ -11,7 +11,7 @@ namespace podkeeper::runtime {
 // A download that receives nothing for this long fails.
 inline constexpr Duration kLongestStall = 2min;
 
-// Fails with ENOPKG, and says what to install, unless all these programs are there.
+// Fails with kMissingTool, and says what to install, unless all these programs are there.
 Result<void> require_image_tools(const std::vector<std::string>& names);
 
 // Those of ours by which skopeo finds a proxy, certificates, and the logins of `skopeo login` and `docker login`.

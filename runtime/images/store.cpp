@@ -51,9 +51,9 @@ Result<Image> ImageStore::read_image(const std::string& id) const {
 Result<ImageStore::Names> ImageStore::read_names() const {
   Names names;
   const auto record = read_state_file(names_file());
-  if (!record && record.error().code == 0)
+  if (!record && record.error().is(ErrorKind::kDamaged))
     return Error{record.error().message + "; remove that file, and pull or import the images again"};
-  if (!record) return record.error().code == ENOENT ? Result<Names>{names} : record.error();
+  if (!record) return record.error().is_errno(ENOENT) ? Result<Names>{names} : record.error();
   for (const auto& [name, id] : JsonView{*record}["names"].entries()) {
     if (is_id(id.string()) && has(id.string())) names.emplace(name, id.text());
   }
@@ -151,7 +151,8 @@ Result<void> ImageStore::remove(const std::string& id) const {
   std::optional<Draft> removed;
   if (const auto store_lock = lock_folder(root_, LOCK_EX); store_lock) {
     auto lock = lock_folder(folder(id), LOCK_EX | LOCK_NB);
-    if (!lock) return lock.error().code == EWOULDBLOCK ? Error{"a container runs on it", EBUSY} : lock.error();
+    if (!lock)
+      return lock.error().is_errno(EWOULDBLOCK) ? Error{"a container runs on it", ErrorKind::kInUse} : lock.error();
     const Path aside = drafts() / random_uuid();
     if (auto made = make_directories(drafts()); !made) return made;
     if (::rename(folder(id).c_str(), aside.c_str()) != 0) return os_error("remove", folder(id));

@@ -55,7 +55,7 @@ class ImageStore {
   Result<void> mark_imported(const std::string& id) const;
   Result<void> give_names(const std::string& id, const std::vector<std::string>& names) const;
   Result<void> drop_name(const std::string& name) const;
-  // Needs no free space. Fails with EBUSY while a container runs on it.
+  // Needs no free space. Fails with kInUse while a container runs on it.
   Result<void> remove(const std::string& id) const;
 
   bool has_drafts() const { return !list_directory(drafts()).value_or({}).empty(); }

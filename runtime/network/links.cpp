@@ -75,7 +75,7 @@ Result<void> Links::bring_up(const std::string& name, const Fill& changes) const
 Result<void> Links::remove(const std::string& name) const {
   NetlinkMessage request{RTM_DELLINK, 0, ifinfomsg{}};
   const auto removed = netlink_.ask(request.put(IFLA_IFNAME, name), "remove " + name);
-  return !removed && removed.error().code == ENODEV ? Result<void>{} : removed;
+  return !removed && removed.error().is_errno(ENODEV) ? Result<void>{} : removed;
 }
 
 Result<void> Links::add_address(const Link& link, Ipv4 address) const {

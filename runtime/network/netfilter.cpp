@@ -38,7 +38,7 @@ Target end_of(const Attributes& tuple, int address, int port) {
 Result<void> run_nft(const std::string& script) {
   const auto output = run_tool({{"nft", "-f", "-"}, script});
   if (output) return {};
-  return output.error().code == ENOENT ? Error{"the program nft is missing; install nftables"} : output.error();
+  return output.error().is_errno(ENOENT) ? Error{"the program nft is missing; install nftables"} : output.error();
 }
 
 bool has_table(const std::string& name) {
@@ -84,7 +84,7 @@ Result<void> forget_stale_flows(const std::vector<Forward>& before, const std::v
   for (const std::string& tuple : stale) {
     NetlinkMessage request = request_to(NFNL_SUBSYS_CTNETLINK, IPCTNL_MSG_CT_DELETE, 0);
     request.put_bytes(CTA_TUPLE_ORIG | NLA_F_NESTED, tuple.data(), tuple.size());
-    if (auto gone = netlink->ask(request, "forget a UDP flow"); !gone && gone.error().code != ENOENT) return gone;
+    if (auto gone = netlink->ask(request, "forget a UDP flow"); !gone && !gone.error().is_errno(ENOENT)) return gone;
   }
   return listed;
 }

@@ -48,7 +48,7 @@ Result<void> Netlink::ask(NetlinkMessage& request, const std::string& what,
     const ssize_t size = TEMP_FAILURE_RETRY(::recv(socket_.get(), buffer.data(), buffer.size(), 0));
     state = size < 0 ? MNL_CB_ERROR : mnl_cb_run(buffer.data(), size, 0, 0, take, &on_reply);
   }
-  if (state == MNL_CB_ERROR) return Error{what + ": " + std::strerror(errno), errno};
+  if (state == MNL_CB_ERROR) return errno_error(what + ": " + std::strerror(errno), errno);
   return {};
 }
 

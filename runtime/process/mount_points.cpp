@@ -28,7 +28,7 @@ Result<void> create_marked(const Path& path, bool is_directory) {
   if (errno == EINVAL && ::rename(draft.c_str(), path.c_str()) == 0) return {};
   const Error error = os_error("create the mount point", path);
   ::remove(draft.c_str());
-  return error.code == EEXIST ? Result<void>{} : error;
+  return error.is_errno(EEXIST) ? Result<void>{} : error;
 }
 
 // Empty if another's lock is in the way, or the file has gone meanwhile.
@@ -57,7 +57,7 @@ Result<UniqueFd> hold_mount_point(const Path& path, bool is_directory) {
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     if (const auto made = create_marked(path, is_directory); !made) {
       error = made.error();
-      if (error.code != ENOENT) break;
+      if (!error.is_errno(ENOENT)) break;
     } else if (!is_placeholder(path)) {
       if (errno != ENOENT) return UniqueFd{};
     } else if (UniqueFd held = lock(path, LOCK_SH)) {

@@ -38,7 +38,7 @@ Result<void> mount_root(const ImageSpec& image, const Path& target) {
     return os_error("prepare", image.layer);
   if (::mount("overlay", target.c_str(), "overlay", 0, options.c_str()) == 0) return {};
   Error error = os_error("mount an overlay with its changes in", image.layer);
-  if (error.code == EINVAL) error.message += "; the state folder must be on a local disk, and not on an overlay";
+  if (error.is_errno(EINVAL)) error.message += "; the state folder must be on a local disk, and not on an overlay";
   return error;
 }
 

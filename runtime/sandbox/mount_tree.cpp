@@ -46,7 +46,8 @@ Result<MountTree> MountTree::take(Mount mount) {
   if (!source) return os_error("open", mount.source);
   if (!mount.sub_path.empty()) source = make_beneath(source.get(), mount.sub_path, true);
   if (!source) return inner_path_error("the subPath " + mount.sub_path);
-  if (auto kept = keep_for_good(path_through(source)); !kept) return os_error("open", mount.source, kept.error().code);
+  if (auto kept = keep_for_good(path_through(source)); !kept)
+    return os_error("open", mount.source, kept.error().errno_value());
   UniqueFd copy{::open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE)};
   if (!copy) return os_error("mount", mount.source);
   return MountTree{std::move(mount), std::move(copy), is_directory_fd(source)};

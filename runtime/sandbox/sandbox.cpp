@@ -91,7 +91,7 @@ Result<void> open_view(UniqueFd& mounts, UniqueFd& root) {
 Result<void> enter_new_mount_namespace() {
   if (::unshare(CLONE_NEWNS) != 0) {
     Error error = os_error("create", "a mount namespace");
-    if (error.code == EPERM) error.message += "; volumes, hostImages and a read-only root need an agent that is root";
+    if (error.is_errno(EPERM)) error.message += "; volumes, hostImages and a read-only root need an agent that is root";
     return error;
   }
   if (::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0) return os_error("isolate the mounts of", "/");

@@ -20,7 +20,8 @@ bool top_matches(const struct stat& top, gid_t group) {
 
 // As under the kubelet, a pod starts on a file system that does not let root change owners, such as a squashing NFS.
 Result<void> unless_forbidden(const Error& error) {
-  const bool is_forbidden = error.code == EPERM || error.code == EACCES || error.code == EROFS || error.code == ENOTSUP;
+  const bool is_forbidden =
+      error.is_errno(EPERM) || error.is_errno(EACCES) || error.is_errno(EROFS) || error.is_errno(ENOTSUP);
   return is_forbidden ? Result<void>{} : error;
 }
 
@@ -30,7 +31,7 @@ Result<void> give_tree(const UniqueFd& file, const Path& name, gid_t group) {
   if (::fstat(file.get(), &info) != 0) return os_error("read", name);
   const bool is_folder = S_ISDIR(info.st_mode);
   const auto entries = is_folder ? list_directory(path_through(file)) : std::vector<std::string>{};
-  if (!entries) return unless_forbidden(os_error("read", name, entries.error().code));
+  if (!entries) return unless_forbidden(os_error("read", name, entries.error().errno_value()));
   for (const std::string& entry : *entries) {
     const UniqueFd inner = open_resolved(file.get(), entry, O_PATH | O_NOFOLLOW, RESOLVE_NO_XDEV);
     if (!inner && (errno == ENOENT || errno == EXDEV)) continue;

@@ -17,7 +17,7 @@ Result<void> ProcessSet::limit(const std::vector<CgroupSetting>& settings) const
   for (const CgroupSetting& setting : settings) {
     auto written = cgroup_.value().write(setting.file, setting.value);
     // The kernel may be built without swap or CPU bandwidth control.
-    if (!written && written.error().code != ENOENT) return written;
+    if (!written && !written.error().is_errno(ENOENT)) return written;
   }
   return {};
 }

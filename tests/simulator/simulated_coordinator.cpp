@@ -90,7 +90,7 @@ void SimulatedCoordinator::report(const std::string& node, const api::NodeReport
   }
   const auto receipt = is_in_step ? take_report(registry(), node, report) : coordinator::out_of_step();
   process_->waiting.messages.emplace_back([reply, receipt](bool is_saved) {
-    if (!is_saved) return reply(Error{"No space left on device", kUnsaved});
+    if (!is_saved) return reply(http_error("No space left on device", kUnsaved));
     receipt ? reply(*receipt) : reply(Error{receipt.error().message});
   });
   process_->has_news = true;

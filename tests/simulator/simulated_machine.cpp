@@ -122,7 +122,7 @@ void SimulatedMachine::take(const api::Assignments& assignments) {
 
 void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<api::Receipt>& receipt) {
   agent::Reporter& reporter = reporter_.value();
-  if (!receipt && receipt.error().code != SimulatedCoordinator::kUnsaved) return fail();
+  if (!receipt && !receipt.error().is_http(SimulatedCoordinator::kUnsaved)) return fail();
   if (!receipt) {
     reporter.take_back(report);
     return later(kRetryDelay, [this] { connection_.unanswered = 0; });

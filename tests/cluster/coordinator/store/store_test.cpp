@@ -128,7 +128,7 @@ TEST_P(EitherStore, ACommitWhoseReplyWasLostIsNotWrittenOver) {
   EXPECT_FALSE(flush());
   database->loses_reply = false;
   registry.put(object("b"));
-  EXPECT_EQ(flush().error().code, ESTALE);
+  EXPECT_EQ(flush().error().kind, ErrorKind::kStoreChanged);
   EXPECT_EQ(must(database->load()).documents.size(), 1U);
 }
 
@@ -166,7 +166,7 @@ TEST_P(EitherStore, IsFilledOnlyWhileItIsEmpty) {
   for (int count = 0; count < 300; ++count) snapshot.documents.push_back(object(std::to_string(count)));
   EXPECT_TRUE(database->fill(snapshot));
   reopen();
-  EXPECT_EQ(database->fill({5, {object("other")}}).error().code, EEXIST);
+  EXPECT_EQ(database->fill({5, {object("other")}}).error().kind, ErrorKind::kStoreNotEmpty);
 
   const Database::Snapshot stored = must(database->load());
   EXPECT_EQ(stored.revision, 77);
@@ -181,13 +181,13 @@ TEST_F(EtcdStore, ALeaderThatWasReplacedCanNeitherWriteNorAnswer) {
   ASSERT_TRUE(flush());
   EXPECT_TRUE(flush());
   begin_term();
-  EXPECT_EQ(flush().error().code, ESTALE);
+  EXPECT_EQ(flush().error().kind, ErrorKind::kStoreChanged);
 
   reopen();
   must(database->load());
   begin_term();
   registry.put(object("b"));
-  EXPECT_EQ(flush().error().code, ESTALE);
+  EXPECT_EQ(flush().error().kind, ErrorKind::kStoreChanged);
   expect_stored_as_in_memory();
 }
 
