@@ -1,8 +1,8 @@
 // What the server adds to an object, and the rules that need the rest of the cluster or the version before.
 #pragma once
 
+#include "coordinator/model/api_error.h"
 #include "coordinator/model/plan.h"
-#include "coordinator/model/refusal.h"
 
 namespace podkeeper::coordinator {
 

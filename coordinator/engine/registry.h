@@ -6,8 +6,8 @@
 #include <random>
 
 #include "api/node/node_protocol.h"
+#include "coordinator/model/api_error.h"
 #include "coordinator/model/cluster.h"
-#include "coordinator/model/refusal.h"
 #include "coordinator/model/settings.h"
 
 namespace podkeeper::coordinator {

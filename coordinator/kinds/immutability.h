@@ -1,7 +1,7 @@
 #pragma once
 
+#include "coordinator/model/api_error.h"
 #include "coordinator/model/cluster.h"
-#include "coordinator/model/refusal.h"
 
 namespace podkeeper::coordinator {
 

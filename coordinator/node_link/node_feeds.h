@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/http/http_server.h"
-#include "coordinator/node_link/withdrawals.h"
+#include "coordinator/node_link/endpoint_removals.h"
 #include "coordinator/store/store.h"
 
 namespace podkeeper::coordinator {

@@ -1,7 +1,7 @@
 #include "coordinator/node_link/node_reports.h"
 
 #include "coordinator/engine/admission.h"
-#include "coordinator/node_link/briefing.h"
+#include "coordinator/node_link/assignment_stream.h"
 #include "coordinator/rules/addresses.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"

@@ -2,8 +2,8 @@
 // themselves, so nothing can leak or need repair.
 #pragma once
 
+#include "coordinator/model/api_error.h"
 #include "coordinator/model/plan.h"
-#include "coordinator/model/refusal.h"
 
 namespace podkeeper::coordinator {
 

@@ -1,8 +1,8 @@
 // Which objects a request means, and the form in which it wants them.
 #pragma once
 
+#include "coordinator/model/api_error.h"
 #include "coordinator/model/cluster.h"
-#include "coordinator/model/refusal.h"
 #include "manifests/values/selector.h"
 
 namespace podkeeper::coordinator {

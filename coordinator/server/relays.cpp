@@ -1,7 +1,7 @@
 #include "coordinator/server/relays.h"
 
 #include "base/base64.h"
-#include "coordinator/model/refusal.h"
+#include "coordinator/model/api_error.h"
 
 namespace podkeeper::coordinator {
 namespace {

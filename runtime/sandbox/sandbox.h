@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "base/os/files.h"
-#include "runtime/sandbox/covers.h"
+#include "runtime/sandbox/file_overrides.h"
 
 namespace podkeeper::runtime {
 

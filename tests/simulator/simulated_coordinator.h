@@ -1,7 +1,7 @@
 #pragma once
 
 #include "coordinator/engine/control_loop.h"
-#include "coordinator/node_link/withdrawals.h"
+#include "coordinator/node_link/endpoint_removals.h"
 #include "tests/simulator/simulated_time.h"
 
 namespace podkeeper::testing {

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/json_fields.h"
-#include "coordinator/node_link/briefing.h"
+#include "coordinator/node_link/assignment_stream.h"
 #include "tests/simulator/simulated_cluster.h"
 
 namespace podkeeper::testing {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/node_link/briefing.h"
+#include "coordinator/node_link/assignment_stream.h"
 
 namespace podkeeper::coordinator {
 

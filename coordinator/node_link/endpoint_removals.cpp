@@ -1,4 +1,4 @@
-#include "coordinator/node_link/withdrawals.h"
+#include "coordinator/node_link/endpoint_removals.h"
 
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/services.h"

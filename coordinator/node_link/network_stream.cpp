@@ -1,4 +1,4 @@
-#include "coordinator/node_link/network_briefing.h"
+#include "coordinator/node_link/network_stream.h"
 
 #include "coordinator/rules/addresses.h"
 #include "coordinator/rules/services.h"

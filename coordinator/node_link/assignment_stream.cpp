@@ -1,4 +1,4 @@
-#include "coordinator/node_link/briefing.h"
+#include "coordinator/node_link/assignment_stream.h"
 
 namespace podkeeper::coordinator {
 namespace {

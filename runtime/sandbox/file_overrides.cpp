@@ -1,4 +1,4 @@
-#include "runtime/sandbox/covers.h"
+#include "runtime/sandbox/file_overrides.h"
 
 #include <fcntl.h>
 #include <sys/mount.h>

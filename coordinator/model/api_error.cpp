@@ -1,4 +1,4 @@
-#include "coordinator/model/refusal.h"
+#include "coordinator/model/api_error.h"
 
 #include <fmt/core.h>
 

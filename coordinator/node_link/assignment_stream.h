@@ -1,8 +1,8 @@
 #pragma once
 
 #include "api/node/node_protocol.h"
-#include "coordinator/model/refusal.h"
-#include "coordinator/node_link/network_briefing.h"
+#include "coordinator/model/api_error.h"
+#include "coordinator/node_link/network_stream.h"
 
 namespace podkeeper::coordinator {
 
