@@ -325,7 +325,7 @@ NodeStatus Agent::status() const {
   NodeStatus status{.name = node_.facts().name,
                     .cluster_problem = cluster_ ? cluster_->problem() : "",
                     .network_problem = node_.network().status.value_or(runtime::NetworkReport{}).problem,
-                    .pod_range = node_.network().is_wanted ? node_.network().fabric.range : "",
+                    .pod_range = node_.network().is_wanted ? node_.network().cluster_network.range : "",
                     .is_in_cluster = startup_.memberships.any() || std::ranges::any_of(node_.pods(), is_assigned),
                     .manifests = startup_.settings.manifests,
                     .cgroup_root = startup_.cgroup_root(),

@@ -173,15 +173,15 @@ class CommandLine {
   }
 
   void add_namespace_flag(CLI::App& command) {
-    command.add_option("-n,--namespace", arguments_.space, "The namespace [default]")
+    command.add_option("-n,--namespace", arguments_.ns, "The namespace [default]")
         ->type_name("NAME")
-        ->each([this](const std::string& /*name*/) { arguments_.names_space = true; });
+        ->each([this](const std::string& /*name*/) { arguments_.names_namespace = true; });
   }
 
   void add_selection(CLI::App& command) {
     command.add_option("WHAT", arguments_.operands, "KIND [NAME...], or KIND/NAME")->required();
     add_namespace_flag(command);
-    command.add_flag("-A,--all-namespaces", arguments_.all_spaces, "Look in every namespace");
+    command.add_flag("-A,--all-namespaces", arguments_.all_namespaces, "Look in every namespace");
     command.add_option("-l,--selector", arguments_.selector, "Only those with these labels, like app=web")
         ->type_name("LABELS");
   }

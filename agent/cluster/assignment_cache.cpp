@@ -10,7 +10,7 @@ Result<void> restore_network(Node& node) {
   const auto network = read_state_file(node.facts().state.known_network());
   if (!network && network.error().is(ErrorKind::kNewerFormat)) return network.error();
   if (!network && !network.error().is_errno(ENOENT)) log::warn(network.error().message);
-  if (network) node.take_network(from_json<api::NetworkNews>(*network), true);
+  if (network) node.take_network(from_json<api::NetworkUpdate>(*network), true);
   return {};
 }
 
@@ -65,10 +65,10 @@ void AssignmentCache::forget_dropped_volumes() {
   for (const Path& path : std::exchange(dropped_, {})) forget(path);
 }
 
-void AssignmentCache::keep_network(const api::NetworkNews& news) {
-  if (!news.fabric && news.services.empty() && news.removed.empty()) return;
+void AssignmentCache::keep_network(const api::NetworkUpdate& news) {
+  if (!news.cluster_network && news.services.empty() && news.removed.empty()) return;
   writer_.write(node_.facts().state.known_network(), [&network = node_.network()] {
-    api::NetworkNews all{network.fabric};
+    api::NetworkUpdate all{network.cluster_network};
     for (const auto& [key, service] : network.services) all.services.push_back(service);
     return to_json(all);
   });

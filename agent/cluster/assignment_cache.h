@@ -17,7 +17,7 @@ class AssignmentCache {
 
   void keep_objects(const api::Assignments& assignments);
   // Once the node has taken the news.
-  void keep_network(const api::NetworkNews& news);
+  void keep_network(const api::NetworkUpdate& news);
 
   // See NodeReport::dropped_volumes. They stay on disk until the coordinator has been told of them.
   std::vector<json::value> dropped_volumes() const;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr Duration kCoordinatorTimeout = 10s;
 // Where another coordinator may answer, before a pod's lease is in danger.
-constexpr Duration kShortPatience = 3s;
+constexpr Duration kShortTimeout = 3s;
 constexpr Duration kFirstRetryDelay = 10ms;
 constexpr int kMostDoublings = 7;
 // After every coordinator has refused, which only an operator can mend.
@@ -103,7 +103,7 @@ void ClusterLink::reconnect() {
   on_news_();
 }
 
-Duration ClusterLink::patience() const { return has_choice() ? kShortPatience : kCoordinatorTimeout; }
+Duration ClusterLink::patience() const { return has_choice() ? kShortTimeout : kCoordinatorTimeout; }
 
 void ClusterLink::fail(const Error& error) {
   const bool was_connected = std::exchange(is_connected_, false);
@@ -210,7 +210,7 @@ void ClusterLink::send_report() {
     failures_ = 0;
     refusers_.clear();
     cache_.forget_dropped_volumes();
-    reporter_.take_receipt(from_json<api::Receipt>(reply));
+    reporter_.take_receipt(from_json<api::ReportReply>(reply));
     renewal_.set(reporter_.next_renewal());
   };
   ask("POST", "report", to_json(*report), on_reply, [this, report] { reporter_.take_back(*report); });

@@ -66,7 +66,7 @@ void Reporter::notice(const Actions& actions) {
 }
 
 // A lease may be older than the coordinator's settings, and too short for them.
-Duration Reporter::renewal_period(const api::Receipt& receipt) const {
+Duration Reporter::renewal_period(const api::ReportReply& receipt) const {
   Duration period = is_handing_over_ ? 0s : receipt.renew_within;
   for (const auto& [uid, pod] : node_.pods()) {
     if (pod.spec.lease && !pod.gone) period = std::min(period, (*pod.spec.lease - pod.spec.grace) / 3);
@@ -74,7 +74,7 @@ Duration Reporter::renewal_period(const api::Receipt& receipt) const {
   return std::clamp(period, kShortestSilence, kLongestSilence);
 }
 
-void Reporter::take_receipt(const api::Receipt& receipt) {
+void Reporter::take_receipt(const api::ReportReply& receipt) {
   is_handing_over_ = receipt.is_handing_over;
   keep_earliest(renew_at_, sent_at_ + renewal_period(receipt));
   for (const std::string& uid : receipt.confirmed_pods) node_.confirm(uid, sent_since_boot_);
@@ -200,12 +200,12 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
   sent_at_ = now;
   sent_since_boot_ = since_boot;
   report.movable_pods = node_.ask_for_confirmation();
-  std::ranges::copy_if(report.movable_pods, std::back_inserter(report.held_pods),
+  std::ranges::copy_if(report.movable_pods, std::back_inserter(report.unconfirmed_pods),
                        [this](const std::string& uid) { return !node_.pods().at(uid).is_confirmed; });
   report.heard = heard_;
   report.round = told_round_ = std::max(told_round_, node_.followed_round());
-  told_withdrawing_ = node_.withdrawing_pods();
-  report.withdrawing_pods.assign(told_withdrawing_.begin(), told_withdrawing_.end());
+  told_withdrawing_ = node_.pods_leaving_services();
+  report.pods_leaving_services.assign(told_withdrawing_.begin(), told_withdrawing_.end());
   return report;
 }
 

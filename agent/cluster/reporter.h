@@ -17,7 +17,7 @@ class Reporter {
 
   // Nothing if there is no news and no renewal is due. This and the next may give the node something to step through.
   std::optional<api::NodeReport> take(Instant now, Duration since_boot);
-  void take_receipt(const api::Receipt& receipt);
+  void take_receipt(const api::ReportReply& receipt);
   // It was not taken, so what it told is news again.
   void take_back(const api::NodeReport& report);
   // Absent while the renewal is on its way.
@@ -31,10 +31,10 @@ class Reporter {
 
   Conditions conditions() const;
   bool has_network_news() const {
-    return node_.followed_round() > told_round_ || node_.withdrawing_pods() != told_withdrawing_;
+    return node_.followed_round() > told_round_ || node_.pods_leaving_services() != told_withdrawing_;
   }
   json::value node_status() const;
-  Duration renewal_period(const api::Receipt& receipt) const;
+  Duration renewal_period(const api::ReportReply& receipt) const;
   bool may_tell(const Pod& pod);
   api::PodReport report_on(const Pod& pod);
   api::PodReport report_on_sync(const Pod& pod);

@@ -71,7 +71,7 @@ std::vector<Container> add_pods(Exposition& out, const Node& node) {
   for (const auto& [key, pod] : node.visible_pods()) {
     const std::string phase = pod_phase(*pod);
     ++phases[phase];
-    const std::string labels = fmt::format(R"(namespace="{}",pod="{}")", key.space, key.name);
+    const std::string labels = fmt::format(R"(namespace="{}",pod="{}")", key.ns, key.name);
     out.gauge("pod_phase", "1 for the phase that the pod is in.", 1, fmt::format(R"({},phase="{}")", labels, phase));
     out.gauge("pod_ready", "Whether the pod is ready.", is_ready(*pod), labels);
     for (std::size_t index = 0; index < pod->containers.size(); ++index) {

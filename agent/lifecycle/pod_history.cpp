@@ -182,7 +182,7 @@ void observe_fenced_start(Pod& pod, const std::string& container) {
 void observe_shim_found(Pod& pod, const std::vector<RunStatus>& runs, Duration longest_back_off, Moment now) {
   pod.shim = ShimState::kPresent;
   pod.volumes_behind = pod.spec.has_volumes && !runs.empty();
-  pod.covers_behind = !runs.empty();
+  pod.file_overrides_behind = !runs.empty();
   // A record that lags may still list the containers of the shim before this one.
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {
     const ContainerSpec& spec = pod.spec.containers[index];

@@ -15,7 +15,7 @@ std::string shown(const ImageFetch& fetch) {
   return fmt::format("\"{}\"", runtime::familiar_name(fetch.query.pull.name));
 }
 
-Hold explain_failure(const ImageFetch& fetch, const Error& error) {
+WaitReason explain_failure(const ImageFetch& fetch, const Error& error) {
   if (error.is(ErrorKind::kMissingTool)) {
     return {"ErrImagePull", fmt::format("{}, or serve {} by a program of this machine with the setting hostImages",
                                         error.message, shown(fetch))};
@@ -93,7 +93,7 @@ void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Mome
   fetch.failures = began ? fetch.failures + 1 : 1;
   const Duration delay = back_off(fetch.failures, kLongestBackOff);
   fetch.retry_at = now.monotonic + delay;
-  const Hold hold = explain_failure(fetch, answer.error());
+  const WaitReason hold = explain_failure(fetch, answer.error());
   if (std::exchange(fetch.hold, hold) != hold || began) pod.note({now.wall, true, "Failed", hold.message});
   if (began) {
     pod.note({now.wall, false, "BackOff",
@@ -101,14 +101,15 @@ void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Mome
   }
 }
 
-std::optional<Hold> find_image_hold(const ContainerSpec& container, const NodeFacts& node) {
+std::optional<WaitReason> find_image_hold(const ContainerSpec& container, const NodeFacts& node) {
   if (!container.has_image) return std::nullopt;
   const std::string subject = "Container " + container.name + ": ";
   if (const auto name = runtime::ImageReference::parse(container.image); !name)
-    return Hold{"InvalidImageName", subject + name.error().message};
+    return WaitReason{"InvalidImageName", subject + name.error().message};
   if (node.is_root && !node.cgroup_prefix.empty()) return std::nullopt;
-  return Hold{"CreateContainerConfigError",
-              subject + "an image needs cgroup v2 and an agent that is root; or serve it with the setting hostImages"};
+  return WaitReason{
+      "CreateContainerConfigError",
+      subject + "an image needs cgroup v2 and an agent that is root; or serve it with the setting hostImages"};
 }
 
 }  // namespace podkeeper::agent

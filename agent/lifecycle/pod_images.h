@@ -6,7 +6,7 @@
 namespace podkeeper::agent {
 
 // Why this node cannot run the container's image, whatever the registry has.
-std::optional<Hold> find_image_hold(const ContainerSpec& container, const NodeFacts& node);
+std::optional<WaitReason> find_image_hold(const ContainerSpec& container, const NodeFacts& node);
 
 // For the next start of a container that has an image. It begins afresh if that now asks for something else.
 ImageFetch& fetch_for(const Pod& pod, std::size_t index, const Surroundings& around, ImageFetches& fetches);

@@ -20,7 +20,7 @@ constexpr Duration kSlowSync = 5s;
 
 StopTimes stop_times(const StopOrder& order, const PodSpec& pod, const ContainerSpec& container, bool waits_its_turn) {
   const Instant grace_ends = order.began + order.grace.value_or(pod.grace);
-  const Instant hook_begins = order.withdrawal ? order.withdrawal->until : order.began;
+  const Instant hook_begins = order.endpoint_removal ? order.endpoint_removal->until : order.began;
   const StopTimes own{waits_its_turn ? grace_ends : hook_begins + container.pre_stop.sleep, grace_ends, grace_ends};
   if (!order.node_deadline) return own;
   const Instant last_signal = *order.node_deadline - kMinTermWindow;
@@ -97,7 +97,7 @@ bool has_its_image(Pod& pod, std::size_t index, const Surroundings& around, PodO
   const ImageFetch& fetch = fetch_for(pod, index, around, pod.fetches);
   if (fetch.answer) return true;
   if (fetch.hold || fetch.pulled_since) {
-    pod.containers[index].hold = fetch.hold.value_or(Hold{"ContainerCreating", "Its image is being pulled"});
+    pod.containers[index].hold = fetch.hold.value_or(WaitReason{"ContainerCreating", "Its image is being pulled"});
   } else {
     // It is likely to be in the store, so the shim is launched meanwhile.
     outlook.starting = true;
@@ -119,7 +119,7 @@ void start_container(Pod& pod, std::size_t index, const Surroundings& around, Mo
     return hold_container(pod, index, network_hold(fault), now);
   if (!has_its_image(pod, index, around, outlook)) return;
   auto request = start_request(pod, index, around);
-  if (Hold* hold = std::get_if<Hold>(&request)) return hold_container(pod, index, std::move(*hold), now);
+  if (WaitReason* hold = std::get_if<WaitReason>(&request)) return hold_container(pod, index, std::move(*hold), now);
   // After a failed mount, the reason stands until a start succeeds.
   if (!container.retry_at) container.hold.reset();
   outlook.starting = true;
@@ -183,7 +183,7 @@ bool is_done_with_shim(const Pod& pod) {
 
 }  // namespace
 
-void hold_container(Pod& pod, std::size_t index, Hold hold, Moment now) {
+void hold_container(Pod& pod, std::size_t index, WaitReason hold, Moment now) {
   doubt_image(pod.fetches, pod.spec.containers[index].name, now.monotonic);
   if (pod.containers[index].hold == hold) return;
   pod.note({now.wall, true, hold.event_reason,
@@ -199,7 +199,7 @@ PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& act
   }
   outlook.wake = pod.retry_at;
   if (!pod.stop && !pod.finished()) keep_earliest(outlook.wake, pod.expires_at);
-  if (pod.is_being_withdrawn()) keep_earliest(outlook.wake, pod.stop->withdrawal->until);
+  if (pod.is_being_withdrawn()) keep_earliest(outlook.wake, pod.stop->endpoint_removal->until);
 
   for (std::size_t index = 0; index < pod.containers.size(); ++index) {
     keep_earliest(outlook.wake, watch_health(pod, index, now, actions));
@@ -210,8 +210,9 @@ PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& act
     start_containers(pod, around, now, actions, outlook);
   pursue_images(pod, now.monotonic, actions, outlook);
   if (!pod.hold && !pod.retired) update_volumes(pod, around, now, actions);
-  if (pod.shim == ShimState::kPresent && !around.network.is_pending() && std::exchange(pod.covers_behind, false))
-    actions.push_back({pod.uid, UpdateCovers{{covers_for(pod, around)}}});
+  if (pod.shim == ShimState::kPresent && !around.network.is_pending() &&
+      std::exchange(pod.file_overrides_behind, false))
+    actions.push_back({pod.uid, UpdateFileOverrides{{file_overrides_for(pod, around)}}});
   sync_volumes(pod, around, now, actions, outlook);
   if (pod.shim == ShimState::kPresent && std::exchange(pod.lease_is_new, false))
     actions.push_back({pod.uid, RenewLease{}});

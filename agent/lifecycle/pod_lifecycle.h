@@ -16,6 +16,6 @@ struct PodOutlook {
 PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& actions);
 
 // Says why one container cannot start, with an event if that is news.
-void hold_container(Pod& pod, std::size_t index, Hold hold, Moment now);
+void hold_container(Pod& pod, std::size_t index, WaitReason hold, Moment now);
 
 }  // namespace podkeeper::agent

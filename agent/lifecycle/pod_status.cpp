@@ -26,14 +26,14 @@ bool outlasts_shutdown(const Pod& pod) {
 }
 
 // Why the node ended the pod, if it did.
-std::optional<Hold> ending(const Pod& pod) {
+std::optional<WaitReason> ending(const Pod& pod) {
   if (pod.refusal) return pod.refusal;
-  if (pod.stops_for(StopCause::kEvicted)) return Hold{"Evicted", pod.eviction.value_or(Eviction{}).message};
-  if (pod.stops_for(StopCause::kDeadline)) return Hold{"DeadlineExceeded", kDeadlineMessage};
+  if (pod.stops_for(StopCause::kEvicted)) return WaitReason{"Evicted", pod.eviction.value_or(Eviction{}).message};
+  if (pod.stops_for(StopCause::kDeadline)) return WaitReason{"DeadlineExceeded", kDeadlineMessage};
   if (outlasts_shutdown(pod))
-    return Hold{"Terminated", "Pod was stopped by a node shutdown, and starts again after it."};
+    return WaitReason{"Terminated", "Pod was stopped by a node shutdown, and starts again after it."};
   if (pod.stops_for(StopCause::kShutdown) && (!pod.retired || pod.is_final))
-    return Hold{"Terminated", kShutdownMessage};
+    return WaitReason{"Terminated", kShutdownMessage};
   return std::nullopt;
 }
 
@@ -81,7 +81,7 @@ std::array<std::pair<std::string_view, bool>, 7> condition_values(const Pod& pod
 }
 
 // Empty for a condition that needs no explaining.
-Hold explain_condition(const Pod& pod, std::string_view type, bool holds, const std::string& phase) {
+WaitReason explain_condition(const Pod& pod, std::string_view type, bool holds, const std::string& phase) {
   const auto listed = [&](const char* status, ContainerTest test) {
     return fmt::format("containers with {} status: [{}]", status, join(names_where(pod, test), " "));
   };
@@ -91,7 +91,8 @@ Hold explain_condition(const Pod& pod, std::string_view type, bool holds, const 
   const bool is_readiness = type == "Ready" || type == "ContainersReady";
   if (phase == "Succeeded" && (is_readiness || type == "Initialized")) return {"PodCompleted", ""};
   if (holds || !is_readiness) return {};
-  return phase == "Failed" ? Hold{"PodFailed", ""} : Hold{"ContainersNotReady", listed("unready", is_unready)};
+  return phase == "Failed" ? WaitReason{"PodFailed", ""}
+                           : WaitReason{"ContainersNotReady", listed("unready", is_unready)};
 }
 
 json::array conditions(const Pod& pod, const std::string& phase) {
@@ -104,7 +105,7 @@ json::array conditions(const Pod& pod, const std::string& phase) {
         {"status", holds ? "True" : "False"},
         {"lastProbeTime", nullptr},
         {"lastTransitionTime", format_rfc3339(changed == pod.transitions.end() ? pod.created : changed->time)}};
-    const Hold why = explain_condition(pod, type, holds, phase);
+    const WaitReason why = explain_condition(pod, type, holds, phase);
     if (!why.reason.empty()) entry["reason"] = why.reason;
     if (!why.message.empty()) entry["message"] = why.message;
     list.push_back(std::move(entry));
@@ -130,7 +131,7 @@ std::string image_id(const Pod& pod, std::size_t index) {
 json::object container_status(const Pod& pod, std::size_t index) {
   const ContainerSpec& spec = pod.spec.containers[index];
   const ContainerState& container = pod.containers[index];
-  const std::optional<Hold> waiting = waiting_reason(pod, index);
+  const std::optional<WaitReason> waiting = waiting_reason(pod, index);
   const auto& last = waiting && !container.running() ? container.current : container.previous;
   json::object status{{"name", spec.name},
                       {"image", spec.image},
@@ -158,7 +159,7 @@ json::object pod_status(const Pod& pod, const std::string& address) {
   json::object status{{"phase", phase},
                       {"conditions", conditions(pod, phase)},
                       {"qosClass", kQosNames.at(static_cast<std::size_t>(pod.spec.qos))}};
-  std::optional<Hold> why = pod.may_have_processes() ? std::nullopt : ending(pod);
+  std::optional<WaitReason> why = pod.may_have_processes() ? std::nullopt : ending(pod);
   if (!why && !pod.admitted) why = pod.hold;
   if (why) {
     status["reason"] = why->reason;
@@ -183,24 +184,24 @@ json::object pod_status(const Pod& pod, const std::string& address) {
 
 bool is_ready(const Pod& pod) { return names_where(pod, is_unready).empty(); }
 
-std::optional<Hold> waiting_reason(const Pod& pod, std::size_t index) {
+std::optional<WaitReason> waiting_reason(const Pod& pod, std::size_t index) {
   const ContainerState& container = pod.containers[index];
   if (container.running()) {
     if (container.stage != Stage::kCreating) return std::nullopt;
-    if (container.current->is_launching) return Hold{"ContainerCreating", "its program is being started"};
+    if (container.current->is_launching) return WaitReason{"ContainerCreating", "its program is being started"};
     const bool failed = container.current->post_start && container.current->post_start->exit_code > 0;
-    return failed ? Hold{"PostStartHookError", "its postStart hook failed"}
-                  : Hold{"ContainerCreating", "its postStart hook is running"};
+    return failed ? WaitReason{"PostStartHookError", "its postStart hook failed"}
+                  : WaitReason{"ContainerCreating", "its postStart hook is running"};
   }
   if (container.current && (!container.restart_at || pod.stop || pod.retired || pod.finished())) return std::nullopt;
   if (pod.hold) return pod.hold;
   if (container.hold) return container.hold;
   if (container.current && container.restart_at > container.current->finished_at && !container.outdated) {
     const Duration delay = container.restart_at.value() - container.current->finished_at.value();
-    return Hold{"CrashLoopBackOff", "back-off " + format_duration(delay) + " restarting failed container"};
+    return WaitReason{"CrashLoopBackOff", "back-off " + format_duration(delay) + " restarting failed container"};
   }
   const bool has_init = pod.spec.containers.front().role != Role::kApp;
-  return pod.fault.value_or(Hold{has_init ? "PodInitializing" : "ContainerCreating", ""});
+  return pod.fault.value_or(WaitReason{has_init ? "PodInitializing" : "ContainerCreating", ""});
 }
 
 std::string pod_phase(const Pod& pod) {

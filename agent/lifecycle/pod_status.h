@@ -12,7 +12,7 @@ json::value pod_document(const Pod& pod, const std::string& node_name, const std
 std::string pod_phase(const Pod& pod);
 bool is_ready(const Pod& pod);
 // Absent if the container is running or has ended for good.
-std::optional<Hold> waiting_reason(const Pod& pod, std::size_t index);
+std::optional<WaitReason> waiting_reason(const Pod& pod, std::size_t index);
 
 // Notes the time of each condition that has changed.
 void record_transitions(Pod& pod, WallTime now);

@@ -8,34 +8,35 @@
 namespace podkeeper::agent {
 namespace {
 
-std::optional<Hold> find_lack_of_room(const Resources& wanted, const Resources& used, const Resources& allocatable) {
+std::optional<WaitReason> find_lack_of_room(const Resources& wanted, const Resources& used,
+                                            const Resources& allocatable) {
   for (const auto& [name, amount] : {std::pair{"cpu", &Resources::cpu}, std::pair{"memory", &Resources::memory},
                                      std::pair{"ephemeral-storage", &Resources::disk}}) {
     if (wanted.*amount <= (allocatable - used).*amount) continue;
     const auto shown = [member = amount](const Resources& resources) {
       return member == &Resources::cpu ? std::to_string(resources.cpu) + "m" : format_bytes(resources.*member);
     };
-    return Hold{std::string{"OutOf"} + name,
-                fmt::format("Node didn't have enough resource: {}, requested: {}, used: {}, capacity: {}", name,
-                            shown(wanted), shown(used), shown(allocatable))};
+    return WaitReason{std::string{"OutOf"} + name,
+                      fmt::format("Node didn't have enough resource: {}, requested: {}, used: {}, capacity: {}", name,
+                                  shown(wanted), shown(used), shown(allocatable))};
   }
   return std::nullopt;
 }
 
 // As in the kubelet, short memory keeps out only BestEffort pods. An edit of a running pod adds nothing to the node.
-std::optional<Hold> find_pressure(const Pod& pod, const EvictionPolicy& policy, const NodeCondition& node) {
+std::optional<WaitReason> find_pressure(const Pod& pod, const EvictionPolicy& policy, const NodeCondition& node) {
   if (node.pressure == nullptr) return std::nullopt;
   if (pod.eviction) {
     const auto& supply = pod.eviction->supply;
     const bool persists = supply && (supply == Supply::kMemory ? node.pressure->on_memory() : node.pressure->on_disk());
-    if (persists) return Hold{"Evicted", pod.eviction->message + " It starts again when the pressure has gone."};
-    if (node.predecessor_running) return Hold{"Evicted", pod.eviction->message};
+    if (persists) return WaitReason{"Evicted", pod.eviction->message + " It starts again when the pressure has gone."};
+    if (node.predecessor_running) return WaitReason{"Evicted", pod.eviction->message};
   }
   if (pod.is_critical() || pod.is_replacement) return std::nullopt;
   if (node.pressure->on_disk() && !policy.only_if_it_helps)
-    return Hold{"DiskPressure", "The node has the condition DiskPressure; see the setting evictionHard"};
+    return WaitReason{"DiskPressure", "The node has the condition DiskPressure; see the setting evictionHard"};
   if (node.pressure->on_memory() && pod.spec.qos == QosClass::kBestEffort)
-    return Hold{"MemoryPressure", "The node has the condition MemoryPressure, and the pod requests no resources"};
+    return WaitReason{"MemoryPressure", "The node has the condition MemoryPressure, and the pod requests no resources"};
   return std::nullopt;
 }
 
@@ -78,29 +79,30 @@ std::string find_port_clash(const PodSpec& pod, const PodSpec& other) {
   return "";
 }
 
-std::optional<Hold> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeFacts& facts,
-                              const NodeCondition& node) {
-  if (node.shutting_down) return Hold{api::kShutdownReason, "Pod was rejected as the node is shutting down."};
+std::optional<WaitReason> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeFacts& facts,
+                                    const NodeCondition& node) {
+  if (node.shutting_down) return WaitReason{api::kShutdownReason, "Pod was rejected as the node is shutting down."};
   for (const manifests::Diagnostic& warning : pod.manifest.warnings) {
     if (warning.severity != manifests::Severity::kRefusal) continue;
     const std::string place = pod.assigned ? "" : fmt::format("{}:{}: ", pod.file, warning.line);
-    return Hold{"CreateContainerConfigError", place + warning.field + " " + warning.message};
+    return WaitReason{"CreateContainerConfigError", place + warning.field + " " + warning.message};
   }
   for (const ContainerSpec& container : pod.spec.containers) {
     if (auto hold = find_image_hold(container, facts)) return hold;
   }
   if (!pod.priority) {
-    return Hold{"PriorityClassNotFound", "Waiting for the PriorityClass " + quote(pod.spec.priority_class) +
-                                             ", which no manifest defines" +
-                                             suggestion(pod.spec.priority_class, classes.names())};
+    return WaitReason{"PriorityClassNotFound", "Waiting for the PriorityClass " + quote(pod.spec.priority_class) +
+                                                   ", which no manifest defines" +
+                                                   suggestion(pod.spec.priority_class, classes.names())};
   }
   if (auto hold = find_pressure(pod, facts.settings.eviction, node)) return hold;
   if (node.predecessor_running)
-    return Hold{"AwaitingPredecessor", "Waiting for the pod that this one replaces to stop"};
+    return WaitReason{"AwaitingPredecessor", "Waiting for the pod that this one replaces to stop"};
   if (!pod.is_confirmed && pod.is_movable())
-    return Hold{api::kUnconfirmedReason, "It may have moved, and starts once the coordinator says that it has not"};
-  if (!node.port_clash.empty()) return Hold{"NodePorts", node.port_clash};
-  if (node.full) return Hold{"OutOfpods", "The node already runs as many pods as maxPods allows"};
+    return WaitReason{api::kUnconfirmedReason,
+                      "It may have moved, and starts once the coordinator says that it has not"};
+  if (!node.port_clash.empty()) return WaitReason{"NodePorts", node.port_clash};
+  if (node.full) return WaitReason{"OutOfpods", "The node already runs as many pods as maxPods allows"};
   return pod.admitted ? std::nullopt : find_lack_of_room(pod.spec.requests, node.requested, facts.allocatable());
 }
 

@@ -32,7 +32,7 @@ Endpoints endpoints_of(const api::Service& service, const Node& node) {
 
 Endpoints best_of(Endpoints endpoints) {
   if (endpoints.empty()) return endpoints;
-  const api::Standing best = std::ranges::min(endpoints, {}, &ServiceEndpoint::standing).standing;
+  const api::EndpointState best = std::ranges::min(endpoints, {}, &ServiceEndpoint::standing).standing;
   std::erase_if(endpoints, [&](const ServiceEndpoint& endpoint) { return endpoint.standing != best; });
   return endpoints;
 }
@@ -40,12 +40,12 @@ Endpoints best_of(Endpoints endpoints) {
 class Planner {
  public:
   explicit Planner(const Node& node) : node_{node} {
-    const api::Fabric& fabric = node.network().fabric;
-    plan_.domain = fabric.domain;
+    const api::ClusterNetwork& cluster_network = node.network().cluster_network;
+    plan_.domain = cluster_network.domain;
     plan_.topology = {Ipv4::parse(node.facts().address).value_or(kLoopback), node.network().range.value(),
-                      Ipv4Range::parse(fabric.cluster_range).value_or(Ipv4Range{}),
-                      Ipv4Range::parse(fabric.service_range).value_or(Ipv4Range{})};
-    for (const api::OtherNode& peer : fabric.peers) {
+                      Ipv4Range::parse(cluster_network.cluster_range).value_or(Ipv4Range{}),
+                      Ipv4Range::parse(cluster_network.service_range).value_or(Ipv4Range{})};
+    for (const api::OtherNode& peer : cluster_network.peers) {
       const auto address = Ipv4::parse(peer.address);
       const auto range = Ipv4Range::parse(peer.range);
       // One that shares this host has its own bridge here.
@@ -73,7 +73,7 @@ class Planner {
 
   void add_service(const api::Service& service) {
     const Endpoints endpoints = endpoints_of(service, node_);
-    const std::string name = fmt::format("{}.{}.svc.{}", service.key.name, service.key.space, plan_.domain);
+    const std::string name = fmt::format("{}.{}.svc.{}", service.key.name, service.key.ns, plan_.domain);
     if (const std::string& other = service.external_name; !other.empty())
       return plan_.records.push_back({name, "CNAME", other.ends_with('.') ? other : other + "."});
     const auto address = Ipv4::parse(service.address);

@@ -23,7 +23,7 @@ void clear_volumes(Pod& pod, Actions& actions) {
 Node::Node(NodeFacts facts, std::function<std::string()> new_uid)
     : facts_{std::move(facts)}, new_uid_{std::move(new_uid)} {
   const api::NetworkSettings& settings = facts_.settings.network;
-  take_network({api::Fabric::of(settings, facts_.has_joined ? "" : settings.node_range(0).text())}, true);
+  take_network({api::ClusterNetwork::of(settings, facts_.has_joined ? "" : settings.node_range(0).text())}, true);
 }
 
 void Node::restore(Pod pod, Moment now) {
@@ -85,7 +85,7 @@ void Node::shim_reported(const std::string& uid, const runtime::ShimReport& repo
   for (const runtime::RunStatus& run : report.runs) observe_run(pod, run, facts_.settings.longest_back_off, now);
   for (const runtime::MountFailure& failure : report.mount_failures) observe_mount_failure(pod, failure, now);
   for (const std::string& container : report.fenced_starts) observe_fenced_start(pod, container);
-  if (report.drained && pod.is_being_withdrawn()) pod.stop->withdrawal->is_drained = true;
+  if (report.drained && pod.is_being_withdrawn()) pod.stop->endpoint_removal->is_drained = true;
   if (report.leaving) pod.shim = ShimState::kLeaving;
 }
 
@@ -121,7 +121,7 @@ void Node::pod_saved(const std::string& uid, std::int64_t revision, const Result
 
 void Node::set_fault(Pod& pod, const char* reason, const Error& error, Moment now) {
   if (!pod.retry_at) pod.retry_at = now.monotonic + kRetryDelay;
-  if (const Hold fault{reason, error.message}; std::exchange(pod.fault, fault) != fault) {
+  if (const WaitReason fault{reason, error.message}; std::exchange(pod.fault, fault) != fault) {
     pod.note({now.wall, true, reason, error.message});
   }
 }
@@ -220,7 +220,7 @@ std::map<manifests::ObjectKey, const Pod*> Node::visible_pods() const {
   std::map<manifests::ObjectKey, const Pod*> visible;
   for (const auto& [uid, pod] : pods_) {
     if (pod.retired && !pod.may_have_processes()) continue;
-    const Pod*& chosen = visible[{"Pod", pod.spec.key.space, pod.listed_name(facts_.name)}];
+    const Pod*& chosen = visible[{"Pod", pod.spec.key.ns, pod.listed_name(facts_.name)}];
     if (chosen == nullptr || pod.retired) chosen = &pod;
   }
   return visible;

@@ -50,13 +50,13 @@ class Node {
   bool is_syncing() const;
 
   // From the coordinator, or as an earlier agent stored it.
-  void take_network(const api::NetworkNews& news, bool is_whole);
+  void take_network(const api::NetworkUpdate& news, bool is_whole);
   // Counts the changes that may call for another plan of the network.
   std::int64_t network_revision() const { return network_revision_; }
   void network_applied(std::int64_t revision, const runtime::NetworkReport& report);
   // These two are for a report.
   std::int64_t followed_round() const;
-  const std::set<std::string>& withdrawing_pods() const { return withdrawing_; }
+  const std::set<std::string>& pods_leaving_services() const { return withdrawing_; }
   // Until the next assignments, no stop waits for the coordinator.
   void lose_touch();
 
@@ -141,7 +141,7 @@ class Node {
   void forget(std::string uid);
 
   // node_edits.cpp
-  std::optional<Hold> find_lasting_hold(const Declaration& edit, Pod& running, Instant now);
+  std::optional<WaitReason> find_lasting_hold(const Declaration& edit, Pod& running, Instant now);
   std::optional<Instant> pursue_file_check(const Pod& pod, Instant now, Actions& actions);
 
   // node_assignments.cpp
@@ -172,7 +172,7 @@ class Node {
 
   // node_withdrawal.cpp
   void begin_withdrawal(Pod& pod, Moment now);
-  void take_word_on_withdrawals(const api::NetworkNews& news, Moment now);
+  void take_word_on_withdrawals(const api::NetworkUpdate& news, Moment now);
   void advance_withdrawal(Pod& pod, Moment now, Actions& actions);
 
   // node_eviction.cpp

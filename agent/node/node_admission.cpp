@@ -50,12 +50,12 @@ void Node::update_hold(Pod& pod, Moment now) {
   applicants_.erase(pod.uid);
   if (pod.retired || pod.refusal) return;
 
-  std::optional<Hold> hold =
-      open_ ? find_hold(pod, classes_, facts_, condition_for(pod)) : Hold{"ContainerCreating", "The agent is starting"};
+  std::optional<WaitReason> hold = open_ ? find_hold(pod, classes_, facts_, condition_for(pod))
+                                         : WaitReason{"ContainerCreating", "The agent is starting"};
   // A pod that is about to be removed runs on, but is not started for that short time.
   if (!hold && !pod.assigned && leaving_.contains(pod.spec.key) && !pod.has_run_under_this_shim() &&
       !pod.completed_for_good())
-    hold = Hold{"ManifestMissing", "Its file no longer declares it, so it is not started"};
+    hold = WaitReason{"ManifestMissing", "Its file no longer declares it, so it is not started"};
   // Its message may go on changing, with the figures in it.
   const bool is_news = hold && (!pod.hold || pod.hold->reason != hold->reason);
   // Every new movable pod waits a moment for that.

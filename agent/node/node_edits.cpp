@@ -71,7 +71,7 @@ bool has_started_properly(const Pod& pod) {
 
 // What would keep the edit from starting even on an empty node. A pull that fails thus costs no running pod its life,
 // and one that succeeds costs no time without one. While an answer is merely awaited, the hold has no message.
-std::optional<Hold> Node::find_lasting_hold(const Declaration& edit, Pod& running, Instant now) {
+std::optional<WaitReason> Node::find_lasting_hold(const Declaration& edit, Pod& running, Instant now) {
   Pod trial{.manifest = edit.object, .file = edit.file};
   trial.derive_spec(facts_.settings.host_images);
   trial.priority = classes_.priority_of(trial.spec);
@@ -85,13 +85,13 @@ std::optional<Hold> Node::find_lasting_hold(const Declaration& edit, Pod& runnin
   }
   running.edit_fetches = trial.fetches;
   for (const auto& [container, fetch] : trial.fetches) {
-    if (!fetch.answer) return fetch.hold.value_or(Hold{});
+    if (!fetch.answer) return fetch.hold.value_or(WaitReason{});
   }
   const bool has_new_init = spec_of(trial)["initContainers"].value() != spec_of(running)["initContainers"].value();
   NeededFiles needed;
   for (std::size_t index = 0; index < trial.containers.size(); ++index) {
     const auto request = start_request(trial, index, around);
-    if (const Hold* hold = std::get_if<Hold>(&request)) {
+    if (const WaitReason* hold = std::get_if<WaitReason>(&request)) {
       doubt_image(running.edit_fetches, trial.spec.containers[index].name, now);
       return *hold;
     }
@@ -105,7 +105,7 @@ std::optional<Hold> Node::find_lasting_hold(const Declaration& edit, Pod& runnin
   if (check.missing == "") return std::nullopt;
   for (const auto& [container, fetch] : check.missing ? trial.fetches : ImageFetches{})
     doubt_image(running.edit_fetches, container, now);
-  return Hold{.message = check.missing.value_or("")};
+  return WaitReason{.message = check.missing.value_or("")};
 }
 
 // Returns when it is next due. A missing file is looked for again and again, since nothing says when it comes.

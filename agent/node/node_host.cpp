@@ -12,8 +12,8 @@ bool Node::observe_host(const NodeFacts& found) {
     facts_.name_files = found.name_files;
     for (const auto& [uid, pod] : pods_) {
       if (pod.may_have_processes() &&
-          covers_for(pod, {before, config_, network_}) != covers_for(pod, {facts_, config_, network_}))
-        touch(uid).covers_behind = true;
+          file_overrides_for(pod, {before, config_, network_}) != file_overrides_for(pod, {facts_, config_, network_}))
+        touch(uid).file_overrides_behind = true;
     }
   }
   const bool has_moved = found.address != facts_.address;

@@ -4,23 +4,23 @@
 
 namespace podkeeper::agent {
 
-void Node::take_network(const api::NetworkNews& news, bool is_whole) {
+void Node::take_network(const api::NetworkUpdate& news, bool is_whole) {
   if (is_whole) {
     network_.services.clear();
     rounds_.clear();
   }
   for (const manifests::ObjectKey& key : news.removed) network_.services.erase(key);
   for (const api::Service& service : news.services) network_.services[service.key] = service;
-  if (news.fabric && news.fabric != network_.fabric) {
-    const bool is_elsewhere = news.fabric->range != network_.fabric.range;
-    const bool has_new_names = is_elsewhere || news.fabric->domain != network_.fabric.domain;
-    network_.fabric = *news.fabric;
-    network_.range = Ipv4Range::parse(network_.fabric.range);
+  if (news.cluster_network && news.cluster_network != network_.cluster_network) {
+    const bool is_elsewhere = news.cluster_network->range != network_.cluster_network.range;
+    const bool has_new_names = is_elsewhere || news.cluster_network->domain != network_.cluster_network.domain;
+    network_.cluster_network = *news.cluster_network;
+    network_.range = Ipv4Range::parse(network_.cluster_network.range);
     if (is_elsewhere) network_.status.reset();
     if (has_new_names) review_names();
     update_network_need();
   }
-  if (is_whole || news.fabric || !news.services.empty() || !news.removed.empty()) ++network_revision_;
+  if (is_whole || news.cluster_network || !news.services.empty() || !news.removed.empty()) ++network_revision_;
   if (news.round == 0) return;
   std::erase_if(rounds_, [followed = followed_round()](const auto& round) { return round.second < followed; });
   rounds_[network_revision_] = news.round;
@@ -38,11 +38,12 @@ std::int64_t Node::followed_round() const {
 }
 
 void Node::review_names() {
-  for (auto& [uid, pod] : pods_) touch(uid).covers_behind = pod.may_have_processes();
+  for (auto& [uid, pod] : pods_) touch(uid).file_overrides_behind = pod.may_have_processes();
 }
 
 void Node::update_network_need() {
-  const bool is_wanted = facts_.is_root && network_.range && (network_.fabric.is_in_use || !addresses_.empty());
+  const bool is_wanted =
+      facts_.is_root && network_.range && (network_.cluster_network.is_in_use || !addresses_.empty());
   if (std::exchange(network_.is_wanted, is_wanted) == is_wanted) return;
   ++network_revision_;
   network_.status.reset();

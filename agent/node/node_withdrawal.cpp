@@ -4,7 +4,7 @@
 namespace podkeeper::agent {
 namespace {
 
-using Step = Withdrawal::Step;
+using Step = EndpointRemoval::Step;
 
 // For the other nodes, from the coordinator's last word on the pod. No stop loses a second to one that is unreachable.
 constexpr Duration kWithdrawalTimeout = 900ms;
@@ -52,23 +52,23 @@ void Node::begin_withdrawal(Pod& pod, Moment now) {
     return container.running() && !container.current->stop;
   };
   if (std::ranges::none_of(pod.containers, is_serving) || !served_tcp_ports(pod, network_)) return;
-  pod.stop.value().withdrawal = Withdrawal{.until = now.monotonic + kWithdrawalTimeout};
+  pod.stop.value().endpoint_removal = EndpointRemoval{.until = now.monotonic + kWithdrawalTimeout};
   update_presence(pod);
 }
 
-void Node::take_word_on_withdrawals(const api::NetworkNews& news, Moment now) {
+void Node::take_word_on_withdrawals(const api::NetworkUpdate& news, Moment now) {
   for (const std::string& uid : news.dropped_pods) {
-    if (withdrawing_.contains(uid)) touch(uid).stop->withdrawal->is_dropped = true;
+    if (withdrawing_.contains(uid)) touch(uid).stop->endpoint_removal->is_dropped = true;
   }
   for (const std::string& uid : news.needed_pods) {
     if (!withdrawing_.contains(uid) || now.monotonic >= end_of_spare_time(pods_.at(uid))) continue;
     Pod& pod = touch(uid);
-    Withdrawal& withdrawal = pod.stop->withdrawal.value();
-    withdrawal.until = std::min(now.monotonic + (is_shutting_down() ? kWithdrawalTimeout : kLongerPatience),
-                                end_of_spare_time(pod) + kWithdrawalTimeout);
+    EndpointRemoval& endpoint_removal = pod.stop->endpoint_removal.value();
+    endpoint_removal.until = std::min(now.monotonic + (is_shutting_down() ? kWithdrawalTimeout : kLongerPatience),
+                                      end_of_spare_time(pod) + kWithdrawalTimeout);
     if (pod.stops_for(StopCause::kShutdown)) pod.stop->began = now.monotonic;
     ++pod.revision;
-    if (!std::exchange(withdrawal.is_needed, true))
+    if (!std::exchange(endpoint_removal.is_needed, true))
       pod.note({now.wall, false, "AwaitingReplacement",
                 "It is the last of its Service, and serves on until its replacement is ready"});
   }
@@ -82,33 +82,33 @@ void Node::lose_touch() {
 void Node::advance_withdrawal(Pod& pod, Moment now, Actions& actions) {
   withdrawing_.erase(pod.uid);
   if (!pod.is_being_withdrawn()) return;
-  Withdrawal& withdrawal = pod.stop->withdrawal.value();
-  withdrawal.until = std::min(withdrawal.until, latest_release(pod));
-  const auto is_over = [&] { return now.monotonic >= withdrawal.until || !pod.may_have_processes(); };
-  if (withdrawal.step == Step::kLeavingRules) {
+  EndpointRemoval& endpoint_removal = pod.stop->endpoint_removal.value();
+  endpoint_removal.until = std::min(endpoint_removal.until, latest_release(pod));
+  const auto is_over = [&] { return now.monotonic >= endpoint_removal.until || !pod.may_have_processes(); };
+  if (endpoint_removal.step == Step::kLeavingRules) {
     const bool is_out_here = !network_.is_wanted || applied_revision_ == network_revision_;
-    if (!withdrawal.is_dropped && !is_over() && (is_in_touch_ || withdrawal.is_needed || !is_out_here)) {
+    if (!endpoint_removal.is_dropped && !is_over() && (is_in_touch_ || endpoint_removal.is_needed || !is_out_here)) {
       withdrawing_.insert(pod.uid);
       return;
     }
-    if (!withdrawal.is_dropped && pod.may_have_processes()) {
+    if (!endpoint_removal.is_dropped && pod.may_have_processes()) {
       pod.note({now.wall, true, "NotWithdrawn",
-                withdrawal.is_needed ? "It can wait no longer for its replacement"
-                                     : "Not every node has confirmed that it sends the pod no new connection"});
+                endpoint_removal.is_needed ? "It can wait no longer for its replacement"
+                                           : "Not every node has confirmed that it sends the pod no new connection"});
       // A coordinator that is there answers at once, with the changed endpoint. The next pod need not wait for it
       // again.
       if (last_heard_ <= pod.stop->began && now.monotonic - pod.stop->began >= kWithdrawalTimeout / 2)
         is_in_touch_ = false;
     }
-    withdrawal = {Step::kDraining, std::min(now.monotonic + kLongestDrain, latest_release(pod))};
+    endpoint_removal = {Step::kDraining, std::min(now.monotonic + kLongestDrain, latest_release(pod))};
     ++pod.revision;
   }
   const std::vector<int> ports = served_tcp_ports(pod, network_).value_or(std::vector<int>{});
-  if (withdrawal.is_drained || is_over() || ports.empty()) {
-    withdrawal = {Step::kOver, now.monotonic};
+  if (endpoint_removal.is_drained || is_over() || ports.empty()) {
+    endpoint_removal = {Step::kOver, now.monotonic};
     ++pod.revision;
-  } else if (pod.shim == ShimState::kPresent && !std::exchange(withdrawal.is_drain_requested, true)) {
-    actions.push_back({pod.uid, AwaitDrain{{ports, withdrawal.until}}});
+  } else if (pod.shim == ShimState::kPresent && !std::exchange(endpoint_removal.is_drain_requested, true)) {
+    actions.push_back({pod.uid, AwaitDrain{{ports, endpoint_removal.until}}});
   }
 }
 

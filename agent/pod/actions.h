@@ -34,8 +34,8 @@ struct KillContainer {
 struct UpdateVolumes {
   runtime::VolumesRequest request;
 };
-struct UpdateCovers {
-  runtime::CoversRequest request;
+struct UpdateFileOverrides {
+  runtime::FileOverridesRequest request;
 };
 struct AwaitDrain {
   runtime::DrainRequest request;
@@ -71,7 +71,7 @@ struct Action {
   std::string uid;
   // In the order of their urgency, which is the order in which Node::step returns them.
   std::variant<StopContainer, SignalContainer, KillContainer, RenewLease, AwaitDrain, StartContainer, SyncVolumes,
-               FetchImage, SavePod, LaunchShim, AdoptShim, ReleaseShim, UpdateVolumes, UpdateCovers, CheckFiles,
+               FetchImage, SavePod, LaunchShim, AdoptShim, ReleaseShim, UpdateVolumes, UpdateFileOverrides, CheckFiles,
                RunProbe, Announce, ClearVolumes, ForgetPod>
       what;
 };

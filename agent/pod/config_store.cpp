@@ -27,16 +27,16 @@ Result<const ConfigData*> ConfigStore::find(const manifests::ObjectKey& key, boo
   if (optional) return nullptr;
   std::vector<std::string_view> others;
   for (const auto& [other, data] : objects_) {
-    if (other.kind == key.kind && other.space == key.space) others.push_back(other.name);
+    if (other.kind == key.kind && other.ns == key.ns) others.push_back(other.name);
   }
   return Error{lower_case(key.kind) + " " + quote(key.name) + " not found" + suggestion(key.name, others)};
 }
 
-Result<JsonView> ConfigStore::find_volume(const std::string& space, const std::string& claim) const {
+Result<JsonView> ConfigStore::find_volume(const std::string& ns, const std::string& claim) const {
   const auto stored = [this](const manifests::ObjectKey& key) {
     return storage_.contains(key) ? JsonView{storage_.at(key)} : JsonView{};
   };
-  const JsonView claimed = stored({"PersistentVolumeClaim", space, claim});
+  const JsonView claimed = stored({"PersistentVolumeClaim", ns, claim});
   const JsonView volume = stored({"PersistentVolume", "", claimed["spec"]["volumeName"].string()});
   if (!claimed) return Error{"the claim " + quote(claim) + " does not exist"};
   if (volume["spec"]["claimRef"]["uid"].text() != claimed["metadata"]["uid"].text())

@@ -23,7 +23,7 @@ class ConfigStore {
   // Null if it is missing and optional.
   Result<const ConfigData*> find(const manifests::ObjectKey& key, bool optional) const;
   // The PersistentVolume that the claim is bound to.
-  Result<JsonView> find_volume(const std::string& space, const std::string& claim) const;
+  Result<JsonView> find_volume(const std::string& ns, const std::string& claim) const;
 
  private:
   std::map<manifests::ObjectKey, ConfigData> objects_;

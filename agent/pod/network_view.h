@@ -9,7 +9,7 @@ namespace podkeeper::agent {
 
 // What a node knows of the cluster's network, and of its own.
 struct NetworkView {
-  api::Fabric fabric;
+  api::ClusterNetwork cluster_network;
   std::optional<Ipv4Range> range;  // The fabric's.
   std::map<manifests::ObjectKey, api::Service> services;
   bool is_wanted = false;

@@ -28,10 +28,10 @@ bool Pod::may_have_processes() const {
   return shim == ShimState::kAwaited || std::ranges::any_of(containers, &ContainerState::alive);
 }
 
-api::Standing Pod::standing() const {
-  if (!is_withdrawn()) return api::Standing::kReady;
-  return stop->withdrawal->step == Withdrawal::Step::kLeavingRules ? api::Standing::kWithdrawn
-                                                                   : api::Standing::kStopping;
+api::EndpointState Pod::standing() const {
+  if (!is_withdrawn()) return api::EndpointState::kReady;
+  return stop->endpoint_removal->step == EndpointRemoval::Step::kLeavingRules ? api::EndpointState::kWithdrawn
+                                                                              : api::EndpointState::kStopping;
 }
 
 bool Pod::is_critical() const { return priority >= manifests::system_priority("system-cluster-critical"); }

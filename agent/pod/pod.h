@@ -36,7 +36,7 @@ constexpr std::array<std::string_view, 8> names_of(StopCause /*unused*/) {
 }
 
 // What comes before the hooks and signals of a pod that is in a Service.
-struct Withdrawal {
+struct EndpointRemoval {
   enum class Step : std::uint8_t { kLeavingRules, kDraining, kOver };
 
   Step step = Step::kLeavingRules;
@@ -53,7 +53,7 @@ struct Withdrawal {
   }
 };
 
-constexpr std::array<std::string_view, 3> names_of(Withdrawal::Step /*unused*/) {
+constexpr std::array<std::string_view, 3> names_of(EndpointRemoval::Step /*unused*/) {
   return {"LeavingRules", "Draining", "Over"};
 }
 
@@ -62,7 +62,7 @@ struct StopOrder {
   StopCause cause = StopCause::kShutdown;
   std::optional<Duration> grace;         // Instead of the pod's.
   std::optional<Instant> node_deadline;  // Set by a node shutdown; nothing outlasts it.
-  std::optional<Withdrawal> withdrawal;
+  std::optional<EndpointRemoval> endpoint_removal;
   std::optional<Instant> turn_ends;  // In a node shutdown, when the pods after it begin to stop.
 
   static void fields(auto& self, auto visit) {
@@ -70,18 +70,18 @@ struct StopOrder {
     visit("cause", self.cause);
     visit("grace", self.grace);
     visit("nodeDeadline", self.node_deadline);
-    visit("withdrawal", self.withdrawal);
+    visit("withdrawal", self.endpoint_removal);
     visit("turnEnds", self.turn_ends);
   }
 };
 
 // Why a container may not start.
-struct Hold {
+struct WaitReason {
   std::string reason;
   std::string message;
   const char* event_reason = "Failed";
 
-  bool operator==(const Hold& other) const { return reason == other.reason && message == other.message; }
+  bool operator==(const WaitReason& other) const { return reason == other.reason && message == other.message; }
 
   static void fields(auto& self, auto visit) {
     visit("reason", self.reason);
@@ -89,10 +89,10 @@ struct Hold {
   }
 };
 
-inline Hold mount_hold(const std::string& cause) {
+inline WaitReason mount_hold(const std::string& cause) {
   return {"ContainerCreating", "Mounting failed: " + cause, "FailedMount"};
 }
-inline Hold network_hold(const std::string& cause) {
+inline WaitReason network_hold(const std::string& cause) {
   return {"ContainerCreating", "It has no network: " + cause, "FailedCreatePodSandBox"};
 }
 
@@ -108,8 +108,8 @@ struct ImageFetch {
   bool is_under_way = false;
   std::optional<Instant> pulled_since;
   std::optional<ImageAnswer> answer;
-  bool is_doubted = false;   // A start has failed with it, so it is asked for again.
-  std::optional<Hold> hold;  // The last failure.
+  bool is_doubted = false;         // A start has failed with it, so it is asked for again.
+  std::optional<WaitReason> hold;  // The last failure.
   int failures = 0;
   Instant retry_at;
 };
@@ -152,7 +152,7 @@ struct ContainerState {
   bool outdated = false;  // Its run is from before the pod last had to begin again, with its init containers.
 
   bool start_requested = false;
-  std::optional<Hold> hold;
+  std::optional<WaitReason> hold;
   std::optional<Instant> retry_at;  // After a mount failed.
   ByProbe<ProbeState> probes;
   std::optional<StopOrder> stop;  // Of this run alone.
@@ -215,7 +215,7 @@ enum class ShimState : std::uint8_t {
 struct Presence {
   std::optional<Ipv4> address;
   bool is_ready = false;
-  api::Standing standing = api::Standing::kReady;
+  api::EndpointState standing = api::EndpointState::kReady;
 
   bool operator==(const Presence&) const = default;
 };
@@ -242,14 +242,14 @@ struct Pod {
   // The coordinator has said that it is still this node's, since it last had reason to be moved.
   bool is_confirmed = false;
   std::optional<Duration> removal_grace;  // These two are of assigned pods.
-  std::optional<Hold> refusal;
+  std::optional<WaitReason> refusal;
   std::vector<Event> events;
   std::vector<Transition> transitions;
 
   PodSpec spec;
   ShimState shim = ShimState::kAbsent;
-  std::optional<Hold> hold;
-  std::optional<Hold> fault;  // Of the node, such as a full disk; tried again at `retry_at`.
+  std::optional<WaitReason> hold;
+  std::optional<WaitReason> fault;  // Of the node, such as a full disk; tried again at `retry_at`.
   std::optional<Instant> retry_at;
   std::vector<std::string> predecessors;
   ImageFetches fetches;
@@ -257,7 +257,7 @@ struct Pod {
   bool is_replacement = false;
   bool volumes_behind = false;  // The shim may have older files than the ConfigMaps and Secrets now hold.
   std::string missing_volume;
-  bool covers_behind = false;
+  bool file_overrides_behind = false;
   Presence presence;
   bool volumes_cleared = false;
   bool logs_cleared = false;
@@ -294,9 +294,11 @@ struct Pod {
                                                               : spec.containers[index].stop_signal;
   }
   ImageFetches& fetches_like(const ImageWish& wish) { return wish.is_for_edit ? edit_fetches : fetches; }
-  bool is_withdrawn() const { return stop && stop->withdrawal; }
-  bool is_being_withdrawn() const { return is_withdrawn() && stop->withdrawal->step != Withdrawal::Step::kOver; }
-  api::Standing standing() const;
+  bool is_withdrawn() const { return stop && stop->endpoint_removal; }
+  bool is_being_withdrawn() const {
+    return is_withdrawn() && stop->endpoint_removal->step != EndpointRemoval::Step::kOver;
+  }
+  api::EndpointState standing() const;
   bool is_critical() const;
   bool is_movable() const;
   // From the coordinator, and of no set that would replace it.

@@ -89,7 +89,7 @@ struct PodSpec {
   bool limits_disk() const;
   bool has_image() const { return std::ranges::any_of(containers, &ContainerSpec::has_image); }
   // The namespace is left out if it is the default one.
-  std::string display_name() const { return key.space == "default" ? key.name : key.space + "/" + key.name; }
+  std::string display_name() const { return key.ns == "default" ? key.name : key.ns + "/" + key.name; }
 };
 
 // A port's number, from that or from its name among the container's ports.

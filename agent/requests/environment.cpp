@@ -40,7 +40,7 @@ Variables service_variables(const Pod& pod, const NetworkView& network) {
   Variables variables;
   if (JsonView{pod.manifest.document}["spec"]["enableServiceLinks"].value() == false) return variables;
   for (const auto& [key, service] : network.services) {
-    if (key.space != pod.spec.key.space || service.address.empty()) continue;
+    if (key.ns != pod.spec.key.ns || service.address.empty()) continue;
     const std::string name = variable_name(key.name);
     variables[name + "_SERVICE_HOST"] = service.address;
     for (const api::ServicePort& port : service.ports) {
@@ -66,7 +66,7 @@ Result<Environment> resolve_environment(JsonView container, const Pod& pod, cons
   Environment environment{service_variables(pod, around.network)};
   const auto take = [&](JsonView config_map, JsonView secret, const auto& name_of) {
     const JsonView reference = secret ? secret : config_map;
-    return take_values({secret ? "Secret" : "ConfigMap", pod.spec.key.space, reference["name"].string()}, reference,
+    return take_values({secret ? "Secret" : "ConfigMap", pod.spec.key.ns, reference["name"].string()}, reference,
                        around.config, name_of, environment);
   };
   for (const JsonView source : container["envFrom"].items()) {

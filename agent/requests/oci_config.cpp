@@ -48,9 +48,9 @@ void add_name_files(const runtime::SandboxSpec& sandbox, const NodeFacts& node, 
       return mount.target == path || (mount.read_only && mount.holds(path));
     };
     if (std::ranges::any_of(sandbox.mounts, is_in_the_way)) continue;
-    const auto cover = std::ranges::find(sandbox.covers, path, &runtime::Cover::target);
-    if (cover != sandbox.covers.end()) {
-      binds.push_back({.source = cover->source, .target = path, .read_only = sandbox.read_only_root});
+    const auto file_override = std::ranges::find(sandbox.file_overrides, path, &runtime::FileOverride::target);
+    if (file_override != sandbox.file_overrides.end()) {
+      binds.push_back({.source = file_override->source, .target = path, .read_only = sandbox.read_only_root});
     } else if (host_has_it) {
       binds.push_back({.source = path, .target = path, .read_only = true});
     }

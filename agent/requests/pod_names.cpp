@@ -66,9 +66,8 @@ std::optional<ResolverSettings> resolver_settings(const Pod& pod, const Surround
   if (policy != "None" && is_served && (is_cluster_first || pod.spec.has_own_address))
     settings.servers = {runtime::gateway_of(*network.range).text()};
   if (is_cluster_first) {
-    const std::string& domain = network.fabric.domain;
-    settings.searches.insert(settings.searches.begin(),
-                             {pod.spec.key.space + ".svc." + domain, "svc." + domain, domain});
+    const std::string& domain = network.cluster_network.domain;
+    settings.searches.insert(settings.searches.begin(), {pod.spec.key.ns + ".svc." + domain, "svc." + domain, domain});
     settings.options = {"ndots:5"};
   }
   settings.add(spec["dnsConfig"]);
@@ -102,8 +101,8 @@ std::string short_name_of(const Pod& pod, const NodeFacts& node) {
 std::string full_name_of(const Pod& pod, const Surroundings& around) {
   const std::string_view subdomain = JsonView{pod.manifest.document}["spec"]["subdomain"].text();
   return subdomain.empty() ? ""
-                           : fmt::format("{}.{}.{}.svc.{}", short_name_of(pod, around.node), subdomain,
-                                         pod.spec.key.space, around.network.fabric.domain);
+                           : fmt::format("{}.{}.{}.svc.{}", short_name_of(pod, around.node), subdomain, pod.spec.key.ns,
+                                         around.network.cluster_network.domain);
 }
 
 // Empty if the host's will do.
@@ -134,11 +133,11 @@ std::string host_name_of(const Pod& pod, const Surroundings& around) {
                                                                   : short_name_of(pod, around.node);
 }
 
-std::vector<runtime::Cover> covers_for(const Pod& pod, const Surroundings& around) {
-  std::vector<runtime::Cover> covers;
+std::vector<runtime::FileOverride> file_overrides_for(const Pod& pod, const Surroundings& around) {
+  std::vector<runtime::FileOverride> file_overrides;
   const auto add = [&](const std::string& name, std::string content) {
     if (!content.empty())
-      covers.push_back({around.node.state.cover(pod.uid, name), "/etc/" + name, std::move(content)});
+      file_overrides.push_back({around.node.state.file_override(pod.uid, name), "/etc/" + name, std::move(content)});
   };
   if (const auto settings = resolver_settings(pod, around)) {
     add("resolv.conf", settings->text());
@@ -148,7 +147,7 @@ std::vector<runtime::Cover> covers_for(const Pod& pod, const Surroundings& aroun
   }
   add("hosts", hosts_file(pod, around));
   if (pod.spec.has_own_address) add("hostname", host_name_of(pod, around) + "\n");
-  return covers;
+  return file_overrides;
 }
 
 }  // namespace podkeeper::agent

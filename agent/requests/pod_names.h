@@ -9,6 +9,6 @@ namespace podkeeper::agent {
 // For a pod with an address of its own.
 std::string host_name_of(const Pod& pod, const Surroundings& around);
 // Its /etc/resolv.conf, /etc/hosts and so on. A pod on the host's network has none that it does not need.
-std::vector<runtime::Cover> covers_for(const Pod& pod, const Surroundings& around);
+std::vector<runtime::FileOverride> file_overrides_for(const Pod& pod, const Surroundings& around);
 
 }  // namespace podkeeper::agent

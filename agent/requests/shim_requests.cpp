@@ -99,7 +99,7 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
   request.sandbox.working_dir = request.working_dir;
   request.sandbox.make_working_dir = served != nullptr;
   if (served != nullptr) request.sandbox.copy_on_write = {"/run", "/tmp"};
-  request.sandbox.covers = covers_for(pod, around);
+  request.sandbox.file_overrides = file_overrides_for(pod, around);
   if (const auto address = Ipv4::parse(pod.address))
     request.network = {*address, host_name_of(pod, around), node.state.network_socket()};
   if (pod.spec.lease) request.lease = {pod.lease, pod.cgroups};
@@ -114,11 +114,12 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
 
 }  // namespace
 
-std::variant<runtime::StartRequest, Hold> start_request(const Pod& pod, std::size_t index, const Surroundings& around) {
+std::variant<runtime::StartRequest, WaitReason> start_request(const Pod& pod, std::size_t index,
+                                                              const Surroundings& around) {
   PodVolumes volumes = resolve_volumes(pod, around);
   if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_hold(volumes.missing);
   auto request = configure(pod, index, volumes, around);
-  if (!request) return Hold{"CreateContainerConfigError", request.error().message};
+  if (!request) return WaitReason{"CreateContainerConfigError", request.error().message};
   std::ranges::move(volumes.request.volumes, std::back_inserter(request->storage.volumes));
   std::ranges::move(volumes.request.secrets, std::back_inserter(request->storage.secrets));
   return std::move(*request);

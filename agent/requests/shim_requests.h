@@ -10,7 +10,8 @@ namespace podkeeper::agent {
 inline constexpr const char* kHttpHookVariable = "PODKEEPER_HTTP_GET";
 
 // The container's next run, or why it cannot have one yet. Its image, if it has one, has been fetched.
-std::variant<runtime::StartRequest, Hold> start_request(const Pod& pod, std::size_t index, const Surroundings& around);
+std::variant<runtime::StartRequest, WaitReason> start_request(const Pod& pod, std::size_t index,
+                                                              const Surroundings& around);
 runtime::StopRequest stop_request(const Pod& pod, const StopContainer& stop, const NodeFacts& node);
 
 }  // namespace podkeeper::agent

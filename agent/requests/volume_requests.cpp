@@ -70,7 +70,7 @@ class Projection {
   }
 
   Result<void> add_object(const std::string& kind, JsonView source) {
-    const manifests::ObjectKey key{kind, pod_.spec.key.space,
+    const manifests::ObjectKey key{kind, pod_.spec.key.ns,
                                    source[source["secretName"] ? "secretName" : "name"].string()};
     const bool optional = source["optional"].is_true();
     const auto found = around_.config.find(key, optional);
@@ -136,7 +136,7 @@ Volume resolve_host_path(Volume volume, JsonView source, const Pod& pod, const S
   const JsonView set = manifests::stateful_set_of(pod.manifest.document);
   volume.guards = {guard_for(volume.path, state, set["uid"].string())};
   if (set) {
-    const std::string use = pod.spec.key.space + "/" + set["name"].string() + mounts.front()["mountPath"].string();
+    const std::string use = pod.spec.key.ns + "/" + set["name"].string() + mounts.front()["mountPath"].string();
     volume.guards.front().last_folder_file = state.used_folders() / ("mount-" + short_hash(use));
   }
   guard_sub_paths(volume, pod, state);
@@ -155,7 +155,7 @@ runtime::GroupChange group_change_of(JsonView claim, const Pod& pod) {
 // mounted.
 Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, const Surroundings& around,
                              Gathered& gathered) {
-  const auto bound = around.config.find_volume(pod.spec.key.space, source["claimName"].string());
+  const auto bound = around.config.find_volume(pod.spec.key.ns, source["claimName"].string());
   if (!bound) return bound.error();
   const StateDir& state = around.node.state;
   const JsonView spec = (*bound)["spec"];
@@ -307,7 +307,7 @@ std::vector<Path> shared_folders(const Pod& pod, const Surroundings& around) {
     const JsonView claim = written["persistentVolumeClaim"];
     if (!claim || claim["readOnly"].is_true()) continue;
     Gathered ignored;
-    const auto bound = around.config.find_volume(pod.spec.key.space, claim["claimName"].string());
+    const auto bound = around.config.find_volume(pod.spec.key.ns, claim["claimName"].string());
     const auto volume = resolve_claim({}, claim, pod, around, ignored);
     if (volume && manifests::only_node_of(*bound).empty()) folders.emplace_back(volume->path);
   }

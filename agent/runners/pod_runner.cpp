@@ -86,7 +86,7 @@ void PodRunner::perform(const Action& action) {
                  [&](const RenewLease&) { link().send({.renew = runtime::LeaseRequest{pod().lease, pod().cgroups}}); },
                  [&](const SyncVolumes& wanted) { sync(action.uid, wanted.folders); },
                  [&](const UpdateVolumes& update) { link().send({.update = update.request}); },
-                 [&](const UpdateCovers& update) { link().send({.cover = update.request}); },
+                 [&](const UpdateFileOverrides& update) { link().send({.file_override = update.request}); },
                  [&](const AwaitDrain& drain) { link().send({.drain = drain.request}); },
                  [&](const RunProbe& wanted) { probe(pod(), wanted); },
                  [&](const ClearVolumes& clear) { housekeeper_.clear_volumes(action.uid, clear); },

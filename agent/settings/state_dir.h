@@ -41,7 +41,7 @@ struct StateDir {
   Path termination_message(const std::string& uid, const std::string& container) const {
     return pod(uid) / (container + ".message");
   }
-  Path cover(const std::string& uid, const std::string& name) const { return pod(uid) / ("etc." + name); }
+  Path file_override(const std::string& uid, const std::string& name) const { return pod(uid) / ("etc." + name); }
   Path volumes(const std::string& uid) const { return pod(uid) / "volumes.d"; }
   Path volume(const std::string& uid, const std::string& name) const { return volumes(uid) / name; }
   Path scratch(const std::string& uid) const { return volumes(uid) / "overlay.d"; }

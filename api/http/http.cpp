@@ -85,7 +85,7 @@ std::string group_path(const manifests::Kind& kind) {
 
 std::string object_path(const manifests::ObjectKey& key) {
   const manifests::Kind& kind = *manifests::find_kind(key.kind);
-  return group_path(kind) + (kind.namespaced && !key.space.empty() ? "/namespaces/" + key.space : "") + "/" +
+  return group_path(kind) + (kind.namespaced && !key.ns.empty() ? "/namespaces/" + key.ns : "") + "/" +
          std::string{kind.plural} + (key.name.empty() ? "" : "/" + key.name);
 }
 

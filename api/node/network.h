@@ -11,7 +11,7 @@
 namespace podkeeper::api {
 
 // A pod's condition: its node has taken it out of service, and stops it once the other nodes have too. Its
-// reason is the name of the pod's Standing.
+// reason is the name of the pod's EndpointState.
 inline constexpr std::string_view kWithdrawnCondition = "podkeeper/Withdrawn";
 
 struct NetworkSettings {
@@ -39,7 +39,7 @@ struct OtherNode {
   }
 };
 
-struct Fabric {
+struct ClusterNetwork {
   std::string range;  // For this node's pods; empty if it has none.
   std::string cluster_range;
   std::string service_range;
@@ -47,10 +47,10 @@ struct Fabric {
   bool is_in_use = false;  // By a Service, or by a pod with an address. If not, no peer is listed.
   std::vector<OtherNode> peers;
 
-  static Fabric of(const NetworkSettings& settings, std::string range) {
+  static ClusterNetwork of(const NetworkSettings& settings, std::string range) {
     return {std::move(range), settings.cluster_range.text(), settings.service_range.text(), settings.domain};
   }
-  bool operator==(const Fabric&) const = default;
+  bool operator==(const ClusterNetwork&) const = default;
 
   static void fields(auto& self, auto visit) {
     visit("range", self.range);
@@ -64,16 +64,16 @@ struct Fabric {
 
 // New connections go to the endpoints of the best standing that any has. So a pod that is going gets none while
 // another can serve, and no client is turned away while one still could be served.
-enum class Standing : std::uint8_t { kReady, kLeaving, kWithdrawn, kStopping };
+enum class EndpointState : std::uint8_t { kReady, kLeaving, kWithdrawn, kStopping };
 
-constexpr std::array<std::string_view, 4> names_of(Standing /*unused*/) {
+constexpr std::array<std::string_view, 4> names_of(EndpointState /*unused*/) {
   return {"Ready", "Leaving", "Withdrawn", "Stopping"};
 }
 
 struct ServiceEndpoint {
   std::string address;
   std::vector<int> ports;  // One for each of the Service's; 0 where it has none.
-  Standing standing = Standing::kReady;
+  EndpointState standing = EndpointState::kReady;
   std::string host_name;
   std::string node;
   std::string pod;  // The uid that its node knows it by.
@@ -135,8 +135,8 @@ struct Service {
   }
 };
 
-struct NetworkNews {
-  std::optional<Fabric> fabric;
+struct NetworkUpdate {
+  std::optional<ClusterNetwork> cluster_network;
   std::vector<Service> services;
   std::vector<manifests::ObjectKey> removed;
   // The node is to report this number once its rules follow all that it has been told. 0 for none.
@@ -146,10 +146,10 @@ struct NetworkNews {
   std::vector<std::string> dropped_pods;
   std::vector<std::string> needed_pods;
 
-  bool operator==(const NetworkNews&) const = default;
+  bool operator==(const NetworkUpdate&) const = default;
 
   static void fields(auto& self, auto visit) {
-    visit("fabric", self.fabric);
+    visit("fabric", self.cluster_network);
     visit("services", self.services);
     visit("removed", self.removed);
     visit("round", self.round);

@@ -3,7 +3,7 @@
 //   POST .../join         a JoinRequest, for a NodeCertificate
 //   POST .../certificate  the same without the secret, to renew it
 //   GET  .../assignments  a stream of Assignments, one a line
-//   POST .../report       a NodeReport, for a Receipt; each renews the node's Lease
+//   POST .../report       a NodeReport, for a ReportReply; each renews the node's Lease
 //   GET  .../calls/ID     becomes the connection for a Call
 //   PUT  .../directory    a Directory, for its Problems; only from a coordinator's own machine
 //
@@ -113,7 +113,7 @@ struct Assignments {
   std::vector<manifests::ObjectKey> removed;
   std::vector<Call> calls;
   std::optional<Cursor> cursor;
-  std::optional<NetworkNews> network;
+  std::optional<NetworkUpdate> network;
   std::vector<std::string> coordinators;  // The addresses of those that are up, if they share etcd and that is news.
 
   static void fields(auto& self, auto visit) {
@@ -163,13 +163,13 @@ struct NodeReport {
   json::value status;  // Null if it is Ready, and these three are as last told on this stream.
   std::string volume_root;
   std::string shared_volume_root;
-  std::vector<std::string> own_pods;      // The uid of every pod from its directory.
-  std::vector<PodReport> pods;            // Those that have changed.
-  std::vector<std::string> movable_pods;  // It asks whether these are still its own, and to renew their leases.
-  std::vector<std::string> held_pods;     // Those of them that it has not started, for want of that word.
+  std::vector<std::string> own_pods;          // The uid of every pod from its directory.
+  std::vector<PodReport> pods;                // Those that have changed.
+  std::vector<std::string> movable_pods;      // It asks whether these are still its own, and to renew their leases.
+  std::vector<std::string> unconfirmed_pods;  // Those of them that it has not started, for want of that word.
   Cursor heard;
-  std::vector<std::string> withdrawing_pods;  // It waits to hear that the other nodes have dropped these.
-  std::int64_t round = 0;                     // The last that it was asked for, of those that its rules follow.
+  std::vector<std::string> pods_leaving_services;  // It waits to hear that the other nodes have dropped these.
+  std::int64_t round = 0;                          // The last that it was asked for, of those that its rules follow.
   // The PersistentVolumes that it had, and that this stream began without. A restored cluster may know nothing of them.
   std::vector<json::value> dropped_volumes;
 
@@ -180,15 +180,15 @@ struct NodeReport {
     visit("ownPods", self.own_pods);
     visit("pods", self.pods);
     visit("movablePods", self.movable_pods);
-    visit("heldPods", self.held_pods);
+    visit("heldPods", self.unconfirmed_pods);
     visit("heard", self.heard);
-    visit("withdrawingPods", self.withdrawing_pods);
+    visit("withdrawingPods", self.pods_leaving_services);
     visit("round", self.round);
     visit("droppedVolumes", self.dropped_volumes);
   }
 };
 
-struct Receipt {
+struct ReportReply {
   Duration renew_within{};
   std::vector<std::string> confirmed_pods;  // Of its movable ones.
   bool is_handing_over = false;  // The coordinator would go down with this node, and has yet to move some of its pods.

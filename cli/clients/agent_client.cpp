@@ -33,7 +33,7 @@ Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb 
 
 Result<agent::Reply> AgentClient::ask(const agent::StateDir& state, agent::Verb verb) {
   auto client = send(state, verb);
-  return client ? client->receive(kAgentPatience) : client.error();
+  return client ? client->receive(kAgentTimeout) : client.error();
 }
 
 Result<agent::Reply> AgentClient::receive(std::optional<Duration> patience) {

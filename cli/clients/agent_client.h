@@ -6,7 +6,7 @@
 
 namespace podkeeper::cli {
 
-inline constexpr Duration kAgentPatience = 15s;
+inline constexpr Duration kAgentTimeout = 15s;
 inline constexpr const char* kDefaultStateDir = "/var/lib/podkeeper";
 
 // Says how to start the daemon: by its unit only where that would use this state directory.

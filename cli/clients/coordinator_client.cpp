@@ -59,7 +59,7 @@ std::string title_of(const manifests::ObjectKey& key) {
 }
 
 api::Request list_request(const manifests::Kind& kind, const Arguments& arguments) {
-  return {.path = api::object_path({std::string{kind.name}, arguments.all_spaces ? "" : arguments.space}),
+  return {.path = api::object_path({std::string{kind.name}, arguments.all_namespaces ? "" : arguments.ns}),
           .query = {{"labelSelector", arguments.selector}}};
 }
 
@@ -145,11 +145,10 @@ Result<UniqueFd> CoordinatorClient::open_socket() {
 
 Result<std::vector<json::value>> CoordinatorClient::fetch(const Selection& selection, const Arguments& arguments) {
   std::vector<json::value> objects;
-  if (!manifests::dns_label_fault(arguments.space).empty())
-    return Error{"there is no namespace " + quote(arguments.space)};
+  if (!manifests::dns_label_fault(arguments.ns).empty()) return Error{"there is no namespace " + quote(arguments.ns)};
   for (const std::string& name : selection.names) {
     if (name.find('/') != std::string::npos) return Error{quote(name) + " is not a name"};
-    auto object = ask({.path = api::object_path({std::string{selection.kind->name}, arguments.space, name})});
+    auto object = ask({.path = api::object_path({std::string{selection.kind->name}, arguments.ns, name})});
     if (!object) return object.error();
     objects.push_back(std::move(*object));
   }
@@ -166,7 +165,7 @@ Result<void> CoordinatorClient::stream(const api::Request& request, api::HttpCli
     if (!response || response->status != 200) outcome = explained(api::document_of(response).error());
     loop_.stop();
   };
-  send(request, kCoordinatorPatience, on_end, std::move(on_piece));
+  send(request, kCoordinatorReplyTimeout, on_end, std::move(on_piece));
   loop_.run();
   return outcome;
 }
@@ -178,7 +177,7 @@ void CoordinatorClient::watch(api::Request list, const std::function<void(JsonVi
     on_end(explained(response && response->status == 200 ? Error{"it has ended the watch"}
                                                          : api::document_of(response).error()));
   };
-  send(list, kCoordinatorPatience, ended, api::by_document(on_event));
+  send(list, kCoordinatorReplyTimeout, ended, api::by_document(on_event));
 }
 
 }  // namespace podkeeper::cli

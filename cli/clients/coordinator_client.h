@@ -5,9 +5,9 @@
 
 namespace podkeeper::cli {
 
-inline constexpr Duration kCoordinatorPatience = 30s;
+inline constexpr Duration kCoordinatorReplyTimeout = 30s;
 // Where this node's own knowledge will do instead.
-inline constexpr Duration kShortPatience = 3s;
+inline constexpr Duration kShortTimeout = 3s;
 
 struct Selection {
   const manifests::Kind* kind;
@@ -27,8 +27,8 @@ class CoordinatorClient {
   explicit CoordinatorClient(agent::StateDir state);
 
   // These four wait for the answer.
-  Result<json::value> ask(const api::Request& request, Duration patience = kCoordinatorPatience);
-  Result<std::string> ask_for_text(const api::Request& request, Duration patience = kCoordinatorPatience);
+  Result<json::value> ask(const api::Request& request, Duration patience = kCoordinatorReplyTimeout);
+  Result<std::string> ask_for_text(const api::Request& request, Duration patience = kCoordinatorReplyTimeout);
   Result<std::vector<json::value>> fetch(const Selection& selection, const Arguments& arguments);
   Result<void> stream(const api::Request& request, api::HttpClient::OnPiece on_piece);
   // Those that came with the last answer.

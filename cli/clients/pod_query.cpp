@@ -25,12 +25,12 @@ int precedence(const PodListing& pod) {
   return std::ranges::any_of(pod.containers, &agent::ContainerState::alive) ? 3 : 1;
 }
 
-Error not_found(const std::string& name, const std::string& space, const std::vector<PodListing>& pods) {
+Error not_found(const std::string& name, const std::string& ns, const std::vector<PodListing>& pods) {
   std::vector<std::string_view> names;
   for (const PodListing& pod : pods) {
     if (pod.gone) continue;
-    if (is_named(pod, name) && metadata(pod)["namespace"].text() != space) {
-      return {"pod " + quote(name) + " not found in namespace " + space + "; try -n " +
+    if (is_named(pod, name) && metadata(pod)["namespace"].text() != ns) {
+      return {"pod " + quote(name) + " not found in namespace " + ns + "; try -n " +
               metadata(pod)["namespace"].string()};
     }
     if (pod.name != name) names.push_back(pod.name);
@@ -55,7 +55,7 @@ Result<std::vector<PodListing>> pods_behind(const Selection& selection, const st
   if (!objects) return objects.error();
   const json::value& written = JsonView{objects->front()}["spec"]["selector"].value();
   const auto selector = manifests::Selector::of(is_set ? written : json::value{{"matchLabels", written}});
-  auto found = PodQuery{.space = arguments.space, .selector = selector}.select(pods).value_or({});
+  auto found = PodQuery{.ns = arguments.ns, .selector = selector}.select(pods).value_or({});
   // No set adopts a pod of a directory, whatever its labels.
   if (is_set) std::erase_if(found, [](const PodListing& pod) { return !metadata(pod)["ownerReferences"]; });
   if (found.empty() || selector.empty())
@@ -81,7 +81,7 @@ Result<std::vector<PodListing>> pods_meant(const std::vector<PodListing>& pods, 
   if (!selections) return selections.error();
   const Selection& selection = selections->back();
   if (selection.kind->name != "Pod") return pods_behind(selection, pods, arguments);
-  return PodQuery{.names = selection.names, .space = arguments.space, .include_gone = true}.select(pods);
+  return PodQuery{.names = selection.names, .ns = arguments.ns, .include_gone = true}.select(pods);
 }
 
 }  // namespace
@@ -89,11 +89,11 @@ Result<std::vector<PodListing>> pods_meant(const std::vector<PodListing>& pods, 
 Result<PodQuery> PodQuery::parse(const Arguments& arguments, std::vector<std::string> names) {
   auto selector = manifests::Selector::parse(arguments.selector);
   if (!selector) return selector.error();
-  return PodQuery{std::move(names), arguments.all_spaces ? "" : arguments.space, std::move(*selector)};
+  return PodQuery{std::move(names), arguments.all_namespaces ? "" : arguments.ns, std::move(*selector)};
 }
 
 bool PodQuery::matches(const PodListing& pod) const {
-  return (space.empty() || metadata(pod)["namespace"].text() == space) && selector.matches(metadata(pod)["labels"]) &&
+  return (ns.empty() || metadata(pod)["namespace"].text() == ns) && selector.matches(metadata(pod)["labels"]) &&
          (names.empty() || std::ranges::any_of(names, [&](const std::string& name) { return is_named(pod, name); }));
 }
 
@@ -109,7 +109,7 @@ Result<std::vector<PodListing>> PodQuery::select(const std::vector<PodListing>& 
   for (const auto& [key, pod] : chosen) selected.push_back(*pod);
   for (const std::string& name : names) {
     if (std::ranges::none_of(selected, [&](const PodListing& pod) { return is_named(pod, name); }))
-      return not_found(name, space, pods);
+      return not_found(name, ns, pods);
   }
   return selected;
 }
@@ -183,7 +183,7 @@ Result<agent::Reply> with_cluster_pods(Result<agent::Reply> own, const Arguments
   if (!arguments.pod_uid.empty()) return own;
   CoordinatorClient coordinator{arguments.state};
   const auto list =
-      coordinator.ask({.path = api::object_path({"Pod", arguments.all_spaces ? "" : arguments.space})}, kShortPatience);
+      coordinator.ask({.path = api::object_path({"Pod", arguments.all_namespaces ? "" : arguments.ns})}, kShortTimeout);
   if (!list && own && own->node.is_in_cluster)
     print_error("Only this node's pods are known: " + printable(list.error().message) + "\n");
   if (!list) return own;

@@ -11,7 +11,7 @@ namespace podkeeper::cli {
 
 struct PodQuery {
   std::vector<std::string> names;
-  std::string space;  // Empty for all.
+  std::string ns;  // Empty for all.
   manifests::Selector selector;
   bool include_gone = false;
 

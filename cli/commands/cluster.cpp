@@ -20,9 +20,9 @@ std::string own_route(const char* name) { return std::string{api::kOwnRoutes} + 
 std::map<ObjectKey, std::string> declared_pods(const agent::StateDir& state) {
   std::map<ObjectKey, std::string> files;
   auto client = AgentClient::send(state, agent::Verb::kPods);
-  const agent::Reply reply = client ? client->receive(kShortPatience).value_or({}) : agent::Reply{};
+  const agent::Reply reply = client ? client->receive(kShortTimeout).value_or({}) : agent::Reply{};
   for (const agent::PodListing& pod : reply.pods) {
-    if (!pod.gone && !pod.file.empty()) files[{"Pod", ObjectKey::of(pod.document).space, pod.name}] = pod.file;
+    if (!pod.gone && !pod.file.empty()) files[{"Pod", ObjectKey::of(pod.document).ns, pod.name}] = pod.file;
   }
   return files;
 }
@@ -31,7 +31,7 @@ Error explain_absence(const Error& error, const Selection& selection, const Argu
   if (selection.kind->name != "Pod") return error;
   const auto files = declared_pods(arguments.state);
   for (const std::string& name : selection.names) {
-    if (const auto found = files.find({"Pod", arguments.space, name}); found != files.end())
+    if (const auto found = files.find({"Pod", arguments.ns, name}); found != files.end())
       return Error{"pod " + quote(name) + " comes from the file " + found->second + "; remove that"};
   }
   return error;
@@ -60,14 +60,13 @@ Result<ObjectsInFiles> objects_in_files(const Arguments& arguments) {
     const auto names = manifest_names(operand, arguments.recursive);
     if (!names) return names.error();
     for (const std::string& name : *names) {
-      auto file = read_manifests(name, {.venue = manifests::Venue::kCoordinator, .space = arguments.space});
+      auto file = read_manifests(name, {.venue = manifests::Venue::kCoordinator, .ns = arguments.ns});
       for (const manifests::Object& object : file.objects) {
         found.objects.push_back(object.document);
-        if (const std::string space = object.key().space;
-            arguments.names_space && !space.empty() && space != arguments.space)
+        if (const std::string ns = object.key().ns; arguments.names_namespace && !ns.empty() && ns != arguments.ns)
           file.diagnostics.push_back({.line = object.line,
                                       .field = "metadata.namespace",
-                                      .message = quote(space) + " is not the one that -n names"});
+                                      .message = quote(ns) + " is not the one that -n names"});
       }
       for (const manifests::Diagnostic& diagnostic : file.diagnostics) print_error(diagnostic.format(name) + "\n");
       valid = valid && !has_errors(file.diagnostics);
@@ -86,7 +85,7 @@ Result<std::vector<Selection>> selections_to_change(const Arguments& arguments) 
   const bool has_labels = !trim(arguments.selector).empty();
   for (const Selection& selection : *selections) {
     if (selection.names.empty() && !has_labels) return Error{"say which, as in deployment/web or with -l app=web"};
-    if (!selection.names.empty() && (has_labels || (arguments.all_spaces && selection.kind->namespaced)))
+    if (!selection.names.empty() && (has_labels || (arguments.all_namespaces && selection.kind->namespaced)))
       return Error{"a name cannot be given with -l or -A"};
   }
   if (selections->empty()) return Error{"say which, as in deployment/web or with -l app=web"};
@@ -105,7 +104,7 @@ Result<Objects> fetch_all(CoordinatorClient& coordinator, const std::vector<Sele
 }
 
 json::value reference_to(const ObjectKey& key) {
-  return {{"kind", key.kind}, {"metadata", {{"namespace", key.space}, {"name", key.name}}}};
+  return {{"kind", key.kind}, {"metadata", {{"namespace", key.ns}, {"name", key.name}}}};
 }
 
 // Those whose removal is pending are found without the coordinator, which a directory's own objects do not need.
@@ -122,7 +121,7 @@ Result<Objects> objects_to_delete(CoordinatorClient& coordinator, const RemovalE
   for (const Selection& selection : *selections) {
     Selection others{selection.kind};
     for (const std::string& name : selection.names) {
-      const ObjectKey key{std::string{selection.kind->name}, selection.kind->namespaced ? arguments.space : "", name};
+      const ObjectKey key{std::string{selection.kind->name}, selection.kind->namespaced ? arguments.ns : "", name};
       removals.find(key) ? void(objects.push_back(reference_to(key))) : others.names.push_back(name);
     }
     if (selection.names.empty() && selection.kind->name == "Pod")
@@ -163,7 +162,7 @@ Result<void> await_gone(CoordinatorClient& coordinator, JsonView object) {
   const auto is_it = [&](JsonView other) {
     return other["metadata"]["uid"].text() == object["metadata"]["uid"].text();
   };
-  api::Request request{.path = api::object_path({key.kind, key.space}),
+  api::Request request{.path = api::object_path({key.kind, key.ns}),
                        .query = {{"fieldSelector", "metadata.name=" + key.name}}};
   const auto list = coordinator.ask(request);
   if (!list) return list.error();

@@ -22,9 +22,9 @@ struct Arguments {
   std::string lifetime = "24h";
 
   std::vector<std::string> operands;
-  std::string space = "default";
-  bool names_space = false;  // Otherwise that is only the default.
-  bool all_spaces = false;
+  std::string ns = "default";
+  bool names_namespace = false;  // Otherwise that is only the default.
+  bool all_namespaces = false;
   std::string selector;
   std::string output;
   bool no_headers = false;

@@ -148,7 +148,7 @@ std::string event_table(const std::vector<agent::Event>& events) {
 std::vector<agent::Event> events_in_cluster(CoordinatorClient& coordinator, JsonView object) {
   const std::string uid = api::uid_on_node(object);
   const auto list = coordinator.ask(
-      {.path = api::object_path({"Event"}), .query = {{"fieldSelector", "involvedObject.uid=" + uid}}}, kShortPatience);
+      {.path = api::object_path({"Event"}), .query = {{"fieldSelector", "involvedObject.uid=" + uid}}}, kShortTimeout);
   std::vector<agent::Event> events;
   for (const JsonView event : list ? JsonView{*list}["items"].items() : std::vector<JsonView>{}) {
     events.push_back({parse_rfc3339(event["lastTimestamp"].text()).value_or(wall_now()),
@@ -161,7 +161,7 @@ std::vector<agent::Event> events_in_cluster(CoordinatorClient& coordinator, Json
 std::string endpoints_of(JsonView service, CoordinatorClient& coordinator) {
   auto key = manifests::ObjectKey::of(service);
   key.kind = "Endpoints";
-  const auto endpoints = coordinator.ask({.path = api::object_path(key)}, kShortPatience).value_or({});
+  const auto endpoints = coordinator.ask({.path = api::object_path(key)}, kShortTimeout).value_or({});
   const Lines places = api::endpoint_places(endpoints);
   return paint(Colour::kBold, "Endpoints") + ": " + (places.empty() ? "<none>" : printable(join(places, ", "))) + "\n";
 }

@@ -121,7 +121,7 @@ void check_secrets(const Path& settings_path, const agent::SettingsFile& file, c
 
 // Only a machine that has a coordinator can ask.
 void check_nodes(Findings& findings, const agent::StateDir& state) {
-  const auto list = CoordinatorClient{state}.ask({.path = api::object_path({"Node"})}, kShortPatience);
+  const auto list = CoordinatorClient{state}.ask({.path = api::object_path({"Node"})}, kShortTimeout);
   // A member's own database is no longer in use.
   if (!list && list.error().is(ErrorKind::kNotRunning) && path_exists(state.own_pin()) &&
       !path_exists(state.membership()))

@@ -47,7 +47,7 @@ class PodPrinter {
       header.emplace_back(name, Colour::kBold);
       row.push_back(std::move(cell));
     };
-    if (arguments_.all_spaces) column("NAMESPACE", document["metadata"]["namespace"].text());
+    if (arguments_.all_namespaces) column("NAMESPACE", document["metadata"]["namespace"].text());
     column("NAME", document["metadata"]["name"].text());
     column("READY", summary.ready);
     column("STATUS", status_cell(pod));
@@ -101,7 +101,7 @@ Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClien
     outcome = error;
     loop.stop();
   };
-  again.emplace(loop, [&] { coordinator.watch({.path = api::object_path({"Pod", query.space})}, on_event, on_end); })
+  again.emplace(loop, [&] { coordinator.watch({.path = api::object_path({"Pod", query.ns})}, on_event, on_end); })
       .set(Instant{});
   const auto hear_agent = [&] {
     auto reply = agent->receive(0s);
@@ -128,7 +128,7 @@ Outcome get_pods(const Arguments& arguments, const Selection& selection, json::a
   if (!query) return query.error();
   auto agent = AgentClient::send(arguments.state, arguments.watch ? agent::Verb::kWatchPods : agent::Verb::kPods);
   const auto reply =
-      with_cluster_pods(agent ? agent->receive(kAgentPatience) : agent.error(), arguments, Detail::kAsInCluster);
+      with_cluster_pods(agent ? agent->receive(kAgentTimeout) : agent.error(), arguments, Detail::kAsInCluster);
   if (!reply) return reply.error();
 
   PodPrinter printer{arguments};

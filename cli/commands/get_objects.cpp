@@ -21,7 +21,7 @@ class ObjectPrinter {
     if (arguments_.output == "json" || arguments_.output == "yaml") return print_document(object.value(), arguments_);
     auto columns = api::columns_of(key.kind, object, wall_now());
     if (names_kinds_ && columns.front().name == "Name") columns.front().text = title_of(key);
-    if (arguments_.all_spaces && !key.space.empty()) columns.insert(columns.begin(), {"Namespace", key.space});
+    if (arguments_.all_namespaces && !key.ns.empty()) columns.insert(columns.begin(), {"Namespace", key.ns});
     std::vector<Cell> header;
     std::vector<Cell> row;
     for (const api::Column& column : columns) {
@@ -58,9 +58,9 @@ void print_section(const std::string& section, bool with_table) {
 }
 
 void print_none_found(const manifests::Kind& kind, const Arguments& arguments) {
-  const bool is_confined = kind.namespaced && !arguments.all_spaces;
+  const bool is_confined = kind.namespaced && !arguments.all_namespaces;
   print_error("No " + std::string{kind.plural} + " found" +
-              (is_confined ? " in namespace " + printable(arguments.space) : "") + ".\n");
+              (is_confined ? " in namespace " + printable(arguments.ns) : "") + ".\n");
 }
 
 Outcome get_objects(const Arguments& arguments, const Selection& selection, json::array* gathered,

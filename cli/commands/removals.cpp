@@ -12,10 +12,10 @@ using manifests::ObjectKey;
 
 agent::Reply ask_agent_briefly(const agent::StateDir& state, agent::Verb verb) {
   auto client = AgentClient::send(state, verb);
-  return client ? client->receive(kShortPatience).value_or({}) : agent::Reply{};
+  return client ? client->receive(kShortTimeout).value_or({}) : agent::Reply{};
 }
 
-ObjectKey key_in_file(const agent::PodListing& pod) { return {"Pod", ObjectKey::of(pod.document).space, pod.name}; }
+ObjectKey key_in_file(const agent::PodListing& pod) { return {"Pod", ObjectKey::of(pod.document).ns, pod.name}; }
 
 std::string uid_of_listing(const agent::PodListing& pod) { return JsonView{pod.document}["metadata"]["uid"].string(); }
 
@@ -45,9 +45,9 @@ std::string removal_notes(const agent::NodeStatus& node, const Selection& select
     const ObjectKey& key = removal.object;
     const bool is_named = selection.names.empty() || std::ranges::count(selection.names, key.name) > 0;
     if (selection.kind->name != "Pod" && (key.kind != selection.kind->name || !is_named)) continue;
-    if (!arguments.all_spaces && !key.space.empty() && key.space != arguments.space) continue;
-    const std::string space = arguments.all_spaces && !key.space.empty() ? " in " + printable(key.space) : "";
-    lines += "  " + title_of(key) + space + ": " + printable(removal.explanation()) + "\n";
+    if (!arguments.all_namespaces && !key.ns.empty() && key.ns != arguments.ns) continue;
+    const std::string ns = arguments.all_namespaces && !key.ns.empty() ? " in " + printable(key.ns) : "";
+    lines += "  " + title_of(key) + ns + ": " + printable(removal.explanation()) + "\n";
   }
   return lines.empty() ? ""
                        : "Pending removal (put the file back to keep it; `podkeeper delete` ends the wait):\n" + lines;
@@ -59,7 +59,7 @@ RemovalEnder::RemovalEnder(const Arguments& arguments)
 std::optional<ObjectKey> RemovalEnder::find(const ObjectKey& key) const {
   for (const agent::PendingRemoval& removal : known_.node.removals) {
     const ObjectKey& own = removal.object;
-    if (key == own || (own.kind == "Pod" && key == ObjectKey{"Pod", own.space, own.name + "-" + known_.node.name}))
+    if (key == own || (own.kind == "Pod" && key == ObjectKey{"Pod", own.ns, own.name + "-" + known_.node.name}))
       return own;
   }
   return std::nullopt;
@@ -77,7 +77,7 @@ std::vector<ObjectKey> RemovalEnder::selected_pods() const {
 
 Result<void> RemovalEnder::end_wait(const ObjectKey& key) {
   auto client = AgentClient::send(arguments_.state, agent::Verb::kStatus, {key});
-  const auto reply = client ? client->receive(kAgentPatience) : client.error();
+  const auto reply = client ? client->receive(kAgentTimeout) : client.error();
   if (!reply) return reply.error();
   if (std::ranges::count(reply->node.removals, key, &agent::PendingRemoval::object) > 0)
     return Error{"the agent has not removed " + title_of(key)};

@@ -27,7 +27,7 @@ bool is_in_use(const coordinator::Database::Snapshot& cluster) {
     const auto key = manifests::ObjectKey::of(object);
     if (key.kind == "Node") return ++nodes > 1;
     return !own.contains(key) && key.kind != "Event" &&
-           !(key.kind == "Lease" && key.space == coordinator::kLeaseNamespace) &&
+           !(key.kind == "Lease" && key.ns == coordinator::kLeaseNamespace) &&
            !object["metadata"]["annotations"][api::kMirrorAnnotation];
   });
 }
@@ -50,31 +50,31 @@ Result<UniqueFd> lock_coordinator_folder(const agent::StateDir& state) {
   return lock;
 }
 
-Result<Allegiance> Allegiance::of(const agent::StateDir& state, const agent::Settings& settings) {
+Result<ExpectedCluster> ExpectedCluster::of(const agent::StateDir& state, const agent::Settings& settings) {
   const auto membership = agent::Membership::load(state);
   if (!membership) return membership.error();
   if (*membership)
-    return Allegiance{decode_base64((*membership)->pin),
-                      "has joined (to leave it, remove the setting join and " + state.membership().native() + ")"};
+    return ExpectedCluster{decode_base64((*membership)->pin),
+                           "has joined (to leave it, remove the setting join and " + state.membership().native() + ")"};
   if (const auto token = api::JoinToken::parse(settings.join_token))
-    return Allegiance{token->pin, "has a token for (to leave it, remove the setting join)"};
+    return ExpectedCluster{token->pin, "has a token for (to leave it, remove the setting join)"};
   if (const auto access = read_state_file(state.coordinator_access()))
-    return Allegiance{decode_base64(JsonView{*access}["pin"].text()),
-                      "served before (to leave it, remove " + state.database().parent_path().native() + ")"};
+    return ExpectedCluster{decode_base64(JsonView{*access}["pin"].text()),
+                           "served before (to leave it, remove " + state.database().parent_path().native() + ")"};
   const std::string place = state.database().native() + " (to leave it, remove its folder)";
   std::error_code unknown;
   if (!path_exists(state.database()) || is_empty(state.database(), unknown))
-    return Allegiance{served_pin(state), "kept in " + place};
+    return ExpectedCluster{served_pin(state), "kept in " + place};
   const auto database = coordinator::open_sqlite(state.database());
   const auto cluster = database ? (*database)->load() : database.error();
   if (!cluster) return cluster.error();
-  if (!is_in_use(*cluster)) return Allegiance{};
+  if (!is_in_use(*cluster)) return ExpectedCluster{};
   const auto authority = coordinator::Authority::in(*cluster);
   if (!authority) return authority.error();
-  return Allegiance{authority->pin(), "keeps in " + place};
+  return ExpectedCluster{authority->pin(), "keeps in " + place};
 }
 
-Result<void> Allegiance::check(const std::string& pin_in_etcd) const {
+Result<void> ExpectedCluster::check(const std::string& pin_in_etcd) const {
   if (pin.empty() || pin == pin_in_etcd) return {};
   if (!pin_in_etcd.empty())
     return Error{"etcd holds another cluster than the one that this machine " + reason, ErrorKind::kWrongCluster};

@@ -10,11 +10,11 @@ namespace podkeeper::cli {
 Result<UniqueFd> lock_coordinator_folder(const agent::StateDir& state);
 
 // An empty or foreign cluster would tell the nodes to stop every pod that they have, and so would an old database.
-struct Allegiance {
+struct ExpectedCluster {
   std::string pin;  // Of the only cluster that it may serve from etcd; empty if any will do.
   std::string reason;
 
-  static Result<Allegiance> of(const agent::StateDir& state, const agent::Settings& settings);
+  static Result<ExpectedCluster> of(const agent::StateDir& state, const agent::Settings& settings);
   Result<void> check(const std::string& pin_in_etcd) const;
 };
 // Of the SQLite database: that it holds the cluster which this machine served last, if it has served one.

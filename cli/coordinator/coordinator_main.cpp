@@ -55,11 +55,11 @@ bool has_joined(const agent::StateDir& state, const agent::Settings& settings) {
 
 Result<void> prepare_for_etcd(const agent::StateDir& state, const agent::Settings& settings,
                               coordinator::Options& options) {
-  const auto allegiance = Allegiance::of(state, settings);
-  const auto machine = allegiance ? machine_name(state) : allegiance.error();
+  const auto expected = ExpectedCluster::of(state, settings);
+  const auto machine = expected ? machine_name(state) : expected.error();
   if (!machine) return machine.error();
   options.machine = *machine;
-  options.check_cluster = [allegiance](const std::string& pin) { return allegiance->check(pin); };
+  options.check_cluster = [expected](const std::string& pin) { return expected->check(pin); };
   options.on_coordinators = std::bind_front(&KnownCoordinators::note, std::make_shared<KnownCoordinators>(state));
   return {};
 }

@@ -86,9 +86,9 @@ api::JoinToken Authority::new_token(const api::Address& address, WallTime expire
   return {address, pin_, signed_expiry(own_.key, std::to_string(expires.time_since_epoch() / 1s))};
 }
 
-Answer<json::value> Authority::new_kubeconfig(const api::Address& address) const {
+ApiResult<json::value> Authority::new_kubeconfig(const api::Address& address) const {
   const auto admin = issue_with_new_key({api::Purpose::kClient, "", "admin", std::string{api::kAdministrators}, kYear});
-  if (!admin) return Refusal{500, admin.error().message};
+  if (!admin) return ApiError{500, admin.error().message};
   const auto named = [](const char* field, json::value content) {
     return json::array(1, json::value{{"name", "podkeeper"}, {field, std::move(content)}});
   };
@@ -103,28 +103,28 @@ Answer<json::value> Authority::new_kubeconfig(const api::Address& address) const
                      {"contexts", named("context", {{"cluster", "podkeeper"}, {"user", "podkeeper"}})}};
 }
 
-Answer<api::NodeCertificate> Authority::join(Registry& registry, const std::string& node,
-                                             const api::JoinRequest& request) const {
+ApiResult<api::NodeCertificate> Authority::join(Registry& registry, const std::string& node,
+                                                const api::JoinRequest& request) const {
   const std::string secret = decode_base64(request.secret);
   const std::string seconds = secret.substr(std::min(kSignatureSize, secret.size()));
   if (!api::secrets_match(secret, signed_expiry(own_.key, seconds)))
-    return Refusal{401, "the join token is not one of this cluster's"};
+    return ApiError{401, "the join token is not one of this cluster's"};
   if (const WallTime expired{parse_integer(seconds).value_or(0) * 1s}; expired <= registry.now().wall)
-    return Refusal{401,
-                   "the join token expired at " + format_rfc3339(expired) + "; make another with `podkeeper token`"};
+    return ApiError{401,
+                    "the join token expired at " + format_rfc3339(expired) + "; make another with `podkeeper token`"};
   const auto fingerprint = api::fingerprint_of(request.public_key);
-  if (!fingerprint) return Refusal{400, fingerprint.error().message};
+  if (!fingerprint) return ApiError{400, fingerprint.error().message};
 
   const Cluster& cluster = registry.cluster();
   const std::string uid = uid_for_key(*fingerprint);
   if (cluster.find_node(node) != cluster.find_uid(uid))
-    return Refusal{409, "the cluster has a node named " + node +
-                            " already, or one with this key; choose another --node-name, or delete that node"};
+    return ApiError{409, "the cluster has a node named " + node +
+                             " already, or one with this key; choose another --node-name, or delete that node"};
   if (cluster.find_node(node) == nullptr) register_node(registry, node, uid);
   return certify(*cluster.find_node(node), request.public_key);
 }
 
-Answer<api::NodeCertificate> Authority::certify(const Item& node, const std::string& public_key) const {
+ApiResult<api::NodeCertificate> Authority::certify(const StoredObject& node, const std::string& public_key) const {
   const auto fingerprint = api::fingerprint_of(public_key);
   if (!fingerprint || uid_for_key(*fingerprint) != node.uid) return forbidden(node.key, "that is not its key");
   // One that counted from a clock which has not been set would expire the moment that it was.
@@ -133,21 +133,21 @@ Answer<api::NodeCertificate> Authority::certify(const Item& node, const std::str
       {api::Purpose::kClient, public_key, std::string{kNodePrefix} + node.key.name, std::string{api::kNodes},
        knows_the_time ? std::optional{node_certificate_lifetime_} : std::nullopt},
       own_);
-  if (!certificate) return Refusal{500, certificate.error().message};
+  if (!certificate) return ApiError{500, certificate.error().message};
   return api::NodeCertificate{*certificate, knows_the_time ? node_certificate_lifetime_ / 4 : kRenewalWithoutClock};
 }
 
-Answer<void> authorize(const std::optional<api::Peer>& sender, const std::optional<api::NodeRoute>& route,
-                       const Cluster& cluster) {
+ApiResult<void> authorize(const std::optional<api::Peer>& sender, const std::optional<api::NodeRoute>& route,
+                          const Cluster& cluster) {
   if (api::is_coordinators(sender) || (route && route->what == "join")) return {};
   const api::Peer& peer = sender.value();
   if (peer.group == api::kAdministrators)
-    return route ? Answer<void>{Refusal{403, "only a node may use its routes"}} : Answer<void>{};
-  const Item* known = cluster.find_node(peer.name.substr(std::min(kNodePrefix.size(), peer.name.size())));
+    return route ? ApiResult<void>{ApiError{403, "only a node may use its routes"}} : ApiResult<void>{};
+  const StoredObject* known = cluster.find_node(peer.name.substr(std::min(kNodePrefix.size(), peer.name.size())));
   if (known == nullptr || known->uid != uid_for_key(peer.fingerprint))
-    return Refusal{410, "this node has been deleted from the cluster"};
+    return ApiError{410, "this node has been deleted from the cluster"};
   if (!route || known->key.name != route->node)
-    return Refusal{403, peer.name + " may only report on itself, and learn what its own pods need"};
+    return ApiError{403, peer.name + " may only report on itself, and learn what its own pods need"};
   return {};
 }
 

@@ -21,11 +21,12 @@ class Authority {
   Result<api::TlsContext> server_context() const;
   Result<api::Credentials> new_coordinators_credentials(const std::string& machine) const;
   api::JoinToken new_token(const api::Address& address, WallTime expires) const;
-  Answer<json::value> new_kubeconfig(const api::Address& address) const;
+  ApiResult<json::value> new_kubeconfig(const api::Address& address) const;
 
   // Registers the node, unless it has been already with this very key.
-  Answer<api::NodeCertificate> join(Registry& registry, const std::string& node, const api::JoinRequest& request) const;
-  Answer<api::NodeCertificate> certify(const Item& node, const std::string& public_key) const;
+  ApiResult<api::NodeCertificate> join(Registry& registry, const std::string& node,
+                                       const api::JoinRequest& request) const;
+  ApiResult<api::NodeCertificate> certify(const StoredObject& node, const std::string& public_key) const;
 
  private:
   Result<api::Credentials> issue_with_new_key(api::CertificateOrder order) const;
@@ -36,7 +37,7 @@ class Authority {
 };
 
 // Of a peer whose certificate is current. A node's uid is made from its key, so that no certificate outlives its node.
-Answer<void> authorize(const std::optional<api::Peer>& sender, const std::optional<api::NodeRoute>& route,
-                       const Cluster& cluster);
+ApiResult<void> authorize(const std::optional<api::Peer>& sender, const std::optional<api::NodeRoute>& route,
+                          const Cluster& cluster);
 
 }  // namespace podkeeper::coordinator

@@ -22,7 +22,7 @@ constexpr std::string_view kDefaultClassAnnotation = "storageclass.kubernetes.io
 const char* strategy_field(std::string_view kind) { return kind == "Deployment" ? "strategy" : "updateStrategy"; }
 
 // A manifest that never named the parameters cannot remove them when it changes the strategy.
-void drop_stale_parameters(json::value& written, const Item& old) {
+void drop_stale_parameters(json::value& written, const StoredObject& old) {
   const char* field = strategy_field(old.key.kind);
   const JsonView strategy = JsonView{written}["spec"][field];
   if (strategy["type"] && strategy["type"].text() != "RollingUpdate" &&
@@ -45,15 +45,17 @@ void complete_workload(json::object& spec, std::string_view kind) {
         .insert({{"whenDeleted", "Retain"}, {"whenScaled", "Retain"}});
 }
 
-const Item* default_priority_class(const Cluster& cluster) {
-  const Items classes = cluster.list("PriorityClass");
-  const auto found = std::ranges::find_if(classes, [](const Item* item) { return (*item)["globalDefault"].is_true(); });
+const StoredObject* default_priority_class(const Cluster& cluster) {
+  const StoredObjects classes = cluster.list("PriorityClass");
+  const auto found =
+      std::ranges::find_if(classes, [](const StoredObject* item) { return (*item)["globalDefault"].is_true(); });
   return found == classes.end() ? nullptr : *found;
 }
 
-Answer<void> fix_priority(json::object& spec, const ObjectKey& key, const Cluster& cluster) {
+ApiResult<void> fix_priority(json::object& spec, const ObjectKey& key, const Cluster& cluster) {
   const std::string name = spec.contains("priorityClassName") ? JsonView{spec["priorityClassName"]}.string() : "";
-  const Item* chosen = name.empty() ? default_priority_class(cluster) : cluster.find({"PriorityClass", "", name});
+  const StoredObject* chosen =
+      name.empty() ? default_priority_class(cluster) : cluster.find({"PriorityClass", "", name});
   if (chosen == nullptr && !name.empty()) return forbidden(key, "no PriorityClass with name " + name + " was found");
   const std::int64_t value = chosen != nullptr ? (*chosen)["value"].integer().value_or(0) : 0;
   if (spec.emplace("priority", value).first->value() != value)
@@ -66,8 +68,8 @@ Answer<void> fix_priority(json::object& spec, const ObjectKey& key, const Cluste
 
 // Of several, the latest; so an operator's own wins over the built-in one.
 std::string default_storage_class(const Cluster& cluster) {
-  const Item* latest = nullptr;
-  for (const Item* item : cluster.list("StorageClass")) {
+  const StoredObject* latest = nullptr;
+  for (const StoredObject* item : cluster.list("StorageClass")) {
     if (item->annotation(kDefaultClassAnnotation).text() == "true" && (latest == nullptr || item->uid > latest->uid))
       latest = item;
   }
@@ -79,10 +81,10 @@ void add_finalizer(json::object& object, std::string_view name) {
   if (std::count(finalizers.begin(), finalizers.end(), json::value(name)) == 0) finalizers.emplace_back(name);
 }
 
-Answer<void> complete_new(json::object& object, const ObjectKey& key, const Cluster& cluster) {
-  if (const Item* space = cluster.find({"Namespace", "", key.space}); !key.space.empty()) {
-    if (space == nullptr) return not_found({"Namespace", "", key.space});
-    if (space->is_deleting()) return forbidden(key, "its namespace is being deleted");
+ApiResult<void> complete_new(json::object& object, const ObjectKey& key, const Cluster& cluster) {
+  if (const StoredObject* ns = cluster.find({"Namespace", "", key.ns}); !key.ns.empty()) {
+    if (ns == nullptr) return not_found({"Namespace", "", key.ns});
+    if (ns->is_deleting()) return forbidden(key, "its namespace is being deleted");
   }
   if (key.kind == "Pod" || key.kind.starts_with("PersistentVolume")) object_at(object, "status")["phase"] = "Pending";
   if (key.kind == "Pod") return fix_priority(object_at(object, "spec"), key, cluster);
@@ -99,7 +101,7 @@ Answer<void> complete_new(json::object& object, const ObjectKey& key, const Clus
 }
 
 // What the server filled in stays, if a whole new version is given without it.
-void carry_over(json::object& object, const Item& old) {
+void carry_over(json::object& object, const StoredObject& old) {
   if (old.status()) object["status"] = old.status().value();
   json::object& metadata = object_at(object, "metadata");
   for (const char* field : {"uid", "creationTimestamp", "generation", "resourceVersion", "deletionTimestamp",
@@ -136,20 +138,21 @@ void complete(json::object& object, const ObjectKey& key, const Kind& kind, Wall
   }
 }
 
-Answer<void> check_against_others(JsonView document, const ObjectKey& key, const Item* old, const Cluster& cluster) {
+ApiResult<void> check_against_others(JsonView document, const ObjectKey& key, const StoredObject* old,
+                                     const Cluster& cluster) {
   const auto owners = document["metadata"]["ownerReferences"].items();
   if (std::ranges::count_if(owners, [](JsonView owner) { return owner["controller"].is_true(); }) > 1)
     return invalid(key, "metadata.ownerReferences", "only one reference can have controller: true");
   if (document["metadata"]["annotations"][api::kMirrorAnnotation] && (old == nullptr || !old->is_mirror()))
     return invalid(key, "metadata.annotations", std::string{api::kMirrorAnnotation} + " is set by nodes alone");
-  if (const Item* other = document["globalDefault"].is_true() ? default_priority_class(cluster) : nullptr;
+  if (const StoredObject* other = document["globalDefault"].is_true() ? default_priority_class(cluster) : nullptr;
       other != nullptr && other != old)
     return forbidden(key, "the PriorityClass " + other->key.name + " is the default already");
-  return old != nullptr ? check_update(document, *old) : Answer<void>{};
+  return old != nullptr ? check_update(document, *old) : ApiResult<void>{};
 }
 
 // A set is not refused for the cluster's default, nor for what it had before the settings changed.
-Answer<void> check_lease(manifests::Object& set, const Item* old, const Settings& settings) {
+ApiResult<void> check_lease(manifests::Object& set, const StoredObject* old, const Settings& settings) {
   if (set.key().kind != "StatefulSet") return {};
   const auto fault_of = [&](JsonView version) {
     const auto lease = lease_for(version, version["spec"]["template"]["spec"], settings);
@@ -164,7 +167,7 @@ Answer<void> check_lease(manifests::Object& set, const Item* old, const Settings
 }
 
 bool has_assigned_pods(const std::string& node, const Cluster& cluster) {
-  return std::ranges::any_of(cluster.pods_on(node), [](const Item* pod) {
+  return std::ranges::any_of(cluster.pods_on(node), [](const StoredObject* pod) {
     // One that a shutdown has stopped is not finished if it is to start again at the next boot.
     return pod->is_placed && !pod->is_mirror() && !pod->is_finished() && pod->status()["reason"].text() != "Terminated";
   });
@@ -187,16 +190,17 @@ manifests::Diagnostics warnings_beyond(const json::value& document, const Kind& 
   return warnings;
 }
 
-Answer<manifests::Object> admit(json::value written, const Kind& kind, const Item* old, const World& world) {
-  const Cluster& cluster = world.cluster;
+ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const StoredObject* old,
+                                   const ClusterView& view) {
+  const Cluster& cluster = view.cluster;
   if (old != nullptr && kind.has_replicas()) drop_stale_parameters(written, *old);
   if (old != nullptr && kind.name == "Service") drop_stale_allocations(written, *old);
   manifests::Object checked = manifests::check_object(written, kind);
   const ObjectKey key = checked.key();
   if (has_errors(checked.warnings)) return invalid(key, checked.warnings);
   const std::string text = to_text(checked.document);
-  if (text.size() > kLargestObject) return Refusal{413, "the object is larger than the limit of 3 MiB"};
-  if (!is_valid_utf8(text)) return Refusal{400, "the object holds text that is not UTF-8"};
+  if (text.size() > kLargestObject) return ApiError{413, "the object is larger than the limit of 3 MiB"};
+  if (!is_valid_utf8(text)) return ApiError{400, "the object holds text that is not UTF-8"};
 
   json::object& object = checked.document.as_object();
   if (old != nullptr) {
@@ -204,11 +208,11 @@ Answer<manifests::Object> admit(json::value written, const Kind& kind, const Ite
   } else if (const auto completed = complete_new(object, key, cluster); !completed) {
     return completed.error();
   }
-  complete(object, key, kind, world.now.wall);
-  if (const auto given = key.kind == "Service" ? complete_service(checked.document, old, world) : Answer<void>{};
+  complete(object, key, kind, view.now.wall);
+  if (const auto given = key.kind == "Service" ? complete_service(checked.document, old, view) : ApiResult<void>{};
       !given)
     return given.error();
-  if (const auto allowed = check_lease(checked, old, world.settings); !allowed) return allowed.error();
+  if (const auto allowed = check_lease(checked, old, view.settings); !allowed) return allowed.error();
   if (key.kind.starts_with("PersistentVolume") && (old == nullptr || !old->is_deleting()))
     add_finalizer(object, key.kind == "PersistentVolume" ? kVolumeProtection : kClaimProtection);
   // The writer of a label need not hear again of what was said when the object was made.
@@ -217,7 +221,7 @@ Answer<manifests::Object> admit(json::value written, const Kind& kind, const Ite
   return checked;
 }
 
-Answer<json::value> admit_status(JsonView written, const Item& old) {
+ApiResult<json::value> admit_status(JsonView written, const StoredObject& old) {
   const manifests::SourceMap nowhere;
   manifests::Diagnostics findings;
   const manifests::Field given = manifests::Field{written, nowhere, findings}["status"];
@@ -239,7 +243,7 @@ Answer<json::value> admit_status(JsonView written, const Item& old) {
   return document;
 }
 
-Answer<void> admit_deletion(const Item& item, const Cluster& cluster) {
+ApiResult<void> admit_deletion(const StoredObject& item, const Cluster& cluster) {
   const ObjectKey& key = item.key;
   if ((key.kind == "Namespace" && std::ranges::count(kSystemNamespaces, key.name) > 0) ||
       (key.kind == "PriorityClass" && manifests::system_priority(key.name)))
@@ -250,7 +254,7 @@ Answer<void> admit_deletion(const Item& item, const Cluster& cluster) {
         "it is Ready, and its pods may be running; drain it, and run `podkeeper shutdown start` on it or turn it off");
   if (key.kind == "Node" && item.condition("Ready")["status"].text() == "False" && has_assigned_pods(key.name, cluster))
     return forbidden(key, "it is still stopping its pods; try again when it has finished");
-  if (key.kind == "Lease" && key.space == kLeaseNamespace && cluster.find_node(key.name) != nullptr)
+  if (key.kind == "Lease" && key.ns == kLeaseNamespace && cluster.find_node(key.name) != nullptr)
     return forbidden(key, "it says when its node was last heard from, and goes with the node");
   if (key.kind == "Pod" && item.is_mirror()) {
     return forbidden(key, "it comes from the file " + printable(item.annotation(api::kFileAnnotation).text()) +

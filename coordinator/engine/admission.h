@@ -15,9 +15,10 @@ manifests::Diagnostics warnings_beyond(const json::value& document, const manife
                                        manifests::Diagnostics warnings);
 
 // The document as it is to be stored, with its warnings. `old` is null for a new object.
-Answer<manifests::Object> admit(json::value written, const manifests::Kind& kind, const Item* old, const World& world);
-Answer<json::value> admit_status(JsonView written, const Item& old);
-Answer<void> admit_deletion(const Item& item, const Cluster& cluster);
+ApiResult<manifests::Object> admit(json::value written, const manifests::Kind& kind, const StoredObject* old,
+                                   const ClusterView& view);
+ApiResult<json::value> admit_status(JsonView written, const StoredObject& old);
+ApiResult<void> admit_deletion(const StoredObject& item, const Cluster& cluster);
 
 // Moves a Secret's stringData to its data.
 void fold_string_data(json::object& secret);

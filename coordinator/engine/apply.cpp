@@ -35,13 +35,13 @@ void remove_dropped(json::object& live, JsonView last, JsonView manifest) {
 
 // An event that is repeated word for word is not written again.
 void warn_about(Registry& registry, const ObjectKey& key, const std::string& reason, const std::string& message) {
-  const Item* object = registry.cluster().find(key);
+  const StoredObject* object = registry.cluster().find(key);
   registry.record(key, object != nullptr ? object->uid : "", {registry.now().wall, true, reason, message},
                   "manifest-directory", 1);
 }
 
 void remove_or_warn(Registry& registry, const ObjectKey& key) {
-  const Item* object = registry.cluster().find(key);
+  const StoredObject* object = registry.cluster().find(key);
   if (object == nullptr) return;
   if (const auto removed = registry.remove(*object, {}); !removed)
     warn_about(registry, key, "FailedDelete", removed.error().message);
@@ -50,19 +50,19 @@ void remove_or_warn(Registry& registry, const ObjectKey& key) {
 // Pods that were made at the last shutdown, and wait for the node, must not start as the file used to be.
 void remove_unplaced_pods(Registry& registry, const ObjectKey& owner) {
   std::vector<ObjectKey> unplaced;
-  for (const Item* pod : registry.cluster().dependents(registry.cluster().find(owner)->uid, "Pod")) {
+  for (const StoredObject* pod : registry.cluster().dependents(registry.cluster().find(owner)->uid, "Pod")) {
     if (!pod->is_placed) unplaced.push_back(pod->key);
   }
   for (const ObjectKey& pod : unplaced) remove_or_warn(registry, pod);
 }
 
-Answer<Applied> apply_declared(Registry& registry, const json::value& document, bool is_ours) {
+ApiResult<Applied> apply_declared(Registry& registry, const json::value& document, bool is_ours) {
   const ObjectKey key = ObjectKey::of(document);
   const manifests::Kind& kind = *manifests::find_kind(key.kind);
   // A node's own pods need no namespace to be declared, so nor does anything beside them.
-  if (!key.space.empty() && registry.cluster().find({"Namespace", "", key.space}) == nullptr) {
+  if (!key.ns.empty() && registry.cluster().find({"Namespace", "", key.ns}) == nullptr) {
     auto made =
-        apply_manifest(registry, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.space}}}});
+        apply_manifest(registry, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.ns}}}});
     if (!made) return made;
   }
   auto applied = apply_manifest(registry, document);
@@ -76,7 +76,7 @@ Answer<Applied> apply_declared(Registry& registry, const json::value& document, 
 }
 
 bool is_own(std::string_view node_uid, const DirectorySource& source, const Cluster& cluster) {
-  const Item* node = cluster.find_uid(node_uid);
+  const StoredObject* node = cluster.find_uid(node_uid);
   return node_uid == source.node_uid ||
          (source.is_beside_sqlite && (node == nullptr || !node->annotation(kMachineAnnotation)));
 }
@@ -89,7 +89,7 @@ JsonView own_record(JsonView entry, const DirectorySource& source, const Cluster
 }
 
 // Those of deleted nodes go too, but only here: the loss of a machine removes nothing by itself.
-json::value without_own_records(const Item& entry, const DirectorySource& source, const Cluster& cluster) {
+json::value without_own_records(const StoredObject& entry, const DirectorySource& source, const Cluster& cluster) {
   json::value rest = entry.document;
   for (const auto& [node_uid, record] : entry["sources"].entries()) {
     if (is_own(node_uid, source, cluster) || cluster.find_uid(node_uid) == nullptr)
@@ -98,7 +98,7 @@ json::value without_own_records(const Item& entry, const DirectorySource& source
   return rest;
 }
 
-void withdraw(Registry& registry, const Item& entry, const DirectorySource& source) {
+void withdraw(Registry& registry, const StoredObject& entry, const DirectorySource& source) {
   const Cluster& cluster = registry.cluster();
   json::value rest = without_own_records(entry, source, cluster);
   if (!object_at(rest, "sources").empty()) return void(registry.put(std::move(rest)));
@@ -116,11 +116,11 @@ bool needs_applying(JsonView last, JsonView record, bool exists) {
   return last["objectDigest"] ? last["objectDigest"].text() != record["objectDigest"].text() : !is_same_file;
 }
 
-Answer<void> take_declared(Registry& registry, const DirectorySource& source, const json::value& document,
-                           const json::value& record) {
+ApiResult<void> take_declared(Registry& registry, const DirectorySource& source, const json::value& document,
+                              const json::value& record) {
   const Cluster& cluster = registry.cluster();
   const ObjectKey key = ObjectKey::of(document);
-  const ItemPtr known = cluster.share({kEntryKind, "", key.describe()});
+  const StoredObjectPtr known = cluster.share({kEntryKind, "", key.describe()});
   if (!known || needs_applying(own_record(known->document, source, cluster), record, cluster.find(key) != nullptr)) {
     const auto applied = apply_declared(registry, document, known != nullptr);
     if (!applied) return applied.error();
@@ -149,7 +149,7 @@ std::string reason_to_wait(JsonView set, const api::Directory& directory, const 
 
 void mark_leaving(Registry& registry, const DirectorySource& source, const ObjectKey& key) {
   const Cluster& cluster = registry.cluster();
-  const ItemPtr known = cluster.share({kEntryKind, "", key.describe()});
+  const StoredObjectPtr known = cluster.share({kEntryKind, "", key.describe()});
   const JsonView last = known ? own_record(known->document, source, cluster) : JsonView{};
   if (!last || last["isLeaving"]) return;
   json::value entry = without_own_records(*known, source, cluster);
@@ -165,7 +165,7 @@ void mark_leaving(Registry& registry, const DirectorySource& source, const Objec
   registry.put(std::move(entry));
 }
 
-void take_undeclared(Registry& registry, const Item& entry, const DirectorySource& source,
+void take_undeclared(Registry& registry, const StoredObject& entry, const DirectorySource& source,
                      const api::Directory& directory) {
   const JsonView record = own_record(entry.document, source, registry.cluster());
   const bool is_sure = directory.is_complete && std::ranges::count(directory.broken_files, record["file"].text()) == 0;
@@ -179,17 +179,17 @@ void take_undeclared(Registry& registry, const Item& entry, const DirectorySourc
 
 }  // namespace
 
-Answer<Applied> apply_manifest(Registry& registry, json::value manifest) {
+ApiResult<Applied> apply_manifest(Registry& registry, json::value manifest) {
   const ObjectKey key = ObjectKey::of(manifest);
   const manifests::Kind* kind = manifests::find_kind(key.kind);
-  if (kind == nullptr || kind->is_read_only()) return Refusal{400, "the kind " + quote(key.kind) + " is not served"};
+  if (kind == nullptr || kind->is_read_only()) return ApiError{400, "the kind " + quote(key.kind) + " is not served"};
   if (key.kind == "Secret") fold_string_data(manifest.as_object());
   object_at(object_at(manifest, "metadata"), "annotations").erase(kLastApplied);
   const std::string record = record_of(manifest);
   object_at(object_at(manifest, "metadata"), "annotations")[kLastApplied] = record;
 
   const std::int64_t revision = registry.revision();
-  const Item* live = registry.cluster().find(key);
+  const StoredObject* live = registry.cluster().find(key);
   if (live == nullptr) {
     const auto created = registry.create(std::move(manifest), *kind);
     if (!created) return created.error();
@@ -236,7 +236,7 @@ std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySou
       }
     }
   }
-  for (const Item* entry : registry.cluster().list(kEntryKind)) {
+  for (const StoredObject* entry : registry.cluster().list(kEntryKind)) {
     if (!declared.contains(entry->key.name)) take_undeclared(registry, *entry, source, directory);
   }
   return problems;

@@ -13,7 +13,7 @@ struct Applied {
 
 // Like `kubectl apply`, and by the same annotation, it removes the fields that the last manifest had and this one has
 // not, and leaves the others alone.
-Answer<Applied> apply_manifest(Registry& registry, json::value manifest);
+ApiResult<Applied> apply_manifest(Registry& registry, json::value manifest);
 
 // Each coordinator's machine has a directory.
 struct DirectorySource {

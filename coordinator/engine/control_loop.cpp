@@ -15,9 +15,9 @@ constexpr Duration kLongestRun = 20ms;
 constexpr Duration kRefusalRetryDelay = 10s;
 constexpr const char* kSource = "coordinator";
 
-using Controller = Plan (*)(const Item&, const World&);
+using Controller = Plan (*)(const StoredObject&, const ClusterView&);
 
-Controller controller_for(const Item& item) {
+Controller controller_for(const StoredObject& item) {
   static const std::map<std::string_view, Controller> kControllers{
       {"Deployment", control_deployment},   {"Event", control_event},
       {"Namespace", control_namespace},     {"Node", control_node},
@@ -32,7 +32,7 @@ Controller controller_for(const Item& item) {
 // Takes the steps of one plan. After a create that is refused it makes no other, since those may depend on it.
 class Executor {
  public:
-  Executor(Registry& registry, ItemPtr subject) : registry_{registry}, subject_{std::move(subject)} {}
+  Executor(Registry& registry, StoredObjectPtr subject) : registry_{registry}, subject_{std::move(subject)} {}
 
   bool was_refused() const { return was_refused_; }
 
@@ -46,7 +46,7 @@ class Executor {
 
   void operator()(const Plan::Put& step) {
     json::value document = step.document;
-    if (const Item* old = registry_.cluster().find(ObjectKey::of(document))) {
+    if (const StoredObject* old = registry_.cluster().find(ObjectKey::of(document))) {
       for (const char* field : {"uid", "creationTimestamp", "resourceVersion"})
         object_at(document, "metadata")[field] = old->metadata()[field].value();
     }
@@ -54,12 +54,12 @@ class Executor {
   }
 
   void operator()(const Plan::Patch& step) {
-    if (const Item* item = registry_.cluster().find(step.key))
+    if (const StoredObject* item = registry_.cluster().find(step.key))
       registry_.put(manifests::merge_patch(item->document, step.merge));
   }
 
   void operator()(const Plan::SetStatus& step) {
-    const Item* item = registry_.cluster().find(step.key);
+    const StoredObject* item = registry_.cluster().find(step.key);
     if (item == nullptr) return;
     json::value document = item->document;
     document.as_object()["status"] = step.status;
@@ -67,7 +67,7 @@ class Executor {
   }
 
   void operator()(const Plan::Delete& step) {
-    const Item* item = registry_.cluster().find(step.key);
+    const StoredObject* item = registry_.cluster().find(step.key);
     if (item == nullptr) return;
     if (const auto removed = registry_.remove(*item, {step.grace}); !removed)
       (*this)(Plan::Note{
@@ -78,7 +78,7 @@ class Executor {
 
   void operator()(const Plan::Note& step) {
     if (step.names_created && was_refused_) return;
-    const Item* item = step.about.empty() ? subject_.get() : registry_.cluster().find_uid(step.about);
+    const StoredObject* item = step.about.empty() ? subject_.get() : registry_.cluster().find_uid(step.about);
     const api::Event event{registry_.now().wall, step.warning, step.reason,
                            step.message + (step.names_created ? created_ : "")};
     if (item == nullptr || (step.is_standing && registry_.has_recorded_lately(item->key, item->uid, event, kSource)))
@@ -88,21 +88,21 @@ class Executor {
 
  private:
   Registry& registry_;
-  ItemPtr subject_;
+  StoredObjectPtr subject_;
   std::string created_;
   bool was_refused_ = false;
 };
 
-bool needs_a_node(const Item& item) { return item.key.kind == "Pod" && item.node.empty() && item.is_active(); }
+bool needs_a_node(const StoredObject& item) { return item.key.kind == "Pod" && item.node.empty() && item.is_active(); }
 
 }  // namespace
 
-void ControlLoop::mark(const Item* item) {
+void ControlLoop::mark(const StoredObject* item) {
   if (item != nullptr) marked_.insert(item->uid);
 }
 
-void ControlLoop::mark(const Items& items) {
-  for (const Item* item : items) mark(item);
+void ControlLoop::mark(const StoredObjects& items) {
+  for (const StoredObject* item : items) mark(item);
 }
 
 void ControlLoop::notice_everything() {
@@ -113,10 +113,10 @@ void ControlLoop::notice_everything() {
   may_have_room_ = true;
 }
 
-void ControlLoop::notice_owners(const Item& version) {
+void ControlLoop::notice_owners(const StoredObject& version) {
   const Cluster& cluster = registry_.cluster();
   for (const JsonView reference : version.metadata()["ownerReferences"].items()) {
-    const Item* owner = cluster.find_uid(reference["uid"].text());
+    const StoredObject* owner = cluster.find_uid(reference["uid"].text());
     mark(owner);
     // A Deployment counts its sets' pods itself.
     if (owner != nullptr) mark(cluster.find_uid(owner->controller()["uid"].text()));
@@ -125,8 +125,8 @@ void ControlLoop::notice_owners(const Item& version) {
 
 void ControlLoop::notice_pod(const Change& change) {
   const Cluster& cluster = registry_.cluster();
-  const Item& pod = change.item();
-  for (const Item* service : cluster.list("Service", pod.key.space)) {
+  const StoredObject& pod = change.item();
+  for (const StoredObject* service : cluster.list("Service", pod.key.ns)) {
     if (selects(*service, pod) || (change.before && selects(*service, *change.before))) mark(service);
   }
   const bool was_nominated = change.before && change.before->status()["nominatedNodeName"];
@@ -145,22 +145,22 @@ void ControlLoop::notice_pod(const Change& change) {
     mark(cluster.find(claim));
     if (pod.is_placed && (!change.after || pod.is_finished())) mark(cluster.unplaced_pods_using(claim));
   }
-  mark(cluster.find({"StatefulSet", pod.key.space, pod.key.name.substr(0, pod.key.name.rfind('-'))}));
-  if (change.after && !pod.controller()) mark(cluster.list("ReplicaSet", pod.key.space));
+  mark(cluster.find({"StatefulSet", pod.key.ns, pod.key.name.substr(0, pod.key.name.rfind('-'))}));
+  if (change.after && !pod.controller()) mark(cluster.list("ReplicaSet", pod.key.ns));
 }
 
 void ControlLoop::notice_node(const Change& change) {
   const Cluster& cluster = registry_.cluster();
-  const auto readiness = [](const ItemPtr& node) {
+  const auto readiness = [](const StoredObjectPtr& node) {
     return node ? node->condition("Ready")["status"].text() : "absent";
   };
   if (readiness(change.before) == readiness(change.after) && !change.is_essential()) return;
   // Whether a silent node's pods are evicted depends on how many others are silent.
-  for (const Item* other : cluster.nodes()) {
+  for (const StoredObject* other : cluster.nodes()) {
     // And one that has no range may now get one.
     if (is_silent(*other) || (!change.after && !range_of(*other, registry_.settings().network))) mark(other);
   }
-  for (const Item* pod : cluster.pods_on(change.item().key.name)) {
+  for (const StoredObject* pod : cluster.pods_on(change.item().key.name)) {
     mark(pod);
     mark(cluster.find_uid(pod->controller()["uid"].text()));
   }
@@ -171,27 +171,27 @@ void ControlLoop::notice_node(const Change& change) {
 
 void ControlLoop::notice(const Change& change) {
   const Cluster& cluster = registry_.cluster();
-  const Item& item = change.item();
+  const StoredObject& item = change.item();
   const std::string& kind = item.key.kind;
   change.after ? mark(&item) : wakes_.set(item.uid, std::nullopt);
-  for (const ItemPtr& version : {change.before, change.after}) {
+  for (const StoredObjectPtr& version : {change.before, change.after}) {
     if (version) notice_owners(*version);
     if (version && kind == "EndpointSlice") mark(cluster.find(version->service()));
   }
   if (!change.after || (item.is_deleting() && change.is_essential())) mark(cluster.dependents(item.uid));
-  if (const Item* space = change.after ? nullptr : cluster.find({"Namespace", "", item.key.space})) mark(space);
+  if (const StoredObject* ns = change.after ? nullptr : cluster.find({"Namespace", "", item.key.ns})) mark(ns);
 
   if (kind == "Pod") return notice_pod(change);
   if (kind == "Node") notice_node(change);
   if (kind == "ReplicaSet" && !item.controller() && change.is_essential())
-    mark(cluster.list("Deployment", item.key.space));
+    mark(cluster.list("Deployment", item.key.ns));
   if (kind == "PriorityClass") {
     for (const char* waiting : {"ReplicaSet", "StatefulSet"}) mark(cluster.list(waiting));
   }
   if (kind == "PersistentVolumeClaim") {
     mark(cluster.find({"PersistentVolume", "", item.spec()["volumeName"].string()}));
     mark(cluster.unplaced_pods_using(item.key));
-    if (!change.after) mark(cluster.list("StatefulSet", item.key.space));
+    if (!change.after) mark(cluster.list("StatefulSet", item.key.ns));
   }
   if (kind == "PersistentVolume")
     mark(cluster.find_uid((change.before ? *change.before : item).spec()["claimRef"]["uid"].text()));
@@ -213,17 +213,17 @@ bool ControlLoop::refill() {
   round_.assign(marked_.begin(), marked_.end());
   marked_.clear();
   if (!queue_.empty()) return true;
-  Items pods;
+  StoredObjects pods;
   for (const std::string& uid : may_have_room_ || has_new_neighbours_ ? unplaced_ : to_place_) {
-    const Item* pod = cluster.find_uid(uid);
+    const StoredObject* pod = cluster.find_uid(uid);
     if (pod != nullptr && (may_have_room_ || to_place_.contains(uid) || pod->spec()["affinity"]["podAffinity"] ||
                            pod->spec()["topologySpreadConstraints"]))
       pods.push_back(pod);
   }
   may_have_room_ = has_new_neighbours_ = false;
   to_place_.clear();
-  std::ranges::stable_sort(pods, std::greater{}, &Item::priority);
-  for (const Item* pod : pods) queue_.push_back(pod->uid);
+  std::ranges::stable_sort(pods, std::greater{}, &StoredObject::priority);
+  for (const StoredObject* pod : pods) queue_.push_back(pod->uid);
   return !round_.empty() || !queue_.empty();
 }
 
@@ -238,7 +238,7 @@ void ControlLoop::run() {
     source.pop_front();
     if (&source == &round_) {
       control(uid);
-    } else if (const Item* pod = cluster.find_uid(uid); pod != nullptr && needs_a_node(*pod)) {
+    } else if (const StoredObject* pod = cluster.find_uid(uid); pod != nullptr && needs_a_node(*pod)) {
       carry_out(schedule(*pod, {cluster, registry_.now(), registry_.settings()}), cluster.share(pod->key));
     }
   }
@@ -250,22 +250,22 @@ bool ControlLoop::is_settled() const {
 }
 
 void ControlLoop::control(const std::string& uid) {
-  const Item* item = registry_.cluster().find_uid(uid);
+  const StoredObject* item = registry_.cluster().find_uid(uid);
   if (item == nullptr) return;
-  const ItemPtr subject = registry_.cluster().share(item->key);
-  const World world{registry_.cluster(), registry_.now(), registry_.settings()};
+  const StoredObjectPtr subject = registry_.cluster().share(item->key);
+  const ClusterView view{registry_.cluster(), registry_.now(), registry_.settings()};
   std::optional<Instant> wake;
   for (const Controller controller : {Controller{collect_garbage}, controller_for(*subject)}) {
     // A change to it brings on the next look, and what the collector cannot change must not silence its controller.
     if (controller == nullptr || registry_.cluster().find(subject->key) != subject.get()) break;
-    const Plan plan = controller(*subject, world);
-    if (plan.again_in) keep_earliest(wake, world.now.monotonic + *plan.again_in);
+    const Plan plan = controller(*subject, view);
+    if (plan.again_in) keep_earliest(wake, view.now.monotonic + *plan.again_in);
     wakes_.set(uid, wake);
     carry_out(plan, subject);
   }
 }
 
-void ControlLoop::carry_out(const Plan& plan, const ItemPtr& subject) {
+void ControlLoop::carry_out(const Plan& plan, const StoredObjectPtr& subject) {
   Executor executor{registry_, subject};
   for (const Plan::Step& step : plan.steps) std::visit(executor, step);
   if (executor.was_refused()) wakes_.set(subject->uid, registry_.now().monotonic + kRefusalRetryDelay);

@@ -23,14 +23,14 @@ class ControlLoop {
   std::optional<Instant> next_wake() const { return is_settled() ? wakes_.next() : Instant{}; }
 
  private:
-  void mark(const Item* item);
-  void mark(const Items& items);
-  void notice_owners(const Item& version);
+  void mark(const StoredObject* item);
+  void mark(const StoredObjects& items);
+  void notice_owners(const StoredObject& version);
   void notice_pod(const Change& change);
   void notice_node(const Change& change);
   bool refill();
   void control(const std::string& uid);
-  void carry_out(const Plan& plan, const ItemPtr& subject);
+  void carry_out(const Plan& plan, const StoredObjectPtr& subject);
 
   Registry& registry_;
   std::set<std::string> marked_;  // By uid, as are the rest.

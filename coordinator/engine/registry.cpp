@@ -19,7 +19,7 @@ bool is_released(JsonView document) {
          metadata["finalizers"].items().empty() && document["spec"]["finalizers"].items().empty();
 }
 
-Answer<void> check_preconditions(const Item& old, JsonView written) {
+ApiResult<void> check_preconditions(const StoredObject& old, JsonView written) {
   const JsonView metadata = written["metadata"];
   if (!metadata["uid"].text().empty() && metadata["uid"].text() != old.uid)
     return conflict(old.key, "it has been deleted and made again since");
@@ -30,7 +30,7 @@ Answer<void> check_preconditions(const Item& old, JsonView written) {
   return {};
 }
 
-std::int64_t grace_for(const Item& item, std::optional<std::int64_t> wanted) {
+std::int64_t grace_for(const StoredObject& item, std::optional<std::int64_t> wanted) {
   if (!item.is_placed || item.is_finished() || wanted == 0) return 0;
   // Only a forced deletion may forget a pod before its node has stopped it.
   const auto grace = wanted.value_or(item.spec()["terminationGracePeriodSeconds"].integer().value_or(0));
@@ -49,7 +49,7 @@ std::string kept_message(const api::Event& event) { return repair_utf8(event.mes
 
 ObjectKey event_key(const ObjectKey& about, const std::string& uid, const api::Event& event,
                     const std::string& source) {
-  return {"Event", about.space.empty() ? "default" : about.space,
+  return {"Event", about.ns.empty() ? "default" : about.ns,
           about.name.substr(0, 200) + "." + short_hash(uid + source + event.reason + kept_message(event))};
 }
 
@@ -74,15 +74,15 @@ std::string Registry::new_name(const ObjectKey& prefix) {
   return key.name;
 }
 
-Answer<Object> Registry::create(json::value written, const manifests::Kind& kind, bool dry_run) {
+ApiResult<Object> Registry::create(json::value written, const manifests::Kind& kind, bool dry_run) {
   ObjectKey key = ObjectKey::of(written);
   if (const auto prefix = JsonView{written}["metadata"]["generateName"].string(); key.name.empty() && !prefix.empty())
-    object_at(written, "metadata")["name"] = new_name({key.kind, key.space, prefix});
+    object_at(written, "metadata")["name"] = new_name({key.kind, key.ns, prefix});
   const std::string name = ObjectKey::of(written).name;
   auto admitted = admit(std::move(written), kind, nullptr, {cluster_, now(), settings_});
   if (!admitted) {
     // Without the random part, every attempt fails in the same words.
-    Refusal refusal = admitted.error();
+    ApiError refusal = admitted.error();
     const auto place = name != key.name ? refusal.message.find(name) : std::string::npos;
     if (place != std::string::npos) refusal.message.erase(place + name.size() - kRandomLetters, kRandomLetters);
     return refusal;
@@ -92,23 +92,23 @@ Answer<Object> Registry::create(json::value written, const manifests::Kind& kind
   return admitted;
 }
 
-Answer<Object> Registry::update(const Item& old, json::value written, bool dry_run) {
+ApiResult<Object> Registry::update(const StoredObject& old, json::value written, bool dry_run) {
   if (const auto met = check_preconditions(old, written); !met) return met.error();
   if (ObjectKey::of(written) != old.key)
-    return Refusal{400, "the kind, namespace and name of an object cannot be changed"};
+    return ApiError{400, "the kind, namespace and name of an object cannot be changed"};
   auto admitted = admit(std::move(written), *manifests::find_kind(old.key.kind), &old, {cluster_, now(), settings_});
   if (admitted) admitted->document = put(std::move(admitted->document), dry_run);
   return admitted;
 }
 
-Answer<Object> Registry::update_status(const Item& old, JsonView written, bool dry_run) {
+ApiResult<Object> Registry::update_status(const StoredObject& old, JsonView written, bool dry_run) {
   if (const auto met = check_preconditions(old, written); !met) return met.error();
   auto admitted = admit_status(written, old);
   if (!admitted) return admitted.error();
   return Object{put(std::move(*admitted), dry_run)};
 }
 
-Answer<json::value> Registry::remove(const Item& item, const Deletion& deletion) {
+ApiResult<json::value> Registry::remove(const StoredObject& item, const Deletion& deletion) {
   if (const auto allowed = admit_deletion(item, cluster_); !allowed) return allowed.error();
   json::value document = item.document;
   if (item.key.kind == "Namespace") object_at(document, "status")["phase"] = "Terminating";
@@ -130,7 +130,7 @@ Answer<json::value> Registry::remove(const Item& item, const Deletion& deletion)
 
 json::value Registry::put(json::value document, bool dry_run) {
   const ObjectKey key = ObjectKey::of(document);
-  const Item* old = cluster_.find(key);
+  const StoredObject* old = cluster_.find(key);
   if (old != nullptr && old->document == document) return document;
   const JsonView view = document;
   const bool is_new_generation = old == nullptr || old->spec().value() != view["spec"].value() ||
@@ -146,13 +146,13 @@ json::value Registry::put(json::value document, bool dry_run) {
   }
   if (dry_run) return document;
   metadata["resourceVersion"] = std::to_string(revision_ + 1);
-  commit(key, is_released(document) ? nullptr : std::make_shared<const Item>(document, now().monotonic));
+  commit(key, is_released(document) ? nullptr : std::make_shared<const StoredObject>(document, now().monotonic));
   return document;
 }
 
 void Registry::erase(const ObjectKey& key) { commit(key, nullptr); }
 
-void Registry::commit(const ObjectKey& key, const ItemPtr& item) {
+void Registry::commit(const ObjectKey& key, const StoredObjectPtr& item) {
   Change change{cluster_.share(key), item};
   if (!change.before && !change.after) return;
   change.revision = ++revision_;
@@ -160,7 +160,7 @@ void Registry::commit(const ObjectKey& key, const ItemPtr& item) {
   on_change_(change);
 }
 
-void Registry::restore(const ObjectKey& key, const ItemPtr& item, std::int64_t revision) {
+void Registry::restore(const ObjectKey& key, const StoredObjectPtr& item, std::int64_t revision) {
   cluster_.set(key, item);
   revision_ = revision;
   // So that later uids sort later even if the clock has been set back since.
@@ -170,18 +170,18 @@ void Registry::restore(const ObjectKey& key, const ItemPtr& item, std::int64_t r
 void Registry::record(const ObjectKey& about, const std::string& uid, const api::Event& event,
                       const std::string& source, std::optional<int> total) {
   const ObjectKey key = event_key(about, uid, event, source);
-  const Item* space = cluster_.find({"Namespace", "", key.space});
-  if (space == nullptr || space->is_deleting() || now().wall - event.time > kEventLifetime) return;
-  const Item* old = cluster_.find(key);
+  const StoredObject* ns = cluster_.find({"Namespace", "", key.ns});
+  if (ns == nullptr || ns->is_deleting() || now().wall - event.time > kEventLifetime) return;
+  const StoredObject* old = cluster_.find(key);
   const std::string time = format_rfc3339(std::min(event.time, now().wall));
   json::value document = old != nullptr ? old->document
                                         : json::value{{"apiVersion", "v1"},
                                                       {"kind", "Event"},
-                                                      {"metadata", {{"name", key.name}, {"namespace", key.space}}},
+                                                      {"metadata", {{"name", key.name}, {"namespace", key.ns}}},
                                                       {"involvedObject",
                                                        {{"apiVersion", manifests::find_kind(about.kind)->api_version},
                                                         {"kind", about.kind},
-                                                        {"namespace", about.space},
+                                                        {"namespace", about.ns},
                                                         {"name", about.name},
                                                         {"uid", uid}}},
                                                       {"type", event.warning ? "Warning" : "Normal"},
@@ -199,14 +199,14 @@ void Registry::record(const ObjectKey& about, const std::string& uid, const api:
 
 bool Registry::has_recorded_lately(const ObjectKey& about, const std::string& uid, const api::Event& event,
                                    const std::string& source) const {
-  const Item* old = cluster_.find(event_key(about, uid, event, source));
+  const StoredObject* old = cluster_.find(event_key(about, uid, event, source));
   return old != nullptr && now().monotonic - old->stored_at < 10s;
 }
 
 void Registry::limit_events() {
   events_since_count_ = 0;
-  Items events = cluster_.list("Event");
-  std::ranges::stable_sort(events, std::greater{}, &Item::stored_at);
+  StoredObjects events = cluster_.list("Event");
+  std::ranges::stable_sort(events, std::greater{}, &StoredObject::stored_at);
   for (; events.size() > kMostEvents; events.pop_back()) erase(ObjectKey{events.back()->key});
 }
 

@@ -34,11 +34,11 @@ class Registry {
   Moment now() const { return clock_(); }
 
   // These check what they are given, and return what is stored.
-  Answer<manifests::Object> create(json::value written, const manifests::Kind& kind, bool dry_run = false);
-  Answer<manifests::Object> update(const Item& old, json::value written, bool dry_run = false);
-  Answer<manifests::Object> update_status(const Item& old, JsonView written, bool dry_run = false);
+  ApiResult<manifests::Object> create(json::value written, const manifests::Kind& kind, bool dry_run = false);
+  ApiResult<manifests::Object> update(const StoredObject& old, json::value written, bool dry_run = false);
+  ApiResult<manifests::Object> update_status(const StoredObject& old, JsonView written, bool dry_run = false);
   // Returns its last version, whether that is gone or only marked.
-  Answer<json::value> remove(const Item& item, const Deletion& deletion);
+  ApiResult<json::value> remove(const StoredObject& item, const Deletion& deletion);
 
   // These check nothing. An object that is being deleted goes once nothing holds it.
   json::value put(json::value document, bool dry_run = false);
@@ -51,12 +51,12 @@ class Registry {
   void add_built_ins();
 
   // For loading, and for taking back what could not be saved. Nobody is told.
-  void restore(const ObjectKey& key, const ItemPtr& item, std::int64_t revision);
+  void restore(const ObjectKey& key, const StoredObjectPtr& item, std::int64_t revision);
 
  private:
   std::string new_uid();
   std::string new_name(const ObjectKey& prefix);
-  void commit(const ObjectKey& key, const ItemPtr& item);
+  void commit(const ObjectKey& key, const StoredObjectPtr& item);
   void limit_events();
 
   Settings settings_;

@@ -5,22 +5,22 @@
 
 namespace podkeeper::coordinator {
 
-Plan control_replica_set(const Item& set, const World& world);
-Plan control_stateful_set(const Item& set, const World& world);
-Plan control_deployment(const Item& deployment, const World& world);
+Plan control_replica_set(const StoredObject& set, const ClusterView& view);
+Plan control_stateful_set(const StoredObject& set, const ClusterView& view);
+Plan control_deployment(const StoredObject& deployment, const ClusterView& view);
 
-Plan control_service(const Item& service, const World& world);
+Plan control_service(const StoredObject& service, const ClusterView& view);
 
-Plan control_claim(const Item& claim, const World& world);
-Plan control_volume(const Item& volume, const World& world);
+Plan control_claim(const StoredObject& claim, const ClusterView& view);
+Plan control_volume(const StoredObject& volume, const ClusterView& view);
 
-Plan control_node(const Item& node, const World& world);
-Plan control_bound_pod(const Item& pod, const World& world);
-Plan schedule(const Item& pod, const World& world);
+Plan control_node(const StoredObject& node, const ClusterView& view);
+Plan control_bound_pod(const StoredObject& pod, const ClusterView& view);
+Plan schedule(const StoredObject& pod, const ClusterView& view);
 
 // For an object of any kind: by its owners and its finalizers.
-Plan collect_garbage(const Item& item, const World& world);
-Plan control_namespace(const Item& space, const World& world);
-Plan control_event(const Item& event, const World& world);
+Plan collect_garbage(const StoredObject& item, const ClusterView& view);
+Plan control_namespace(const StoredObject& ns, const ClusterView& view);
+Plan control_event(const StoredObject& event, const ClusterView& view);
 
 }  // namespace podkeeper::coordinator

@@ -18,7 +18,7 @@ constexpr std::int64_t kMostPods = 20'000;
 
 // A ReplicaSet, counted from its pods so that no figure lags behind.
 struct Version {
-  const Item* set = nullptr;  // Null until it is made.
+  const StoredObject* set = nullptr;  // Null until it is made.
   std::int64_t revision = 0;
   std::int64_t replicas = 0;  // As it is to be.
   std::int64_t active = 0;
@@ -34,7 +34,7 @@ std::int64_t share_of(JsonView allowance, std::int64_t total, bool round_up) {
   return (percent * total + (round_up ? 99 : 0)) / 100;
 }
 
-json::value template_of(const Item& owner) {
+json::value template_of(const StoredObject& owner) {
   json::value pod_template = owner.spec()["template"].value();
   object_at(object_at(pod_template, "metadata"), "labels").erase(kHashLabel);
   return pod_template;
@@ -42,8 +42,8 @@ json::value template_of(const Item& owner) {
 
 class Rollout {
  public:
-  Rollout(const Item& deployment, const World& world)
-      : deployment_{deployment}, spec_{deployment.spec()}, world_{world}, wanted_{number_in(spec_["replicas"])} {
+  Rollout(const StoredObject& deployment, const ClusterView& view)
+      : deployment_{deployment}, spec_{deployment.spec()}, view_{view}, wanted_{number_in(spec_["replicas"])} {
     const JsonView rolling = spec_["strategy"]["rollingUpdate"];
     surge_ = share_of(rolling["maxSurge"], wanted_, true);
     allowed_missing_ = std::min(share_of(rolling["maxUnavailable"], wanted_, false), wanted_);
@@ -68,13 +68,13 @@ class Rollout {
   }
 
   void survey() {
-    for (const Item* set : gather(deployment_, "ReplicaSet", world_, plan_)) {
+    for (const StoredObject* set : gather(deployment_, "ReplicaSet", view_, plan_)) {
       Version version{set, parse_integer(set->annotation(kRevisionAnnotation).text()).value_or(0),
                       number_in(set->spec()["replicas"])};
-      for (const Item* pod : pods_of(*set, world_.cluster)) {
+      for (const StoredObject* pod : pods_of(*set, view_.cluster)) {
         version.active += pod->is_active() ? 1 : 0;
         version.ready += pod->is_active() && pod->is_ready() ? 1 : 0;
-        version.available += is_available(*pod, *set, world_, plan_) ? 1 : 0;
+        version.available += is_available(*pod, *set, view_, plan_) ? 1 : 0;
         version.unfinished += pod->is_finished() ? 0 : 1;
       }
       version.available = std::min(version.available, version.replicas);
@@ -158,9 +158,9 @@ class Rollout {
     for (const Version& version : old_) explain_silent_pods(*version.set);
   }
 
-  void explain_silent_pods(const Item& set) {
-    for (const Item* pod : pods_of(set, world_.cluster)) {
-      if (const Item* node = world_.cluster.find_node(pod->node);
+  void explain_silent_pods(const StoredObject& set) {
+    for (const StoredObject* pod : pods_of(set, view_.cluster)) {
+      if (const StoredObject* node = view_.cluster.find_node(pod->node);
           node != nullptr && is_silent(*node) && !pod->is_finished()) {
         plan_.explain("AwaitingProof",
                       "Recreate waits for " + pod->key.name + ", which may still be running on the silent node " +
@@ -196,7 +196,7 @@ class Rollout {
   }
 
   void create_fresh() {
-    const std::string hash = template_hash(deployment_, "ReplicaSet", world_.cluster);
+    const std::string hash = template_hash(deployment_, "ReplicaSet", view_.cluster);
     const json::value changes = changes_for(fresh_);
     json::value set = dependent_of(deployment_, "ReplicaSet", JsonView{changes}["metadata"]);
     set.as_object()["spec"] = changes.at("spec");
@@ -233,7 +233,7 @@ class Rollout {
                            rose("availableReplicas") ||
                            outdated < number_in(before["replicas"]) - number_in(before["updatedReplicas"]);
     const Duration left = time_in(old["lastUpdateTime"]) +
-                          clamped_seconds(number_in(spec_["progressDeadlineSeconds"]) + 1) - world_.now.wall;
+                          clamped_seconds(number_in(spec_["progressDeadlineSeconds"]) + 1) - view_.now.wall;
     const bool was_complete = old["reason"].text() == "NewReplicaSetAvailable" && !was_changed;
 
     Condition progress{"Progressing", "True", "ReplicaSetUpdated", "The rollout is under way."};
@@ -246,11 +246,11 @@ class Rollout {
     } else {
       plan_.look_again_in(has_moved ? 1s : left);
     }
-    json::array list = with_condition(conditions, progress, world_.now.wall);
+    json::array list = with_condition(conditions, progress, view_.now.wall);
     for (json::value& entry : list) {
       if (JsonView{entry}["type"].text() == "Progressing")
         entry.as_object()["lastUpdateTime"] =
-            has_moved ? format_rfc3339(world_.now.wall) : old["lastUpdateTime"].string();
+            has_moved ? format_rfc3339(view_.now.wall) : old["lastUpdateTime"].string();
     }
     return list;
   }
@@ -269,16 +269,16 @@ class Rollout {
             : Condition{"Available", "False", "MinimumReplicasUnavailable",
                         "Deployment does not have minimum availability."};
     const json::value own = without_condition(deployment_.status()["conditions"], "ReplicaFailure");
-    json::array conditions = with_progress(json::value(with_condition(own, availability, world_.now.wall)), status);
+    json::array conditions = with_progress(json::value(with_condition(own, availability, view_.now.wall)), status);
     if (fresh_.set != nullptr && fresh_.set->condition("ReplicaFailure"))
       conditions.push_back(fresh_.set->condition("ReplicaFailure").value());
     status.as_object()["conditions"] = std::move(conditions);
     plan_.set_status(deployment_, std::move(status));
   }
 
-  const Item& deployment_;
+  const StoredObject& deployment_;
   JsonView spec_;
-  const World& world_;
+  const ClusterView& view_;
   std::int64_t wanted_;
   std::int64_t surge_ = 0;
   std::int64_t allowed_missing_ = 0;
@@ -289,6 +289,8 @@ class Rollout {
 
 }  // namespace
 
-Plan control_deployment(const Item& deployment, const World& world) { return Rollout{deployment, world}.run(); }
+Plan control_deployment(const StoredObject& deployment, const ClusterView& view) {
+  return Rollout{deployment, view}.run();
+}
 
 }  // namespace podkeeper::coordinator

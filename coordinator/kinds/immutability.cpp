@@ -16,7 +16,7 @@ std::string first_change(JsonView before, JsonView after, Test is_fixed) {
   return "";
 }
 
-bool is_fixed_in_spec(const Item& old, std::string_view field) {
+bool is_fixed_in_spec(const StoredObject& old, std::string_view field) {
   const std::string& kind = old.key.kind;
   if (kind == "Pod") return !has_word("tolerations schedulingGates", field);
   if (kind == "ReplicaSet" || kind == "Deployment") return field == "selector";
@@ -26,7 +26,7 @@ bool is_fixed_in_spec(const Item& old, std::string_view field) {
   return kind == "PersistentVolume" && has_word("hostPath local volumeMode nodeAffinity", field);
 }
 
-bool is_fixed_at_top(const Item& old, std::string_view field) {
+bool is_fixed_at_top(const StoredObject& old, std::string_view field) {
   if (old.key.kind == "PriorityClass") return has_word("value preemptionPolicy", field);
   if (old.key.kind == "StorageClass") return has_word("provisioner parameters reclaimPolicy volumeBindingMode", field);
   if (old.key.kind == "EndpointSlice") return field == "addressType";
@@ -37,7 +37,7 @@ bool is_fixed_at_top(const Item& old, std::string_view field) {
 
 }  // namespace
 
-Answer<void> check_update(JsonView updated, const Item& old) {
+ApiResult<void> check_update(JsonView updated, const StoredObject& old) {
   if (old.is_mirror() && updated.value() != old.document)
     return forbidden(old.key, "it comes from a file on the node " + old.node + "; edit that");
   std::string field = first_change(old.document, updated, [&](auto name) { return is_fixed_at_top(old, name); });

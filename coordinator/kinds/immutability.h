@@ -6,6 +6,6 @@
 namespace podkeeper::coordinator {
 
 // Refuses a change to what is fixed when an object is made.
-Answer<void> check_update(JsonView updated, const Item& old);
+ApiResult<void> check_update(JsonView updated, const StoredObject& old);
 
 }  // namespace podkeeper::coordinator

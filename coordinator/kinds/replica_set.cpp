@@ -22,7 +22,7 @@ std::int64_t most_restarts(JsonView statuses) {
 
 // The lower goes first, with crowding on its node deciding between the two halves.
 struct Rank {
-  Rank(const Item* ranked, bool oldest_first, WallTime now) : pod{ranked} {
+  Rank(const StoredObject* ranked, bool oldest_first, WallTime now) : pod{ranked} {
     const std::string_view phase = pod->status()["phase"].text();
     const auto cost = parse_integer(pod->annotation("controller.kubernetes.io/pod-deletion-cost").text());
     before_crowding = {pod->node.empty() ? 0 : 1, phase == "Running" ? 2 : (phase == "Unknown" ? 1 : 0),
@@ -35,30 +35,32 @@ struct Rank {
                       -most_restarts(pod->status()["initContainerStatuses"])};
   }
 
-  const Item* pod;
+  const StoredObject* pod;
   std::array<std::int64_t, 4> before_crowding{};
   std::array<std::int64_t, 3> after_crowding{};
 };
 
 // By node: the active pods of this set, and of the others that have its owner.
-std::map<std::string, std::int64_t> crowding_of(const Item& set, const Items& active, const Cluster& cluster) {
+std::map<std::string, std::int64_t> crowding_of(const StoredObject& set, const StoredObjects& active,
+                                                const Cluster& cluster) {
   std::map<std::string, std::int64_t> crowding;
-  for (const Item* pod : active) ++crowding[pod->node];
-  for (const Item* sibling : cluster.dependents(set.controller()["uid"].text(), "ReplicaSet")) {
-    for (const Item* pod : sibling == &set ? Items{} : cluster.dependents(sibling->uid, "Pod"))
+  for (const StoredObject* pod : active) ++crowding[pod->node];
+  for (const StoredObject* sibling : cluster.dependents(set.controller()["uid"].text(), "ReplicaSet")) {
+    for (const StoredObject* pod : sibling == &set ? StoredObjects{} : cluster.dependents(sibling->uid, "Pod"))
       crowding[pod->node] += pod->is_active() ? 1 : 0;
   }
   return crowding;
 }
 
-void scale_down(const Item& set, Items active, std::int64_t surplus, const World& world, Plan& plan) {
+void scale_down(const StoredObject& set, StoredObjects active, std::int64_t surplus, const ClusterView& view,
+                Plan& plan) {
   const bool oldest_first = set.annotation("podkeeper/scale-down").text() == "oldest";
-  auto crowding = crowding_of(set, active, world.cluster);
-  std::ranges::sort(active, [&](const Item* left, const Item* right) {
+  auto crowding = crowding_of(set, active, view.cluster);
+  std::ranges::sort(active, [&](const StoredObject* left, const StoredObject* right) {
     return oldest_first ? left->uid < right->uid : left->uid > right->uid;
   });
   std::vector<Rank> ranks;
-  for (const Item* pod : active) ranks.emplace_back(pod, oldest_first, world.now.wall);
+  for (const StoredObject* pod : active) ranks.emplace_back(pod, oldest_first, view.now.wall);
   std::ranges::stable_sort(ranks, {},
                            [](const Rank& rank) { return std::pair{rank.before_crowding, rank.after_crowding}; });
   // Only the first pod of each node can be the next to go, and only its node's crowding changes by it.
@@ -73,23 +75,23 @@ void scale_down(const Item& set, Items active, std::int64_t surplus, const World
   };
   for (const auto& [node, queue] : by_node) offer_next(node);
   for (; surplus > 0; --surplus) {
-    const Item& victim = *ranks[std::get<2>(candidates.extract(candidates.begin()).value())].pod;
+    const StoredObject& victim = *ranks[std::get<2>(candidates.extract(candidates.begin()).value())].pod;
     delete_pod(victim, plan);
     --crowding[victim.node];
     offer_next(victim.node);
   }
 }
 
-bool forbids_overlap(const Item& set, const Cluster& cluster) {
-  const Item* deployment = cluster.find_uid(set.controller()["uid"].text());
+bool forbids_overlap(const StoredObject& set, const Cluster& cluster) {
+  const StoredObject* deployment = cluster.find_uid(set.controller()["uid"].text());
   return deployment != nullptr && deployment->spec()["strategy"]["type"].text() == "Recreate";
 }
 
 // The latest few stay to be looked at. Those that a node shutdown ended show nothing that is wrong.
-void clear_failed(Items pods, Plan& plan) {
-  std::ranges::sort(pods, std::greater{}, &Item::uid);
+void clear_failed(StoredObjects pods, Plan& plan) {
+  std::ranges::sort(pods, std::greater{}, &StoredObject::uid);
   std::size_t kept = 0;
-  for (const Item* pod : pods) {
+  for (const StoredObject* pod : pods) {
     if (!pod->is_finished() || pod->is_deleting()) continue;
     const std::string_view reason = pod->status()["reason"].text();
     if (reason == "Terminated" || reason == api::kShutdownReason || ++kept > kFailedPodsKept) plan.remove(*pod);
@@ -98,20 +100,20 @@ void clear_failed(Items pods, Plan& plan) {
 
 }  // namespace
 
-Plan control_replica_set(const Item& set, const World& world) {
+Plan control_replica_set(const StoredObject& set, const ClusterView& view) {
   Plan plan;
-  const Items pods = gather(set, "Pod", world, plan);
-  Items active;
+  const StoredObjects pods = gather(set, "Pod", view, plan);
+  StoredObjects active;
   // One that is leaving is replaced at once, and is not deleted: it keeps its turn, and counts again after a cancel.
   // Under Recreate it counts until it has stopped.
-  const bool awaits_stops = forbids_overlap(set, world.cluster);
-  std::ranges::copy_if(pods, std::back_inserter(active), [&](const Item* pod) {
-    return pod->is_active() && (awaits_stops || (!is_leaving(*pod, world.cluster) && !is_withdrawn(*pod)));
+  const bool awaits_stops = forbids_overlap(set, view.cluster);
+  std::ranges::copy_if(pods, std::back_inserter(active), [&](const StoredObject* pod) {
+    return pod->is_active() && (awaits_stops || (!is_leaving(*pod, view.cluster) && !is_withdrawn(*pod)));
   });
-  const Refusals refusals = Refusals::among(pods, world);
+  const Refusals refusals = Refusals::among(pods, view);
   const std::int64_t missing = set.is_deleting() ? 0 : number_in(set.spec()["replicas"]) - std::ssize(active);
 
-  if (missing < 0) scale_down(set, active, std::min(-missing, kLargestBatch), world, plan);
+  if (missing < 0) scale_down(set, active, std::min(-missing, kLargestBatch), view, plan);
   if (missing > 0 && refusals.wait > 0s) plan.look_again_in(refusals.wait);
   for (std::int64_t count = 0; count < std::min(missing, kLargestBatch) && refusals.wait == 0s; ++count) {
     json::value pod = dependent_of(set, "Pod", set.spec()["template"]["metadata"]);
@@ -122,13 +124,13 @@ Plan control_replica_set(const Item& set, const World& world) {
   clear_failed(pods, plan);
 
   const auto available =
-      std::ranges::count_if(active, [&](const Item* pod) { return is_available(*pod, set, world, plan); });
+      std::ranges::count_if(active, [&](const StoredObject* pod) { return is_available(*pod, set, view, plan); });
   plan.set_status(set, refusals.shown_in({{"replicas", std::ssize(active)},
                                           {"fullyLabeledReplicas", std::ssize(active)},
-                                          {"readyReplicas", std::ranges::count_if(active, &Item::is_ready)},
+                                          {"readyReplicas", std::ranges::count_if(active, &StoredObject::is_ready)},
                                           {"availableReplicas", available},
                                           {"observedGeneration", set.metadata()["generation"].value()}},
-                                         set, world.now.wall));
+                                         set, view.now.wall));
   return plan;
 }
 

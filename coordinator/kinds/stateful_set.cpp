@@ -22,7 +22,7 @@ struct Revision {
   JsonView pod_template;
 };
 
-json::value template_in(const Item& revision) {
+json::value template_in(const StoredObject& revision) {
   json::value pod_template = revision["data"]["spec"]["template"].value();
   if (pod_template.is_object()) pod_template.get_object().erase("$patch");
   return pod_template;
@@ -33,10 +33,10 @@ std::string exact_duration(Duration duration) {
   return parse_duration(usual) == duration ? usual : std::to_string(duration.count()) + "ns";
 }
 
-std::string_view revision_of(const Item& pod) { return pod.labels()[kRevisionLabel].text(); }
+std::string_view revision_of(const StoredObject& pod) { return pod.labels()[kRevisionLabel].text(); }
 
 // It is between crashes, or cannot start, so that to replace it interrupts nothing.
-bool is_failing(const Item& pod) {
+bool is_failing(const StoredObject& pod) {
   const auto fails = [](JsonView container) {
     const std::string_view reason = container["state"]["waiting"]["reason"].text();
     return !reason.empty() && reason != "ContainerCreating" && reason != "PodInitializing";
@@ -47,9 +47,9 @@ bool is_failing(const Item& pod) {
 
 class Pass {
  public:
-  Pass(const Item& set, const World& world)
+  Pass(const StoredObject& set, const ClusterView& view)
       : set_{set},
-        world_{world},
+        view_{view},
         first_{number_in(set.spec()["ordinals"]["start"])},
         end_{first_ + number_in(set.spec()["replicas"])},
         in_order_{set.spec()["podManagementPolicy"].text() == "OrderedReady"},
@@ -58,15 +58,15 @@ class Pass {
 
   Plan run() {
     if (set_.is_deleting()) return {};
-    const Items own = gather(set_, "Pod", world_, plan_);
-    for (const Item* pod : own) pods_[ordinal_of(*pod, set_.key.name).value()] = pod;
-    refusals_ = Refusals::among(own, world_);
+    const StoredObjects own = gather(set_, "Pod", view_, plan_);
+    for (const StoredObject* pod : own) pods_[ordinal_of(*pod, set_.key.name).value()] = pod;
+    refusals_ = Refusals::among(own, view_);
     keep_history();
     keep_claims();
     keep_stop_order();
     explain_waits();
-    explain_leases(set_, own, world_, plan_);
-    is_held_by_restore_ = explain_restore(world_.cluster, plan_);
+    explain_leases(set_, own, view_, plan_);
+    is_held_by_restore_ = explain_restore(view_.cluster, plan_);
     if (fill_ordinals() && shed_surplus() && rolls_ && !is_held_by_restore_) roll();
     report();
     return std::move(plan_);
@@ -74,21 +74,22 @@ class Pass {
 
  private:
   bool is_wanted(std::int64_t ordinal) const { return ordinal >= first_ && ordinal < end_; }
-  bool available(const Item& pod) { return is_available(pod, set_, world_, plan_); }
+  bool available(const StoredObject& pod) { return is_available(pod, set_, view_, plan_); }
   std::string pod_name(std::int64_t ordinal) const { return set_.key.name + "-" + std::to_string(ordinal); }
   ObjectKey claim_key(JsonView claim, std::int64_t ordinal) const {
-    return {"PersistentVolumeClaim", set_.key.space, claim["metadata"]["name"].string() + "-" + pod_name(ordinal)};
+    return {"PersistentVolumeClaim", set_.key.ns, claim["metadata"]["name"].string() + "-" + pod_name(ordinal)};
   }
 
   void keep_history() {
-    Items history = gather(set_, "ControllerRevision", world_, plan_);
-    std::ranges::sort(history, std::greater{}, [](const Item* revision) { return number_in((*revision)["revision"]); });
+    StoredObjects history = gather(set_, "ControllerRevision", view_, plan_);
+    std::ranges::sort(history, std::greater{},
+                      [](const StoredObject* revision) { return number_in((*revision)["revision"]); });
     const JsonView wanted = set_.spec()["template"];
     const std::int64_t next = history.empty() ? 1 : number_in((*history.front())["revision"]) + 1;
     const auto same = std::ranges::find_if(
-        history, [&](const Item* revision) { return same_template(template_in(*revision), wanted); });
+        history, [&](const StoredObject* revision) { return same_template(template_in(*revision), wanted); });
     if (same == history.end()) {
-      update_ = {set_.key.name + "-" + template_hash(set_, "ControllerRevision", world_.cluster), wanted};
+      update_ = {set_.key.name + "-" + template_hash(set_, "ControllerRevision", view_.cluster), wanted};
       create_revision(next);
     } else {
       update_ = {(*same)->key.name, wanted};
@@ -98,7 +99,7 @@ class Pass {
     std::set<std::string_view> in_use{update_.name, set_.status()["currentRevision"].text()};
     for (const auto& [ordinal, pod] : pods_) in_use.insert(revision_of(*pod));
     std::int64_t spare = number_in(set_.spec()["revisionHistoryLimit"]);
-    for (const Item* revision : history) {
+    for (const StoredObject* revision : history) {
       if (revision->key.name == set_.status()["currentRevision"].text())
         current_ = {revision->key.name, (*revision)["data"]["spec"]["template"]};
       if (!in_use.contains(revision->key.name) && spare-- <= 0) plan_.remove(*revision);
@@ -121,9 +122,9 @@ class Pass {
   // A claim goes with its owner, so it has one only if the retention policy says so.
   void keep_claims() {
     const JsonView policy = set_.spec()["persistentVolumeClaimRetentionPolicy"];
-    const Item* usual_owner = policy["whenDeleted"].text() == "Delete" ? &set_ : nullptr;
-    std::map<ObjectKey, std::pair<const Item*, std::string_view>> wanted;
-    for (const Item* claim : world_.cluster.dependents(set_.uid, "PersistentVolumeClaim"))
+    const StoredObject* usual_owner = policy["whenDeleted"].text() == "Delete" ? &set_ : nullptr;
+    std::map<ObjectKey, std::pair<const StoredObject*, std::string_view>> wanted;
+    for (const StoredObject* claim : view_.cluster.dependents(set_.uid, "PersistentVolumeClaim"))
       wanted[claim->key] = {usual_owner, ""};
     for (const auto& [ordinal, pod] : pods_) {
       const bool goes_with_pod = !is_wanted(ordinal) && policy["whenScaled"].text() == "Delete";
@@ -131,7 +132,7 @@ class Pass {
         wanted[claim_key(claim, ordinal)] = {goes_with_pod ? pod : usual_owner, pod->uid};
     }
     for (const auto& [key, choice] : wanted) {
-      const Item* claim = world_.cluster.find(key);
+      const StoredObject* claim = view_.cluster.find(key);
       if (claim == nullptr) continue;
       json::array owners = owners_but(*claim, {set_.uid, choice.second});
       if (choice.first != nullptr) owners.push_back(reference_to(*choice.first, false));
@@ -150,7 +151,7 @@ class Pass {
   void explain_waits() {
     const std::size_t before = plan_.steps.size();
     for (const auto& [ordinal, pod] : pods_) {
-      if (!pod->is_ready() && plan_.steps.size() - before < kMostWaitsExplained) explain_wait(*pod, world_, plan_);
+      if (!pod->is_ready() && plan_.steps.size() - before < kMostWaitsExplained) explain_wait(*pod, view_, plan_);
     }
   }
 
@@ -169,14 +170,14 @@ class Pass {
   void explain_hold_up(std::int64_t ordinal) {
     const auto found = pods_.find(ordinal);
     if (found == pods_.end() || !found->second->is_active()) return;
-    if (const std::string next = step_after(ordinal); !next.empty()) explain_order(*found->second, next, world_, plan_);
+    if (const std::string next = step_after(ordinal); !next.empty()) explain_order(*found->second, next, view_, plan_);
   }
 
   // False while an old claim is on its way out.
   bool provide_claims(std::int64_t ordinal) {
     for (const JsonView claim_template : set_.spec()["volumeClaimTemplates"].items()) {
       const ObjectKey key = claim_key(claim_template, ordinal);
-      if (const Item* existing = world_.cluster.find(key)) {
+      if (const StoredObject* existing = view_.cluster.find(key)) {
         if (existing->is_deleting()) return false;
         continue;
       }
@@ -203,7 +204,7 @@ class Pass {
     labels[manifests::kPodNameLabel] = name;
     labels["apps.kubernetes.io/pod-index"] = std::to_string(ordinal);
     labels[kRevisionLabel] = revision.name;
-    if (const auto lease = lease_for(set_.document, revision.pod_template["spec"], world_.settings).value_or({}))
+    if (const auto lease = lease_for(set_.document, revision.pod_template["spec"], view_.settings).value_or({}))
       object_at(object_at(pod, "metadata"), "annotations")[manifests::kFailoverAnnotation] = exact_duration(*lease);
     if (!in_order_) object_at(object_at(pod, "metadata"), "annotations")[manifests::kParallelAnnotation] = "true";
 
@@ -224,16 +225,16 @@ class Pass {
     create_pod(std::move(pod), refusals_, plan_);
   }
 
-  const Item* find_revision(std::string_view name) const {
-    return world_.cluster.find({"ControllerRevision", set_.key.space, std::string{name}});
+  const StoredObject* find_revision(std::string_view name) const {
+    return view_.cluster.find({"ControllerRevision", set_.key.ns, std::string{name}});
   }
 
   // Waiting for it would hold up the very change that mends it. But one that runs at the revision that the set is known
   // to work with may be replaying its log, and is left to it, unless that revision is being undone.
-  bool is_beyond_hope(const Item& pod, std::int64_t ordinal) const {
+  bool is_beyond_hope(const StoredObject& pod, std::int64_t ordinal) const {
     if (!rolls_ || ordinal < partition_ || pod.is_ready() || revision_of(pod) == update_.name) return false;
-    const Item* own = find_revision(revision_of(pod));
-    const Item* wanted = find_revision(update_.name);
+    const StoredObject* own = find_revision(revision_of(pod));
+    const StoredObject* wanted = find_revision(update_.name);
     return own == nullptr || own->key.name != current_.name || !own->annotation(kProvenAnnotation) || is_failing(pod) ||
            (wanted != nullptr && wanted->uid < own->uid);
   }
@@ -242,23 +243,23 @@ class Pass {
   bool fill(std::int64_t ordinal) {
     const auto found = pods_.find(ordinal);
     if (found == pods_.end()) {
-      if (const Item* other = world_.cluster.find({"Pod", set_.key.space, pod_name(ordinal)}); other == nullptr) {
+      if (const StoredObject* other = view_.cluster.find({"Pod", set_.key.ns, pod_name(ordinal)}); other == nullptr) {
         create(ordinal);
       } else {
         if (!other->is_deleting())
           plan_.warn("NameTaken", "Waiting for the pod " + other->key.name + ", which is not this set's, to be gone");
-        explain_wait(*other, world_, plan_);
+        explain_wait(*other, view_, plan_);
       }
       return false;
     }
-    const Item& pod = *found->second;
+    const StoredObject& pod = *found->second;
     if (pod.is_finished() && refusals_.wait > 0s) {
       plan_.look_again_in(refusals_.wait);
     } else if (pod.is_finished()) {
       if (pod.status()["reason"].text() == "Terminated" && !pod.is_deleting())
         plan_.note("HandedOver",
                    pod.key.name + " was stopped by the shutdown of the node " + pod.node + ", and is made anew");
-      pin_where_it_is(pod, world_.cluster, plan_);
+      pin_where_it_is(pod, view_.cluster, plan_);
       delete_pod(pod, plan_);
       // In the same pass, while the count of refusals is still known.
       if (!pod.metadata()["finalizers"] && !pod.is_deleting()) create(ordinal);
@@ -314,7 +315,8 @@ class Pass {
     }
     if (serving == end_ - first_ && active_by_revision[update_.name] == serving && serving == std::ssize(pods_))
       current_ = update_;
-    if (const Item* known = find_revision(current_.name); known != nullptr && working_revisions.contains(current_.name))
+    if (const StoredObject* known = find_revision(current_.name);
+        known != nullptr && working_revisions.contains(current_.name))
       plan_.set_metadata(*known, "annotations", {{kProvenAnnotation, "true"}});
     plan_.set_status(set_, refusals_.shown_in({{"replicas", std::ssize(pods_)},
                                                {"readyReplicas", ready},
@@ -324,11 +326,11 @@ class Pass {
                                                {"currentRevision", current_.name},
                                                {"updateRevision", update_.name},
                                                {"observedGeneration", set_.metadata()["generation"].value()}},
-                                              set_, world_.now.wall));
+                                              set_, view_.now.wall));
   }
 
-  const Item& set_;
-  const World& world_;
+  const StoredObject& set_;
+  const ClusterView& view_;
   std::int64_t first_;
   std::int64_t end_;
   bool in_order_;
@@ -336,7 +338,7 @@ class Pass {
   bool is_held_by_restore_ = false;
   std::size_t creates_ = 0;
   std::int64_t partition_;
-  std::map<std::int64_t, const Item*> pods_;
+  std::map<std::int64_t, const StoredObject*> pods_;
   Refusals refusals_;
   Revision current_;
   Revision update_;
@@ -345,6 +347,6 @@ class Pass {
 
 }  // namespace
 
-Plan control_stateful_set(const Item& set, const World& world) { return Pass{set, world}.run(); }
+Plan control_stateful_set(const StoredObject& set, const ClusterView& view) { return Pass{set, view}.run(); }
 
 }  // namespace podkeeper::coordinator

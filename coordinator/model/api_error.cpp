@@ -32,7 +32,7 @@ std::string_view usual_reason(int code) {
 
 }  // namespace
 
-json::value Refusal::status() const {
+json::value ApiError::status() const {
   json::object status{{"kind", "Status"},
                       {"apiVersion", "v1"},
                       {"metadata", json::object{}},
@@ -54,19 +54,19 @@ json::value Refusal::status() const {
   return status;
 }
 
-Refusal not_found(const ObjectKey& key) { return {404, title(key) + " not found", "", key}; }
+ApiError not_found(const ObjectKey& key) { return {404, title(key) + " not found", "", key}; }
 
-Refusal already_exists(const ObjectKey& key) { return {409, title(key) + " already exists", "AlreadyExists", key}; }
+ApiError already_exists(const ObjectKey& key) { return {409, title(key) + " already exists", "AlreadyExists", key}; }
 
-Refusal conflict(const ObjectKey& key, const std::string& why) {
+ApiError conflict(const ObjectKey& key, const std::string& why) {
   return {409, "Operation cannot be fulfilled on " + title(key) + ": " + why, "", key};
 }
 
-Refusal forbidden(const ObjectKey& key, const std::string& why) {
+ApiError forbidden(const ObjectKey& key, const std::string& why) {
   return {403, title(key) + " is forbidden: " + why, "", key};
 }
 
-Refusal invalid(const ObjectKey& key, manifests::Diagnostics findings) {
+ApiError invalid(const ObjectKey& key, manifests::Diagnostics findings) {
   std::erase_if(findings, [](const auto& finding) { return finding.severity != manifests::Severity::kError; });
   std::vector<std::string> parts;
   for (const manifests::Diagnostic& finding : findings)
@@ -75,14 +75,14 @@ Refusal invalid(const ObjectKey& key, manifests::Diagnostics findings) {
           std::move(findings)};
 }
 
-Refusal invalid(const ObjectKey& key, const std::string& field, const std::string& why) {
+ApiError invalid(const ObjectKey& key, const std::string& field, const std::string& why) {
   return invalid(key, {{.field = field, .message = why}});
 }
 
-Refusal unsaved(const Error& error) {
+ApiError unsaved(const Error& error) {
   return {error.is_errno(ENOSPC) ? 507 : 500, "nothing was changed: " + error.message};
 }
 
-Refusal in_doubt(const std::string& why) { return {503, "the request may or may not have taken effect: " + why}; }
+ApiError in_doubt(const std::string& why) { return {503, "the request may or may not have taken effect: " + why}; }
 
 }  // namespace podkeeper::coordinator

@@ -5,7 +5,7 @@
 
 namespace podkeeper::coordinator {
 
-struct Refusal {
+struct ApiError {
   int code;
   std::string message;
   std::string reason;  // If it is not the usual one for the code.
@@ -17,15 +17,15 @@ struct Refusal {
 };
 
 template <class T>
-using Answer = Result<T, Refusal>;
+using ApiResult = Result<T, ApiError>;
 
-Refusal not_found(const manifests::ObjectKey& key);
-Refusal already_exists(const manifests::ObjectKey& key);
-Refusal conflict(const manifests::ObjectKey& key, const std::string& why);
-Refusal forbidden(const manifests::ObjectKey& key, const std::string& why);
-Refusal invalid(const manifests::ObjectKey& key, manifests::Diagnostics findings);
-Refusal invalid(const manifests::ObjectKey& key, const std::string& field, const std::string& why);
-Refusal unsaved(const Error& error);
-Refusal in_doubt(const std::string& why);
+ApiError not_found(const manifests::ObjectKey& key);
+ApiError already_exists(const manifests::ObjectKey& key);
+ApiError conflict(const manifests::ObjectKey& key, const std::string& why);
+ApiError forbidden(const manifests::ObjectKey& key, const std::string& why);
+ApiError invalid(const manifests::ObjectKey& key, manifests::Diagnostics findings);
+ApiError invalid(const manifests::ObjectKey& key, const std::string& field, const std::string& why);
+ApiError unsaved(const Error& error);
+ApiError in_doubt(const std::string& why);
 
 }  // namespace podkeeper::coordinator

@@ -9,10 +9,10 @@ namespace {
 // Far above any node's, and low enough for sums to be exact, so that they can be undone.
 constexpr std::int64_t kLargestRequest = std::int64_t{1} << 50U;
 
-std::set<std::string> tags_of(const Item& item) {
+std::set<std::string> tags_of(const StoredObject& item) {
   std::set<std::string> tags{"uid " + item.uid};
   for (const JsonView owner : item.metadata()["ownerReferences"].items()) tags.insert("owner " + owner["uid"].string());
-  if (!item.controller()) tags.insert("free " + item.key.kind + " " + item.key.space);
+  if (!item.controller()) tags.insert("free " + item.key.kind + " " + item.key.ns);
   if (item.key.kind == "Node") tags.insert("node");
   if (item.uses_network) tags.insert("network");
   if (item.key.kind == "EndpointSlice" && item["addressType"].text() == "IPv4")
@@ -39,13 +39,13 @@ std::set<std::string> tags_of(const Item& item) {
 }
 
 // The same for all the pods of one StatefulSet.
-std::string set_key(const Item& pod, JsonView set) {
-  return pod.key.space + "/" + set["name"].string() + "/" + set["uid"].string();
+std::string set_key(const StoredObject& pod, JsonView set) {
+  return pod.key.ns + "/" + set["name"].string() + "/" + set["uid"].string();
 }
 
 }  // namespace
 
-Item::Item(json::value content, Instant now)
+StoredObject::StoredObject(json::value content, Instant now)
     : document(std::move(content)), key{ObjectKey::of(document)}, uid{metadata()["uid"].string()}, stored_at{now} {
   if (key.kind == "Node") {
     allocatable = Resources::of(status()["allocatable"]);
@@ -61,29 +61,29 @@ Item::Item(json::value content, Instant now)
   ports = manifests::host_ports_of(document);
 }
 
-bool Item::has_finalizer(std::string_view name) const {
+bool StoredObject::has_finalizer(std::string_view name) const {
   return std::ranges::count(metadata()["finalizers"].strings(), name) > 0;
 }
 
-JsonView Item::controller() const {
+JsonView StoredObject::controller() const {
   for (const JsonView owner : metadata()["ownerReferences"].items()) {
     if (owner["controller"].is_true()) return owner;
   }
   return {};
 }
 
-bool Item::is_mirror() const { return static_cast<bool>(annotation(api::kMirrorAnnotation)); }
+bool StoredObject::is_mirror() const { return static_cast<bool>(annotation(api::kMirrorAnnotation)); }
 
-std::vector<ObjectKey> Item::claims() const {
+std::vector<ObjectKey> StoredObject::claims() const {
   std::vector<ObjectKey> keys;
   for (const JsonView volume : spec()["volumes"].items()) {
     if (const JsonView name = volume["persistentVolumeClaim"]["claimName"]; name && !is_mirror())
-      keys.push_back({"PersistentVolumeClaim", key.space, name.string()});
+      keys.push_back({"PersistentVolumeClaim", key.ns, name.string()});
   }
   return keys;
 }
 
-std::optional<std::int64_t> ordinal_of(const Item& pod, std::string_view set_name) {
+std::optional<std::int64_t> ordinal_of(const StoredObject& pod, std::string_view set_name) {
   const std::string_view name = pod.key.name;
   if (!name.starts_with(set_name) || !name.substr(set_name.size()).starts_with('-')) return std::nullopt;
   const std::string_view digits = name.substr(set_name.size() + 1);
@@ -104,46 +104,46 @@ bool Change::is_essential() const {
          differs(before->metadata(), after->metadata(), "resourceVersion");
 }
 
-ItemPtr Cluster::share(const ObjectKey& key) const {
+StoredObjectPtr Cluster::share(const ObjectKey& key) const {
   const auto found = items_.find(key);
   return found == items_.end() ? nullptr : found->second;
 }
 
-const Item* Cluster::find_uid(std::string_view uid) const {
+const StoredObject* Cluster::find_uid(std::string_view uid) const {
   const auto found = tagged_.find("uid " + std::string{uid});
   return found == tagged_.end() ? nullptr : *found->second.begin();
 }
 
-Items Cluster::list(const std::string& kind, const std::string& space) const {
-  Items found;
-  for (auto entry = items_.lower_bound({kind, space, ""});
-       entry != items_.end() && entry->first.kind == kind && (space.empty() || entry->first.space == space); ++entry)
+StoredObjects Cluster::list(const std::string& kind, const std::string& ns) const {
+  StoredObjects found;
+  for (auto entry = items_.lower_bound({kind, ns, ""});
+       entry != items_.end() && entry->first.kind == kind && (ns.empty() || entry->first.ns == ns); ++entry)
     found.push_back(entry->second.get());
   return found;
 }
 
-Items Cluster::tagged(const std::string& tag) const {
+StoredObjects Cluster::tagged(const std::string& tag) const {
   const auto found = tagged_.find(tag);
-  return found == tagged_.end() ? Items{} : Items{found->second.begin(), found->second.end()};
+  return found == tagged_.end() ? StoredObjects{} : StoredObjects{found->second.begin(), found->second.end()};
 }
 
-Items Cluster::dependents(std::string_view uid, std::string_view kind) const {
-  Items found = tagged("owner " + std::string{uid});
-  std::erase_if(found, [&](const Item* item) { return !kind.empty() && item->key.kind != kind; });
+StoredObjects Cluster::dependents(std::string_view uid, std::string_view kind) const {
+  StoredObjects found = tagged("owner " + std::string{uid});
+  std::erase_if(found, [&](const StoredObject* item) { return !kind.empty() && item->key.kind != kind; });
   return found;
 }
 
-Items Cluster::without_controller(const std::string& kind, const std::string& space) const {
-  return tagged("free " + kind + " " + space);
+StoredObjects Cluster::without_controller(const std::string& kind, const std::string& ns) const {
+  return tagged("free " + kind + " " + ns);
 }
 
-Items Cluster::volumes_for(const Item& claim) const {
-  Items volumes = tagged("volume of " + claim.uid);
+StoredObjects Cluster::volumes_for(const StoredObject& claim) const {
+  StoredObjects volumes = tagged("volume of " + claim.uid);
   std::ranges::copy(tagged("volume of "), std::back_inserter(volumes));
   return volumes;
 }
 
-const Item* Cluster::highest_running_sibling(const Item& pod) const {
+const StoredObject* Cluster::highest_running_sibling(const StoredObject& pod) const {
   const JsonView set = manifests::stateful_set_of(pod.document);
   const auto found = set ? running_by_set_.find(set_key(pod, set)) : running_by_set_.end();
   return found == running_by_set_.end() ? nullptr : found->second.rbegin()->second;
@@ -155,14 +155,14 @@ const NodeLoad& Cluster::load(const std::string& node) const {
   return found == loads_.end() ? kNone : found->second;
 }
 
-void Cluster::set(const ObjectKey& key, const ItemPtr& item) {
+void Cluster::set(const ObjectKey& key, const StoredObjectPtr& item) {
   if (const auto old = items_.extract(key)) index(*old.mapped(), false);
   if (!item) return;
   items_.emplace(item->key, item);
   index(*item, true);
 }
 
-void Cluster::index_ordinal(const Item& pod, bool present) {
+void Cluster::index_ordinal(const StoredObject& pod, bool present) {
   const JsonView set = manifests::stateful_set_of(pod.document);
   const auto ordinal = set && pod.may_have_processes() ? ordinal_of(pod, set["name"].text()) : std::nullopt;
   if (!ordinal) return;
@@ -176,7 +176,7 @@ void Cluster::index_ordinal(const Item& pod, bool present) {
   if (running.empty()) running_by_set_.erase(key);
 }
 
-void Cluster::index(const Item& item, bool present) {
+void Cluster::index(const StoredObject& item, bool present) {
   for (const std::string& tag : tags_of(item)) {
     auto& members = tagged_[tag];
     if (present) {

@@ -16,8 +16,8 @@ using manifests::ObjectKey;
 using manifests::Resources;
 
 // One version of an object.
-struct Item {
-  Item(json::value content, Instant now);
+struct StoredObject {
+  StoredObject(json::value content, Instant now);
 
   JsonView operator[](std::string_view field) const { return JsonView{document}[field]; }
   JsonView metadata() const { return (*this)["metadata"]; }
@@ -43,7 +43,7 @@ struct Item {
   std::vector<ObjectKey> claims() const;
 
   // Of an EndpointSlice.
-  ObjectKey service() const { return {"Service", key.space, labels()[manifests::kServiceNameLabel].string()}; }
+  ObjectKey service() const { return {"Service", key.ns, labels()[manifests::kServiceNameLabel].string()}; }
 
   json::value document;
   ObjectKey key;
@@ -65,18 +65,18 @@ struct Item {
 };
 
 // The N of a pod named SET-N.
-std::optional<std::int64_t> ordinal_of(const Item& pod, std::string_view set_name);
+std::optional<std::int64_t> ordinal_of(const StoredObject& pod, std::string_view set_name);
 
-using ItemPtr = std::shared_ptr<const Item>;
+using StoredObjectPtr = std::shared_ptr<const StoredObject>;
 // These last until the next write.
-using Items = std::vector<const Item*>;
+using StoredObjects = std::vector<const StoredObject*>;
 
 struct Change {
-  ItemPtr before;
-  ItemPtr after;
+  StoredObjectPtr before;
+  StoredObjectPtr after;
   std::int64_t revision = 0;
 
-  const Item& item() const { return after ? *after : *before; }
+  const StoredObject& item() const { return after ? *after : *before; }
   // Whether more than its status has changed.
   bool is_essential() const;
 };
@@ -90,50 +90,50 @@ struct NodeLoad {
 
 class Cluster {
  public:
-  const Item* find(const ObjectKey& key) const { return share(key).get(); }
-  ItemPtr share(const ObjectKey& key) const;
-  const Item* find_uid(std::string_view uid) const;
-  const Item* find_node(const std::string& name) const { return find({"Node", "", name}); }
+  const StoredObject* find(const ObjectKey& key) const { return share(key).get(); }
+  StoredObjectPtr share(const ObjectKey& key) const;
+  const StoredObject* find_uid(std::string_view uid) const;
+  const StoredObject* find_node(const std::string& name) const { return find({"Node", "", name}); }
   // In the order of their keys, as are the rest. With no namespace, from all.
-  Items list(const std::string& kind, const std::string& space = "") const;
+  StoredObjects list(const std::string& kind, const std::string& ns = "") const;
 
-  Items dependents(std::string_view uid, std::string_view kind = "") const;
-  Items without_controller(const std::string& kind, const std::string& space) const;
-  Items nodes() const { return tagged("node"); }
-  Items pods_on(const std::string& node) const { return tagged("on " + node); }
-  Items pods_with_ports_on(const std::string& node) const { return tagged("ports " + node); }
-  Items pods_nominated_to(const std::string& node) const { return tagged("nominated " + node); }
-  Items pods_using(const ObjectKey& claim) const { return tagged("claim " + claim.describe()); }
-  Items unplaced_pods_using(const ObjectKey& claim) const { return tagged("awaited " + claim.describe()); }
+  StoredObjects dependents(std::string_view uid, std::string_view kind = "") const;
+  StoredObjects without_controller(const std::string& kind, const std::string& ns) const;
+  StoredObjects nodes() const { return tagged("node"); }
+  StoredObjects pods_on(const std::string& node) const { return tagged("on " + node); }
+  StoredObjects pods_with_ports_on(const std::string& node) const { return tagged("ports " + node); }
+  StoredObjects pods_nominated_to(const std::string& node) const { return tagged("nominated " + node); }
+  StoredObjects pods_using(const ObjectKey& claim) const { return tagged("claim " + claim.describe()); }
+  StoredObjects unplaced_pods_using(const ObjectKey& claim) const { return tagged("awaited " + claim.describe()); }
   // Those that are bound, and keep other pods away.
-  Items repellent_pods() const { return tagged("repellent"); }
+  StoredObjects repellent_pods() const { return tagged("repellent"); }
   // Those for IPv4.
-  Items slices_of(const ObjectKey& service) const { return tagged("slice " + service.describe()); }
+  StoredObjects slices_of(const ObjectKey& service) const { return tagged("slice " + service.describe()); }
   // Those that the claim could be bound to, or is.
-  Items volumes_for(const Item& claim) const;
+  StoredObjects volumes_for(const StoredObject& claim) const;
   bool has_used_shared_volume() const { return tagged_.contains("used shared volume"); }
   // Of the pods of this pod's StatefulSet that may have processes, the one with the highest ordinal; or null.
-  const Item* highest_running_sibling(const Item& pod) const;
+  const StoredObject* highest_running_sibling(const StoredObject& pod) const;
   bool uses_network() const { return tagged_.contains("network"); }
   const NodeLoad& load(const std::string& node) const;
 
   // Null removes it.
-  void set(const ObjectKey& key, const ItemPtr& item);
-  const std::map<ObjectKey, ItemPtr>& all() const { return items_; }
+  void set(const ObjectKey& key, const StoredObjectPtr& item);
+  const std::map<ObjectKey, StoredObjectPtr>& all() const { return items_; }
 
  private:
   struct ByKey {
-    bool operator()(const Item* left, const Item* right) const { return left->key < right->key; }
+    bool operator()(const StoredObject* left, const StoredObject* right) const { return left->key < right->key; }
   };
 
-  Items tagged(const std::string& tag) const;
-  void index(const Item& item, bool present);
-  void index_ordinal(const Item& pod, bool present);
+  StoredObjects tagged(const std::string& tag) const;
+  void index(const StoredObject& item, bool present);
+  void index_ordinal(const StoredObject& pod, bool present);
 
-  std::map<ObjectKey, ItemPtr> items_;
-  std::unordered_map<std::string, std::set<const Item*, ByKey>> tagged_;
+  std::map<ObjectKey, StoredObjectPtr> items_;
+  std::unordered_map<std::string, std::set<const StoredObject*, ByKey>> tagged_;
   std::unordered_map<std::string, NodeLoad> loads_;
-  std::unordered_map<std::string, std::map<std::int64_t, const Item*>> running_by_set_;  // And then by ordinal.
+  std::unordered_map<std::string, std::map<std::int64_t, const StoredObject*>> running_by_set_;  // And then by ordinal.
 };
 
 }  // namespace podkeeper::coordinator

@@ -41,17 +41,17 @@ json::array without_condition(JsonView conditions, std::string_view type) {
   return list;
 }
 
-void Plan::set_metadata(const Item& item, std::string_view field, json::value value) {
+void Plan::set_metadata(const StoredObject& item, std::string_view field, json::value value) {
   json::value merge;
   object_at(merge, "metadata")[field] = std::move(value);
   patch(item, std::move(merge));
 }
 
-void Plan::set_status(const Item& item, json::value status) {
+void Plan::set_status(const StoredObject& item, json::value status) {
   if (status != item.status().value()) steps.emplace_back(SetStatus{item.key, std::move(status)});
 }
 
-void Plan::drop_finalizer(const Item& item, std::string_view name) {
+void Plan::drop_finalizer(const StoredObject& item, std::string_view name) {
   auto kept = item.metadata()["finalizers"].strings();
   if (std::erase(kept, name) > 0) set_metadata(item, "finalizers", json::array(kept.begin(), kept.end()));
 }
@@ -63,12 +63,12 @@ void Plan::explain(std::string reason, std::string message, bool is_warning) {
   look_again_in(20min);
 }
 
-void Plan::tell_set(const Item& pod, Note note) {
+void Plan::tell_set(const StoredObject& pod, Note note) {
   note.about = manifests::stateful_set_of(pod.document)["uid"].text();
   if (!note.about.empty()) steps.emplace_back(std::move(note));
 }
 
-void Plan::disrupt(const Item& pod, const std::string& reason, const std::string& message, WallTime now) {
+void Plan::disrupt(const StoredObject& pod, const std::string& reason, const std::string& message, WallTime now) {
   json::value merge;
   object_at(merge, "status")["conditions"] =
       with_condition(pod.status()["conditions"], {"DisruptionTarget", "True", reason, message}, now);

@@ -9,7 +9,7 @@
 namespace podkeeper::coordinator {
 
 // All that a controller may know. The cluster is never behind its own writes, so nothing need be remembered.
-struct World {
+struct ClusterView {
   const Cluster& cluster;
   Moment now;
   const Settings& settings;
@@ -67,17 +67,17 @@ class Plan {
 
   void create(json::value document) { steps.emplace_back(Create{std::move(document)}); }
   void put(json::value document) { steps.emplace_back(Put{std::move(document)}); }
-  void patch(const Item& item, json::value merge) { steps.emplace_back(Patch{item.key, std::move(merge)}); }
-  void set_metadata(const Item& item, std::string_view field, json::value value);
-  void set_status(const Item& item, json::value status);
-  void drop_finalizer(const Item& item, std::string_view name);
-  void remove(const Item& item, std::optional<std::int64_t> grace = std::nullopt) {
+  void patch(const StoredObject& item, json::value merge) { steps.emplace_back(Patch{item.key, std::move(merge)}); }
+  void set_metadata(const StoredObject& item, std::string_view field, json::value value);
+  void set_status(const StoredObject& item, json::value status);
+  void drop_finalizer(const StoredObject& item, std::string_view name);
+  void remove(const StoredObject& item, std::optional<std::int64_t> grace = std::nullopt) {
     steps.emplace_back(Delete{item.key, grace});
   }
   // Removes a pod, and says why in its status.
-  void disrupt(const Item& pod, const std::string& reason, const std::string& message, WallTime now);
+  void disrupt(const StoredObject& pod, const std::string& reason, const std::string& message, WallTime now);
   // Whatever holds it.
-  void erase(const Item& item) { steps.emplace_back(Erase{item.key}); }
+  void erase(const StoredObject& item) { steps.emplace_back(Erase{item.key}); }
   void note(std::string reason, std::string message) {
     steps.emplace_back(Note{false, std::move(reason), std::move(message)});
   }
@@ -87,7 +87,7 @@ class Plan {
   // For as long as the controller keeps saying so.
   void explain(std::string reason, std::string message, bool is_warning = true);
   // An event about the pod's StatefulSet, if it has one.
-  void tell_set(const Item& pod, Note note);
+  void tell_set(const StoredObject& pod, Note note);
   void look_again_in(Duration delay) { again_in = std::min(delay, again_in.value_or(delay)); }
 
   std::vector<Step> steps;

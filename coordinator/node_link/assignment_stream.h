@@ -7,21 +7,21 @@
 namespace podkeeper::coordinator {
 
 // One stream of assignments: keeps track of what a node has been told of its pods and of what they name. No I/O.
-class Briefing {
+class AssignmentStream {
  public:
   // No other stream, of this coordinator or any before it, may have had the name `stream`.
-  Briefing(std::string node, std::string stream) : node_{std::move(node)}, cursor_{std::move(stream)} {}
+  AssignmentStream(std::string node, std::string stream) : node_{std::move(node)}, cursor_{std::move(stream)} {}
 
   void notice(const Change& change);
   // Everything at first, and then what has changed, if anything has.
-  std::optional<api::Assignments> next(const World& world);
+  std::optional<api::Assignments> next(const ClusterView& view);
   // Refuses a report that was overtaken by a new connection, and one from a node that this stream is not reaching.
-  Answer<void> check_heard(const api::Cursor& heard, Instant now);
-  NetworkBriefing& network() { return network_; }
+  ApiResult<void> check_heard(const api::Cursor& heard, Instant now);
+  NetworkStream& network() { return network_; }
 
  private:
   struct Entry {
-    ItemPtr told;  // Null for what a pod names and does not exist.
+    StoredObjectPtr told;  // Null for what a pod names and does not exist.
     int users = 0;
   };
 
@@ -29,7 +29,7 @@ class Briefing {
 
   std::string node_;
   api::Cursor cursor_;
-  NetworkBriefing network_{node_};
+  NetworkStream network_{node_};
   std::map<ObjectKey, Entry> entries_;
   std::map<ObjectKey, std::set<ObjectKey>> needs_;  // By pod, which is one of them.
   std::set<ObjectKey> changed_;
@@ -37,6 +37,6 @@ class Briefing {
   Instant awaited_since_;
 };
 
-Refusal out_of_step();
+ApiError out_of_step();
 
 }  // namespace podkeeper::coordinator

@@ -13,32 +13,33 @@ constexpr std::size_t kMostLines = 256;
 constexpr std::string_view kSwitching = "HTTP/1.1 101 ";
 
 // Returns its name.
-Answer<std::string> choose_container(const Item& pod, const api::Request& request, bool is_exec) {
+ApiResult<std::string> choose_container(const StoredObject& pod, const api::Request& request, bool is_exec) {
   std::string name{request.parameter("container")};
   if (name.empty()) name = pod.annotation("kubectl.kubernetes.io/default-container").text();
   if (name.empty()) name = pod.spec()["containers"].items().at(0)["name"].text();
   const bool is_init = static_cast<bool>(pod.spec()["initContainers"].item_with("name", name));
   if (!is_init && !pod.spec()["containers"].item_with("name", name))
-    return Refusal{400, "container " + quote(name) + " is not valid for pod " + pod.key.name};
+    return ApiError{400, "container " + quote(name) + " is not valid for pod " + pod.key.name};
   const JsonView status = manifests::container_status(pod.document, name);
   const JsonView waiting = status["state"]["waiting"];
   const std::string title = fmt::format(R"(container "{}" in pod "{}")", name, pod.key.name);
   const bool has_ended_before = static_cast<bool>(status["lastState"]["terminated"]);
-  if (request.flag("previous") && !has_ended_before) return Refusal{400, "previous terminated " + title + " not found"};
+  if (request.flag("previous") && !has_ended_before)
+    return ApiError{400, "previous terminated " + title + " not found"};
   if (!status || (waiting && (is_exec || !has_ended_before)))
-    return Refusal{400,
-                   title + " is waiting to start: " +
-                       (status ? printable(waiting[waiting["message"] ? "message" : "reason"].text()) : "Pending")};
-  if (is_exec && !status["state"]["running"]) return Refusal{400, title + " is not running"};
+    return ApiError{400,
+                    title + " is waiting to start: " +
+                        (status ? printable(waiting[waiting["message"] ? "message" : "reason"].text()) : "Pending")};
+  if (is_exec && !status["state"]["running"]) return ApiError{400, title + " is not running"};
   return name;
 }
 
-Answer<std::string> handshake_for(const api::Request& request) {
+ApiResult<std::string> handshake_for(const api::Request& request) {
   if (lower_case(request.header("upgrade")) != "websocket" ||
       request.header("sec-websocket-protocol").find(api::kExecProtocol) == std::string_view::npos)
-    return Refusal{400, std::string{"exec needs a WebSocket with the protocol "} + api::kExecProtocol +
-                            ", as kubectl 1.30 and later use"};
-  if (!request.query.contains("command")) return Refusal{400, "exec needs a command"};
+    return ApiError{400, std::string{"exec needs a WebSocket with the protocol "} + api::kExecProtocol +
+                             ", as kubectl 1.30 and later use"};
+  if (!request.query.contains("command")) return ApiError{400, "exec needs a command"};
   return fmt::format(
       "GET / HTTP/1.1\r\nHost: node\r\nUpgrade: websocket\r\nConnection: upgrade\r\nSec-WebSocket-Version: "
       "13\r\nSec-WebSocket-Key: {}\r\n\r\n",
@@ -47,17 +48,17 @@ Answer<std::string> handshake_for(const api::Request& request) {
 
 }  // namespace
 
-Answer<void> Calls::place(const Target& target, api::Request request, const std::shared_ptr<api::Exchange>& client) {
-  const Item* pod = cluster_.find(target.key);
+ApiResult<void> Calls::place(const Target& target, api::Request request, const std::shared_ptr<api::Exchange>& client) {
+  const StoredObject* pod = cluster_.find(target.key);
   if (pod == nullptr) return not_found(target.key);
   const bool is_exec = target.subresource == "exec";
   const auto container = choose_container(*pod, request, is_exec);
   if (!container) return container.error();
   // Before the protocol is looked at: kubectl tries a second one after a refusal, and shows only that reason.
-  if (!feeds_.is_open(pod->node)) return Refusal{503, "the node " + pod->node + " is not connected"};
+  if (!feeds_.is_open(pod->node)) return ApiError{503, "the node " + pod->node + " is not connected"};
   const auto handshake = is_exec ? handshake_for(request) : std::string{};
   if (!handshake) return handshake.error();
-  if (lines_.size() >= kMostLines) return Refusal{503, "256 streams of logs and exec are open already"};
+  if (lines_.size() >= kMostLines) return ApiError{503, "256 streams of logs and exec are open already"};
 
   request.query.erase("container");
   request.query.emplace("container", *container);
@@ -73,14 +74,14 @@ Answer<void> Calls::place(const Target& target, api::Request request, const std:
 
 void Calls::give_up(const std::string& id) {
   const auto line = lines_.extract(id);
-  line.mapped().client->respond(Refusal{503, "the node " + line.mapped().node + " does not answer"}.response());
+  line.mapped().client->respond(ApiError{503, "the node " + line.mapped().node + " does not answer"}.response());
 }
 
-Answer<void> Calls::pick_up(const std::string& node, const std::string& id,
-                            const std::shared_ptr<api::Exchange>& from_node) {
+ApiResult<void> Calls::pick_up(const std::string& node, const std::string& id,
+                               const std::shared_ptr<api::Exchange>& from_node) {
   const auto found = lines_.find(id);
   if (found == lines_.end() || found->second.node != node || found->second.from_node || found->second.splice)
-    return Refusal{404, "there is no such call"};
+    return ApiError{404, "there is no such call"};
   Line& line = found->second;
   line.from_node = from_node->take_connection();
   line.from_node->send(std::string{kSwitching} + "Switching Protocols\r\n\r\n" + line.handshake);

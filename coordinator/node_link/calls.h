@@ -10,8 +10,9 @@ class Calls {
  public:
   Calls(EventLoop& loop, const Cluster& cluster, NodeFeeds& feeds) : loop_{loop}, cluster_{cluster}, feeds_{feeds} {}
 
-  Answer<void> place(const Target& target, api::Request request, const std::shared_ptr<api::Exchange>& client);
-  Answer<void> pick_up(const std::string& node, const std::string& id, const std::shared_ptr<api::Exchange>& from_node);
+  ApiResult<void> place(const Target& target, api::Request request, const std::shared_ptr<api::Exchange>& client);
+  ApiResult<void> pick_up(const std::string& node, const std::string& id,
+                          const std::shared_ptr<api::Exchange>& from_node);
 
  private:
   struct Line {

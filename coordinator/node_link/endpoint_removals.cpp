@@ -9,20 +9,20 @@ namespace {
 // Well within a node's patience.
 constexpr Duration kReminderPeriod = 250ms;
 
-bool is_last_of_a_service(const Item& pod, const Cluster& cluster) {
-  return std::ranges::any_of(cluster.list("Service", pod.key.space), [&](const Item* service) {
+bool is_last_of_a_service(const StoredObject& pod, const Cluster& cluster) {
+  return std::ranges::any_of(cluster.list("Service", pod.key.ns), [&](const StoredObject* service) {
     if (!selects(*service, pod)) return false;
     const auto endpoints = view_of(*service, cluster).endpoints;
     return std::ranges::count(endpoints, pod.uid, &api::ServiceEndpoint::pod) > 0 &&
-           std::ranges::count(endpoints, api::Standing::kReady, &api::ServiceEndpoint::standing) == 0;
+           std::ranges::count(endpoints, api::EndpointState::kReady, &api::ServiceEndpoint::standing) == 0;
   });
 }
 
-bool should_await_replacement(const Item& pod, const Cluster& cluster) {
+bool should_await_replacement(const StoredObject& pod, const Cluster& cluster) {
   if (pod.controller()["kind"].text() != "ReplicaSet" ||
       (!is_leaving(pod, cluster) && pod.condition("DisruptionTarget")["status"].text() != "True"))
     return false;
-  const auto is_coming = [&](const Item* other) {
+  const auto is_coming = [&](const StoredObject* other) {
     return other->is_active() && !other->is_ready() && other->node != pod.node && is_on_ready_node(*other, cluster);
   };
   return std::ranges::any_of(cluster.dependents(pod.controller()["uid"].text(), "Pod"), is_coming) &&
@@ -30,39 +30,40 @@ bool should_await_replacement(const Item& pod, const Cluster& cluster) {
 }
 
 // A machine that has stopped all its pods may be off by now, without a word.
-bool is_awaited(const Item& node, const Cluster& cluster) {
+bool is_awaited(const StoredObject& node, const Cluster& cluster) {
   return !is_silent(node) &&
-         !(is_shutting_down(node) && std::ranges::all_of(cluster.pods_on(node.key.name), &Item::is_finished));
+         !(is_shutting_down(node) && std::ranges::all_of(cluster.pods_on(node.key.name), &StoredObject::is_finished));
 }
 
 }  // namespace
 
-void Withdrawals::take(const std::string& node, const std::vector<std::string>& pods) {
+void EndpointRemovals::take(const std::string& node, const std::vector<std::string>& pods) {
   std::erase_if(requests_, [&](const auto& entry) {
     return entry.second.node == node && std::ranges::count(pods, entry.first) == 0;
   });
   for (const std::string& uid : pods) requests_.try_emplace(uid, Request{node});
 }
 
-void Withdrawals::advance(const std::map<std::string, Briefing*>& briefings, const World& world, bool settled) {
+void EndpointRemovals::advance(const std::map<std::string, AssignmentStream*>& briefings, const ClusterView& view,
+                               bool settled) {
   std::erase_if(requests_, [&](const auto& entry) { return !briefings.contains(entry.second.node); });
   const std::int64_t new_round = last_round_ + 1;
   for (auto& [uid, request] : requests_) {
     if (request.round != 0) continue;
-    const Item* pod = world.cluster.find_uid(uid);
+    const StoredObject* pod = view.cluster.find_uid(uid);
     const bool is_needed =
-        settled ? pod != nullptr && pod->node == request.node && should_await_replacement(*pod, world.cluster)
+        settled ? pod != nullptr && pod->node == request.node && should_await_replacement(*pod, view.cluster)
                 : request.remind_at.has_value();
     // Once more when the wait ends, since the other nodes' time to answer counts from then.
-    if (is_needed ? request.remind_at <= world.now.monotonic : request.remind_at.has_value()) {
+    if (is_needed ? request.remind_at <= view.now.monotonic : request.remind_at.has_value()) {
       briefings.at(request.node)->network().tell_needed(uid);
-      request.remind_at = is_needed ? std::optional{world.now.monotonic + kReminderPeriod} : std::nullopt;
+      request.remind_at = is_needed ? std::optional{view.now.monotonic + kReminderPeriod} : std::nullopt;
     }
     if (settled && !is_needed) request.round = last_round_ = new_round;
   }
 
   std::int64_t answered = last_round_;
-  for (const Item* node : requests_.empty() ? Items{} : world.cluster.nodes()) {
+  for (const StoredObject* node : requests_.empty() ? StoredObjects{} : view.cluster.nodes()) {
     const auto found = briefings.find(node->key.name);
     if (found == briefings.end()) {
       // It may be about to connect again.
@@ -70,7 +71,7 @@ void Withdrawals::advance(const std::map<std::string, Briefing*>& briefings, con
       continue;
     }
     found->second->network().ask_for(last_round_);
-    if (is_awaited(*node, world.cluster)) answered = std::min(answered, found->second->network().answered_round());
+    if (is_awaited(*node, view.cluster)) answered = std::min(answered, found->second->network().answered_round());
   }
   std::erase_if(requests_, [&](const auto& entry) {
     const bool is_dropped = entry.second.round != 0 && entry.second.round <= answered;
@@ -79,7 +80,7 @@ void Withdrawals::advance(const std::map<std::string, Briefing*>& briefings, con
   });
 }
 
-std::optional<Instant> Withdrawals::next_wake() const {
+std::optional<Instant> EndpointRemovals::next_wake() const {
   std::optional<Instant> wake;
   for (const auto& [uid, request] : requests_) keep_earliest(wake, request.remind_at);
   return wake;

@@ -5,14 +5,14 @@
 namespace podkeeper::coordinator {
 
 // Keeps track of what one node has been told of the network, and of how far its rules have followed. No I/O.
-class NetworkBriefing {
+class NetworkStream {
  public:
-  explicit NetworkBriefing(std::string node) : node_{std::move(node)} {}
+  explicit NetworkStream(std::string node) : node_{std::move(node)} {}
 
   // Whether every node may have to hear of it.
   static bool concerns_all(const Change& change);
   void notice(const Change& change);
-  std::optional<api::NetworkNews> next(const World& world);
+  std::optional<api::NetworkUpdate> next(const ClusterView& view);
 
   void ask_for(std::int64_t round);
   void take_answer(std::int64_t round) { answered_round_ = std::max(answered_round_, round); }
@@ -22,10 +22,10 @@ class NetworkBriefing {
 
  private:
   std::string node_;
-  std::optional<api::Fabric> fabric_;
+  std::optional<api::ClusterNetwork> fabric_;
   bool fabric_is_stale_ = true;
   std::set<ObjectKey> changed_;
-  api::NetworkNews news_;
+  api::NetworkUpdate news_;
   std::int64_t asked_round_ = 0;
   std::int64_t answered_round_ = 0;
 };

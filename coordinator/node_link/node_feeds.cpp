@@ -8,7 +8,7 @@ namespace podkeeper::coordinator {
 
 void NodeFeeds::open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange) {
   close(node);
-  feeds_.emplace(node, Feed{exchange, Briefing{node, random_uuid()}});
+  feeds_.emplace(node, Feed{exchange, AssignmentStream{node, random_uuid()}});
   exchange->begin_stream(api::kJson, [this, node] { feeds_.erase(node); }, nullptr);
 }
 
@@ -20,7 +20,7 @@ void NodeFeeds::notice(const Change& change) {
   const ObjectKey& key = change.item().key;
   if (key.kind == "Node" && !change.after) close(key.name);
   if (key.kind == "ConfigMap" || key.kind == "Secret" || key.kind.starts_with("PersistentVolume") ||
-      NetworkBriefing::concerns_all(change)) {
+      NetworkStream::concerns_all(change)) {
     for (auto& [node, feed] : feeds_) feed.briefing.notice(change);
   } else if (const auto own = feeds_.find(change.item().node); own != feeds_.end()) {
     own->second.briefing.notice(change);
@@ -34,26 +34,26 @@ bool NodeFeeds::announce(std::vector<std::string> coordinators) {
   return true;
 }
 
-Answer<void> NodeFeeds::take_report(const std::string& node, const api::NodeReport& report) {
+ApiResult<void> NodeFeeds::take_report(const std::string& node, const api::NodeReport& report) {
   const auto feed = feeds_.find(node);
   if (feed == feeds_.end()) return out_of_step();
-  Briefing& briefing = feed->second.briefing;
+  AssignmentStream& briefing = feed->second.briefing;
   if (auto in_step = briefing.check_heard(report.heard, registry_.now().monotonic); !in_step) return in_step;
   briefing.network().take_answer(report.round);
-  withdrawals_.take(node, report.withdrawing_pods);
+  endpoint_removals_.take(node, report.pods_leaving_services);
   return {};
 }
 
 void NodeFeeds::publish(bool controllers_are_settled) {
-  const World world{registry_.cluster(), registry_.now(), registry_.settings()};
-  if (!withdrawals_.empty()) {
-    std::map<std::string, Briefing*> briefings;
+  const ClusterView view{registry_.cluster(), registry_.now(), registry_.settings()};
+  if (!endpoint_removals_.empty()) {
+    std::map<std::string, AssignmentStream*> briefings;
     for (auto& [node, feed] : feeds_) briefings[node] = &feed.briefing;
-    withdrawals_.advance(briefings, world, controllers_are_settled);
+    endpoint_removals_.advance(briefings, view, controllers_are_settled);
   }
   std::vector<Store::Done> deliveries;
   for (auto& [node, feed] : feeds_) {
-    auto news = feed.briefing.next(world);
+    auto news = feed.briefing.next(view);
     if (!std::exchange(feed.knows_coordinators, true)) (news ? *news : news.emplace()).coordinators = coordinators_;
     if (!news) continue;
     std::string line = to_text(to_json(*news)) + "\n";

@@ -17,15 +17,15 @@ class NodeFeeds {
   bool announce(std::vector<std::string> coordinators);
   // Sends what is new, once it is durable.
   void publish(bool controllers_are_settled);
-  std::optional<Instant> next_wake() const { return withdrawals_.next_wake(); }
+  std::optional<Instant> next_wake() const { return endpoint_removals_.next_wake(); }
   bool is_open(const std::string& node) const { return feeds_.contains(node); }
-  Answer<void> take_report(const std::string& node, const api::NodeReport& report);
+  ApiResult<void> take_report(const std::string& node, const api::NodeReport& report);
   void send_call(const std::string& node, const api::Call& call);
 
  private:
   struct Feed {
     std::shared_ptr<api::Exchange> exchange;
-    Briefing briefing;
+    AssignmentStream briefing;
     std::size_t allowed_backlog = 0;
     bool knows_coordinators = false;
   };
@@ -35,7 +35,7 @@ class NodeFeeds {
   const Registry& registry_;
   Store& store_;
   std::map<std::string, Feed> feeds_;
-  Withdrawals withdrawals_;
+  EndpointRemovals endpoint_removals_;
   std::vector<std::string> coordinators_;
 };
 

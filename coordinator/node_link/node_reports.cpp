@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kMostEventsOfAPod = 30;
 
 // With the coordinator's own times, so that no node's clock decides anything. The conditions of others stay.
-json::value restamped(JsonView reported, JsonView said, const Item& old, WallTime now) {
+json::value restamped(JsonView reported, JsonView said, const StoredObject& old, WallTime now) {
   json::value conditions = old.status()["conditions"].value();
   for (const JsonView entry : said.items()) {
     const Condition condition{entry["type"].string(), entry["status"].string(), entry["reason"].string(),
@@ -34,13 +34,13 @@ json::value restamped(JsonView reported, JsonView said, const Item& old, WallTim
 }
 
 // A node repeats itself, and each time is not news.
-void note_refusal(Registry& registry, const Item& about, const char* reason, const std::string& message) {
+void note_refusal(Registry& registry, const StoredObject& about, const char* reason, const std::string& message) {
   const api::Event event{registry.now().wall, true, reason, message};
   if (!registry.has_recorded_lately(about.key, about.uid, event, "coordinator"))
     registry.record(about.key, about.uid, event, "coordinator");
 }
 
-const Item* mirror_for(Registry& registry, const Item& node, const api::PodReport& report) {
+const StoredObject* mirror_for(Registry& registry, const StoredObject& node, const api::PodReport& report) {
   json::value written = report.manifest;
   if (ObjectKey::of(written).kind != "Pod") return nullptr;
   json::object& metadata = object_at(written, "metadata");
@@ -58,7 +58,7 @@ const Item* mirror_for(Registry& registry, const Item& node, const api::PodRepor
   if (has_errors(mirror.warnings)) return refuse(invalid(key, mirror.warnings).message);
   if (!key.name.ends_with("-" + node.key.name)) return refuse("its name does not end with the node's");
 
-  const Item* old = registry.cluster().find(key);
+  const StoredObject* old = registry.cluster().find(key);
   if (old != nullptr && (!old->is_mirror() || old->node != node.key.name)) return refuse("another pod has that name");
   if (old != nullptr && old->annotation(api::kMirrorAnnotation).text() == report.uid &&
       old->spec().value() == mirror.document.at("spec"))
@@ -70,7 +70,7 @@ const Item* mirror_for(Registry& registry, const Item& node, const api::PodRepor
 }
 
 // From now on, a folder that is missing means a disk that is not mounted.
-void mark_folders_made(Registry& registry, const Item& pod) {
+void mark_folders_made(Registry& registry, const StoredObject& pod) {
   for (const JsonView container : manifests::containers_of(pod.document)) {
     const JsonView status = manifests::container_status(pod.document, container["name"].text());
     const auto was_seen = [](JsonView end) { return end && end["reason"].text() != "ContainerStatusUnknown"; };
@@ -79,9 +79,10 @@ void mark_folders_made(Registry& registry, const Item& pod) {
     if (!has_run) continue;
     for (const JsonView mount : container["volumeMounts"].items()) {
       const JsonView source = pod.spec()["volumes"].item_with("name", mount["name"].text())["persistentVolumeClaim"];
-      const Item* claim =
-          registry.cluster().find({"PersistentVolumeClaim", pod.key.space, source["claimName"].string()});
-      const Item* volume = claim != nullptr && !pod.is_mirror() ? volume_of(*claim, registry.cluster()) : nullptr;
+      const StoredObject* claim =
+          registry.cluster().find({"PersistentVolumeClaim", pod.key.ns, source["claimName"].string()});
+      const StoredObject* volume =
+          claim != nullptr && !pod.is_mirror() ? volume_of(*claim, registry.cluster()) : nullptr;
       if (volume == nullptr || volume->annotation(api::kFolderMadeAnnotation) ||
           !has_one_folder(*volume, pod, registry.cluster()))
         continue;
@@ -92,9 +93,10 @@ void mark_folders_made(Registry& registry, const Item& pod) {
   }
 }
 
-void take_pod_report(Registry& registry, const Item& node, const api::PodReport& report) {
+void take_pod_report(Registry& registry, const StoredObject& node, const api::PodReport& report) {
   const Cluster& cluster = registry.cluster();
-  const Item* pod = report.manifest.is_null() ? cluster.find_uid(report.uid) : mirror_for(registry, node, report);
+  const StoredObject* pod =
+      report.manifest.is_null() ? cluster.find_uid(report.uid) : mirror_for(registry, node, report);
   if (pod == nullptr || pod->node != node.key.name || !pod->is_placed) return;
   const ObjectKey key = pod->key;
   if (const WallTime now = registry.now().wall; report.status.is_object()) {
@@ -102,7 +104,7 @@ void take_pod_report(Registry& registry, const Item& node, const api::PodReport&
     if (const auto taken = registry.update_status(*pod, restamped(report.status, conditions, *pod, now)); !taken)
       note_refusal(registry, *pod, "StatusRefused", "What its node reports is not shown: " + taken.error().message);
   }
-  const ItemPtr updated = cluster.share(key);
+  const StoredObjectPtr updated = cluster.share(key);
   if (!updated) return;
   mark_folders_made(registry, *updated);
   for (std::size_t index = 0; index < std::min(report.events.size(), kMostEventsOfAPod); ++index)
@@ -112,7 +114,7 @@ void take_pod_report(Registry& registry, const Item& node, const api::PodReport&
     note_refusal(registry, *updated, "FailedDelete", removed.error().message);
 }
 
-void note_turn(Registry& registry, const Item& before, const Item& after) {
+void note_turn(Registry& registry, const StoredObject& before, const StoredObject& after) {
   const auto note = [&](const char* reason, const char* message) {
     registry.record(after.key, after.uid, {registry.now().wall, false, reason, message}, "coordinator");
   };
@@ -120,10 +122,10 @@ void note_turn(Registry& registry, const Item& before, const Item& after) {
   if (after.is_ready() && !before.is_ready() && before.condition("Ready")) note("NodeReady", "It is Ready again.");
 }
 
-Answer<void> update_node(Registry& registry, const Item& node, const api::NodeReport& report) {
+ApiResult<void> update_node(Registry& registry, const StoredObject& node, const api::NodeReport& report) {
   const JsonView status = report.status;
   // One that returns from silence thus tells everything again.
-  if (!status) return node.is_ready() ? Answer<void>{} : out_of_step();
+  if (!status) return node.is_ready() ? ApiResult<void>{} : out_of_step();
   auto updated = admit_status(restamped(status, status["conditions"], node, registry.now().wall), node);
   if (!updated) return updated.error();
   json::value changes;
@@ -136,38 +138,38 @@ Answer<void> update_node(Registry& registry, const Item& node, const api::NodeRe
   const std::string_view architecture = JsonView{report.status}["nodeInfo"]["architecture"].text();
   if (manifests::label_value_fault(architecture).empty())
     object_at(metadata, "labels")["kubernetes.io/arch"] = architecture;
-  const ItemPtr before = registry.cluster().share(node.key);
+  const StoredObjectPtr before = registry.cluster().share(node.key);
   registry.put(manifests::merge_patch(std::move(*updated), changes));
   note_turn(registry, *before, *registry.cluster().find(before->key));
   return {};
 }
 
-void annotate(Registry& registry, const Item& node, std::string_view name, json::value value) {
+void annotate(Registry& registry, const StoredObject& node, std::string_view name, json::value value) {
   json::value patch;
   object_at(object_at(patch, "metadata"), "annotations")[name] = std::move(value);
   registry.put(manifests::merge_patch(node.document, patch));
 }
 
 // Its uid is then made from its key, and is of version 8.
-bool has_joined(const Item& node) { return split(node.uid, '-').at(2).starts_with('8'); }
+bool has_joined(const StoredObject& node) { return split(node.uid, '-').at(2).starts_with('8'); }
 
 // Pod by pod, since the node may not have heard yet that one was moved while it was away.
-std::vector<std::string> confirm_pods(Registry& registry, const Item& node, const api::NodeReport& report) {
+std::vector<std::string> confirm_pods(Registry& registry, const StoredObject& node, const api::NodeReport& report) {
   const Cluster& cluster = registry.cluster();
   std::vector<std::string> own;
   std::ranges::copy_if(report.movable_pods, std::back_inserter(own), [&](const std::string& uid) {
-    const Item* pod = cluster.find_uid(uid);
+    const StoredObject* pod = cluster.find_uid(uid);
     return pod != nullptr && pod->node == node.key.name && !pod->is_finished() && !pod->is_written_off();
   });
   if (node.annotation(kRestoredAnnotation) && own.size() == report.movable_pods.size())
     annotate(registry, node, kRestoredAnnotation, nullptr);
-  if (!report.held_pods.empty() && awaited_since_restore(cluster) != nullptr)
-    std::erase_if(own, [&](const std::string& uid) { return std::ranges::count(report.held_pods, uid) > 0; });
+  if (!report.unconfirmed_pods.empty() && awaited_since_restore(cluster) != nullptr)
+    std::erase_if(own, [&](const std::string& uid) { return std::ranges::count(report.unconfirmed_pods, uid) > 0; });
   return own;
 }
 
 // Before the node's report lets StatefulSets make their claims anew.
-void recover_volumes(Registry& registry, const Item& node, const api::NodeReport& report) {
+void recover_volumes(Registry& registry, const StoredObject& node, const api::NodeReport& report) {
   for (const JsonView reported : report.dropped_volumes) {
     auto volume = recovered_volume(reported, node, registry.cluster());
     if (!volume) continue;
@@ -180,8 +182,8 @@ void recover_volumes(Registry& registry, const Item& node, const api::NodeReport
   }
 }
 
-void renew_lease(Registry& registry, const Item& node) {
-  const Item* old = registry.cluster().find({"Lease", kLeaseNamespace, node.key.name});
+void renew_lease(Registry& registry, const StoredObject& node) {
+  const StoredObject* old = registry.cluster().find({"Lease", kLeaseNamespace, node.key.name});
   json::value lease = old != nullptr
                           ? old->document
                           : json::value{{"apiVersion", "coordination.k8s.io/v1"},
@@ -213,32 +215,32 @@ void register_node(Registry& registry, const std::string& name, const std::strin
                   {registry.now().wall, false, "RegisteredNode", "It has joined the cluster."}, "coordinator");
 }
 
-Answer<void> seat_local_node(Registry& registry, const std::string& name, const std::string& machine) {
+ApiResult<void> seat_local_node(Registry& registry, const std::string& name, const std::string& machine) {
   if (registry.cluster().find_node(name) == nullptr) register_node(registry, name, "");
-  const Item& node = *registry.cluster().find_node(name);
+  const StoredObject& node = *registry.cluster().find_node(name);
   const JsonView seat = node.annotation(kMachineAnnotation);
   if (machine.empty() || seat.text() == machine) return {};
   if (seat || has_joined(node))
-    return Refusal{403, "another machine is the node " + name + "; choose another --node-name, or delete that node"};
+    return ApiError{403, "another machine is the node " + name + "; choose another --node-name, or delete that node"};
   annotate(registry, node, kMachineAnnotation, json::value(machine));
   return {};
 }
 
-Answer<api::Receipt> take_report(Registry& registry, const std::string& node, const api::NodeReport& report) {
+ApiResult<api::ReportReply> take_report(Registry& registry, const std::string& node, const api::NodeReport& report) {
   const Cluster& cluster = registry.cluster();
   if (const auto updated = update_node(registry, *cluster.find_node(node), report); !updated) return updated.error();
-  const ItemPtr sender = cluster.share({"Node", "", node});
+  const StoredObjectPtr sender = cluster.share({"Node", "", node});
   renew_lease(registry, *sender);
   if (sender->annotation(kRestoredAnnotation)) recover_volumes(registry, *sender, report);
 
   const std::set<std::string_view> own{report.own_pods.begin(), report.own_pods.end()};
-  for (const Item* pod : cluster.dependents(sender->uid, "Pod")) {
+  for (const StoredObject* pod : cluster.dependents(sender->uid, "Pod")) {
     if (pod->is_mirror() && !own.contains(pod->annotation(api::kMirrorAnnotation).text()))
       registry.erase(ObjectKey{pod->key});
   }
   for (const api::PodReport& pod : report.pods) take_pod_report(registry, *sender, pod);
 
-  return api::Receipt{registry.settings().renewal_period(), confirm_pods(registry, *sender, report)};
+  return api::ReportReply{registry.settings().renewal_period(), confirm_pods(registry, *sender, report)};
 }
 
 }  // namespace podkeeper::coordinator

@@ -11,9 +11,9 @@ void register_node(Registry& registry, const std::string& name, const std::strin
 
 // For an agent beside a coordinator, which needs no token. Where there may be several, each has a `machine` of its own,
 // so that two hosts of one name cannot both run a node's pods.
-Answer<void> seat_local_node(Registry& registry, const std::string& name, const std::string& machine);
+ApiResult<void> seat_local_node(Registry& registry, const std::string& name, const std::string& machine);
 
 // What it says of a pod that is not its own is passed over.
-Answer<api::Receipt> take_report(Registry& registry, const std::string& node, const api::NodeReport& report);
+ApiResult<api::ReportReply> take_report(Registry& registry, const std::string& node, const api::NodeReport& report);
 
 }  // namespace podkeeper::coordinator

@@ -10,7 +10,7 @@ namespace {
 using manifests::kHighestNodePort;
 using manifests::kLowestNodePort;
 // By the address or port, as a number.
-using Holders = std::map<std::int64_t, const Item*>;
+using Holders = std::map<std::int64_t, const StoredObject*>;
 
 // The search starts at a place that follows from the name. So a Service that is made again has its old number, and no
 // other is likely to get that while clients still remember it. The lowest sixteenth is kept for last, for those who
@@ -29,7 +29,8 @@ bool has_node_ports(JsonView spec) {
   return spec["type"].text() == "NodePort" || spec["type"].text() == "LoadBalancer";
 }
 
-Answer<void> give_address(json::object& spec, const ObjectKey& key, const Item* old, const World& world) {
+ApiResult<void> give_address(json::object& spec, const ObjectKey& key, const StoredObject* old,
+                             const ClusterView& view) {
   const std::string before = old != nullptr ? old->spec()["clusterIP"].string() : "";
   std::string address = JsonView{spec["clusterIP"]}.string();
   const auto listed = JsonView{spec["clusterIPs"]}.strings();
@@ -41,9 +42,9 @@ Answer<void> give_address(json::object& spec, const ObjectKey& key, const Item* 
 
   if (before.empty() && address != "None") {
     Holders taken;
-    for (const Item* other : world.cluster.list("Service"))
+    for (const StoredObject* other : view.cluster.list("Service"))
       taken[Ipv4::parse(other->spec()["clusterIP"].text()).value_or(Ipv4{}).bits] = other;
-    const Ipv4Range& range = world.settings.network.service_range;
+    const Ipv4Range& range = view.settings.network.service_range;
     const Ipv4 lowest = range.at(1);
     const Ipv4 highest = range.at(range.size() - 2);
     const std::optional<std::int64_t> chosen = address.empty() ? pick(lowest.bits, highest.bits, taken, key.describe())
@@ -62,9 +63,10 @@ Answer<void> give_address(json::object& spec, const ObjectKey& key, const Item* 
   return {};
 }
 
-Answer<void> give_node_ports(json::array& ports, const ObjectKey& key, const Item* old, const Cluster& cluster) {
+ApiResult<void> give_node_ports(json::array& ports, const ObjectKey& key, const StoredObject* old,
+                                const Cluster& cluster) {
   Holders taken;
-  for (const Item* other : cluster.list("Service")) {
+  for (const StoredObject* other : cluster.list("Service")) {
     for (const JsonView port : other != old ? other->spec()["ports"].items() : std::vector<JsonView>{})
       taken[port["nodePort"].integer().value_or(0)] = other;
   }
@@ -96,7 +98,7 @@ Answer<void> give_node_ports(json::array& ports, const ObjectKey& key, const Ite
 
 }  // namespace
 
-void drop_stale_allocations(json::value& written, const Item& old) {
+void drop_stale_allocations(json::value& written, const StoredObject& old) {
   json::object& spec = object_at(written, "spec");
   const auto drop_if_unchanged = [&](const char* field) {
     if (spec.contains(field) && spec[field] == old.spec()[field].value()) spec.erase(field);
@@ -113,18 +115,18 @@ void drop_stale_allocations(json::value& written, const Item& old) {
   }
 }
 
-Answer<void> complete_service(json::value& service, const Item* old, const World& world) {
+ApiResult<void> complete_service(json::value& service, const StoredObject* old, const ClusterView& view) {
   const ObjectKey key = ObjectKey::of(service);
   object_at(object_at(service, "status"), "loadBalancer");
   if (JsonView{service}["spec"]["type"].text() == "ExternalName") return {};
   json::object& spec = object_at(service, "spec");
-  if (auto given = give_address(spec, key, old, world); !given || !has_node_ports(JsonView{service}["spec"]))
+  if (auto given = give_address(spec, key, old, view); !given || !has_node_ports(JsonView{service}["spec"]))
     return given;
   spec.emplace("externalTrafficPolicy", "Cluster");
-  return give_node_ports(array_at(spec, "ports"), key, old, world.cluster);
+  return give_node_ports(array_at(spec, "ports"), key, old, view.cluster);
 }
 
-std::optional<Ipv4Range> range_of(const Item& node, const api::NetworkSettings& settings) {
+std::optional<Ipv4Range> range_of(const StoredObject& node, const api::NetworkSettings& settings) {
   const auto range = Ipv4Range::parse(node.spec()["podCIDR"].text());
   const bool fits = range && range->prefix == settings.node_prefix && settings.cluster_range.contains(range->base);
   return fits ? range : std::nullopt;
@@ -132,7 +134,7 @@ std::optional<Ipv4Range> range_of(const Item& node, const api::NetworkSettings& 
 
 std::optional<Ipv4Range> free_range(std::int64_t first, const Cluster& cluster, const api::NetworkSettings& settings) {
   std::set<std::optional<Ipv4Range>> taken;
-  for (const Item* node : cluster.nodes()) taken.insert(range_of(*node, settings));
+  for (const StoredObject* node : cluster.nodes()) taken.insert(range_of(*node, settings));
   for (std::int64_t index = first; index < settings.node_ranges(); ++index) {
     if (!taken.contains(settings.node_range(index))) return settings.node_range(index);
   }

@@ -20,7 +20,7 @@ bool meets(JsonView requirement, JsonView value) {
   return number && bound && (verb == "Gt" ? *number > *bound : *number < *bound);
 }
 
-bool meets_term(JsonView term, const Item& node) {
+bool meets_term(JsonView term, const StoredObject& node) {
   const auto by_label = term["matchExpressions"].items();
   const auto by_name = term["matchFields"].items();
   return (!by_label.empty() || !by_name.empty()) &&
@@ -28,7 +28,7 @@ bool meets_term(JsonView term, const Item& node) {
          std::ranges::all_of(by_name, [&](JsonView each) { return meets(each, node.metadata()["name"]); });
 }
 
-std::string label_mismatch(const Item& pod, const Item& node) {
+std::string label_mismatch(const StoredObject& pod, const StoredObject& node) {
   for (const auto& [label, value] : pod.spec()["nodeSelector"].entries()) {
     if (node.labels()[label].value() != value.value())
       return "lacks the label " + std::string{label} + "=" + value.string();
@@ -38,7 +38,7 @@ std::string label_mismatch(const Item& pod, const Item& node) {
              : "does not match the pod's node affinity";
 }
 
-std::string taint_mismatch(const Item& pod, const Item& node) {
+std::string taint_mismatch(const StoredObject& pod, const StoredObject& node) {
   for (const JsonView taint : node.spec()["taints"].items()) {
     if (taint["effect"].text() != "PreferNoSchedule" && !tolerates(pod, taint))
       return "has the taint " + describe_taint(taint);
@@ -46,7 +46,7 @@ std::string taint_mismatch(const Item& pod, const Item& node) {
   return "";
 }
 
-bool shares_labels(JsonView keys, const Item& owner, const Item& other, bool wanted) {
+bool shares_labels(JsonView keys, const StoredObject& owner, const StoredObject& other, bool wanted) {
   return std::ranges::all_of(keys.strings(), [&](const std::string& key) {
     return !owner.labels()[key] || (owner.labels()[key].value() == other.labels()[key].value()) == wanted;
   });
@@ -54,12 +54,12 @@ bool shares_labels(JsonView keys, const Item& owner, const Item& other, bool wan
 
 }  // namespace
 
-bool selects_node(JsonView selector, const Item& node) {
+bool selects_node(JsonView selector, const StoredObject& node) {
   return !selector || std::ranges::any_of(selector["nodeSelectorTerms"].items(),
                                           [&](JsonView term) { return meets_term(term, node); });
 }
 
-JsonView toleration_of(const Item& pod, JsonView taint) {
+JsonView toleration_of(const StoredObject& pod, JsonView taint) {
   const auto length = [](JsonView toleration) { return toleration["tolerationSeconds"].integer().value_or(INT64_MAX); };
   JsonView longest;
   for (const JsonView each : pod.spec()["tolerations"].items()) {
@@ -73,7 +73,7 @@ JsonView toleration_of(const Item& pod, JsonView taint) {
   return longest;
 }
 
-bool tolerates(const Item& pod, JsonView taint) {
+bool tolerates(const StoredObject& pod, JsonView taint) {
   const JsonView toleration = toleration_of(pod, taint);
   return toleration &&
          (taint["effect"].text() != "NoExecute" || toleration["tolerationSeconds"].integer().value_or(1) > 0);
@@ -84,7 +84,7 @@ std::string describe_taint(JsonView taint) {
          taint["effect"].string();
 }
 
-std::string node_mismatch(const Item& pod, const Item& node) {
+std::string node_mismatch(const StoredObject& pod, const StoredObject& node) {
   if (std::string why = taint_mismatch(pod, node); !why.empty()) return why;
   // Whatever the pod tolerates, such a node would not start it.
   if (!node.is_ready()) return "is not Ready";
@@ -94,7 +94,7 @@ std::string node_mismatch(const Item& pod, const Item& node) {
   return label_mismatch(pod, node);
 }
 
-Neighbours::Neighbours(const Item& pod, const Cluster& cluster)
+Neighbours::Neighbours(const StoredObject& pod, const Cluster& cluster)
     : pod_{pod}, cluster_{cluster}, liked_nodes_{pod.spec()["affinity"]["nodeAffinity"][kPreferred].items()} {
   for (const auto& [field, demand] :
        {std::pair{"podAffinity", Demand::kNear}, std::pair{"podAntiAffinity", Demand::kApart}}) {
@@ -104,7 +104,7 @@ Neighbours::Neighbours(const Item& pod, const Cluster& cluster)
       add_term(demand, term["podAffinityTerm"], term["weight"].integer().value_or(1));
   }
   for (const JsonView constraint : pod.spec()["topologySpreadConstraints"].items()) add_spread(constraint);
-  for (const Item* other : cluster.repellent_pods()) {
+  for (const StoredObject* other : cluster.repellent_pods()) {
     for (const JsonView term : other->spec()["affinity"]["podAntiAffinity"][kRequired].items()) {
       if (concerns(term, *other, pod))
         add_to_domain(rules_.emplace_back(Rule{Demand::kApart, term["topologyKey"].string()}), *other);
@@ -112,19 +112,19 @@ Neighbours::Neighbours(const Item& pod, const Cluster& cluster)
   }
 }
 
-bool Neighbours::concerns(JsonView term, const Item& owner, const Item& other) const {
-  const Item* space = cluster_.find({"Namespace", "", other.key.space});
+bool Neighbours::concerns(JsonView term, const StoredObject& owner, const StoredObject& other) const {
+  const StoredObject* ns = cluster_.find({"Namespace", "", other.key.ns});
   const bool in_reach =
-      std::ranges::count(term["namespaces"].strings(), other.key.space) > 0 ||
-      (term["namespaceSelector"] ? space != nullptr && Selector::of(term["namespaceSelector"]).matches(space->labels())
-                                 : !term["namespaces"] && owner.key.space == other.key.space);
+      std::ranges::count(term["namespaces"].strings(), other.key.ns) > 0 ||
+      (term["namespaceSelector"] ? ns != nullptr && Selector::of(term["namespaceSelector"]).matches(ns->labels())
+                                 : !term["namespaces"] && owner.key.ns == other.key.ns);
   return in_reach && term["labelSelector"] && Selector::of(term["labelSelector"]).matches(other.labels()) &&
          shares_labels(term["matchLabelKeys"], owner, other, true) &&
          shares_labels(term["mismatchLabelKeys"], owner, other, false);
 }
 
-void Neighbours::add_to_domain(Rule& rule, const Item& pod) const {
-  const Item* node = cluster_.find_node(pod.node);
+void Neighbours::add_to_domain(Rule& rule, const StoredObject& pod) const {
+  const StoredObject* node = cluster_.find_node(pod.node);
   if (node != nullptr && node->labels()[rule.topology_key])
     rule.by_domain[node->labels()[rule.topology_key].string()].push_back(&pod);
 }
@@ -132,8 +132,8 @@ void Neighbours::add_to_domain(Rule& rule, const Item& pod) const {
 void Neighbours::add_term(Demand demand, JsonView term, std::int64_t weight) {
   Rule rule{demand, term["topologyKey"].string(), weight};
   rule.concerns_itself = concerns(term, pod_, pod_);
-  for (const Item* other :
-       cluster_.list("Pod", term["namespaces"] || term["namespaceSelector"] ? "" : pod_.key.space)) {
+  for (const StoredObject* other :
+       cluster_.list("Pod", term["namespaces"] || term["namespaceSelector"] ? "" : pod_.key.ns)) {
     if (other->is_placed && !other->is_finished() && concerns(term, pod_, *other)) add_to_domain(rule, *other);
   }
   rules_.push_back(std::move(rule));
@@ -146,19 +146,20 @@ void Neighbours::add_spread(JsonView constraint) {
             .largest_skew = constraint["maxSkew"].integer().value_or(1),
             .fewest_domains = constraint["minDomains"].integer().value_or(0),
             .concerns_itself = concerns(constraint, pod_, pod_)};
-  for (const Item* node : cluster_.nodes()) {
+  for (const StoredObject* node : cluster_.nodes()) {
     if (!node->labels()[rule.topology_key] ||
         (constraint["nodeAffinityPolicy"].text() != "Ignore" && !label_mismatch(pod_, *node).empty()) ||
         (constraint["nodeTaintsPolicy"].text() == "Honor" && !taint_mismatch(pod_, *node).empty()))
       continue;
-    Items& members = rule.by_domain[node->labels()[rule.topology_key].string()];
-    std::ranges::copy_if(cluster_.pods_on(node->key.name), std::back_inserter(members),
-                         [&](const Item* other) { return other->is_active() && concerns(constraint, pod_, *other); });
+    StoredObjects& members = rule.by_domain[node->labels()[rule.topology_key].string()];
+    std::ranges::copy_if(cluster_.pods_on(node->key.name), std::back_inserter(members), [&](const StoredObject* other) {
+      return other->is_active() && concerns(constraint, pod_, *other);
+    });
   }
   rules_.push_back(std::move(rule));
 }
 
-std::string Neighbours::mismatch(const Item& node, const std::set<const Item*>& absent) const {
+std::string Neighbours::mismatch(const StoredObject& node, const std::set<const StoredObject*>& absent) const {
   for (const Rule& rule : rules_) {
     if (rule.weight != 0) continue;
     const JsonView domain = node.labels()[rule.topology_key];
@@ -166,7 +167,8 @@ std::string Neighbours::mismatch(const Item& node, const std::set<const Item*>& 
     std::int64_t here = 0;
     std::int64_t fewest = std::ssize(rule.by_domain) < std::max<std::int64_t>(rule.fewest_domains, 1) ? 0 : INT64_MAX;
     for (const auto& [name, pods] : rule.by_domain) {
-      const std::int64_t count = std::ranges::count_if(pods, [&](const Item* pod) { return !absent.contains(pod); });
+      const std::int64_t count =
+          std::ranges::count_if(pods, [&](const StoredObject* pod) { return !absent.contains(pod); });
       if (domain && name == domain.text()) here = count;
       fewest = std::min(fewest, count);
     }
@@ -180,7 +182,7 @@ std::string Neighbours::mismatch(const Item& node, const std::set<const Item*>& 
   return "";
 }
 
-std::int64_t Neighbours::preference(const Item& node) const {
+std::int64_t Neighbours::preference(const StoredObject& node) const {
   std::int64_t sum = 0;
   for (const JsonView term : liked_nodes_)
     sum += meets_term(term["preference"], node) ? term["weight"].integer().value_or(0) : 0;

@@ -10,27 +10,27 @@ namespace {
 
 constexpr std::string_view kNodeRecordPrefix = "podkeeper-node-of-";
 
-bool says_shared(const Item* item) {
+bool says_shared(const StoredObject* item) {
   return item != nullptr && item->annotation(kSharedHostPathsAnnotation).text() == "true";
 }
 
-const Item* stateful_set_in(const Cluster& cluster, const Item& pod) {
+const StoredObject* stateful_set_in(const Cluster& cluster, const StoredObject& pod) {
   return cluster.find_uid(manifests::stateful_set_of(pod.document)["uid"].text());
 }
 
-bool is_shared(const Item& volume, const Item& pod, const Cluster& cluster) {
+bool is_shared(const StoredObject& volume, const StoredObject& pod, const Cluster& cluster) {
   return (!volume.spec()["hostPath"] && !volume.spec()["local"]) || says_shared(&volume) ||
          volume.annotation(api::kProvisionerAnnotation).text() == api::kSharedProvisioner ||
          says_shared(stateful_set_in(cluster, pod));
 }
 
 // `volume` is one of the pod's own list.
-bool can_write(const Item& pod, JsonView volume) {
+bool can_write(const StoredObject& pod, JsonView volume) {
   return !volume["persistentVolumeClaim"]["readOnly"].is_true() &&
          !manifests::writable_mounts(pod.document, volume["name"].text()).empty();
 }
 
-bool can_write_claim(const Item& pod, std::string_view claim) {
+bool can_write_claim(const StoredObject& pod, std::string_view claim) {
   return std::ranges::any_of(pod.spec()["volumes"].items(), [&](JsonView volume) {
     return volume["persistentVolumeClaim"]["claimName"].text() == claim && can_write(pod, volume);
   });
@@ -38,16 +38,16 @@ bool can_write_claim(const Item& pod, std::string_view claim) {
 
 }  // namespace
 
-std::string_view node_of_volume(const Item& volume, const Item& pod, const Cluster& cluster) {
+std::string_view node_of_volume(const StoredObject& volume, const StoredObject& pod, const Cluster& cluster) {
   if (const std::string_view node = manifests::only_node_of(volume.document); !node.empty()) return node;
   return is_shared(volume, pod, cluster) ? "" : volume.annotation(kVolumeNodeAnnotation).text();
 }
 
-bool has_one_folder(const Item& volume, const Item& pod, const Cluster& cluster) {
+bool has_one_folder(const StoredObject& volume, const StoredObject& pod, const Cluster& cluster) {
   return is_shared(volume, pod, cluster) || node_of_volume(volume, pod, cluster) == pod.node;
 }
 
-bool settle_volume(const Item& volume, const ObjectKey& claim, const Item& pod, const std::string& node,
+bool settle_volume(const StoredObject& volume, const ObjectKey& claim, const StoredObject& pod, const std::string& node,
                    const Cluster& cluster, Plan& plan) {
   if (is_shared(volume, pod, cluster) || !node_of_volume(volume, pod, cluster).empty() ||
       !can_write_claim(pod, claim.name))
@@ -56,14 +56,14 @@ bool settle_volume(const Item& volume, const ObjectKey& claim, const Item& pod, 
   return true;
 }
 
-std::optional<OwnHostPath> OwnHostPath::of(const Item& pod, const Cluster& cluster) {
+std::optional<OwnHostPath> OwnHostPath::of(const StoredObject& pod, const Cluster& cluster) {
   for (const JsonView volume : pod.spec()["volumes"].items()) {
     if (!volume["hostPath"] || !can_write(pod, volume)) continue;
     // By its label too, for a pod that is between two sets.
-    const Item* set = stateful_set_in(cluster, pod);
+    const StoredObject* set = stateful_set_in(cluster, pod);
     if (pod.is_mirror() || (set == nullptr && !pod.labels()[manifests::kPodNameLabel]) || says_shared(set)) break;
-    const ObjectKey record{"ConfigMap", pod.key.space, std::string{kNodeRecordPrefix} + pod.key.name};
-    const Item* known = cluster.find(record);
+    const ObjectKey record{"ConfigMap", pod.key.ns, std::string{kNodeRecordPrefix} + pod.key.name};
+    const StoredObject* known = cluster.find(record);
     return OwnHostPath{volume["name"].string(), known != nullptr ? (*known)["data"]["node"].string() : "", record};
   }
   return std::nullopt;
@@ -73,19 +73,19 @@ void OwnHostPath::settle(const std::string& first_node, Plan& plan) const {
   if (!node.empty()) return;
   plan.put({{"apiVersion", "v1"},
             {"kind", record.kind},
-            {"metadata", {{"name", record.name}, {"namespace", record.space}}},
+            {"metadata", {{"name", record.name}, {"namespace", record.ns}}},
             {"data", {{"node", first_node}}}});
 }
 
 std::optional<ObjectKey> pod_of_node_record(const ObjectKey& key) {
   if (key.kind != "ConfigMap" || !key.name.starts_with(kNodeRecordPrefix)) return std::nullopt;
-  return ObjectKey{"Pod", key.space, key.name.substr(kNodeRecordPrefix.size())};
+  return ObjectKey{"Pod", key.ns, key.name.substr(kNodeRecordPrefix.size())};
 }
 
-void pin_where_it_is(const Item& pod, const Cluster& cluster, Plan& plan) {
+void pin_where_it_is(const StoredObject& pod, const Cluster& cluster, Plan& plan) {
   if (!pod.spec()["volumes"] || !pod.status()["startTime"]) return;
-  const Item* space = cluster.find({"Namespace", "", pod.key.space});
-  if (space == nullptr || space->is_deleting()) return;
+  const StoredObject* ns = cluster.find({"Namespace", "", pod.key.ns});
+  if (ns == nullptr || ns->is_deleting()) return;
   std::string pin;
   if (const auto own = OwnHostPath::of(pod, cluster)) {
     own->settle(pod.node, plan);
@@ -93,8 +93,8 @@ void pin_where_it_is(const Item& pod, const Cluster& cluster, Plan& plan) {
   }
   if (pod.annotation(manifests::kPinnedAnnotation)) return;
   for (const ObjectKey& key : pod.claims()) {
-    const Item* claim = cluster.find(key);
-    const Item* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
+    const StoredObject* claim = cluster.find(key);
+    const StoredObject* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
     if (volume != nullptr &&
         (settle_volume(*volume, key, pod, pod.node, cluster, plan) || !node_of_volume(*volume, pod, cluster).empty()))
       pin = key.name;

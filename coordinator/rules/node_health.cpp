@@ -10,12 +10,12 @@ namespace {
 
 constexpr const char* kNodeNotReady = "NodeNotReady";
 
-const Item& last_word_of(const Item& node, const Cluster& cluster) {
-  const Item* lease = cluster.find({"Lease", kLeaseNamespace, node.key.name});
+const StoredObject& last_word_of(const StoredObject& node, const Cluster& cluster) {
+  const StoredObject* lease = cluster.find({"Lease", kLeaseNamespace, node.key.name});
   return lease != nullptr ? *lease : node;
 }
 
-bool is_about_to_start(const Item& pod, const Cluster& cluster) {
+bool is_about_to_start(const StoredObject& pod, const Cluster& cluster) {
   if (!pod.is_active() || pod.status()["startTime"]) return false;
   const std::string_view hold = pod.status()["reason"].text();
   return !pod.condition("PodScheduled") ||
@@ -23,26 +23,28 @@ bool is_about_to_start(const Item& pod, const Cluster& cluster) {
 }
 
 // Unless a lower ordinal is in the way that cannot become available.
-bool will_be_replaced(const Item& pod, const Cluster& cluster) {
+bool will_be_replaced(const StoredObject& pod, const Cluster& cluster) {
   const JsonView set = manifests::stateful_set_of(pod.document);
   if (!set || !pod.is_finished() || pod.is_deleting() || !manifests::is_movable(pod.document)) return false;
-  const auto ordinal = [&](const Item& each) { return ordinal_of(each, set["name"].text()); };
-  return std::ranges::all_of(cluster.dependents(set["uid"].text(), "Pod"), [&](const Item* other) {
+  const auto ordinal = [&](const StoredObject& each) { return ordinal_of(each, set["name"].text()); };
+  return std::ranges::all_of(cluster.dependents(set["uid"].text(), "Pod"), [&](const StoredObject* other) {
     return ordinal(*other) >= ordinal(pod) || is_on_ready_node(*other, cluster);
   });
 }
 
 }  // namespace
 
-bool is_silent(const Item& node) { return node.condition("Ready")["status"].text() == "Unknown"; }
+bool is_silent(const StoredObject& node) { return node.condition("Ready")["status"].text() == "Unknown"; }
 
-bool is_shutting_down(const Item& node) { return node.condition("Ready")["reason"].text() == api::kShutdownReason; }
-
-Duration silence_of(const Item& node, const World& world) {
-  return world.now.monotonic - last_word_of(node, world.cluster).stored_at;
+bool is_shutting_down(const StoredObject& node) {
+  return node.condition("Ready")["reason"].text() == api::kShutdownReason;
 }
 
-JsonView out_of_service_taint(const Item& node, const Cluster& cluster) {
+Duration silence_of(const StoredObject& node, const ClusterView& view) {
+  return view.now.monotonic - last_word_of(node, view.cluster).stored_at;
+}
+
+JsonView out_of_service_taint(const StoredObject& node, const Cluster& cluster) {
   for (const JsonView taint : node.spec()["taints"].items()) {
     // Its stamp was rounded down to the second.
     if (taint["key"].text() == kOutOfServiceTaint && taint["effect"].text() != "PreferNoSchedule" &&
@@ -52,8 +54,8 @@ JsonView out_of_service_taint(const Item& node, const Cluster& cluster) {
   return {};
 }
 
-const Item* awaited_since_restore(const Cluster& cluster) {
-  for (const Item* node : cluster.nodes()) {
+const StoredObject* awaited_since_restore(const Cluster& cluster) {
+  for (const StoredObject* node : cluster.nodes()) {
     if (node->annotation(kRestoredAnnotation) && !(is_silent(*node) && out_of_service_taint(*node, cluster)))
       return node;
   }
@@ -65,22 +67,22 @@ Duration silence_for_failover(Duration lease, const Settings& settings) {
   return std::max(lease + lease / 50 + 1s, settings.node_grace);
 }
 
-bool is_leaving(const Item& pod, const Cluster& cluster) {
-  const Item* node = pod.is_placed ? cluster.find_node(pod.node) : nullptr;
+bool is_leaving(const StoredObject& pod, const Cluster& cluster) {
+  const StoredObject* node = pod.is_placed ? cluster.find_node(pod.node) : nullptr;
   return node != nullptr && is_shutting_down(*node);
 }
 
-bool serves_while_leaving(const Item& pod, const Cluster& cluster) {
+bool serves_while_leaving(const StoredObject& pod, const Cluster& cluster) {
   return is_leaving(pod, cluster) && !is_silent(*cluster.find_node(pod.node)) &&
          pod.condition("Ready")["reason"].text() == kNodeNotReady;
 }
 
-bool is_on_ready_node(const Item& pod, const Cluster& cluster) {
-  const Item* node = cluster.find_node(pod.node);
+bool is_on_ready_node(const StoredObject& pod, const Cluster& cluster) {
+  const StoredObject* node = cluster.find_node(pod.node);
   return pod.is_placed && node != nullptr && node->is_ready();
 }
 
-json::value conditions_on(const Item& node, JsonView conditions, WallTime now) {
+json::value conditions_on(const StoredObject& node, JsonView conditions, WallTime now) {
   const JsonView ready = conditions.item_with("type", "Ready");
   if (node.is_ready() && ready["reason"].text() == kNodeNotReady)
     return with_condition(conditions, {"Ready", "True"}, now);
@@ -89,9 +91,9 @@ json::value conditions_on(const Item& node, JsonView conditions, WallTime now) {
   return conditions.value();
 }
 
-bool is_handing_over(const Item& node, const Cluster& cluster) {
+bool is_handing_over(const StoredObject& node, const Cluster& cluster) {
   const WallTime since = time_in(node.condition("Ready")["lastTransitionTime"]);
-  return std::ranges::any_of(cluster.list("Pod"), [&](const Item* pod) {
+  return std::ranges::any_of(cluster.list("Pod"), [&](const StoredObject* pod) {
     if (pod->is_placed && pod->node == node.key.name) return will_be_replaced(*pod, cluster);
     return is_about_to_start(*pod, cluster) && time_in(pod->metadata()["creationTimestamp"]) >= since;
   });

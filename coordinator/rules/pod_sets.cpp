@@ -46,13 +46,13 @@ json::value comparable(JsonView pod_template) {
 }
 
 // A node that shuts down is given no more pods, so there is nothing to back off from.
-bool was_refused(const Item& pod) {
+bool was_refused(const StoredObject& pod) {
   return pod.is_finished() && !pod.status()["startTime"] && pod.status()["reason"].text() != api::kShutdownReason;
 }
 
 }  // namespace
 
-json::value reference_to(const Item& owner, bool controls) {
+json::value reference_to(const StoredObject& owner, bool controls) {
   json::object reference{{"apiVersion", owner["apiVersion"].text()},
                          {"kind", owner.key.kind},
                          {"name", owner.key.name},
@@ -61,7 +61,7 @@ json::value reference_to(const Item& owner, bool controls) {
   return reference;
 }
 
-json::array owners_but(const Item& item, std::initializer_list<std::string_view> uids) {
+json::array owners_but(const StoredObject& item, std::initializer_list<std::string_view> uids) {
   json::array kept;
   for (const JsonView owner : item.metadata()["ownerReferences"].items()) {
     if (std::ranges::count(uids, owner["uid"].text()) == 0) kept.push_back(owner.value());
@@ -69,10 +69,10 @@ json::array owners_but(const Item& item, std::initializer_list<std::string_view>
   return kept;
 }
 
-json::value dependent_of(const Item& owner, std::string_view kind, JsonView metadata) {
+json::value dependent_of(const StoredObject& owner, std::string_view kind, JsonView metadata) {
   json::value document{{"apiVersion", manifests::find_kind(kind)->api_version}, {"kind", kind}};
   json::object& own = object_at(document, "metadata");
-  own["namespace"] = owner.key.space;
+  own["namespace"] = owner.key.ns;
   for (const char* field : {"labels", "annotations", "finalizers"}) {
     if (metadata[field]) own[field] = metadata[field].value();
   }
@@ -80,28 +80,28 @@ json::value dependent_of(const Item& owner, std::string_view kind, JsonView meta
   return document;
 }
 
-Items pods_of(const Item& set, const Cluster& cluster) {
-  Items pods = cluster.dependents(set.uid, "Pod");
-  std::erase_if(pods, [&](const Item* pod) { return pod->controller()["uid"].text() != set.uid; });
+StoredObjects pods_of(const StoredObject& set, const Cluster& cluster) {
+  StoredObjects pods = cluster.dependents(set.uid, "Pod");
+  std::erase_if(pods, [&](const StoredObject* pod) { return pod->controller()["uid"].text() != set.uid; });
   return pods;
 }
 
-Items gather(const Item& owner, const std::string& kind, const World& world, Plan& plan) {
+StoredObjects gather(const StoredObject& owner, const std::string& kind, const ClusterView& view, Plan& plan) {
   const auto selector = manifests::Selector::of(owner.spec()["selector"]);
   const bool by_name_too = owner.key.kind == "StatefulSet" && kind == "Pod";
-  const auto belongs = [&](const Item& item) {
+  const auto belongs = [&](const StoredObject& item) {
     return selector.matches(item.labels()) && (!by_name_too || ordinal_of(item, owner.key.name));
   };
-  Items own;
-  for (const Item* item : world.cluster.dependents(owner.uid, kind)) {
-    if (item->controller()["uid"].text() != owner.uid || item->key.space != owner.key.space) continue;
+  StoredObjects own;
+  for (const StoredObject* item : view.cluster.dependents(owner.uid, kind)) {
+    if (item->controller()["uid"].text() != owner.uid || item->key.ns != owner.key.ns) continue;
     if (belongs(*item) || owner.is_deleting()) {
       own.push_back(item);
     } else {
       plan.set_metadata(*item, "ownerReferences", owners_but(*item, {owner.uid}));
     }
   }
-  for (const Item* item : world.cluster.without_controller(kind, owner.key.space)) {
+  for (const StoredObject* item : view.cluster.without_controller(kind, owner.key.ns)) {
     if (owner.is_deleting() || item->is_deleting() || !belongs(*item)) continue;
     json::array owners = owners_but(*item, {owner.uid});
     owners.push_back(reference_to(owner, true));
@@ -115,40 +115,42 @@ bool same_template(JsonView left, JsonView right) {
   return left.value() == right.value() || comparable(left) == comparable(right);
 }
 
-std::string template_hash(const Item& owner, const std::string& kind, const Cluster& cluster) {
+std::string template_hash(const StoredObject& owner, const std::string& kind, const Cluster& cluster) {
   std::string hash = short_hash(to_text(owner.spec()["template"].value())).substr(0, 10);
-  while (cluster.find({kind, owner.key.space, owner.key.name + "-" + hash}) != nullptr)
+  while (cluster.find({kind, owner.key.ns, owner.key.name + "-" + hash}) != nullptr)
     hash = short_hash(hash).substr(0, 10);
   return hash;
 }
 
-bool is_available(const Item& pod, const Item& set, const World& world, Plan& plan) {
+bool is_available(const StoredObject& pod, const StoredObject& set, const ClusterView& view, Plan& plan) {
   if (!pod.is_active() || !pod.is_ready()) return false;
   const Duration needed = clamped_seconds(number_in(set.spec()["minReadySeconds"]));
   if (needed == 0s) return true;
   // The stamp was rounded down to the second.
-  const Duration left = time_in(pod.condition("Ready")["lastTransitionTime"]) + needed + 1s - world.now.wall;
+  const Duration left = time_in(pod.condition("Ready")["lastTransitionTime"]) + needed + 1s - view.now.wall;
   if (left > 0s) plan.look_again_in(left);
   return left <= 0s;
 }
 
-Refusals Refusals::among(const Items& pods, const World& world) {
-  const Item* latest = nullptr;
-  for (const Item* pod : pods) {
+Refusals Refusals::among(const StoredObjects& pods, const ClusterView& view) {
+  const StoredObject* latest = nullptr;
+  for (const StoredObject* pod : pods) {
     if (was_refused(*pod) && (latest == nullptr || pod->uid > latest->uid)) latest = pod;
   }
-  const auto came_through = [&](const Item* pod) { return pod->uid > latest->uid && pod->status()["startTime"]; };
-  if (latest == nullptr || world.now.monotonic - latest->stored_at > 2 * kLongestRefusalDelay ||
+  const auto came_through = [&](const StoredObject* pod) {
+    return pod->uid > latest->uid && pod->status()["startTime"];
+  };
+  if (latest == nullptr || view.now.monotonic - latest->stored_at > 2 * kLongestRefusalDelay ||
       std::ranges::any_of(pods, came_through))
     return {};
   const std::int64_t before =
       std::clamp<std::int64_t>(parse_integer(latest->annotation(kRefusalsAnnotation).text()).value_or(0), 0, 1'000'000);
   const Duration delay =
       before == 0 ? 0s : std::min<Duration>(1s * (1 << std::min<std::int64_t>(before - 1, 10)), kLongestRefusalDelay);
-  return {latest, before + 1, std::max<Duration>(latest->stored_at + delay - world.now.monotonic, 0s)};
+  return {latest, before + 1, std::max<Duration>(latest->stored_at + delay - view.now.monotonic, 0s)};
 }
 
-json::value Refusals::shown_in(json::value status, const Item& set, WallTime now) const {
+json::value Refusals::shown_in(json::value status, const StoredObject& set, WallTime now) const {
   if (latest == nullptr) return status;
   const std::string message = "The node " + latest->node + " refused a pod: " + latest->status()["message"].string();
   status.as_object()["conditions"] = with_condition(
@@ -163,7 +165,7 @@ void create_pod(json::value pod, const Refusals& refusals, Plan& plan) {
   plan.steps.emplace_back(Plan::Note{false, "SuccessfulCreate", "Created pod: ", true});
 }
 
-void delete_pod(const Item& pod, Plan& plan) {
+void delete_pod(const StoredObject& pod, Plan& plan) {
   if (pod.is_deleting()) return;
   plan.remove(pod);
   plan.note("SuccessfulDelete", "Deleted pod: " + pod.key.name);

@@ -5,9 +5,9 @@
 
 namespace podkeeper::coordinator {
 
-bool selects(const Item& service, const Item& pod);
-bool is_withdrawn(const Item& pod);
+bool selects(const StoredObject& service, const StoredObject& pod);
+bool is_withdrawn(const StoredObject& pod);
 // For the nodes.
-api::Service view_of(const Item& service, const Cluster& cluster);
+api::Service view_of(const StoredObject& service, const Cluster& cluster);
 
 }  // namespace podkeeper::coordinator

@@ -17,7 +17,7 @@ using manifests::kPinnedAnnotation;
 
 constexpr Duration kUsualStart = 5s;
 
-std::string how_to_give_proof(const Item& pod, const Item& node) {
+std::string how_to_give_proof(const StoredObject& pod, const StoredObject& node) {
   const json::value taint{{"key", kOutOfServiceTaint}, {"value", "true"}, {"effect", "NoExecute"}};
   if (toleration_of(pod, taint) && !pod.is_deleting())
     return fmt::format("kubectl delete node {}, since the pod tolerates the taint {}", node.key.name,
@@ -28,7 +28,7 @@ std::string how_to_give_proof(const Item& pod, const Item& node) {
                      has_old_taint ? " --overwrite" : "");
 }
 
-void explain_placed(const Item& pod, const Item& node, const World& world, Plan& plan) {
+void explain_placed(const StoredObject& pod, const StoredObject& node, const ClusterView& view, Plan& plan) {
   const auto text = [&](fmt::string_view pattern, std::string_view detail = "") {
     return fmt::format(fmt::runtime(pattern), pod.key.name, node.key.name, detail);
   };
@@ -48,7 +48,7 @@ void explain_placed(const Item& pod, const Item& node, const World& world, Plan&
   if (const auto lease = manifests::lease_of(pod.document)) {
     return plan.explain("AwaitingLease",
                         text("{0} moves once the node {1} has been silent for {2}, by when its lease has run out",
-                             format_duration(silence_for_failover(*lease, world.settings))));
+                             format_duration(silence_for_failover(*lease, view.settings))));
   }
   plan.explain(
       "AwaitingProof",
@@ -57,14 +57,14 @@ void explain_placed(const Item& pod, const Item& node, const World& world, Plan&
            how_to_give_proof(pod, node)));
 }
 
-void explain_unplaced(const Item& pod, const Cluster& cluster, Plan& plan) {
+void explain_unplaced(const StoredObject& pod, const Cluster& cluster, Plan& plan) {
   const JsonView scheduled = pod.condition("PodScheduled");
   if (scheduled["reason"].text() != "Unschedulable") return;
   for (const ObjectKey& key : pod.claims()) {
-    const Item* claim = cluster.find(key);
-    const Item* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
+    const StoredObject* claim = cluster.find(key);
+    const StoredObject* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
     const std::string_view home = volume != nullptr ? node_of_volume(*volume, pod, cluster) : "";
-    const Item* node = cluster.find_node(std::string{home});
+    const StoredObject* node = cluster.find_node(std::string{home});
     if (home.empty() || (node != nullptr && node->is_ready())) continue;
     const char* remedy = node != nullptr ? ""
                                          : ". There is no such node: join it again by that name, or delete the claim "
@@ -97,22 +97,22 @@ Result<std::optional<Duration>> lease_for(JsonView set, JsonView pod_spec, const
   return Error{(own ? std::string{kFailoverAnnotation} : "the setting statefulFailoverAfter") + " " + fault};
 }
 
-void explain_wait(const Item& pod, const World& world, Plan& plan) {
-  if (!pod.is_placed) return explain_unplaced(pod, world.cluster, plan);
-  if (const Item* node = world.cluster.find_node(pod.node)) explain_placed(pod, *node, world, plan);
+void explain_wait(const StoredObject& pod, const ClusterView& view, Plan& plan) {
+  if (!pod.is_placed) return explain_unplaced(pod, view.cluster, plan);
+  if (const StoredObject* node = view.cluster.find_node(pod.node)) explain_placed(pod, *node, view, plan);
 }
 
-void explain_order(const Item& pod, const std::string& next, const World& world, Plan& plan) {
-  const Item* node = world.cluster.find_node(pod.node);
+void explain_order(const StoredObject& pod, const std::string& next, const ClusterView& view, Plan& plan) {
+  const StoredObject* node = view.cluster.find_node(pod.node);
   const WallTime since =
       std::max(time_in(pod.metadata()["creationTimestamp"]), time_in(pod.condition("Ready")["lastTransitionTime"]));
-  if (const Duration left = since + kUsualStart - world.now.wall; left > 0s && (node == nullptr || node->is_ready()))
+  if (const Duration left = since + kUsualStart - view.now.wall; left > 0s && (node == nullptr || node->is_ready()))
     return plan.look_again_in(left);
   plan.explain("AwaitingOrdinal", next + " once " + pod.key.name + " is available", false);
 }
 
 bool explain_restore(const Cluster& cluster, Plan& plan) {
-  const Item* node = awaited_since_restore(cluster);
+  const StoredObject* node = awaited_since_restore(cluster);
   if (node == nullptr) return false;
   plan.explain(
       "AwaitingNodes",
@@ -123,12 +123,12 @@ bool explain_restore(const Cluster& cluster, Plan& plan) {
   return true;
 }
 
-void explain_leases(const Item& set, const Items& pods, const World& world, Plan& plan) {
-  const auto wanted = lease_for(set.document, set.spec()["template"]["spec"], world.settings);
+void explain_leases(const StoredObject& set, const StoredObjects& pods, const ClusterView& view, Plan& plan) {
+  const auto wanted = lease_for(set.document, set.spec()["template"]["spec"], view.settings);
   if (!wanted)
     return plan.explain("NoFailover",
                         "New pods get no lease, and will not move by themselves: " + wanted.error().message);
-  const auto differs = [&](const Item* pod) {
+  const auto differs = [&](const StoredObject* pod) {
     return pod->is_active() && !pod->annotation(kPinnedAnnotation) && manifests::lease_of(pod->document) != *wanted;
   };
   // Otherwise a rollout is under way that will see to it.

@@ -13,42 +13,44 @@
 namespace podkeeper::coordinator {
 namespace {
 
-bool has_mode(const Item& item, std::string_view mode) {
+bool has_mode(const StoredObject& item, std::string_view mode) {
   return std::ranges::count(item.spec()["accessModes"].strings(), mode) > 0;
 }
 
-manifests::Quantity size_of(const Item& volume) { return manifests::amount_of(volume.spec()["capacity"]["storage"]); }
+manifests::Quantity size_of(const StoredObject& volume) {
+  return manifests::amount_of(volume.spec()["capacity"]["storage"]);
+}
 
-const Item* class_of(const Item& claim, const Cluster& cluster) {
+const StoredObject* class_of(const StoredObject& claim, const Cluster& cluster) {
   return cluster.find({"StorageClass", "", claim.spec()["storageClassName"].string()});
 }
 
-std::string_view provisioner_of(const Item* storage_class) {
+std::string_view provisioner_of(const StoredObject* storage_class) {
   const std::string_view name = storage_class != nullptr ? (*storage_class)["provisioner"].text() : "";
   return name == api::kLocalProvisioner || name == api::kSharedProvisioner ? name : "";
 }
 
-bool waits_for_a_pod(const Item& claim, const Cluster& cluster) {
-  const Item* storage_class = class_of(claim, cluster);
+bool waits_for_a_pod(const StoredObject& claim, const Cluster& cluster) {
+  const StoredObject* storage_class = class_of(claim, cluster);
   return storage_class != nullptr && !claim.spec()["volumeName"] &&
          (!provisioner_of(storage_class).empty() ||
           (*storage_class)["volumeBindingMode"].text() == "WaitForFirstConsumer");
 }
 
-std::string unsupported_in(const Item& claim) {
+std::string unsupported_in(const StoredObject& claim) {
   for (const char* field : {"dataSource", "dataSourceRef"}) {
     if (claim.spec()[field]) return std::string{field} + " is not supported";
   }
   return claim.spec()["volumeMode"].text() == "Block" ? "volumeMode Block is not supported" : "";
 }
 
-bool is_reserved_for(const Item& volume, const Item& claim) {
+bool is_reserved_for(const StoredObject& volume, const StoredObject& claim) {
   const JsonView reference = volume.spec()["claimRef"];
-  return reference["name"].text() == claim.key.name && reference["namespace"].text() == claim.key.space &&
+  return reference["name"].text() == claim.key.name && reference["namespace"].text() == claim.key.ns &&
          (reference["uid"].text().empty() || reference["uid"].text() == claim.uid);
 }
 
-bool suits(const Item& volume, const Item& claim) {
+bool suits(const StoredObject& volume, const StoredObject& claim) {
   const JsonView wanted = claim.spec();
   const bool is_named = wanted["volumeName"].text() == volume.key.name;
   if (volume.is_deleting() || (wanted["volumeName"] && !is_named) || volume.spec()["volumeMode"].text() == "Block" ||
@@ -63,34 +65,34 @@ bool suits(const Item& volume, const Item& claim) {
 }
 
 // One that is reserved for it, or else the smallest. With a node, only the free ones that it can reach.
-const Item* best_volume(const Item& claim, const Item* node, const std::set<const Item*>& taken,
-                        const Cluster& cluster) {
-  Items fitting = cluster.volumes_for(claim);
-  std::erase_if(fitting, [&](const Item* volume) {
+const StoredObject* best_volume(const StoredObject& claim, const StoredObject* node,
+                                const std::set<const StoredObject*>& taken, const Cluster& cluster) {
+  StoredObjects fitting = cluster.volumes_for(claim);
+  std::erase_if(fitting, [&](const StoredObject* volume) {
     return taken.contains(volume) || !suits(*volume, claim) ||
            (node != nullptr && !volume->spec()["claimRef"] &&
             !selects_node(volume->spec()["nodeAffinity"]["required"], *node));
   });
-  const auto rank = [](const Item* volume) { return std::pair{!volume->spec()["claimRef"], size_of(*volume)}; };
+  const auto rank = [](const StoredObject* volume) { return std::pair{!volume->spec()["claimRef"], size_of(*volume)}; };
   return fitting.empty() ? nullptr : std::ranges::min(fitting, {}, rank);
 }
 
-json::value reference_to_claim(const Item& claim) {
+json::value reference_to_claim(const StoredObject& claim) {
   return {{"apiVersion", "v1"},
           {"kind", claim.key.kind},
-          {"namespace", claim.key.space},
+          {"namespace", claim.key.ns},
           {"name", claim.key.name},
           {"uid", claim.uid}};
 }
 
-void bind(const Item& claim, const Item& volume, Plan& plan) {
+void bind(const StoredObject& claim, const StoredObject& volume, Plan& plan) {
   plan.patch(volume, {{"spec", {{"claimRef", reference_to_claim(claim)}}}});
   plan.patch(claim, {{"spec", {{"volumeName", volume.key.name}}}});
 }
 
 // `spec` has all but its place.
 Result<json::value> built_in_volume(const std::string& name, std::string_view provisioner, json::object spec,
-                                    const Item& node) {
+                                    const StoredObject& node) {
   const bool is_local = provisioner == api::kLocalProvisioner;
   const std::string root = node.annotation(is_local ? api::kVolumeRootAnnotation : api::kSharedRootAnnotation).string();
   if (root.empty()) return Error{"has no sharedVolumeRoot in its settings"};
@@ -108,12 +110,12 @@ Result<json::value> built_in_volume(const std::string& name, std::string_view pr
                      {"spec", std::move(spec)}};
 }
 
-Result<void> provision(const Item& claim, const Item& node, const Cluster& cluster, Plan& plan) {
-  const Item* storage_class = class_of(claim, cluster);
+Result<void> provision(const StoredObject& claim, const StoredObject& node, const Cluster& cluster, Plan& plan) {
+  const StoredObject* storage_class = class_of(claim, cluster);
   const std::string_view provisioner = provisioner_of(storage_class);
   if (provisioner.empty() || claim.spec()["selector"])
     return Error{"has no volume that fits the claim " + claim.key.name};
-  if (const Item* awaited = awaited_since_restore(cluster))
+  if (const StoredObject* awaited = awaited_since_restore(cluster))
     return Error{"makes no volume until the node " + awaited->key.name + " has told of those from after the backup"};
 
   const std::string name = "pvc-" + claim.uid;
@@ -132,9 +134,10 @@ Result<void> provision(const Item& claim, const Item& node, const Cluster& clust
 }
 
 // A pod that is being deleted still has its files open.
-Result<void> check_sharing(const Item& claim, const Item& pod, const Item& node, const Cluster& cluster) {
+Result<void> check_sharing(const StoredObject& claim, const StoredObject& pod, const StoredObject& node,
+                           const Cluster& cluster) {
   if (has_mode(claim, "ReadWriteMany") || has_mode(claim, "ReadOnlyMany")) return {};
-  for (const Item* user : cluster.pods_using(claim.key)) {
+  for (const StoredObject* user : cluster.pods_using(claim.key)) {
     if (user == &pod || !user->is_placed) continue;
     if (user->node != node.key.name || has_mode(claim, "ReadWriteOncePod"))
       return Error{"cannot have the claim " + claim.key.name + " while the pod " + user->key.name + " has it"};
@@ -142,8 +145,8 @@ Result<void> check_sharing(const Item& claim, const Item& pod, const Item& node,
   return {};
 }
 
-Result<void> check_reach(const Item& volume, const Item& claim, const Item& pod, const Item& node,
-                         const Cluster& cluster) {
+Result<void> check_reach(const StoredObject& volume, const StoredObject& claim, const StoredObject& pod,
+                         const StoredObject& node, const Cluster& cluster) {
   const std::string_view first_node =
       manifests::only_node_of(volume.document).empty() ? node_of_volume(volume, pod, cluster) : "";
   if (!selects_node(volume.spec()["nodeAffinity"]["required"], node) ||
@@ -157,14 +160,14 @@ Result<void> check_reach(const Item& volume, const Item& claim, const Item& pod,
 
 }  // namespace
 
-const Item* volume_of(const Item& claim, const Cluster& cluster) {
-  const Item* volume = cluster.find({"PersistentVolume", "", claim.spec()["volumeName"].string()});
+const StoredObject* volume_of(const StoredObject& claim, const Cluster& cluster) {
+  const StoredObject* volume = cluster.find({"PersistentVolume", "", claim.spec()["volumeName"].string()});
   return volume != nullptr && volume->spec()["claimRef"]["uid"].text() == claim.uid ? volume : nullptr;
 }
 
-Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& cluster) {
+Result<Plan> plan_volumes(const StoredObject& pod, const StoredObject& node, const Cluster& cluster) {
   Plan plan;
-  std::set<const Item*> taken;
+  std::set<const StoredObject*> taken;
   json::value pinned_by;
   if (const auto own = OwnHostPath::of(pod, cluster)) {
     if (!own->node.empty() && own->node != node.key.name)
@@ -173,14 +176,14 @@ Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& clus
     pinned_by = own->pin();
   }
   for (const ObjectKey& key : pod.claims()) {
-    const Item* claim = cluster.find(key);
+    const StoredObject* claim = cluster.find(key);
     if (claim == nullptr || claim->is_deleting())
       return Error{"waits for the claim " + key.name +
                    (claim == nullptr ? ", which does not exist" : ", which is being deleted")};
     if (!taken.insert(claim).second) continue;
     Result<void> outcome = check_sharing(*claim, pod, node, cluster);
     if (!outcome) return outcome.error();
-    const Item* volume = volume_of(*claim, cluster);
+    const StoredObject* volume = volume_of(*claim, cluster);
     if (volume != nullptr) {
       outcome = check_reach(*volume, *claim, pod, node, cluster);
     } else if (!waits_for_a_pod(*claim, cluster) || !unsupported_in(*claim).empty()) {
@@ -203,7 +206,7 @@ Result<Plan> plan_volumes(const Item& pod, const Item& node, const Cluster& clus
   return plan;
 }
 
-std::optional<json::value> recovered_volume(JsonView reported, const Item& node, const Cluster& cluster) {
+std::optional<json::value> recovered_volume(JsonView reported, const StoredObject& node, const Cluster& cluster) {
   const std::string name = reported["metadata"]["name"].string();
   const JsonView annotations = reported["metadata"]["annotations"];
   const std::string_view provisioner = annotations[api::kProvisionerAnnotation].text();
@@ -221,19 +224,19 @@ std::optional<json::value> recovered_volume(JsonView reported, const Item& node,
   return std::move(*volume);
 }
 
-Plan control_claim(const Item& claim, const World& world) {
+Plan control_claim(const StoredObject& claim, const ClusterView& view) {
   Plan plan;
-  const Cluster& cluster = world.cluster;
+  const Cluster& cluster = view.cluster;
   if (claim.is_deleting()) {
-    if (std::ranges::none_of(cluster.pods_using(claim.key), &Item::is_placed))
+    if (std::ranges::none_of(cluster.pods_using(claim.key), &StoredObject::is_placed))
       plan.drop_finalizer(claim, kClaimProtection);
-  } else if (const Item* volume = volume_of(claim, cluster)) {
+  } else if (const StoredObject* volume = volume_of(claim, cluster)) {
     plan.set_status(claim, {{"phase", "Bound"},
                             {"accessModes", volume->spec()["accessModes"].value()},
                             {"capacity", volume->spec()["capacity"].value()}});
   } else if (const std::string why = unsupported_in(claim); !why.empty()) {
     plan.warn("ProvisioningFailed", why);
-  } else if (const Item* free = best_volume(claim, nullptr, {}, cluster);
+  } else if (const StoredObject* free = best_volume(claim, nullptr, {}, cluster);
              free != nullptr && (free->spec()["claimRef"] || !waits_for_a_pod(claim, cluster))) {
     bind(claim, *free, plan);
   } else if (claim.status()["phase"].text() != "Pending") {
@@ -245,10 +248,10 @@ Plan control_claim(const Item& claim, const World& world) {
   return plan;
 }
 
-Plan control_volume(const Item& volume, const World& world) {
+Plan control_volume(const StoredObject& volume, const ClusterView& view) {
   Plan plan;
   const std::string_view claimant = volume.spec()["claimRef"]["uid"].text();
-  const bool is_bound = !claimant.empty() && world.cluster.find_uid(claimant) != nullptr;
+  const bool is_bound = !claimant.empty() && view.cluster.find_uid(claimant) != nullptr;
   plan.set_status(volume, {{"phase", is_bound ? "Bound" : (claimant.empty() ? "Available" : "Released")}});
   if (volume.is_deleting() && !is_bound) plan.drop_finalizer(volume, kVolumeProtection);
   return plan;

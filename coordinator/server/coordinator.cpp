@@ -277,9 +277,9 @@ void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& datab
 void Coordinator::serve(const Request& request, const Exchange& exchange) {
   if (!authority_ && problem_.empty()) return void(early_requests_.emplace_back(request, exchange));
   if (const auto response = authority_ ? answer_alone(request) : std::nullopt) return exchange->respond(*response);
-  if (!problem_.empty()) return exchange->respond(Refusal{503, "nothing was changed: " + problem_}.response());
+  if (!problem_.empty()) return exchange->respond(ApiError{503, "nothing was changed: " + problem_}.response());
   if (request.path == kRelayRoute && api::is_coordinators(request.peer))
-    return leader_ ? accept_relay(request, *exchange) : exchange->respond(Refusal{503, "it does not lead"}.response());
+    return leader_ ? accept_relay(request, *exchange) : exchange->respond(ApiError{503, "it does not lead"}.response());
   leader_ ? leader_->serve(request, exchange) : relays_->add(request, exchange);
 }
 
@@ -287,7 +287,7 @@ void Coordinator::serve(const Request& request, const Exchange& exchange) {
 std::optional<Response> Coordinator::answer_alone(const Request& request) const {
   if (const auto route = api::NodeRoute::parse(request.path); route && route->what == "join") return std::nullopt;
   if (!request.peer || request.peer->expires < wall_now())
-    return Refusal{401, "a current certificate of this cluster is needed; see `podkeeper kubeconfig`"}.response();
+    return ApiError{401, "a current certificate of this cluster is needed; see `podkeeper kubeconfig`"}.response();
   if (request.peer->group != api::kAdministrators && !api::is_coordinators(request.peer)) return std::nullopt;
   if (request.path == "/livez") return discovery_page(request.path);
   const bool wants_token = request.path == std::string{api::kOwnRoutes} + "token";

@@ -11,13 +11,13 @@ constexpr std::string_view kOtherParameters =
     "allowWatchBookmarks continue fieldManager fieldSelector fieldValidation labelSelector limit pretty "
     "resourceVersion resourceVersionMatch sendInitialEvents timeout timeoutSeconds watch";
 
-Refusal unknown_option(std::string_view name, std::string_view known, const ObjectKey& key) {
+ApiError unknown_option(std::string_view name, std::string_view known, const ObjectKey& key) {
   return invalid(key, printable(name), "is not an option of a deletion" + suggestion(name, words(known)));
 }
 
-Answer<void> check_field_names(JsonView options, std::string_view known, const ObjectKey& key) {
+ApiResult<void> check_field_names(JsonView options, std::string_view known, const ObjectKey& key) {
   if (options && !options.value().is_object())
-    return Refusal{400, "the options and their preconditions must be objects"};
+    return ApiError{400, "the options and their preconditions must be objects"};
   for (const auto& [field, value] : options.entries()) {
     if (!has_word(known, field)) return unknown_option(field, known, key);
   }
@@ -26,7 +26,7 @@ Answer<void> check_field_names(JsonView options, std::string_view known, const O
 
 }  // namespace
 
-Answer<Deletion> read_delete_options(JsonView body, const api::Request& request, const Item& item) {
+ApiResult<Deletion> read_delete_options(JsonView body, const api::Request& request, const StoredObject& item) {
   const ObjectKey& key = item.key;
   const std::string parameters = std::string{kDeleteOptions} + " " + std::string{kOtherParameters};
   for (const auto& [name, value] : request.query) {

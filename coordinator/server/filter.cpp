@@ -21,17 +21,17 @@ std::vector<std::string_view> selectable_fields(std::string_view kind) {
 
 }  // namespace
 
-Answer<Target> Target::parse(std::string_view path) {
+ApiResult<Target> Target::parse(std::string_view path) {
   for (const manifests::Kind& kind : manifests::all_kinds()) {
     const std::string prefix = api::group_path(kind) + "/";
     if (!path.starts_with(prefix)) continue;
     auto steps = split(path.substr(prefix.size()), '/');
     Target target{&kind, {std::string{kind.name}}};
     if (kind.namespaced && steps.size() > 2 && steps.front() == "namespaces") {
-      target.key.space = steps[1];
+      target.key.ns = steps[1];
       steps.erase(steps.begin(), steps.begin() + 2);
     }
-    const bool lacks_space = kind.namespaced && target.key.space.empty() && steps.size() > 1;
+    const bool lacks_space = kind.namespaced && target.key.ns.empty() && steps.size() > 1;
     if (steps.front() != kind.plural || steps.size() > 3 || lacks_space ||
         (steps.size() == 3 && kind.name == "Namespace" && steps[2] != "status"))
       continue;
@@ -40,10 +40,10 @@ Answer<Target> Target::parse(std::string_view path) {
     target.subresource = steps[2];
     return target;
   }
-  return Refusal{404, "podkeeper does not serve " + quote(path) + "; `kubectl api-resources` lists what it does"};
+  return ApiError{404, "podkeeper does not serve " + quote(path) + "; `kubectl api-resources` lists what it does"};
 }
 
-Answer<Filter> Filter::parse(const Target& target, const api::Request& request) {
+ApiResult<Filter> Filter::parse(const Target& target, const api::Request& request) {
   Filter filter;
   filter.target_ = target;
   filter.wants_table_ = request.header("accept").find("as=Table") != std::string_view::npos;
@@ -53,7 +53,7 @@ Answer<Filter> Filter::parse(const Target& target, const api::Request& request) 
   filter.wants_only_leavers_ =
       request.header("kubectl-command") == "kubectl delete" && request.query.contains("resourceVersion");
   auto labels = manifests::Selector::parse(request.parameter("labelSelector"));
-  if (!labels) return Refusal{400, labels.error().message};
+  if (!labels) return ApiError{400, labels.error().message};
   filter.labels_ = std::move(*labels);
   const auto selectable = selectable_fields(target.kind->name);
   for (const std::string_view test : split(request.parameter("fieldSelector"), ',')) {
@@ -62,16 +62,16 @@ Answer<Filter> Filter::parse(const Target& target, const api::Request& request) 
     const std::string_view verb =
         test.substr(path.size(), test.substr(path.size() + (path == test ? 0 : 1)).starts_with('=') ? 2 : 1);
     if (!verb.ends_with('=') || std::ranges::count(selectable, path) == 0)
-      return Refusal{400, "field selector " + quote(test) + " must compare one of " + join(selectable, ", ")};
+      return ApiError{400, "field selector " + quote(test) + " must compare one of " + join(selectable, ", ")};
     filter.fields_.push_back({std::string{path}, std::string{test.substr(path.size() + verb.size())}, verb != "!="});
   }
   return filter;
 }
 
-bool Filter::matches(const Item& item) const {
+bool Filter::matches(const StoredObject& item) const {
   const ObjectKey& wanted = target_.key;
   if (wants_only_leavers_ && !item.is_deleting()) return false;
-  return item.key.kind == wanted.kind && (wanted.space.empty() || item.key.space == wanted.space) &&
+  return item.key.kind == wanted.kind && (wanted.ns.empty() || item.key.ns == wanted.ns) &&
          (wanted.name.empty() || item.key.name == wanted.name) && labels_.matches(item.labels()) &&
          std::ranges::all_of(fields_, [&](const FieldTest& test) {
            JsonView field = item.document;
@@ -80,11 +80,11 @@ bool Filter::matches(const Item& item) const {
          });
 }
 
-Items Filter::select(const Cluster& cluster) const {
-  Items items = cluster.list(target_.key.kind, target_.key.space);
-  std::erase_if(items, [this](const Item* item) { return !matches(*item); });
+StoredObjects Filter::select(const Cluster& cluster) const {
+  StoredObjects items = cluster.list(target_.key.kind, target_.key.ns);
+  std::erase_if(items, [this](const StoredObject* item) { return !matches(*item); });
   // Those of one second then read in the order in which they happened.
-  if (target_.key.kind == "Event") std::ranges::sort(items, {}, &Item::uid);
+  if (target_.key.kind == "Event") std::ranges::sort(items, {}, &StoredObject::uid);
   return items;
 }
 
@@ -119,9 +119,9 @@ json::value Filter::show(const json::value& document, WallTime now) const {
                       : document;
 }
 
-json::value Filter::show_list(const Items& items, std::int64_t revision, WallTime now) const {
+json::value Filter::show_list(const StoredObjects& items, std::int64_t revision, WallTime now) const {
   std::vector<JsonView> documents;
-  for (const Item* item : items) documents.emplace_back(item->document);
+  for (const StoredObject* item : items) documents.emplace_back(item->document);
   if (wants_table_) return table_of(documents, std::to_string(revision), now);
   json::object list{{"kind", target_.key.kind + "List"},
                     {"apiVersion", target_.kind->api_version},

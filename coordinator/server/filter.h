@@ -13,19 +13,19 @@ struct Target {
   ObjectKey key;
   std::string subresource;
 
-  static Answer<Target> parse(std::string_view path);
+  static ApiResult<Target> parse(std::string_view path);
 };
 
 class Filter {
  public:
-  static Answer<Filter> parse(const Target& target, const api::Request& request);
+  static ApiResult<Filter> parse(const Target& target, const api::Request& request);
 
-  bool matches(const Item& item) const;
-  Items select(const Cluster& cluster) const;
+  bool matches(const StoredObject& item) const;
+  StoredObjects select(const Cluster& cluster) const;
 
   // An object, or a Table of its one row.
   json::value show(const json::value& document, WallTime now) const;
-  json::value show_list(const Items& items, std::int64_t revision, WallTime now) const;
+  json::value show_list(const StoredObjects& items, std::int64_t revision, WallTime now) const;
 
  private:
   struct FieldTest {

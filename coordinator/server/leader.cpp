@@ -19,12 +19,12 @@ using api::Response;
 constexpr Duration kPauseAfterFailure = 1s;
 
 template <class T>
-Answer<std::optional<Response>> as_json(const Answer<T>& answer) {
+ApiResult<std::optional<Response>> as_json(const ApiResult<T>& answer) {
   if (!answer) return answer.error();
   return std::optional{api::json_response(to_json(*answer))};
 }
 
-Answer<std::optional<Response>> taken(const Answer<void>& answer) {
+ApiResult<std::optional<Response>> taken(const ApiResult<void>& answer) {
   if (!answer) return answer.error();
   return std::optional<Response>{};
 }
@@ -132,7 +132,7 @@ Leader::Outcome Leader::route(const Request& request, const Exchange& exchange) 
   if (!target) return target.error();
   const std::string& part = target->subresource;
   if (!part.empty() && !has_subresource(*target->kind, part))
-    return Refusal{405, "podkeeper does not serve " + std::string{target->kind->plural} + "/" + printable(part)};
+    return ApiError{405, "podkeeper does not serve " + std::string{target->kind->plural} + "/" + printable(part)};
   if (part == "log" || part == "exec") return taken(calls_.place(*target, request, exchange));
   if (request.method == "GET" && request.flag("watch")) {
     const auto filter = Filter::parse(*target, request);
@@ -148,12 +148,12 @@ Leader::Outcome Leader::route(const Request& request, const Exchange& exchange) 
 Leader::Outcome Leader::serve_node(const api::NodeRoute& route, const Request& request, const Exchange& exchange) {
   const auto& [node, what] = route;
   if (const auto fault = manifests::dns_subdomain_fault(node); !fault.empty())
-    return Refusal{400, "the node name " + quote(node) + " " + std::string{fault}};
+    return ApiError{400, "the node name " + quote(node) + " " + std::string{fault}};
   const auto body = parse_json(request.body.empty() ? "{}" : request.body);
-  if (!body) return Refusal{400, "the body is not readable: " + body.error().message};
+  if (!body) return ApiError{400, "the body is not readable: " + body.error().message};
   if (what == "join") return as_json(authority_.join(registry_, node, from_json<api::JoinRequest>(*body)));
   const bool is_local = api::is_coordinators(request.peer);
-  if (const auto seated = is_local ? seat_local_node(registry_, node, request.peer->name) : Answer<void>{}; !seated)
+  if (const auto seated = is_local ? seat_local_node(registry_, node, request.peer->name) : ApiResult<void>{}; !seated)
     return seated.error();
 
   if (what == "report") return as_json(hear_from(node, from_json<api::NodeReport>(*body), is_local));
@@ -166,12 +166,12 @@ Leader::Outcome Leader::serve_node(const api::NodeRoute& route, const Request& r
     const auto problems = apply_directory(registry_, source, from_json<api::Directory>(*body));
     return std::optional{api::json_response(to_json(problems))};
   }
-  if (what != "assignments") return Refusal{403, "a node may not use " + quote(what)};
+  if (what != "assignments") return ApiError{403, "a node may not use " + quote(what)};
   feeds_.open(node, exchange);
   return taken({});
 }
 
-Answer<api::Receipt> Leader::hear_from(const std::string& node, const api::NodeReport& report, bool is_local) {
+ApiResult<api::ReportReply> Leader::hear_from(const std::string& node, const api::NodeReport& report, bool is_local) {
   if (const auto in_step = feeds_.take_report(node, report); !in_step) return in_step.error();
   auto receipt = take_report(registry_, node, report);
   if (!receipt || !is_local || !is_shutting_down(*registry_.cluster().find_node(node))) return receipt;
@@ -189,9 +189,9 @@ Leader::Outcome Leader::serve_own(std::string_view what, const Request& request,
     if (!applied) return applied.error();
     return std::optional{with_warnings(api::json_response(to_json(applied->outcome)), applied->warnings)};
   }
-  if (what != "backup") return Refusal{404, "podkeeper does not serve " + quote(request.path)};
+  if (what != "backup") return ApiError{404, "podkeeper does not serve " + quote(request.path)};
   if (!api::is_coordinators(request.peer))
-    return Refusal{403, "a backup holds the authority's key, and is made only on a coordinator's machine"};
+    return ApiError{403, "a backup holds the authority's key, and is made only on a coordinator's machine"};
   send_backup(exchange);
   return taken({});
 }

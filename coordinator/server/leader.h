@@ -37,7 +37,7 @@ class Leader {
 
  private:
   // Nothing, if the request has been taken to be answered some other way.
-  using Outcome = Answer<std::optional<api::Response>>;
+  using Outcome = ApiResult<std::optional<api::Response>>;
 
   void notice(const Change& change);
   void step();
@@ -46,7 +46,7 @@ class Leader {
 
   Outcome route(const api::Request& request, const Exchange& exchange);
   Outcome serve_node(const api::NodeRoute& route, const api::Request& request, const Exchange& exchange);
-  Answer<api::Receipt> hear_from(const std::string& node, const api::NodeReport& report, bool is_local);
+  ApiResult<api::ReportReply> hear_from(const std::string& node, const api::NodeReport& report, bool is_local);
   Outcome serve_own(std::string_view what, const api::Request& request, const Exchange& exchange);
   void send_backup(const Exchange& exchange);
 

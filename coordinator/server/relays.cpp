@@ -68,7 +68,7 @@ void Relays::splice(Place relay) {
 
 void Relays::end(Place relay, const std::string& why) {
   if (relay->client) {
-    relay->client->respond(Refusal{503, "nothing was changed: " + why}.response());
+    relay->client->respond(ApiError{503, "nothing was changed: " + why}.response());
   } else if (relay->splice->left_spoke_last() && relay->request.header("upgrade").empty()) {
     relay->splice->left().send(api::last_answer(in_doubt(why).response()));
   }

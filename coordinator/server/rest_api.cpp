@@ -15,29 +15,30 @@ constexpr std::size_t kMostWarnings = 20;
 
 std::string_view media_type(const Request& request) { return trim(split(request.header("content-type"), ';').front()); }
 
-Refusal not_allowed(const Request& request) {
+ApiError not_allowed(const Request& request) {
   return {405, printable(request.method) + " is not served at " + quote(request.path)};
 }
 
 // Fills in what the path says, and refuses a body that says otherwise.
-Answer<void> place(json::value& body, const Target& target) {
-  if (!body.is_object()) return Refusal{400, "the body must be an object"};
+ApiResult<void> place(json::value& body, const Target& target) {
+  if (!body.is_object()) return ApiError{400, "the body must be an object"};
   const auto agrees = [](json::object& parent, const char* field, std::string_view wanted) {
     if (JsonView{parent[field]}.spelling().empty()) parent[field] = wanted;
     return parent[field] == json::value(wanted);
   };
   if (!agrees(body.get_object(), "kind", target.kind->name) ||
       !agrees(body.get_object(), "apiVersion", target.kind->api_version))
-    return Refusal{400, "the body must be a " + target.key.kind + " of " + std::string{target.kind->api_version}};
+    return ApiError{400, "the body must be a " + target.key.kind + " of " + std::string{target.kind->api_version}};
   json::object& metadata = object_at(body, "metadata");
   if (!target.kind->namespaced) metadata.erase("namespace");
-  if ((target.kind->namespaced && !agrees(metadata, "namespace", target.key.space)) ||
+  if ((target.kind->namespaced && !agrees(metadata, "namespace", target.key.ns)) ||
       (!target.key.name.empty() && !agrees(metadata, "name", target.key.name)))
-    return Refusal{400, "the namespace and name in the body must be those in the path"};
+    return ApiError{400, "the namespace and name in the body must be those in the path"};
   return {};
 }
 
-Answer<json::value> patched(const json::value& document, JsonView patch, const Request& request, const ObjectKey& key) {
+ApiResult<json::value> patched(const json::value& document, JsonView patch, const Request& request,
+                               const ObjectKey& key) {
   const std::string_view type = media_type(request);
   Result<json::value> result = Error{};
   if (type == "application/merge-patch+json") {
@@ -47,7 +48,7 @@ Answer<json::value> patched(const json::value& document, JsonView patch, const R
   } else if (type == "application/json-patch+json") {
     result = manifests::json_patch(document, patch);
   } else {
-    return Refusal{415, "a patch must be of the type json, merge or strategic; server-side apply is not supported"};
+    return ApiError{415, "a patch must be of the type json, merge or strategic; server-side apply is not supported"};
   }
   if (!result) return invalid(key, "patch", result.error().message);
   return std::move(*result);
@@ -79,14 +80,14 @@ class Verbs {
         body_(std::move(body)),
         dry_run_{request.query.contains("dryRun")} {}
 
-  Answer<Response> serve() {
+  ApiResult<Response> serve() {
     const std::string& method = request_.method;
     if (target_.kind->is_read_only() && method != "GET")
-      return Refusal{405, "Endpoints are a read-only view; write an EndpointSlice"};
+      return ApiError{405, "Endpoints are a read-only view; write an EndpointSlice"};
     const auto filter = Filter::parse(target_, request_);
     if (!filter) return filter.error();
     if (target_.key.name.empty()) return serve_collection(*filter);
-    const ItemPtr item = registry_.cluster().share(target_.key);
+    const StoredObjectPtr item = registry_.cluster().share(target_.key);
     if (!item) return not_found(target_.key);
     if (target_.subresource == "eviction") return method == "POST" ? evict(*item) : not_allowed(request_);
     if (method == "DELETE" && target_.subresource.empty()) return remove(*item, body_);
@@ -95,22 +96,22 @@ class Verbs {
     const json::value shown = is_scale ? scale_of(item->document) : item->document;
     if (method == "GET") return api::json_response(is_scale ? shown : filter->show(shown, registry_.now().wall));
     if (method != "PUT" && method != "PATCH") return not_allowed(request_);
-    auto written = method == "PUT" ? Answer<json::value>{body_} : patched(shown, body_, request_, item->key);
+    auto written = method == "PUT" ? ApiResult<json::value>{body_} : patched(shown, body_, request_, item->key);
     if (!written) return written.error();
     return is_scale ? scale(*item, *written) : update(*item, std::move(*written));
   }
 
  private:
-  Answer<Response> serve_collection(const Filter& filter) {
+  ApiResult<Response> serve_collection(const Filter& filter) {
     const std::string& method = request_.method;
     if (method == "GET")
       return api::json_response(
           filter.show_list(filter.select(registry_.cluster()), registry_.revision(), registry_.now().wall));
-    if ((method != "POST" && method != "DELETE") || (target_.kind->namespaced && target_.key.space.empty()))
+    if ((method != "POST" && method != "DELETE") || (target_.kind->namespaced && target_.key.ns.empty()))
       return not_allowed(request_);
     if (method == "DELETE") {
-      if (request_.path.ends_with('/')) return Refusal{400, "the name is empty"};
-      for (const Item* item : filter.select(registry_.cluster())) {
+      if (request_.path.ends_with('/')) return ApiError{400, "the name is empty"};
+      for (const StoredObject* item : filter.select(registry_.cluster())) {
         if (auto removed = remove(*item, body_); !removed) return removed;
       }
       return success(200);
@@ -125,7 +126,7 @@ class Verbs {
     return api::json_response({{"kind", "Status"}, {"apiVersion", "v1"}, {"status", "Success"}, {"code", code}}, code);
   }
 
-  Answer<Response> update(const Item& item, json::value written) {
+  ApiResult<Response> update(const StoredObject& item, json::value written) {
     if (const auto placed = place(written, target_); !placed) return placed.error();
     const auto updated = target_.subresource == "status" ? registry_.update_status(item, written, dry_run_)
                                                          : registry_.update(item, std::move(written), dry_run_);
@@ -133,8 +134,8 @@ class Verbs {
     return response_for(*updated, 200);
   }
 
-  Answer<Response> scale(const Item& set, JsonView wanted) {
-    if (!wanted.value().is_object()) return Refusal{400, "the body must be a Scale"};
+  ApiResult<Response> scale(const StoredObject& set, JsonView wanted) {
+    if (!wanted.value().is_object()) return ApiError{400, "the body must be a Scale"};
     // Go's clients leave a zero out, so only a body with nothing else in it may stand for one.
     const auto is_unknown = [](JsonView object, std::string_view known) {
       return (object && !object.value().is_object()) ||
@@ -152,18 +153,18 @@ class Verbs {
     return api::json_response(scale_of(updated->document));
   }
 
-  Answer<Response> remove(const Item& item, JsonView options) {
+  ApiResult<Response> remove(const StoredObject& item, JsonView options) {
     const auto deletion = read_delete_options(options, request_, item);
     const auto last = deletion ? registry_.remove(item, *deletion) : deletion.error();
     if (!last) return last.error();
     return api::json_response(*last);
   }
 
-  Answer<Response> evict(const Item& pod) {
+  ApiResult<Response> evict(const StoredObject& pod) {
     const JsonView options = JsonView{body_}["deleteOptions"];
     auto removed = remove(pod, options);
     if (!removed) return removed;
-    const Item* marked = registry_.cluster().find(pod.key);
+    const StoredObject* marked = registry_.cluster().find(pod.key);
     if (marked != nullptr && marked != &pod) {
       json::value document = marked->document;
       const Condition evicted{"DisruptionTarget", "True", "EvictionByEvictionAPI", "Eviction API: evicting"};
@@ -183,20 +184,20 @@ class Verbs {
 
 }  // namespace
 
-Answer<json::value> read_body(const Request& request) {
+ApiResult<json::value> read_body(const Request& request) {
   if (request.body.empty()) return json::value{};
   if (media_type(request).ends_with("yaml")) {
     manifests::Diagnostics findings;
     auto documents = manifests::read_yaml(request.body, findings);
     if (documents.size() == 1 && !has_errors(findings)) return std::move(documents.front().value);
-    return Refusal{400, findings.empty() ? "the body must be one document" : findings.front().format("body")};
+    return ApiError{400, findings.empty() ? "the body must be one document" : findings.front().format("body")};
   }
   auto body = media_type(request) == api::kProtobuf ? api::decode_protobuf(request.body) : parse_json(request.body);
-  if (!body) return Refusal{400, "the body is not readable: " + body.error().message};
+  if (!body) return ApiError{400, "the body is not readable: " + body.error().message};
   return std::move(*body);
 }
 
-Answer<Response> serve_object(Registry& registry, const Target& target, const Request& request) {
+ApiResult<Response> serve_object(Registry& registry, const Target& target, const Request& request) {
   auto body = read_body(request);
   if (!body) return body.error();
   return Verbs{registry, target, request, std::move(*body)}.serve();

@@ -6,10 +6,10 @@
 namespace podkeeper::coordinator {
 
 // Kubernetes' verbs, the same for every kind; all but watching, logs and exec.
-Answer<api::Response> serve_object(Registry& registry, const Target& target, const api::Request& request);
+ApiResult<api::Response> serve_object(Registry& registry, const Target& target, const api::Request& request);
 
 // JSON, YAML or protobuf; null if there is none.
-Answer<json::value> read_body(const api::Request& request);
+ApiResult<json::value> read_body(const api::Request& request);
 
 api::Response with_warnings(api::Response response, const manifests::Diagnostics& warnings);
 

@@ -27,17 +27,17 @@ std::string lines_for(const Filter& filter, const std::vector<Change>& changes) 
 
 void Watches::start(const Filter& filter, const api::Request& request, const std::shared_ptr<api::Exchange>& exchange) {
   if (request.flag("sendInitialEvents"))
-    return exchange->respond(Refusal{422, "sendInitialEvents is not supported; list, then watch"}.response());
+    return exchange->respond(ApiError{422, "sendInitialEvents is not supported; list, then watch"}.response());
   const std::string_view given = request.parameter("resourceVersion");
   const auto version = given.empty() ? 0 : parse_integer(given);
   if (!version)
     return exchange->respond(
-        Refusal{400, "resourceVersion " + quote(given) + " is not one of this server's"}.response());
+        ApiError{400, "resourceVersion " + quote(given) + " is not one of this server's"}.response());
   const auto seconds = parse_integer(request.parameter("timeoutSeconds"));
   if (version != 0) return open(filter, exchange, "", *version, seconds);
 
   std::string opening;
-  for (const Item* item : filter.select(registry_.cluster()))
+  for (const StoredObject* item : filter.select(registry_.cluster()))
     opening += event_line("ADDED", filter.show(item->document, wall_now()));
   store_.when_durable([=, this, revision = registry_.revision()](const Result<void>& saved) {
     saved ? open(filter, exchange, opening, revision, seconds) : start(filter, request, exchange);
@@ -49,7 +49,7 @@ void Watches::open(const Filter& filter, const std::shared_ptr<api::Exchange>& e
   const auto missed = store_.changes_since(after);
   const std::string lines =
       missed ? opening + lines_for(filter, *missed)
-             : event_line("ERROR", Refusal{410, "too old resource version: " + std::to_string(after)}.status());
+             : event_line("ERROR", ApiError{410, "too old resource version: " + std::to_string(after)}.status());
   const auto watch = watches_.emplace(watches_.end(), filter, exchange, lines.size() + kLargestBacklog);
   watch->timeout.emplace(loop_, [this, watch] {
     watch->exchange->end_stream();

@@ -39,7 +39,7 @@ struct Head {
   }
 };
 
-std::string path_of(const ObjectKey& key) { return key.kind + "/" + key.space + "/" + key.name; }
+std::string path_of(const ObjectKey& key) { return key.kind + "/" + key.ns + "/" + key.name; }
 std::string key_of(const ObjectKey& key) { return std::string{kObjects} + path_of(key); }
 // A version's parts have its revision in their keys, so that the one before stays whole until it is replaced.
 std::string parts_of(const ObjectKey& key, std::int64_t revision) {

@@ -187,18 +187,18 @@ class SqliteDatabase final : public Database {
   }
 
   Result<void> write(const ObjectKey& key, const json::value& document) {
-    return run("REPLACE INTO objects VALUES (?, ?, ?, ?)", {key.kind, key.space, key.name, to_text(document)});
+    return run("REPLACE INTO objects VALUES (?, ?, ?, ?)", {key.kind, key.ns, key.name, to_text(document)});
   }
 
   Result<void> write(const std::vector<Change>& changes) {
     Result<void> done = begin_from(changes.front().revision - 1, changes.back().revision);
     if (!done) return done;
-    std::map<ObjectKey, const Item*> latest;
+    std::map<ObjectKey, const StoredObject*> latest;
     for (const Change& change : changes) latest[change.item().key] = change.after.get();
     for (const auto& [key, item] : latest) {
       done = item != nullptr ? write(key, item->document)
                              : run("DELETE FROM objects WHERE kind = ? AND namespace = ? AND name = ?",
-                                   {key.kind, key.space, key.name});
+                                   {key.kind, key.ns, key.name});
       if (!done) return done;
     }
     return run("COMMIT");

@@ -27,7 +27,7 @@ void Store::begin_with(Database::Snapshot snapshot) {
   durable_revision_ = snapshot.revision;
   registry_.restore({}, nullptr, durable_revision_);
   for (json::value& document : snapshot.documents) {
-    const auto item = std::make_shared<const Item>(std::move(document), registry_.now().monotonic);
+    const auto item = std::make_shared<const StoredObject>(std::move(document), registry_.now().monotonic);
     registry_.restore(item->key, item, durable_revision_);
   }
 }

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t kMostDiagnostics = 1000;
 
-json::value normalize(const Field& written, const Kind& kind, std::string_view space = "default") {
+json::value normalize(const Field& written, const Kind& kind, std::string_view ns = "default") {
   json::value document = conform(written, kubernetes_schema(), kind.name);
   json::object& object = document.as_object();
   object.erase("status");
@@ -28,7 +28,7 @@ json::value normalize(const Field& written, const Kind& kind, std::string_view s
   if (!kind.namespaced) {
     metadata.erase("namespace");
   } else if (JsonView{metadata["namespace"]}.text().empty()) {
-    metadata["namespace"] = space;
+    metadata["namespace"] = ns;
   }
   if (kind.complete != nullptr) kind.complete(object);
   return document;
@@ -68,7 +68,7 @@ std::optional<Object> read_object(const Document& written, const Reading& readin
   const Kind* kind = identify(root);
   if (kind == nullptr) return std::nullopt;
 
-  json::value document = normalize(root, *kind, reading.space);
+  json::value document = normalize(root, *kind, reading.ns);
   const Field normal{document, written.source, diagnostics};
   check(normal, *kind, kind->use == Use::kOnNode ? reading.venue : Venue::kCoordinator);
   if (reading.image_rule)

@@ -14,17 +14,17 @@ namespace podkeeper::manifests {
 
 struct ObjectKey {
   std::string kind;
-  std::string space;  // The namespace; empty for kinds that have none.
+  std::string ns;  // The namespace; empty for kinds that have none.
   std::string name;
 
   auto operator<=>(const ObjectKey&) const = default;
   static ObjectKey of(JsonView document);
   // "Pod default/web"
-  std::string describe() const { return kind + " " + (space.empty() ? "" : space + "/") + name; }
+  std::string describe() const { return kind + " " + (ns.empty() ? "" : ns + "/") + name; }
 
   static void fields(auto& self, auto visit) {
     visit("kind", self.kind);
-    visit("namespace", self.space);
+    visit("namespace", self.ns);
     visit("name", self.name);
   }
 };
@@ -63,7 +63,7 @@ using ImageRule = std::function<std::string(std::string_view)>;
 struct Reading {
   ImageRule image_rule;
   Venue venue = Venue::kNode;
-  std::string space = "default";  // For objects that name none.
+  std::string ns = "default";  // For objects that name none.
 };
 
 ManifestFile parse_manifests(std::string_view bytes, const Reading& reading = {});

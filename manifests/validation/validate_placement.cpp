@@ -27,7 +27,7 @@ void check_pod_term(const Field& term) {
   check_label_selector(term["labelSelector"]);
   check_label_selector(term["namespaceSelector"]);
   check_name(term["topologyKey"], qualified_name_fault);
-  for (const Field& space : term["namespaces"].items()) check_name(space, dns_label_fault);
+  for (const Field& ns : term["namespaces"].items()) check_name(ns, dns_label_fault);
 }
 
 void check_affinity(const Field& affinity) {

@@ -102,12 +102,12 @@ struct Mount {
 };
 
 // A file of ours that a container sees in place of the host's, such as /etc/resolv.conf.
-struct Cover {
+struct FileOverride {
   std::string source;  // Where the shim keeps it.
   std::string target;
   std::string content;
 
-  bool operator==(const Cover&) const = default;
+  bool operator==(const FileOverride&) const = default;
 
   static void fields(auto& self, auto visit) {
     visit("source", self.source);
@@ -152,7 +152,7 @@ struct SandboxSpec {
   bool make_working_dir = false;           // or else, like a mount point, if this is set.
   // The file for the termination message. It is left out where it cannot be mounted.
   std::optional<Mount> message;
-  std::vector<Cover> covers;
+  std::vector<FileOverride> file_overrides;
   std::optional<ImageSpec> image;  // With one, the scratch folder is its bundle, and crun makes its mounts.
 
   std::vector<Mount> mounts_and_message() const {
@@ -170,7 +170,7 @@ struct SandboxSpec {
     visit("workingDir", self.working_dir);
     visit("makeWorkingDir", self.make_working_dir);
     visit("message", self.message);
-    visit("covers", self.covers);
+    visit("covers", self.file_overrides);
     visit("image", self.image);
   }
 };

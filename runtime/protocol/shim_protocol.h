@@ -89,10 +89,10 @@ struct PodAddress {
 };
 
 // For every running container, instead of those that it has.
-struct CoversRequest {
-  std::vector<Cover> covers;
+struct FileOverridesRequest {
+  std::vector<FileOverride> file_overrides;
 
-  static void fields(auto& self, auto visit) { visit("covers", self.covers); }
+  static void fields(auto& self, auto visit) { visit("covers", self.file_overrides); }
 };
 
 // Asks for a report once the connections that these TCP ports have now are closed.
@@ -204,7 +204,7 @@ struct ShimRequest {
   std::optional<StopRequest> stop;
   std::optional<VolumesRequest> update;
   std::optional<LeaseRequest> renew;
-  std::optional<CoversRequest> cover;
+  std::optional<FileOverridesRequest> file_override;
   std::optional<DrainRequest> drain;
   bool resized = false;  // After `exec`: its terminal has another size.
   bool exit = false;     // Acknowledges every exit code.
@@ -216,7 +216,7 @@ struct ShimRequest {
     visit("stop", self.stop);
     visit("update", self.update);
     visit("renew", self.renew);
-    visit("cover", self.cover);
+    visit("cover", self.file_override);
     visit("drain", self.drain);
     visit("resized", self.resized);
     visit("exit", self.exit);

@@ -7,27 +7,27 @@
 namespace podkeeper::runtime {
 
 // In place, so that containers which have it mounted see the change.
-Result<void> write_cover(const Cover& cover);
+Result<void> write_file_override(const FileOverride& file_override);
 
 // The covers in one container, which can come and go while it runs.
-class Covers {
+class FileOverrides {
  public:
-  Covers(MountView container, std::vector<Mount> mounts) : container_{container}, mounts_{std::move(mounts)} {}
+  FileOverrides(MountView container, std::vector<Mount> mounts) : container_{container}, mounts_{std::move(mounts)} {}
 
   // What the container has a volume for is left as it is.
-  Result<void> set(std::vector<Cover> covers);
+  Result<void> set(std::vector<FileOverride> file_overrides);
   // The kernel drops a mount when the host replaces the file under it, as DHCP clients do with resolv.conf. This
   // descriptor then has POLLPRI, and mend() puts the cover back.
   int events_fd() const { return events_.get(); }
   Result<void> mend();
 
  private:
-  bool is_in_place(const Cover& cover) const;
-  Result<void> mount(const Cover& cover) const;
+  bool is_in_place(const FileOverride& file_override) const;
+  Result<void> mount(const FileOverride& file_override) const;
 
   MountView container_;
   std::vector<Mount> mounts_;
-  std::vector<Cover> covers_;
+  std::vector<FileOverride> file_overrides_;
   UniqueFd events_;
 };
 

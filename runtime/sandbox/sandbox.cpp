@@ -119,28 +119,29 @@ Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
     if (lock) sandbox->image_lock_ = std::move(*lock);
     return lock ? entered : lock.error();
   });
-  if (built && !spec.image) sandbox->covers_.emplace(sandbox->view().value(), spec.mounts);
-  if (built) built = sandbox->set_covers(spec.covers);
-  const bool needed =
-      spec.image || !spec.mounts.empty() || spec.read_only_root || !spec.copy_on_write.empty() || !spec.covers.empty();
+  if (built && !spec.image) sandbox->file_overrides_.emplace(sandbox->view().value(), spec.mounts);
+  if (built) built = sandbox->set_file_overrides(spec.file_overrides);
+  const bool needed = spec.image || !spec.mounts.empty() || spec.read_only_root || !spec.copy_on_write.empty() ||
+                      !spec.file_overrides.empty();
   if (built) return sandbox;
   if (needed) return built.error();
   return std::make_unique<Sandbox>();
 }
 
-Result<void> Sandbox::set_covers(const std::vector<Cover>& covers) {
+Result<void> Sandbox::set_file_overrides(const std::vector<FileOverride>& file_overrides) {
   if (!mounts_) return {};
-  for (const Cover& cover : covers) {
+  for (const FileOverride& file_override : file_overrides) {
     // The container may have added to the file, which only news is worth undoing.
-    if (const std::string hash = short_hash(cover.content); written_covers_[cover.source] != hash) {
-      if (auto written = write_cover(cover); !written) return written;
-      written_covers_[cover.source] = hash;
+    if (const std::string hash = short_hash(file_override.content);
+        written_file_overrides_[file_override.source] != hash) {
+      if (auto written = write_file_override(file_override); !written) return written;
+      written_file_overrides_[file_override.source] = hash;
     }
     std::error_code absent;
-    if (!covers_ || std::filesystem::is_symlink(cover.target, absent)) continue;
-    if (auto held = hold(cover.target, false); !held) return held;
+    if (!file_overrides_ || std::filesystem::is_symlink(file_override.target, absent)) continue;
+    if (auto held = hold(file_override.target, false); !held) return held;
   }
-  return covers_ ? covers_->set(covers) : Result<void>{};
+  return file_overrides_ ? file_overrides_->set(file_overrides) : Result<void>{};
 }
 
 Result<void> Sandbox::furnish(const SandboxSpec& spec) {

@@ -27,9 +27,9 @@ class Sandbox {
 
   // Absent if it needed no namespace, and could not have one.
   std::optional<MountView> view() const;
-  Result<void> set_covers(const std::vector<Cover>& covers);
+  Result<void> set_file_overrides(const std::vector<FileOverride>& file_overrides);
   // Null if it has no namespace, or has an image, whose covers stay those that it began with.
-  Covers* covers() { return covers_ ? &*covers_ : nullptr; }
+  FileOverrides* file_overrides() { return file_overrides_ ? &*file_overrides_ : nullptr; }
 
  private:
   Result<void> furnish(const SandboxSpec& spec);
@@ -38,8 +38,8 @@ class Sandbox {
   UniqueFd image_lock_;
   UniqueFd mounts_;
   UniqueFd root_;
-  std::optional<Covers> covers_;
-  std::map<std::string, std::string> written_covers_;  // A hash of what was last put in each source.
+  std::optional<FileOverrides> file_overrides_;
+  std::map<std::string, std::string> written_file_overrides_;  // A hash of what was last put in each source.
   std::vector<std::pair<Path, UniqueFd>> mount_points_;
 };
 

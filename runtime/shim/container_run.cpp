@@ -306,7 +306,8 @@ void ContainerRun::add_poll_entries(std::vector<pollfd>& entries) const {
     for (const int fd : {process->output().fd(), process->reaper_fd()}) entries.push_back({fd, POLLIN, 0});
   }
   if (launch_) entries.push_back({launch_->fd(), POLLIN, 0});
-  if (sandbox_ && sandbox_->covers() != nullptr) entries.push_back({sandbox_->covers()->events_fd(), POLLPRI, 0});
+  if (sandbox_ && sandbox_->file_overrides() != nullptr)
+    entries.push_back({sandbox_->file_overrides()->events_fd(), POLLPRI, 0});
   // Only while advance() reads the file, which is what resets the event.
   if (!has_children()) entries.push_back({processes_.events_fd(), POLLPRI, 0});
 }

@@ -39,14 +39,14 @@ Result<void> PodNetwork::enter(const PodAddress& wanted) {
   if (::sethostname(wanted.host_name.data(), wanted.host_name.size()) != 0)
     return os_error("set the host name", wanted.host_name);
   tune_namespace();
-  const auto space = open_file("/proc/self/ns/net", O_RDONLY);
-  if (!space) return space.error();
+  const auto net_namespace = open_file("/proc/self/ns/net", O_RDONLY);
+  if (!net_namespace) return net_namespace.error();
   const UniqueFd netlink{::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE)};
   if (!netlink) return os_error("open", "a netlink socket");
 
   deadline_ = monotonic_now() + kAttachTimeout;
   keeper_.emplace(std::move(*connection))
-      .send(to_wire(NetworkRequest{.connect = wanted.address}), {space->get(), netlink.get()});
+      .send(to_wire(NetworkRequest{.connect = wanted.address}), {net_namespace->get(), netlink.get()});
   return {};
 }
 

@@ -70,7 +70,7 @@ void Shim::wait(std::optional<Instant> until) {
   if (std::ranges::none_of(entries, [](const pollfd& entry) { return (entry.revents & POLLPRI) != 0; })) return;
   for (auto& [name, container] : containers_) {
     Sandbox* sandbox = container.current->sandbox();
-    if (sandbox != nullptr && sandbox->covers() != nullptr) std::ignore = sandbox->covers()->mend();
+    if (sandbox != nullptr && sandbox->file_overrides() != nullptr) std::ignore = sandbox->file_overrides()->mend();
   }
 }
 
@@ -105,7 +105,7 @@ void Shim::read_requests() {
     if (request.stop) stop(*request.stop);
     if (const auto updated = request.update ? prepare(*request.update) : Result<void>{}; !updated)
       report_failure("", updated.error());
-    if (request.cover) update_covers(*request.cover);
+    if (request.file_override) update_file_overrides(*request.file_override);
     if (request.drain) drain_.emplace(std::move(*request.drain));
     if (request.exit) leave();
   }
@@ -171,11 +171,12 @@ Result<void> Shim::prepare(const VolumesRequest& request) {
   return volumes_.prepare(request.volumes);
 }
 
-void Shim::update_covers(const CoversRequest& request) {
-  for (PendingStart& start : pending_) start.newer_covers = request;
+void Shim::update_file_overrides(const FileOverridesRequest& request) {
+  for (PendingStart& start : pending_) start.newer_file_overrides = request;
   for (auto& [name, container] : containers_) {
     Sandbox* sandbox = container.current->sandbox();
-    if (const auto set = sandbox != nullptr ? sandbox->set_covers(request.covers) : Result<void>{}; !set)
+    if (const auto set = sandbox != nullptr ? sandbox->set_file_overrides(request.file_overrides) : Result<void>{};
+        !set)
       report_failure("", {"/etc: " + set.error().message});
   }
 }

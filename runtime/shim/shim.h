@@ -44,7 +44,7 @@ class Shim {
     bool has_begun = false;
     std::unique_ptr<Errand> errand;
     std::unique_ptr<Sandbox> sandbox;
-    std::optional<CoversRequest> newer_covers;
+    std::optional<FileOverridesRequest> newer_file_overrides;
   };
 
   void wait(std::optional<Instant> until);
@@ -60,7 +60,7 @@ class Shim {
   Result<bool> build_sandbox(PendingStart& start);
   void launch(PendingStart start);
   Result<void> prepare(const VolumesRequest& request);
-  void update_covers(const CoversRequest& request);
+  void update_file_overrides(const FileOverridesRequest& request);
   std::optional<Instant> watch_drain();
   void report_failure(const std::string& container, const Error& error, bool is_of_network = false);
   void tell_agent(const ShimReport& report);

@@ -94,7 +94,9 @@ Result<bool> Shim::build_sandbox(PendingStart& start) {
 
 void Shim::launch(PendingStart start) {
   const std::string name = start.request.container;
-  if (const auto set = start.newer_covers ? start.sandbox->set_covers(start.newer_covers->covers) : Result<void>{};
+  if (const auto set = start.newer_file_overrides
+                           ? start.sandbox->set_file_overrides(start.newer_file_overrides->file_overrides)
+                           : Result<void>{};
       !set)
     return report_failure(name, set.error());
   // Last of all, since the steps before can take for as long as the network is down.

@@ -63,7 +63,7 @@ void SimulatedAgent::send() {
   requests_.send(
       api::json_request("POST", api::node_route(name_, "report"), to_json(report_)), 10s,
       [this, count = report_.pods.size()](const auto& response) {
-        renewal_.set(monotonic_now() + from_json<api::Receipt>(must(api::document_of(response))).renew_within);
+        renewal_.set(monotonic_now() + from_json<api::ReportReply>(must(api::document_of(response))).renew_within);
         is_busy_ = false;
         on_pods_(0, count);
         if (!report_.pods.empty()) send();

@@ -100,7 +100,7 @@ void check_state_file(std::string_view bytes) {
   if (!stored) return;
   check_record<agent::Pod>(*stored);
   check_record<agent::FileRecord>(*stored);
-  check_record<api::NetworkNews>(*stored);
+  check_record<api::NetworkUpdate>(*stored);
   check_record<shutdown::Report>(*stored);
   if (const JsonView document = JsonView{*stored}["manifest"]["document"]; document.value().is_object())
     manifests::renormalize(document.value());

@@ -224,7 +224,7 @@ class Story {
       for (SimulatedMachine& machine : world_.machines()) {
         machine.mend();
         revive(machine.node());
-        const coordinator::Item* node = world_.coordinator().cluster().find_node(machine.name());
+        const coordinator::StoredObject* node = world_.coordinator().cluster().find_node(machine.name());
         if (node != nullptr && node->spec()["taints"].item_with("key", "node.kubernetes.io/out-of-service"))
           world_.patch("node/" + machine.name(), {{"spec", {{"taints", nullptr}}}});
       }

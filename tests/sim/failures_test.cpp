@@ -464,7 +464,7 @@ TEST_F(Failures, ALeaseThatIsTooShortIsRefusedAndNoneCanBeChanged) {
     const json::value merge = from_yaml(std::string{"{metadata: {annotations: "} + change + "}}");
     EXPECT_THAT(refusal([&] { world->patch("pod/db-0", merge); }), HasSubstr("is fixed for the life of a pod"));
   }
-  const coordinator::Item* lease = world->coordinator().cluster().find({"Lease", "kube-node-lease", "a"});
+  const coordinator::StoredObject* lease = world->coordinator().cluster().find({"Lease", "kube-node-lease", "a"});
   EXPECT_FALSE(world->coordinator().registry().remove(*lease, {}));
 }
 

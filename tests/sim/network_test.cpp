@@ -261,7 +261,7 @@ TEST(Slices, HoldAHundredEndpointsEachAndGoWithTheirService) {
   world.advance(10s);
   const coordinator::Cluster& cluster = world.coordinator().cluster();
   std::vector<std::size_t> sizes;
-  for (const coordinator::Item* slice : cluster.list("EndpointSlice"))
+  for (const coordinator::StoredObject* slice : cluster.list("EndpointSlice"))
     sizes.push_back((*slice)["endpoints"].items().size());
   EXPECT_THAT(sizes, UnorderedElementsAre(100, 30));
   EXPECT_EQ(world["a"].view().network().forwards.at(0).targets.size(), 130);

@@ -6,7 +6,7 @@
 
 namespace podkeeper::testing {
 
-using coordinator::Item;
+using coordinator::StoredObject;
 
 manifests::ObjectKey key_of(const std::string& object) {
   const auto parts = split(object, '/');
@@ -38,7 +38,7 @@ void SimulatedCluster::report(const std::string& node, std::vector<api::PodRepor
   if (!receipt) throw std::runtime_error{receipt.error().message};
 }
 
-bool SimulatedCluster::act_as_node(const Item& pod) {
+bool SimulatedCluster::act_as_node(const StoredObject& pod) {
   if (nodes_are_silent || !pod.is_placed || pod.is_finished()) return false;
   if (pod.is_deleting()) {
     if (!stopping_.insert(pod.uid).second) return false;
@@ -61,7 +61,8 @@ void SimulatedCluster::settle() {
   for (int turn = 0; turn < 10'000; ++turn) {
     control_.run();
     if (const auto wake = control_.next_wake(); wake && *wake <= now_.monotonic) continue;
-    if (std::ranges::none_of(registry_.cluster().list("Pod"), [this](const Item* pod) { return act_as_node(*pod); }))
+    if (std::ranges::none_of(registry_.cluster().list("Pod"),
+                             [this](const StoredObject* pod) { return act_as_node(*pod); }))
       return;
   }
   throw std::runtime_error{"the cluster never comes to rest"};
@@ -121,7 +122,9 @@ void SimulatedCluster::set_status(const std::string& pod, const std::string& sta
   settle();
 }
 
-const Item* SimulatedCluster::find(const std::string& object) const { return registry_.cluster().find(key_of(object)); }
+const StoredObject* SimulatedCluster::find(const std::string& object) const {
+  return registry_.cluster().find(key_of(object));
+}
 
 std::string SimulatedCluster::field(const std::string& object, const std::string& path) const {
   return find(object) == nullptr ? "" : at_path(find(object)->document, path).spelling();
@@ -129,16 +132,16 @@ std::string SimulatedCluster::field(const std::string& object, const std::string
 
 // Oldest first.
 std::vector<std::string> SimulatedCluster::column(const std::string& kind, const std::string& path) const {
-  coordinator::Items items = registry_.cluster().list(key_of(kind).kind);
-  std::ranges::sort(items, {}, &Item::uid);
+  coordinator::StoredObjects items = registry_.cluster().list(key_of(kind).kind);
+  std::ranges::sort(items, {}, &StoredObject::uid);
   std::vector<std::string> values;
-  for (const Item* item : items) values.push_back(at_path(item->document, path).spelling());
+  for (const StoredObject* item : items) values.push_back(at_path(item->document, path).spelling());
   return values;
 }
 
 std::vector<std::string> SimulatedCluster::event_messages(const std::string& reason) const {
   std::vector<std::string> messages;
-  for (const Item* event : registry_.cluster().list("Event")) {
+  for (const StoredObject* event : registry_.cluster().list("Event")) {
     if ((*event)["reason"].text() == reason) messages.push_back((*event)["message"].string());
   }
   return messages;

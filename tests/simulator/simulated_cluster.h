@@ -44,9 +44,9 @@ class SimulatedCluster {
   std::function<void()> after_each_change;
 
  private:
-  const coordinator::Item* find(const std::string& object) const;
+  const coordinator::StoredObject* find(const std::string& object) const;
   void settle();
-  bool act_as_node(const coordinator::Item& pod);
+  bool act_as_node(const coordinator::StoredObject& pod);
   void report(const std::string& node, std::vector<api::PodReport> pods);
 
   Moment now_{Instant{} + 1h, WallTime{} + 24h * 20000};

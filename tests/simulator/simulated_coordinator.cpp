@@ -32,7 +32,7 @@ void SimulatedCoordinator::start() {
   if (process_) return;
   process_ = std::make_unique<Process>(*this);
   for (const auto& [key, item] : disk_)
-    registry().restore(key, std::make_shared<const coordinator::Item>(item->document, moment().monotonic),
+    registry().restore(key, std::make_shared<const coordinator::StoredObject>(item->document, moment().monotonic),
                        disk_revision_);
   registry().add_built_ins();
   process_->control.notice_everything();
@@ -86,7 +86,7 @@ void SimulatedCoordinator::report(const std::string& node, const api::NodeReport
       feed != process_->feeds.end() && feed->second.briefing.check_heard(report.heard, moment().monotonic);
   if (is_in_step) {
     feed->second.briefing.network().take_answer(report.round);
-    process_->withdrawals.take(node, report.withdrawing_pods);
+    process_->withdrawals.take(node, report.pods_leaving_services);
   }
   const auto receipt = is_in_step ? take_report(registry(), node, report) : coordinator::out_of_step();
   process_->waiting.messages.emplace_back([reply, receipt](bool is_saved) {
@@ -108,8 +108,8 @@ std::optional<Duration> SimulatedCoordinator::next_event() const {
 
 void SimulatedCoordinator::step() {
   if (moment().monotonic >= process_->paused_until) process_->control.run();
-  const coordinator::World world{cluster(), moment(), settings_};
-  std::map<std::string, coordinator::Briefing*> briefings;
+  const coordinator::ClusterView world{cluster(), moment(), settings_};
+  std::map<std::string, coordinator::AssignmentStream*> briefings;
   for (auto& [node, feed] : process_->feeds) briefings[node] = &feed.briefing;
   process_->withdrawals.advance(briefings, world, process_->control.is_settled());
   for (auto& [node, feed] : process_->feeds) {

@@ -13,7 +13,7 @@ class SimulatedCoordinator {
   static constexpr int kUnsaved = 507;
 
   using Listener = std::function<void(const Result<api::Assignments>&)>;
-  using Replier = std::function<void(const Result<api::Receipt>&)>;
+  using Replier = std::function<void(const Result<api::ReportReply>&)>;
 
   SimulatedCoordinator(SimulatedTime& time, const coordinator::Settings& settings, Drift drift);
 
@@ -26,7 +26,7 @@ class SimulatedCoordinator {
   int leader_changes() const { return leader_changes_; }
   void pause() { is_paused_ = true; }
   void resume();
-  void put_on_disk(const coordinator::ItemPtr& item) { disk_[item->key] = item; }
+  void put_on_disk(const coordinator::StoredObjectPtr& item) { disk_[item->key] = item; }
   bool is_up() const { return process_ && !is_paused_; }
 
   void open_feed(const std::string& node, const Listener& listener);
@@ -43,7 +43,7 @@ class SimulatedCoordinator {
 
  private:
   struct Feed {
-    coordinator::Briefing briefing;
+    coordinator::AssignmentStream briefing;
     Listener listener;
   };
 
@@ -58,7 +58,7 @@ class SimulatedCoordinator {
     coordinator::Registry registry;
     coordinator::ControlLoop control{registry};
     std::map<std::string, Feed> feeds;
-    coordinator::Withdrawals withdrawals;
+    coordinator::EndpointRemovals withdrawals;
     Batch waiting;
     Instant paused_until;
     bool is_writing = false;
@@ -77,7 +77,7 @@ class SimulatedCoordinator {
   coordinator::Settings settings_;
   Drift drift_;
   std::unique_ptr<Process> process_;
-  std::map<coordinator::ObjectKey, coordinator::ItemPtr> disk_;
+  std::map<coordinator::ObjectKey, coordinator::StoredObjectPtr> disk_;
   std::int64_t disk_revision_ = 0;
   std::vector<std::function<void()>> backlog_;
   int life_ = 0;

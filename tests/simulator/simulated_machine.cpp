@@ -116,11 +116,11 @@ void SimulatedMachine::take(const api::Assignments& assignments) {
   node_.node().assign(assignments, node_.moment());
   reporter_->notice(assignments);
   if (!assignments.network) return;
-  known_network_ = api::NetworkNews{node_.node().network().fabric};
+  known_network_ = api::NetworkUpdate{node_.node().network().cluster_network};
   for (const auto& [key, service] : node_.node().network().services) known_network_->services.push_back(service);
 }
 
-void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<api::Receipt>& receipt) {
+void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<api::ReportReply>& receipt) {
   agent::Reporter& reporter = reporter_.value();
   if (!receipt && !receipt.error().is_http(SimulatedCoordinator::kUnsaved)) return fail();
   if (!receipt) {
@@ -147,7 +147,7 @@ void SimulatedMachine::follow(const agent::Actions& actions) {
   }
   const auto sent = std::make_shared<const api::NodeReport>(std::move(*report));
   const auto reply = [this, sent, replies = connection_.replies,
-                      number = connections_](const Result<api::Receipt>& receipt) {
+                      number = connections_](const Result<api::ReportReply>& receipt) {
     to_agent(replies, number, [this, sent, receipt] { take_answer(*sent, receipt); });
   };
   send(connection_.requests, [this, reply, sent] { coordinator_.report(name_, *sent, reply); });

@@ -60,7 +60,7 @@ class SimulatedMachine {
   void await_answer();
   void fail();
   void take(const api::Assignments& assignments);
-  void take_answer(const api::NodeReport& report, const Result<api::Receipt>& receipt);
+  void take_answer(const api::NodeReport& report, const Result<api::ReportReply>& receipt);
   void follow(const agent::Actions& actions);
 
   SimulatedTime& time_;
@@ -70,7 +70,7 @@ class SimulatedMachine {
   SimulatedNode node_;
   std::optional<agent::Reporter> reporter_;
   std::map<manifests::ObjectKey, json::value> cache_;
-  std::optional<api::NetworkNews> known_network_;
+  std::optional<api::NetworkUpdate> known_network_;
   Connection connection_;
   int connections_ = 0;
   int requests_ = 0;

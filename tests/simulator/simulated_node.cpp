@@ -259,7 +259,7 @@ void SimulatedNode::perform(const agent::Action& action) {
   const auto check = [&](const agent::CheckFiles& wanted) {
     to_agent("files", [this, uid, wanted] { node_->files_checked(uid, wanted.needed, "", moment()); });
   };
-  std::visit(Overloaded{start, stop, save, extend, sync, drain, check, [](const agent::UpdateCovers&) {},
+  std::visit(Overloaded{start, stop, save, extend, sync, drain, check, [](const agent::UpdateFileOverrides&) {},
                         [&](const agent::LaunchShim&) {
                           assert(!shims_.contains(uid));
                           shims_[uid] = {.pod = pod().spec.key.name, .cpu = pod().spec.requests.cpu};

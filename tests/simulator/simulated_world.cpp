@@ -13,7 +13,7 @@
 namespace podkeeper::testing {
 namespace {
 
-using coordinator::Item;
+using coordinator::StoredObject;
 
 void require(bool holds, const std::string& subject, const char* otherwise) {
   if (!holds) throw std::runtime_error{subject + " " + otherwise};
@@ -107,7 +107,7 @@ void SimulatedWorld::patch(const std::string& object, const json::value& merge) 
 
 void SimulatedWorld::remove(const std::string& object) { ask("DELETE", object, json::object{}); }
 
-const Item* SimulatedWorld::find(const std::string& object) const {
+const StoredObject* SimulatedWorld::find(const std::string& object) const {
   return coordinator_.cluster().find(key_of(object));
 }
 
@@ -118,7 +118,7 @@ std::string SimulatedWorld::field(const std::string& object, const std::string& 
 std::vector<std::string> SimulatedWorld::events(const std::string& object) const {
   std::vector<std::string> found;
   const manifests::ObjectKey key = key_of(object);
-  for (const Item* event : coordinator_.cluster().list("Event")) {
+  for (const StoredObject* event : coordinator_.cluster().list("Event")) {
     const JsonView about = (*event)["involvedObject"];
     if (about["kind"].text() == key.kind && about["name"].text() == key.name)
       found.push_back((*event)["reason"].string() + ": " + (*event)["message"].string());
@@ -140,7 +140,7 @@ std::string SimulatedWorld::unrest() const {
   const coordinator::Cluster& cluster = coordinator_.cluster();
   std::int64_t wanted = 0;
   for (const char* kind : {"ReplicaSet", "StatefulSet"}) {
-    for (const Item* set : cluster.list(kind)) {
+    for (const StoredObject* set : cluster.list(kind)) {
       const std::int64_t replicas = coordinator::number_in(set->spec()["replicas"]);
       wanted += replicas;
       if (set->status()["readyReplicas"].integer() != replicas || set->status()["replicas"].integer() != replicas ||
@@ -149,16 +149,16 @@ std::string SimulatedWorld::unrest() const {
     }
   }
   for (const SimulatedMachine& machine : machines_) {
-    const Item* node = cluster.find_node(machine.name());
+    const StoredObject* node = cluster.find_node(machine.name());
     if (node == nullptr || !node->is_ready() || node->spec()["taints"]) return machine.name() + " is not in service";
     for (const auto& pod : machine.view().running_pods()) {
-      const Item* listed = cluster.find_uid(pod.uid);
+      const StoredObject* listed = cluster.find_uid(pod.uid);
       if (listed == nullptr || listed->node != machine.name() || !listed->is_active() || !listed->is_ready())
         return pod.name + " runs on " + machine.name() + ", and is not listed so";
       --wanted;
     }
   }
-  for (const Item* pod : cluster.list("Pod")) {
+  for (const StoredObject* pod : cluster.list("Pod")) {
     if (pod->is_deleting()) return pod->key.name + " is still being deleted";
   }
   return wanted == 0 ? stale_rules() : "pods are listed as ready that do not run";
@@ -166,10 +166,10 @@ std::string SimulatedWorld::unrest() const {
 
 std::string SimulatedWorld::stale_rules() const {
   const coordinator::Cluster& cluster = coordinator_.cluster();
-  for (const Item* service : cluster.list("Service")) {
+  for (const StoredObject* service : cluster.list("Service")) {
     const auto address = Ipv4::parse(service->spec()["clusterIP"].text());
     std::set<std::string> ready;
-    for (const Item* pod : cluster.list("Pod")) {
+    for (const StoredObject* pod : cluster.list("Pod")) {
       if (selects(*service, *pod) && pod->is_ready()) ready.insert(pod->status()["podIP"].string());
     }
     for (const SimulatedMachine& machine : machines_) {
@@ -186,12 +186,12 @@ std::string SimulatedWorld::stale_rules() const {
 }
 
 void SimulatedWorld::check_change(const coordinator::Change& change) {
-  const Item& item = change.item();
+  const StoredObject& item = change.item();
   if (item.key.kind.starts_with("PersistentVolume")) {
     require(change.after && !item.is_deleting() && item.status()["phase"].text() != "Lost", item.key.name, "was lost");
   }
   if (item.key.kind != "Pod" || !change.after) return;
-  if (const Item* node = coordinator_.cluster().find_node(item.node);
+  if (const StoredObject* node = coordinator_.cluster().find_node(item.node);
       node != nullptr && item.is_placed && !(change.before && change.before->is_placed))
     require(coordinator_.cluster().load(item.node).requested.cpu <= node->allocatable.cpu, item.node,
             "was overcommitted");
@@ -199,9 +199,9 @@ void SimulatedWorld::check_change(const coordinator::Change& change) {
 }
 
 void SimulatedWorld::check_order(const coordinator::Change& change) const {
-  const Item& pod = *change.after;
+  const StoredObject& pod = *change.after;
   const coordinator::Cluster& cluster = coordinator_.cluster();
-  const Item* set = cluster.find_uid(manifests::stateful_set_of(pod.document)["uid"].text());
+  const StoredObject* set = cluster.find_uid(manifests::stateful_set_of(pod.document)["uid"].text());
   if (set == nullptr || set->spec()["podManagementPolicy"].text() != "OrderedReady") return;
   const std::int64_t ordinal = ordinal_of(pod, set->key.name).value();
   const auto sibling = [&](std::int64_t other) {

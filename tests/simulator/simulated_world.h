@@ -44,7 +44,7 @@ class SimulatedWorld {
   void remove(const std::string& object);
   void ask(const char* method, const std::string& object, const json::value& body);
 
-  const coordinator::Item* find(const std::string& object) const;
+  const coordinator::StoredObject* find(const std::string& object) const;
   // Absent reads as "".
   std::string field(const std::string& object, const std::string& path) const;
   // The reasons and messages of its events, as "Reason: message".

@@ -68,7 +68,7 @@ TEST_P(NoDrop, ThroughTheShutdownOfTheCoordinatorsMachine) {
 
 INSTANTIATE_TEST_SUITE_P(Replicas, NoDrop, Values(1, 3), PrintToStringParamName());
 
-class Withdrawal : public NetworkTest {
+class EndpointRemoval : public NetworkTest {
  protected:
   static PodBuilder hooked(const std::string& name) {
     return nginx_pod(name).pre_stop({"sh", "-c", "echo yes >/run/hooked; sleep 25"});
@@ -86,7 +86,7 @@ class Withdrawal : public NetworkTest {
   }
 };
 
-TEST_F(Withdrawal, TheHookComesOnlyOnceNoNodeSendsThePodANewConnection) {
+TEST_F(EndpointRemoval, TheHookComesOnlyOnceNoNodeSendsThePodANewConnection) {
   connect_to_first(hooked("web-1"));
   const std::string address = address_of("web");
   kubectl("delete pod web-1 --wait=false");
@@ -100,7 +100,7 @@ TEST_F(Withdrawal, TheHookComesOnlyOnceNoNodeSendsThePodANewConnection) {
               R"({"ready":false,"serving":true,"terminating":true})");
 }
 
-TEST_F(Withdrawal, AnOpenConnectionCarriesOnThroughTheGracePeriod) {
+TEST_F(EndpointRemoval, AnOpenConnectionCarriesOnThroughTheGracePeriod) {
   const UniqueFd connection = connect_to_first(hooked("web-1"));
   kubectl("delete pod web-1 --wait=false");
   // The idle connection holds the hook up for a second, and no longer.
@@ -111,7 +111,7 @@ TEST_F(Withdrawal, AnOpenConnectionCarriesOnThroughTheGracePeriod) {
   EXPECT_EQ(must(read_http_body(connection.get())), "web-1");
 }
 
-TEST_F(Withdrawal, ARequestInFlightIsAnsweredBeforeTheSignal) {
+TEST_F(EndpointRemoval, ARequestInFlightIsAnsweredBeforeTheSignal) {
   const UniqueFd connection = connect_to_first(nginx_pod("web-1"));
   must(write_all(connection.get(), "the request", "GET / HTTP/1.0\r\n"));
   const Path record = node("b").state() / "pods" / field("pod/web-1", ".metadata.uid") / "pod.json";
@@ -123,7 +123,7 @@ TEST_F(Withdrawal, ARequestInFlightIsAnsweredBeforeTheSignal) {
   EXPECT_EQ(must(read_http_body(connection.get())), "web-1");
 }
 
-TEST_F(Withdrawal, AFrozenNodeHoldsNoStopUpForLong) {
+TEST_F(EndpointRemoval, AFrozenNodeHoldsNoStopUpForLong) {
   connect_to_first(nginx_pod("web-1"));
   node("c").agent().signal(SIGSTOP);
   kubectl("delete pod web-1 --timeout=15s");

@@ -415,7 +415,7 @@ TEST(Deployment, NoRolloutEverBreaksItsLimits) {
       cluster.advance(1min);
       cluster.after_each_change = [&, most = count + surge, fewest = count - missing] {
         const auto pods = cluster.registry().cluster().list("Pod");
-        EXPECT_LE(std::ranges::count_if(pods, &coordinator::Item::is_active), most) << spec;
+        EXPECT_LE(std::ranges::count_if(pods, &coordinator::StoredObject::is_active), most) << spec;
         EXPECT_GE(std::ranges::count_if(pods, [](const auto* each) { return each->is_active() && each->is_ready(); }),
                   fewest)
             << spec;

@@ -45,12 +45,12 @@ class HostPaths : public Test {
     coordinator::Registry& registry = cluster.registry();
     registry.restore(key_of("cm/podkeeper-node-of-db-0"), nullptr, registry.revision());
     for (const char* object : {"pod/db-0", "pv/disk"}) {
-      const coordinator::Item* item = registry.cluster().find(key_of(object));
+      const coordinator::StoredObject* item = registry.cluster().find(key_of(object));
       if (item == nullptr) continue;
       json::value document = item->document;
       for (const char* name : {"podkeeper/pinned-by", "podkeeper/node"})
         object_at(object_at(document, "metadata"), "annotations").erase(name);
-      registry.restore(key_of(object), std::make_shared<coordinator::Item>(document, item->stored_at),
+      registry.restore(key_of(object), std::make_shared<coordinator::StoredObject>(document, item->stored_at),
                        registry.revision());
     }
     cluster.take_timeline();

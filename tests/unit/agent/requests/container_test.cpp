@@ -30,7 +30,7 @@ class Container : public ::testing::Test {
   }
 
   std::string refusal(const PodBuilder& pod) const {
-    return std::get<agent::Hold>(start_request(pod_of(pod.yaml()), 0, {node, config, {}})).message;
+    return std::get<agent::WaitReason>(start_request(pod_of(pod.yaml()), 0, {node, config, {}})).message;
   }
 
   static PodBuilder app() { return {"app", {"run"}}; }

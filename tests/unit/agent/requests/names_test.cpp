@@ -18,14 +18,14 @@ class NameFiles : public Test {
     node.name = "n";
     node.name_files = {"# ours\r\nnameserver 127.0.0.53\r\nsearch corp.example ; old\noptions edns0\n", "127.0.0.1 vm",
                        "passwd: files\nhosts: files resolve [!UNAVAIL=return] dns myhostname\n"};
-    network = {api::Fabric::of({}, ""), Ipv4Range::parse("10.244.4.0/22"), {}, true, {{.serves_names = true}}};
+    network = {api::ClusterNetwork::of({}, ""), Ipv4Range::parse("10.244.4.0/22"), {}, true, {{.serves_names = true}}};
   }
 
   std::string file(const PodBuilder& written, const std::string& name) const {
     agent::Pod pod{.manifest = manifests::parse_manifests(written.yaml()).objects.at(0), .address = "10.244.4.2"};
     pod.derive_spec({});
-    for (const runtime::Cover& cover : covers_for(pod, {node, {}, network})) {
-      if (cover.target == "/etc/" + name) return cover.content;
+    for (const runtime::FileOverride& file_override : file_overrides_for(pod, {node, {}, network})) {
+      if (file_override.target == "/etc/" + name) return file_override.content;
     }
     return "the host's";
   }
