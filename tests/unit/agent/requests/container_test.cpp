@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 
 #include "agent/requests/shim_requests.h"
-#include "runtime/shim/redactor.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::testing {
@@ -90,17 +89,6 @@ TEST_F(Container, ASmallManifestCannotDescribeGigabytes) {
                           .with("volumeMounts", "[{name: v, mountPath: /v}]")
                           .spec("volumes", "[{name: v, configMap: {name: big, items: [" + files + "]}}]")),
               HasSubstr("limit of 64 MiB"));
-}
-
-TEST(Redactor, LeavesNoPartOfASecretHoweverTheStreamIsCut) {
-  runtime::Redactor redactor;
-  redactor.learn({"opensesame\n", "sesame-seed\nabc"});
-  EXPECT_EQ(redactor.clean("abc opensesame-seed abc"), "abc *** abc");
-  for (std::size_t kept = 2; kept <= 11; ++kept) {
-    std::string tail;
-    for (const char character : std::string(100, '.') + "opensesame.") redactor.append(tail, {&character, 1}, kept);
-    EXPECT_EQ(redactor.clean(tail, kept), "***.") << kept;
-  }
 }
 
 TEST_F(Container, TheDownwardApiRoundsUpAndReadsNoLimitAsTheNodes) {

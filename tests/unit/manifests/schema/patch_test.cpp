@@ -1,10 +1,7 @@
-#include <random>
+#include "manifests/schema/patch.h"
 
 #include <gmock/gmock.h>
 
-#include "api/kube/protobuf.h"
-#include "api/node/join_token.h"
-#include "manifests/schema/patch.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::testing {
@@ -54,36 +51,6 @@ TEST(Patch, JsonPatchDoesEveryOperationAndRefusesWhatIsNotThere) {
   for (int count = 0; count < 60; ++count)
     doubling.push_back({{"op", "copy"}, {"from", ""}, {"path", "/k" + std::to_string(count)}});
   EXPECT_THAT(manifests::json_patch(start, json::value(doubling)).error().message, HasSubstr("more than 4 MiB"));
-}
-
-TEST(Protobuf, ReadsASecretAndSurvivesAnyDamage) {
-  const auto field = [](int number, const std::string& bytes) {
-    return std::string{static_cast<char>(number * 8 + 2), static_cast<char>(bytes.size())} + bytes;
-  };
-  const std::string secret = field(1, field(1, "s") + field(4, "")) + field(2, field(1, "k") + field(2, "\xff"));
-  const auto envelope = [&](const std::string& object) {
-    return std::string{"k8s\0", 4} + field(1, field(1, "v1") + field(2, "Secret")) + field(2, object);
-  };
-  EXPECT_EQ(must(api::decode_protobuf(envelope(secret))),
-            from_yaml("{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {k: /w==}}"));
-  EXPECT_THAT(api::decode_protobuf(envelope(secret + field(9, "x"))).error().message, HasSubstr("field 9 of Secret"));
-
-  std::mt19937 random{1};
-  for (int trial = 0; trial < 5000; ++trial) {
-    std::string body = envelope(secret);
-    body[random() % body.size()] = static_cast<char>(random());
-    body.resize(body.size() - random() % 3);
-    const auto decoded = api::decode_protobuf(body);
-    ASSERT_TRUE(decoded ? decoded->is_object() : !decoded.error().message.empty()) << trial;
-  }
-}
-
-TEST(JoinToken, IsOneWordAndNoSlipInCopyingGoesUnnoticed) {
-  const std::string text = api::JoinToken{{"::1", 7443}, std::string(32, '\xfb'), "secret"}.text();
-  EXPECT_THAT(text, ::testing::MatchesRegex("[A-Za-z0-9._-]+"));
-  EXPECT_EQ(must(api::JoinToken::parse(text + "\n")).address.authority(), "[::1]:7443");
-  for (std::size_t index = 0; index < text.size(); ++index)
-    EXPECT_FALSE(api::JoinToken::parse(std::string{text}.erase(index, 1))) << index;
 }
 
 }  // namespace

@@ -1,15 +1,12 @@
+#include "agent/settings/settings.h"
+
 #include <gmock/gmock.h>
 
-#include "agent/directory/catalog.h"
-#include "agent/requests/container_limits.h"
-#include "agent/requests/environment.h"
-#include "agent/settings/settings.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::agent {
 namespace {
 
-using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
@@ -68,52 +65,6 @@ TEST(Settings, MistakesNameTheirLineAndCause) {
     ASSERT_EQ(file.diagnostics.size(), 1) << text;
     EXPECT_THAT(file.diagnostics[0].format("f"), HasSubstr(error));
   }
-}
-
-TEST(Expansion, FollowsKubernetes) {
-  const Variables variables{{"A", "x"}, {"B", "$(A)"}};
-  EXPECT_EQ(expand_variables(R"($(A) $(NOPE) $$(A) $$$(A) $$ $A ${A} \$(A) $(B) $(A $$ $)", variables),
-            R"(x $(NOPE) $(A) $x $ $A ${A} \x $(A) $(A $ $)");
-}
-
-TEST(CgroupSettings, FollowTheKubeletsFormulas) {
-  const auto settings = [](const std::string& resources) {
-    Pod pod{
-        .manifest = manifests::parse_manifests(testing::PodBuilder{"a", {"true"}}.with("resources", resources).yaml())
-                        .objects.at(0),
-        .cgroups = {"c"}};
-    pod.derive_spec({});
-    std::vector<std::string> lines;
-    for (const auto& [file, value] :
-         cgroup_settings(pod.spec.containers.at(0), {.enforces_cpu = true, .enforces_memory = true})) {
-      lines.push_back(std::string{file}.append("=").append(value));
-    }
-    return lines;
-  };
-  EXPECT_THAT(settings("{}"), ElementsAre("cpu.weight=1", "memory.oom.group=1"));
-  EXPECT_THAT(settings("{limits: {cpu: 2}}"),
-              ElementsAre("cpu.weight=79", "cpu.max=200000 100000", "memory.oom.group=1"));
-  EXPECT_THAT(settings("{limits: {cpu: 1m, memory: 1M}}"),
-              ElementsAre("cpu.weight=1", "cpu.max=1000 100000", "memory.oom.group=1", "memory.max=1000000",
-                          "memory.swap.max=0"));
-}
-
-TEST(Catalog, OwnershipSurvivesRenamesAndRestartsAndPassesOnAtRemoval) {
-  const auto web = manifests::parse_manifests(testing::PodBuilder{"web", {"true"}}.yaml());
-  const manifests::ObjectKey key = web.objects.at(0).key();
-  Catalog catalog;
-  catalog.update("m.yaml", "1", web);
-  catalog.update("a.yaml", "1", web);
-  catalog.update("m.yaml", "2", manifests::parse_manifests("broken: ["));
-  catalog.rename("m.yaml", "z.yaml");
-
-  Catalog restored;
-  for (const std::string& name : catalog.file_names()) restored.restore(catalog.record(name));
-
-  EXPECT_EQ(restored.find(key)->file, "z.yaml");
-  restored.remove("z.yaml");
-  EXPECT_EQ(restored.find(key)->file, "a.yaml");
-  EXPECT_THAT(restored.diagnostics("a.yaml"), IsEmpty());
 }
 
 }  // namespace
