@@ -164,12 +164,12 @@ Result<std::string> read_trusted_file(const Path& path) {
   // Opening a pipe or a device can block, or do worse.
   struct stat info{};
   if (::stat(path.c_str(), &info) != 0) return unreadable();
-  if (!S_ISREG(info.st_mode)) return Error{"is not a regular file", S_ISDIR(info.st_mode) ? EISDIR : EINVAL};
+  if (!S_ISREG(info.st_mode)) return errno_error("is not a regular file", S_ISDIR(info.st_mode) ? EISDIR : EINVAL);
 
   const UniqueFd file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
   if (!file || ::fstat(file.get(), &info) != 0) return unreadable();
   if ((info.st_mode & S_IWOTH) != 0) {
-    return Error{"the file is world-writable, so any user could take over this machine; run chmod o-w on it", EPERM};
+    return errno_error("the file is world-writable, so any user could take over this machine; run chmod o-w on it", EPERM);
   }
   if (std::cmp_greater(info.st_size, kLargestFile)) return too_large;
   auto bytes = read_all(file.get(), path, kLargestFile);
