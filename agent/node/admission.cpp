@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/lifecycle/pod_images.h"
-#include "manifests/kinds/kinds.h"
+#include "manifests/kinds/kind.h"
 
 namespace podkeeper::agent {
 namespace {

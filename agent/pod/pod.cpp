@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "manifests/kinds/kinds.h"
+#include "manifests/kinds/kind.h"
 #include "manifests/objects/failover.h"
 
 namespace podkeeper::agent {

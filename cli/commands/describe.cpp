@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
-#include "api/kube/tables.h"
 #include "base/base64.h"
 #include "cli/clients/pod_query.h"
 #include "cli/commands/get_objects.h"
 #include "cli/commands/removals.h"
 #include "cli/output/pod_display.h"
+#include "manifests/columns/columns.h"
 #include "manifests/yaml/yaml_writer.h"
 
 namespace podkeeper::cli {

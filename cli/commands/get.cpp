@@ -1,11 +1,11 @@
 #include <poll.h>
 
-#include "api/kube/tables.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/pod_query.h"
 #include "cli/commands/get_objects.h"
 #include "cli/commands/removals.h"
 #include "cli/output/pod_display.h"
+#include "manifests/columns/columns.h"
 
 namespace podkeeper::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "api/kube/tables.h"
 #include "cli/commands/removals.h"
 #include "cli/output/terminal.h"
+#include "manifests/columns/columns.h"
 #include "manifests/yaml/yaml_writer.h"
 
 namespace podkeeper::cli {

@@ -1,6 +1,6 @@
 #include "cli/output/pod_display.h"
 
-#include "api/kube/tables.h"
+#include "manifests/columns/columns.h"
 
 namespace podkeeper::cli {
 namespace {

@@ -1,12 +1,12 @@
 // What the state of its node means for a pod.
 #include <fmt/core.h>
 
-#include "api/kube/tables.h"
 #include "coordinator/kinds/controllers.h"
 #include "coordinator/rules/affinity.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/volumes.h"
+#include "manifests/columns/columns.h"
 #include "manifests/objects/failover.h"
 
 namespace podkeeper::coordinator {

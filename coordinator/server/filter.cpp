@@ -1,6 +1,6 @@
 #include "coordinator/server/filter.h"
 
-#include "api/kube/tables.h"
+#include "manifests/columns/columns.h"
 
 namespace podkeeper::coordinator {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/time.h"
-#include "manifests/kinds/kinds.h"
+#include "manifests/kinds/kind.h"
 
 namespace podkeeper::manifests {
 

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "manifests/kinds/kinds.h"
+#include "manifests/kinds/kind.h"
 #include "manifests/objects/failover.h"
 #include "manifests/schema/conform.h"
 #include "manifests/validation/validate.h"
@@ -169,7 +169,8 @@ Result<std::string> read_trusted_file(const Path& path) {
   const UniqueFd file{::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
   if (!file || ::fstat(file.get(), &info) != 0) return unreadable();
   if ((info.st_mode & S_IWOTH) != 0) {
-    return errno_error("the file is world-writable, so any user could take over this machine; run chmod o-w on it", EPERM);
+    return errno_error("the file is world-writable, so any user could take over this machine; run chmod o-w on it",
+                       EPERM);
   }
   if (std::cmp_greater(info.st_size, kLargestFile)) return too_large;
   auto bytes = read_all(file.get(), path, kLargestFile);

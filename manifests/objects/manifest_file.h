@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "base/os/files.h"
-#include "manifests/kinds/kinds.h"
+#include "manifests/kinds/kind.h"
 #include "manifests/schema/conform.h"
 
 namespace podkeeper::manifests {

@@ -1,5 +1,5 @@
 #include "base/ipv4.h"
-#include "manifests/kinds/kinds.h"
+#include "manifests/kinds/kind.h"
 #include "manifests/validation/validate.h"
 #include "manifests/values/resources.h"
 

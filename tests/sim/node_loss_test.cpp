@@ -1,7 +1,7 @@
 // What the coordinator shows and does when a node goes, with the real agent on a simulated clock.
 #include <gmock/gmock.h>
 
-#include "api/kube/tables.h"
+#include "manifests/columns/columns.h"
 #include "tests/simulator/simulated_world.h"
 
 namespace podkeeper::testing {

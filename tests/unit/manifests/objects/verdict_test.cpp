@@ -1,7 +1,7 @@
 // Whether we take or refuse a manifest as the real API server does.
 #include <gmock/gmock.h>
 
-#include "manifests/kinds/kinds.h"
+#include "manifests/kinds/kind.h"
 #include "manifests/objects/manifest_file.h"
 #include "tests/support/system.h"
 

@@ -1,5 +1,4 @@
-#include "manifests/kinds/kinds.h"
-
+#include "manifests/kinds/kind.h"
 #include "manifests/validation/validate.h"
 
 namespace podkeeper::manifests {

@@ -1,10 +1,9 @@
-#include "api/kube/tables.h"
-
 #include <algorithm>
 
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "manifests/columns/columns.h"
 #include "manifests/values/selector.h"
 
 namespace podkeeper::api {
