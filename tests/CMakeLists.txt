@@ -42,10 +42,11 @@ target_link_libraries(world_simulator PUBLIC node_simulator cluster_simulator)
 add_compile_options(-O0)
 add_link_options(-fuse-ld=mold)
 precompile(test_headers ${common_headers} <gmock/gmock.h>)
+target_link_libraries(test_headers PUBLIC GTest::gmock)
 
 # What every test needs. It builds no program, so that `unit` and `sim` need none.
 add_library(test_support STATIC support/pod_builder.cpp support/system.cpp support/web_server.cpp)
-target_link_libraries(test_support PUBLIC podkeeper_manifests podkeeper_runtime fmt::fmt)
+target_link_libraries(test_support PUBLIC podkeeper_manifests podkeeper_runtime fmt::fmt GTest::gmock)
 
 # For the tiers that run the real programs.
 add_library(live_support STATIC support/etcd_cluster.cpp support/guest.cpp support/journal.cpp support/network_lab.cpp

@@ -63,7 +63,7 @@ class ClusterLink {
   std::optional<Inotify> state_changes_;
   std::optional<FdWatch> state_watch_;
   Timer retry_{loop_, [this] { connect(); }};
-  Timer first_word_{loop_, [this] { fail({"it does not answer", ETIMEDOUT}); }};
+  Timer first_word_{loop_, [this] { fail({"it does not answer", ErrorKind::kTimedOut}); }};
   Timer renewal_{loop_, [this] { send_next(); }};
   Timer pause_{loop_, [this] {
                  is_busy_ = false;

@@ -329,8 +329,7 @@ std::vector<FileProblem> ManifestDirectory::problems() const {
 std::optional<PendingRemoval> ManifestDirectory::pending_removal(const Catalog::Leaving& leaving) const {
   const ObjectKey key = leaving.object.key();
   const manifests::Kind& kind = *manifests::find_kind(key.kind);
-  if (kind.outlives_its_file() || (node_.facts().has_joined && kind.use != manifests::Use::kOnNode))
-    return std::nullopt;
+  if (kind.outlives_its_file || (node_.facts().has_joined && kind.use != manifests::Use::kOnNode)) return std::nullopt;
   return PendingRemoval{key, directory_ / leaving.file,
                         leaving.due ? std::optional{*leaving.due - monotonic_now()} : std::nullopt, leaving.broken_file,
                         catalog_.successor(key)};

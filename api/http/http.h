@@ -46,12 +46,7 @@ struct Response {
 
 Request json_request(std::string method, std::string path, const json::value& body);
 Response json_response(const json::value& body, int status = 200);
-// The document of a success. Of a failure, its message, with the HTTP status as the code; no errno is as high as 400.
+// The document of a success. Of a failure, its message, with the HTTP status.
 Result<json::value> document_of(const Result<Response>& response);
-
-// /api/v1 or /apis/apps/v1
-std::string group_path(const manifests::Kind& kind);
-// Without a name it is the collection's; without a namespace, that of all namespaces.
-std::string object_path(const manifests::ObjectKey& key);
 
 }  // namespace podkeeper::api

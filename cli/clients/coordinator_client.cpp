@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "agent/cluster/membership.h"
+#include "api/kube/paths.h"
 #include "cli/clients/agent_client.h"
 
 namespace podkeeper::cli {

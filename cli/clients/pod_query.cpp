@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "api/kube/paths.h"
 #include "base/json_fields.h"
 #include "base/os/state_file.h"
 #include "cli/clients/agent_client.h"
@@ -48,7 +49,7 @@ auto standing(const PodListing& pod) {
 
 Result<std::vector<PodListing>> pods_behind(const Selection& selection, const std::vector<PodListing>& pods,
                                             const Arguments& arguments) {
-  const bool is_set = selection.kind->has_replicas();
+  const bool is_set = selection.kind->has_replicas;
   if (!is_set && selection.kind->name != "Service")
     return Error{quote(arguments.operands.front()) + " is not a pod, a set or a Service; see `podkeeper get pods`"};
   const auto objects = CoordinatorClient{arguments.state}.fetch(selection, arguments);

@@ -1,4 +1,5 @@
 // The commands that change the cluster, or give access to it.
+#include "api/kube/paths.h"
 #include "api/node/node_protocol.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/coordinator_client.h"

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "api/kube/paths.h"
 #include "base/base64.h"
 #include "cli/clients/pod_query.h"
 #include "cli/commands/get_objects.h"
@@ -162,7 +163,7 @@ std::string endpoints_of(JsonView service, CoordinatorClient& coordinator) {
   auto key = manifests::ObjectKey::of(service);
   key.kind = "Endpoints";
   const auto endpoints = coordinator.ask({.path = api::object_path(key)}, kShortTimeout).value_or({});
-  const Lines places = api::endpoint_places(endpoints);
+  const Lines places = manifests::endpoint_places(endpoints);
   return paint(Colour::kBold, "Endpoints") + ": " + (places.empty() ? "<none>" : printable(join(places, ", "))) + "\n";
 }
 
@@ -196,7 +197,7 @@ std::string description_of(const PodListing& pod, const agent::Reply& reply, Coo
   out.field(0, "Start Time", status["startTime"]);
   out.field(0, "Labels", pairs(metadata["labels"]));
   out.field(0, "Annotations", pairs(metadata["annotations"]));
-  const bool is_lost = status["reason"].text() == api::kNodeLostReason;
+  const bool is_lost = status["reason"].text() == manifests::kNodeLostReason;
   const std::string phase = is_lost ? "Unknown" : status["phase"].string();
   out.field(0, "Status", Lines{metadata["deletionTimestamp"] ? status_cell(pod).text : phase});
   out.field(0, "Reason", status["reason"]);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "agent/startup.h"
+#include "api/kube/paths.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/coordinator_client.h"
 #include "cli/commands/firewalls.h"

@@ -1,5 +1,6 @@
 #include <poll.h>
 
+#include "api/kube/paths.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/pod_query.h"
 #include "cli/commands/get_objects.h"
@@ -22,7 +23,7 @@ class PodPrinter {
   void print_each(const std::vector<PodListing>& pods) {
     for (const PodListing& pod : pods) {
       const JsonView metadata = JsonView{pod.document}["metadata"];
-      const api::PodSummary summary = api::summarize_pod(pod.document);
+      const manifests::PodSummary summary = manifests::summarize_pod(pod.document);
       const std::string appearance =
           status_cell(pod).text + (is_table() ? summary.ready + summary.restarts : to_text(pod.document));
       if (std::exchange(printed_[metadata["uid"].string()], appearance) == appearance) continue;
@@ -38,7 +39,7 @@ class PodPrinter {
   }
 
  private:
-  void add_row(const PodListing& pod, const api::PodSummary& summary) {
+  void add_row(const PodListing& pod, const manifests::PodSummary& summary) {
     const JsonView document = pod.document;
     const auto priority = document["spec"]["priority"].integer();
     std::vector<Cell> header;
@@ -52,7 +53,7 @@ class PodPrinter {
     column("READY", summary.ready);
     column("STATUS", status_cell(pod));
     column("RESTARTS", summary.restarts);
-    column("AGE", api::age_of(document["metadata"]["creationTimestamp"], wall_now()));
+    column("AGE", manifests::age_of(document["metadata"]["creationTimestamp"], wall_now()));
     if (arguments_.output == "wide") {
       column("IP", document["status"]["podIP"] ? document["status"]["podIP"].text() : "<none>");
       column("PRIORITY", priority ? std::to_string(*priority) : "<none>");

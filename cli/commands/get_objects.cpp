@@ -19,12 +19,12 @@ class ObjectPrinter {
     const auto key = manifests::ObjectKey::of(object);
     if (arguments_.output == "name") return print(title_of(key) + "\n");
     if (arguments_.output == "json" || arguments_.output == "yaml") return print_document(object.value(), arguments_);
-    auto columns = api::columns_of(key.kind, object, wall_now());
+    auto columns = key.traits().columns({object, wall_now()});
     if (names_kinds_ && columns.front().name == "Name") columns.front().text = title_of(key);
     if (arguments_.all_namespaces && !key.ns.empty()) columns.insert(columns.begin(), {"Namespace", key.ns});
     std::vector<Cell> header;
     std::vector<Cell> row;
-    for (const api::Column& column : columns) {
+    for (const manifests::Column& column : columns) {
       if (column.is_wide && arguments_.output != "wide") continue;
       header.emplace_back(upper_case(column.name), Colour::kBold);
       row.emplace_back(column.text);

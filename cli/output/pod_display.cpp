@@ -7,7 +7,7 @@ namespace {
 
 Colour colour_of(std::string_view status, JsonView pod) {
   if (status == "Running") return Colour::kGreen;
-  if (status == api::kNodeLostReason) return Colour::kRed;
+  if (status == manifests::kNodeLostReason) return Colour::kRed;
   if (status == "Completed") return Colour::kPlain;
   const bool is_under_way = has_word("Terminating Pending ContainerCreating PodInitializing SchedulingGated", status);
   const bool is_counting_init = status.starts_with("Init:") && status.find('/') != std::string_view::npos;
@@ -18,7 +18,7 @@ Colour colour_of(std::string_view status, JsonView pod) {
 
 Cell status_cell(const agent::PodListing& pod) {
   if (pod.gone) return {"Removed", Colour::kFaint};
-  const std::string status = api::summarize_pod(pod.document).status;
+  const std::string status = manifests::summarize_pod(pod.document).status;
   return {status, colour_of(status, pod.document)};
 }
 

@@ -30,21 +30,6 @@ void drop_stale_parameters(json::value& written, const StoredObject& old) {
     object_at(object_at(written, "spec"), field).erase("rollingUpdate");
 }
 
-void complete_workload(json::object& spec, std::string_view kind) {
-  spec.emplace("replicas", 1);
-  if (kind == "ReplicaSet") return;
-  json::object& strategy = object_at(spec, strategy_field(kind));
-  strategy.emplace("type", "RollingUpdate");
-  if (strategy["type"] == "RollingUpdate") {
-    json::object& rolling = object_at(strategy, "rollingUpdate");
-    if (kind == "StatefulSet") rolling.emplace("partition", 0);
-    if (kind == "Deployment") rolling.insert({{"maxSurge", "25%"}, {"maxUnavailable", "25%"}});
-  }
-  if (kind == "StatefulSet")
-    object_at(spec, "persistentVolumeClaimRetentionPolicy")
-        .insert({{"whenDeleted", "Retain"}, {"whenScaled", "Retain"}});
-}
-
 const StoredObject* default_priority_class(const Cluster& cluster) {
   const StoredObjects classes = cluster.list("PriorityClass");
   const auto found =
@@ -123,14 +108,7 @@ void carry_over(json::object& object, const StoredObject& old) {
 }
 
 void complete(json::object& object, const ObjectKey& key, const Kind& kind, WallTime now) {
-  if (kind.has_replicas()) {
-    complete_workload(object_at(object, "spec"), kind.name);
-    object_at(object, "status").emplace("replicas", 0);
-  }
-  if (key.kind == "Secret") fold_string_data(object);
-  if (key.kind == "PriorityClass") object.insert({{"preemptionPolicy", "PreemptLowerPriority"}, {"value", 0}});
-  if (key.kind == "Namespace")
-    object_at(object_at(object, "metadata"), "labels")["kubernetes.io/metadata.name"] = key.name;
+  if (kind.complete_stored != nullptr) kind.complete_stored(object);
   if (key.kind != "Node" || !object_at(object, "spec").contains("taints")) return;
   for (json::value& taint : array_at(object_at(object, "spec"), "taints")) {
     if (JsonView{taint}["effect"].text() == "NoExecute" || JsonView{taint}["key"].text() == kOutOfServiceTaint)
@@ -175,14 +153,6 @@ bool has_assigned_pods(const std::string& node, const Cluster& cluster) {
 
 }  // namespace
 
-void fold_string_data(json::object& secret) {
-  if (!secret.contains("stringData")) return;
-  const json::value plain = std::move(secret["stringData"]);
-  secret.erase("stringData");
-  for (const auto& [name, value] : JsonView{plain}.entries())
-    object_at(secret, "data")[name] = encode_base64(value.text());
-}
-
 manifests::Diagnostics warnings_beyond(const json::value& document, const Kind& kind, manifests::Diagnostics warnings) {
   if (warnings.empty()) return warnings;
   const manifests::Diagnostics known = manifests::check_object(document, kind).warnings;
@@ -193,7 +163,7 @@ manifests::Diagnostics warnings_beyond(const json::value& document, const Kind& 
 ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const StoredObject* old,
                                    const ClusterView& view) {
   const Cluster& cluster = view.cluster;
-  if (old != nullptr && kind.has_replicas()) drop_stale_parameters(written, *old);
+  if (old != nullptr && kind.has_replicas) drop_stale_parameters(written, *old);
   if (old != nullptr && kind.name == "Service") drop_stale_allocations(written, *old);
   manifests::Object checked = manifests::check_object(written, kind);
   const ObjectKey key = checked.key();

@@ -20,9 +20,6 @@ ApiResult<manifests::Object> admit(json::value written, const manifests::Kind& k
 ApiResult<json::value> admit_status(JsonView written, const StoredObject& old);
 ApiResult<void> admit_deletion(const StoredObject& item, const Cluster& cluster);
 
-// Moves a Secret's stringData to its data.
-void fold_string_data(json::object& secret);
-
 // What every cluster has, and gets back if it is removed.
 std::vector<json::value> built_in_objects();
 

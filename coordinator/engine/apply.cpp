@@ -104,7 +104,7 @@ void withdraw(Registry& registry, const StoredObject& entry, const DirectorySour
   if (!object_at(rest, "sources").empty()) return void(registry.put(std::move(rest)));
   const ObjectKey entry_key = entry.key;
   const auto key = from_json<ObjectKey>(entry["object"]);
-  if (!manifests::find_kind(key.kind)->outlives_its_file()) remove_or_warn(registry, key);
+  if (!manifests::find_kind(key.kind)->outlives_its_file) remove_or_warn(registry, key);
   registry.erase(entry_key);
 }
 
@@ -154,7 +154,7 @@ void mark_leaving(Registry& registry, const DirectorySource& source, const Objec
   if (!last || last["isLeaving"]) return;
   json::value entry = without_own_records(*known, source, cluster);
   json::object& sources = object_at(entry, "sources");
-  if (sources.empty() && !manifests::find_kind(key.kind)->outlives_its_file())
+  if (sources.empty() && !manifests::find_kind(key.kind)->outlives_its_file)
     warn_about(registry, key, "ManifestMissing",
                last["file"].string() + " no longer declares it, so its removal is pending");
   json::object record = last.value().as_object();
@@ -183,7 +183,7 @@ ApiResult<Applied> apply_manifest(Registry& registry, json::value manifest) {
   const ObjectKey key = ObjectKey::of(manifest);
   const manifests::Kind* kind = manifests::find_kind(key.kind);
   if (kind == nullptr || kind->is_read_only()) return ApiError{400, "the kind " + quote(key.kind) + " is not served"};
-  if (key.kind == "Secret") fold_string_data(manifest.as_object());
+  if (kind->fold_write_only != nullptr) kind->fold_write_only(manifest.as_object());
   object_at(object_at(manifest, "metadata"), "annotations").erase(kLastApplied);
   const std::string record = record_of(manifest);
   object_at(object_at(manifest, "metadata"), "annotations")[kLastApplied] = record;

@@ -65,9 +65,9 @@ json::value status_on(const StoredObject& node, const StoredObject& pod, WallTim
   json::object status = pod.status().value().as_object();
   if (pod.status()["conditions"]) status["conditions"] = conditions_on(node, pod.status()["conditions"], now);
   if (is_silent(node)) {
-    status["reason"] = api::kNodeLostReason;
+    status["reason"] = manifests::kNodeLostReason;
     status["message"] = "The node " + node.key.name + " has stopped reporting, so the pod may or may not be running.";
-  } else if (pod.status()["reason"].text() == api::kNodeLostReason) {
+  } else if (pod.status()["reason"].text() == manifests::kNodeLostReason) {
     status.erase("reason");
     status.erase("message");
   }

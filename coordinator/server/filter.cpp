@@ -1,25 +1,9 @@
 #include "coordinator/server/filter.h"
 
+#include "api/kube/paths.h"
 #include "manifests/columns/columns.h"
 
 namespace podkeeper::coordinator {
-namespace {
-
-std::vector<std::string_view> selectable_fields(std::string_view kind) {
-  static const std::map<std::string_view, std::string_view> kFields{
-      {"Event",
-       "involvedObject.apiVersion involvedObject.kind involvedObject.name involvedObject.namespace involvedObject.uid "
-       "reason type"},
-      {"Namespace", "status.phase"},
-      {"Node", "spec.unschedulable"},
-      {"Pod", "spec.nodeName spec.restartPolicy status.nominatedNodeName status.phase status.podIP"},
-      {"Secret", "type"}};
-  auto fields = words(kFields.contains(kind) ? kFields.at(kind) : "");
-  fields.insert(fields.end(), {"metadata.name", "metadata.namespace"});
-  return fields;
-}
-
-}  // namespace
 
 ApiResult<Target> Target::parse(std::string_view path) {
   for (const manifests::Kind& kind : manifests::all_kinds()) {
@@ -55,7 +39,8 @@ ApiResult<Filter> Filter::parse(const Target& target, const api::Request& reques
   auto labels = manifests::Selector::parse(request.parameter("labelSelector"));
   if (!labels) return ApiError{400, labels.error().message};
   filter.labels_ = std::move(*labels);
-  const auto selectable = selectable_fields(target.kind->name);
+  auto selectable = words(target.kind->selectable_fields);
+  selectable.insert(selectable.end(), {"metadata.name", "metadata.namespace"});
   for (const std::string_view test : split(request.parameter("fieldSelector"), ',')) {
     if (test.empty()) continue;
     const std::string_view path = test.substr(0, test.find_first_of("!="));
@@ -84,13 +69,13 @@ StoredObjects Filter::select(const Cluster& cluster) const {
   StoredObjects items = cluster.list(target_.key.kind, target_.key.ns);
   std::erase_if(items, [this](const StoredObject* item) { return !matches(*item); });
   // Those of one second then read in the order in which they happened.
-  if (target_.key.kind == "Event") std::ranges::sort(items, {}, &StoredObject::uid);
+  if (target_.kind->is_listed_by_age) std::ranges::sort(items, {}, &StoredObject::uid);
   return items;
 }
 
 json::value Filter::table_of(const std::vector<JsonView>& documents, const std::string& version, WallTime now) const {
   json::array definitions;
-  for (const api::Column& column : api::columns_of(target_.kind->name, {}, now)) {
+  for (const manifests::Column& column : target_.kind->columns({{}, now})) {
     definitions.push_back({{"name", column.name},
                            {"type", "string"},
                            {"format", column.name == "Name" ? "name" : ""},
@@ -100,7 +85,7 @@ json::value Filter::table_of(const std::vector<JsonView>& documents, const std::
   json::array rows;
   for (const JsonView document : documents) {
     json::array cells;
-    for (const api::Column& column : api::columns_of(target_.kind->name, document, now))
+    for (const manifests::Column& column : target_.kind->columns({document, now}))
       cells.emplace_back(printable(column.text));
     const json::value partial{{"kind", "PartialObjectMetadata"},
                               {"apiVersion", "meta.k8s.io/v1"},

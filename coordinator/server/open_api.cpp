@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "api/http/http.h"
+#include "api/kube/paths.h"
 #include "manifests/schema/schema.h"
 
 namespace podkeeper::coordinator {

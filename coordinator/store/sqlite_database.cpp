@@ -94,10 +94,10 @@ class SqliteDatabase final : public Database {
   Result<void> commit(const std::vector<Change>& changes) override {
     // SQLite would go on writing to a file that nobody can open again.
     if (struct stat facts{}; ::fstat(file_.get(), &facts) == 0 && (facts.st_nlink == 0 || facts.st_size == 0))
-      return Error{
+      return errno_error(
           path_.native() +
               " has been removed or emptied; while this coordinator runs, `podkeeper backup` can save what it held",
-          EIO};
+          EIO);
     auto written = write(changes);
     if (written) return written;
     std::ignore = execute("ROLLBACK");

@@ -1,33 +1,9 @@
+#include "manifests/kinds/kind.h"
 #include "manifests/schema/schema.h"
 #include "manifests/validation/validate.h"
 
 namespace podkeeper::manifests {
 namespace {
-
-void check_access_modes(const Field& modes) {
-  modes.require();
-  for (const Field& mode : modes.items()) {
-    if (mode.text() == "ReadWriteOncePod" && modes.JsonView::items().size() > 1)
-      mode.error("cannot be given with another mode");
-  }
-}
-
-void check_size(const Field& size) {
-  size.require();
-  if (size.text() == "0" || size.text().starts_with('-')) size.error("must be more than zero");
-}
-
-}  // namespace
-
-void validate_claim_spec(const Field& spec) {
-  spec.require();
-  check_access_modes(spec["accessModes"]);
-  check_size(spec["resources"]["requests"]["storage"]);
-  check_label_selector(spec["selector"]);
-  check_name(spec["storageClassName"], dns_subdomain_fault);
-}
-
-void validate_claim(const Field& claim) { validate_claim_spec(claim["spec"]); }
 
 void validate_persistent_volume(const Field& volume) {
   const Field spec = volume["spec"];
@@ -54,10 +30,31 @@ void validate_persistent_volume(const Field& volume) {
   check_node_selector(spec["nodeAffinity"]["required"]);
 }
 
-void validate_storage_class(const Field& storage_class) {
-  const Field provisioner = storage_class["provisioner"];
-  provisioner.check(provisioner.text(), qualified_name_fault(lower_case(provisioner.text())));
-  check_choice(storage_class["reclaimPolicy"], {"Delete", "Retain"});
+Columns volume_columns(const Row& row) {
+  const JsonView claim = row.spec["claimRef"];
+  return {row.name(),
+          {"Capacity", row.spec["capacity"]["storage"].string()},
+          {"Access Modes", access_modes(row.spec["accessModes"])},
+          {"Reclaim Policy", row.spec["persistentVolumeReclaimPolicy"].string()},
+          row.phase(),
+          {"Claim", claim ? claim["namespace"].string() + "/" + claim["name"].string() : ""},
+          {"StorageClass", row.spec["storageClassName"].string()},
+          row.age()};
 }
+
+}  // namespace
+
+extern constinit const Kind kPersistentVolume{
+    .name = "PersistentVolume",
+    .api_version = "v1",
+    .plural = "persistentvolumes",
+    .short_name = "pv",
+    .namespaced = false,
+    .use = Use::kInCluster,
+    .validate = validate_persistent_volume,
+    .columns = volume_columns,
+    .on_node = OnNode::kVolume,
+    .outlives_its_file = true,
+};
 
 }  // namespace podkeeper::manifests

@@ -1,41 +1,9 @@
-// ConfigMaps and Secrets. No message here quotes a value.
-#include <map>
-
+#include "base/base64.h"
+#include "manifests/kinds/kind.h"
 #include "manifests/validation/validate.h"
 
 namespace podkeeper::manifests {
 namespace {
-
-constexpr std::size_t kLargestData = 1U << 20U;
-
-std::size_t decoded_size(std::string_view base64) {
-  return std::ranges::count_if(base64, [](char c) { return c != '=' && c != '\r' && c != '\n'; }) * 3 / 4;
-}
-
-// Returns the size of each value by its key. A key that both have takes the plain value.
-std::map<std::string, std::size_t> check_data(const Field& encoded, const Field& plain) {
-  std::map<std::string, std::size_t> sizes;
-  for (const Field& entry : encoded.children()) sizes[std::string{entry.key()}] = decoded_size(entry.text());
-  for (const Field& entry : plain.children()) sizes[std::string{entry.key()}] = entry.text().size();
-  std::size_t total = 0;
-  for (const auto& [key, size] : sizes) {
-    const Field entry = (plain[key] ? plain : encoded)[key];
-    if (key.find(':') != std::string::npos) entry.error("a key cannot hold a colon; put a space after it");
-    entry.check(key, data_key_fault(key));
-    total += size;
-  }
-  if (total > kLargestData) (plain ? plain : encoded).error("is larger than the limit of 1 MiB");
-  return sizes;
-}
-
-}  // namespace
-
-void validate_config_map(const Field& config_map) {
-  check_data(config_map["binaryData"], config_map["data"]);
-  for (const Field& entry : config_map["binaryData"].children()) {
-    if (config_map["data"][entry.key()]) entry.error("is a key of data too");
-  }
-}
 
 void validate_secret(const Field& secret) {
   const auto keys = check_data(secret["data"], secret["stringData"]);
@@ -54,5 +22,36 @@ void validate_secret(const Field& secret) {
   if (type == "kubernetes.io/service-account-token")
     secret["metadata"]["annotations"]["kubernetes.io/service-account.name"].require();
 }
+
+void fold_string_data(json::object& secret) {
+  if (!secret.contains("stringData")) return;
+  const json::value plain = std::move(secret["stringData"]);
+  secret.erase("stringData");
+  for (const auto& [name, value] : JsonView{plain}.entries())
+    object_at(secret, "data")[name] = encode_base64(value.text());
+}
+
+Columns secret_columns(const Row& row) {
+  return {row.name(),
+          {"Type", row.object["type"].string()},
+          {"Data", std::to_string(row.object["data"].entries().size())},
+          row.age()};
+}
+
+}  // namespace
+
+extern constinit const Kind kSecret{
+    .name = "Secret",
+    .api_version = "v1",
+    .plural = "secrets",
+    .use = Use::kOnNode,
+    .validate = validate_secret,
+    .complete_stored = fold_string_data,
+    .fold_write_only = fold_string_data,
+    .columns = secret_columns,
+    .selectable_fields = "type",
+    .on_node = OnNode::kData,
+    .is_secret = true,
+};
 
 }  // namespace podkeeper::manifests

@@ -1,10 +1,13 @@
+#include <fmt/core.h>
+
 #include "base/ipv4.h"
+#include "manifests/kinds/kind.h"
 #include "manifests/validation/validate.h"
+#include "manifests/values/selector.h"
 
 namespace podkeeper::manifests {
 namespace {
 
-constexpr std::size_t kMostEndpoints = 1000;
 constexpr std::int64_t kLongestAffinitySeconds = 86400;
 
 void check_service_ports(const Field& list, bool has_node_ports) {
@@ -39,30 +42,6 @@ void warn_of_limits(const Field& spec) {
   }
   for (const Field& external : spec["externalIPs"].items()) {
     if (!Ipv4::parse(external.text())) external.warn(kOnlyIpv4);
-  }
-}
-
-}  // namespace
-
-void validate_endpoint_slice(const Field& slice) {
-  const bool is_ipv4 = slice["addressType"].text() == "IPv4";
-  if (!is_ipv4) slice["addressType"].warn("is not IPv4, so the slice has no effect");
-  if (slice["endpoints"].items().size() > kMostEndpoints) return slice["endpoints"].error("must not be more than 1000");
-  for (const Field& endpoint : slice["endpoints"].items()) {
-    endpoint["addresses"].require();
-    check_name(endpoint["hostname"], dns_label_fault);
-    for (const Field& address : is_ipv4 ? endpoint["addresses"].items() : std::vector<Field>{}) {
-      const auto parsed = Ipv4::parse(address.text());
-      if (!parsed) address.error(quote(address.text()) + " must be an IPv4 address");
-      if (parsed && (parsed == Ipv4{} || parsed->is_loopback() || address.text().starts_with("169.254.")))
-        address.error("must not be unspecified, loopback or link-local");
-    }
-  }
-  std::set<std::string> names;
-  for (const Field& port : slice["ports"].items()) {
-    check_name(port["name"], dns_label_fault);
-    if (!names.insert(port["name"].string()).second) port["name"].error(quote(port["name"].text()) + " is used twice");
-    port["port"].require_range(1, kHighestPort);
   }
 }
 
@@ -110,5 +89,49 @@ void validate_service(const Field& service) {
   }
   warn_of_limits(spec);
 }
+
+void complete_service(json::object& service) {
+  json::value* ports = object_at(service, "spec").if_contains("ports");
+  if (ports == nullptr) return;
+  for (json::value& item : ports->as_array()) {
+    json::object* port = item.if_object();
+    if (port == nullptr) continue;
+    const json::value number = (*port)["port"];
+    json::value& target = (*port)["targetPort"];
+    if (target.is_null() || target == 0 || target == "") target = number;
+  }
+}
+
+Columns service_columns(const Row& row) {
+  const JsonView spec = row.spec;
+  std::vector<std::string> ports;
+  for (const JsonView port : spec["ports"].items()) {
+    const std::string outer = port["nodePort"].integer() > 0 ? ":" + count_of(port["nodePort"]) : "";
+    ports.push_back(fmt::format("{}{}/{}", count_of(port["port"]), outer, port["protocol"].text()));
+  }
+  const json::value selector{{"matchLabels", spec["selector"].value()}};
+  return {row.name(),
+          {"Type", spec["type"].string()},
+          {"Cluster-IP", or_none(spec["clusterIP"].string())},
+          {"External-IP", or_none(spec["externalName"].string() + join(spec["externalIPs"].strings(), ","))},
+          {"Port(s)", or_none(join(ports, ","))},
+          row.age(),
+          {"Selector", or_none(Selector::of(selector).text()), true}};
+}
+
+}  // namespace
+
+extern constinit const Kind kService{
+    .name = "Service",
+    .api_version = "v1",
+    .plural = "services",
+    .short_name = "svc",
+    .use = Use::kInCluster,
+    .name_rule = service_name_fault,
+    .validate = validate_service,
+    .complete = complete_service,
+    .columns = service_columns,
+    .routes_to_pods = true,
+};
 
 }  // namespace podkeeper::manifests

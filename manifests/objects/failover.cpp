@@ -14,8 +14,8 @@ const Kind* kind_of_owner(JsonView reference) {
 
 JsonView stateful_set_of(JsonView pod) {
   for (const JsonView owner : pod["metadata"]["ownerReferences"].items()) {
-    if (owner["controller"].is_true() && owner["kind"].text() == "StatefulSet" && kind_of_owner(owner) != nullptr)
-      return owner;
+    const Kind* kind = owner["controller"].is_true() ? kind_of_owner(owner) : nullptr;
+    if (kind != nullptr && kind->can_fail_over) return owner;
   }
   return {};
 }
@@ -54,19 +54,18 @@ std::string lease_fault(Duration lease, JsonView pod_spec, Duration renewal_peri
 }
 
 void check_failover(const Field& object, bool is_assigned) {
-  const std::string_view kind = object["kind"].text();
+  const Kind& kind = traits_of(object["kind"].text());
   const Field pod_template = object["spec"]["template"];
   if (const Field misplaced = pod_template["metadata"]["annotations"][kFailoverAnnotation])
     misplaced.error("belongs in the metadata of a StatefulSet itself, not in a template");
 
   const Field wanted = object["metadata"]["annotations"][kFailoverAnnotation];
   if (!wanted || wanted.text() == "never") return;
-  const bool is_pod = kind == "Pod";
-  if (kind != "StatefulSet" && !(is_pod && is_assigned)) return wanted.warn("has an effect only on a StatefulSet");
+  if (!kind.can_fail_over && !(kind.is_pod() && is_assigned)) return wanted.warn("has an effect only on a StatefulSet");
   const auto lease = parse_duration(wanted.text());
   if (!lease) return wanted.error(quote(wanted.text()) + " must be a duration like 60s or 2m, or never");
   // The coordinator knows its own renewal period, and checks again.
-  if (!lease_fault(*lease, is_pod ? object["spec"] : pod_template["spec"], kShortestRenewalPeriod).empty())
+  if (!lease_fault(*lease, kind.is_pod() ? object["spec"] : pod_template["spec"], kShortestRenewalPeriod).empty())
     wanted.error("must be at least terminationGracePeriodSeconds plus three renewals: by default, 30s plus 15s");
 }
 

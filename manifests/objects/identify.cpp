@@ -1,71 +1,10 @@
-#include "manifests/kinds/kind.h"
-#include "manifests/validation/validate.h"
+#include "manifests/objects/manifest_file.h"
 
 namespace podkeeper::manifests {
 namespace {
 
-void for_each_record(json::object& parent, const char* list, void (*complete)(json::object&)) {
-  json::value* items = parent.if_contains(list);
-  if (items == nullptr) return;
-  for (json::value& item : items->as_array()) {
-    if (item.is_object()) complete(item.get_object());
-  }
-}
-
-void complete_container(json::object& container) {
-  const auto limits = JsonView{container["resources"]}["limits"].entries();
-  json::object resources = object_at(container, "resources");
-  for (const auto& [resource, limit] : limits) object_at(resources, "requests").emplace(resource, limit.value());
-  container["resources"] = std::move(resources);
-}
-
-void complete_pod(json::object& pod) {
-  json::value* spec = pod.if_contains("spec");
-  if (spec == nullptr) return;
-  for (const char* list : {"initContainers", "containers"})
-    for_each_record(spec->as_object(), list, complete_container);
-  for_each_record(spec->as_object(), "volumes", [](json::object& volume) {
-    if (volume.size() == 1) volume["emptyDir"].emplace_object();
-  });
-}
-
-void complete_service(json::object& service) {
-  for_each_record(object_at(service, "spec"), "ports", [](json::object& port) {
-    const json::value number = port["port"];
-    json::value& target = port["targetPort"];
-    if (target.is_null() || target == 0 || target == "") target = number;
-  });
-}
-
-constexpr std::string_view kApps = "apps/v1";
-// In an order in which they can be created: nothing needs a later one to exist.
-constexpr std::array kKinds{
-    Kind{"Namespace", "v1", "namespaces", "ns", false, Use::kInCluster, nullptr, nullptr, dns_label_fault},
-    Kind{"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", "pc", false, Use::kOnNode,
-         validate_priority_class},
-    Kind{"StorageClass", "storage.k8s.io/v1", "storageclasses", "sc", false, Use::kInCluster, validate_storage_class},
-    Kind{"ConfigMap", "v1", "configmaps", "cm", true, Use::kOnNode, validate_config_map},
-    Kind{"Secret", "v1", "secrets", "", true, Use::kOnNode, validate_secret},
-    Kind{"ServiceAccount", "v1", "serviceaccounts", "sa", true, Use::kStored},
-    Kind{"PersistentVolume", "v1", "persistentvolumes", "pv", false, Use::kInCluster, validate_persistent_volume},
-    Kind{"PersistentVolumeClaim", "v1", "persistentvolumeclaims", "pvc", true, Use::kInCluster, validate_claim},
-    Kind{"Pod", "v1", "pods", "po", true, Use::kOnNode, validate_pod, complete_pod},
-    Kind{"Service", "v1", "services", "svc", true, Use::kInCluster, validate_service, complete_service,
-         service_name_fault},
-    Kind{"EndpointSlice", "discovery.k8s.io/v1", "endpointslices", "", true, Use::kInCluster, validate_endpoint_slice},
-    Kind{"Endpoints", "v1", "endpoints", "ep", true, Use::kServerMade},
-    Kind{"Deployment", kApps, "deployments", "deploy", true, Use::kInCluster, validate_deployment},
-    Kind{"ReplicaSet", kApps, "replicasets", "rs", true, Use::kInCluster, validate_replica_set},
-    Kind{"StatefulSet", kApps, "statefulsets", "sts", true, Use::kInCluster, validate_stateful_set, nullptr,
-         dns_label_fault},
-    Kind{"ControllerRevision", kApps, "controllerrevisions", "", true, Use::kServerMade},
-    Kind{"Node", "v1", "nodes", "no", false, Use::kServerMade, validate_node},
-    Kind{"Lease", "coordination.k8s.io/v1", "leases", "", true, Use::kServerMade},
-    Kind{"Event", "v1", "events", "ev", true, Use::kServerMade},
-};
-
-// The other kinds of the API groups that hold ours, so that a misspelt kind can be told from an unserved one.
-constexpr std::string_view kUnservedKinds =
+// Kinds that Kubernetes has in the API groups below, so that a misspelt kind can be told from one that is not served.
+constexpr std::string_view kKubernetesKinds =
     "Binding ComponentStatus CronJob DaemonSet Ingress Job LimitRange List PodTemplate ReplicationController "
     "ResourceQuota";
 
@@ -82,21 +21,6 @@ std::string first_word_of(const Field& field) {
 }
 
 }  // namespace
-
-std::span<const Kind> all_kinds() { return kKinds; }
-
-const Kind* kind_called(std::string_view word) {
-  const std::string name = lower_case(word.substr(0, word.find('.')));
-  const auto* found = std::ranges::find_if(kKinds, [&](const Kind& kind) {
-    return name == kind.plural || name == kind.short_name || name == lower_case(kind.name);
-  });
-  return found == kKinds.end() || name.empty() ? nullptr : found;
-}
-
-const Kind* find_kind(std::string_view name) {
-  const auto* found = std::ranges::find(kKinds, name, &Kind::name);
-  return found == kKinds.end() ? nullptr : found;
-}
 
 const Kind* identify(const Field& document) {
   const Field name = document["kind"];
@@ -124,21 +48,15 @@ const Kind* identify(const Field& document) {
                   std::string{kind->api_version});
     return nullptr;
   }
-  std::vector<std::string_view> known = words(kUnservedKinds);
+  std::vector<std::string_view> known = words(kKubernetesKinds);
   if (kind != nullptr || !is_our_group(version.text()) || std::ranges::count(known, name.text()) > 0) {
     name.warn(printable(first_word_of(name)) + " is not supported, and is skipped" +
-              (name.text() == "Endpoints" ? "; write an EndpointSlice" : ""));
+              (kind != nullptr && kind->is_read_only() ? "; write an " + std::string{kind->view_of} : ""));
     return nullptr;
   }
-  for (const Kind& served : kKinds) known.insert(known.begin(), served.name);
+  for (const Kind& served : all_kinds()) known.insert(known.begin(), served.name);
   name.error("unknown kind " + quote(first_word_of(name)) + suggestion(name.text(), known));
   return nullptr;
-}
-
-std::optional<std::int64_t> system_priority(std::string_view class_name) {
-  if (class_name == "system-cluster-critical") return 2'000'000'000;
-  if (class_name == "system-node-critical") return 2'000'001'000;
-  return std::nullopt;
 }
 
 }  // namespace podkeeper::manifests

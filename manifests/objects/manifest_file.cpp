@@ -72,7 +72,7 @@ std::optional<Object> read_object(const Document& written, const Reading& readin
   const Field normal{document, written.source, diagnostics};
   check(normal, *kind, kind->use == Use::kOnNode ? reading.venue : Venue::kCoordinator);
   if (reading.image_rule)
-    check_images(kind->has_replicas() ? normal["spec"]["template"]["spec"] : normal["spec"], reading.image_rule);
+    check_images(kind->has_replicas ? normal["spec"]["template"]["spec"] : normal["spec"], reading.image_rule);
   if (has_errors(diagnostics)) return std::nullopt;
   generate_name(document);
   return Object{std::move(document), written.source.line, diagnostics};
@@ -115,7 +115,7 @@ bool ManifestFile::mentions(std::string_view name) const {
 
 bool ManifestFile::may_hold_secret() const {
   return mentions("secret") || mentions("stringdata") ||
-         std::ranges::any_of(objects, [](const Object& object) { return object.key().kind == "Secret"; });
+         std::ranges::any_of(objects, [](const Object& object) { return object.key().traits().is_secret; });
 }
 
 ObjectKey ObjectKey::of(JsonView document) {

@@ -19,6 +19,7 @@ struct ObjectKey {
 
   auto operator<=>(const ObjectKey&) const = default;
   static ObjectKey of(JsonView document);
+  const Kind& traits() const { return traits_of(kind); }
   // "Pod default/web"
   std::string describe() const { return kind + " " + (ns.empty() ? "" : ns + "/") + name; }
 
@@ -65,6 +66,10 @@ struct Reading {
   Venue venue = Venue::kNode;
   std::string ns = "default";  // For objects that name none.
 };
+
+// The kind that a document declares. If it is not one that we serve, reports why: as a warning if Kubernetes would
+// take the document, and otherwise as an error.
+const Kind* identify(const Field& document);
 
 ManifestFile parse_manifests(std::string_view bytes, const Reading& reading = {});
 

@@ -1,6 +1,7 @@
 // The API server's rules beyond what the schema says. Each takes a conformed value, and an absent one passes.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "manifests/schema/field.h"
@@ -43,19 +44,14 @@ void validate_pod_spec(const Field& spec, std::set<std::string> volumes);
 // Of a pod, or of a template.
 void check_network(const Field& pod);
 void validate_claim_spec(const Field& spec);
+void check_access_modes(const Field& modes);
+void check_size(const Field& size);
+// Returns the size of each value by its key. A key that both have takes the plain value.
+std::map<std::string, std::size_t> check_data(const Field& encoded, const Field& plain);
 
-void validate_pod(const Field& pod);
-void validate_node(const Field& node);
-void validate_priority_class(const Field& priority_class);
-void validate_config_map(const Field& config_map);
-void validate_secret(const Field& secret);
-void validate_replica_set(const Field& set);
-void validate_deployment(const Field& deployment);
-void validate_stateful_set(const Field& set);
-void validate_service(const Field& service);
-void validate_endpoint_slice(const Field& slice);
-void validate_claim(const Field& claim);
-void validate_persistent_volume(const Field& volume);
-void validate_storage_class(const Field& storage_class);
+// For the kinds that have replicas. `claims` are the volumes that the set adds to its template's.
+void check_pod_set(const Field& spec, std::set<std::string> claims = {});
+// Returns the spec.
+json::object& complete_pod_set(json::object& set);
 
 }  // namespace podkeeper::manifests

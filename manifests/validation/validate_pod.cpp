@@ -1,12 +1,9 @@
 #include "base/ipv4.h"
-#include "manifests/kinds/kind.h"
 #include "manifests/validation/validate.h"
 #include "manifests/values/resources.h"
 
 namespace podkeeper::manifests {
 namespace {
-
-constexpr std::int64_t kHighestUserPriority = 1'000'000'000;
 
 void check_containers(const Field& spec, const std::set<std::string>& volumes) {
   std::set<std::string> names;
@@ -124,30 +121,6 @@ void check_network(const Field& pod) {
           port["hostIP"].warn("is not an IPv4 address, so the hostPort has no effect");
       }
     }
-  }
-}
-
-void validate_pod(const Field& pod) {
-  validate_pod_spec(pod["spec"], {});
-  // The server lets a template get away with this.
-  for (const Field& list : {pod["spec"]["containers"], pod["spec"]["initContainers"]}) {
-    for (const Field& container : list.items()) {
-      const Field image = container["image"];
-      if (trim(image.text()) != image.text()) image.error("must not start or end with a space");
-    }
-  }
-  check_network(pod);
-}
-
-void validate_priority_class(const Field& priority_class) {
-  const Field name = priority_class["metadata"]["name"];
-  const Field value = priority_class["value"];
-  if (!name.text().starts_with("system-")) {
-    if (value.integer() > kHighestUserPriority) value.error("must be at most 1000000000; higher ones are the system's");
-  } else if (const auto fixed = system_priority(name.text()); !fixed) {
-    name.error("must not start with \"system-\", which is reserved");
-  } else if (value.integer() != fixed || priority_class["globalDefault"].is_true()) {
-    value.error("is fixed at " + std::to_string(*fixed) + " for this built-in class, which cannot be the default");
   }
 }
 

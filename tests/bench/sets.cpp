@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "api/kube/paths.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/simulated_agent.h"
 #include "tests/support/real_cluster.h"

@@ -105,7 +105,7 @@ TEST_F(Recovery, AFullDiskRefusesWritesServesReadsAndLosesNothing) {
   Result<json::value> reply = json::value{};
   while ((reply = api::document_of(cluster->send(new_config_map("m" + std::to_string(acknowledged.size()), 50'000)))))
     acknowledged.insert(JsonView{*reply}["metadata"]["name"].string());
-  EXPECT_THAT(reply.error(), FieldsAre(HasSubstr("disk is full"), 507));
+  EXPECT_THAT(reply.error(), FieldsAre(HasSubstr("disk is full"), ErrorKind::kHttp, 507));
   EXPECT_EQ(names_in(cluster->get(kConfigMaps)), acknowledged);
   EXPECT_EQ(node().output({"logs", "web"}), "serving\n");
 

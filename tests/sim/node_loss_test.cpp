@@ -19,7 +19,7 @@ class NodeLoss : public Test {
     return world[world.running(name).at(0)];
   }
   std::string row(const std::string& object) const {
-    const api::PodSummary summary = api::summarize_pod(world.find(object)->document);
+    const manifests::PodSummary summary = manifests::summarize_pod(world.find(object)->document);
     return summary.ready + " " + summary.status;
   }
 

@@ -1,5 +1,6 @@
 #include "tests/simulator/simulated_cluster.h"
 
+#include "api/kube/paths.h"
 #include "coordinator/engine/apply.h"
 #include "coordinator/server/rest_api.h"
 #include "tests/support/system.h"

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "api/kube/paths.h"
 #include "coordinator/engine/apply.h"
 #include "coordinator/rules/pod_sets.h"
 #include "coordinator/rules/services.h"

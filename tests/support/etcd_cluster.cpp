@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "api/kube/paths.h"
+
 namespace podkeeper::testing {
 namespace {
 

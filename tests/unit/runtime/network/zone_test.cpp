@@ -1,7 +1,10 @@
 #include "runtime/network/zone.h"
 
+#include <random>
+
 #include <gmock/gmock.h>
 
+#include "base/text.h"
 #include "tests/support/pod_builder.h"
 
 namespace podkeeper::testing {
