@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/http/http_client.h"
-#include "cli/commands/commands.h"
+#include "cli/clients/arguments.h"
 
 namespace podkeeper::cli {
 

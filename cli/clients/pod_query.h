@@ -3,7 +3,7 @@
 
 #include "agent/control/control.h"
 #include "api/http/http.h"
-#include "cli/commands/commands.h"
+#include "cli/clients/arguments.h"
 #include "cli/output/terminal.h"
 #include "manifests/values/selector.h"
 

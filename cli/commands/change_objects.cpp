@@ -1,4 +1,4 @@
-// The commands that change the cluster, or give access to it.
+// `apply`, `delete` and `scale`.
 #include "api/kube/paths.h"
 #include "api/node/node_protocol.h"
 #include "cli/clients/agent_client.h"
@@ -6,16 +6,12 @@
 #include "cli/clients/manifest_input.h"
 #include "cli/commands/removals.h"
 #include "cli/output/terminal.h"
-#include "manifests/yaml/secrecy.h"
-#include "manifests/yaml/yaml_writer.h"
 
 namespace podkeeper::cli {
 namespace {
 
 using manifests::ObjectKey;
 using Objects = std::vector<json::value>;
-
-std::string own_route(const char* name) { return std::string{api::kOwnRoutes} + name; }
 
 // The file of each pod in this node's directory, by the name that it has there. The coordinator knows it as NAME-NODE.
 std::map<ObjectKey, std::string> declared_pods(const agent::StateDir& state) {
@@ -138,11 +134,6 @@ Result<Objects> objects_to_delete(CoordinatorClient& coordinator, const RemovalE
   return objects;
 }
 
-void warn_if_output_is_open() {
-  if (manifests::is_readable_by_all("/proc/self/fd/1"))
-    print_error("warning: the file that this is written to is readable by other users; run chmod 600 on it\n");
-}
-
 // Goes on after a refusal, and then exits with 1. `change` returns the word for what it did.
 Outcome change_each(const Result<Objects>& objects,
                     const std::function<Result<std::string>(const json::value&)>& change) {
@@ -183,14 +174,6 @@ Result<void> await_gone(CoordinatorClient& coordinator, JsonView object) {
   return outcome;
 }
 
-Result<json::value> ask_for_access(const char* route, json::object request, const Arguments& arguments) {
-  if (!arguments.address.empty() && !api::parse_address(arguments.address))
-    return Error{"--address " + quote(arguments.address) + " must be a host and a port, like 10.0.0.1:7443"};
-  request["address"] = arguments.address;
-  return CoordinatorClient{arguments.state}.ask(
-      api::json_request("POST", own_route(route), json::value(std::move(request))));
-}
-
 }  // namespace
 
 Outcome apply(const Arguments& arguments) {
@@ -201,7 +184,7 @@ Outcome apply(const Arguments& arguments) {
   warn_of_twins(objects, arguments.state);
   CoordinatorClient coordinator{arguments.state};
   auto outcome = change_each(objects, [&](const json::value& object) -> Result<std::string> {
-    const auto reply = coordinator.ask(api::json_request("POST", own_route("apply"), object));
+    const auto reply = coordinator.ask(api::json_request("POST", std::string{api::kOwnRoutes} + "apply", object));
     if (!reply) return reply.error();
     for (const std::string& warning : coordinator.warnings())
       print_error("warning: " + title_of(ObjectKey::of(object)) + ": " + printable(warning) + "\n");
@@ -256,29 +239,6 @@ Outcome scale(const Arguments& arguments) {
     if (!reply) return reply.error();
     return std::string{"scaled"};
   });
-}
-
-Outcome token(const Arguments& arguments) {
-  const auto lifetime = parse_duration(arguments.lifetime);
-  if (!lifetime || *lifetime < 1s)
-    return Error{"--ttl " + quote(arguments.lifetime) + " must be a duration like 30m or 24h"};
-  const auto reply = ask_for_access("token", {{"seconds", *lifetime / 1s}}, arguments);
-  if (!reply) return reply.error();
-  if (const std::string address = JsonView{*reply}["address"].string();
-      api::parse_address(address).value_or(api::Address{}).is_loopback())
-    print_error("The token names " + printable(address) +
-                ", which no other machine can reach; set `listen: 0.0.0.0:7443` and restart.\n");
-  warn_if_output_is_open();
-  print(JsonView{*reply}["token"].string() + "\n");
-  return 0;
-}
-
-Outcome kubeconfig(const Arguments& arguments) {
-  const auto reply = ask_for_access("kubeconfig", {}, arguments);
-  if (!reply) return reply.error();
-  warn_if_output_is_open();
-  print(manifests::to_yaml(*reply));
-  return 0;
 }
 
 }  // namespace podkeeper::cli

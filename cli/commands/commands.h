@@ -1,56 +1,9 @@
 // Each command returns its exit status, or the error to print.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "agent/settings/state_dir.h"
+#include "cli/clients/arguments.h"
 
 namespace podkeeper::cli {
-
-// Every flag and operand; each command reads those that it declares.
-struct Arguments {
-  agent::StateDir state;
-  std::string config;
-  std::string manifests;
-  std::string node_name;
-  std::string cgroup_root;
-  std::string join_token;
-  std::string listen;
-  std::string etcd;
-  std::string address;
-  std::string lifetime = "24h";
-
-  std::vector<std::string> operands;
-  std::string ns = "default";
-  bool names_namespace = false;  // Otherwise that is only the default.
-  bool all_namespaces = false;
-  std::string selector;
-  std::string output;
-  bool no_headers = false;
-  bool watch = false;
-
-  std::vector<std::string> files;
-  bool recursive = false;
-  std::string image_name;
-  std::int64_t replicas = 0;
-  std::int64_t grace = -1;
-  std::string cascade = "background";
-  bool force = false;
-  bool wait = true;
-  bool is_child = false;  // Of `podkeeper run`.
-
-  std::string pod_uid;  // Instead of a name, and then of this node.
-  std::string container;
-  std::int64_t tail = -1;
-  std::string since;
-  std::int64_t most_bytes = -1;
-  bool follow = false;
-  bool previous = false;
-  bool timestamps = false;
-  bool input = false;
-  bool terminal = false;
-};
 
 using Outcome = Result<int>;
 

@@ -9,6 +9,7 @@
 #include "api/kube/paths.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/coordinator_client.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/firewalls.h"
 #include "cli/output/terminal.h"
 #include "manifests/yaml/secrecy.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/clients/coordinator_client.h"
+#include "cli/commands/commands.h"
 
 namespace podkeeper::cli {
 

@@ -5,7 +5,6 @@
 #include "agent/runners/image_runner.h"
 #include "base/json_fields.h"
 #include "cli/clients/agent_client.h"
-#include "cli/commands/commands.h"
 #include "cli/commands/get_objects.h"
 #include "cli/output/terminal.h"
 #include "runtime/images/archive.h"

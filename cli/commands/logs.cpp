@@ -6,6 +6,7 @@
 #include "base/loop/inotify.h"
 #include "cli/clients/coordinator_client.h"
 #include "cli/clients/pod_query.h"
+#include "cli/commands/commands.h"
 #include "cli/output/log_lines.h"
 #include "cli/output/pod_display.h"
 

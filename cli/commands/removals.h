@@ -3,6 +3,7 @@
 
 #include "agent/control/control.h"
 #include "cli/clients/coordinator_client.h"
+#include "cli/commands/commands.h"
 
 namespace podkeeper::cli {
 

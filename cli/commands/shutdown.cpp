@@ -1,7 +1,6 @@
 #include "base/json_fields.h"
 #include "base/os/state_file.h"
 #include "cli/clients/agent_client.h"
-#include "cli/commands/commands.h"
 #include "cli/commands/get_objects.h"
 #include "cli/output/shutdown_json.h"
 #include "cli/output/terminal.h"

@@ -8,7 +8,6 @@
 #include "agent/settings/settings.h"
 #include "base/os/host.h"
 #include "base/os/log.h"
-#include "cli/commands/commands.h"
 #include "cli/daemons/coordinator_process.h"
 #include "cli/output/console.h"
 #include "cli/output/terminal.h"

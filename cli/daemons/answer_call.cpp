@@ -12,6 +12,7 @@
 #include "base/os/host.h"
 #include "cli/clients/exec_streams.h"
 #include "cli/clients/pod_query.h"
+#include "cli/commands/commands.h"
 #include "runtime/client/exec_call.h"
 
 namespace podkeeper::cli {
