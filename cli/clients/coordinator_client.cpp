@@ -55,7 +55,7 @@ Result<std::vector<Selection>> parse_selections(const Arguments& arguments) {
 }
 
 std::string title_of(const manifests::ObjectKey& key) {
-  const std::string_view group = manifests::find_kind(key.kind)->group();
+  const std::string_view group = key.traits().group();
   return printable(lower_case(key.kind) + (group.empty() ? "" : ".") + std::string{group} + "/" + key.name);
 }
 

@@ -50,7 +50,7 @@ auto standing(const PodListing& pod) {
 Result<std::vector<PodListing>> pods_behind(const Selection& selection, const std::vector<PodListing>& pods,
                                             const Arguments& arguments) {
   const bool is_set = selection.kind->has_replicas;
-  if (!is_set && selection.kind->name != "Service")
+  if (!is_set && !selection.kind->routes_to_pods)
     return Error{quote(arguments.operands.front()) + " is not a pod, a set or a Service; see `podkeeper get pods`"};
   const auto objects = CoordinatorClient{arguments.state}.fetch(selection, arguments);
   if (!objects) return objects.error();
@@ -81,7 +81,7 @@ Result<std::vector<PodListing>> pods_meant(const std::vector<PodListing>& pods, 
       parse_selections({.operands = {operand.find('/') == std::string::npos ? "pod/" + operand : operand}});
   if (!selections) return selections.error();
   const Selection& selection = selections->back();
-  if (selection.kind->name != "Pod") return pods_behind(selection, pods, arguments);
+  if (!selection.kind->is_pod()) return pods_behind(selection, pods, arguments);
   return PodQuery{.names = selection.names, .ns = arguments.ns, .include_gone = true}.select(pods);
 }
 

@@ -25,7 +25,7 @@ std::map<ObjectKey, std::string> declared_pods(const agent::StateDir& state) {
 }
 
 Error explain_absence(const Error& error, const Selection& selection, const Arguments& arguments) {
-  if (selection.kind->name != "Pod") return error;
+  if (!selection.kind->is_pod()) return error;
   const auto files = declared_pods(arguments.state);
   for (const std::string& name : selection.names) {
     if (const auto found = files.find({"Pod", arguments.ns, name}); found != files.end())
@@ -35,7 +35,7 @@ Error explain_absence(const Error& error, const Selection& selection, const Argu
 }
 
 void warn_of_twins(const Objects& objects, const agent::StateDir& state) {
-  if (std::ranges::none_of(objects, [](JsonView object) { return object["kind"].text() == "Pod"; })) return;
+  if (std::ranges::none_of(objects, [](JsonView object) { return ObjectKey::of(object).traits().is_pod(); })) return;
   const auto files = declared_pods(state);
   for (const json::value& object : objects) {
     if (const auto found = files.find(ObjectKey::of(object)); found != files.end())
@@ -121,7 +121,7 @@ Result<Objects> objects_to_delete(CoordinatorClient& coordinator, const RemovalE
       const ObjectKey key{std::string{selection.kind->name}, selection.kind->namespaced ? arguments.ns : "", name};
       removals.find(key) ? void(objects.push_back(reference_to(key))) : others.names.push_back(name);
     }
-    if (selection.names.empty() && selection.kind->name == "Pod")
+    if (selection.names.empty() && selection.kind->is_pod())
       std::ranges::transform(removals.selected_pods(), std::back_inserter(objects), reference_to);
     if (selection.names.empty() || !others.names.empty()) rest.push_back(std::move(others));
   }
@@ -208,12 +208,11 @@ Outcome remove(const Arguments& arguments) {
     const auto pending = removals.find(key);
     // The coordinator goes first, since only it is told of --cascade. A directory's Pod is not its to delete, and nor
     // is anything in the directory of a node that has joined.
-    if (!pending || (key.kind != "Pod" && !path_exists(arguments.state.membership()))) {
+    if (!pending || (!key.traits().is_pod() && !path_exists(arguments.state.membership()))) {
       const auto last = coordinator.ask(api::json_request("DELETE", api::object_path(key), json::value(options)));
-      const bool is_only_here =
-          !last && pending &&
-          (last.error().is_http(404) ||
-           (last.error().is(ErrorKind::kNotRunning) && manifests::find_kind(key.kind)->use == manifests::Use::kOnNode));
+      const bool is_only_here = !last && pending &&
+                                (last.error().is_http(404) || (last.error().is(ErrorKind::kNotRunning) &&
+                                                               key.traits().use == manifests::Use::kOnNode));
       if (!last && !is_only_here) return last.error();
       if (last && arguments.wait) going.push_back(*last);
     }

@@ -170,11 +170,12 @@ std::string endpoints_of(JsonView service, CoordinatorClient& coordinator) {
 // Its own document, but for what is secret or says the rest again.
 std::string description_of(json::value object, CoordinatorClient& coordinator) {
   object_at(object_at(object, "metadata"), "annotations").erase(manifests::kLastApplied);
-  if (JsonView{object}["kind"].text() == "Secret") {
+  const manifests::Kind& kind = manifests::ObjectKey::of(object).traits();
+  if (kind.is_secret) {
     for (auto& entry : object_at(object, "data"))
       entry.value() = counted(decode_base64(JsonView{entry.value()}.text()).size(), "byte");
   }
-  const std::string endpoints = JsonView{object}["kind"].text() == "Service" ? endpoints_of(object, coordinator) : "";
+  const std::string endpoints = kind.routes_to_pods ? endpoints_of(object, coordinator) : "";
   return manifests::to_yaml(object) + endpoints + paint(Colour::kBold, "Events") + ":\n" +
          event_table(events_in_cluster(coordinator, object));
 }
@@ -264,7 +265,7 @@ Outcome describe(const Arguments& arguments) {
   if (!selections) return selections.error();
   CoordinatorClient coordinator{arguments.state};
   for (const Selection& selection : *selections) {
-    if (selection.kind->name == "Pod") {
+    if (selection.kind->is_pod()) {
       if (auto outcome = describe_pods(arguments, selection, coordinator); !outcome) return outcome;
       continue;
     }

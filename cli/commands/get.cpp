@@ -161,8 +161,8 @@ Outcome get(const Arguments& arguments) {
   json::array* const gathered =
       (arguments.output == "json" || arguments.output == "yaml") && !arguments.watch && !is_one ? &items : nullptr;
   for (const Selection& selection : *selections) {
-    auto outcome = selection.kind->name == "Pod" ? get_pods(arguments, selection, gathered)
-                                                 : get_objects(arguments, selection, gathered, selections->size() > 1);
+    auto outcome = selection.kind->is_pod() ? get_pods(arguments, selection, gathered)
+                                            : get_objects(arguments, selection, gathered, selections->size() > 1);
     if (!outcome) return outcome;
   }
   if (gathered != nullptr)

@@ -44,7 +44,7 @@ std::string removal_notes(const agent::NodeStatus& node, const Selection& select
   for (const agent::PendingRemoval& removal : node.removals) {
     const ObjectKey& key = removal.object;
     const bool is_named = selection.names.empty() || std::ranges::count(selection.names, key.name) > 0;
-    if (selection.kind->name != "Pod" && (key.kind != selection.kind->name || !is_named)) continue;
+    if (!selection.kind->is_pod() && (key.kind != selection.kind->name || !is_named)) continue;
     if (!arguments.all_namespaces && !key.ns.empty() && key.ns != arguments.ns) continue;
     const std::string ns = arguments.all_namespaces && !key.ns.empty() ? " in " + printable(key.ns) : "";
     lines += "  " + title_of(key) + ns + ": " + printable(removal.explanation()) + "\n";
@@ -59,7 +59,7 @@ RemovalEnder::RemovalEnder(const Arguments& arguments)
 std::optional<ObjectKey> RemovalEnder::find(const ObjectKey& key) const {
   for (const agent::PendingRemoval& removal : known_.node.removals) {
     const ObjectKey& own = removal.object;
-    if (key == own || (own.kind == "Pod" && key == ObjectKey{"Pod", own.ns, own.name + "-" + known_.node.name}))
+    if (key == own || (own.traits().is_pod() && key == ObjectKey{"Pod", own.ns, own.name + "-" + known_.node.name}))
       return own;
   }
   return std::nullopt;
