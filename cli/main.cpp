@@ -30,6 +30,10 @@ class PlainHelp : public CLI::Formatter {
   }
 };
 
+CLI::Option* option(CLI::App& command, const char* names, const char* type, auto& value, const char* help) {
+  return command.add_option(names, value, help)->type_name(type);
+}
+
 std::string with_advice(const Error& error) {
   constexpr std::string_view kAdvice = "; run this as root";
   const bool needs_it = error.is_errno(EACCES) && ::geteuid() != 0 && !error.message.ends_with(kAdvice);
@@ -109,12 +113,9 @@ class CommandLine {
   }
 
   void add_common_flags(CLI::App& command) {
-    command
-        .add_option("--state-dir", state_dir_,
-                    "Where state and logs are kept [$PODKEEPER_STATE_DIR, /var/lib/podkeeper]")
-        ->type_name("DIR");
-    command.add_option("--config", arguments_.config, "The settings file [/etc/podkeeper/config.yaml]")
-        ->type_name("FILE");
+    option(command, "--state-dir", "DIR", state_dir_,
+           "Where state and logs are kept [$PODKEEPER_STATE_DIR, /var/lib/podkeeper]");
+    option(command, "--config", "FILE", arguments_.config, "The settings file [/etc/podkeeper/config.yaml]");
   }
 
   CLI::App& add(CLI::App& parent, const char* name, Command command, const char* summary, const std::string& example) {
@@ -126,18 +127,15 @@ class CommandLine {
   }
 
   void add_node_flags(CLI::App& command) {
-    command.add_option("--node-name", arguments_.node_name, "This node's name [the one it has; at first, the host's]")
-        ->type_name("NAME");
-    command
-        .add_option("--cgroup-root", arguments_.cgroup_root, "The cgroup to put pods under [the setting cgroupRoot]")
-        ->type_name("PATH");
+    option(command, "--node-name", "NAME", arguments_.node_name,
+           "This node's name [the one it has; at first, the host's]");
+    option(command, "--cgroup-root", "PATH", arguments_.cgroup_root,
+           "The cgroup to put pods under [the setting cgroupRoot]");
   }
 
   void add_etcd_flag(CLI::App& command) {
-    command
-        .add_option("--etcd", arguments_.etcd,
-                    "The members of the etcd that holds the cluster [the setting etcd; else SQLite]")
-        ->type_name("URL,...");
+    option(command, "--etcd", "URL,...", arguments_.etcd,
+           "The members of the etcd that holds the cluster [the setting etcd; else SQLite]");
   }
 
   void add_daemons() {
@@ -149,18 +147,14 @@ class CommandLine {
 
     CLI::App& agent = add(app_, "agent", run_service, "Run as the node's daemon; pods outlive it",
                           "agent --manifests /srv/manifests");
-    agent.add_option("--manifests", arguments_.manifests, "The directory to watch [/etc/podkeeper/manifests]")
-        ->type_name("DIR");
-    agent.add_option("--join", arguments_.join_token, "Join the cluster that gave this token [the setting join]")
-        ->type_name("TOKEN");
+    option(agent, "--manifests", "DIR", arguments_.manifests, "The directory to watch [/etc/podkeeper/manifests]");
+    option(agent, "--join", "TOKEN", arguments_.join_token, "Join the cluster that gave this token [the setting join]");
     add_node_flags(agent);
 
     CLI::App& coordinator = add(app_, "coordinator", run_coordinator, "Run the API, the controllers and the scheduler",
                                 "coordinator --listen 0.0.0.0:7443");
-    coordinator
-        .add_option("--listen", arguments_.listen,
-                    "Where kubectl and other nodes reach it [the setting listen, 127.0.0.1:7443]")
-        ->type_name("HOST:PORT");
+    option(coordinator, "--listen", "HOST:PORT", arguments_.listen,
+           "Where kubectl and other nodes reach it [the setting listen, 127.0.0.1:7443]");
     add_etcd_flag(coordinator);
     coordinator.add_flag("--child", arguments_.is_child)->group("");
     add(app_, "answer-call", answer_call, "Serve logs or exec on standard input", "answer-call").group("");
@@ -173,8 +167,7 @@ class CommandLine {
   }
 
   void add_namespace_flag(CLI::App& command) {
-    command.add_option("-n,--namespace", arguments_.ns, "The namespace [default]")
-        ->type_name("NAME")
+    option(command, "-n,--namespace", "NAME", arguments_.ns, "The namespace [default]")
         ->each([this](const std::string& /*name*/) { arguments_.names_namespace = true; });
   }
 
@@ -182,8 +175,7 @@ class CommandLine {
     command.add_option("WHAT", arguments_.operands, "KIND [NAME...], or KIND/NAME")->required();
     add_namespace_flag(command);
     command.add_flag("-A,--all-namespaces", arguments_.all_namespaces, "Look in every namespace");
-    command.add_option("-l,--selector", arguments_.selector, "Only those with these labels, like app=web")
-        ->type_name("LABELS");
+    option(command, "-l,--selector", "LABELS", arguments_.selector, "Only those with these labels, like app=web");
   }
 
   void add_output_flag(CLI::App& command, const std::vector<std::string>& formats) {
@@ -208,11 +200,11 @@ class CommandLine {
         ->expected(1, 2)
         ->option_text("POD [CONTAINER]");
     add_namespace_flag(log);
-    log.add_option("-c,--container", arguments_.container, "The container [the first]")->type_name("NAME");
+    option(log, "-c,--container", "NAME", arguments_.container, "The container [the first]");
     log.add_flag("-f,--follow", arguments_.follow, "Go on until the container exits");
     log.add_flag("-p,--previous", arguments_.previous, "The run before the last restart");
     log.add_flag("--timestamps", arguments_.timestamps, "Start each line with its time");
-    log.add_option("--tail", arguments_.tail, "Only the last N lines")->type_name("N");
+    option(log, "--tail", "N", arguments_.tail, "Only the last N lines");
   }
 
   void add_exec() {
@@ -221,7 +213,7 @@ class CommandLine {
         ->required()
         ->option_text("POD -- COMMAND...");
     add_namespace_flag(command);
-    command.add_option("-c,--container", arguments_.container, "The container [the first]")->type_name("NAME");
+    option(command, "-c,--container", "NAME", arguments_.container, "The container [the first]");
     command.add_flag("-i,--stdin", arguments_.input, "Pass standard input on");
     command.add_flag("-t,--tty", arguments_.terminal, "Give the command a terminal");
   }
@@ -232,8 +224,7 @@ class CommandLine {
 
   CLI::Option* add_file_flag(CLI::App& command) {
     add_recursive_flag(command);
-    return command.add_option("-f,--filename", arguments_.files, "A file, a directory, or - for standard input")
-        ->type_name("FILE");
+    return option(command, "-f,--filename", "FILE", arguments_.files, "A file, a directory, or - for standard input");
   }
 
   void add_changes() {
@@ -245,26 +236,25 @@ class CommandLine {
     CLI::App& deleting = add(app_, "delete", remove, "Delete objects from the cluster", "delete deployment web");
     add_selection(deleting);
     add_file_flag(deleting)->excludes(deleting.get_option("WHAT")->required(false))->excludes("--selector");
-    deleting.add_option("--grace-period", arguments_.grace, "Seconds for a pod to stop [its own]")->type_name("N");
+    option(deleting, "--grace-period", "N", arguments_.grace, "Seconds for a pod to stop [its own]");
     deleting.add_flag("--force", arguments_.force, "Forget a pod without waiting for its node to stop it");
     deleting.add_flag("--wait", arguments_.wait, "With =false, return before the objects are gone");
-    deleting.add_option("--cascade", arguments_.cascade, "What becomes of dependents [background]")
-        ->type_name("background|foreground|orphan")
+    option(deleting, "--cascade", "background|foreground|orphan", arguments_.cascade,
+           "What becomes of dependents [background]")
         ->check(CLI::IsMember({"background", "foreground", "orphan"}));
 
     CLI::App& scaling = add(app_, "scale", scale, "Set the number of replicas", "scale deployment/web --replicas 3");
     add_selection(scaling);
-    scaling.add_option("--replicas", arguments_.replicas, "How many")->type_name("N")->required();
+    option(scaling, "--replicas", "N", arguments_.replicas, "How many")->required();
   }
 
   void add_access() {
     CLI::App& joining = add(app_, "token", token, "Print a token with which machines can join", "token --ttl 1h");
-    joining.add_option("--ttl", arguments_.lifetime, "How long it is good for [24h]")->type_name("DURATION");
+    option(joining, "--ttl", "DURATION", arguments_.lifetime, "How long it is good for [24h]");
     CLI::App& access = add(app_, "kubeconfig", kubeconfig, "Print an administrator's kubeconfig",
                            "kubeconfig | install -m 600 /dev/stdin admin.conf");
     for (CLI::App* command : {&joining, &access})
-      command->add_option("--address", arguments_.address, "Where the coordinator is reached [its own]")
-          ->type_name("HOST:PORT");
+      option(*command, "--address", "HOST:PORT", arguments_.address, "Where the coordinator is reached [its own]");
   }
 
   void add_backups() {
@@ -288,7 +278,7 @@ class CommandLine {
     CLI::App& importing = add(image, "import", import_images, "Take images from archives, for want of a registry",
                               "image import app.tar");
     importing.add_option("FILE", arguments_.operands, "Of `docker save`, or OCI; - for standard input")->required();
-    importing.add_option("--name", arguments_.image_name, "What to call it [as the archive does]")->type_name("IMAGE");
+    option(importing, "--name", "IMAGE", arguments_.image_name, "What to call it [as the archive does]");
     add_output_flag(add(image, "list", list_images, "List the images that are here", "image list"), {"json", "yaml"});
     add(image, "remove", remove_images, "Remove images that no container runs on", "image remove nginx:1.27")
         .add_option("IMAGE", arguments_.operands, "A name or an id")

@@ -31,9 +31,9 @@ Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb 
   return client;
 }
 
-Result<agent::Reply> AgentClient::ask(const agent::StateDir& state, agent::Verb verb) {
+Result<agent::Reply> AgentClient::ask(const agent::StateDir& state, agent::Verb verb, Duration timeout) {
   auto client = send(state, verb);
-  return client ? client->receive(kAgentTimeout) : client.error();
+  return client ? client->receive(timeout) : client.error();
 }
 
 Result<agent::Reply> AgentClient::receive(std::optional<Duration> patience) {

@@ -18,7 +18,7 @@ class AgentClient {
   static Result<AgentClient> send(const agent::StateDir& state, agent::Verb verb,
                                   const std::vector<manifests::ObjectKey>& remove_now = {});
   // For a request with one prompt reply.
-  static Result<agent::Reply> ask(const agent::StateDir& state, agent::Verb verb);
+  static Result<agent::Reply> ask(const agent::StateDir& state, agent::Verb verb, Duration timeout = kAgentTimeout);
 
   Result<agent::Reply> receive(std::optional<Duration> patience = std::nullopt);
   int fd() const { return socket_.fd(); }

@@ -181,4 +181,15 @@ void CoordinatorClient::watch(api::Request list, const std::function<void(JsonVi
   send(list, kCoordinatorReplyTimeout, ended, api::by_document(on_event));
 }
 
+Result<void> CoordinatorClient::watch_until(const api::Request& list, const std::function<bool(JsonView)>& on_event) {
+  Result<void> outcome;
+  const auto stop = [&](Result<void> result) {
+    outcome = std::move(result);
+    loop_.stop();
+  };
+  watch(list, [&](JsonView event) { on_event(event) ? loop_.stop() : void(); }, stop);
+  loop_.run();
+  return outcome;
+}
+
 }  // namespace podkeeper::cli

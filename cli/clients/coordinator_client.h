@@ -31,6 +31,8 @@ class CoordinatorClient {
   Result<std::string> ask_for_text(const api::Request& request, Duration patience = kCoordinatorReplyTimeout);
   Result<std::vector<json::value>> fetch(const Selection& selection, const Arguments& arguments);
   Result<void> stream(const api::Request& request, api::HttpClient::OnPiece on_piece);
+  // Watches a list until `on_event` returns true.
+  Result<void> watch_until(const api::Request& list, const std::function<bool(JsonView)>& on_event);
   // Those that came with the last answer.
   const std::vector<std::string>& warnings() const { return warnings_; }
 

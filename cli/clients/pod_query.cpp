@@ -71,8 +71,7 @@ Result<std::vector<PodListing>> pods_behind(const Selection& selection, const st
 // The first is the one to use.
 Result<std::vector<PodListing>> pods_meant(const std::vector<PodListing>& pods, const Arguments& arguments) {
   if (!arguments.pod_uid.empty()) {
-    const auto found =
-        std::ranges::find(pods, arguments.pod_uid, [](const PodListing& pod) { return metadata(pod)["uid"].text(); });
+    const auto found = std::ranges::find(pods, arguments.pod_uid, uid_of);
     if (found == pods.end()) return Error{"this node no longer has the pod"};
     return std::vector{*found};
   }
@@ -190,7 +189,7 @@ Result<agent::Reply> with_cluster_pods(Result<agent::Reply> own, const Arguments
   if (!list) return own;
   agent::Reply reply = own.value_or({});
   std::map<std::string, std::size_t> places;
-  for (const PodListing& pod : reply.pods) places.emplace(metadata(pod)["uid"].string(), places.size());
+  for (const PodListing& pod : reply.pods) places.emplace(uid_of(pod), places.size());
   for (const JsonView document : JsonView{*list}["items"].items()) {
     auto listing = cluster_listing(document, reply.node.name);
     const auto place = places.find(document["metadata"]["uid"].string());

@@ -9,6 +9,8 @@
 
 namespace podkeeper::cli {
 
+inline std::string uid_of(const agent::PodListing& pod) { return JsonView{pod.document}["metadata"]["uid"].string(); }
+
 struct PodQuery {
   std::vector<std::string> names;
   std::string ns;  // Empty for all.
@@ -41,7 +43,6 @@ struct ContainerChoice {
   JsonView status() const { return container_statuses(pod).at(index); }
   const agent::ContainerState& state() const { return pod.containers.at(index); }
   std::string name() const { return manifests::containers_of(pod.document).at(index)["name"].string(); }
-  std::string uid() const { return JsonView{pod.document}["metadata"]["uid"].string(); }
   // ": REASON", or nothing.
   std::string why_waiting() const;
 };

@@ -16,8 +16,7 @@ using Objects = std::vector<json::value>;
 // The file of each pod in this node's directory, by the name that it has there. The coordinator knows it as NAME-NODE.
 std::map<ObjectKey, std::string> declared_pods(const agent::StateDir& state) {
   std::map<ObjectKey, std::string> files;
-  auto client = AgentClient::send(state, agent::Verb::kPods);
-  const agent::Reply reply = client ? client->receive(kShortTimeout).value_or({}) : agent::Reply{};
+  const agent::Reply reply = AgentClient::ask(state, agent::Verb::kPods, kShortTimeout).value_or({});
   for (const agent::PodListing& pod : reply.pods) {
     if (!pod.gone && !pod.file.empty()) files[{"Pod", ObjectKey::of(pod.document).ns, pod.name}] = pod.file;
   }
@@ -160,18 +159,7 @@ Result<void> await_gone(CoordinatorClient& coordinator, JsonView object) {
   if (!list) return list.error();
   if (std::ranges::none_of(JsonView{*list}["items"].items(), is_it)) return {};
   request.query.emplace("resourceVersion", JsonView{*list}["metadata"]["resourceVersion"].text());
-  Result<void> outcome;
-  coordinator.watch(
-      request,
-      [&](JsonView event) {
-        if (event["type"].text() == "DELETED") coordinator.loop().stop();
-      },
-      [&](const Error& error) {
-        outcome = error;
-        coordinator.loop().stop();
-      });
-  coordinator.loop().run();
-  return outcome;
+  return coordinator.watch_until(request, [](JsonView event) { return event["type"].text() == "DELETED"; });
 }
 
 }  // namespace

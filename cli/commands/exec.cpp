@@ -236,7 +236,7 @@ Outcome exec(const Arguments& arguments) {
                                      {arguments.operands.begin() + 1, arguments.operands.end()},
                                      arguments.terminal && can_have_terminal};
   if (chosen->is_elsewhere()) return run_elsewhere(chosen->request_for("exec"), command, arguments);
-  return run_in(arguments.state.shim_socket(chosen->uid()), command, arguments.input);
+  return run_in(arguments.state.shim_socket(uid_of(chosen->pod)), command, arguments.input);
 }
 
 }  // namespace podkeeper::cli

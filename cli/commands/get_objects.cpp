@@ -85,21 +85,16 @@ Outcome get_objects(const Arguments& arguments, const Selection& selection, json
     print_section(removal_notes(local_node_status(arguments.state), selection, arguments), has_headed_table(arguments));
   if (!arguments.watch || !flush_output()) return 0;
 
-  Outcome outcome = 0;
-  const auto on_event = [&](JsonView event) {
+  const auto ended = coordinator.watch_until(list_request(*selection.kind, arguments), [&](JsonView event) {
     const JsonView metadata = event["object"]["metadata"];
     const bool is_wanted = selection.names.empty() || std::ranges::count(selection.names, metadata["name"].text()) > 0;
-    if (!is_wanted || !metadata["name"] || printed_versions.contains(metadata["resourceVersion"].string())) return;
+    if (!is_wanted || !metadata["name"] || printed_versions.contains(metadata["resourceVersion"].string()))
+      return false;
     printer.add(event["object"]);
     print(printer.take());
-    if (!flush_output()) coordinator.loop().stop();
-  };
-  coordinator.watch(list_request(*selection.kind, arguments), on_event, [&](const Error& error) {
-    outcome = error;
-    coordinator.loop().stop();
+    return !flush_output();
   });
-  coordinator.loop().run();
-  return outcome;
+  return ended ? Outcome{0} : ended.error();
 }
 
 }  // namespace podkeeper::cli

@@ -34,15 +34,14 @@ Result<Source> find_source(const ContainerChoice& chosen, const agent::Reply& re
   for (const agent::ContainerState& old :
        replaced != nullptr ? replaced->containers : std::vector<agent::ContainerState>{}) {
     if (!old.current || old.current->container != name) continue;
-    return Source{arguments.state.logs(JsonView{replaced->document}["metadata"]["uid"].string(), name),
-                  old.current->run};
+    return Source{arguments.state.logs(uid_of(*replaced), name), old.current->run};
   }
   if (!run && arguments.previous)
     return Error{"container " + name + " has not been restarted, so it has no previous run"};
   if (!run) return Error{"container " + name + " has not started" + chosen.why_waiting()};
   if (!run->start_error.empty())
     print_error("Container " + name + " could not start: " + printable(run->start_error) + "\n");
-  return Source{arguments.state.logs(chosen.uid(), name), run->run};
+  return Source{arguments.state.logs(uid_of(pod), name), run->run};
 }
 
 Outcome print_from_elsewhere(const ContainerChoice& chosen, const Arguments& arguments) {

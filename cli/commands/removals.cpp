@@ -10,20 +10,13 @@ namespace {
 
 using manifests::ObjectKey;
 
-agent::Reply ask_agent_briefly(const agent::StateDir& state, agent::Verb verb) {
-  auto client = AgentClient::send(state, verb);
-  return client ? client->receive(kShortTimeout).value_or({}) : agent::Reply{};
-}
-
 ObjectKey key_in_file(const agent::PodListing& pod) { return {"Pod", ObjectKey::of(pod.document).ns, pod.name}; }
-
-std::string uid_of_listing(const agent::PodListing& pod) { return JsonView{pod.document}["metadata"]["uid"].string(); }
 
 // The agent takes a moment to believe that a file has gone, and `rm FILE; podkeeper delete` is quicker than that.
 agent::Reply ask_once_files_are_missed(const agent::StateDir& state) {
   const Instant deadline = monotonic_now() + 10 * agent::kVanishDelay;
   while (true) {
-    agent::Reply reply = ask_agent_briefly(state, agent::Verb::kPods);
+    agent::Reply reply = AgentClient::ask(state, agent::Verb::kPods, kShortTimeout).value_or({});
     const auto is_unnoticed = [&](const agent::PodListing& pod) {
       return !pod.file.empty() && !JsonView{pod.document}["metadata"]["deletionTimestamp"] && !path_exists(pod.file) &&
              std::ranges::count(reply.node.removals, key_in_file(pod), &agent::PendingRemoval::object) == 0;
@@ -36,7 +29,7 @@ agent::Reply ask_once_files_are_missed(const agent::StateDir& state) {
 }  // namespace
 
 agent::NodeStatus local_node_status(const agent::StateDir& state) {
-  return ask_agent_briefly(state, agent::Verb::kStatus).node;
+  return AgentClient::ask(state, agent::Verb::kStatus, kShortTimeout).value_or({}).node;
 }
 
 std::string removal_notes(const agent::NodeStatus& node, const Selection& selection, const Arguments& arguments) {
@@ -82,7 +75,7 @@ Result<void> RemovalEnder::end_wait(const ObjectKey& key) {
   if (std::ranges::count(reply->node.removals, key, &agent::PendingRemoval::object) > 0)
     return Error{"the agent has not removed " + title_of(key)};
   for (const agent::PodListing& pod : known_.pods) {
-    if (!pod.file.empty() && key_in_file(pod) == key) stopping_.insert(uid_of_listing(pod));
+    if (!pod.file.empty() && key_in_file(pod) == key) stopping_.insert(uid_of(pod));
   }
   return {};
 }
@@ -97,7 +90,7 @@ Result<void> RemovalEnder::await_pods() const {
     const auto reply = client->receive();
     if (!reply) return reply.error();
     for (const agent::PodListing& pod : reply->pods) {
-      const std::string uid = uid_of_listing(pod);
+      const std::string uid = uid_of(pod);
       left.erase(uid);
       if (stopping_.contains(uid) && std::ranges::any_of(pod.containers, &agent::ContainerState::alive))
         left.insert(uid);

@@ -67,7 +67,7 @@ class RemoteExec {
     auto streams = command.terminal ? open_terminal() : open_pipes();
     if (!streams) return streams.error();
     const auto& [in, out, err] = streams->theirs;
-    auto call = runtime::ExecCall::start(loop_, arguments_.state.shim_socket(chosen->uid()), command,
+    auto call = runtime::ExecCall::start(loop_, arguments_.state.shim_socket(uid_of(chosen->pod)), command,
                                          {in.get(), out.get(), err.get()},
                                          [this](const runtime::ExecResult& result) { finish(result); });
     if (!call) return call.error();
