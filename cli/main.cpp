@@ -13,7 +13,7 @@ namespace podkeeper::cli {
 namespace {
 
 constexpr int kUsageError = 2;
-constexpr std::string_view kKubectlsOwn =
+constexpr std::string_view kKubectlOnly =
     "annotate cordon create drain edit label patch rollout set taint uncordon wait";
 
 // Shows a value by its type name alone, without CLI11's notes on counts and checks.
@@ -34,10 +34,10 @@ CLI::Option* option(CLI::App& command, const char* names, const char* type, auto
   return command.add_option(names, value, help)->type_name(type);
 }
 
-std::string with_advice(const Error& error) {
-  constexpr std::string_view kAdvice = "; run this as root";
-  const bool needs_it = error.is_errno(EACCES) && ::geteuid() != 0 && !error.message.ends_with(kAdvice);
-  return error.message + std::string{needs_it ? kAdvice : ""};
+std::string with_root_hint(const Error& error) {
+  constexpr std::string_view kHint = "; run this as root";
+  const bool needs_it = error.is_errno(EACCES) && ::geteuid() != 0 && !error.message.ends_with(kHint);
+  return error.message + std::string{needs_it ? kHint : ""};
 }
 
 class CommandLine {
@@ -45,7 +45,7 @@ class CommandLine {
   CommandLine() {
     app_.formatter(std::make_shared<PlainHelp>());
     app_.set_version_flag("--version", "podkeeper " PODKEEPER_VERSION);
-    app_.footer("Run podkeeper COMMAND --help for a command's flags and an example.");
+    app_.footer("Run podkeeper COMMAND --help for flags, their [defaults] and an example.");
     add_common_flags(app_);
     add_daemons();
     add_queries();
@@ -59,7 +59,7 @@ class CommandLine {
   }
 
   int run(int argc, char** argv) {
-    // What follows -- is taken as it is; CLI11 would split a word like [a,b].
+    // The words after -- bypass CLI11, which would split one like [a,b].
     char** const end = argv + argc;
     char** const dashes = std::find(argv, end, std::string_view{"--"});
     const bool has_command = std::find(argv, dashes, std::string_view{"exec"}) != dashes && dashes != end;
@@ -83,7 +83,7 @@ class CommandLine {
       if (arguments_.state.root.empty()) arguments_.state.root = state_dir_;
       return chosen_(arguments_);
     }();
-    if (!outcome) print_failure(with_advice(outcome.error()));
+    if (!outcome) print_failure(with_root_hint(outcome.error()));
     return flush_output() ? outcome.value_or(1) : 1;
   }
 
@@ -96,7 +96,7 @@ class CommandLine {
       place = place->get_subcommands().front();
       words += " " + place->get_name();
     }
-    print_failure(manifests::without_join_tokens(message) + "\nRun " + words + " --help to see what it takes.");
+    print_failure(manifests::without_join_tokens(message) + "\nRun " + words + " --help for usage.");
     return kUsageError;
   }
 
@@ -106,10 +106,9 @@ class CommandLine {
     std::vector<std::string_view> names;
     for (const CLI::App* command : place->get_subcommands(nullptr)) names.push_back(command->get_name());
     if (names.empty() || words.empty() || words.front().starts_with('-')) return error.what();
-    const bool is_kubectls = place == &app_ && has_word(kKubectlsOwn, words.front());
+    const bool in_kubectl = place == &app_ && has_word(kKubectlOnly, words.front());
     return "unknown command " + quote(words.front()) +
-           (is_kubectls ? "; kubectl has it, and `podkeeper kubeconfig` lets that in"
-                        : suggestion(words.front(), names));
+           (in_kubectl ? "; kubectl has it; get access with `podkeeper kubeconfig`" : suggestion(words.front(), names));
   }
 
   void add_common_flags(CLI::App& command) {
@@ -128,14 +127,14 @@ class CommandLine {
 
   void add_node_flags(CLI::App& command) {
     option(command, "--node-name", "NAME", arguments_.node_name,
-           "This node's name [the one it has; at first, the host's]");
+           "This node's name [the saved name, else the host name]");
     option(command, "--cgroup-root", "PATH", arguments_.cgroup_root,
            "The cgroup to put pods under [the setting cgroupRoot]");
   }
 
   void add_etcd_flag(CLI::App& command) {
     option(command, "--etcd", "URL,...", arguments_.etcd,
-           "The members of the etcd that holds the cluster [the setting etcd; else SQLite]");
+           "The etcd members that store the cluster [the setting etcd, else SQLite]");
   }
 
   void add_daemons() {
@@ -145,16 +144,16 @@ class CommandLine {
     run.add_option("DIR", arguments_.manifests, "The directory to watch")->required();
     add_node_flags(run);
 
-    CLI::App& agent = add(app_, "agent", run_service, "Run as the node's daemon; pods outlive it",
+    CLI::App& agent = add(app_, "agent", run_service, "Run the node's daemon; pods keep running when it exits",
                           "agent --manifests /srv/manifests");
     option(agent, "--manifests", "DIR", arguments_.manifests, "The directory to watch [/etc/podkeeper/manifests]");
-    option(agent, "--join", "TOKEN", arguments_.join_token, "Join the cluster that gave this token [the setting join]");
+    option(agent, "--join", "TOKEN", arguments_.join_token, "Join a cluster with this token [the setting join]");
     add_node_flags(agent);
 
     CLI::App& coordinator = add(app_, "coordinator", run_coordinator, "Run the API, the controllers and the scheduler",
                                 "coordinator --listen 0.0.0.0:7443");
     option(coordinator, "--listen", "HOST:PORT", arguments_.listen,
-           "Where kubectl and other nodes reach it [the setting listen, 127.0.0.1:7443]");
+           "The address to serve kubectl and nodes on [the setting listen, 127.0.0.1:7443]");
     add_etcd_flag(coordinator);
     coordinator.add_flag("--child", arguments_.is_child)->group("");
     add(app_, "answer-call", answer_call, "Serve logs or exec on standard input", "answer-call").group("");
@@ -168,53 +167,53 @@ class CommandLine {
 
   void add_namespace_flag(CLI::App& command) {
     option(command, "-n,--namespace", "NAME", arguments_.ns, "The namespace [default]")
-        ->each([this](const std::string& /*name*/) { arguments_.names_namespace = true; });
+        ->each([this](const std::string& /*name*/) { arguments_.has_namespace = true; });
   }
 
   void add_selection(CLI::App& command) {
     command.add_option("WHAT", arguments_.operands, "KIND [NAME...], or KIND/NAME")->required();
     add_namespace_flag(command);
     command.add_flag("-A,--all-namespaces", arguments_.all_namespaces, "Look in every namespace");
-    option(command, "-l,--selector", "LABELS", arguments_.selector, "Only those with these labels, like app=web");
+    option(command, "-l,--selector", "LABELS", arguments_.selector, "Select by labels, such as app=web");
   }
 
   void add_output_flag(CLI::App& command, const std::vector<std::string>& formats) {
-    command.add_option("-o,--output", arguments_.output, "The format")
+    command.add_option("-o,--output", arguments_.output, "The output format")
         ->type_name(join(formats, "|"))
         ->check(CLI::IsMember(formats));
   }
 
   void add_queries() {
-    CLI::App& list = add(app_, "get", get, "List pods or other objects, and files in error", "get pods -o wide");
+    CLI::App& list = add(app_, "get", get, "List pods or other objects, and manifest errors", "get pods -o wide");
     add_selection(list);
     add_output_flag(list, {"wide", "json", "yaml", "name"});
-    list.add_flag("-w,--watch", arguments_.watch, "Go on printing each change");
+    list.add_flag("-w,--watch", arguments_.watch, "Keep printing changes");
     list.add_flag("--no-headers", arguments_.no_headers, "Leave out the column names");
 
-    add_selection(add(app_, "describe", describe, "Show an object's state and events; a pod's even after its removal",
+    add_selection(add(app_, "describe", describe, "Show an object's state and events, even for a removed pod",
                       "describe pod web"));
 
     CLI::App& log = add(app_, "logs", logs, "Print a container's output", "logs -f web");
-    log.add_option("POD", arguments_.operands, "The pod, or its set as in deploy/web, and optionally a container")
+    log.add_option("POD", arguments_.operands, "A pod, or a workload or Service such as deploy/web")
         ->required()
         ->expected(1, 2)
         ->option_text("POD [CONTAINER]");
     add_namespace_flag(log);
     option(log, "-c,--container", "NAME", arguments_.container, "The container [the first]");
-    log.add_flag("-f,--follow", arguments_.follow, "Go on until the container exits");
-    log.add_flag("-p,--previous", arguments_.previous, "The run before the last restart");
+    log.add_flag("-f,--follow", arguments_.follow, "Keep printing until the container exits");
+    log.add_flag("-p,--previous", arguments_.previous, "Print the run before the last restart");
     log.add_flag("--timestamps", arguments_.timestamps, "Start each line with its time");
-    option(log, "--tail", "N", arguments_.tail, "Only the last N lines");
+    option(log, "--tail", "N", arguments_.tail, "Print only the last N lines");
   }
 
   void add_exec() {
-    CLI::App& command = add(app_, "exec", exec, "Run a command as part of a container", "exec -it web -- sh");
-    command.add_option("POD", arguments_.operands, "The pod, or its set as in deploy/web, then -- and the command")
+    CLI::App& command = add(app_, "exec", exec, "Run a command in a container", "exec -it web -- sh");
+    command.add_option("POD", arguments_.operands, "A pod, or a workload or Service such as deploy/web")
         ->required()
         ->option_text("POD -- COMMAND...");
     add_namespace_flag(command);
     option(command, "-c,--container", "NAME", arguments_.container, "The container [the first]");
-    command.add_flag("-i,--stdin", arguments_.input, "Pass standard input on");
+    command.add_flag("-i,--stdin", arguments_.input, "Pass standard input to the command");
     command.add_flag("-t,--tty", arguments_.terminal, "Give the command a terminal");
   }
 
@@ -228,42 +227,40 @@ class CommandLine {
   }
 
   void add_changes() {
-    CLI::App& applying =
-        add(app_, "apply", apply, "Make the cluster's objects be as manifests say", "apply -f web.yaml");
+    CLI::App& applying = add(app_, "apply", apply, "Create or update objects from manifests", "apply -f web.yaml");
     add_file_flag(applying)->required();
     add_namespace_flag(applying);
 
     CLI::App& deleting = add(app_, "delete", remove, "Delete objects from the cluster", "delete deployment web");
     add_selection(deleting);
     add_file_flag(deleting)->excludes(deleting.get_option("WHAT")->required(false))->excludes("--selector");
-    option(deleting, "--grace-period", "N", arguments_.grace, "Seconds for a pod to stop [its own]");
-    deleting.add_flag("--force", arguments_.force, "Forget a pod without waiting for its node to stop it");
+    option(deleting, "--grace-period", "N", arguments_.grace, "Seconds that a pod gets to stop [from its spec]");
+    deleting.add_flag("--force", arguments_.force, "Delete a pod without waiting for it to stop");
     deleting.add_flag("--wait", arguments_.wait, "With =false, return before the objects are gone");
     option(deleting, "--cascade", "background|foreground|orphan", arguments_.cascade,
-           "What becomes of dependents [background]")
+           "How to delete dependents [background]")
         ->check(CLI::IsMember({"background", "foreground", "orphan"}));
 
     CLI::App& scaling = add(app_, "scale", scale, "Set the number of replicas", "scale deployment/web --replicas 3");
     add_selection(scaling);
-    option(scaling, "--replicas", "N", arguments_.replicas, "How many")->required();
+    option(scaling, "--replicas", "N", arguments_.replicas, "The new number")->required();
   }
 
   void add_access() {
-    CLI::App& joining = add(app_, "token", token, "Print a token with which machines can join", "token --ttl 1h");
-    option(joining, "--ttl", "DURATION", arguments_.lifetime, "How long it is good for [24h]");
+    CLI::App& joining = add(app_, "token", token, "Print a token for joining this cluster", "token --ttl 1h");
+    option(joining, "--ttl", "DURATION", arguments_.lifetime, "How long the token is valid [24h]");
     CLI::App& access = add(app_, "kubeconfig", kubeconfig, "Print an administrator's kubeconfig",
                            "kubeconfig | install -m 600 /dev/stdin admin.conf");
     for (CLI::App* command : {&joining, &access})
-      option(*command, "--address", "HOST:PORT", arguments_.address, "Where the coordinator is reached [its own]");
+      option(*command, "--address", "HOST:PORT", arguments_.address,
+             "The address that clients will use [the coordinator's]");
   }
 
   void add_backups() {
-    CLI::App& saving =
-        add(app_, "backup", backup, "Save every object and the cluster's authority, but no volume's data",
-            "backup /root/cluster.backup");
-    CLI::App& restoring =
-        add(app_, "restore", restore, "Put a backup into an empty store, with the coordinator stopped",
-            "restore /root/cluster.backup");
+    CLI::App& saving = add(app_, "backup", backup, "Save all objects and the cluster's CA, but no volume data",
+                           "backup /root/cluster.backup");
+    CLI::App& restoring = add(app_, "restore", restore, "Load a backup into an empty store; stop the coordinator first",
+                              "restore /root/cluster.backup");
     for (CLI::App* command : {&saving, &restoring}) {
       command->add_option("FILE", arguments_.operands, "The backup")->required()->expected(1);
       add_etcd_flag(*command);
@@ -273,14 +270,14 @@ class CommandLine {
   void add_images() {
     CLI::App& image = add(app_, "image", nullptr, "Pull, import, list or remove this node's images", "image list");
     add(image, "pull", pull_images, "Fetch images from their registries", "image pull nginx:1.27")
-        .add_option("IMAGE", arguments_.operands, "With a tag or a digest")
+        .add_option("IMAGE", arguments_.operands, "A name, with a tag or a digest")
         ->required();
-    CLI::App& importing = add(image, "import", import_images, "Take images from archives, for want of a registry",
-                              "image import app.tar");
-    importing.add_option("FILE", arguments_.operands, "Of `docker save`, or OCI; - for standard input")->required();
-    option(importing, "--name", "IMAGE", arguments_.image_name, "What to call it [as the archive does]");
-    add_output_flag(add(image, "list", list_images, "List the images that are here", "image list"), {"json", "yaml"});
-    add(image, "remove", remove_images, "Remove images that no container runs on", "image remove nginx:1.27")
+    CLI::App& importing = add(image, "import", import_images, "Load images from archives", "image import app.tar");
+    importing.add_option("FILE", arguments_.operands, "A `docker save` or OCI archive, or - for standard input")
+        ->required();
+    option(importing, "--name", "IMAGE", arguments_.image_name, "The image's name [from the archive]");
+    add_output_flag(add(image, "list", list_images, "List this node's images", "image list"), {"json", "yaml"});
+    add(image, "remove", remove_images, "Remove unused images", "image remove nginx:1.27")
         .add_option("IMAGE", arguments_.operands, "A name or an id")
         ->required();
   }
@@ -289,7 +286,7 @@ class CommandLine {
     CLI::App& validating = add(app_, "validate", validate, "Check manifests; needs no daemon", "validate web.yaml");
     add_recursive_flag(validating);
     validating.add_option("FILE", arguments_.operands, "Files, directories, or - for standard input")->required();
-    add(app_, "doctor", doctor, "Check this host, and say how to mend each finding", "doctor");
+    add(app_, "doctor", doctor, "Check this host, and say how to fix each problem", "doctor");
   }
 
   void add_shutdown() {
@@ -298,10 +295,10 @@ class CommandLine {
     const auto verb = [&](const char* name, Command command, const char* summary) {
       add_output_flag(add(shutdown, name, command, summary, std::string{"shutdown "} + name), {"json", "yaml"});
     };
-    verb("plan", plan_shutdown, "Draw the tiers against the budget");
-    verb("start", start_shutdown, "Stop every pod by the plan, and leave the machine on");
+    verb("plan", plan_shutdown, "Show the order and timing of a shutdown");
+    verb("start", start_shutdown, "Stop all pods in priority order, and leave the machine on");
     verb("cancel", cancel_shutdown, "Let pods start again");
-    verb("report", report_shutdown, "Draw the last shutdown; needs no daemon");
+    verb("report", report_shutdown, "Show the last shutdown; needs no daemon");
   }
 
   CLI::App app_{"Runs Kubernetes pods as Linux processes, and stops them by priority at shutdown.", "podkeeper"};
@@ -318,7 +315,7 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   try {
-    std::vector<std::string> words = podkeeper::cli::take_arguments(argc, argv);
+    std::vector<std::string> words = podkeeper::cli::copy_and_hide_token(argc, argv);
     std::vector<char*> pointers;
     pointers.reserve(words.size());
     for (std::string& word : words) pointers.push_back(word.data());

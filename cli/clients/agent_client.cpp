@@ -36,7 +36,7 @@ Result<agent::Reply> AgentClient::ask(const agent::StateDir& state, agent::Verb 
   return client ? client->receive(timeout) : client.error();
 }
 
-Result<agent::Reply> AgentClient::receive(std::optional<Duration> patience) {
+Result<agent::Reply> AgentClient::receive(std::optional<Duration> timeout) {
   while (true) {
     socket_.flush();
     if (const auto message = socket_.receive()) {
@@ -48,7 +48,7 @@ Result<agent::Reply> AgentClient::receive(std::optional<Duration> patience) {
     }
     if (socket_.closed()) return Error{"the agent has exited; see `journalctl -u podkeeper`"};
     pollfd entry{socket_.fd(), socket_.events(), 0};
-    if (::poll(&entry, 1, patience ? static_cast<int>(*patience / 1ms) : -1) == 0) {
+    if (::poll(&entry, 1, timeout ? static_cast<int>(*timeout / 1ms) : -1) == 0) {
       return Error{"the agent does not answer; see `systemctl status podkeeper`", ErrorKind::kTimedOut};
     }
   }

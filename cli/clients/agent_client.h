@@ -9,7 +9,7 @@ namespace podkeeper::cli {
 inline constexpr Duration kAgentTimeout = 15s;
 inline constexpr const char* kDefaultStateDir = "/var/lib/podkeeper";
 
-// Says how to start the daemon: by its unit only where that would use this state directory.
+// The error for a missing daemon. It suggests the unit only if that uses this state directory.
 Error not_running(const std::string& daemon, const std::string& unit, const agent::StateDir& state);
 
 // One request to the running agent, and its replies. Fails with kNotRunning if there is no agent.
@@ -20,7 +20,7 @@ class AgentClient {
   // For a request with one prompt reply.
   static Result<agent::Reply> ask(const agent::StateDir& state, agent::Verb verb, Duration timeout = kAgentTimeout);
 
-  Result<agent::Reply> receive(std::optional<Duration> patience = std::nullopt);
+  Result<agent::Reply> receive(std::optional<Duration> timeout = std::nullopt);
   int fd() const { return socket_.fd(); }
 
  private:

@@ -19,7 +19,7 @@ struct Arguments {
 
   std::vector<std::string> operands;
   std::string ns = "default";
-  bool names_namespace = false;  // Otherwise that is only the default.
+  bool has_namespace = false;  // Whether -n was given.
   bool all_namespaces = false;
   std::string selector;
   std::string output;
@@ -34,13 +34,13 @@ struct Arguments {
   std::string cascade = "background";
   bool force = false;
   bool wait = true;
-  bool is_child = false;  // Of `podkeeper run`.
+  bool is_child = false;  // The coordinator is a child of `podkeeper run`.
 
-  std::string pod_uid;  // Instead of a name, and then of this node.
+  std::string pod_uid;  // Selects a pod of this node, instead of a name.
   std::string container;
   std::int64_t tail = -1;
   std::string since;
-  std::int64_t most_bytes = -1;
+  std::int64_t limit_bytes = -1;
   bool follow = false;
   bool previous = false;
   bool timestamps = false;

@@ -11,9 +11,9 @@
 namespace podkeeper::cli {
 namespace {
 
-constexpr Duration kSignOfLifePatience = 1s;
-// It may have to wait for a new leader.
-constexpr Duration kReadinessPatience = 6s;
+constexpr Duration kLivezTimeout = 1s;
+// /readyz may wait for a new leader.
+constexpr Duration kReadyzTimeout = 6s;
 
 Error unknown_kind(std::string_view word) {
   std::vector<std::string_view> names;
@@ -24,7 +24,7 @@ Error unknown_kind(std::string_view word) {
 }
 
 // Whether another coordinator might do better, and the request is sure to have changed nothing.
-bool is_worth_repeating(const api::Request& request, const Result<api::Response>& response) {
+bool should_try_next(const api::Request& request, const Result<api::Response>& response) {
   if (!response) return false;
   return response->status == 401 || response->status == 429 || (request.method == "GET" && response->status >= 500);
 }
@@ -67,7 +67,7 @@ api::Request list_request(const manifests::Kind& kind, const Arguments& argument
 CoordinatorClient::CoordinatorClient(agent::StateDir state)
     : state_{std::move(state)}, endpoints_{agent::local_endpoints(state_)} {}
 
-Error CoordinatorClient::explained(const Error& error) const {
+Error CoordinatorClient::with_hint(const Error& error) const {
   if (error.http_status() >= 400) return error;
   if (error.is_errno(EACCES)) return error.reworded(error.message + "; run this as root");
   if (path_exists(state_.membership()) && endpoints_.size() == 1)
@@ -78,50 +78,50 @@ Error CoordinatorClient::explained(const Error& error) const {
   return not_running("coordinator", "podkeeper-coordinator", state_);
 }
 
-// One that is frozen does not answer even /livez, which needs no leader. One that is cut off from etcd fails /readyz.
-void CoordinatorClient::find_one(std::size_t index, const std::function<void(const Result<api::Response>&)>& done) {
+// A frozen coordinator does not answer /livez, which needs no leader. One that is cut off from etcd fails /readyz.
+void CoordinatorClient::find_ready(std::size_t index, const std::function<void(const Result<api::Response>&)>& done) {
   if (index == endpoints_.size()) {
     client_.reset();
     return done(*std::exchange(first_failure_, std::nullopt));
   }
   const auto on_readiness = [this, index, done](const Result<api::Response>& response) {
     if (response && response->status == 200) return done(response);
-    // A coordinator's own word says more than a silence.
+    // An error response explains more than a timeout.
     if (!first_failure_ || (response && !*first_failure_)) first_failure_ = response;
-    find_one(index + 1, done);
+    find_ready(index + 1, done);
   };
   chosen_ = index;
   client_.emplace(loop_, endpoints_[index])
-      .send({.path = "/livez"}, kSignOfLifePatience, [this, on_readiness](const Result<api::Response>& response) {
+      .send({.path = "/livez"}, kLivezTimeout, [this, on_readiness](const Result<api::Response>& response) {
         if (!response || response->status != 200) return on_readiness(response);
-        client_->send({.path = "/readyz"}, kReadinessPatience, on_readiness);
+        client_->send({.path = "/readyz"}, kReadyzTimeout, on_readiness);
       });
 }
 
-// A write is sent again only if it was plainly refused, since one that seemed to fail may not have.
-void CoordinatorClient::send(const api::Request& request, Duration patience, api::HttpClient::Done done,
+// A write is resent only if it was refused: after any other failure it may have taken effect.
+void CoordinatorClient::send(const api::Request& request, Duration timeout, api::HttpClient::Done done,
                              api::HttpClient::OnPiece on_piece, std::size_t first) {
   if (!client_ && endpoints_.size() == 1) client_.emplace(loop_, endpoints_.front());
   const auto on_end = [=, this, done = std::move(done)](const Result<api::Response>& response) {
-    const bool goes_on = client_ && chosen_ + 1 < endpoints_.size() && is_worth_repeating(request, response);
-    if (goes_on || !response || response->status == 503) client_.reset();
-    if (!goes_on) return done(response);
+    const bool tries_next = client_ && chosen_ + 1 < endpoints_.size() && should_try_next(request, response);
+    if (tries_next || !response || response->status == 503) client_.reset();
+    if (!tries_next) return done(response);
     first_failure_ = response;
-    send(request, patience, done, on_piece, chosen_ + 1);
+    send(request, timeout, done, on_piece, chosen_ + 1);
   };
-  if (client_) return client_->send(request, patience, on_end, std::move(on_piece));
+  if (client_) return client_->send(request, timeout, on_end, std::move(on_piece));
   if (first == 0) first_failure_.reset();
-  find_one(first, [=, this](const Result<api::Response>& found) {
-    client_ ? client_->send(request, patience, on_end, on_piece) : on_end(found);
+  find_ready(first, [=, this](const Result<api::Response>& found) {
+    client_ ? client_->send(request, timeout, on_end, on_piece) : on_end(found);
   });
 }
 
-Result<std::string> CoordinatorClient::ask_for_text(const api::Request& request, Duration patience) {
+Result<std::string> CoordinatorClient::ask_for_text(const api::Request& request, Duration timeout) {
   Result<std::string> outcome = Error{};
   const auto disposition = std::signal(SIGPIPE, SIG_IGN);
-  send(request, patience, [&](const Result<api::Response>& response) {
+  send(request, timeout, [&](const Result<api::Response>& response) {
     const bool has_succeeded = response && response->status / 100 == 2;
-    outcome = has_succeeded ? Result<std::string>{response->body} : explained(api::document_of(response).error());
+    outcome = has_succeeded ? Result<std::string>{response->body} : with_hint(api::document_of(response).error());
     warnings_ = response ? response->warnings : std::vector<std::string>{};
     loop_.stop();
   });
@@ -130,8 +130,8 @@ Result<std::string> CoordinatorClient::ask_for_text(const api::Request& request,
   return outcome;
 }
 
-Result<json::value> CoordinatorClient::ask(const api::Request& request, Duration patience) {
-  const auto text = ask_for_text(request, patience);
+Result<json::value> CoordinatorClient::ask(const api::Request& request, Duration timeout) {
+  const auto text = ask_for_text(request, timeout);
   return text ? parse_json(*text) : text.error();
 }
 
@@ -163,7 +163,7 @@ Result<std::vector<json::value>> CoordinatorClient::fetch(const Selection& selec
 Result<void> CoordinatorClient::stream(const api::Request& request, api::HttpClient::OnPiece on_piece) {
   Result<void> outcome;
   const auto on_end = [&](const Result<api::Response>& response) {
-    if (!response || response->status != 200) outcome = explained(api::document_of(response).error());
+    if (!response || response->status != 200) outcome = with_hint(api::document_of(response).error());
     loop_.stop();
   };
   send(request, kCoordinatorReplyTimeout, on_end, std::move(on_piece));
@@ -175,7 +175,7 @@ void CoordinatorClient::watch(api::Request list, const std::function<void(JsonVi
                               const std::function<void(const Error&)>& on_end) {
   list.query.emplace("watch", "true");
   const auto ended = [this, on_end](const Result<api::Response>& response) {
-    on_end(explained(response && response->status == 200 ? Error{"it has ended the watch"}
+    on_end(with_hint(response && response->status == 200 ? Error{"it has ended the watch"}
                                                          : api::document_of(response).error()));
   };
   send(list, kCoordinatorReplyTimeout, ended, api::by_document(on_event));

@@ -6,7 +6,7 @@
 namespace podkeeper::cli {
 
 inline constexpr Duration kCoordinatorReplyTimeout = 30s;
-// Where this node's own knowledge will do instead.
+// For requests that the command can do without.
 inline constexpr Duration kShortTimeout = 3s;
 
 struct Selection {
@@ -20,46 +20,46 @@ Result<std::vector<Selection>> parse_selections(const Arguments& arguments);
 // "deployment.apps/web"
 std::string title_of(const manifests::ObjectKey& key);
 
-// Requests to this machine's coordinator, or to the first that can serve them if it is one of several. They fail with
-// kNotRunning if there is none.
+// Sends requests to this machine's coordinator or, with several, to the first ready one. Fails with kNotRunning if
+// there is none.
 class CoordinatorClient {
  public:
   explicit CoordinatorClient(agent::StateDir state);
 
-  // These four wait for the answer.
-  Result<json::value> ask(const api::Request& request, Duration patience = kCoordinatorReplyTimeout);
-  Result<std::string> ask_for_text(const api::Request& request, Duration patience = kCoordinatorReplyTimeout);
+  // These wait for the answer.
+  Result<json::value> ask(const api::Request& request, Duration timeout = kCoordinatorReplyTimeout);
+  Result<std::string> ask_for_text(const api::Request& request, Duration timeout = kCoordinatorReplyTimeout);
   Result<std::vector<json::value>> fetch(const Selection& selection, const Arguments& arguments);
   Result<void> stream(const api::Request& request, api::HttpClient::OnPiece on_piece);
   // Watches a list until `on_event` returns true.
   Result<void> watch_until(const api::Request& list, const std::function<bool(JsonView)>& on_event);
-  // Those that came with the last answer.
+  // The warnings of the last response.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
-  // While the loop runs.
+  // Returns at once; the caller runs loop().
   void watch(api::Request list, const std::function<void(JsonView)>& on_event,
              const std::function<void(const Error&)>& on_end);
   EventLoop& loop() { return loop_; }
-  // For another protocol. It is relayed for as long as the loop runs.
+  // A socket to the coordinator for another protocol, relayed while loop() runs.
   Result<UniqueFd> open_socket();
 
  private:
-  Error explained(const Error& error) const;
-  void send(const api::Request& request, Duration patience, api::HttpClient::Done done,
+  Error with_hint(const Error& error) const;
+  void send(const api::Request& request, Duration timeout, api::HttpClient::Done done,
             api::HttpClient::OnPiece on_piece = nullptr, std::size_t first = 0);
-  void find_one(std::size_t index, const std::function<void(const Result<api::Response>&)>& done);
+  void find_ready(std::size_t index, const std::function<void(const Result<api::Response>&)>& done);
 
   agent::StateDir state_;
   EventLoop loop_;
   std::vector<api::Endpoint> endpoints_;
-  std::optional<api::HttpClient> client_;  // Of several, the one that has proved to be ready.
-  std::size_t chosen_ = 0;                 // Its place among the endpoints.
+  std::optional<api::HttpClient> client_;  // For the coordinator in use.
+  std::size_t chosen_ = 0;                 // Its index in endpoints_.
   std::optional<Result<api::Response>> first_failure_;
   std::optional<api::Splice> splice_;
   std::vector<std::string> warnings_;
 };
 
-// For all of the kind that the command line's namespace and labels select.
+// Lists the objects of a kind that -n, -A and -l select.
 api::Request list_request(const manifests::Kind& kind, const Arguments& arguments);
 
 }  // namespace podkeeper::cli

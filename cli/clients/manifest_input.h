@@ -7,7 +7,7 @@ namespace podkeeper::cli {
 
 // The manifests in a directory, or else the operand itself. A directory that has none is an error.
 Result<std::vector<std::string>> manifest_names(const std::string& operand, bool is_recursive);
-// Unlike the agent, this may be given a pipe, or - for standard input.
+// `name` may be a pipe, or - for standard input.
 manifests::ManifestFile read_manifests(const std::string& name, const manifests::Reading& reading);
 
 }  // namespace podkeeper::cli

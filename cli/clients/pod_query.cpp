@@ -19,7 +19,7 @@ bool is_named(const PodListing& pod, std::string_view name) {
   return pod.name == name || metadata(pod)["name"].text() == name;
 }
 
-// While one version replaces another, the old one is the pod until it has stopped.
+// During an edit, commands show the old version of a pod until it has stopped.
 int precedence(const PodListing& pod) {
   if (pod.gone) return 0;
   if (!metadata(pod)["deletionTimestamp"]) return 2;
@@ -39,16 +39,16 @@ Error not_found(const std::string& name, const std::string& ns, const std::vecto
   return {"pod " + quote(name) + " not found" + suggestion(name, names)};
 }
 
-// The least is the best one to stand for its set.
-auto standing(const PodListing& pod) {
+// `logs` and `exec` use the lowest-ranked pod of a set or a Service.
+auto rank(const PodListing& pod) {
   const JsonView status = JsonView{pod.document}["status"];
   return std::tuple{static_cast<bool>(metadata(pod)["deletionTimestamp"]),
                     status["conditions"].item_with("type", "Ready")["status"].text() != "True",
                     status["phase"].text() != "Running", metadata(pod)["creationTimestamp"].text()};
 }
 
-Result<std::vector<PodListing>> pods_behind(const Selection& selection, const std::vector<PodListing>& pods,
-                                            const Arguments& arguments) {
+Result<std::vector<PodListing>> pods_selected_by(const Selection& selection, const std::vector<PodListing>& pods,
+                                                 const Arguments& arguments) {
   const bool is_set = selection.kind->has_replicas;
   if (!is_set && !selection.kind->routes_to_pods)
     return Error{quote(arguments.operands.front()) + " is not a pod, a set or a Service; see `podkeeper get pods`"};
@@ -62,14 +62,14 @@ Result<std::vector<PodListing>> pods_behind(const Selection& selection, const st
   if (found.empty() || selector.empty())
     return Error{title_of(manifests::ObjectKey::of(objects->front())) +
                  " has no pod; `podkeeper describe` may say why"};
-  std::ranges::stable_sort(found, {}, standing);
+  std::ranges::stable_sort(found, {}, rank);
   if (found.size() > 1)
     print_error("Found " + counted(found.size(), "pod") + ", using pod/" + printable(found.front().name) + "\n");
   return found;
 }
 
-// The first is the one to use.
-Result<std::vector<PodListing>> pods_meant(const std::vector<PodListing>& pods, const Arguments& arguments) {
+// The command uses the first pod.
+Result<std::vector<PodListing>> target_pods(const std::vector<PodListing>& pods, const Arguments& arguments) {
   if (!arguments.pod_uid.empty()) {
     const auto found = std::ranges::find(pods, arguments.pod_uid, uid_of);
     if (found == pods.end()) return Error{"this node no longer has the pod"};
@@ -80,7 +80,7 @@ Result<std::vector<PodListing>> pods_meant(const std::vector<PodListing>& pods, 
       parse_selections({.operands = {operand.find('/') == std::string::npos ? "pod/" + operand : operand}});
   if (!selections) return selections.error();
   const Selection& selection = selections->back();
-  if (!selection.kind->is_pod()) return pods_behind(selection, pods, arguments);
+  if (!selection.kind->is_pod()) return pods_selected_by(selection, pods, arguments);
   return PodQuery{.names = selection.names, .ns = arguments.ns, .include_gone = true}.select(pods);
 }
 
@@ -122,7 +122,7 @@ std::vector<JsonView> container_statuses(const PodListing& pod) {
 
 Result<ContainerChoice> ContainerChoice::find(const std::vector<PodListing>& pods, const Arguments& arguments,
                                               std::string_view name) {
-  const auto selected = pods_meant(pods, arguments);
+  const auto selected = target_pods(pods, arguments);
   if (!selected) return selected.error();
   const PodListing& pod = selected->front();
   std::vector<std::string_view> names;

@@ -1,4 +1,4 @@
-// Which pods a command line means.
+// Finds the pods that a command line names.
 #pragma once
 
 #include "agent/control/control.h"
@@ -27,7 +27,7 @@ struct PodQuery {
 // In the order of PodListing::containers, which has the init containers first. Absent before a node has the pod.
 std::vector<JsonView> container_statuses(const agent::PodListing& pod);
 
-// The container that `logs` or `exec` is aimed at.
+// The target container of `logs` or `exec`.
 struct ContainerChoice {
   agent::PodListing pod;
   std::size_t index = 0;
@@ -37,8 +37,8 @@ struct ContainerChoice {
   static Result<ContainerChoice> find(const std::vector<agent::PodListing>& pods, const Arguments& arguments,
                                       std::string_view name);
 
-  // Only the coordinator can reach it.
-  bool is_elsewhere() const { return pod.containers.empty(); }
+  // The pod is on another node.
+  bool is_remote() const { return pod.containers.empty(); }
   api::Request request_for(std::string_view subresource) const;
   JsonView status() const { return container_statuses(pod).at(index); }
   const agent::ContainerState& state() const { return pod.containers.at(index); }
@@ -47,10 +47,10 @@ struct ContainerChoice {
   std::string why_waiting() const;
 };
 
-// The stopped version that this one replaced, if it is still kept.
+// The stopped pod that `pod` replaced, if the agent still has it.
 const agent::PodListing* replaced_version(const agent::PodListing& pod, const std::vector<agent::PodListing>& all);
 
-// From the agent or, if none runs, as it last recorded them.
+// This node's pods, from the agent or, if none runs, from its state files.
 Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state);
 
 // A pod as the coordinator has it. Nothing for one from the directory of `own_node`, whose agent knows better.

@@ -23,32 +23,32 @@ std::map<ObjectKey, std::string> declared_pods(const agent::StateDir& state) {
   return files;
 }
 
-Error explain_absence(const Error& error, const Selection& selection, const Arguments& arguments) {
+Error explain_not_found(const Error& error, const Selection& selection, const Arguments& arguments) {
   if (!selection.kind->is_pod()) return error;
   const auto files = declared_pods(arguments.state);
   for (const std::string& name : selection.names) {
     if (const auto found = files.find({"Pod", arguments.ns, name}); found != files.end())
-      return Error{"pod " + quote(name) + " comes from the file " + found->second + "; remove that"};
+      return Error{"pod " + quote(name) + " comes from the file " + found->second + "; remove the file"};
   }
   return error;
 }
 
-void warn_of_twins(const Objects& objects, const agent::StateDir& state) {
+void warn_of_duplicates(const Objects& objects, const agent::StateDir& state) {
   if (std::ranges::none_of(objects, [](JsonView object) { return ObjectKey::of(object).traits().is_pod(); })) return;
   const auto files = declared_pods(state);
   for (const json::value& object : objects) {
     if (const auto found = files.find(ObjectKey::of(object)); found != files.end())
       print_error("warning: " + title_of(found->first) + " also runs from the file " + printable(found->second) +
-                  "; remove that, unless you want two\n");
+                  "; remove the file, unless you want two pods\n");
   }
 }
 
 struct ObjectsInFiles {
   Objects objects;
-  std::size_t skipped = 0;  // Of kinds that are not served.
+  std::size_t skipped = 0;  // Objects of unsupported kinds.
 };
 
-// All of them, or none if any file is in error.
+// Fails if any file has an error.
 Result<ObjectsInFiles> objects_in_files(const Arguments& arguments) {
   ObjectsInFiles found;
   bool valid = true;
@@ -59,7 +59,7 @@ Result<ObjectsInFiles> objects_in_files(const Arguments& arguments) {
       auto file = read_manifests(name, {.venue = manifests::Venue::kCoordinator, .ns = arguments.ns});
       for (const manifests::Object& object : file.objects) {
         found.objects.push_back(object.document);
-        if (const std::string ns = object.key().ns; arguments.names_namespace && !ns.empty() && ns != arguments.ns)
+        if (const std::string ns = object.key().ns; arguments.has_namespace && !ns.empty() && ns != arguments.ns)
           file.diagnostics.push_back({.line = object.line,
                                       .field = "metadata.namespace",
                                       .message = quote(ns) + " is not the one that -n names"});
@@ -74,7 +74,7 @@ Result<ObjectsInFiles> objects_in_files(const Arguments& arguments) {
   return found;
 }
 
-// For a change, which must not be made to more objects, or to others, than the command line seems to say.
+// Refuses an ambiguous selection, which could change more objects than the user meant.
 Result<std::vector<Selection>> selections_to_change(const Arguments& arguments) {
   auto selections = parse_selections(arguments);
   if (!selections) return selections;
@@ -93,7 +93,7 @@ Result<Objects> fetch_all(CoordinatorClient& coordinator, const std::vector<Sele
   Objects objects;
   for (const Selection& selection : selections) {
     auto found = coordinator.fetch(selection, arguments);
-    if (!found) return explain_absence(found.error(), selection, arguments);
+    if (!found) return explain_not_found(found.error(), selection, arguments);
     std::ranges::move(*found, std::back_inserter(objects));
   }
   return objects;
@@ -103,8 +103,8 @@ json::value reference_to(const ObjectKey& key) {
   return {{"kind", key.kind}, {"metadata", {{"namespace", key.ns}, {"name", key.name}}}};
 }
 
-// Those whose removal is pending are found without the coordinator, which a directory's own objects do not need.
-Result<Objects> objects_to_delete(CoordinatorClient& coordinator, const RemovalEnder& removals,
+// Objects whose removal is pending are looked up in the agent, so they need no coordinator.
+Result<Objects> objects_to_delete(CoordinatorClient& coordinator, const PendingRemovals& removals,
                                   const Arguments& arguments) {
   if (!arguments.files.empty()) {
     auto found = objects_in_files(arguments);
@@ -133,7 +133,7 @@ Result<Objects> objects_to_delete(CoordinatorClient& coordinator, const RemovalE
   return objects;
 }
 
-// Goes on after a refusal, and then exits with 1. `change` returns the word for what it did.
+// Continues after a refusal, and then exits with 1. `change` returns the verb to print.
 Outcome change_each(const Result<Objects>& objects,
                     const std::function<Result<std::string>(const json::value&)>& change) {
   if (!objects) return objects.error();
@@ -150,14 +150,14 @@ Outcome change_each(const Result<Objects>& objects,
 
 Result<void> await_gone(CoordinatorClient& coordinator, JsonView object) {
   const ObjectKey key = ObjectKey::of(object);
-  const auto is_it = [&](JsonView other) {
+  const auto is_same = [&](JsonView other) {
     return other["metadata"]["uid"].text() == object["metadata"]["uid"].text();
   };
   api::Request request{.path = api::object_path({key.kind, key.ns}),
                        .query = {{"fieldSelector", "metadata.name=" + key.name}}};
   const auto list = coordinator.ask(request);
   if (!list) return list.error();
-  if (std::ranges::none_of(JsonView{*list}["items"].items(), is_it)) return {};
+  if (std::ranges::none_of(JsonView{*list}["items"].items(), is_same)) return {};
   request.query.emplace("resourceVersion", JsonView{*list}["metadata"]["resourceVersion"].text());
   return coordinator.watch_until(request, [](JsonView event) { return event["type"].text() == "DELETED"; });
 }
@@ -169,7 +169,7 @@ Outcome apply(const Arguments& arguments) {
   if (!found) return found.error();
   Objects& objects = found->objects;
   std::ranges::stable_sort(objects, {}, [](JsonView object) { return manifests::find_kind(object["kind"].text()); });
-  warn_of_twins(objects, arguments.state);
+  warn_of_duplicates(objects, arguments.state);
   CoordinatorClient coordinator{arguments.state};
   auto outcome = change_each(objects, [&](const json::value& object) -> Result<std::string> {
     const auto reply = coordinator.ask(api::json_request("POST", std::string{api::kOwnRoutes} + "apply", object));
@@ -189,27 +189,27 @@ Outcome remove(const Arguments& arguments) {
   if (arguments.force || arguments.grace >= 0)
     options["gracePeriodSeconds"] = arguments.force ? 0 : std::max<std::int64_t>(arguments.grace, 1);
   CoordinatorClient coordinator{arguments.state};
-  RemovalEnder removals{arguments};
-  Objects going;
+  PendingRemovals removals{arguments};
+  Objects deleted;
   const auto remove_one = [&](const json::value& object) -> Result<std::string> {
     const ObjectKey key = ObjectKey::of(object);
     const auto pending = removals.find(key);
-    // The coordinator goes first, since only it is told of --cascade. A directory's Pod is not its to delete, and nor
-    // is anything in the directory of a node that has joined.
+    // Ask the coordinator first, since only it handles --cascade. It owns neither a Pod from a directory, nor anything
+    // in the directory of a joined node.
     if (!pending || (!key.traits().is_pod() && !path_exists(arguments.state.membership()))) {
       const auto last = coordinator.ask(api::json_request("DELETE", api::object_path(key), json::value(options)));
       const bool is_only_here = !last && pending &&
                                 (last.error().is_http(404) || (last.error().is(ErrorKind::kNotRunning) &&
                                                                key.traits().use == manifests::Use::kOnNode));
       if (!last && !is_only_here) return last.error();
-      if (last && arguments.wait) going.push_back(*last);
+      if (last && arguments.wait) deleted.push_back(*last);
     }
-    if (const auto ended = pending ? removals.end_wait(*pending) : Result<void>{}; !ended) return ended.error();
+    if (const auto ended = pending ? removals.remove_now(*pending) : Result<void>{}; !ended) return ended.error();
     return std::string{"deleted"};
   };
   auto outcome = change_each(objects_to_delete(coordinator, removals, arguments), remove_one);
   if (const auto gone = arguments.wait ? removals.await_pods() : Result<void>{}; !gone) return gone.error();
-  for (const json::value& object : going) {
+  for (const json::value& object : deleted) {
     if (const auto gone = await_gone(coordinator, object); !gone) return gone.error();
   }
   return outcome;

@@ -9,7 +9,7 @@
 namespace podkeeper::cli {
 namespace {
 
-void warn_if_output_is_open() {
+void warn_if_world_readable() {
   if (manifests::is_readable_by_all("/proc/self/fd/1"))
     print_error("warning: the file that this is written to is readable by other users; run chmod 600 on it\n");
 }
@@ -34,7 +34,7 @@ Outcome token(const Arguments& arguments) {
       api::parse_address(address).value_or(api::Address{}).is_loopback())
     print_error("The token names " + printable(address) +
                 ", which no other machine can reach; set `listen: 0.0.0.0:7443` and restart.\n");
-  warn_if_output_is_open();
+  warn_if_world_readable();
   print(JsonView{*reply}["token"].string() + "\n");
   return 0;
 }
@@ -42,7 +42,7 @@ Outcome token(const Arguments& arguments) {
 Outcome kubeconfig(const Arguments& arguments) {
   const auto reply = ask_for_access("kubeconfig", {}, arguments);
   if (!reply) return reply.error();
-  warn_if_output_is_open();
+  warn_if_world_readable();
   print(manifests::to_yaml(*reply));
   return 0;
 }

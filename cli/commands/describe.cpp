@@ -167,7 +167,7 @@ std::string endpoints_of(JsonView service, CoordinatorClient& coordinator) {
   return paint(Colour::kBold, "Endpoints") + ": " + (places.empty() ? "<none>" : printable(join(places, ", "))) + "\n";
 }
 
-// Its own document, but for what is secret or says the rest again.
+// The object as YAML, without secret values and the last-applied annotation.
 std::string description_of(json::value object, CoordinatorClient& coordinator) {
   object_at(object_at(object, "metadata"), "annotations").erase(manifests::kLastApplied);
   const manifests::Kind& kind = manifests::ObjectKey::of(object).traits();

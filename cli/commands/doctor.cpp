@@ -22,23 +22,23 @@ namespace {
 
 class Findings {
  public:
-  static void fine(std::string_view what) { show(Colour::kGreen, "ok", what, ""); }
-  static void warn(std::string_view what, std::string_view remedy) { show(Colour::kYellow, "warning", what, remedy); }
-  void fail(std::string_view what, std::string_view remedy) {
+  static void ok(std::string_view what) { show(Colour::kGreen, "ok", what, ""); }
+  static void warn(std::string_view what, std::string_view fix) { show(Colour::kYellow, "warning", what, fix); }
+  void fail(std::string_view what, std::string_view fix) {
     failed_ = true;
-    show(Colour::kRed, "problem", what, remedy);
+    show(Colour::kRed, "problem", what, fix);
   }
-  void file_problem(const agent::FileProblem& problem, std::string_view remedy) {
+  void file_problem(const agent::FileProblem& problem, std::string_view fix) {
     const std::string what = problem.diagnostic.format(problem.file);
-    if (problem.diagnostic.severity == manifests::Severity::kError) return fail(what, remedy);
+    if (problem.diagnostic.severity == manifests::Severity::kError) return fail(what, fix);
     warn(what, problem.diagnostic.field.empty() ? "" : "Remove the field, or do without it.");
   }
   bool failed() const { return failed_; }
 
  private:
-  static void show(Colour colour, std::string_view verdict, std::string_view what, std::string_view remedy) {
+  static void show(Colour colour, std::string_view verdict, std::string_view what, std::string_view fix) {
     print(paint(colour, fmt::format("{:9}", verdict)) + printable(what) + "\n");
-    if (!remedy.empty()) print(fmt::format("{:9}{}\n", "", printable(remedy)));
+    if (!fix.empty()) print(fmt::format("{:9}{}\n", "", printable(fix)));
   }
 
   bool failed_ = false;
@@ -51,33 +51,33 @@ void check_kernel(Findings& findings) {
   const auto parts = split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
   const std::pair version{parse_integer(parts.front()).value_or(0),
                           parts.size() > 1 ? parse_integer(parts[1]).value_or(0) : 0};
-  if (version >= std::pair<std::int64_t, std::int64_t>{5, 14}) return Findings::fine(fmt::format("Linux {}", release));
+  if (version >= std::pair<std::int64_t, std::int64_t>{5, 14}) return Findings::ok(fmt::format("Linux {}", release));
   findings.fail(fmt::format("Linux {} cannot kill a whole cgroup at once", release), "Install Linux 5.14 or later.");
 }
 
 void check_cgroups(const agent::NodeStatus* node) {
-  constexpr std::string_view kRemedy = "Boot with systemd.unified_cgroup_hierarchy=1, and run the agent as root.";
+  constexpr std::string_view kFix = "Boot with systemd.unified_cgroup_hierarchy=1, and run the agent as root.";
   const auto mount = runtime::cgroup2_mount_point();
   if (!mount)
-    return Findings::warn(mount.error().message + ", so pods are tracked by process group and have no limits", kRemedy);
+    return Findings::warn(mount.error().message + ", so pods are tracked by process group and have no limits", kFix);
   if (node != nullptr && !node->cgroup_error.empty())
-    return Findings::warn(node->cgroup_error + ", so pods have no limits", kRemedy);
+    return Findings::warn(node->cgroup_error + ", so pods have no limits", kFix);
   const std::string available = read_file(*mount / "cgroup.controllers").value_or("");
   std::vector<std::string_view> missing;
   if (node != nullptr ? !node->enforces_cpu : !has_word(available, "cpu")) missing.emplace_back("cpu");
   if (node != nullptr ? !node->enforces_memory : !has_word(available, "memory")) missing.emplace_back("memory");
-  if (missing.empty()) return Findings::fine("cgroup v2, with the cpu and memory controllers");
-  Findings::warn(join(missing, " and ") + " limits are not enforced: cgroup v2 offers no controller for them", kRemedy);
+  if (missing.empty()) return Findings::ok("cgroup v2, with the cpu and memory controllers");
+  Findings::warn(join(missing, " and ") + " limits are not enforced: cgroup v2 offers no controller for them", kFix);
 }
 
 void check_lock(Findings& findings, const agent::NodeStatus* node, Duration budget) {
   if (node != nullptr && node->lock.held && node->lock.problem.empty()) {
-    return Findings::fine("a power-off waits up to " + format_duration(budget) + " for the pods");
+    return Findings::ok("a power-off waits up to " + format_duration(budget) + " for the pods");
   }
   if (node != nullptr && node->lock.held) {
     return Findings::warn(
         node->lock.problem,
-        "Once mended, run `systemctl kill -s HUP systemd-logind`. Until then the plan ends in the unit's stop.");
+        "Fix it, and run `systemctl kill -s HUP systemd-logind`. Until then pods finish stopping with the unit.");
   }
   if (!systemd::booted_with_systemd()) {
     return Findings::warn("systemd does not run this machine, so nothing makes a power-off wait for the pods",
@@ -103,7 +103,7 @@ void check_directory(Findings& findings, const Path& directory) {
   if ((info.st_mode & S_IWOTH) != 0) {
     return findings.fail(directory.native() + " is world-writable, so any user can run a pod", "Run chmod o-w on it.");
   }
-  Findings::fine("manifests are read from " + directory.native());
+  Findings::ok("manifests are read from " + directory.native());
 }
 
 void check_secrets(const Path& settings_path, const agent::SettingsFile& file, const Path& directory) {
@@ -121,10 +121,10 @@ void check_secrets(const Path& settings_path, const agent::SettingsFile& file, c
                    "Run chmod 600 on it, or chmod 700 on its folder.");
 }
 
-// Only a machine that has a coordinator can ask.
+// Does nothing on a machine without a coordinator.
 void check_nodes(Findings& findings, const agent::StateDir& state) {
   const auto list = CoordinatorClient{state}.ask({.path = api::object_path({"Node"})}, kShortTimeout);
-  // A member's own database is no longer in use.
+  // A joined node does not use its own database.
   if (!list && list.error().is(ErrorKind::kNotRunning) && path_exists(state.own_pin()) &&
       !path_exists(state.membership()))
     findings.fail("this machine's coordinator does not answer",
@@ -143,7 +143,7 @@ void check_nodes(Findings& findings, const agent::StateDir& state) {
                      "See `podkeeper describe node " + name + "`.");
     }
   }
-  if (are_all_ready && !JsonView{*list}["items"].items().empty()) Findings::fine("every node is Ready");
+  if (are_all_ready && !JsonView{*list}["items"].items().empty()) Findings::ok("every node is Ready");
 }
 
 void check_disk(Findings& findings, const Path& state) {
@@ -154,11 +154,11 @@ void check_disk(Findings& findings, const Path& state) {
   const std::string what = fmt::format("{} has {} MiB free", state.native(), free);
   if ((disk.f_flag & ST_RDONLY) != 0)
     return findings.fail(state.native() + " is read-only", "Mount it writable; until then no new pod starts.");
-  free >= 100 ? Findings::fine(what)
+  free >= 100 ? Findings::ok(what)
               : Findings::warn(what, "Free some space: on a full disk logs are dropped and no new pod starts.");
 }
 
-// Nothing else tells of a share that is mounted by hand, and has not been yet.
+// Only this check notices a share that is not in /etc/fstab and is not mounted.
 void check_shared_root(const Path& root) {
   struct stat own{};
   struct stat top{};
@@ -170,8 +170,8 @@ void check_shared_root(const Path& root) {
 void check_network(Findings& findings, const agent::NodeStatus& node) {
   if (node.pod_range.empty() && ::geteuid() != 0)
     return Findings::warn("pods get no addresses, and Services do not work", "Run the agent as root.");
-  if (node.pod_range.empty()) return Findings::fine("no pod or Service needs a network, so the host's is untouched");
-  node.network_problem.empty() ? Findings::fine("the network is up, with pods in " + node.pod_range)
+  if (node.pod_range.empty()) return Findings::ok("no pod or Service needs a network, so the host's is untouched");
+  node.network_problem.empty() ? Findings::ok("the network is up, with pods in " + node.pod_range)
                                : findings.fail("network: " + node.network_problem, "It is tried again every 10s.");
   for (const std::string& chain : chains_that_drop_forwarding()) {
     findings.fail("another firewall drops forwarded traffic, which pods and Services need: " + chain,
@@ -182,7 +182,7 @@ void check_network(Findings& findings, const agent::NodeStatus& node) {
 
 void check_image_tools() {
   const auto present = runtime::require_image_tools({"crun", "skopeo", "umoci"});
-  present ? Findings::fine("crun, skopeo and umoci are there for images")
+  present ? Findings::ok("crun, skopeo and umoci are installed")
           : Findings::warn(present.error().message, "Programs of the host run without them.");
 }
 
@@ -193,7 +193,7 @@ void check_plan(const shutdown::Plan& plan) {
       if (member.cut_short()) cut.push_back(member.name);
     }
   }
-  if (cut.empty()) return Findings::fine("every pod's grace period fits the shutdown budget");
+  if (cut.empty()) return Findings::ok("every pod's grace period fits the shutdown budget");
   Findings::warn("a shutdown may cut short " + join(cut, ", "),
                  "See `podkeeper shutdown plan`, and raise the budget in the settings.");
 }
@@ -212,24 +212,24 @@ Outcome doctor(const Arguments& arguments) {
     if (const auto program = agent::find_program(name); !program) findings.fail(program.error().message, "");
   }
   check_image_tools();
-  if (!has_errors(file.diagnostics)) Findings::fine("the settings are valid");
+  if (!has_errors(file.diagnostics)) Findings::ok("the settings are valid");
   for (const manifests::Diagnostic& diagnostic : file.diagnostics) {
-    findings.file_problem({arguments.config, diagnostic}, "Mend the file, and run `systemctl restart podkeeper`.");
+    findings.file_problem({arguments.config, diagnostic}, "Fix the file, and run `systemctl restart podkeeper`.");
   }
   const Path directory = node != nullptr ? Path{node->manifests} : file.settings.manifests;
   check_directory(findings, directory);
   check_secrets(arguments.config, file, directory);
   check_disk(findings, arguments.state.root);
   check_shared_root(file.settings.shared_volume_root);
-  reply ? Findings::fine("the agent is running") : findings.fail(reply.error().message, "");
+  reply ? Findings::ok("the agent is running") : findings.fail(reply.error().message, "");
   check_lock(findings, node, node != nullptr ? node->budget : file.settings.shutdown.budget);
   check_nodes(findings, arguments.state);
   if (node == nullptr) return 1;
 
-  if (node->cluster_problem.empty()) Findings::fine("the coordinator is reached");
+  if (node->cluster_problem.empty()) Findings::ok("the coordinator is reached");
   if (!node->cluster_problem.empty() && node->is_in_cluster)
     findings.fail(node->cluster_problem,
-                  "Pods run on meanwhile. See `systemctl status podkeeper-coordinator` on its machine.");
+                  "Pods keep running. See `systemctl status podkeeper-coordinator` on its machine.");
   check_network(findings, *node);
   if (node->shutting_down)
     Findings::warn("the node is shut down, so no pod starts", "Run `podkeeper shutdown cancel`.");
@@ -239,7 +239,7 @@ Outcome doctor(const Arguments& arguments) {
     Findings::warn("the node is short of disk, so pods may be evicted", "Free some space, or lower evictionHard.");
   for (const agent::FileProblem& problem : node->problems) {
     if (problem.file != arguments.config || std::ranges::count(file.diagnostics, problem.diagnostic) == 0)
-      findings.file_problem(problem, "Mend the file; its last good version runs meanwhile.");
+      findings.file_problem(problem, "Fix the file; its last good version runs meanwhile.");
   }
   for (const agent::PendingRemoval& removal : node->removals)
     Findings::warn(removal.object.describe() + ": " + removal.explanation(),

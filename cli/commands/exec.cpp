@@ -1,5 +1,4 @@
-// The container gets pipes or a terminal of its own, which are relayed: given ours, it could type into the user's
-// shell.
+// The command gets its own pipes or terminal, which we relay. With ours, it could type into the user's shell.
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <termios.h>
@@ -45,7 +44,7 @@ class RawMode {
   termios saved_{};
 };
 
-// For after a call that failed. A descriptor may be non-blocking, through the loop or through whoever shares it.
+// Call after a failed read or write. The loop, or another process, may have made `fd` non-blocking.
 bool is_worth_retrying(int fd, short event) {
   pollfd entry{fd, event, 0};
   return errno == EINTR || (errno == EAGAIN && (::poll(&entry, 1, -1) > 0 || errno == EINTR));
@@ -84,7 +83,7 @@ class OutputRelay {
     if (from_) watch_.emplace(loop, from_.get(), POLLIN, [this] { copy(); });
   }
 
-  // What it left running in the background could write for ever.
+  // Bounded, since a background process could write for ever.
   void drain() {
     constexpr std::size_t kLargestPipe = 1U << 20U;
     for (std::size_t taken = 0, count = 1; count > 0 && taken < kLargestPipe; taken += count) count = copy();
@@ -106,9 +105,9 @@ class OutputRelay {
   std::optional<FdWatch> watch_;
 };
 
-// Runs the loop. With no terminal to put back, a signal may simply end this process, which ends the command.
-// Returns the signal that ended it, or 0.
-int attend(EventLoop& loop, bool passes_keys, const Callback& on_resize) {
+// Runs the loop, and returns the signal that interrupted it, or 0. Signals are caught only to restore the terminal:
+// otherwise they end this process, and so the command.
+int run_session(EventLoop& loop, bool passes_keys, const Callback& on_resize) {
   std::signal(SIGPIPE, SIG_IGN);
   int interruption = 0;
   const SignalWatch resizes{loop, {SIGWINCH}, [&](int /*signal*/) { on_resize(); }};
@@ -125,7 +124,7 @@ int attend(EventLoop& loop, bool passes_keys, const Callback& on_resize) {
   return interruption;
 }
 
-Outcome conclude(const runtime::ExecResult& result, const std::string& container, int interruption) {
+Outcome exit_status(const runtime::ExecResult& result, const std::string& container, int interruption) {
   if (interruption != 0) return 128 + interruption;
   if (!result.error.empty()) return Error{result.error};
   if (!result.exit_code) return Error{"container " + container + " is not running"};
@@ -134,7 +133,7 @@ Outcome conclude(const runtime::ExecResult& result, const std::string& container
   return *result.exit_code;
 }
 
-Outcome run_in(const Path& shim_socket, const runtime::ExecRequest& request, bool with_input) {
+Outcome run_local(const Path& shim_socket, const runtime::ExecRequest& request, bool with_input) {
   auto streams = request.terminal ? open_terminal() : open_pipes();
   if (!streams) return streams.error();
   const int terminal = request.terminal ? streams->output.get() : -1;
@@ -154,13 +153,13 @@ Outcome run_in(const Path& shim_socket, const runtime::ExecRequest& request, boo
   loop.post([&] { with_input ? relay_input(std::move(streams->input)) : streams->input.reset(); });
   OutputRelay output{loop, std::move(streams->output), STDOUT_FILENO};
   OutputRelay errors{loop, std::move(streams->errors), STDERR_FILENO};
-  const int interruption = attend(loop, request.terminal && with_input, [&] {
+  const int interruption = run_session(loop, request.terminal && with_input, [&] {
     copy_window_size(terminal);
     (*call)->note_resize();
   });
   output.drain();
   errors.drain();
-  return conclude(result, request.container, interruption);
+  return exit_status(result, request.container, interruption);
 }
 
 runtime::ExecResult result_in(JsonView status) {
@@ -169,7 +168,7 @@ runtime::ExecResult result_in(JsonView status) {
   return code ? runtime::ExecResult{.exit_code = *code} : runtime::ExecResult{.error = status["message"].string()};
 }
 
-Outcome run_elsewhere(api::Request request, const runtime::ExecRequest& command, const Arguments& arguments) {
+Outcome run_remote(api::Request request, const runtime::ExecRequest& command, const Arguments& arguments) {
   using api::ExecChannel;
   for (const std::string& word : command.argv) request.query.emplace("command", word);
   request.query.insert({{"stdout", "true"},
@@ -215,8 +214,8 @@ Outcome run_elsewhere(api::Request request, const runtime::ExecRequest& command,
   };
   link.emplace(loop, std::move(*socket), request.target(),
                api::WebSocket::Handlers{on_open, on_message, [&] { input.pause_reading(false); }, on_closed});
-  const int interruption = attend(loop, command.terminal && arguments.input, resize);
-  return conclude(result, command.container, interruption);
+  const int interruption = run_session(loop, command.terminal && arguments.input, resize);
+  return exit_status(result, command.container, interruption);
 }
 
 }  // namespace
@@ -227,7 +226,7 @@ Outcome exec(const Arguments& arguments) {
   if (!reply) return reply.error();
   const auto chosen = ContainerChoice::find(reply->pods, arguments, arguments.container);
   if (!chosen) return chosen.error();
-  if (!chosen->is_elsewhere() && !chosen->state().running())
+  if (!chosen->is_remote() && !chosen->state().running())
     return Error{"container " + chosen->name() + " is not running" + chosen->why_waiting()};
 
   const bool can_have_terminal = !arguments.input || ::isatty(STDIN_FILENO) == 1;
@@ -235,8 +234,8 @@ Outcome exec(const Arguments& arguments) {
   const runtime::ExecRequest command{chosen->name(),
                                      {arguments.operands.begin() + 1, arguments.operands.end()},
                                      arguments.terminal && can_have_terminal};
-  if (chosen->is_elsewhere()) return run_elsewhere(chosen->request_for("exec"), command, arguments);
-  return run_in(arguments.state.shim_socket(uid_of(chosen->pod)), command, arguments.input);
+  if (chosen->is_remote()) return run_remote(chosen->request_for("exec"), command, arguments);
+  return run_local(arguments.state.shim_socket(uid_of(chosen->pod)), command, arguments.input);
 }
 
 }  // namespace podkeeper::cli

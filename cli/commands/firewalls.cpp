@@ -27,17 +27,18 @@ void add_nftables_chains(std::vector<std::string>& found) {
       parse_json(runtime::run_tool({{"nft", "-j", "list", "ruleset"}}).value_or("")).value_or({});
   const auto entries = JsonView{listing}["nftables"].items();
   const auto table_of = [](JsonView part) { return part["family"].string() + " " + part["table"].string(); };
-  std::set<std::string> aware;
+  std::set<std::string> with_exception;
   std::set<std::pair<std::string, std::string>> dropping;
   for (const JsonView entry : entries) {
     const JsonView rule = entry["rule"];
-    if (to_text(rule["expr"].value()).find(runtime::kDevicePrefix) != std::string::npos) aware.insert(table_of(rule));
+    if (to_text(rule["expr"].value()).find(runtime::kDevicePrefix) != std::string::npos)
+      with_exception.insert(table_of(rule));
     if (is_unconditional_drop(rule)) dropping.emplace(table_of(rule), rule["chain"].text());
   }
   for (const JsonView entry : entries) {
     const JsonView chain = entry["chain"];
     const std::string table = table_of(chain);
-    if (chain["hook"].text() == "forward" && chain["family"].text() != "ip6" && !aware.contains(table) &&
+    if (chain["hook"].text() == "forward" && chain["family"].text() != "ip6" && !with_exception.contains(table) &&
         (chain["policy"].text() == "drop" || dropping.contains({table, chain["name"].string()})))
       found.push_back(fmt::format("the chain {} of the table {}", chain["name"].text(), table));
   }
@@ -48,7 +49,7 @@ void add_nftables_chains(std::vector<std::string>& found) {
 std::vector<std::string> chains_that_drop_forwarding() {
   std::vector<std::string> found;
   add_nftables_chains(found);
-  // Only if it is in use, since asking would load it.
+  // Running iptables-legacy would load its module, so check that it is in use.
   if (read_file("/proc/net/ip_tables_names").value_or("").find("filter") == std::string::npos) return found;
   const std::string rules = runtime::run_tool({.argv = {"iptables-legacy", "-S"}}).value_or("");
   if (rules.find("-P FORWARD DROP") != std::string::npos && rules.find(runtime::kDevicePrefix) == std::string::npos)

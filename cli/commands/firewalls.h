@@ -5,8 +5,8 @@
 
 namespace podkeeper::cli {
 
-// Those of this host that drop forwarded packets by default and make no exception for our devices, each as in "the
-// chain FORWARD of the table ip filter". It takes root to see any.
+// The firewall chains that drop forwarded packets by default, with no exception for our devices, each as in "the chain
+// FORWARD of the table ip filter". Needs root.
 std::vector<std::string> chains_that_drop_forwarding();
 
 }  // namespace podkeeper::cli

@@ -19,7 +19,7 @@ class PodPrinter {
 
   bool is_table() const { return arguments_.output.empty() || arguments_.output == "wide"; }
 
-  // A version of a pod that reads as it did last time is left out.
+  // Skips a pod whose output has not changed.
   void print_each(const std::vector<PodListing>& pods) {
     for (const PodListing& pod : pods) {
       const JsonView metadata = JsonView{pod.document}["metadata"];
@@ -74,7 +74,7 @@ void print_file_errors(const agent::NodeStatus& node, bool with_table) {
   print_section(file_errors(node, with_table ? Colour::kRed : Colour::kPlain), with_table);
 }
 
-// The agent tells of its directory's pods, and the coordinator, while it can, of the rest.
+// The agent reports its directory's pods, and the coordinator, while it is up, the rest.
 Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClient* agent, const std::string& node,
                    PodPrinter& printer) {
   CoordinatorClient coordinator{arguments.state};
@@ -93,18 +93,18 @@ Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClien
     if (pod) pod->gone = event["type"].text() == "DELETED";
     if (pod && event["type"].text() != "ERROR") show({*pod});
   };
-  std::optional<Timer> again;
+  std::optional<Timer> retry;
   const auto on_end = [&](const Error& error) {
     has_coordinator = false;
     if (std::exchange(has_had_coordinator, false))
-      print_error("Until it is back, only this node's pods are known: " + printable(error.message) + "\n");
-    if (agent != nullptr) return again->set(monotonic_now() + 1s);
+      print_error("Until the coordinator is back, only this node's pods are known: " + printable(error.message) + "\n");
+    if (agent != nullptr) return retry->set(monotonic_now() + 1s);
     outcome = error;
     loop.stop();
   };
-  again.emplace(loop, [&] { coordinator.watch({.path = api::object_path({"Pod", query.ns})}, on_event, on_end); })
+  retry.emplace(loop, [&] { coordinator.watch({.path = api::object_path({"Pod", query.ns})}, on_event, on_end); })
       .set(Instant{});
-  const auto hear_agent = [&] {
+  const auto read_agent = [&] {
     auto reply = agent->receive(0s);
     for (; reply; reply = agent->receive(0s)) {
       std::erase_if(reply->pods, [&](const PodListing& pod) { return pod.file.empty() && has_coordinator; });
@@ -114,17 +114,16 @@ Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClien
     outcome = reply.error();
     loop.stop();
   };
-  std::optional<FdWatch> agent_news;
+  std::optional<FdWatch> agent_watch;
   if (agent != nullptr) {
-    agent_news.emplace(loop, agent->fd(), POLLIN, hear_agent);
-    loop.post(hear_agent);
+    agent_watch.emplace(loop, agent->fd(), POLLIN, read_agent);
+    loop.post(read_agent);
   }
   if (flush_output()) loop.run();
   return outcome;
 }
 
-// As documents they go into `gathered`.
-Outcome get_pods(const Arguments& arguments, const Selection& selection, json::array* gathered) {
+Outcome get_pods(const Arguments& arguments, const Selection& selection, json::array* list_items) {
   const auto query = PodQuery::parse(arguments, selection.names);
   if (!query) return query.error();
   auto agent = AgentClient::send(arguments.state, arguments.watch ? agent::Verb::kWatchPods : agent::Verb::kPods);
@@ -138,8 +137,8 @@ Outcome get_pods(const Arguments& arguments, const Selection& selection, json::a
     print_file_errors(reply->node, false);
     return pods.error();
   }
-  if (gathered != nullptr) {
-    for (const PodListing& pod : *pods) gathered->push_back(pod.document);
+  if (list_items != nullptr) {
+    for (const PodListing& pod : *pods) list_items->push_back(pod.document);
   } else if (pods->empty() && !arguments.watch) {
     print_none_found(*selection.kind, arguments);
   } else {
@@ -158,14 +157,14 @@ Outcome get(const Arguments& arguments) {
   if (arguments.watch && selections->size() > 1) return Error{"--watch takes one kind"};
   const bool is_one = selections->size() == 1 && selections->front().names.size() == 1;
   json::array items;
-  json::array* const gathered =
+  json::array* const list_items =
       (arguments.output == "json" || arguments.output == "yaml") && !arguments.watch && !is_one ? &items : nullptr;
   for (const Selection& selection : *selections) {
-    auto outcome = selection.kind->is_pod() ? get_pods(arguments, selection, gathered)
-                                            : get_objects(arguments, selection, gathered, selections->size() > 1);
+    auto outcome = selection.kind->is_pod() ? get_pods(arguments, selection, list_items)
+                                            : get_objects(arguments, selection, list_items, selections->size() > 1);
     if (!outcome) return outcome;
   }
-  if (gathered != nullptr)
+  if (list_items != nullptr)
     print_document({{"apiVersion", "v1"}, {"kind", "List"}, {"items", std::move(items)}}, arguments);
   return 0;
 }

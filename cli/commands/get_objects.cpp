@@ -58,12 +58,12 @@ void print_section(const std::string& section, bool with_table) {
 }
 
 void print_none_found(const manifests::Kind& kind, const Arguments& arguments) {
-  const bool is_confined = kind.namespaced && !arguments.all_namespaces;
+  const bool in_namespace = kind.namespaced && !arguments.all_namespaces;
   print_error("No " + std::string{kind.plural} + " found" +
-              (is_confined ? " in namespace " + printable(arguments.ns) : "") + ".\n");
+              (in_namespace ? " in namespace " + printable(arguments.ns) : "") + ".\n");
 }
 
-Outcome get_objects(const Arguments& arguments, const Selection& selection, json::array* gathered,
+Outcome get_objects(const Arguments& arguments, const Selection& selection, json::array* list_items,
                     bool is_one_of_several) {
   CoordinatorClient coordinator{arguments.state};
   const auto objects = coordinator.fetch(selection, arguments);
@@ -71,15 +71,15 @@ Outcome get_objects(const Arguments& arguments, const Selection& selection, json
   ObjectPrinter printer{arguments, is_one_of_several};
   std::set<std::string> printed_versions;
   for (const json::value& object : *objects) {
-    if (gathered != nullptr) {
-      gathered->push_back(object);
+    if (list_items != nullptr) {
+      list_items->push_back(object);
     } else {
       printer.add(object);
     }
     printed_versions.insert(JsonView{object}["metadata"]["resourceVersion"].string());
   }
   if (const std::string table = printer.take(); !table.empty()) print((is_one_of_several ? "\n" : "") + table);
-  if (objects->empty() && gathered == nullptr && !arguments.watch && !is_one_of_several)
+  if (objects->empty() && list_items == nullptr && !arguments.watch && !is_one_of_several)
     print_none_found(*selection.kind, arguments);
   if (!objects->empty())
     print_section(removal_notes(local_node_status(arguments.state), selection, arguments), has_headed_table(arguments));

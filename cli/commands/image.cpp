@@ -1,4 +1,4 @@
-// The commands work on the store itself, and need no agent.
+// `image`. Its commands use the image store directly, and need no agent.
 #include <csignal>
 #include <tuple>
 
@@ -21,16 +21,16 @@ constexpr std::size_t kShortId = 12;
 
 volatile std::sig_atomic_t interrupted = 0;
 
-// So that an interruption leaves no draft behind.
-runtime::Onlooker patient_onlooker() {
+// Catches signals, so that an interrupted pull can clean up.
+runtime::Onlooker interruptible() {
   struct sigaction action{};
   action.sa_handler = [](int /*signal*/) { interrupted = 1; };
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) ::sigaction(signal, &action, nullptr);
   return {.has_given_up = [] { return interrupted != 0; }};
 }
 
-runtime::Onlooker user_at_terminal() {
-  runtime::Onlooker user = patient_onlooker();
+runtime::Onlooker with_progress() {
+  runtime::Onlooker user = interruptible();
   user.sees_progress = output_is_terminal();
   user.tell = [](const std::string& step) {
     print(printable(step) + "\n");
@@ -39,8 +39,8 @@ runtime::Onlooker user_at_terminal() {
   return user;
 }
 
-// An agent that is not running will look for itself.
-void tell_agent(const Arguments& arguments) {
+// A stopped agent checks the images when it starts.
+void notify_agent(const Arguments& arguments) {
   std::ignore = AgentClient::send(arguments.state, agent::Verb::kRetryImages);
 }
 
@@ -61,7 +61,7 @@ json::value document_of(const StoredImage& image) {
           {"running", image.is_running}};
 }
 
-// By the image's full name, a pod that has run it and may do so again. Between two runs, it holds no lock on the image.
+// Maps an image's full name to a pod that may restart from it. Between runs, a pod holds no lock on its image.
 using Users = std::map<std::string, std::string>;
 
 Users users_of_images(const agent::StateDir& state) {
@@ -89,7 +89,7 @@ Result<void> remove_one(const ImageStore& store, const std::string& word, const 
     const bool stays = std::ranges::count_if(found->names, is_tag) > (is_tag(name) ? 1 : 0);
     for (const std::string& lost : stays ? std::vector{name} : found->names) {
       if (users.contains(lost))
-        return Error{"the pod " + printable(users.at(lost)) + " needs it for its next start; remove that first"};
+        return Error{"the pod " + printable(users.at(lost)) + " needs it for its next start; remove the pod first"};
     }
     if (stays) return store.drop_name(name);
   }
@@ -107,7 +107,7 @@ Outcome pull_images(const Arguments& arguments) {
   for (const manifests::Diagnostic& diagnostic : file.diagnostics) {
     if (diagnostic.severity == manifests::Severity::kError) return Error{diagnostic.format(arguments.config)};
   }
-  const runtime::Onlooker user = user_at_terminal();
+  const runtime::Onlooker user = with_progress();
   for (const std::string& name : arguments.operands) {
     const auto reference = runtime::ImageReference::parse(name);
     if (!reference) return reference.error();
@@ -115,7 +115,7 @@ Outcome pull_images(const Arguments& arguments) {
     const auto image = pull_image(ImageStore{arguments.state.images()}, {name, {}, is_insecure}, user);
     if (!image) return Error{"cannot pull " + quote(name) + ": " + printable(image.error().message)};
     user.tell("Pulled " + name + " (" + image->digest.substr(image->digest.find('@') + 1) + ")");
-    tell_agent(arguments);
+    notify_agent(arguments);
   }
   return 0;
 }
@@ -124,8 +124,8 @@ Outcome import_images(const Arguments& arguments) {
   if (!arguments.image_name.empty() && arguments.operands.size() > 1) return Error{"--name is for one file"};
   for (const std::string& file : arguments.operands) {
     const auto imported =
-        runtime::import_images(ImageStore{arguments.state.images()}, file, arguments.image_name, user_at_terminal());
-    tell_agent(arguments);
+        runtime::import_images(ImageStore{arguments.state.images()}, file, arguments.image_name, with_progress());
+    notify_agent(arguments);
     if (!imported) return Error{"cannot import " + printable(file + ": " + imported.error().message)};
   }
   return 0;
@@ -171,7 +171,7 @@ Outcome pull_for_agent(const Arguments& arguments) {
   const auto request = parse_json(read_all(STDIN_FILENO, "the request").value_or(""));
   if (!request) return Error{"only the agent runs this command"};
   const auto image =
-      pull_image(ImageStore{arguments.state.images()}, from_json<runtime::PullRequest>(*request), patient_onlooker());
+      pull_image(ImageStore{arguments.state.images()}, from_json<runtime::PullRequest>(*request), interruptible());
   print(to_text(to_json(image ? agent::PullOutcome{*image} : agent::PullOutcome{.error = image.error().message})));
   return 0;
 }

@@ -44,7 +44,7 @@ Result<Source> find_source(const ContainerChoice& chosen, const agent::Reply& re
   return Source{arguments.state.logs(uid_of(pod), name), run->run};
 }
 
-Outcome print_from_elsewhere(const ContainerChoice& chosen, const Arguments& arguments) {
+Outcome print_remote(const ContainerChoice& chosen, const Arguments& arguments) {
   api::Request request = chosen.request_for("log");
   for (const auto& [name, is_set] : {std::pair{"follow", arguments.follow}, std::pair{"previous", arguments.previous},
                                      std::pair{"timestamps", arguments.timestamps}}) {
@@ -52,10 +52,10 @@ Outcome print_from_elsewhere(const ContainerChoice& chosen, const Arguments& arg
   }
   if (arguments.tail >= 0) request.query.emplace("tailLines", std::to_string(arguments.tail));
   CoordinatorClient coordinator{arguments.state};
-  const auto ended = coordinator.stream(request, [&, tame = output_is_terminal()](std::string_view piece) {
+  const auto ended = coordinator.stream(request, [&, sanitize = output_is_terminal()](std::string_view piece) {
     std::vector<std::string> lines;
     for (const std::string_view line : split(piece, '\n'))
-      lines.push_back(tame ? tame_output(line) : std::string{line});
+      lines.push_back(sanitize ? sanitized(line) : std::string{line});
     print(join(lines, "\n"));
     if (!flush_output()) coordinator.loop().stop();
   });
@@ -72,18 +72,18 @@ Outcome print_from_files(const Source& source, const Arguments& arguments) {
     changes = std::move(*inotify);
   }
 
-  const bool tame = output_is_terminal();
+  const bool sanitize = output_is_terminal();
   bool holding_tail = arguments.tail >= 0;
   std::deque<std::string> tail;
-  std::size_t allowance = arguments.most_bytes < 0 ? SIZE_MAX : arguments.most_bytes;
+  std::size_t bytes_left = arguments.limit_bytes < 0 ? SIZE_MAX : arguments.limit_bytes;
   const auto emit = [&](std::string_view text) {
-    print(text.substr(0, allowance));
-    allowance -= std::min(allowance, text.size());
+    print(text.substr(0, bytes_left));
+    bytes_left -= std::min(bytes_left, text.size());
   };
   LogLines lines{source.directory, source.run, [&](const LogLines::Line& line) {
                    if (line.time < arguments.since) return;
                    std::string text = (arguments.timestamps && !line.continues ? line.time + " " : "") +
-                                      (tame ? tame_output(line.text) : line.text) + (line.complete ? "\n" : "");
+                                      (sanitize ? sanitized(line.text) : line.text) + (line.complete ? "\n" : "");
                    if (!holding_tail) return emit(text);
                    tail.push_back(std::move(text));
                    if (std::ssize(tail) > arguments.tail) tail.pop_front();
@@ -92,12 +92,12 @@ Outcome print_from_files(const Source& source, const Arguments& arguments) {
     const Progress progress = lines.read();
     if (std::exchange(missed, lines.missed_files()) != lines.missed_files())
       print_error("Some output was rotated away before it could be read.\n");
-    if (allowance == 0) return 0;
+    if (bytes_left == 0) return 0;
     if (progress == Progress::kMore) continue;
     lines.flush();
     if (std::exchange(holding_tail, false)) emit(join(tail, ""));
-    if (progress == Progress::kEnded || !changes || !flush_output() || allowance == 0) return 0;
-    // The second tells when the reader has gone.
+    if (progress == Progress::kEnded || !changes || !flush_output() || bytes_left == 0) return 0;
+    // Standard output is polled to notice a closed pipe.
     std::array entries{pollfd{changes->fd(), POLLIN, 0}, pollfd{STDOUT_FILENO, 0, 0}};
     if (::poll(entries.data(), entries.size(), kRecheckMillis) > 0 && entries[1].revents != 0) return 0;
     changes->drain();
@@ -115,7 +115,7 @@ Outcome logs(const Arguments& arguments) {
     if (arguments.pod_uid.empty()) print_error(file_errors(reply->node, Colour::kPlain));
     return chosen.error();
   }
-  if (chosen->is_elsewhere()) return print_from_elsewhere(*chosen, arguments);
+  if (chosen->is_remote()) return print_remote(*chosen, arguments);
   const auto source = find_source(*chosen, *reply, arguments);
   return source ? print_from_files(*source, arguments) : source.error();
 }

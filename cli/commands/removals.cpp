@@ -12,8 +12,8 @@ using manifests::ObjectKey;
 
 ObjectKey key_in_file(const agent::PodListing& pod) { return {"Pod", ObjectKey::of(pod.document).ns, pod.name}; }
 
-// The agent takes a moment to believe that a file has gone, and `rm FILE; podkeeper delete` is quicker than that.
-agent::Reply ask_once_files_are_missed(const agent::StateDir& state) {
+// The agent notices a removed file only after kVanishDelay, and `rm FILE; podkeeper delete` is quicker.
+agent::Reply ask_after_removals_show(const agent::StateDir& state) {
   const Instant deadline = monotonic_now() + 10 * agent::kVanishDelay;
   while (true) {
     agent::Reply reply = AgentClient::ask(state, agent::Verb::kPods, kShortTimeout).value_or({});
@@ -46,10 +46,10 @@ std::string removal_notes(const agent::NodeStatus& node, const Selection& select
                        : "Pending removal (put the file back to keep it; `podkeeper delete` ends the wait):\n" + lines;
 }
 
-RemovalEnder::RemovalEnder(const Arguments& arguments)
-    : arguments_{arguments}, known_{ask_once_files_are_missed(arguments.state)} {}
+PendingRemovals::PendingRemovals(const Arguments& arguments)
+    : arguments_{arguments}, known_{ask_after_removals_show(arguments.state)} {}
 
-std::optional<ObjectKey> RemovalEnder::find(const ObjectKey& key) const {
+std::optional<ObjectKey> PendingRemovals::find(const ObjectKey& key) const {
   for (const agent::PendingRemoval& removal : known_.node.removals) {
     const ObjectKey& own = removal.object;
     if (key == own || (own.traits().is_pod() && key == ObjectKey{"Pod", own.ns, own.name + "-" + known_.node.name}))
@@ -58,7 +58,7 @@ std::optional<ObjectKey> RemovalEnder::find(const ObjectKey& key) const {
   return std::nullopt;
 }
 
-std::vector<ObjectKey> RemovalEnder::selected_pods() const {
+std::vector<ObjectKey> PendingRemovals::selected_pods() const {
   std::vector<ObjectKey> keys;
   const auto query = PodQuery::parse(arguments_, {});
   for (const agent::PodListing& pod :
@@ -68,7 +68,7 @@ std::vector<ObjectKey> RemovalEnder::selected_pods() const {
   return keys;
 }
 
-Result<void> RemovalEnder::end_wait(const ObjectKey& key) {
+Result<void> PendingRemovals::remove_now(const ObjectKey& key) {
   auto client = AgentClient::send(arguments_.state, agent::Verb::kStatus, {key});
   const auto reply = client ? client->receive(kAgentTimeout) : client.error();
   if (!reply) return reply.error();
@@ -80,7 +80,7 @@ Result<void> RemovalEnder::end_wait(const ObjectKey& key) {
   return {};
 }
 
-Result<void> RemovalEnder::await_pods() const {
+Result<void> PendingRemovals::await_pods() const {
   if (stopping_.empty()) return {};
   auto client = AgentClient::send(arguments_.state, agent::Verb::kWatchPods);
   if (!client) return client.error();

@@ -1,4 +1,4 @@
-// Objects that this node's manifest directory no longer declares, and whose removal does not count yet.
+// Pending removals: objects that left the manifest directory less than manifestRemovalDelay ago.
 #pragma once
 
 #include "agent/control/control.h"
@@ -14,17 +14,17 @@ agent::NodeStatus local_node_status(const agent::StateDir& state);
 // pods, those of every kind are shown, since a set takes its pods along.
 std::string removal_notes(const agent::NodeStatus& node, const Selection& selection, const Arguments& arguments);
 
-// Ends the waits for the objects that `podkeeper delete` is aimed at.
-class RemovalEnder {
+// Lets `podkeeper delete` skip the delay.
+class PendingRemovals {
  public:
-  explicit RemovalEnder(const Arguments& arguments);
+  explicit PendingRemovals(const Arguments& arguments);
 
   // The pending removal of this object. A Pod may also go by the name that it is listed under.
   std::optional<manifests::ObjectKey> find(const manifests::ObjectKey& key) const;
   // The Pods whose removal is pending, and that have the selected labels.
   std::vector<manifests::ObjectKey> selected_pods() const;
-  Result<void> end_wait(const manifests::ObjectKey& key);
-  // Until the Pods whose waits were ended have stopped.
+  Result<void> remove_now(const manifests::ObjectKey& key);
+  // Waits until the removed Pods have stopped.
   Result<void> await_pods() const;
 
  private:

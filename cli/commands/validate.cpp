@@ -12,11 +12,11 @@ namespace {
 using Definitions = std::map<manifests::ObjectKey, std::string>;
 
 bool validate_file(const std::string& name, const agent::HostImages& images, Definitions& definitions) {
-  const auto image_fault = [&](std::string_view image) {
+  const auto image_error = [&](std::string_view image) {
     const auto reference = runtime::ImageReference::parse(image);
     return reference || images.serves(image) ? "" : reference.error().message + ", so the pod will not start";
   };
-  manifests::ManifestFile file = read_manifests(name, {image_fault});
+  manifests::ManifestFile file = read_manifests(name, {image_error});
   std::vector<std::string> objects;
   for (const manifests::Object& object : file.objects) {
     objects.push_back(object.key().describe());

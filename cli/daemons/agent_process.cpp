@@ -43,7 +43,7 @@ void show_output(Console& console, const agent::StateDir& state, const agent::Po
   }
 }
 
-// The agent checks this too, but by then a coordinator would be at work on the state.
+// The agent checks this too, but only after the coordinator has opened the state.
 Result<void> check_state_for_run(const Arguments& arguments, agent::Settings settings) {
   const auto identity = agent::Identity::load(arguments.state);
   if (!identity) return identity.error();
@@ -65,7 +65,7 @@ Outcome run_in_foreground(const Arguments& arguments) {
   auto inotify = Inotify::open();
   if (!inotify) return inotify.error();
   std::optional<Console> console{std::in_place, std::move(*inotify)};
-  log::open([&](bool is_warning, const std::string& message) { console.value().say(is_warning, message); });
+  log::open([&](bool is_warning, const std::string& message) { console.value().show_event(is_warning, message); });
   agent::AgentOptions options = options_for(agent::Mode::kForeground, arguments);
   options.on_pod_changed = [&, since = wall_now()](const agent::Pod& pod) {
     show_output(console.value(), arguments.state, pod, since);
@@ -74,7 +74,7 @@ Outcome run_in_foreground(const Arguments& arguments) {
   std::optional<LocalCoordinator> coordinator;
   if (has_settings) coordinator.emplace(arguments);
   const auto ended = agent::run_agent(std::move(options));
-  // One more Ctrl-C must not cost the timeline.
+  // A second Ctrl-C must not suppress the timeline.
   std::signal(SIGINT, SIG_IGN);
   coordinator.reset();
   console.reset();

@@ -25,7 +25,7 @@ Outcome serve_logs(Arguments arguments, const api::Call& call, const api::Reques
   arguments.previous = request.flag("previous");
   arguments.timestamps = request.flag("timestamps");
   arguments.tail = parse_integer(request.parameter("tailLines")).value_or(-1);
-  arguments.most_bytes = parse_integer(request.parameter("limitBytes")).value_or(-1);
+  arguments.limit_bytes = parse_integer(request.parameter("limitBytes")).value_or(-1);
   auto since = parse_rfc3339(request.parameter("sinceTime"));
   if (const auto seconds = parse_integer(request.parameter("sinceSeconds")))
     since = wall_now() - clamped_seconds(*seconds);
@@ -97,10 +97,10 @@ class RemoteExec {
     output.fd = std::move(fd);
     output.channel = channel;
     output.is_wanted = is_wanted;
-    output.watch.emplace(loop_, output.fd.get(), POLLIN, [this, &output] { pass_on(output); });
+    output.watch.emplace(loop_, output.fd.get(), POLLIN, [this, &output] { forward(output); });
   }
 
-  std::size_t pass_on(Output& output) {
+  std::size_t forward(Output& output) {
     if (!output.watch) return 0;
     std::array<char, 65536> buffer;
     const ssize_t count = ::read(output.fd.get(), buffer.data(), buffer.size());
@@ -141,10 +141,10 @@ class RemoteExec {
   }
 
   void finish(const runtime::ExecResult& result) {
-    // What it left running in the background could write for ever.
+    // Bounded, since a background process could write for ever.
     constexpr std::size_t kLargestPipe = 1U << 20U;
     for (Output& output : outputs_) {
-      for (std::size_t taken = 0, count = 1; count > 0 && taken < kLargestPipe; taken += count) count = pass_on(output);
+      for (std::size_t taken = 0, count = 1; count > 0 && taken < kLargestPipe; taken += count) count = forward(output);
       output.watch.reset();
     }
     close_input();
@@ -177,11 +177,11 @@ Outcome answer_call(const Arguments& arguments) {
   const auto call = from_json<api::Call>(*given);
   api::Request request;
   request.set_target(call.target);
-  const Arguments aimed{
+  const Arguments target{
       .state = arguments.state, .pod_uid = call.pod, .container = std::string{request.parameter("container")}};
-  if (request.path.ends_with("/log")) return serve_logs(aimed, call, request);
+  if (request.path.ends_with("/log")) return serve_logs(target, call, request);
   std::signal(SIGPIPE, SIG_IGN);
-  RemoteExec{aimed, request}.run();
+  RemoteExec{target, request}.run();
   return 0;
 }
 

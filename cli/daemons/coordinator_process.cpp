@@ -15,9 +15,9 @@ namespace podkeeper::cli {
 namespace {
 
 constexpr Duration kRestartDelay = 500ms;
-constexpr Duration kExitPatience = 2s;
+constexpr Duration kExitTimeout = 2s;
 
-Outcome become_coordinator(const char* job, const Arguments& arguments, const std::string& operand) {
+Outcome exec_coordinator(const char* job, const Arguments& arguments, const std::string& operand) {
   const auto program = agent::find_program("podkeeper-coordinator");
   if (!program) return program.error();
   ::execl(program->c_str(), program->c_str(), job, arguments.state.root.c_str(), arguments.config.c_str(),
@@ -28,14 +28,12 @@ Outcome become_coordinator(const char* job, const Arguments& arguments, const st
 }  // namespace
 
 Outcome run_coordinator(const Arguments& arguments) {
-  return become_coordinator(arguments.is_child ? "child" : "service", arguments, arguments.listen);
+  return exec_coordinator(arguments.is_child ? "child" : "service", arguments, arguments.listen);
 }
 
-Outcome backup(const Arguments& arguments) { return become_coordinator("backup", arguments, arguments.operands.at(0)); }
+Outcome backup(const Arguments& arguments) { return exec_coordinator("backup", arguments, arguments.operands.at(0)); }
 
-Outcome restore(const Arguments& arguments) {
-  return become_coordinator("restore", arguments, arguments.operands.at(0));
-}
+Outcome restore(const Arguments& arguments) { return exec_coordinator("restore", arguments, arguments.operands.at(0)); }
 
 LocalCoordinator::LocalCoordinator(const Arguments& arguments) {
   const std::vector<std::string> argv{own_executable(),
@@ -56,8 +54,8 @@ LocalCoordinator::~LocalCoordinator() {
     is_ending_ = true;
     changed_.notify_all();
     if (child_ != 0) ::kill(child_, SIGTERM);
-    // All that it has acknowledged is on disk.
-    if (!changed_.wait_for(lock, kExitPatience, [this] { return child_ == 0; })) ::kill(child_, SIGKILL);
+    // SIGKILL is safe: every acknowledged write is on disk.
+    if (!changed_.wait_for(lock, kExitTimeout, [this] { return child_ == 0; })) ::kill(child_, SIGKILL);
   }
   thread_.join();
 }
@@ -70,7 +68,7 @@ Result<pid_t> LocalCoordinator::start(const std::vector<std::string>& argv, int 
   return child;
 }
 
-// True if it is worth starting again.
+// Returns whether to restart the child.
 bool LocalCoordinator::run_once(const std::vector<std::string>& argv) {
   auto pipe = make_pipe();
   const auto child = pipe ? start(argv, pipe->writer.get()) : pipe.error();
@@ -79,10 +77,10 @@ bool LocalCoordinator::run_once(const std::vector<std::string>& argv) {
     return false;
   }
   pipe->writer.reset();
-  // It closes its output when it is ready, or by ending.
+  // The child closes its output when it is ready, or exits.
   const bool was_ready = !read_all(pipe->reader.get(), "the coordinator's output").value_or("").empty();
   note_tried();
-  // It is reaped only under the lock, so that its pid is never signalled once it could be another's.
+  // Reap only under the lock, so that a reused pid is never signalled.
   siginfo_t info{};
   while (::waitid(P_PID, *child, &info, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
   }

@@ -11,7 +11,7 @@ namespace podkeeper::cli {
 // The coordinator of `podkeeper run`: a child that is started again if it dies, and ends with its parent.
 class LocalCoordinator {
  public:
-  // Returns once it is ready, or has said why it is not.
+  // Returns once the child is ready, or has failed.
   explicit LocalCoordinator(const Arguments& arguments);
   LocalCoordinator(const LocalCoordinator&) = delete;
   ~LocalCoordinator();

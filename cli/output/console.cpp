@@ -41,9 +41,9 @@ Console::~Console() {
   thread_.join();
 }
 
-void Console::say(bool is_warning, std::string message) {
+void Console::show_event(bool is_warning, std::string message) {
   loop_.post([this, is_warning, message = std::move(message)] {
-    // A container's last words come before the news of its exit.
+    // Print a container's last output before its exit event.
     show_changes();
     print_line(paint(is_warning ? Colour::kYellow : Colour::kBold, message));
     flush_output();
@@ -59,7 +59,7 @@ void Console::follow(std::string label, Path directory, int run) {
     }
     log.run = run;
     log.lines.emplace(directory, run, [label](const LogLines::Line& line) {
-      print_line(paint(Colour::kCyan, label + " |") + " " + tame_output(line.text));
+      print_line(paint(Colour::kCyan, label + " |") + " " + sanitized(line.text));
     });
     unread_.insert(*watch);
     show_changes();
@@ -79,7 +79,7 @@ void Console::show_changes() {
     if ((event.mask & IN_Q_OVERFLOW) == 0) continue;
     for (const auto& [watch, log] : logs_) unread_.insert(watch);
   }
-  // A helping from each in turn, so that a flood hides nobody else.
+  // Read a chunk of each log in turn, so that a flood starves no other.
   std::erase_if(unread_, [this](int watch) { return !logs_.contains(watch) || !show_some(logs_.at(watch)); });
   if (!unread_.empty()) more_.set(monotonic_now());
   flush_output();

@@ -19,7 +19,7 @@ class Console {
   Console(const Console&) = delete;
   ~Console();
 
-  void say(bool is_warning, std::string message);
+  void show_event(bool is_warning, std::string message);
   // Does nothing if this run is being shown, or has been.
   void follow(std::string label, Path directory, int run);
 

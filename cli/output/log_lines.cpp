@@ -13,7 +13,7 @@ runtime::LogReader::Progress LogLines::read() {
     if (line.text.empty()) line.time = record.time;
     line.text += record.text;
     line.complete = record.ends_line;
-    if (line.complete || line.text.size() >= kLongestLine) hand_over(line);
+    if (line.complete || line.text.size() >= kLongestLine) emit(line);
   });
   if (progress == runtime::LogReader::Progress::kEnded) flush();
   return progress;
@@ -21,11 +21,11 @@ runtime::LogReader::Progress LogLines::read() {
 
 void LogLines::flush() {
   for (Line& line : unfinished_) {
-    if (!line.text.empty()) hand_over(line);
+    if (!line.text.empty()) emit(line);
   }
 }
 
-void LogLines::hand_over(Line& line) {
+void LogLines::emit(Line& line) {
   sink_(line);
   line.text.clear();
   line.continues = !line.complete;

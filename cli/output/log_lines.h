@@ -15,19 +15,19 @@ class LogLines {
     std::string time;
     std::string text;
     bool complete = false;   // If not, it had no line end, or was too long to hold whole.
-    bool continues = false;  // Its beginning has been handed over already.
+    bool continues = false;  // Its beginning has been emitted.
   };
   using Sink = std::function<void(const Line&)>;
 
   LogLines(Path directory, int run, Sink sink) : reader_{std::move(directory), run}, sink_{std::move(sink)} {}
 
   runtime::LogReader::Progress read();
-  // Hands over the lines that have not ended yet.
+  // Emits the lines that have not ended yet.
   void flush();
   std::int64_t missed_files() const { return reader_.missed_files(); }
 
  private:
-  void hand_over(Line& line);
+  void emit(Line& line);
 
   runtime::LogReader reader_;
   Sink sink_;

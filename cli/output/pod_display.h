@@ -1,4 +1,4 @@
-// How pods and their files' problems read.
+// Formats a pod's status, and manifest errors.
 #pragma once
 
 #include "agent/control/control.h"

@@ -1,4 +1,4 @@
-// A shutdown, planned or past, for programs. Unlike the stored form, these shapes are promised to users.
+// The `-o json` output of `shutdown`. Unlike the stored form, it is a stable interface.
 #pragma once
 
 #include "base/json.h"

@@ -56,23 +56,23 @@ void print_failure(std::string_view message) {
   print_error(text);
 }
 
-std::string tame_output(std::string_view text) {
+std::string sanitized(std::string_view text) {
   if (text.ends_with('\r')) text.remove_suffix(1);
-  std::string tame;
+  std::string safe;
   bool coloured = false;
   while (!text.empty()) {
     std::size_t length = colour_sequence_length(text);
     if (length > 0) {
       coloured = wants_colour();
-      if (coloured) tame += text.substr(0, length);
+      if (coloured) safe += text.substr(0, length);
     } else if (text.starts_with('\t')) {
-      tame += text.substr(0, length = 1);
+      safe += text.substr(0, length = 1);
     } else {
-      tame += printable(text.substr(0, length = std::min(text.find_first_of("\t\033", 1), text.size())));
+      safe += printable(text.substr(0, length = std::min(text.find_first_of("\t\033", 1), text.size())));
     }
     text.remove_prefix(length);
   }
-  return coloured ? tame.append(kReset) : tame;
+  return coloured ? safe.append(kReset) : safe;
 }
 
 Cell::Cell(std::string_view content, Colour tint) : text{printable(content)}, colour{tint} {}

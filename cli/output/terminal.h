@@ -21,7 +21,7 @@ void print_error(std::string_view text);
 void print_failure(std::string_view message);
 
 // A program's output with its tabs, and on a terminal its colours, but no other control character.
-std::string tame_output(std::string_view text);
+std::string sanitized(std::string_view text);
 
 struct Cell {
   Cell(std::string_view content, Colour tint = Colour::kPlain);

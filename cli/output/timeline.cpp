@@ -47,25 +47,25 @@ std::vector<Cell> trace_cells(const Trace& trace, Instant began, Duration span) 
   Bar bar{span};
   const Duration end = trace.exited ? *trace.exited - began : span;
   const auto at = [&](Instant time) { return time < began ? "earlier" : "at " + format_duration(time - began); };
-  std::vector<std::string> story;
+  std::vector<std::string> steps;
   if (trace.hook_began) {
     bar.fill(*trace.hook_began - began, trace.hook_ended ? *trace.hook_ended - began : end, '~');
     const int code = trace.hook_exit_code.value_or(0);
-    story.push_back("preStop " + at(*trace.hook_began) + (code == 0 ? "" : fmt::format(" failed with {}", code)));
+    steps.push_back("preStop " + at(*trace.hook_began) + (code == 0 ? "" : fmt::format(" failed with {}", code)));
   }
   if (trace.signalled) {
     bar.fill(*trace.signalled - began, end, '=');
-    story.push_back(trace.signal + " " + at(*trace.signalled));
+    steps.push_back(trace.signal + " " + at(*trace.signalled));
   }
-  if (trace.killed) story.push_back("SIGKILL " + at(*trace.killed));
+  if (trace.killed) steps.push_back("SIGKILL " + at(*trace.killed));
   if (trace.exited) bar.mark(end, trace.killed ? 'X' : '|');
   if (!trace.exited) {
-    story.emplace_back("not seen to stop");
+    steps.emplace_back("not seen to stop");
   } else if (!trace.killed) {
-    story.push_back(fmt::format("exit {} {}", trace.exit_code.value_or(0), at(*trace.exited)));
+    steps.push_back(fmt::format("exit {} {}", trace.exit_code.value_or(0), at(*trace.exited)));
   }
   const Colour colour = trace.killed || !trace.exited ? Colour::kRed : Colour::kGreen;
-  return {{bar.text(), colour}, join(story, ", ")};
+  return {{bar.text(), colour}, join(steps, ", ")};
 }
 
 std::string summary(const shutdown::Report& report) {
@@ -145,7 +145,7 @@ std::string draw_plan(const shutdown::Plan& plan) {
       cuts.empty()
           ? "Every pod gets its whole grace period.\n"
           : cuts + fmt::format(
-                       "That is the worst case, in which those before use all their time. To avoid it, raise {}.\n",
+                       "That is the worst case, in which earlier pods use all their time. To avoid it, raise {}.\n",
                        setting));
 }
 

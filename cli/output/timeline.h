@@ -1,4 +1,4 @@
-// A shutdown, planned or past, drawn for people.
+// Draws a shutdown's plan or report as text.
 #pragma once
 
 #include <string>

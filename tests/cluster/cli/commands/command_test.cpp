@@ -1,4 +1,4 @@
-// A command that has not done what was asked says so, and a refusal leaves a trace.
+// A command that did not do what was asked must say so, and a refusal must be recorded.
 #include <fmt/core.h>
 
 #include "tests/cluster/fixture.h"
@@ -70,7 +70,7 @@ TEST_F(Commands, ARefusedEditInTheDirectoryIsAnEventAndCostsNoObject) {
   EXPECT_THAT(node().cli({"describe", "pc", "gold"}).out, AllOf(HasSubstr("value: 2"), HasSubstr("FailedApply")));
 }
 
-// The first coordinator in the list of the machine c is nginx, which answers as it is told.
+// Machine c's first coordinator is nginx, with canned responses.
 class RefusingCoordinator : public MachineTest {
  protected:
   void replace_with_refusal(int status) {
