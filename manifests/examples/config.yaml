@@ -1,4 +1,4 @@
-# Settings that serve the examples' images by Debian's programs, from the packages nginx, redis-server and postgresql-15.
+# Runs Debian's programs in place of the examples' images. Install nginx, redis-server and postgresql-15.
 # Each example is a folder of its own:
 #   export PODKEEPER_STATE_DIR=$PWD/state
 #   podkeeper run --config manifests/examples/config.yaml manifests/examples/redis

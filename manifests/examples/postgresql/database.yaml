@@ -35,7 +35,7 @@ spec:
       command: [install, -d, -o, postgres, -g, postgres, -m, "700", /data]
       volumeMounts:
         - &data {name: data, mountPath: /data}
-    # The cluster gets its name once it is whole, so a power cut during initdb only makes it start again.
+    # The data folder is renamed into place once it is complete, so after a power cut initdb just starts again.
     - name: initdb
       image: postgres:15
       command: [sh, -ec]
