@@ -1,2 +1,2 @@
 shim_library(base . os loop)
-target_link_libraries(podkeeper_base PUBLIC Boost::json Threads::Threads PRIVATE spdlog::spdlog PkgConfig::libsystemd)
+target_link_libraries(podkeeper_base PUBLIC Boost::json Threads::Threads PRIVATE OpenSSL::Crypto spdlog::spdlog PkgConfig::libsystemd)

@@ -1,24 +1,29 @@
 #include "base/base64.h"
 
-#include <cstdint>
+#include <algorithm>
 
-#include <boost/beast/core/detail/base64.hpp>
+#include <openssl/evp.h>
 
 namespace podkeeper {
 
-namespace base64 = boost::beast::detail::base64;
-
 std::string encode_base64(std::string_view bytes) {
-  std::string text(base64::encoded_size(bytes.size()), '\0');
-  base64::encode(text.data(), bytes.data(), bytes.size());
+  // OpenSSL ends the text with a NUL.
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  text.resize(::EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                                reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size())));
   return text;
 }
 
 std::string decode_base64(std::string_view text) {
   std::string digits{text};
   std::erase_if(digits, [](char character) { return character == '\r' || character == '\n'; });
+  const std::size_t count = std::ranges::find_if_not(digits, is_base64_digit) - digits.begin();
+  // OpenSSL takes only whole groups of four digits, so the last one is filled up with zeros, which are cut off again.
+  digits.replace(count, std::string::npos, -count % 4, 'A');
   std::string bytes(digits.size(), '\0');
-  bytes.resize(base64::decode(bytes.data(), digits.data(), digits.size()).first);
+  ::EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()), reinterpret_cast<unsigned char*>(digits.data()),
+                    static_cast<int>(digits.size()));
+  bytes.resize(count * 3 / 4);
   return bytes;
 }
 

@@ -5,8 +5,12 @@
 
 namespace podkeeper {
 
+inline bool is_base64_digit(char c) {
+  return (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '+' || c == '/';
+}
+
 std::string encode_base64(std::string_view bytes);
-// Skips line ends, and stops at the first other character that does not belong.
+// Skips line ends, and stops at the first other character that is not a digit. The padding may be missing.
 std::string decode_base64(std::string_view text);
 
 }  // namespace podkeeper

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -13,17 +15,10 @@ constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 // The length of the UTF-8 character that starts `text`, or 0 if it is malformed.
 std::size_t character_length(std::string_view text) {
-  const auto byte = [&](std::size_t index) { return static_cast<unsigned char>(text[index]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  const std::size_t length = lead >= 0xf0 ? 4 : (lead >= 0xe0 ? 3 : 2);
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  for (std::size_t index = 1; index < length; ++index) {
-    if ((byte(index) & 0xc0U) != 0x80) return 0;
+  for (std::size_t length = 1; length <= std::min<std::size_t>(text.size(), 4); ++length) {
+    if (is_valid_utf8(text.substr(0, length))) return length;
   }
-  const bool overlong = (lead == 0xe0 && byte(1) < 0xa0) || (lead == 0xf0 && byte(1) < 0x90);
-  const bool unassignable = (lead == 0xed && byte(1) > 0x9f) || (lead == 0xf4 && byte(1) > 0x8f);
-  return overlong || unassignable ? 0 : length;
+  return 0;
 }
 
 bool is_control(std::string_view character) {
@@ -127,23 +122,15 @@ std::string counted(std::size_t count, std::string_view noun) {
   return std::to_string(count) + " " + std::string{noun} + (count == 1 ? "" : "s");
 }
 
-bool is_valid_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    if (length == 0) return false;
-    text.remove_prefix(length);
-  }
-  return true;
-}
+bool is_valid_utf8(std::string_view text) { return utf8::is_valid(text.begin(), text.end()); }
 
 std::string repair_utf8(std::string_view text) {
   std::string repaired;
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    repaired += length == 0 ? "\uFFFD" : text.substr(0, length);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+  for (const char* bad = nullptr; (bad = utf8::find_invalid(text.begin(), text.end())) != text.end();) {
+    repaired.append(text.begin(), bad).append("\uFFFD");
+    text = {bad + 1, text.end()};
   }
-  return repaired;
+  return repaired.append(text);
 }
 
 std::string printable(std::string_view text) {

@@ -1,5 +1,6 @@
 #include "manifests/schema/conform.h"
 
+#include "base/base64.h"
 #include "base/time.h"
 #include "manifests/values/quantity.h"
 #include "manifests/values/signals.h"
@@ -63,8 +64,7 @@ bool is_base64(std::string_view text) {
   std::string compact{text};
   std::erase_if(compact, [](char c) { return c == '\r' || c == '\n'; });
   const std::string_view digits = std::string_view{compact}.substr(0, compact.find_last_not_of('=') + 1);
-  const auto is_digit = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '+' || c == '/'; };
-  return compact.size() % 4 == 0 && compact.size() - digits.size() <= 2 && std::ranges::all_of(digits, is_digit);
+  return compact.size() % 4 == 0 && compact.size() - digits.size() <= 2 && std::ranges::all_of(digits, is_base64_digit);
 }
 
 // Its messages never quote the value.
