@@ -19,6 +19,7 @@ enum class ErrorKind : std::uint8_t {
   kTimedOut,       // A peer did not answer in time.
   kInterrupted,    // Whoever asked for the work has gone.
   kInvalid,        // What was asked for cannot be sent or done as it is.
+  kClosed,         // The peer closed the connection in an orderly way.
   kNotTls,         // The peer does not speak TLS.
   kNotRunning,     // The agent or the coordinator is not running on this machine.
   kInUse,          // Another process has the folder, the database or the image.

@@ -1,17 +1,20 @@
 #include "agent/runners/http_hook.h"
 
+#include <csignal>
+
 #include "agent/pod/pod_spec.h"
+#include "manifests/values/names.h"
 
 namespace podkeeper::agent {
 namespace {
 
-Result<api::HttpResponse> fetch(const api::HttpRequest& request) {
+Result<api::Response> fetch(const api::ProbeRequest& request) {
   EventLoop loop;
-  Result<api::HttpResponse> result = Error{};
-  const api::HttpGet get{loop, request, [&](const Result<api::HttpResponse>& response) {
-                           result = response;
-                           loop.stop();
-                         }};
+  Result<api::Response> result = Error{};
+  const api::HttpProbe get{loop, request, [&](const Result<api::Response>& response) {
+                             result = response;
+                             loop.stop();
+                           }};
   loop.run();
   return result;
 }
@@ -24,13 +27,19 @@ Result<api::Address> handler_address(JsonView container, JsonView handler, const
   const bool tls = handler["scheme"].text() == "HTTPS";
   if (!handler["host"].text().empty()) return api::Address{handler["host"].string(), *port, tls};
   // A program of the host may well listen on loopback alone, and one written for Kubernetes on its pod's address alone.
-  return api::Address{"127.0.0.1", *port, tls, pod_address};
+  api::Address address{"127.0.0.1", *port, tls};
+  if (pod_address != address.host && manifests::ip_address_fault(pod_address).empty())
+    address.ips = {address.host, pod_address};
+  return address;
 }
 
-api::HttpRequest http_request_for(JsonView http_get, api::Address address, const char* user_agent) {
-  api::HttpRequest request{std::move(address), http_get["path"].string()};
-  for (const JsonView header : http_get["httpHeaders"].items())
-    request.headers.emplace_back(header["name"].text(), header["value"].text());
+Result<api::ProbeRequest> http_request_for(JsonView http_get, api::Address address, const char* user_agent) {
+  api::ProbeRequest request{std::move(address), http_get["path"].string()};
+  for (const JsonView header : http_get["httpHeaders"].items()) {
+    const auto& [name, value] = request.headers.emplace_back(header["name"].text(), header["value"].text());
+    if (value.find_first_of(std::string_view{"\r\n\0", 3}) != std::string::npos)
+      return Error{"the value of the header " + name + " holds a line break", ErrorKind::kInvalid};
+  }
   // A usual header can be replaced, and an empty value removes it.
   for (const auto& [name, value] : {std::pair{"User-Agent", user_agent}, std::pair{"Accept", "*/*"}}) {
     const auto named = [lower = lower_case(name)](const auto& header) { return lower_case(header.first) == lower; };
@@ -40,16 +49,18 @@ api::HttpRequest http_request_for(JsonView http_get, api::Address address, const
   return request;
 }
 
-Result<api::HttpResponse> run_http_hook(JsonView hook) {
+Result<api::Response> run_http_hook(JsonView hook) {
   auto address = handler_address(hook, hook["httpGet"], hook["podIP"].string());
   if (!address) return address.error();
-  api::HttpRequest request = http_request_for(hook["httpGet"], std::move(*address), "kube-lifecycle/1.34");
-  auto response = fetch(request);
+  auto request = http_request_for(hook["httpGet"], std::move(*address), "kube-lifecycle/1.34");
+  if (!request) return request.error();
+  std::signal(SIGPIPE, SIG_IGN);
+  auto response = fetch(*request);
   if (response || !response.error().is(ErrorKind::kNotTls)) return response;
   // The kubelet once sent every hook in plain HTTP, and still falls back to it.
-  request.address.tls = false;
-  std::erase_if(request.headers, [](const auto& header) { return lower_case(header.first) == "authorization"; });
-  return fetch(request);
+  request->address.tls = false;
+  std::erase_if(request->headers, [](const auto& header) { return lower_case(header.first) == "authorization"; });
+  return fetch(*request);
 }
 
 }  // namespace podkeeper::agent

@@ -17,17 +17,14 @@ using Verdict = ProbeResult::Verdict;
 // What the agent itself has run out of says nothing of the container.
 ProbeResult network_failure(const Error& error) {
   constexpr std::array kOurOwn{EMFILE, ENFILE, ENOMEM, ENOBUFS, EADDRNOTAVAIL, ECANCELED, EINVAL};
-  return {error.is(ErrorKind::kInvalid) || std::ranges::count(kOurOwn, error.errno_value()) > 0 ? Verdict::kCannotRun
-                                                                                                : Verdict::kFailed,
-          error.message};
+  return {std::ranges::count(kOurOwn, error.errno_value()) > 0 ? Verdict::kCannotRun : Verdict::kFailed, error.message};
 }
 
-ProbeResult judge_response(const Result<api::HttpResponse>& response) {
+ProbeResult judge_response(const Result<api::Response>& response) {
   if (!response) return network_failure(response.error());
   if (response->status < 200 || response->status >= 400)
     return {Verdict::kFailed, "HTTP probe failed with statuscode: " + std::to_string(response->status)};
-  return {Verdict::kPassed,
-          response->unfollowed_redirect ? "a redirect to another host is not followed, and passes" : ""};
+  return {Verdict::kPassed, response->is_redirect() ? "a redirect to another host is not followed, and passes" : ""};
 }
 
 ProbeResult judge_command(const runtime::ExecResult& result) {
@@ -74,32 +71,29 @@ struct ProbeRunner::Attempt {
     // The agent's loopback is not the pod's.
     if (pod.spec.has_own_address && handler["host"].text().empty())
       *address = {pod.address, address->port, address->tls};
-    const auto judge = [this](const Result<void>& done) {
-      finish(done ? ProbeResult{} : network_failure(done.error()));
-    };
+    const auto judge = [this](const auto& done) { finish(done ? ProbeResult{} : network_failure(done.error())); };
     if (http_get) {
-      http.emplace(loop, http_request_for(http_get, std::move(*address), "kube-probe/1.34"),
-                   [this](const Result<api::HttpResponse>& response) { finish(judge_response(response)); });
+      auto request = http_request_for(http_get, std::move(*address), "kube-probe/1.34");
+      if (!request) return request.error();
+      http.emplace(loop, std::move(*request),
+                   [this](const Result<api::Response>& response) { finish(judge_response(response)); });
     } else if (probe["grpc"]) {
       grpc = std::make_unique<api::GrpcHealthCheck>(loop, *address, handler["service"].string(), judge);
     } else {
-      tcp.emplace(loop).connect(*address, judge);
+      tcp.emplace(loop, *address, judge);
     }
     return {};
   }
 
-  void finish(const ProbeResult& result) const {
-    // It destroys this object.
-    const Done last = on_result;
-    last(result);
-  }
+  // The callback destroys this object.
+  void finish(const ProbeResult& result) { std::exchange(on_result, nullptr)(result); }
 
   Done on_result;
   std::optional<Timer> timeout;
   std::unique_ptr<runtime::ExecCall> command;
-  std::optional<api::HttpGet> http;
+  std::optional<api::HttpProbe> http;
   std::unique_ptr<api::GrpcHealthCheck> grpc;
-  std::optional<api::Stream> tcp;
+  std::optional<api::Dialer> tcp;
 };
 
 ProbeRunner::ProbeRunner(EventLoop& loop) : loop_{loop} {}

@@ -76,23 +76,24 @@ Result<bool> is_serving(std::string_view body) {
 
 }  // namespace
 
-GrpcHealthCheck::GrpcHealthCheck(EventLoop& loop, const Address& address, std::string service, Stream::Done done)
-    : stream_{loop}, service_{std::move(service)}, done_{std::move(done)} {
-  stream_.connect(address, [this, request = health_request(address, service_)](const Result<void>& connected) {
-    if (!connected) return complete(connected);
-    stream_.write(request, [this](const Result<void>& written) { written ? read() : complete(written); });
+GrpcHealthCheck::GrpcHealthCheck(EventLoop& loop, const Address& address, std::string service, Done done)
+    : service_{std::move(service)}, done_{std::move(done)} {
+  const auto on_closed = [this](const Error& error) {
+    complete(error.is(ErrorKind::kClosed) ? Error{"the connection was closed without a reply"} : error);
+  };
+  dialer_.emplace(loop, address, [this, &loop, address, on_closed](Result<UniqueFd> socket) {
+    if (!socket) return complete(socket.error());
+    connection_.emplace(loop, std::move(*socket)).handle({std::bind_front(&GrpcHealthCheck::receive, this), on_closed});
+    connection_->send(health_request(address, service_));
   });
 }
 
-void GrpcHealthCheck::read() {
-  stream_.read([this](const Result<std::string_view>& piece) {
-    if (!piece) return complete(piece.error());
-    if (piece->empty()) return complete(Error{"the connection was closed without a reply"});
-    unparsed_ += *piece;
-    const auto serves = take_frames();
-    if (!serves) return complete(serves.error());
-    *serves ? complete({}) : read();
-  });
+void GrpcHealthCheck::receive(std::string_view data) {
+  unparsed_ += data;
+  const auto serves = take_frames();
+  if (serves && !*serves) return;
+  connection_.reset();
+  complete(serves ? Result<void>{} : serves.error());
 }
 
 // False until the answer has come.
@@ -101,9 +102,9 @@ Result<bool> GrpcHealthCheck::take_frames() {
     const std::size_t size = from_big_endian(unparsed_.substr(0, 3));
     const auto type = static_cast<std::uint8_t>(unparsed_[3]);
     const auto flags = static_cast<std::uint8_t>(unparsed_[4]);
-    if (size > kLargestFrame || (!has_greeted_ && type != kSettingsFrame))
+    if (size > kLargestFrame || (!has_settings_ && type != kSettingsFrame))
       return Error{"the server does not speak gRPC without TLS"};
-    has_greeted_ = true;
+    has_settings_ = true;
     if (unparsed_.size() < kFrameHeadBytes + size) break;
     std::string payload = unparsed_.substr(kFrameHeadBytes, size);
     unparsed_.erase(0, kFrameHeadBytes + size);
@@ -116,12 +117,6 @@ Result<bool> GrpcHealthCheck::take_frames() {
       return Error{"the server has no grpc.health.v1.Health" + (service_.empty() ? "" : " for " + quote(service_))};
   }
   return false;
-}
-
-void GrpcHealthCheck::complete(const Result<void>& result) {
-  // The callback may destroy this object.
-  const Stream::Done done = std::move(done_);
-  done(result);
 }
 
 }  // namespace podkeeper::api

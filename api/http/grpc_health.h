@@ -1,6 +1,7 @@
 #pragma once
 
-#include "api/net/stream.h"
+#include "api/net/connection.h"
+#include "api/net/dialer.h"
 
 namespace podkeeper::api {
 
@@ -8,18 +9,22 @@ namespace podkeeper::api {
 // answer is SERVING. Destruction abandons it; that is also how to time it out.
 class GrpcHealthCheck {
  public:
+  using Done = std::function<void(const Result<void>&)>;
+
   // An empty `service` asks about the server as a whole.
-  GrpcHealthCheck(EventLoop& loop, const Address& address, std::string service, Stream::Done done);
+  GrpcHealthCheck(EventLoop& loop, const Address& address, std::string service, Done done);
 
  private:
-  void read();
+  void receive(std::string_view data);
   Result<bool> take_frames();
-  void complete(const Result<void>& result);
+  // The callback may destroy this object.
+  void complete(const Result<void>& result) { std::exchange(done_, nullptr)(result); }
 
-  Stream stream_;
   std::string service_;
-  Stream::Done done_;
-  bool has_greeted_ = false;
+  Done done_;
+  std::optional<Dialer> dialer_;
+  std::optional<Connection> connection_;
+  bool has_settings_ = false;
   std::string unparsed_;
   std::string body_;
 };

@@ -1,7 +1,6 @@
 #include "api/http/http.h"
 
-#include <fmt/core.h>
-
+#include "api/net/url.h"
 #include "base/text.h"
 
 namespace podkeeper::api {
@@ -10,27 +9,6 @@ namespace {
 std::string_view first_named(const Headers& entries, std::string_view name) {
   const auto found = entries.lower_bound(name);
   return found == entries.end() || found->first != name ? std::string_view{} : found->second;
-}
-
-std::string escaped(std::string_view text, std::string_view spared) {
-  std::string result;
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    const bool is_safe = std::isalnum(byte) != 0 || spared.find(character) != std::string_view::npos;
-    result += is_safe ? std::string(1, character) : fmt::format("%{:02X}", byte);
-  }
-  return result;
-}
-
-std::string unescaped(std::string_view text, char plus) {
-  std::string result;
-  for (std::size_t index = 0; index < text.size(); ++index) {
-    const auto byte =
-        text[index] == '%' && index + 2 < text.size() ? parse_integer(text.substr(index + 1, 2), 16) : std::nullopt;
-    result += byte ? static_cast<char>(*byte) : (text[index] == '+' ? plus : text[index]);
-    if (byte) index += 2;
-  }
-  return result;
 }
 
 }  // namespace
@@ -46,22 +24,17 @@ std::string_view Request::parameter(std::string_view name) const { return first_
 std::string_view Request::header(std::string_view name) const { return first_named(headers, name); }
 
 std::string Request::target() const {
-  std::string text = escaped(path, "/-._");
+  std::string text = url_escape(path, "/");
   char separator = '?';
   for (const auto& [name, value] : query)
-    text += fmt::format("{}{}={}", std::exchange(separator, '&'), escaped(name, "-._"), escaped(value, "-._"));
+    text += std::exchange(separator, '&') + url_escape(name) + "=" + url_escape(value);
   return text;
 }
 
 void Request::set_target(std::string_view target) {
   const auto mark = target.find('?');
-  path = unescaped(target.substr(0, mark), '+');
-  if (mark == std::string_view::npos) return;
-  for (const std::string_view pair : split(target.substr(mark + 1), '&')) {
-    const auto equals = std::min(pair.find('='), pair.size());
-    query.emplace(unescaped(pair.substr(0, equals), ' '),
-                  unescaped(pair.substr(std::min(equals + 1, pair.size())), ' '));
-  }
+  path = unescape_path(target.substr(0, mark));
+  if (mark != std::string_view::npos) query.merge(parse_query(target.substr(mark + 1)));
 }
 
 Request json_request(std::string method, std::string path, const json::value& body) {

@@ -42,6 +42,9 @@ struct Response {
   std::string content_type = "text/plain; charset=utf-8";
   std::string body;
   std::vector<std::string> warnings;
+  std::string location;  // Only a client fills it in.
+
+  bool is_redirect() const { return status / 100 == 3 && !location.empty(); }
 };
 
 Request json_request(std::string method, std::string path, const json::value& body);

@@ -2,7 +2,7 @@
 
 #include "api/http/http.h"
 #include "api/net/connection.h"
-#include "base/loop/worker.h"
+#include "api/net/dialer.h"
 
 namespace podkeeper::api {
 
@@ -31,15 +31,18 @@ class HttpClient {
 
   // With `on_piece`, the body of a success goes there as it comes, and `patience` is only for its beginning.
   void send(const Request& request, Duration patience, Done done, OnPiece on_piece = nullptr);
-  // After the answer 101.
+  // Sends a request that the caller has written out, with no timeout. The response has at most `body_limit` bytes of
+  // the body, and is complete even if the server closes the connection before the body's end.
+  void send_raw(std::string request, std::size_t body_limit, Done done);
+  // After the status 101.
   std::unique_ptr<Connection> take_connection();
 
  private:
   struct Call;
 
-  void connect();
-  void start(Result<UniqueFd>& socket);
+  void start(Result<UniqueFd> socket);
   void receive(std::string_view data);
+  void closed(const Error& error);
   void finish(const Result<Response>& outcome);
 
   EventLoop& loop_;
@@ -47,7 +50,7 @@ class HttpClient {
   std::unique_ptr<Connection> connection_;
   std::shared_ptr<Call> call_;
   Timer timeout_;
-  Worker resolver_;
+  std::optional<Dialer> dialer_;
 };
 
 // Gathers the pieces of a stream into the JSON documents that are its lines.

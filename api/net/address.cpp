@@ -67,12 +67,23 @@ int local_port(int socket) {
   return ntohs(address.sin6_port);
 }
 
-Result<UniqueFd> connect_tcp(const Address& address, std::size_t attempt) {
+Result<std::vector<std::string>> resolve(const Address& address) {
   const auto found = look_up(address, 0);
   if (!found) return found.error();
-  std::vector<const addrinfo*> all;
-  for (const addrinfo* entry = found->get(); entry != nullptr; entry = entry->ai_next) all.push_back(entry);
-  const addrinfo& chosen = *all.at(attempt % all.size());
+  std::vector<std::string> ips;
+  for (const addrinfo* entry = found->get(); entry != nullptr; entry = entry->ai_next) {
+    std::array<char, NI_MAXHOST> ip{};
+    ::getnameinfo(entry->ai_addr, entry->ai_addrlen, ip.data(), ip.size(), nullptr, 0, NI_NUMERICHOST);
+    ips.emplace_back(ip.data());
+  }
+  return ips;
+}
+
+Result<UniqueFd> connect_tcp(const Address& address, std::size_t attempt) {
+  const std::string& ip = address.ips.empty() ? address.host : address.ips[attempt % address.ips.size()];
+  const auto found = look_up({ip, address.port}, AI_NUMERICHOST);
+  if (!found) return found.error();
+  const addrinfo& chosen = **found;
   UniqueFd socket = tcp_socket(chosen.ai_family);
   if (!socket || (::connect(socket.get(), chosen.ai_addr, chosen.ai_addrlen) != 0 && errno != EINPROGRESS))
     return os_error("connect to", address.authority());

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/os/unique_fd.h"
 #include "base/result.h"
@@ -13,7 +14,7 @@ struct Address {
   std::string host;
   int port = 0;
   bool tls = false;
-  std::string other_host;  // An IP address to try if `host`, which must be one too, refuses.
+  std::vector<std::string> ips;  // If there are any, they are tried in place of `host`.
 
   // "host:port", with brackets round an IPv6 address.
   std::string authority() const;
@@ -23,7 +24,9 @@ struct Address {
 std::optional<Address> parse_address(std::string_view text);
 Result<UniqueFd> listen_tcp(const Address& address);
 int local_port(int socket);
-// Blocks to look a name up, but not to connect. Of a name's addresses it takes them in turn, by `attempt`.
+// Blocks while the name server answers. The IP addresses of the host, in the order in which to try them.
+Result<std::vector<std::string>> resolve(const Address& address);
+// Begins to connect, and never blocks. `attempt` chooses among the `ips`; without any, the host must be an IP address.
 Result<UniqueFd> connect_tcp(const Address& address, std::size_t attempt);
 
 }  // namespace podkeeper::api

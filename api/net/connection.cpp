@@ -14,7 +14,8 @@ namespace {
 Transfer plain_outcome(ssize_t count, short awaits) {
   if (count > 0) return {static_cast<std::size_t>(count)};
   if (count < 0 && (errno == EAGAIN || errno == EINTR)) return {.awaits = awaits};
-  return {.end = count == 0 ? Error{"the connection was closed"} : errno_error(std::strerror(errno), errno)};
+  return {.end = count == 0 ? Error{"the connection was closed", ErrorKind::kClosed}
+                            : errno_error(std::strerror(errno), errno)};
 }
 
 }  // namespace

@@ -33,13 +33,13 @@ std::string name_part(const X509* certificate, int part) {
           static_cast<std::size_t>(::ASN1_STRING_length(text))};
 }
 
-void set_up(SSL_CTX* context, int oldest_version) {
+void set_up(SSL_CTX* context, int oldest_version, int verification = SSL_VERIFY_PEER) {
   SSL_CTX_set_min_proto_version(context, oldest_version);
   SSL_CTX_set_mode(context,
                    SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
   ::SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
   ::SSL_CTX_set_num_tickets(context, 0);
-  ::SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  ::SSL_CTX_set_verify(context, verification, nullptr);
 }
 
 // Takes the first of the chain.
@@ -87,6 +87,16 @@ Result<TlsContext> TlsContext::for_host(const std::string& host, const std::stri
   return TlsContext{host, context};
 }
 
+TlsContext TlsContext::unverified(const std::string& host) {
+  // Made on first use, because setting TLS up costs megabytes that most nodes never need.
+  static const std::shared_ptr<SSL_CTX> context = [] {
+    SSL_CTX* made = ::SSL_CTX_new(::TLS_client_method());
+    set_up(made, TLS1_VERSION, SSL_VERIFY_NONE);
+    return std::shared_ptr<SSL_CTX>{made, ::SSL_CTX_free};
+  }();
+  return {host, context};
+}
+
 TlsSession TlsContext::begin(int socket) const {
   const std::shared_ptr<SSL> session{::SSL_new(context_.get()), [context = context_](SSL* made) { ::SSL_free(made); }};
   ::SSL_set_fd(session.get(), socket);
@@ -103,12 +113,15 @@ Transfer TlsSession::outcome(int result, std::size_t bytes) const {
     case SSL_ERROR_NONE: return {bytes};
     case SSL_ERROR_WANT_READ: return {.awaits = POLLIN};
     case SSL_ERROR_WANT_WRITE: return {.awaits = POLLOUT};
-    case SSL_ERROR_ZERO_RETURN: return {.end = Error{"the connection was closed"}};
+    case SSL_ERROR_ZERO_RETURN: return {.end = Error{"the connection was closed", ErrorKind::kClosed}};
     case SSL_ERROR_SYSCALL: return {.end = errno_error(std::strerror(code), code)};
     default: break;
   }
+  if (ERR_GET_REASON(::ERR_peek_error()) == SSL_R_WRONG_VERSION_NUMBER)
+    return {.end = Error{last_error("TLS").message, ErrorKind::kNotTls}};
   const long verdict = ::SSL_get_verify_result(session_.get());
-  if (verdict == X509_V_OK) return {.end = last_error("TLS")};
+  if (verdict == X509_V_OK || ::SSL_get_verify_mode(session_.get()) == SSL_VERIFY_NONE)
+    return {.end = last_error("TLS")};
   const char* host = ::SSL_get_servername(session_.get(), TLSEXT_NAMETYPE_host_name);
   const bool is_within_cluster = host != nullptr && host == std::string_view{kServerName};
   return {.end =

@@ -51,6 +51,8 @@ class TlsContext {
   static Result<TlsContext> make(Side side, const Credentials& own, const std::string& pin);
   // The client of someone else's server. With no `authorities`, it trusts the host's.
   static Result<TlsContext> for_host(const std::string& host, const std::string& authorities, const Credentials& own);
+  // A client that checks no certificate, as in the kubelet's probes and hooks.
+  static TlsContext unverified(const std::string& host);
   TlsSession begin(int socket) const;
 
  private:
