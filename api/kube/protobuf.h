@@ -1,12 +1,15 @@
 #pragma once
 
 #include "base/json.h"
+#include "manifests/schema/schema.h"
 
 namespace podkeeper::api {
 
 inline constexpr std::string_view kProtobuf = "application/vnd.kubernetes.protobuf";
 
-// The JSON that a body from `kubectl create` stands for. Fails on a field that it does not know, unless that is empty.
-Result<json::value> decode_protobuf(std::string_view body);
+// Turns a body from `kubectl create` into JSON, by the field numbers in the schema. Fails if a field that has no number
+// there is not empty.
+Result<json::value> decode_protobuf(std::string_view body,
+                                    const manifests::Schema& schema = manifests::kubernetes_schema());
 
 }  // namespace podkeeper::api

@@ -9,30 +9,26 @@ namespace podkeeper::manifests {
 namespace {
 
 FieldRule parse_rule(std::span<const std::string_view> columns) {
-  FieldRule rule{.name = columns[0], .type = columns[1]};
-  for (const std::string_view column : columns.subspan(2)) {
-    const std::string_view name = column.substr(0, column.find('='));
-    const std::string_view value = column.substr(column.find('=') + 1);
-    if (name == "required") {
-      rule.required = true;
-    } else if (name == "zero-is-unset") {
-      rule.zero_is_unset = true;
-    } else if (name == "one-of") {
-      rule.one_of = value;
-    } else if (name == "default") {
-      rule.default_value = value;
-    } else if (name.starts_with("merged")) {
-      rule.merged = true;
-      if (name == "merged-by") rule.merge_key = value;
-    } else if (name == "on-a-node") {
-      rule.honoured_by_coordinator = true;
-    } else if (name == "unless") {
-      rule.harmless_value = value;
-    } else {
-      assert(name == "ignored" || name == "refused");
-      rule.support = name == "ignored" ? Support::kIgnored : Support::kRefused;
-    }
-  }
+  std::map<std::string_view, std::string_view> options;
+  for (const std::string_view column : columns.subspan(2))
+    options.emplace(column.substr(0, column.find('=')), column.substr(column.find('=') + 1));
+  // Empty if the option is absent. One that has no `=` gives its own name.
+  const auto take = [&](std::string_view name) {
+    const auto option = options.extract(name);
+    return option ? option.mapped() : "";
+  };
+  const auto has = [&](std::string_view name) { return !take(name).empty(); };
+  FieldRule rule{columns[0],     columns[1],        take("one-of"), take("default"),
+                 take("unless"), take("merged-by"), take("proto")};
+  rule.proto_keeps_zero = has("proto-keeps-zero");
+  rule.proto_skipped = has("proto-skipped");
+  rule.merged = has("merged") || !rule.merge_key.empty();
+  rule.required = has("required");
+  rule.zero_is_unset = has("zero-is-unset");
+  rule.honoured_by_coordinator = has("on-a-node");
+  if (has("ignored")) rule.support = Support::kIgnored;
+  if (has("refused")) rule.support = Support::kRefused;
+  assert(options.empty());
   return rule;
 }
 

@@ -18,6 +18,9 @@ struct FieldRule {
   std::string_view default_value;
   std::string_view harmless_value;
   std::string_view merge_key;
+  std::string_view proto_number;
+  bool proto_keeps_zero = false;
+  bool proto_skipped = false;
   bool merged = false;
   bool required = false;
   bool zero_is_unset = false;
