@@ -10,8 +10,8 @@
 #include "runtime/sandbox/volume_set.h"
 #include "runtime/shim/container_run.h"
 #include "runtime/shim/drain.h"
-#include "runtime/shim/errand.h"
 #include "runtime/shim/fence.h"
+#include "runtime/shim/forked_task.h"
 #include "runtime/shim/pod_network.h"
 
 namespace podkeeper::runtime {
