@@ -13,7 +13,7 @@ namespace podkeeper {
 // Names, each with the one time at which it next needs attention.
 class Agenda {
  public:
-  // No time takes the name off.
+  // Without a time, the name is removed.
   void set(const std::string& name, std::optional<Instant> time) {
     if (const auto old = times_.extract(name)) order_.erase({old.mapped(), name});
     if (!time) return;

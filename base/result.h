@@ -15,7 +15,7 @@ namespace podkeeper {
 enum class ErrorKind : std::uint8_t {
   kOther,
   kSystem,         // A system call failed. The error's number is its errno.
-  kHttp,           // A server said no. The error's number is the HTTP status.
+  kHttp,           // A server refused. The error's number is the HTTP status.
   kTimedOut,       // A peer did not answer in time.
   kInterrupted,    // Whoever asked for the work has gone.
   kInvalid,        // What was asked for cannot be sent or done as it is.
@@ -29,7 +29,7 @@ enum class ErrorKind : std::uint8_t {
   kStoreNotEmpty,  // The store holds a cluster already.
   kStoreChanged,   // Another coordinator has written to the store.
   kUnreachable,    // etcd is out of reach, or has no quorum.
-  kWrongCluster,   // The store is not this machine's, and no restart can mend that.
+  kWrongCluster,   // The store is not this machine's, and no restart can fix that.
 };
 
 struct Error {
@@ -54,7 +54,7 @@ inline Error os_error(std::string_view action, const std::string& object, int co
   return errno_error(std::string{action} + " " + object + ": " + std::strerror(code), code);
 }
 
-// A value, or the reason why the world refused it. Reading the absent half is a broken invariant.
+// A value, or the error that prevented it. To read the one that is absent is a bug, and throws.
 template <class T, class E = Error>
 class [[nodiscard]] Result {
  public:

@@ -55,7 +55,7 @@ std::optional<std::string_view> nearest(std::string_view word, const std::vector
 // `; did you mean "x"?`, or nothing.
 std::string suggestion(std::string_view word, const std::vector<std::string_view>& candidates);
 
-// FNV-1a: the same in every release, so it may go into names.
+// The FNV-1a hash, in hex. It is the same in every release, so it may be used in stored names.
 std::string short_hash(std::string_view text);
 
 }  // namespace podkeeper

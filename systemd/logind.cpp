@@ -61,15 +61,15 @@ void Logind::subscribe() {
                  [this](Message signal) {
                    const char* owner = "";
                    ::sd_bus_message_read(signal, "sss", nullptr, nullptr, &owner);
-                   if (*owner != '\0') return meet();
+                   if (*owner != '\0') return lock_and_query();
                    lock_error_ = "logind has stopped";
                    options_.on_status();
                  });
-  meet();
+  lock_and_query();
 }
 
-// Locked first and asked second, so that no shutdown can slip between the two.
-void Logind::meet() {
+// Takes the lock first, and then asks whether a shutdown has begun, so that none can begin unnoticed in between.
+void Logind::lock_and_query() {
   raised_ = false;
   take_lock();
   bus_.get_property(kLogind, "PreparingForShutdown", [this](const Result<Message>& reply) {
@@ -101,7 +101,7 @@ void Logind::take_lock() {
 
 void Logind::preparing_changed(bool preparing) {
   const bool called_off = std::exchange(preparing_, preparing) && !preparing;
-  if (called_off && !asking_) meet();
+  if (called_off && !asking_) lock_and_query();
   options_.on_preparing(preparing);
 }
 
@@ -115,7 +115,7 @@ void Logind::release() {
 void Logind::retry() {
   if (!bus_.connected()) return bus_.retry();
   if (preparing_ || asking_) return;
-  if (!lock_ || !lock_error_.empty()) return meet();
+  if (!lock_ || !lock_error_.empty()) return lock_and_query();
   if (limit_ < options_.budget) read_limit();
 }
 

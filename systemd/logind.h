@@ -27,7 +27,7 @@ class Logind {
   struct Options {
     Duration budget;
     bool may_raise_limit;
-    // Whether a shutdown is being prepared: on each change, and each time that logind is met anew.
+    // Whether a shutdown is being prepared: on each change, and each time that we connect to logind.
     std::function<void(bool)> on_preparing;
     // First called once it is known whether logind can be reached, and after on_preparing if it can.
     Callback on_status;
@@ -37,13 +37,13 @@ class Logind {
 
   // Lets a shutdown go ahead. If logind calls it off, a new lock is taken.
   void release();
-  // Tries again whatever is amiss.
+  // Tries again whatever has failed.
   void retry();
   LockStatus status() const;
 
  private:
   void subscribe();
-  void meet();
+  void lock_and_query();
   void take_lock();
   void preparing_changed(bool preparing);
   void read_limit();

@@ -11,7 +11,7 @@
 namespace podkeeper::systemd {
 namespace {
 
-constexpr Duration kPatience = 10s;
+constexpr Duration kCallTimeout = 10s;
 
 }  // namespace
 
@@ -22,7 +22,7 @@ Result<std::string> system_state() {
   int result = ::sd_bus_new(&bus);
   const std::unique_ptr<sd_bus, decltype(&::sd_bus_close_unref)> owner{bus, &::sd_bus_close_unref};
   if (result >= 0) result = ::sd_bus_set_address(bus, "unix:path=/run/systemd/private");
-  if (result >= 0) result = ::sd_bus_set_method_call_timeout(bus, kPatience / 1us);
+  if (result >= 0) result = ::sd_bus_set_method_call_timeout(bus, kCallTimeout / 1us);
   if (result >= 0) result = ::sd_bus_start(bus);
   char* state = nullptr;
   if (result >= 0) {

@@ -14,7 +14,7 @@ namespace {
 
 using Verdict = ProbeResult::Verdict;
 
-// What the agent itself has run out of says nothing of the container.
+// If the agent itself is out of descriptors, memory or ports, the probe could not run, and does not count as failed.
 ProbeResult network_failure(const Error& error) {
   constexpr std::array kOurOwn{EMFILE, ENFILE, ENOMEM, ENOBUFS, EADDRNOTAVAIL, ECANCELED, EINVAL};
   return {std::ranges::count(kOurOwn, error.errno_value()) > 0 ? Verdict::kCannotRun : Verdict::kFailed, error.message};
@@ -104,17 +104,17 @@ void ProbeRunner::run(const Pod& pod, const RunProbe& probe, const NodeFacts& no
   const JsonView container = pod.container_document(probe.container);
   const JsonView written = container[kProbeFields[probe.kind]];
   if (passes_at_once(container, written["tcpSocket"], pod.presence.address.value_or(kLoopback))) return done({});
-  const Duration patience = clamped_seconds(written["timeoutSeconds"].integer().value_or(1));
+  const Duration timeout = clamped_seconds(written["timeoutSeconds"].integer().value_or(1));
 
   const auto attempt = attempts_.emplace(attempts_.end());
   attempt->on_result = [this, attempt, done = std::move(done)](const ProbeResult& result) {
     attempts_.erase(attempt);
     done(result);
   };
-  attempt->timeout.emplace(loop_, [attempt, patience] {
-    attempt->finish({Verdict::kFailed, "timed out after " + format_duration(patience)});
+  attempt->timeout.emplace(loop_, [attempt, timeout] {
+    attempt->finish({Verdict::kFailed, "timed out after " + format_duration(timeout)});
   });
-  attempt->timeout->set(monotonic_now() + patience);
+  attempt->timeout->set(monotonic_now() + timeout);
   const auto started = written["exec"]
                            ? attempt->start_command(loop_, node.state.shim_socket(pod.uid), container, written["exec"])
                            : attempt->start_connection(loop_, container, written, pod, node);

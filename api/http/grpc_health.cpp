@@ -13,7 +13,7 @@ enum FrameType : std::uint8_t { kDataFrame = 0, kHeadersFrame = 1, kResetFrame =
 enum FrameFlag : std::uint8_t { kNoFlag = 0, kEndStream = 1, kEndHeaders = 4, kPadded = 8 };
 
 constexpr std::size_t kFrameHeadBytes = 9;
-// Of a gRPC message: whether it is compressed, and its length.
+// The prefix of a gRPC message says whether it is compressed, and gives its length.
 constexpr std::size_t kMessageHeadBytes = 5;
 // HTTP/2's limit, unless a peer raises it.
 constexpr std::size_t kLargestFrame = 16384;

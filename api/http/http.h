@@ -1,4 +1,4 @@
-// What both halves of the API exchange.
+// The HTTP messages that the client and the server share.
 #pragma once
 
 #include <map>
@@ -16,7 +16,7 @@ inline constexpr const char* kKubernetesVersion = "v1.34.0+podkeeper";
 
 using Headers = std::multimap<std::string, std::string, std::less<>>;
 
-// In any of the spellings that clients give it, such as Python's True.
+// Reads a boolean parameter in any of the spellings that clients use, such as Python's True.
 std::optional<bool> parse_flag(std::string_view text);
 
 struct Request {
@@ -49,7 +49,7 @@ struct Response {
 
 Request json_request(std::string method, std::string path, const json::value& body);
 Response json_response(const json::value& body, int status = 200);
-// The document of a success. Of a failure, its message, with the HTTP status.
+// The JSON body of a 2xx response. Any other becomes an error with the body's message and the HTTP status.
 Result<json::value> document_of(const Result<Response>& response);
 
 }  // namespace podkeeper::api

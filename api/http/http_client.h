@@ -29,8 +29,8 @@ class HttpClient {
   HttpClient(const HttpClient&) = delete;
   ~HttpClient();
 
-  // With `on_piece`, the body of a success goes there as it comes, and `patience` is only for its beginning.
-  void send(const Request& request, Duration patience, Done done, OnPiece on_piece = nullptr);
+  // With `on_piece`, the body of a 200 response goes there as it arrives, and `timeout` covers only the header.
+  void send(const Request& request, Duration timeout, Done done, OnPiece on_piece = nullptr);
   // Sends a request that the caller has written out, with no timeout. The response has at most `body_limit` bytes of
   // the body, and is complete even if the server closes the connection before the body's end.
   void send_raw(std::string request, std::size_t body_limit, Done done);

@@ -10,10 +10,10 @@ namespace {
 namespace http = boost::beast::http;
 
 constexpr std::uint32_t kLargestHeader = 32U << 10U;
-constexpr std::size_t kLargestStrangersBody = 16U << 10U;
+constexpr std::size_t kLargestAnonymousBody = 16U << 10U;
 // A whole manifest directory comes in one request.
-constexpr std::size_t kLargestCoordinatorsBody = 256U << 20U;
-constexpr Duration kPatience = 30s;
+constexpr std::size_t kLargestCoordinatorBody = 256U << 20U;
+constexpr Duration kRequestTimeout = 30s;
 
 std::string status_line(int status) {
   return fmt::format("HTTP/1.1 {} {}\r\n", status, std::string{http::obsolete_reason(http::int_to_status(status))});
@@ -52,11 +52,11 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
         timeout_{server.loop_, [this] { close(); }} {
     connection_->handle(
         {[this](std::string_view data) { receive(data); }, [this](const Error&) { close(); }, [this] { drained(); }});
-    timeout_.set(monotonic_now() + kPatience);
+    timeout_.set(monotonic_now() + kRequestTimeout);
   }
 
-  // Lower goes first.
-  int worth() const { return state_ == State::kAnswering ? 2 : (peer_ ? 1 : 0); }
+  // At the limit of connections, the lowest is closed first.
+  int keep_priority() const { return state_ == State::kAnswering ? 2 : (peer_ ? 1 : 0); }
 
   void close() {
     const auto self = shared_from_this();
@@ -66,7 +66,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   }
 
  private:
-  friend Turn;
+  friend ClientExchange;
   enum class State : std::uint8_t { kReading, kAnswering, kFlushing };
 
   void receive(std::string_view data) {
@@ -80,8 +80,8 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   void parse() {
     if (!parser_) {
       if (!peer_ && !is_relayed_) peer_ = connection_->peer();
-      body_limit_ = server_.options_.tls && !peer_ ? kLargestStrangersBody : server_.options_.largest_body;
-      if (is_coordinators(peer_)) body_limit_ = kLargestCoordinatorsBody;
+      body_limit_ = server_.options_.tls && !peer_ ? kLargestAnonymousBody : server_.options_.largest_body;
+      if (is_coordinators(peer_)) body_limit_ = kLargestCoordinatorBody;
       parser_.emplace();
       parser_->header_limit(kLargestHeader);
       parser_->body_limit(body_limit_);
@@ -104,7 +104,8 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
 
   void dispatch();
 
-  // What the client is still sending is read and dropped: closing on it would reset the answer away.
+  // What the client is still sending is read and dropped: to close with unread data would send a reset, which loses the
+  // response.
   void refuse(int status, const std::string& why) {
     keep_alive_ = false;
     state_ = State::kFlushing;
@@ -115,7 +116,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   void finish_answer() {
     on_closed_ = on_drained_ = nullptr;
     state_ = State::kFlushing;
-    timeout_.set(monotonic_now() + kPatience);
+    timeout_.set(monotonic_now() + kRequestTimeout);
     server_.loop_.post([weak = weak_from_this()] {
       if (const auto self = weak.lock(); self && self->connection_ && self->connection_->unsent_bytes() == 0)
         self->drained();
@@ -146,11 +147,11 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   Timer timeout_;
 };
 
-class HttpServer::Turn final : public Exchange {
+class HttpServer::ClientExchange final : public Exchange {
  public:
-  Turn(std::weak_ptr<Client> client, bool wants_body) : client_{std::move(client)}, wants_body_{wants_body} {}
-  Turn(const Turn&) = delete;
-  ~Turn() override {
+  ClientExchange(std::weak_ptr<Client> client, bool wants_body) : client_{std::move(client)}, wants_body_{wants_body} {}
+  ClientExchange(const ClientExchange&) = delete;
+  ~ClientExchange() override {
     if (live()) is_streaming_ ? hang_up() : respond(failure(503, "the server gave the request up; try again"));
   }
 
@@ -226,7 +227,7 @@ void HttpServer::Client::dispatch() {
     request.headers.emplace(lower_case(std::string{field.name_string()}), std::string{field.value()});
   state_ = State::kAnswering;
   timeout_.set(std::nullopt);
-  server_.handler_(request, std::make_shared<Turn>(weak_from_this(), request.method != "HEAD"));
+  server_.handler_(request, std::make_shared<ClientExchange>(weak_from_this(), request.method != "HEAD"));
 }
 
 HttpServer::HttpServer(EventLoop& loop, UniqueFd listener, Options options, Handler handler)
@@ -239,8 +240,8 @@ HttpServer::~HttpServer() = default;
 
 void HttpServer::accept(UniqueFd socket) {
   if (clients_.size() >= options_.most_connections) {
-    const auto least = std::ranges::min(clients_, {}, &Client::worth);
-    if (least->worth() == 2) return;
+    const auto least = std::ranges::min(clients_, {}, &Client::keep_priority);
+    if (least->keep_priority() == 2) return;
     least->close();
   }
   clients_.push_back(std::make_shared<Client>(*this, std::move(socket)));

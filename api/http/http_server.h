@@ -8,25 +8,25 @@
 
 namespace podkeeper::api {
 
-// The way to answer one request. It may be kept for later; once the client has gone, it does nothing. If it is dropped,
-// the client gets 503, or its stream is broken off.
+// The handle through which one request is answered. It may be kept for later; once the client has gone, it does
+// nothing. If it is dropped, the client gets 503, or its stream is broken off.
 class Exchange {
  public:
   virtual ~Exchange() = default;
 
   virtual void respond(const Response& response) = 0;
 
-  // Or an answer of unknown length. `on_closed` is for when the client goes first.
+  // Instead of respond(): streams a body of unknown length. `on_closed` is called if the client disconnects first.
   virtual void begin_stream(std::string_view content_type, Callback on_closed, Callback on_drained) = 0;
   virtual void send(std::string_view piece) = 0;
   virtual std::size_t unsent_bytes() const = 0;
   virtual void end_stream() = 0;
 
-  // Or no answer, and the connection for some other use. Null if the client has gone.
+  // Instead of respond(): hands the connection over, unanswered. Null if the client has gone.
   virtual std::unique_ptr<Connection> take_connection() = 0;
   void hang_up() { take_connection(); }
 
-  // Or 101, after which the requests on this connection count as that peer's.
+  // Instead of respond(): sends 101, after which this connection's requests count as coming from `peer`.
   virtual void continue_as(std::optional<Peer> peer) = 0;
 };
 
@@ -39,12 +39,12 @@ class HttpServer {
   using Handler = std::function<void(const Request&, const std::shared_ptr<Exchange>&)>;
 
   struct Options {
-    // When they are all taken, the oldest that is not being answered makes way, a stranger's first.
+    // At this limit, the oldest connection that is not being answered is closed, one without a certificate first.
     std::size_t most_connections;
     std::size_t largest_body =
         0;  // With TLS, a client without a certificate gets 16 KiB. A coordinator's gets 256 MiB.
     std::optional<TlsContext> tls;
-    std::optional<Peer> peer;  // Whom every client counts as.
+    std::optional<Peer> peer;  // If set, the identity of every client.
   };
 
   HttpServer(EventLoop& loop, UniqueFd listener, Options options, Handler handler);
@@ -53,7 +53,7 @@ class HttpServer {
 
  private:
   class Client;
-  class Turn;
+  class ClientExchange;
 
   void accept(UniqueFd socket);
 

@@ -30,7 +30,7 @@ class WebSocket {
 
   void send(ExecChannel channel, std::string_view data);
   void pause_reading(bool paused);
-  // After all that was sent.
+  // Closes once all queued messages are written.
   void close();
 
  private:

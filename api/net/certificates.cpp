@@ -116,7 +116,7 @@ Result<std::string> issue_certificate(const CertificateOrder& order, const Crede
 
 std::string random_bytes(std::size_t count) {
   std::string bytes(count, '\0');
-  // No secret may be made without them.
+  // A secret made without real randomness would be guessable.
   if (::RAND_bytes(bytes_of(bytes), static_cast<int>(count)) != 1) std::abort();
   return bytes;
 }

@@ -29,19 +29,19 @@ struct CertificateOrder {
   std::string public_key;
   std::string name;
   std::string group;
-  std::optional<Duration> lifetime;  // Without one, it is good whatever any clock says.
+  std::optional<Duration> lifetime;  // Without one, it is valid from 1970 to 2200.
 };
 
 std::string new_private_key();
 Result<std::string> public_key_of(const std::string& private_key);
 // An authority signs its own order, and has no certificate yet.
 Result<std::string> issue_certificate(const CertificateOrder& order, const Credentials& issuer);
-// 32 bytes that stand for the key.
+// The SHA-256 digest of the key.
 Result<std::string> fingerprint_of(const std::string& public_key);
 
 std::string random_bytes(std::size_t count);
 std::string keyed_digest(std::string_view key, std::string_view message);
-// Takes the same time wherever they differ.
+// Compares in constant time, so that the timing reveals nothing of a secret.
 bool secrets_match(std::string_view left, std::string_view right);
 
 }  // namespace podkeeper::api

@@ -40,14 +40,14 @@ struct Connection::State : std::enable_shared_from_this<State> {
       failure = moved.end;
     }
     if (sent * 2 >= outgoing.size()) outgoing = outgoing.substr(std::exchange(sent, 0));
-    // To be told of on the next turn.
+    // This wakes the loop, which then reports the failure.
     if (failure) write_awaits = POLLOUT;
   }
 
   void read() {
     // As large as a TLS record, so that none is left half taken where poll() cannot see it.
     std::array<char, 16384> buffer;
-    // A few at a time, so that one flood starves nobody.
+    // A few reads at a time, so that one busy connection cannot starve the others.
     for (int turn = 0; turn < 16 && is_reading(); ++turn) {
       const auto current = handlers;
       if (!early.empty()) {
@@ -141,7 +141,7 @@ Splice::Splice(std::unique_ptr<Connection> left, std::unique_ptr<Connection> rig
 void Splice::join(Connection& from, Connection& to) {
   from.handle({.on_data =
                    [this, &from, &to](std::string_view data) {
-                     last_speaker_ = &from;
+                     last_sender_ = &from;
                      to.send(data);
                      from.pause_reading(to.unsent_bytes() > kComfortableBacklog);
                    },

@@ -27,7 +27,7 @@ class Connection {
   void send(std::string_view data);
   std::size_t unsent_bytes() const;
   void pause_reading(bool paused);
-  // What was read too early, and is to be the next handler's first data.
+  // Gives back bytes that were read too early. The next handler gets them first.
   void put_back(std::string data);
   std::optional<Peer> peer() const;
 
@@ -42,8 +42,8 @@ class Splice {
  public:
   Splice(std::unique_ptr<Connection> left, std::unique_ptr<Connection> right, Callback on_end);
 
-  // In a protocol of turns: whether it is waiting for an answer.
-  bool left_spoke_last() const { return last_speaker_ == left_.get(); }
+  // Whether the last data came from the left side, which in HTTP means that it is waiting for a response.
+  bool left_spoke_last() const { return last_sender_ == left_.get(); }
   Connection& left() { return *left_; }
 
  private:
@@ -52,11 +52,11 @@ class Splice {
   std::unique_ptr<Connection> left_;
   std::unique_ptr<Connection> right_;
   Callback on_end_;
-  const Connection* last_speaker_ = left_.get();
+  const Connection* last_sender_ = left_.get();
   bool ending_ = false;
 };
 
-// More than this unsent, and whoever feeds a connection should wait until it has drained.
+// When a connection has more unsent bytes than this, its writer should wait for `on_drained`.
 inline constexpr std::size_t kComfortableBacklog = 256U << 10U;
 
 }  // namespace podkeeper::api

@@ -36,7 +36,7 @@ inline Certificate read_certificate(const Bio& source) {
 inline Error last_error(const std::string& action) {
   const char* reason = ::ERR_reason_error_string(::ERR_peek_last_error());
   ::ERR_clear_error();
-  return {action + ": " + (reason != nullptr ? reason : "unknown fault")};
+  return {action + ": " + (reason != nullptr ? reason : "unknown error")};
 }
 
 std::string fingerprint(const EVP_PKEY* key);

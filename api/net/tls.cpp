@@ -42,7 +42,7 @@ void set_up(SSL_CTX* context, int oldest_version, int verification = SSL_VERIFY_
   ::SSL_CTX_set_verify(context, verification, nullptr);
 }
 
-// Takes the first of the chain.
+// Uses the first certificate of the chain as our own.
 bool use_own(SSL_CTX* context, const Bio& chain, const std::string& key) {
   return ::SSL_CTX_use_certificate(context, read_certificate(chain).get()) == 1 &&
          ::SSL_CTX_use_PrivateKey(context, read_private_key(key).get()) == 1 &&
@@ -119,14 +119,14 @@ Transfer TlsSession::outcome(int result, std::size_t bytes) const {
   }
   if (ERR_GET_REASON(::ERR_peek_error()) == SSL_R_WRONG_VERSION_NUMBER)
     return {.end = Error{last_error("TLS").message, ErrorKind::kNotTls}};
-  const long verdict = ::SSL_get_verify_result(session_.get());
-  if (verdict == X509_V_OK || ::SSL_get_verify_mode(session_.get()) == SSL_VERIFY_NONE)
+  const long verification = ::SSL_get_verify_result(session_.get());
+  if (verification == X509_V_OK || ::SSL_get_verify_mode(session_.get()) == SSL_VERIFY_NONE)
     return {.end = last_error("TLS")};
   const char* host = ::SSL_get_servername(session_.get(), TLSEXT_NAMETYPE_host_name);
   const bool is_within_cluster = host != nullptr && host == std::string_view{kServerName};
   return {.end =
               Error{std::string{"its certificate is "} + (is_within_cluster ? "not of this cluster" : "not trusted") +
-                    ": " + ::X509_verify_cert_error_string(verdict)}};
+                    ": " + ::X509_verify_cert_error_string(verification)}};
 }
 
 Transfer TlsSession::read(char* buffer, std::size_t size) {

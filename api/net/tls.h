@@ -11,7 +11,7 @@ struct ssl_st;
 
 namespace podkeeper::api {
 
-// Whom a verified certificate names.
+// The identity in a verified certificate.
 struct Peer {
   std::string name;
   std::string group;
@@ -21,7 +21,7 @@ struct Peer {
 
 inline bool is_coordinators(const std::optional<Peer>& peer) { return peer && peer->group == kCoordinators; }
 
-// What came of one attempt to read or write.
+// The result of one attempt to read or write.
 struct Transfer {
   std::size_t bytes = 0;
   short awaits = 0;  // poll()'s event, if nothing could be moved yet.
@@ -59,7 +59,7 @@ class TlsContext {
   TlsContext(std::string host, std::shared_ptr<ssl_ctx_st> context)
       : host_{std::move(host)}, context_{std::move(context)} {}
 
-  std::string host_;  // That the server must prove to be; empty for a server.
+  std::string host_;  // The name of the server that a client expects; empty for a server.
   std::shared_ptr<ssl_ctx_st> context_;
 };
 

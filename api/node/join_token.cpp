@@ -37,7 +37,7 @@ Result<JoinToken> JoinToken::parse(std::string_view text) {
   return Error{"is not a whole join token; copy all of what `podkeeper token` prints on the coordinator's machine"};
 }
 
-// The last part is a check against slips in copying.
+// The last part is a checksum, which catches mistakes in copying.
 std::string JoinToken::text() const {
   const std::string body =
       std::string{kPrefix} + "." + encode(address.authority()) + "." + encode(pin) + "." + encode(secret);

@@ -4,7 +4,7 @@
 
 namespace podkeeper::api {
 
-// All that a machine needs to join, in one word.
+// All that a machine needs to join, as one string without spaces.
 struct JoinToken {
   Address address;
   std::string pin;     // The fingerprint of the cluster's authority.

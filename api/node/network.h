@@ -62,7 +62,7 @@ struct ClusterNetwork {
   }
 };
 
-// New connections go to the endpoints of the best standing that any has. So a pod that is going gets none while
+// New connections go to the endpoints in the earliest of these states that any has. So a stopping pod gets none while
 // another can serve, and no client is turned away while one still could be served.
 enum class EndpointState : std::uint8_t { kReady, kLeaving, kWithdrawn, kStopping };
 
@@ -141,8 +141,8 @@ struct NetworkUpdate {
   std::vector<manifests::ObjectKey> removed;
   // The node is to report this number once its rules follow all that it has been told. 0 for none.
   std::int64_t round = 0;
-  // Of the pods that it is withdrawing: those that every reachable node has dropped, and those that should serve on
-  // until their replacements are ready. The second is said again for as long as it holds.
+  // Of the node's pods that are leaving their Services: those that every reachable node has dropped, and those that
+  // should keep serving until their replacements are ready. The second list is repeated while it applies.
   std::vector<std::string> dropped_pods;
   std::vector<std::string> needed_pods;
 

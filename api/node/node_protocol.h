@@ -7,7 +7,7 @@
 //   GET  .../calls/ID     becomes the connection for a Call
 //   PUT  .../directory    a Directory, for its Problems; only from a coordinator's own machine
 //
-// Every message tells whole states, so any may be repeated. A report is taken only from a node that is following its
+// Every message carries whole states, so any may be repeated. A report is taken only from a node that is following its
 // current stream; any other gets 409, and the node connects afresh.
 #pragma once
 
@@ -36,7 +36,8 @@ struct NodeRoute {
   }
 };
 
-// In a status: why a node is not Ready or refuses a pod, why a pod has not started, and why its end is not told yet.
+// In a status: why a node is not Ready or refuses a pod, why a pod has not started, and why its end is not reported
+// yet.
 inline constexpr const char* kShutdownReason = "NodeShutdown";
 inline constexpr const char* kUnconfirmedReason = "AwaitingCoordinator";
 inline constexpr const char* kUnsyncedReason = "AwaitingSync";
@@ -83,7 +84,7 @@ struct NodeCertificate {
 struct Call {
   std::string id;
   std::string pod;     // Its uid.
-  std::string target;  // Of the request, which says the rest.
+  std::string target;  // The request's path and query.
 
   // What follows the last of the logs, so that their end can be told from a lost connection.
   static std::string end_mark(const std::string& id) { return '\0' + id; }
@@ -114,7 +115,8 @@ struct Assignments {
   std::vector<Call> calls;
   std::optional<Cursor> cursor;
   std::optional<NetworkUpdate> network;
-  std::vector<std::string> coordinators;  // The addresses of those that are up, if they share etcd and that is news.
+  std::vector<std::string>
+      coordinators;  // The addresses of those that are up, if they share etcd and the list changed.
 
   static void fields(auto& self, auto visit) {
     visit("isWhole", self.is_whole);
@@ -160,16 +162,16 @@ struct PodReport {
 };
 
 struct NodeReport {
-  json::value status;  // Null if it is Ready, and these three are as last told on this stream.
+  json::value status;  // Null if it is Ready, and these three are as last reported on this stream.
   std::string volume_root;
   std::string shared_volume_root;
   std::vector<std::string> own_pods;          // The uid of every pod from its directory.
   std::vector<PodReport> pods;                // Those that have changed.
   std::vector<std::string> movable_pods;      // It asks whether these are still its own, and to renew their leases.
-  std::vector<std::string> unconfirmed_pods;  // Those of them that it has not started, for want of that word.
+  std::vector<std::string> unconfirmed_pods;  // Those of them that it has not started, until they are confirmed.
   Cursor heard;
-  std::vector<std::string> pods_leaving_services;  // It waits to hear that the other nodes have dropped these.
-  std::int64_t round = 0;                          // The last that it was asked for, of those that its rules follow.
+  std::vector<std::string> pods_leaving_services;  // It waits until the other nodes have dropped these.
+  std::int64_t round = 0;                          // The newest NetworkUpdate::round that its rules follow.
   // The PersistentVolumes that it had, and that this stream began without. A restored cluster may know nothing of them.
   std::vector<json::value> dropped_volumes;
 

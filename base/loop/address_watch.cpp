@@ -16,24 +16,24 @@ AddressWatch::AddressWatch(EventLoop& loop, Callback on_change)
   const sockaddr_nl groups{.nl_family = AF_NETLINK, .nl_groups = RTMGRP_IPV4_IFADDR};
   if (::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof groups) != 0) return;
   watch_.emplace(loop, socket_.get(), POLLIN, [this, on_change = std::move(on_change)] {
-    if (take_news()) on_change();
+    if (read_changes()) on_change();
   });
 }
 
-bool AddressWatch::take_news() const {
+bool AddressWatch::read_changes() const {
   // Each change is a datagram of its own, and only its beginning is needed.
   struct {
     nlmsghdr header;
     ifaddrmsg address;
   } change{};
-  bool has_news = false;
+  bool has_changed = false;
   while (::recv(socket_.get(), &change, sizeof change, 0) > 0) {
     std::array<char, IF_NAMESIZE> device{};
     ::if_indextoname(change.address.ifa_index, device.data());
-    has_news = has_news || !std::string_view{device.data()}.starts_with("podkeeper");
+    has_changed = has_changed || !std::string_view{device.data()}.starts_with("podkeeper");
   }
-  // That is how the kernel says that it has dropped some.
-  return has_news || errno == ENOBUFS;
+  // ENOBUFS means that the kernel has dropped some changes.
+  return has_changed || errno == ENOBUFS;
 }
 
 }  // namespace podkeeper

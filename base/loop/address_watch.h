@@ -7,14 +7,14 @@
 
 namespace podkeeper {
 
-// Calls back when one of the host's devices gains or loses an IPv4 address. Our own bridges do not count. Where the
-// kernel will not tell, it stays silent, so its owner also has to look from time to time.
+// Calls back when one of the host's devices gains or loses an IPv4 address. Our own bridges do not count. If netlink is
+// not available it never calls back, so its owner must also poll.
 class AddressWatch {
  public:
   AddressWatch(EventLoop& loop, Callback on_change);
 
  private:
-  bool take_news() const;
+  bool read_changes() const;
 
   UniqueFd socket_;
   std::optional<FdWatch> watch_;

@@ -21,7 +21,7 @@ EventLoop::~EventLoop() = default;
 void EventLoop::run() {
   auto keep_running = asio::make_work_guard(*context_);
   context_->run();
-  // Letting go of the last work stops the context again.
+  // Releasing the work guard stops the context again.
   keep_running.reset();
   context_->restart();
 }

@@ -40,7 +40,7 @@ class Timer {
   Timer(const Timer&) = delete;
   ~Timer();
 
-  // Replaces the time set before. No time, no call.
+  // Replaces the time set before. Without a time, the timer is cancelled.
   void set(std::optional<Instant> due);
 
  private:

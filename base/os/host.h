@@ -30,7 +30,7 @@ std::int64_t most_tasks();
 std::int64_t memory_figure(std::string_view name);
 // The usual soft limit of 1,024 is too few for a daemon with a descriptor or two for each pod or client.
 void raise_descriptor_limit();
-// As a mask.
+// This process's capability bounding set, as a bit mask.
 std::uint64_t bounding_capabilities();
 Path own_executable();
 std::string random_uuid();

@@ -6,7 +6,7 @@ namespace podkeeper {
 namespace {
 
 constexpr std::int64_t kFormatVersion = 1;
-// The last field. It is of all the text before it, since damage that leaves good JSON could make any record at all.
+// The last field is a checksum of all the text before it, because a damaged file can still be valid JSON.
 constexpr std::string_view kChecksumField = R"(,"checksum":")";
 
 }  // namespace

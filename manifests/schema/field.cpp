@@ -105,8 +105,8 @@ void Field::report(Severity severity, std::string message) const {
                            has_join_token(message) ? without_join_tokens(message) : std::move(message)});
 }
 
-void Field::check(std::string_view text, std::string_view fault) const {
-  if (!fault.empty()) error(quoted(text) + " " + std::string{fault});
+void Field::check(std::string_view text, std::string_view problem) const {
+  if (!problem.empty()) error(quoted(text) + " " + std::string{problem});
 }
 
 void Field::require() const {

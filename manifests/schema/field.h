@@ -22,7 +22,7 @@ class Field : public JsonView {
   // The nearest line that exists.
   int line() const;
 
-  // Nothing that a Secret says is quoted, since a slip can put one of its values in any place.
+  // Nothing that a Secret says is quoted, since a typo can put one of its values in any place.
   bool is_secret() const { return is_secret_; }
   // For a message that is about this text from the document.
   std::string quoted(std::string_view text) const;
@@ -31,8 +31,8 @@ class Field : public JsonView {
   void report(Severity severity, std::string message) const;
   void error(std::string message) const { report(Severity::kError, std::move(message)); }
   void warn(std::string message) const { report(Severity::kWarning, std::move(message)); }
-  // The fault is what a rule in names.h returns: nothing if all is well.
-  void check(std::string_view text, std::string_view fault) const;
+  // `problem` is what a rule in names.h returns: nothing if all is well.
+  void check(std::string_view text, std::string_view problem) const;
   void require() const;
   void require_range(std::int64_t lowest, std::int64_t highest) const;
 

@@ -1,4 +1,4 @@
-// Kubernetes' rules for names. Each returns what is wrong with one, or nothing.
+// Kubernetes' rules for names. Each returns what is wrong with a name, or an empty string.
 #pragma once
 
 #include <string_view>

@@ -29,8 +29,9 @@ Resources peak_resources(JsonView pod, std::string_view which) {
 
 bool has_own_address(JsonView pod) {
   if (pod["spec"]["hostNetwork"].is_true()) return false;
-  if (const std::string_view wish = pod["metadata"]["annotations"][kNetworkAnnotation].text(); !wish.empty())
-    return wish == "pod";
+  if (const std::string_view annotation = pod["metadata"]["annotations"][kNetworkAnnotation].text();
+      !annotation.empty())
+    return annotation == "pod";
   return std::ranges::any_of(containers_of(pod),
                              [](JsonView container) { return container["image"].text() != "host"; });
 }

@@ -1,4 +1,4 @@
-// Keeps secrets out of messages about input. A slip in YAML can move a value anywhere: without the space after its
+// Keeps secrets out of messages about input. A typo in YAML can move a value anywhere: without the space after its
 // colon it becomes part of a key, and with too much indentation it continues the value on the line above.
 #pragma once
 

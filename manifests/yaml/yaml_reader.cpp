@@ -36,19 +36,19 @@ struct Part {
 };
 
 // yaml-cpp decodes the escapes \_ and \N to one byte each, where UTF-8 needs two.
-std::string with_mended_escapes(std::string_view text) {
-  std::string mended;
+std::string with_repaired_escapes(std::string_view text) {
+  std::string repaired;
   int continuation_bytes = 0;
   for (const char character : text) {
     const auto byte = static_cast<unsigned char>(character);
     if (byte >= 0xc0) {
       continuation_bytes = std::countl_one(byte) - 1;
     } else if (byte >= 0x80 && continuation_bytes-- <= 0) {
-      mended += '\xc2';
+      repaired += '\xc2';
     }
-    mended += character;
+    repaired += character;
   }
-  return mended;
+  return repaired;
 }
 
 class DocumentBuilder final : public YAML::EventHandler {
@@ -75,7 +75,7 @@ class DocumentBuilder final : public YAML::EventHandler {
     const bool plain = tag == "?" || tag.ends_with(":int") || tag.ends_with(":float") || tag.ends_with(":bool") ||
                        tag.ends_with(":null");
     Part part{.line = line, .cost = kCostOfValue + text.size(), .is_merge_key = plain && text == "<<"};
-    part.value = plain ? resolve_plain_scalar(text) : json::string{with_mended_escapes(text)};
+    part.value = plain ? resolve_plain_scalar(text) : json::string{with_repaired_escapes(text)};
     if (part.value.is_double() && std::isinf(part.value.get_double())) refuse(line, text + " is not a usable number");
     add(std::move(part), anchor);
   }

@@ -16,7 +16,7 @@ Result<std::unique_ptr<ExecCall>> ExecCall::start(EventLoop& loop, const Path& s
     if (!from_wire(message, result)) result.error = "the shim's reply is not readable";
     done(result);
   };
-  // A shim that goes without a word takes the container with it, which is what an empty result says.
+  // If the shim closes without a result, it has died and so has the container, which is what an empty result means.
   call->channel_.emplace(loop, std::move(*socket), finish, [finish] { finish(""); });
   call->channel_->send(to_wire(ShimRequest{.exec = request}), streams);
   return call;

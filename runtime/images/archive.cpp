@@ -22,7 +22,7 @@ struct Entry {
 };
 
 // The tools read it more than once, so what comes through a pipe is kept.
-Result<void> provide(const Path& file, const Path& place, const Onlooker& onlooker) {
+Result<void> provide(const Path& file, const Path& place, const Onlooker& observer) {
   const auto from = file == "-" ? UniqueFd{::dup(STDIN_FILENO)} : open_file(file, O_RDONLY);
   if (!from) return from.error();
   if (struct stat info{}; file != "-" && ::fstat(from->get(), &info) == 0 && S_ISREG(info.st_mode)) {
@@ -32,7 +32,7 @@ Result<void> provide(const Path& file, const Path& place, const Onlooker& onlook
   }
   const auto to = open_file(place, O_WRONLY | O_CREAT);
   if (!to) return to.error();
-  for (std::array<char, 65536> buffer; !onlooker.has_given_up();) {
+  for (std::array<char, 65536> buffer; !observer.has_given_up();) {
     const ssize_t count = ::read(from->get(), buffer.data(), buffer.size());
     if (count <= 0) return count == 0 ? Result<void>{} : os_error("read", file);
     if (auto written = write_all(to->get(), place, {buffer.data(), static_cast<std::size_t>(count)}); !written)
@@ -42,35 +42,35 @@ Result<void> provide(const Path& file, const Path& place, const Onlooker& onlook
 }
 
 // skopeo 1.9 loses the beginning of an archive that it has to gunzip itself.
-Result<void> gunzip(const Intake& intake) {
-  const Path archive = intake.folder() / kArchive;
+Result<void> gunzip(const ImageImporter& importer) {
+  const Path archive = importer.folder() / kArchive;
   const auto file = open_file(archive, O_RDONLY);
   std::string magic(2, '\0');
   if (!file || ::read(file->get(), magic.data(), magic.size()) < 0) return os_error("read", "it");
   if (magic != "\x1f\x8b") return {};
   if (::rename(archive.c_str(), (archive.native() + ".gz").c_str()) != 0) return os_error("rename", archive);
   // If it is a link, only that goes.
-  const auto ran = intake.run({{"gzip", "--decompress", "--force", kArchive + std::string{".gz"}}});
+  const auto ran = importer.run({{"gzip", "--decompress", "--force", kArchive + std::string{".gz"}}});
   return ran ? Result<void>{} : ran.error();
 }
 
-Result<json::value> read_member(const Intake& intake, const std::string& name) {
+Result<json::value> read_member(const ImageImporter& importer, const std::string& name) {
   const auto extract = [&](const std::string& spelling) {
-    return intake.run({{"tar", "--extract", "--to-stdout", "--occurrence", "-f", kArchive, spelling}});
+    return importer.run({{"tar", "--extract", "--to-stdout", "--occurrence", "-f", kArchive, spelling}});
   };
   auto text = extract(name);
   if (!text) text = extract("./" + name);
   return text ? parse_json(*text) : text.error();
 }
 
-Result<std::vector<Entry>> entries_of(const Intake& intake) {
+Result<std::vector<Entry>> entries_of(const ImageImporter& importer) {
   std::vector<Entry> entries;
-  const json::value saved = read_member(intake, "manifest.json").value_or({});
+  const json::value saved = read_member(importer, "manifest.json").value_or({});
   for (const JsonView image : JsonView{saved}.items())
     entries.push_back({"docker-archive:archive:@" + std::to_string(entries.size()), image["RepoTags"].strings()});
   if (!entries.empty()) return entries;
 
-  const auto index = read_member(intake, "index.json");
+  const auto index = read_member(importer, "index.json");
   const auto images = index ? JsonView{*index}["manifests"].items() : std::vector<JsonView>{};
   if (images.empty()) {
     return Error{"it is not a whole archive of `docker save`, nor an OCI one" +
@@ -88,12 +88,12 @@ Result<std::vector<Entry>> entries_of(const Intake& intake) {
 }
 
 // skopeo chooses among an archive's images by a label that several may have, so it is shown one at a time.
-Result<void> single_out(const Entry& entry, const Intake& intake) {
-  const Path source = intake.folder() / "source";
+Result<void> select_in_index(const Entry& entry, const ImageImporter& importer) {
+  const Path source = importer.folder() / "source";
   if (!path_exists(source)) {
     const auto made = make_directories(source);
-    const auto ran = made ? intake.run({{"tar", "--extract", "--no-same-owner", "--no-same-permissions", "-C", "source",
-                                         "-f", kArchive}})
+    const auto ran = made ? importer.run({{"tar", "--extract", "--no-same-owner", "--no-same-permissions", "-C",
+                                           "source", "-f", kArchive}})
                           : made.error();
     if (!ran) return ran.error();
   }
@@ -102,7 +102,7 @@ Result<void> single_out(const Entry& entry, const Intake& intake) {
   if (alone.is_object()) alone.as_object().erase("platform");
   const auto image = choose_from_index(
       json::value(json::object{{"manifests", json::array(1, alone)}}), [&](const std::string& digest) {
-        return read_member(intake, "blobs/sha256/" + std::string{digits_of_digest(digest)});
+        return read_member(importer, "blobs/sha256/" + std::string{digits_of_digest(digest)});
       });
   if (!image) return image.error();
   if (auto removed = remove_tree(source / "index.json"); !removed) return removed;
@@ -132,23 +132,24 @@ Result<void> settle_names(std::vector<Entry>& entries, const std::string& given)
 }  // namespace
 
 Result<void> import_images(const ImageStore& store, const Path& file, const std::string& name,
-                           const Onlooker& onlooker) {
-  const auto intake = Intake::begin(store, onlooker);
-  if (!intake) return intake.error();
-  if (auto provided = provide(file, intake->folder() / kArchive, onlooker); !provided) return provided;
-  if (auto plain = gunzip(*intake); !plain) return plain;
-  auto entries = entries_of(*intake);
-  if (onlooker.has_given_up()) return Error{"it was interrupted", ErrorKind::kInterrupted};
+                           const Onlooker& observer) {
+  const auto importer = ImageImporter::begin(store, observer);
+  if (!importer) return importer.error();
+  if (auto provided = provide(file, importer->folder() / kArchive, observer); !provided) return provided;
+  if (auto plain = gunzip(*importer); !plain) return plain;
+  auto entries = entries_of(*importer);
+  if (observer.has_given_up()) return Error{"it was interrupted", ErrorKind::kInterrupted};
   if (!entries) return entries.error();
   if (auto settled = settle_names(*entries, name); !settled) return settled;
   for (const Entry& entry : *entries) {
-    if (auto shown = entry.descriptor.is_null() ? Result<void>{} : single_out(entry, *intake); !shown) return shown;
-    const auto downloaded = intake->download({entry.source});
-    const auto id = downloaded ? intake->take() : downloaded.error();
+    if (auto shown = entry.descriptor.is_null() ? Result<void>{} : select_in_index(entry, *importer); !shown)
+      return shown;
+    const auto downloaded = importer->download({entry.source});
+    const auto id = downloaded ? importer->take() : downloaded.error();
     if (!id) return id.error();
     if (auto marked = store.mark_imported(*id); !marked) return marked;
     if (auto named = store.give_names(*id, entry.names); !named) return named;
-    for (const std::string& each : entry.names) onlooker.tell("Imported " + std::string{familiar_name(each)});
+    for (const std::string& each : entry.names) observer.tell("Imported " + std::string{familiar_name(each)});
   }
   return {};
 }

@@ -17,7 +17,7 @@ namespace {
 // Each request and each reply is one packet of JSON. A blob comes through a pipe that is passed with the reply.
 class ProxyClient {
  public:
-  ProxyClient(const Intake& intake, UniqueFd socket) : intake_{intake}, socket_{std::move(socket)} {}
+  ProxyClient(const ImageImporter& importer, UniqueFd socket) : importer_{importer}, socket_{std::move(socket)} {}
 
   Result<void> download(const std::string& image, JsonView manifest) {
     const auto greeted = call("Initialize", {});
@@ -33,7 +33,7 @@ class ProxyClient {
 
  private:
   Result<void> save(JsonView image, JsonView blob) {
-    const auto path = intake_.layout().blob(blob);
+    const auto path = importer_.layout().blob(blob);
     const auto file = path ? open_file(*path, O_WRONLY | O_CREAT | O_TRUNC) : path.error();
     const auto reply =
         file ? call("GetBlob", {image.value(), blob["digest"].value(), blob["size"].value()}) : file.error();
@@ -85,29 +85,29 @@ class ProxyClient {
   Result<void> await_input(int fd) const {
     constexpr int kPeriodMillis = 250;
     for (const Instant since = monotonic_now(); monotonic_now() - since < kLongestStall;) {
-      if (auto allowed = intake_.may_go_on(); !allowed) return allowed;
+      if (auto allowed = importer_.check_may_continue(); !allowed) return allowed;
       if (pollfd entry{fd, POLLIN, 0}; ::poll(&entry, 1, kPeriodMillis) == 1) return {};
     }
     return Error{"nothing has arrived for " + format_duration(kLongestStall)};
   }
 
-  const Intake& intake_;
+  const ImageImporter& importer_;
   UniqueFd socket_;
   UniqueFd passed_;
 };
 
 }  // namespace
 
-Result<void> download_by_proxy(const Intake& intake, const std::string& image, const json::value& manifest,
+Result<void> download_by_proxy(const ImageImporter& importer, const std::string& image, const json::value& manifest,
                                const std::vector<std::string>& flags, const std::string& input) {
-  if (auto cleared = intake.clear(); !cleared) return cleared;
-  const Path manifest_file = intake.layout().downloaded_manifest();
+  if (auto cleared = importer.clear(); !cleared) return cleared;
+  const Path manifest_file = importer.layout().downloaded_manifest();
   if (auto written = write_durably(manifest_file, to_text(manifest)); !written) return written;
   const auto input_file = memory_file(input);
   if (!input_file) return input_file.error();
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return os_error("create", "a socket");
-  ProxyClient client{intake, UniqueFd{ends[0]}};
+  ProxyClient client{importer, UniqueFd{ends[0]}};
   UniqueFd theirs{ends[1]};
   SpawnOptions options{.argv = {"skopeo", "experimental-image-proxy", "--sockfd", "3"},
                        .environment = registry_variables(),

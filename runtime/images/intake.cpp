@@ -19,10 +19,10 @@ namespace {
 // The blobs of the layout, as skopeo is told of them.
 constexpr const char* kDownload = "dir:layout/blobs/sha256";
 constexpr std::size_t kLargestAccounts = 1U << 20U;
-constexpr std::size_t kLongestComplaint = 1024;
+constexpr std::size_t kLongestToolError = 1024;
 
-// tar has its fatal error first; skopeo last, as `time=… level=fatal msg="…"`; and umoci last, after a cross.
-std::string complaint_in(std::string_view errors) {
+// tar has its fatal error first; skopeo last, as `time=… level=fatal msg="…"`; and umoci last, after a cross mark.
+std::string extract_error(std::string_view errors) {
   constexpr std::string_view kMessage = "level=fatal msg=";
   const std::size_t start = errors.rfind(kMessage);
   const auto lines = split(trim(errors), '\n');
@@ -35,7 +35,7 @@ std::string complaint_in(std::string_view errors) {
   if (const auto end = text.find("\": "); text.starts_with("Error parsing image name") && end != std::string::npos)
     text.erase(0, end + 3);
   if (constexpr std::string_view kCross = "⨯ "; text.starts_with(kCross)) text.erase(0, kCross.size());
-  return repair_utf8(text.substr(0, kLongestComplaint));
+  return repair_utf8(text.substr(0, kLongestToolError));
 }
 
 std::int64_t free_bytes(const Path& path) {
@@ -102,44 +102,44 @@ Result<void> require_image_tools(const std::vector<std::string>& names) {
                ErrorKind::kMissingTool};
 }
 
-Result<Intake> Intake::begin(const ImageStore& store, Onlooker onlooker, std::int64_t bytes_to_spare) {
+Result<ImageImporter> ImageImporter::begin(const ImageStore& store, Onlooker observer, std::int64_t bytes_to_spare) {
   if (const auto present = require_image_tools({"skopeo", "umoci"}); !present) return present.error();
   if (::geteuid() != 0) return Error{"only root can unpack an image"};
   auto draft = store.begin_draft();
   if (!draft) return draft.error();
-  Intake intake{store, std::move(*draft), std::move(onlooker)};
-  const std::int64_t room = free_bytes(intake.folder());
-  intake.bytes_to_spare_ = room > bytes_to_spare ? bytes_to_spare : room / 2;
-  return intake;
+  ImageImporter importer{store, std::move(*draft), std::move(observer)};
+  const std::int64_t room = free_bytes(importer.folder());
+  importer.bytes_to_spare_ = room > bytes_to_spare ? bytes_to_spare : room / 2;
+  return importer;
 }
 
-Result<void> Intake::check_room() const {
+Result<void> ImageImporter::check_room() const {
   if (free_bytes(folder()) >= bytes_to_spare_) return {};
   return Error{"it would leave less than " + format_bytes(bytes_to_spare_) +
                " of the disk free; make room, or lower the setting evictionHard"};
 }
 
-Result<void> Intake::may_go_on() const {
-  return onlooker_.has_given_up() ? Error{"it was interrupted", ErrorKind::kInterrupted} : check_room();
+Result<void> ImageImporter::check_may_continue() const {
+  return observer_.has_given_up() ? Error{"it was interrupted", ErrorKind::kInterrupted} : check_room();
 }
 
-Result<std::string> Intake::run(Tool tool) const {
+Result<std::string> ImageImporter::run(Tool tool) const {
   // The tools cannot take a path with a colon, so they are given relative ones.
   tool.working_dir = folder();
   tool.environment = registry_variables();
   tool.kept_open = draft_.lock();
-  tool.complaint_in = complaint_in;
+  tool.extract_error = extract_error;
   tool.supervise = [this, own = std::move(tool.supervise)]() -> Result<void> {
-    const auto allowed = may_go_on();
+    const auto allowed = check_may_continue();
     return own && allowed ? own() : allowed;
   };
   return run_tool(tool);
 }
 
-Result<void> Intake::copy(const std::vector<std::string>& source, const std::string& input) const {
+Result<void> ImageImporter::copy(const std::vector<std::string>& source, const std::string& input) const {
   Tool tool{.argv = {"skopeo", "--tmpdir", folder(), "copy", "--remove-signatures"},
             .input = input,
-            .shows_output = onlooker_.sees_progress};
+            .shows_output = observer_.sees_progress};
   tool.argv.insert(tool.argv.end(), source.begin(), source.end());
   tool.supervise = [this, bytes = std::int64_t{}, since = monotonic_now()]() mutable -> Result<void> {
     if (const auto now = measure_tree(folder()).bytes; std::exchange(bytes, now) != now) since = monotonic_now();
@@ -150,14 +150,14 @@ Result<void> Intake::copy(const std::vector<std::string>& source, const std::str
   return copied ? Result<void>{} : copied.error();
 }
 
-Result<void> Intake::clear() const {
+Result<void> ImageImporter::clear() const {
   for (const char* earlier : {"layout", "converted", "unpacked"}) {
     if (auto removed = remove_tree(folder() / earlier); !removed) return removed;
   }
   return make_directories(layout().blobs());
 }
 
-Result<void> Intake::download(std::vector<std::string> source, const std::string& input) const {
+Result<void> ImageImporter::download(std::vector<std::string> source, const std::string& input) const {
   if (auto cleared = clear(); !cleared) return cleared;
   source.emplace_back(kDownload);
   if (auto copied = copy(source, input); !copied) return copied;
@@ -167,7 +167,7 @@ Result<void> Intake::download(std::vector<std::string> source, const std::string
 }
 
 // Replaces the download by what `skopeo copy` makes of it.
-Result<void> Intake::convert(std::vector<std::string> how) const {
+Result<void> ImageImporter::convert(std::vector<std::string> how) const {
   how.emplace_back("dir:converted");
   Result<void> done = copy(how, "");
   if (done) done = remove_tree(layout().blobs());
@@ -176,20 +176,20 @@ Result<void> Intake::convert(std::vector<std::string> how) const {
   return done;
 }
 
-Result<void> Intake::decompress() const {
+Result<void> ImageImporter::decompress() const {
   const auto converted = convert({"oci:layout:image", "--dest-decompress"});
   const auto labelled = converted ? layout().label() : converted.error();
   return labelled ? Result<void>{} : labelled.error();
 }
 
-Result<std::string> Intake::take() const {
+Result<std::string> ImageImporter::take() const {
   const auto image = read_configuration(layout());
   if (!image) return image.error();
   if (const auto unpacked = store_.has(image->id) ? Result<void>{} : unpack(*image); !unpacked) return unpacked.error();
   return image->id;
 }
 
-Result<void> Intake::run_umoci() const {
+Result<void> ImageImporter::run_umoci() const {
   Result<void> ready = remove_tree(folder() / "unpacked");
   if (ready) ready = make_directories(folder() / "unpacked");
   const auto ran =
@@ -197,8 +197,8 @@ Result<void> Intake::run_umoci() const {
   return ran ? Result<void>{} : ran.error();
 }
 
-Result<void> Intake::unpack(Image image) const {
-  onlooker_.tell("Unpacking");
+Result<void> ImageImporter::unpack(Image image) const {
+  observer_.tell("Unpacking");
   const auto is_readable = layout().label();
   if (!is_readable) return is_readable.error();
   Result<void> unpacked = *is_readable ? Result<void>{} : decompress();
@@ -207,7 +207,7 @@ Result<void> Intake::unpack(Image image) const {
   if (!unpacked && unpacked.error().message.find("unknown typeflag") != std::string::npos) {
     unpacked = remove_tree(folder() / "unpacked");
     if (unpacked) unpacked = decompress();
-    if (unpacked) unpacked = layout().simplify_layers([this] { return may_go_on(); });
+    if (unpacked) unpacked = layout().simplify_layers([this] { return check_may_continue(); });
     if (unpacked) unpacked = run_umoci();
   }
   if (!unpacked) return unpacked;
@@ -217,7 +217,7 @@ Result<void> Intake::unpack(Image image) const {
   if (!group) return group.error();
   image.accounts = {*passwd, *group};
   image.bytes = measure_tree(root).bytes;
-  // What is gone need not be synced.
+  // The layout is removed first, so that it need not be synced.
   if (auto removed = remove_tree(folder() / "layout"); !removed) return removed;
   if (auto room = check_room(); !room) return room;
   return store_.add(image, root.parent_path());

@@ -14,27 +14,28 @@ inline constexpr Duration kLongestStall = 2min;
 // Fails with kMissingTool, and says what to install, unless all these programs are there.
 Result<void> require_image_tools(const std::vector<std::string>& names);
 
-// Those of ours by which skopeo finds a proxy, certificates, and the logins of `skopeo login` and `docker login`.
+// The variables of our environment by which skopeo finds a proxy, certificates, and the logins of `skopeo login` and
+// `docker login`.
 std::vector<std::string> registry_variables();
 
-// Whoever waits for an image.
+// How a pull or an import reports its progress, and learns that it is cancelled.
 struct Onlooker {
   std::function<void(const std::string& step)> tell = [](const std::string&) {};
   std::function<bool()> has_given_up = [] { return false; };
   bool sees_progress = false;  // On standard output.
 };
 
-// Brings images into the store, from wherever skopeo can read them. Its tools run in a draft of its own.
-class Intake {
+// Brings images into the store, from wherever skopeo can read them. Its tools run in a temporary folder, a Draft.
+class ImageImporter {
  public:
-  // It leaves so much of the disk free or, if there is less already, half of that.
-  static Result<Intake> begin(const ImageStore& store, Onlooker onlooker, std::int64_t bytes_to_spare = 0);
+  // It leaves `bytes_to_spare` of the disk free or, if there is less already, half of that.
+  static Result<ImageImporter> begin(const ImageStore& store, Onlooker observer, std::int64_t bytes_to_spare = 0);
 
   const Path& folder() const { return draft_.path(); }
   Layout layout() const { return Layout{folder() / "layout"}; }
   Result<std::string> run(Tool tool) const;
-  // Fails if the onlooker has given up, or the disk has too little room left.
-  Result<void> may_go_on() const;
+  // Fails if the work is cancelled, or the disk has too little room left.
+  Result<void> check_may_continue() const;
 
   // Makes the layout empty, for the next image.
   Result<void> clear() const;
@@ -44,8 +45,8 @@ class Intake {
   Result<std::string> take() const;
 
  private:
-  Intake(ImageStore store, Draft draft, Onlooker onlooker)
-      : store_{std::move(store)}, draft_{std::move(draft)}, onlooker_{std::move(onlooker)} {}
+  ImageImporter(ImageStore store, Draft draft, Onlooker observer)
+      : store_{std::move(store)}, draft_{std::move(draft)}, observer_{std::move(observer)} {}
 
   Result<void> check_room() const;
   Result<void> copy(const std::vector<std::string>& source, const std::string& input) const;
@@ -56,7 +57,7 @@ class Intake {
 
   ImageStore store_;
   Draft draft_;
-  Onlooker onlooker_;
+  Onlooker observer_;
   std::int64_t bytes_to_spare_ = 0;
 };
 

@@ -14,8 +14,8 @@ namespace {
 class Puller {
  public:
   Puller(const std::string& login, const ImageReference& reference, bool is_insecure, const ImageStore& store,
-         const Intake& intake)
-      : login_{login}, reference_{reference}, is_insecure_{is_insecure}, store_{store}, intake_{intake} {
+         const ImageImporter& importer)
+      : login_{login}, reference_{reference}, is_insecure_{is_insecure}, store_{store}, importer_{importer} {
     if (login.empty()) return;
     json::object file;
     object_at(object_at(file, "auths"), reference.registry)["auth"] = encode_base64(login);
@@ -27,7 +27,7 @@ class Puller {
     const auto here = store_.find(reference_.text());
     if (!here) return here.error();
     // With no copy here there will be a download anyway.
-    const auto asked = *here ? ask_for_digest(intake_, reference_, login_, is_insecure_) : std::string{};
+    const auto asked = *here ? ask_for_digest(importer_, reference_, login_, is_insecure_) : std::string{};
     if (!asked) return asked.error();
     if (const auto known = store_.find(name_of(*asked)); known && *known) return give_names((*known)->id, *asked);
 
@@ -37,7 +37,7 @@ class Puller {
     const std::string digest = digest_of(*manifest);
     const auto known = store_.find(name_of(digest));
     if (!known) return known.error();
-    const auto id = *known ? Result<std::string>{(*known).value().id} : bring(digest, *manifest);
+    const auto id = *known ? Result<std::string>{(*known).value().id} : download_image(digest, *manifest);
     return id ? give_names(*id, digest) : id;
   }
 
@@ -62,14 +62,14 @@ class Puller {
   Result<std::string> read_manifest(const std::string& version, const char* timeout = "1m") const {
     const std::string image = "docker://" + reference_.repository() + version;
     auto manifest =
-        intake_.run({with_access({"skopeo", "--command-timeout", timeout, "inspect", "--raw", image}), input_});
+        importer_.run({with_access({"skopeo", "--command-timeout", timeout, "inspect", "--raw", image}), input_});
     if (manifest && version.starts_with('@') && version != "@" + digest_of(*manifest))
       return Error{"the registry has sent a manifest whose digest is " + digest_of(*manifest)};
     return manifest;
   }
 
   // By digest, since the tag may move meanwhile. Returns the image's id.
-  Result<std::string> bring(std::string digest, const std::string& manifest) const {
+  Result<std::string> download_image(std::string digest, const std::string& manifest) const {
     const ReadManifest read = [this](const std::string& wanted) {
       const auto text = read_manifest("@" + wanted);
       return text ? parse_json(*text) : text.error();
@@ -79,21 +79,22 @@ class Puller {
       if (!chosen) return chosen.error();
       digest = JsonView{*chosen}["digest"].string();
     }
-    auto downloaded = intake_.download(with_access({"docker://" + name_of(digest)}, "--src-tls-verify=false"), input_);
-    // skopeo finds this fault only after the image has passed the host's signature policy.
+    auto downloaded =
+        importer_.download(with_access({"docker://" + name_of(digest)}, "--src-tls-verify=false"), input_);
+    // skopeo finds this error only after the image has passed the host's signature policy.
     if (!downloaded && downloaded.error().message.find("unsupported docker v2s2 media type") != std::string::npos) {
       const auto refused = read(digest);
       downloaded =
-          refused ? download_by_proxy(intake_, name_of(digest), *refused, with_access({}), input_) : refused.error();
+          refused ? download_by_proxy(importer_, name_of(digest), *refused, with_access({}), input_) : refused.error();
     }
-    return downloaded ? intake_.take() : downloaded.error();
+    return downloaded ? importer_.take() : downloaded.error();
   }
 
   const std::string& login_;
   const ImageReference& reference_;
   bool is_insecure_;
   const ImageStore& store_;
-  const Intake& intake_;
+  const ImageImporter& importer_;
   std::string input_;  // For skopeo: the login, as an auth file.
 };
 
@@ -106,19 +107,19 @@ Error with_advice(Error error, const ImageReference& reference) {
 
 }  // namespace
 
-Result<Image> pull_image(const ImageStore& store, const PullRequest& request, const Onlooker& onlooker) {
+Result<Image> pull_image(const ImageStore& store, const PullRequest& request, const Onlooker& observer) {
   const auto reference = ImageReference::parse(request.name);
-  const auto intake = reference ? Intake::begin(store, onlooker, request.bytes_to_spare) : reference.error();
-  if (!intake) return intake.error();
+  const auto importer = reference ? ImageImporter::begin(store, observer, request.bytes_to_spare) : reference.error();
+  if (!importer) return importer.error();
   std::optional<Error> first_failure;
   for (const std::string& login : request.logins.empty() ? std::vector<std::string>(1) : request.logins) {
-    const auto pinned = Puller{login, *reference, request.is_insecure, store, *intake}.pull();
+    const auto pinned = Puller{login, *reference, request.is_insecure, store, *importer}.pull();
     const auto found = pinned ? store.find(*pinned) : pinned.error();
     if (found && *found) return (*found).value();
     const Error failure = found ? Error{"it was removed at once"} : found.error();
     // The refusal of one login must not hide what went wrong with another.
     if (!first_failure || first_failure->message.find("unauthorized") != std::string::npos) first_failure = failure;
-    if (onlooker.has_given_up()) break;
+    if (observer.has_given_up()) break;
   }
   return with_advice(first_failure.value(), *reference);
 }

@@ -83,8 +83,8 @@ struct HeadReply {
 
 class RegistryClient {
  public:
-  RegistryClient(const Intake& intake, const ImageReference& reference, bool is_insecure)
-      : intake_{intake}, reference_{reference} {
+  RegistryClient(const ImageImporter& importer, const ImageReference& reference, bool is_insecure)
+      : importer_{importer}, reference_{reference} {
     options_ =
         "silent\ngloboff\nlocation\nmax-time = 5\n" + curl_option("proto", is_insecure ? "=http,https" : "=https");
     if (is_insecure) options_ += "insecure\n";
@@ -131,20 +131,20 @@ class RegistryClient {
   std::string curl(const std::string& url, const std::string& authorization, const std::string& more) const {
     std::string input = options_ + curl_option("url", url) + more;
     if (!authorization.empty()) input += curl_option("header", "Authorization: " + authorization);
-    return intake_.run({.argv = {"curl", "--disable", "--config", "-"}, .input = std::move(input)}).value_or("");
+    return importer_.run({.argv = {"curl", "--disable", "--config", "-"}, .input = std::move(input)}).value_or("");
   }
 
-  const Intake& intake_;
+  const ImageImporter& importer_;
   const ImageReference& reference_;
   std::string options_;
 };
 
 }  // namespace
 
-Result<std::string> ask_for_digest(const Intake& intake, const ImageReference& reference, const std::string& login,
-                                   bool is_insecure) {
+Result<std::string> ask_for_digest(const ImageImporter& importer, const ImageReference& reference,
+                                   const std::string& login, bool is_insecure) {
   if (has_own_rules(reference.registry)) return std::string{};
-  const RegistryClient client{intake, reference, is_insecure};
+  const RegistryClient client{importer, reference, is_insecure};
   std::string_view scheme = "https";
   HeadReply reply = client.head(scheme);
   if (reply.status == 0 && is_insecure) {

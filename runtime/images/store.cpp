@@ -79,7 +79,7 @@ Result<std::optional<Image>> ImageStore::find(const std::string& name) const {
 Result<std::vector<StoredImage>> ImageStore::list() const {
   const auto names = read_names();
   if (!names) return names.error();
-  // The test for a container would otherwise make a removal take this process for one.
+  // The test for a running container takes an image's lock, which a concurrent removal would mistake for a container's.
   const auto lock = lock_folder(root_, LOCK_EX);
   std::vector<StoredImage> images;
   for (const std::string& id : list_directory(root_).value_or({})) {
@@ -156,7 +156,7 @@ Result<void> ImageStore::remove(const std::string& id) const {
     const Path aside = drafts() / random_uuid();
     if (auto made = make_directories(drafts()); !made) return made;
     if (::rename(folder(id).c_str(), aside.c_str()) != 0) return os_error("remove", folder(id));
-    // No power cut may bring it back without its files.
+    // The rename is synced, so that a power cut cannot bring the image back without its files.
     ::fsync(store_lock->get());
     removed.emplace(aside, std::move(*lock));
   } else {

@@ -11,15 +11,15 @@ namespace podkeeper::runtime {
 namespace {
 
 LogRecord parse_record(std::string_view line) {
-  const auto take_word = [&] {
+  const auto take_column = [&] {
     const std::string_view word = line.substr(0, line.find(' '));
     line.remove_prefix(std::min(word.size() + 1, line.size()));
     return word;
   };
   LogRecord record;
-  record.time = take_word();
-  record.from_stderr = take_word() == "stderr";
-  record.ends_line = take_word() != "P";
+  record.time = take_column();
+  record.from_stderr = take_column() == "stderr";
+  record.ends_line = take_column() != "P";
   record.text = line;
   return record;
 }

@@ -9,12 +9,12 @@
 namespace podkeeper::runtime {
 namespace {
 
-// As containerd splits long lines.
+// Longer lines are split, as containerd splits them.
 constexpr std::size_t kLongestText = 16384;
 constexpr std::size_t kRecordOverhead = std::string_view{"2006-01-02T15:04:05.000000000Z stdout F \n"}.size();
 // A flood of empty lines grows fortyfold as records; this bounds the memory that it takes.
 constexpr std::size_t kLargestBatch = 32768;
-constexpr Duration kLongestHoldBack = 500ms;
+constexpr Duration kPartialLineDelay = 500ms;
 
 }  // namespace
 
@@ -50,7 +50,7 @@ void LogWriter::write(Stream stream, std::string_view output, WallTime now) {
 
 std::optional<Instant> LogWriter::write_waiting_text(Moment now) {
   if (std::ranges::all_of(unfinished_lines_, &std::string::empty)) return std::nullopt;
-  if (!unfinished_due_) unfinished_due_ = now.monotonic + kLongestHoldBack;
+  if (!unfinished_due_) unfinished_due_ = now.monotonic + kPartialLineDelay;
   if (now.monotonic >= *unfinished_due_) write_unfinished_lines(now.wall);
   return unfinished_due_;
 }

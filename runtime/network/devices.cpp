@@ -125,7 +125,7 @@ Result<void> build_bridge(const Slot& slot, const Topology& topology) {
     if (auto enabled = write_control_file(kForwarding, "1"); !enabled) return enabled;
   }
   // A UDP server on the host's network must answer from the address that it was asked at, which is the node's. The
-  // kernel drops a route with its source address, so those from the gateway stand ready behind them.
+  // kernel drops a route with its source address, so those from the gateway are kept as a fallback.
   const bool has_address = !topology.address.is_loopback() && links->find_owner(topology.address);
   std::vector<Route> wanted;
   for (const Ipv4Range& range : {topology.range, topology.service_range}) {
@@ -182,7 +182,7 @@ Result<void> connect_pod(const Slot& slot, Ipv4 gateway, Ipv4 address, int pod_n
   const auto links = Links::open();
   const auto bridge = links ? links->find(slot.bridge()) : links.error();
   if (!bridge) return bridge.error();
-  // The kernel takes its time over the namespace of the last pod that had the address.
+  // The last pod that had the address may still have its device, since the kernel removes namespaces slowly.
   if (auto removed = links->remove(port_name(address)); !removed) return removed;
   const auto general = [&](NetlinkMessage& request) { request.put(IFLA_MTU, bridge->mtu); };
   const auto special = [&](NetlinkMessage& request) {

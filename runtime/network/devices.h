@@ -7,7 +7,8 @@
 
 namespace podkeeper::runtime {
 
-// These two change only what is amiss. The first changes nothing if a range clashes with a route of the host.
+// These two change only what differs from the topology. The first changes nothing if a range clashes with a route of
+// the host.
 Result<void> build_bridge(const Slot& slot, const Topology& topology);
 Result<void> build_tunnel(const Slot& slot, const Topology& topology);
 Result<void> remove_devices(const Slot& slot);
@@ -15,7 +16,7 @@ Result<void> remove_devices(const Slot& slot);
 // Fails if other nodes would look for this one at an address that it does not have.
 Result<void> check_node_address(const Topology& topology);
 
-// The pair goes with the pod's namespace.
+// Makes the pod's veth pair, which the kernel removes with the pod's namespace.
 Result<void> connect_pod(const Slot& slot, Ipv4 gateway, Ipv4 address, int pod_namespace, const Links& inside);
 
 }  // namespace podkeeper::runtime

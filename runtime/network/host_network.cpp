@@ -5,16 +5,16 @@
 
 namespace podkeeper::runtime {
 
-NetworkReport HostNetwork::apply(const NetworkPlan& plan, bool is_wary) {
+NetworkReport HostNetwork::apply(const NetworkPlan& plan, bool check_for_drift) {
   Result<void> built;
-  if (is_wary || built_ != plan.topology) {
+  if (check_for_drift || built_ != plan.topology) {
     built = build_bridge(slot_, plan.topology);
     // A clash that comes later leaves the pods their Services.
     has_bridge_ = built || (has_bridge_ && (!built_ || built_->range == plan.topology.range));
     if (built) built = build_tunnel(slot_, plan.topology);
     built_ = built ? std::optional{plan.topology} : std::nullopt;
   }
-  if (is_wary && ruleset_generation() != generation_) rules_.reset();
+  if (check_for_drift && ruleset_generation() != generation_) rules_.reset();
   const Result<void> ruled = has_bridge_ ? set_rules(plan) : Result<void>{};
   const Result<void>& worst = ruled ? built : ruled;
   const bool has_rules = rules_ || (has_bridge_ && has_table(slot_.table()));

@@ -9,8 +9,8 @@ class HostNetwork {
  public:
   explicit HostNetwork(Slot slot) : slot_{slot} {}
 
-  // Does what has changed since the last plan. With `is_wary`, it also looks for what others have changed.
-  NetworkReport apply(const NetworkPlan& plan, bool is_wary);
+  // Does what has changed since the last plan. With `check_for_drift`, it also looks for what others have changed.
+  NetworkReport apply(const NetworkPlan& plan, bool check_for_drift);
   Result<void> remove();
 
  private:
@@ -19,8 +19,8 @@ class HostNetwork {
   Slot slot_;
   std::optional<Topology> built_;
   std::optional<Rules> rules_;
-  std::vector<Forward> forwards_;  // The flows are as these say.
-  std::uint32_t generation_ = 0;   // Unless another program has changed some rule since.
+  std::vector<Forward> forwards_;  // Those that the kernel's tracked flows agree with.
+  std::uint32_t generation_ = 0;   // The ruleset's, unless another program has changed a rule.
   bool has_bridge_ = false;
 };
 

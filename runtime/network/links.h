@@ -9,7 +9,8 @@ namespace podkeeper::runtime {
 
 using MacAddress = std::array<std::uint8_t, 6>;
 
-// It follows from the IP address, so that no neighbour's cache is ever wrong, and nothing has to be learnt.
+// A device's MAC address is derived from its IP address, so that no neighbour's cache is ever wrong, and nothing has to
+// be learnt.
 MacAddress mac_for(Ipv4 address);
 
 struct Link {
@@ -40,9 +41,9 @@ class Links {
   Result<void> bring_up(const std::string& name, const Fill& changes = nullptr) const;
   // One that is not there is no error.
   Result<void> remove(const std::string& name) const;
-  // That one alone, with no route to any other.
+  // Adds it as a /32, so that the kernel adds no route.
   Result<void> add_address(const Link& link, Ipv4 address) const;
-  // The device that has it.
+  // The device that has the address.
   Result<Link> find_owner(Ipv4 address) const;
 
   // Of the main table.

@@ -23,7 +23,7 @@ namespace podkeeper::runtime {
 namespace {
 
 constexpr int kSlots = 100;
-// For mending what others have changed, as with `nft flush ruleset`.
+// How often to repair what other programs have changed, as with `nft flush ruleset`.
 constexpr Duration kTick = 10s;
 
 // An abstract socket is a lock that belongs to the network namespace, and that no crash can leave behind.
@@ -35,7 +35,7 @@ UniqueFd lock_slot(const Slot& slot) {
   return lock;
 }
 
-// They come first, so that no hostPort or external address takes the cluster's names away.
+// The forwards to the name server come first, so that no hostPort or external address takes the cluster's names away.
 NetworkPlan with_name_forwards(NetworkPlan plan) {
   const Ipv4 gateway = gateway_of(plan.topology.range);
   for (const int protocol : {IPPROTO_UDP, IPPROTO_TCP})
@@ -43,9 +43,9 @@ NetworkPlan with_name_forwards(NetworkPlan plan) {
   return plan;
 }
 
-class Keeper {
+class NetworkDaemon {
  public:
-  Keeper(Slot slot, Path slot_file) : slot_{slot}, slot_file_{std::move(slot_file)} {}
+  NetworkDaemon(Slot slot, Path slot_file) : slot_{slot}, slot_file_{std::move(slot_file)} {}
 
   void run() { loop_.run(); }
 
@@ -77,7 +77,7 @@ class Keeper {
                           }};
 };
 
-void Keeper::accept(UniqueFd socket) {
+void NetworkDaemon::accept(UniqueFd socket) {
   const auto client = clients_.insert(clients_.end(), std::make_shared<std::optional<Channel>>());
   const auto on_message = [this, client](const std::string& message) {
     if (NetworkRequest request; from_wire(message, request)) serve(*client, std::move(request));
@@ -85,7 +85,7 @@ void Keeper::accept(UniqueFd socket) {
   (*client)->emplace(loop_, std::move(socket), on_message, [this, client] { clients_.erase(client); });
 }
 
-void Keeper::serve(const Client& client, NetworkRequest request) {
+void NetworkDaemon::serve(const Client& client, NetworkRequest request) {
   if (request.remove) return leave();
   if (request.connect) {
     const auto connected = connect(*request.connect, (*client)->take_descriptors());
@@ -101,30 +101,30 @@ void Keeper::serve(const Client& client, NetworkRequest request) {
 }
 
 // On the loop, so that no pod waits for `nft`.
-Result<void> Keeper::connect(Ipv4 address, std::vector<UniqueFd> descriptors) const {
+Result<void> NetworkDaemon::connect(Ipv4 address, std::vector<UniqueFd> descriptors) const {
   if (!plan_ || is_leaving_ || descriptors.size() != 2 || !plan_->topology.range.contains(address))
     return Error{"the node's network is not up"};
-  // The pod would be ready, and swallow its share of its Service's requests.
+  // On a node that the others cannot reach, the pod would be ready and yet lose its share of its Service's requests.
   if (auto own = last_report_.problem.empty() ? Result<void>{} : check_node_address(plan_->topology); !own) return own;
   return connect_pod(slot_, gateway_of(plan_->topology.range), address, descriptors[0].get(),
                      Links{Netlink{std::move(descriptors[1])}});
 }
 
-void Keeper::apply(bool is_answer) {
+void NetworkDaemon::apply(bool is_answer) {
   if (is_leaving_) return;
   const auto done = [this, is_answer, agent = agent_, plan = plan_](NetworkReport report) {
     const auto listening = report.has_bridge ? names_.listen(gateway_of(plan->topology.range)) : Result<void>{};
     report.serves_names = report.has_bridge && listening;
     if (!listening && report.problem.empty()) report.problem = listening.error().message;
-    const bool is_news = std::exchange(last_report_, report) != report;
+    const bool has_changed = std::exchange(last_report_, report) != report;
     report.is_answer = is_answer;
-    if (const Client client = agent.lock(); client && (is_answer || is_news)) (*client)->send(to_wire(report));
+    if (const Client client = agent.lock(); client && (is_answer || has_changed)) (*client)->send(to_wire(report));
   };
   if (!is_answer || last_report_ == NetworkReport{}) tick_.set(monotonic_now() + kTick);
   worker_.run([host = host_, plan = plan_, is_answer] { return host->apply(*plan, !is_answer); }, done);
 }
 
-void Keeper::leave() {
+void NetworkDaemon::leave() {
   is_leaving_ = true;
   worker_.run([host = host_] { return host->remove(); },
               [this](const Result<void>& removed) {
@@ -147,8 +147,8 @@ int run(const std::vector<std::string>& arguments) {
     UniqueFd lock = lock_slot(slot);
     if (!lock) continue;
     if (step > 0 || !path_exists(slot_file)) std::ignore = write_durably(slot_file, std::to_string(slot.number));
-    Keeper keeper{slot, slot_file};
-    keeper.run();
+    NetworkDaemon daemon{slot, slot_file};
+    daemon.run();
     // Before the agent sees the connection end, and starts the next.
     lock.reset();
     // Threads may still be waiting for a name server.

@@ -17,11 +17,11 @@ namespace {
 
 constexpr int kMostThreads = 256;
 constexpr std::size_t kLargestMessage = 65535;
-constexpr std::chrono::seconds kUpstreamPatience = 2s;
-constexpr std::chrono::seconds kClientPatience = 5s;
+constexpr std::chrono::seconds kUpstreamTimeout = 2s;
+constexpr std::chrono::seconds kClientTimeout = 5s;
 
-void limit_waits(int socket, std::chrono::seconds patience) {
-  const timeval limit{patience.count(), 0};
+void limit_waits(int socket, std::chrono::seconds timeout) {
+  const timeval limit{timeout.count(), 0};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) ::setsockopt(socket, SOL_SOCKET, option, &limit, sizeof limit);
 }
 
@@ -46,7 +46,7 @@ std::string ask_server(const std::string& server, bool is_stream, const std::str
   if (::getaddrinfo(server.c_str(), "53", &hints, &found) != 0) return "";
   const std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)> place{found, ::freeaddrinfo};
   const UniqueFd socket{::socket(place->ai_family, place->ai_socktype | SOCK_CLOEXEC, 0)};
-  limit_waits(socket.get(), kUpstreamPatience);
+  limit_waits(socket.get(), kUpstreamTimeout);
   if (::connect(socket.get(), place->ai_addr, place->ai_addrlen) != 0 || !send_message(socket.get(), is_stream, query))
     return "";
   std::string reply = receive_message(socket.get(), is_stream);
@@ -161,7 +161,7 @@ void NameServer::answer_datagram() {
 
 void NameServer::answer_stream(UniqueFd connection) {
   ::fcntl(connection.get(), F_SETFL, 0);
-  limit_waits(connection.get(), kClientPatience);
+  limit_waits(connection.get(), kClientTimeout);
   start_thread([shared = shared_, own = address_, socket = std::make_shared<UniqueFd>(std::move(connection))] {
     while (true) {
       const std::string query = receive_message(socket->get(), true);

@@ -1,4 +1,4 @@
-// The kernel's packet filter and its memory of connections. All of these block.
+// The kernel's packet filter and its connection tracking. All of these block.
 #pragma once
 
 #include "base/result.h"

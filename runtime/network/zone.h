@@ -16,7 +16,7 @@ class Zone {
 
   explicit Zone(const NetworkPlan& plan);
 
-  // Empty if it deserves no answer. Absent if that takes the `upstream`, and none is given.
+  // The reply; empty for a malformed query. Absent if it needs the `upstream`, and none is given.
   std::optional<std::string> answer(const std::string& query, bool is_stream, const Upstream& upstream) const;
 
  private:
@@ -27,7 +27,7 @@ class Zone {
   std::string domain_;
   std::vector<Ipv4Range> ranges_;
   std::multimap<std::string, NameRecord> records_;
-  std::set<std::string> names_;  // Those too that only have others below them.
+  std::set<std::string> names_;  // Includes the parent domains of the records.
 };
 
 }  // namespace podkeeper::runtime

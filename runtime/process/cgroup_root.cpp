@@ -16,7 +16,7 @@ constexpr std::string_view kShimsLeaf = "shims";
 
 std::string controllers_below(const Path& cgroup) { return read_file(cgroup / "cgroup.subtree_control").value_or(""); }
 
-// Our own cgroup is the polite place, but while we are in it, it can hand on no controller. The top can.
+// Our own cgroup is preferred, but while we are in it, it cannot enable controllers for its children. The root can.
 Result<Path> default_parent(const Path& mount) {
   if (has_word(controllers_below(mount), "memory") && ::access(mount.c_str(), W_OK) == 0) return mount;
   return own_cgroup();
@@ -87,11 +87,11 @@ CgroupRoot::CgroupRoot(Path path, Cgroup shims, bool ours)
 
 bool CgroupRoot::has_controller(std::string_view name) const { return has_word(controllers_, name); }
 
-void CgroupRoot::remove_if_unused(Duration patience) const {
+void CgroupRoot::remove_if_unused(Duration timeout) const {
   const auto root = Cgroup::open(path_);
   if (!ours_ || !root) return;
   if (pollfd emptied{root->events_fd(), POLLPRI, 0}; root->populated())
-    ::poll(&emptied, 1, static_cast<int>(patience / 1ms));
+    ::poll(&emptied, 1, static_cast<int>(timeout / 1ms));
   if (!root->populated()) std::ignore = root->remove();
 }
 

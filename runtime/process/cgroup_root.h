@@ -28,9 +28,9 @@ class CgroupRoot {
   const Cgroup& shims() const { return shims_; }
   bool has_controller(std::string_view name) const;
 
-  // Removes the subtree if open() chose its place and no process is left. A shim that has hung up may still be on its
-  // way out, and is given `patience`.
-  void remove_if_unused(Duration patience) const;
+  // Removes the subtree if open() chose its place and no process is left. A shim that has hung up may still be exiting,
+  // and is waited for up to `timeout`.
+  void remove_if_unused(Duration timeout) const;
 
  private:
   CgroupRoot(Path path, Cgroup shims, bool ours);

@@ -44,15 +44,15 @@ UniqueFd lock(const Path& path, int kind) {
 
 bool is_placeholder(const Path& path) { return ::getxattr(path.c_str(), kMark, nullptr, 0) >= 0; }
 
-Result<void> keep_for_good(const Path& path) {
+Result<void> unmark_placeholder(const Path& path) {
   if (!is_placeholder(path)) return {};
-  const UniqueFd held = lock(path, LOCK_SH);
-  if (!held) return os_error("keep", path, EAGAIN);
-  if (::fremovexattr(held.get(), kMark) != 0 && errno != ENODATA) return os_error("keep", path);
+  const UniqueFd locked = lock(path, LOCK_SH);
+  if (!locked) return os_error("keep", path, EAGAIN);
+  if (::fremovexattr(locked.get(), kMark) != 0 && errno != ENODATA) return os_error("keep", path);
   return {};
 }
 
-Result<UniqueFd> hold_mount_point(const Path& path, bool is_directory) {
+Result<UniqueFd> lock_mount_point(const Path& path, bool is_directory) {
   Error error{"create the mount point " + path.native() + ": it is locked, or is a link to nothing"};
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     if (const auto made = create_marked(path, is_directory); !made) {
@@ -60,8 +60,8 @@ Result<UniqueFd> hold_mount_point(const Path& path, bool is_directory) {
       if (!error.is_errno(ENOENT)) break;
     } else if (!is_placeholder(path)) {
       if (errno != ENOENT) return UniqueFd{};
-    } else if (UniqueFd held = lock(path, LOCK_SH)) {
-      return held;
+    } else if (UniqueFd locked = lock(path, LOCK_SH)) {
+      return locked;
     }
     ::usleep(kPauseBetweenAttempts);
   }
@@ -72,9 +72,9 @@ Result<UniqueFd> hold_mount_point(const Path& path, bool is_directory) {
 void release_mount_point(const Path& path) {
   std::error_code absent;
   for (Path place = std::filesystem::canonical(path, absent); is_placeholder(place); place = place.parent_path()) {
-    const UniqueFd held = lock(place, LOCK_EX);
+    const UniqueFd locked = lock(place, LOCK_EX);
     struct stat info{};
-    if (!held || ::fstat(held.get(), &info) != 0 || (S_ISREG(info.st_mode) && info.st_size > 0)) return;
+    if (!locked || ::fstat(locked.get(), &info) != 0 || (S_ISREG(info.st_mode) && info.st_size > 0)) return;
     // It may have been given to the host since the loop asked.
     if (!is_placeholder(place) || ::remove(place.c_str()) != 0) return;
   }

@@ -8,14 +8,14 @@
 namespace podkeeper::runtime {
 
 // Makes it, and its parents, if need be. The descriptor is the lock, and is empty if the file is the host's own.
-Result<UniqueFd> hold_mount_point(const Path& path, bool is_directory);
+Result<UniqueFd> lock_mount_point(const Path& path, bool is_directory);
 
 // Whether it is there only to be mounted on.
 bool is_placeholder(const Path& path);
 // For a path that is about to hold data: if it is one of ours, it becomes the host's.
-Result<void> keep_for_good(const Path& path);
+Result<void> unmark_placeholder(const Path& path);
 
-// Removes it and its parents, as far as they are ours, empty and held by nobody.
+// Removes it and its parents, as far as they are ours, empty and locked by nobody.
 void release_mount_point(const Path& path);
 
 }  // namespace podkeeper::runtime

@@ -81,7 +81,7 @@ bool bound_capabilities(std::uint64_t allowed) {
 }
 
 // Root keeps all that it is allowed; another user only the ambient ones.
-bool shed_capabilities(const Privileges& privileges) {
+bool drop_capabilities(const Privileges& privileges) {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, 2> halves{};
   if (::syscall(SYS_capget, &header, halves.data()) != 0) return false;
@@ -145,7 +145,7 @@ class Child {
     const Privileges& privileges = options_.privileges;
     if (privileges.capabilities && !bound_capabilities(*privileges.capabilities)) fail(Stage::kPrivileges);
     if (options_.identity && !become(*options_.identity)) fail(Stage::kIdentity);
-    if ((options_.identity || privileges.capabilities) && !shed_capabilities(privileges)) fail(Stage::kPrivileges);
+    if ((options_.identity || privileges.capabilities) && !drop_capabilities(privileges)) fail(Stage::kPrivileges);
     if (privileges.no_escalation && ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) fail(Stage::kPrivileges);
   }
 
@@ -184,7 +184,7 @@ class Child {
 
 // As with vfork, the child runs on its parent's memory and stack until it execs. That spares copying the page tables of
 // an agent with many pods, and each page afterwards. The C library has no call that also takes a cgroup.
-[[gnu::noinline]] pid_t start_in_borrowed_memory(Child& child, clone_args arguments) {
+[[gnu::noinline]] pid_t start_in_shared_memory(Child& child, clone_args arguments) {
   long result = -ENOSYS;
   // AddressSanitizer would take the guards that the child leaves on the stack for the parent's own.
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
@@ -202,7 +202,7 @@ class Child {
 }
 
 pid_t start(Child& child, const SpawnOptions& options) {
-  // Being born in the cgroup avoids a move, which on Linux 6.1 waits some 10 ms for the whole system.
+  // Starting in the cgroup avoids a move, which on Linux 6.1 waits some 10 ms for the whole system.
   clone_args arguments{};
   arguments.exit_signal = SIGCHLD;
   if (options.cgroup >= 0) {
@@ -210,7 +210,7 @@ pid_t start(Child& child, const SpawnOptions& options) {
     arguments.cgroup = options.cgroup;
   }
   const bool is_trusted = !options.contained && !options.identity;
-  if (const pid_t pid = is_trusted ? start_in_borrowed_memory(child, arguments) : -1; pid > 0) return pid;
+  if (const pid_t pid = is_trusted ? start_in_shared_memory(child, arguments) : -1; pid > 0) return pid;
   auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
   const bool filtered_by_seccomp = pid < 0 && errno == ENOSYS;
   if (filtered_by_seccomp) pid = ::fork();

@@ -31,13 +31,13 @@ Result<std::string> read_from_start(const UniqueFd& file) {
 
 Result<int> await_exit(pid_t child, const Supervisor& supervise) {
   const UniqueFd handle{supervise ? static_cast<int>(::syscall(SYS_pidfd_open, child, 0)) : -1};
-  Result<void> verdict;
-  for (pollfd entry{handle.get(), POLLIN, 0}; handle && verdict && ::poll(&entry, 1, kSupervisionMillis) <= 0;)
-    verdict = supervise();
-  if (!verdict) ::kill(-child, SIGKILL);
+  Result<void> may_continue;
+  for (pollfd entry{handle.get(), POLLIN, 0}; handle && may_continue && ::poll(&entry, 1, kSupervisionMillis) <= 0;)
+    may_continue = supervise();
+  if (!may_continue) ::kill(-child, SIGKILL);
   int status = 0;
   TEMP_FAILURE_RETRY(::waitpid(child, &status, 0));
-  if (!verdict) return verdict.error();
+  if (!may_continue) return may_continue.error();
   return exit_code_of(status);
 }
 
@@ -59,9 +59,9 @@ Result<std::string> run_tool(const Tool& tool) {
 
   auto text = read_from_start(*code == 0 ? *out : *err);
   if (*code == 0 || !text) return text;
-  if (tool.complaint_in != nullptr && !trim(*text).empty()) return Error{tool.complaint_in(*text)};
-  const std::string_view complaint = split(trim(*text), '\n').front();
-  return Error{tool.argv.front() + " failed with code " + std::to_string(*code) + ": " + std::string{complaint}};
+  if (tool.extract_error != nullptr && !trim(*text).empty()) return Error{tool.extract_error(*text)};
+  const std::string_view error_line = split(trim(*text), '\n').front();
+  return Error{tool.argv.front() + " failed with code " + std::to_string(*code) + ": " + std::string{error_line}};
 }
 
 Path find_tool(const std::string& name) {

@@ -24,7 +24,7 @@ struct Tool {
   bool shows_output = false;  // On ours, instead of returning it.
   int kept_open = -1;
   Supervisor supervise;
-  std::string (*complaint_in)(std::string_view errors) = nullptr;  // Instead of their first line.
+  std::string (*extract_error)(std::string_view errors) = nullptr;  // Instead of their first line.
 };
 
 // Blocks until it ends, and returns its output. If there is no such program, the error has the code ENOENT.

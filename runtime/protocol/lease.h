@@ -1,5 +1,5 @@
-// The time for which a pod may run without word from its coordinator. Once it is over the pod may be started on another
-// node, so here it must be dead.
+// The time for which a pod may run without a renewal from its coordinator. Once it is over the pod may be started on
+// another node, so here it must be dead.
 #pragma once
 
 #include <ctime>

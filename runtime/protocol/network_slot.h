@@ -7,7 +7,7 @@ namespace podkeeper::runtime {
 // The start of the name of every bridge and tunnel of ours.
 inline constexpr std::string_view kDevicePrefix = "podkeeper";
 inline constexpr int kTunnelPort = 8473;
-// The rules lead here from the gateway's port 53, which a server that listens on every address can thus have too.
+// The rules redirect the gateway's port 53 here, so that another server can still listen on port 53 of every address.
 inline constexpr int kNameServerPort = 8453;
 
 // A node's names for what it makes. Nodes that share a network namespace each have their own.

@@ -108,12 +108,12 @@ struct RunStatus {
   }
 };
 
-// No hook is begun or waited for, and nothing puts the kill off.
+// Stops a run whose lease is ending. No hook is started or waited for, and nothing delays the SIGKILL.
 inline void fence(RunStatus& run, Instant now, Duration left) {
   if (run.finished_at) return;
   const StopTimes times{now, now, now + left};
   if (!run.stop) run.stop_began_at = now;
-  // Times that are a moment closer would be news at every call.
+  // A deadline that is only slightly earlier is ignored, or every call would change the status and cause a report.
   if (!run.fenced || times.kill_at + 10ms < run.stop.value().kill_at)
     run.stop = run.stop.value_or(times).tightened_by(times);
   run.fenced = true;

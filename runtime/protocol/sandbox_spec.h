@@ -29,7 +29,7 @@ enum class VolumeKind : std::uint8_t { kHostPath = 0, kDisk = 1, kMemory = 2, kF
 struct FolderGuard {
   std::string folder;
   std::string record;  // The file in which this node remembers how the folder was used.
-  // Whose data it holds, such as the uid of a StatefulSet. Once that has used the folder, it is never made anew.
+  // The owner of its data, such as the uid of a StatefulSet. Once that has used the folder, it is never made anew.
   // Without one, the folder is only kept from being made under a mount point.
   std::string owner;
   bool was_used = false;  // The cluster says so, even if this node has no record.

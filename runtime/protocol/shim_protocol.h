@@ -88,7 +88,7 @@ struct PodAddress {
   }
 };
 
-// For every running container, instead of those that it has.
+// Replaces the file overrides of every running container.
 struct FileOverridesRequest {
   std::vector<FileOverride> file_overrides;
 
@@ -124,7 +124,7 @@ struct StartRequest {
   Credentials credentials;
   Privileges privileges;
   std::optional<HookCommand> post_start;
-  std::optional<LeaseRequest> lease;  // So that nothing that needs one ever runs without.
+  std::optional<LeaseRequest> lease;  // Sent here too, so that no container runs without its lease.
   std::optional<PodAddress> network;  // The same for all of a pod. Absent for the host's.
   bool has_own_ipc = false;           // Likewise.
   bool message_from_log = false;      // If it fails and leaves none.
@@ -223,7 +223,7 @@ struct ShimRequest {
   }
 };
 
-// A start that came to nothing and used up no run; without a container, an update that failed.
+// A start that failed before it had a process, and so is not counted as a run. Without a container, a failed update.
 struct MountFailure {
   std::string container;
   std::string message;

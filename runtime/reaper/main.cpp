@@ -47,7 +47,7 @@ pid_t start_command(const std::vector<char*>& argv) {
   return failure == 0 ? pid : -failure;
 }
 
-void tell_shim(int outcome) { ::send(kReaperLinkFd, &outcome, sizeof outcome, MSG_NOSIGNAL); }
+void send_to_shim(int outcome) { ::send(kReaperLinkFd, &outcome, sizeof outcome, MSG_NOSIGNAL); }
 
 // Returns once the command has ended, and reaps any orphan meanwhile.
 int await_command(pid_t command, int exits) {
@@ -82,7 +82,7 @@ int run_reaper() {
   const pid_t command = is_ready ? start_command(argv) : -errno;
   // Whoever reads the command's output must not have to wait for this process too.
   ::close_range(0, kReaperCommandFd, 0);
-  tell_shim(command < 0 ? command : await_command(command, exits));
+  send_to_shim(command < 0 ? command : await_command(command, exits));
   while (::wait(nullptr) > 0) {
   }
   return 0;

@@ -34,13 +34,14 @@ bool FileOverrides::is_in_place(const FileOverride& file_override) const {
          ours.st_dev == seen.st_dev && ours.st_ino == seen.st_ino;
 }
 
-// Over a link itself: what that leads to is replaced more often, and may not exist.
+// If the target is a link, this mounts over the link itself: the file that it leads to is replaced more often, and may
+// not exist.
 Result<void> FileOverrides::mount(const FileOverride& file_override) const {
   const UniqueFd copy{::open_tree(AT_FDCWD, file_override.source.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC)};
   if (!copy) return os_error("mount", file_override.source);
   mount_attr attributes{.propagation = MS_PRIVATE};
   ::mount_setattr(copy.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes);
-  return visit_and_return([&]() -> Result<void> {
+  return run_and_restore_namespace([&]() -> Result<void> {
     if (!container_.enter()) return os_error("enter", "the container's mount namespace");
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       if (::move_mount(copy.get(), "", AT_FDCWD, file_override.target.c_str(), MOVE_MOUNT_F_EMPTY_PATH) == 0) return {};
@@ -57,17 +58,17 @@ Result<void> FileOverrides::set(std::vector<FileOverride> file_overrides) {
   std::erase_if(file_overrides_, [&](const FileOverride& old) {
     return std::ranges::count(file_overrides, old.target, &FileOverride::target) > 0 || !is_in_place(old);
   });
-  auto cleared = visit_and_return([&]() -> Result<void> {
+  auto cleared = run_and_restore_namespace([&]() -> Result<void> {
     if (!container_.enter()) return os_error("enter", "the container's mount namespace");
     for (const FileOverride& old : file_overrides_) ::umount2(old.target.c_str(), MNT_DETACH | UMOUNT_NOFOLLOW);
     events_.reset(file_overrides.empty() ? -1 : ::open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC));
     return {};
   });
   file_overrides_ = std::move(file_overrides);
-  return cleared ? mend() : cleared;
+  return cleared ? remount() : cleared;
 }
 
-Result<void> FileOverrides::mend() {
+Result<void> FileOverrides::remount() {
   for (const FileOverride& file_override : file_overrides_) {
     if (auto mounted = is_in_place(file_override) ? Result<void>{} : mount(file_override); !mounted) return mounted;
   }

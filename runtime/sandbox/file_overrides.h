@@ -6,10 +6,10 @@
 
 namespace podkeeper::runtime {
 
-// In place, so that containers which have it mounted see the change.
+// Writes the file in place, so that containers which have it mounted see the change.
 Result<void> write_file_override(const FileOverride& file_override);
 
-// The covers in one container, which can come and go while it runs.
+// The file overrides of one container, which can come and go while it runs.
 class FileOverrides {
  public:
   FileOverrides(MountView container, std::vector<Mount> mounts) : container_{container}, mounts_{std::move(mounts)} {}
@@ -17,9 +17,9 @@ class FileOverrides {
   // What the container has a volume for is left as it is.
   Result<void> set(std::vector<FileOverride> file_overrides);
   // The kernel drops a mount when the host replaces the file under it, as DHCP clients do with resolv.conf. This
-  // descriptor then has POLLPRI, and mend() puts the cover back.
+  // descriptor then has POLLPRI, and remount() mounts our file again.
   int events_fd() const { return events_.get(); }
-  Result<void> mend();
+  Result<void> remount();
 
  private:
   bool is_in_place(const FileOverride& file_override) const;

@@ -76,7 +76,7 @@ Result<Content> content_of(const Path& folder) {
 }
 
 // A file system that cannot hold the mark, such as NFS, is no root disk: something is mounted there.
-bool bears_mark(const Path& folder) {
+bool has_used_mark(const Path& folder) {
   return ::getxattr(folder.c_str(), kUsedMark, nullptr, 0) >= 0 || errno == ENOTSUP;
 }
 
@@ -102,7 +102,7 @@ std::vector<std::pair<std::string, std::string>> boot_mounts() {
   return mounts;
 }
 
-// What is to be said if one of those around the folder is not mounted; or nothing.
+// The message if a disk that should be mounted around the folder is not; otherwise empty.
 std::string missing_boot_mount(const std::string& folder) {
   std::error_code unknown;
   const std::string real = std::filesystem::weakly_canonical(folder, unknown);
@@ -114,8 +114,8 @@ std::string missing_boot_mount(const std::string& folder) {
   return "";
 }
 
-// A hostPath with no type is made if it is missing, so a slip in its path would start the pod beside its data.
-Result<void> check_path_is_meant(const FolderGuard& guard) {
+// A hostPath with no type is made if it is missing, so a typo in its path would start the pod beside its data.
+Result<void> check_path_is_unchanged(const FolderGuard& guard) {
   const std::string last = read_file(guard.last_folder_file).value_or("");
   if (last.empty() || last == guard.folder || content_of(last).value_or(Content::kSomething) != Content::kSomething)
     return {};
@@ -124,13 +124,13 @@ Result<void> check_path_is_meant(const FolderGuard& guard) {
 }
 
 // Why the data may be elsewhere; or nothing.
-std::string doubt_about(const FolderGuard& guard, Content content) {
+std::string reason_to_refuse(const FolderGuard& guard, Content content) {
   const FolderRecord record = read_record(guard);
   if (is_expired(record)) return "";
   const bool has_files = content == Content::kSomething;
   if (record.mount_point != "/" && !(has_files && guard.owner.empty()) && !is_mount_point(record.mount_point))
     return "was on a disk at " + record.mount_point + ", which is not mounted";
-  if (has_files || (content == Content::kEmpty && bears_mark(guard.folder))) return "";
+  if (has_files || (content == Content::kEmpty && has_used_mark(guard.folder))) return "";
   if (std::string missing = missing_boot_mount(guard.folder); !missing.empty()) return missing;
   if (!guard.was_used && std::ranges::count(record.owners, guard.owner) == 0) return "";
   if (content == Content::kMissing) return "has been used, and is missing";
@@ -149,11 +149,11 @@ Result<void> check_folder(const FolderGuard& guard, unsigned file_type) {
   if (path_exists(accept_file) || std::filesystem::is_other(guard.folder, absent) ||
       std::filesystem::is_regular_file(guard.folder, absent))
     return {};
-  const std::string doubt = doubt_about(guard, *content);
-  if (doubt.empty())
-    return *content == Content::kMissing && file_type == 0 ? check_path_is_meant(guard) : Result<void>{};
+  const std::string reason = reason_to_refuse(guard, *content);
+  if (reason.empty())
+    return *content == Content::kMissing && file_type == 0 ? check_path_is_unchanged(guard) : Result<void>{};
   const std::string remedy = file_type == S_IFREG ? guard.folder : accept_file.native();
-  return Error{guard.folder + " " + doubt + "; mount the disk or, to go on with what is there now, create the file " +
+  return Error{guard.folder + " " + reason + "; mount the disk or, to go on with what is there now, create the file " +
                remedy};
 }
 

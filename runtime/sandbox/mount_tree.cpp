@@ -46,7 +46,7 @@ Result<MountTree> MountTree::take(Mount mount) {
   if (!source) return os_error("open", mount.source);
   if (!mount.sub_path.empty()) source = make_beneath(source.get(), mount.sub_path, true);
   if (!source) return inner_path_error("the subPath " + mount.sub_path);
-  if (auto kept = keep_for_good(path_through(source)); !kept)
+  if (auto kept = unmark_placeholder(path_through(source)); !kept)
     return os_error("open", mount.source, kept.error().errno_value());
   UniqueFd copy{::open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE)};
   if (!copy) return os_error("mount", mount.source);
@@ -55,7 +55,8 @@ Result<MountTree> MountTree::take(Mount mount) {
 
 Result<UniqueFd> MountTree::make_inside(const Path& path, bool is_directory) const {
   const Path inner = path.lexically_relative(mount_.target);
-  // A ConfigMap's files are links into a version that will be removed, so what covers one must cover the link.
+  // A ConfigMap's files are links into a version that will be removed, so a mount over one must go over the link
+  // itself.
   if (mount_.read_only && !is_directory) {
     if (UniqueFd existing = open_beneath(copy_.get(), inner, O_NOFOLLOW)) return existing;
   }

@@ -31,7 +31,7 @@ class MountTree {
   bool is_directory_;
 };
 
-// The innermost that holds the path, of trees that are each after those that hold it.
+// The innermost tree that contains the path. Each tree must come after those that contain it.
 const MountTree* tree_around(const std::string& path, const std::vector<MountTree>& trees);
 
 // With every mount under it, if `below` is set.

@@ -32,7 +32,7 @@ std::string resolve(const Path& path, const std::vector<Mount>& mounts) {
   return resolved;
 }
 
-// With their targets resolved, and each after those that hold it.
+// Resolves the targets, and puts each mount after those that contain it.
 std::vector<Mount> in_mounting_order(std::vector<Mount> mounts) {
   std::ranges::stable_sort(mounts, {}, [](const Mount& mount) { return std::ranges::count(mount.target, '/'); });
   std::vector<Mount> placed;
@@ -98,23 +98,23 @@ Result<void> enter_new_mount_namespace() {
   return {};
 }
 
-Result<void> visit_and_return(const std::function<Result<void>()>& errand) {
+Result<void> run_and_restore_namespace(const std::function<Result<void>()>& task) {
   UniqueFd mounts;
   UniqueFd root;
   if (auto opened = open_view(mounts, root); !opened) return opened;
-  Result<void> done = errand();
-  // A shim that stayed among a container's mounts would write the next one's files to the wrong place. One that has no
-  // right to return had none to leave.
+  Result<void> done = task();
+  // A shim that stayed among a container's mounts would write the next one's files to the wrong place. EPERM is
+  // harmless: a shim that may not return could not have left.
   if (!MountView{mounts.get(), root.get()}.enter() && (done || errno != EPERM)) std::abort();
   return done;
 }
 
 Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
   auto sandbox = std::make_unique<Sandbox>();
-  Result<void> built = visit_and_return([&] {
+  Result<void> built = run_and_restore_namespace([&] {
     Result<void> entered = enter_new_mount_namespace();
     if (entered) entered = open_view(sandbox->mounts_, sandbox->root_);
-    if (!entered || !spec.image) return entered ? sandbox->furnish(spec) : entered;
+    if (!entered || !spec.image) return entered ? sandbox->mount_all(spec) : entered;
     auto lock = lay_out_bundle(spec);
     if (lock) sandbox->image_lock_ = std::move(*lock);
     return lock ? entered : lock.error();
@@ -131,7 +131,7 @@ Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
 Result<void> Sandbox::set_file_overrides(const std::vector<FileOverride>& file_overrides) {
   if (!mounts_) return {};
   for (const FileOverride& file_override : file_overrides) {
-    // The container may have added to the file, which only news is worth undoing.
+    // The container may have added to the file, so it is written again only if our content has changed.
     if (const std::string hash = short_hash(file_override.content);
         written_file_overrides_[file_override.source] != hash) {
       if (auto written = write_file_override(file_override); !written) return written;
@@ -139,12 +139,12 @@ Result<void> Sandbox::set_file_overrides(const std::vector<FileOverride>& file_o
     }
     std::error_code absent;
     if (!file_overrides_ || std::filesystem::is_symlink(file_override.target, absent)) continue;
-    if (auto held = hold(file_override.target, false); !held) return held;
+    if (auto added = add_mount_point(file_override.target, false); !added) return added;
   }
   return file_overrides_ ? file_overrides_->set(file_overrides) : Result<void>{};
 }
 
-Result<void> Sandbox::furnish(const SandboxSpec& spec) {
+Result<void> Sandbox::mount_all(const SandboxSpec& spec) {
   const auto is_fatal = [&](const auto& result, const Mount& mount) { return !result && !spec.is_message(mount); };
   const std::vector<Mount> mounts = in_mounting_order(spec.mounts_and_message());
   std::vector<MountTree> trees;
@@ -153,7 +153,7 @@ Result<void> Sandbox::furnish(const SandboxSpec& spec) {
     if (is_fatal(tree, mount)) return tree.error();
     if (tree) trees.push_back(std::move(*tree));
   }
-  if (auto covered = make_copy_on_write(spec.copy_on_write, spec.scratch); !covered) return covered;
+  if (auto overlaid = make_copy_on_write(spec.copy_on_write, spec.scratch); !overlaid) return overlaid;
 
   // What is needed outside the volumes is made while the root can still be written. Where a working directory cannot
   // be made, the start says so.
@@ -161,9 +161,10 @@ Result<void> Sandbox::furnish(const SandboxSpec& spec) {
   const MountTree* around_working_dir = tree_around(working_dir, trees);
   for (const MountTree& tree : trees) {
     if (tree_around(tree.mount().target, trees) != nullptr) continue;
-    if (auto held = hold(tree.mount().target, tree.is_directory()); is_fatal(held, tree.mount())) return held;
+    if (auto added = add_mount_point(tree.mount().target, tree.is_directory()); is_fatal(added, tree.mount()))
+      return added;
   }
-  if (around_working_dir == nullptr && spec.make_working_dir) std::ignore = hold(working_dir, true);
+  if (around_working_dir == nullptr && spec.make_working_dir) std::ignore = add_mount_point(working_dir, true);
   if (auto locked = spec.read_only_root ? make_root_read_only(root_.get()) : Result<void>{}; !locked) return locked;
 
   for (const MountTree& tree : trees) {
@@ -177,8 +178,8 @@ Result<void> Sandbox::furnish(const SandboxSpec& spec) {
   return {};
 }
 
-Result<void> Sandbox::hold(const Path& mount_point, bool is_directory) {
-  auto lock = hold_mount_point(mount_point, is_directory);
+Result<void> Sandbox::add_mount_point(const Path& mount_point, bool is_directory) {
+  auto lock = lock_mount_point(mount_point, is_directory);
   if (!lock) return lock.error();
   if (*lock) mount_points_.emplace_back(mount_point, std::move(*lock));
   return {};

@@ -12,8 +12,8 @@ namespace podkeeper::runtime {
 // For this process. It goes on seeing what the host mounts, and the host sees none of its mounts.
 Result<void> enter_new_mount_namespace();
 
-// Runs `errand`, which may enter another mount namespace, and comes back to this one.
-Result<void> visit_and_return(const std::function<Result<void>()>& errand);
+// Runs `task`, which may enter another mount namespace, and comes back to this one.
+Result<void> run_and_restore_namespace(const std::function<Result<void>()>& task);
 
 // The mount namespace of one run. The shim steps into it to build it, and every process of the container joins it,
 // or the crun that starts one.
@@ -28,12 +28,12 @@ class Sandbox {
   // Absent if it needed no namespace, and could not have one.
   std::optional<MountView> view() const;
   Result<void> set_file_overrides(const std::vector<FileOverride>& file_overrides);
-  // Null if it has no namespace, or has an image, whose covers stay those that it began with.
+  // Null if it has no namespace, or has an image, whose file overrides stay those that it began with.
   FileOverrides* file_overrides() { return file_overrides_ ? &*file_overrides_ : nullptr; }
 
  private:
-  Result<void> furnish(const SandboxSpec& spec);
-  Result<void> hold(const Path& mount_point, bool is_directory);
+  Result<void> mount_all(const SandboxSpec& spec);
+  Result<void> add_mount_point(const Path& mount_point, bool is_directory);
 
   UniqueFd image_lock_;
   UniqueFd mounts_;

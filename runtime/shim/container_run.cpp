@@ -86,7 +86,7 @@ Result<void> ContainerRun::begin_launch() {
     launch_.emplace(std::move(*child));
     return {};
   }
-  // A small share of a processor would hold crun up for seconds.
+  // The CPU limit is lifted until crun is done, since a small one would slow crun down for seconds.
   if (!cpu_quota_of(request_).empty()) std::ignore = processes_.limit({{"cpu.max", "max"}});
   auto call = crun_->run(options);
   if (!call) return call.error();
@@ -94,8 +94,8 @@ Result<void> ContainerRun::begin_launch() {
   return {};
 }
 
-// Returns when to give up on it. A stop lets it finish within the grace period, since its program may be running
-// already.
+// Returns the time at which the launch is given up. A stop lets it finish within the grace period, since its program
+// may be running already.
 std::optional<Instant> ContainerRun::watch_launch() {
   if (const auto pid = launch_.value().outcome()) {
     end_launch(*pid);
@@ -140,7 +140,7 @@ void ContainerRun::fail_launch(const Error& error) {
   status_.start_error = redactor_.clean(error.message);
   status_.exit_code = kStartErrorCode;
   processes_.kill();
-  descendants_told_ = true;
+  descendants_signalled_ = true;
 }
 
 Result<void> ContainerRun::take_host_account() {
@@ -233,14 +233,15 @@ std::optional<Instant> ContainerRun::advance() {
   std::optional<Instant> wake = enforce_deadlines();
   keep_earliest(wake, log_.write_waiting_text(Moment::now()));
   for (const auto& process : side_processes_) {
-    if (!process->pass_size_on()) keep_earliest(wake, monotonic_now() + kResizeRetryDelay);
+    if (!process->forward_window_size()) keep_earliest(wake, monotonic_now() + kResizeRetryDelay);
   }
   return wake;
 }
 
-// During a stop they may be the real program behind a wrapper shell, and get what is left of its grace.
+// Ends the processes that outlive the main one. During a stop they may be the real program behind a wrapper shell, and
+// get what is left of its grace.
 void ContainerRun::clear_descendants() {
-  if (std::exchange(descendants_told_, true)) return;
+  if (std::exchange(descendants_signalled_, true)) return;
   if (!status_.stop) return processes_.kill();
   processes_.terminate();
   if (!status_.signalled_at) status_.signalled_at = monotonic_now();

@@ -35,7 +35,7 @@ class ContainerRun {
   // Does whatever is due, and returns when it next has something to do unprompted.
   std::optional<Instant> advance();
   void add_poll_entries(std::vector<pollfd>& entries) const;
-  // Takes the kernel a while, so it is done after the end has been reported.
+  // Unmounting takes the kernel a while, so it is done after the end has been reported.
   void release_sandbox();
 
  private:
@@ -70,7 +70,7 @@ class ContainerRun {
   std::vector<std::shared_ptr<SideProcess>> side_processes_;
   std::shared_ptr<SideProcess> post_start_;
   std::shared_ptr<SideProcess> pre_stop_;
-  bool descendants_told_ = false;
+  bool descendants_signalled_ = false;
   Instant next_drop_report_;
 };
 

@@ -47,7 +47,7 @@ std::string json_list(std::vector<std::string> texts) {
 // crun lifts each restriction of the source's mount that it is not told of.
 std::string bind_json(const Mount& bind, int root) {
   struct statvfs info{};
-  // Of a source that is not there, it is for crun to complain.
+  // A missing source is left for crun to report.
   ::fstatvfs(open_resolved(root, bind.source, O_PATH, RESOLVE_IN_ROOT).get(), &info);
   if (bind.read_only) info.f_flag |= ST_RDONLY;
   std::vector<std::string> options{"rbind"};
@@ -112,7 +112,7 @@ std::optional<pid_t> CrunCall::process() const {
   return pid > 1 ? std::optional{static_cast<pid_t>(pid)} : std::nullopt;
 }
 
-std::string CrunCall::complaint() const {
+std::string CrunCall::error_line() const {
   const std::string log = read(kLog);
   std::string line{split(trim(log), '\n').back()};
   if (line.empty()) return "crun has failed, and not said why";

@@ -5,7 +5,7 @@
 
 namespace podkeeper::runtime {
 
-// One call of crun, and the files in which it tells what came of it.
+// One call of crun, and the pid file and the log that it writes.
 class CrunCall {
  public:
   CrunCall(Spawning crun, UniqueFd root, Path files)
@@ -14,11 +14,12 @@ class CrunCall {
   ~CrunCall();
 
   const Spawning& crun() const { return crun_; }
-  // Once it has been started.
+  // The pid of the process that crun starts, once there is one.
   std::optional<pid_t> process() const;
-  // Once crun has ended without starting it.
-  std::string complaint() const;
-  // From crun's terminal to the process's own, which crun 1.8 does only once. False until there is a process.
+  // Why crun has ended without starting the process.
+  std::string error_line() const;
+  // Copies the size of crun's terminal to the process's own, which crun 1.8 does only once. False until there is a
+  // process.
   bool copy_window_size() const;
 
  private:
@@ -36,8 +37,8 @@ class Crun {
   // `view` is the namespace that the bundle is in.
   Crun(ImageSpec spec, Path bundle, MountView view) : spec_{std::move(spec)}, bundle_{std::move(bundle)}, view_{view} {}
 
-  // None of these waits for crun. Here it leaves once the container runs, and the shim, which adopts orphans, is the
-  // parent from then on.
+  // None of these waits for crun. In run(), crun exits once the container runs, and the shim, which adopts orphans, is
+  // the parent from then on.
   Result<CrunCall> run(const SpawnOptions& options);
   // crun stays, and ends as the process does.
   Result<CrunCall> exec(const SpawnOptions& options);

@@ -36,7 +36,7 @@ void visit_connections(std::uint8_t family, const std::function<void(const inet_
 
 }  // namespace
 
-// Each by its ports and addresses, which stay the same from its first packet on.
+// A connection is identified by its ports and addresses, which stay the same from its first packet on.
 std::set<std::string> Drain::list() const {
   std::set<std::string> connections;
   for (const std::uint8_t family : {AF_INET, AF_INET6}) {

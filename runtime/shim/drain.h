@@ -6,7 +6,8 @@
 
 namespace podkeeper::runtime {
 
-// Watches the TCP connections that a pod's ports had at its construction. The kernel sends no word when one ends.
+// Watches the TCP connections that a pod's ports had at its construction. It polls, since the kernel has no event for a
+// close.
 class Drain {
  public:
   static constexpr Duration kPeriod = 5ms;

@@ -18,7 +18,7 @@ void set_alarm(int alarm, Duration time) {
   ::timerfd_settime(alarm, TFD_TIMER_ABSTIME, &when, nullptr);
 }
 
-// It shares the alarm with the shim, which keeps putting it off.
+// The guard process. It shares the timer with the shim, which moves it later at each renewal.
 [[noreturn]] void guard(int alarm, int lifeline, const std::vector<std::string>& cgroups) {
   ::prctl(PR_SET_NAME, "podkeeper-fence");
   ::setsid();
@@ -72,7 +72,7 @@ std::optional<Duration> Fence::check() {
 }
 
 // When one end of a pipe is closed, the kernel signals whoever owns the other. Only the shim has either end.
-void Fence::tether(const std::string& container, pid_t group) {
+void Fence::kill_with_shim(const std::string& container, pid_t group) {
   if (!lease_ || group == 0) return;
   auto pipe = make_pipe();
   if (!pipe) return;
@@ -81,7 +81,7 @@ void Fence::tether(const std::string& container, pid_t group) {
     ::fcntl(end, F_SETSIG, SIGKILL);
     ::fcntl(end, F_SETFL, O_ASYNC);
   }
-  tethers_.insert_or_assign(container, std::move(*pipe));
+  kill_pipes_.insert_or_assign(container, std::move(*pipe));
 }
 
 void Fence::child_exited(pid_t pid) {

@@ -10,19 +10,19 @@
 
 namespace podkeeper::runtime {
 
-// Holds a pod to its lease, if it has one. The shim stops the containers in good order when it runs out. Should the
+// Enforces a pod's lease, if it has one. The shim stops the containers in good order when it runs out. Should the
 // shim be stuck by then, or die, a guard process kills their cgroups; should both die, the kernel kills their process
 // groups.
 class Fence {
  public:
   // A lease only ever gets longer.
   Result<void> renew(const LeaseRequest& request);
-  // What is left until SIGKILL, once nothing may run any more.
+  // The time left until SIGKILL. Absent while the lease still lets the pod run.
   std::optional<Duration> check();
-  // Readable when check() may have news.
+  // Readable when check() may have a new result.
   int fd() const { return alarm_.get(); }
 
-  void tether(const std::string& container, pid_t group);
+  void kill_with_shim(const std::string& container, pid_t group);
   void child_exited(pid_t pid);
 
  private:
@@ -33,7 +33,7 @@ class Fence {
   UniqueFd guard_alarm_;
   UniqueFd lifeline_;
   pid_t guard_ = 0;
-  std::map<std::string, Pipe> tethers_;
+  std::map<std::string, Pipe> kill_pipes_;
 };
 
 }  // namespace podkeeper::runtime

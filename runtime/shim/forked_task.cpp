@@ -11,17 +11,17 @@ namespace podkeeper::runtime {
 namespace {
 
 // The first byte of the answer. After a failure, the rest is its message.
-constexpr char kErrandDone = '+';
-constexpr char kErrandFailed = '-';
+constexpr char kTaskDone = '+';
+constexpr char kTaskFailed = '-';
 
-[[noreturn]] void do_errand(const std::function<Result<void>()>& work, int answer) {
+[[noreturn]] void run_task(const std::function<Result<void>()>& work, int answer) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   ::prctl(PR_SET_NAME, "podkeeper-task");
   // With the shim's sockets open here, no agent could tell that the shim had died.
   ::dup2(answer, STDOUT_FILENO);
   ::close_range(STDERR_FILENO + 1, ~0U, 0);
   const auto done = work();
-  const std::string text = done ? std::string{kErrandDone} : kErrandFailed + done.error().message;
+  const std::string text = done ? std::string{kTaskDone} : kTaskFailed + done.error().message;
   ::_exit(::write(STDOUT_FILENO, text.data(), std::min<std::size_t>(text.size(), PIPE_BUF)) > 0 ? 0 : 1);
 }
 
@@ -32,26 +32,26 @@ bool has_answered(int answer) {
 
 }  // namespace
 
-Result<std::unique_ptr<Errand>> Errand::start(const std::function<Result<void>()>& work) {
+Result<std::unique_ptr<ForkedTask>> ForkedTask::start(const std::function<Result<void>()>& work) {
   auto pipe = make_pipe();
   if (!pipe) return pipe.error();
   const pid_t pid = ::fork();
   if (pid < 0) return os_error("create", "a helper process");
-  if (pid == 0) do_errand(work, pipe->writer.get());
-  return std::make_unique<Errand>(pid, std::move(pipe->reader));
+  if (pid == 0) run_task(work, pipe->writer.get());
+  return std::make_unique<ForkedTask>(pid, std::move(pipe->reader));
 }
 
-Errand::~Errand() {
+ForkedTask::~ForkedTask() {
   // While its end of the pipe is open, the pid is still its own.
   if (!has_answered(fd())) ::kill(pid_, SIGKILL);
 }
 
-Result<bool> Errand::check() const {
+Result<bool> ForkedTask::check() const {
   if (!has_answered(fd())) return false;
   std::array<char, PIPE_BUF> text{};
   const ssize_t count = ::read(fd(), text.data(), text.size());
   if (count <= 0) return Error{"the shim's helper process was killed"};
-  if (text.front() == kErrandDone) return true;
+  if (text.front() == kTaskDone) return true;
   return Error{std::string{text.begin() + 1, text.begin() + count}};
 }
 

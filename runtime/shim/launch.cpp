@@ -10,7 +10,7 @@ std::optional<Result<pid_t>> Launch::outcome() const {
   if (const auto executed = child().outcome(); !executed) return executed.error();
   if (!call_) return child().pid();
   if (const auto pid = call_->process(); pid && exit_code_of(crun_status.value()) == 0) return *pid;
-  return Error{call_->complaint()};
+  return Error{call_->error_line()};
 }
 
 std::optional<int> Launch::wait_status_of(pid_t pid) const {

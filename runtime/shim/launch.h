@@ -13,7 +13,7 @@ class Launch {
   explicit Launch(Spawning program) : program_{std::move(program)} {}
   explicit Launch(CrunCall call) : call_{std::move(call)} {}
 
-  // Readable when outcome() has news; or -1 if the news will be a child's exit.
+  // Readable once outcome() is known; or -1 if a child's exit will decide it.
   int fd() const { return program_ ? program_->fd() : -1; }
   void child_exited(pid_t pid, int wait_status) { exits_.insert_or_assign(pid, wait_status); }
 

@@ -16,7 +16,7 @@ namespace podkeeper::runtime {
 namespace {
 
 // A process that left its container's cgroup or process group is still ours, as an adopted orphan.
-void kill_strays() {
+void kill_orphans() {
   while (true) {
     const std::string children = read_file("/proc/thread-self/children").value_or("");
     bool killed = false;
@@ -47,7 +47,7 @@ int run(std::string_view argument) {
   if (!signal_fd || ::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) return 1;
   Shim shim{UniqueFd{kShimListenerFd}, std::move(signal_fd)};
   shim.run();
-  kill_strays();
+  kill_orphans();
   return 0;
 }
 

@@ -16,7 +16,7 @@ class OutputPipe {
   Result<UniqueFd> open(Sink sink);
 
   int fd() const { return reader_.get(); }
-  // Takes one bounded helping, so that a flood delays no deadline. Returns its size.
+  // Reads at most 16 KiB, so that a flood of output delays no deadline. Returns the size read.
   std::size_t read();
   // Takes all that is in the pipe now.
   void drain();

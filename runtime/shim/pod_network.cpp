@@ -32,7 +32,7 @@ void tune_namespace() {
 }  // namespace
 
 Result<void> PodNetwork::enter(const PodAddress& wanted) {
-  if (is_connected_ || keeper_) return {};
+  if (is_connected_ || daemon_) return {};
   auto connection = connect_unix(wanted.keeper_socket);
   if (!connection) return connection.error();
   if (::unshare(CLONE_NEWNET | CLONE_NEWUTS) != 0) return os_error("create", "a network namespace");
@@ -45,16 +45,16 @@ Result<void> PodNetwork::enter(const PodAddress& wanted) {
   if (!netlink) return os_error("open", "a netlink socket");
 
   deadline_ = monotonic_now() + kAttachTimeout;
-  keeper_.emplace(std::move(*connection))
+  daemon_.emplace(std::move(*connection))
       .send(to_wire(NetworkRequest{.connect = wanted.address}), {net_namespace->get(), netlink.get()});
   return {};
 }
 
 Result<bool> PodNetwork::check_connection() {
-  if (!keeper_) return true;
-  const auto message = keeper_->receive();
-  if (!message && !keeper_->closed() && monotonic_now() < deadline_) return false;
-  keeper_.reset();
+  if (!daemon_) return true;
+  const auto message = daemon_->receive();
+  if (!message && !daemon_->closed() && monotonic_now() < deadline_) return false;
+  daemon_.reset();
   NetworkReport report;
   if (!message || !from_wire(*message, report)) return Error{"podkeeper-network has not answered"};
   if (!report.problem.empty()) return Error{report.problem};

@@ -14,11 +14,11 @@ class PodNetwork {
   // Its device is made meanwhile, by another process. False while that has not answered; ask again when fd() is
   // readable, and at the deadline.
   Result<bool> check_connection();
-  int fd() const { return keeper_ ? keeper_->fd() : -1; }
+  int fd() const { return daemon_ ? daemon_->fd() : -1; }
   Instant deadline() const { return deadline_; }
 
  private:
-  std::optional<MessageSocket> keeper_;  // Until it has answered.
+  std::optional<MessageSocket> daemon_;  // Until it has answered.
   Instant deadline_;
   bool is_connected_ = false;
 };

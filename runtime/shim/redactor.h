@@ -19,7 +19,8 @@ class Redactor {
     }
   }
 
-  // Of the last `kept` bytes. A secret that begins before them is blanked too, so no part of one is left standing.
+  // Returns the last `kept` bytes, redacted. A secret that begins before them is blanked too, so no part of one stays
+  // visible.
   std::string clean(std::string_view text, std::size_t kept = std::string_view::npos) const {
     std::vector<bool> hidden(text.size());
     for (const std::string& line : lines_) {

@@ -30,7 +30,7 @@ void Shim::run() {
       if (left) container.current->fence(*left);
       keep_earliest(wake, container.current->advance());
       const RunStatus& run = container.current->status();
-      if (!run.is_launching && !std::exchange(container.is_tethered, true)) fence_.tether(name, run.pid);
+      if (!run.is_launching && !std::exchange(container.dies_with_shim, true)) fence_.kill_with_shim(name, run.pid);
     }
     set_urgent(false);
     report_changes();
@@ -40,8 +40,8 @@ void Shim::run() {
   }
 }
 
-// The shims of a tier share one deadline. Without this, the last would queue behind the dying and the clearing up of
-// all the others. Where real-time priority is not allowed, it does just that.
+// Takes real-time priority, where that is allowed, just before a deadline. The shims of a tier share one deadline, and
+// the last would otherwise wait for a processor while the others' containers exit and are cleaned up.
 void Shim::set_urgent(bool urgent) {
   if (std::exchange(urgent_, urgent) == urgent) return;
   const sched_param priority{urgent ? 1 : 0};
@@ -51,7 +51,7 @@ void Shim::set_urgent(bool urgent) {
 void Shim::wait(std::optional<Instant> until) {
   std::vector<pollfd> entries{{listener_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}, {fence_.fd(), POLLIN, 0}};
   if (agent_) entries.push_back({agent_->fd(), agent_->events(), 0});
-  if (!pending_.empty() && pending_.front().errand) entries.push_back({pending_.front().errand->fd(), POLLIN, 0});
+  if (!pending_.empty() && pending_.front().task) entries.push_back({pending_.front().task->fd(), POLLIN, 0});
   if (!pending_.empty() && pending_.front().sandbox) entries.push_back({network_.fd(), POLLIN, 0});
   for (const Caller& caller : callers_) entries.push_back({caller.socket.fd(), POLLIN, 0});
   for (const auto& [name, container] : containers_) container.current->add_poll_entries(entries);
@@ -70,7 +70,7 @@ void Shim::wait(std::optional<Instant> until) {
   if (std::ranges::none_of(entries, [](const pollfd& entry) { return (entry.revents & POLLPRI) != 0; })) return;
   for (auto& [name, container] : containers_) {
     Sandbox* sandbox = container.current->sandbox();
-    if (sandbox != nullptr && sandbox->file_overrides() != nullptr) std::ignore = sandbox->file_overrides()->mend();
+    if (sandbox != nullptr && sandbox->file_overrides() != nullptr) std::ignore = sandbox->file_overrides()->remount();
   }
 }
 
@@ -78,7 +78,7 @@ std::optional<Instant> Shim::watch_drain() {
   if (!drain_) return std::nullopt;
   if (!drain_->is_over()) return monotonic_now() + Drain::kPeriod;
   drain_.reset();
-  tell_agent({.leaving = leaving_, .drained = true});
+  send_to_agent({.leaving = leaving_, .drained = true});
   return std::nullopt;
 }
 
@@ -141,7 +141,7 @@ bool Shim::serve(Caller& caller) {
 }
 
 void Shim::attach(MessageSocket agent) {
-  // The last words of the agent before must be part of what the new one is told.
+  // The previous agent's last requests must be reflected in the report to the new one.
   read_requests();
   // The new one cannot be told of a start that has no run yet, and asks again if it wants it.
   pending_.clear();
@@ -152,15 +152,15 @@ void Shim::attach(MessageSocket agent) {
     container.reported = everything.runs.emplace_back(container.current->status());
   }
   agent_->send(to_wire(everything));
-  // They may have come with the greeting, and would then wake no poll.
+  // Requests may have come together with `attach`, and would then wake no poll.
   read_requests();
 }
 
 void Shim::stop(const StopRequest& request) {
-  const auto is_meant = [&](const PendingStart& start) {
+  const auto is_target = [&](const PendingStart& start) {
     return start.request.container == request.container && start.request.run == request.run;
   };
-  if (pending_.remove_if(is_meant) > 0) return tell_agent({.fenced_starts = {request.container}});
+  if (pending_.remove_if(is_target) > 0) return send_to_agent({.fenced_starts = {request.container}});
   const auto found = containers_.find(request.container);
   if (found != containers_.end() && found->second.current->status().run == request.run)
     found->second.current->stop(request);
@@ -183,17 +183,17 @@ void Shim::update_file_overrides(const FileOverridesRequest& request) {
 
 void Shim::report_failure(const std::string& container, const Error& error, bool is_of_network) {
   const MountFailure failure{container, redactor_.clean(error.message), is_of_network};
-  tell_agent({.mount_failures = {failure}});
+  send_to_agent({.mount_failures = {failure}});
 }
 
-void Shim::tell_agent(const ShimReport& report) {
+void Shim::send_to_agent(const ShimReport& report) {
   if (agent_) agent_->send(to_wire(report));
 }
 
 void Shim::leave() {
   leaving_ = true;
   for (const PendingStart& start : std::exchange(pending_, {}))
-    tell_agent({.fenced_starts = {start.request.container}, .leaving = true});
+    send_to_agent({.fenced_starts = {start.request.container}, .leaving = true});
   for (auto& [name, container] : containers_) container.current->stop_with_own_grace();
 }
 

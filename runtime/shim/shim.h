@@ -29,10 +29,10 @@ class Shim {
     std::unique_ptr<ContainerRun> current;
     std::optional<RunStatus> previous;
     std::optional<RunStatus> reported;
-    bool is_tethered = false;
+    bool dies_with_shim = false;
   };
 
-  // A connection that has not spoken yet, or that waits for its exec.
+  // A connection that has sent no request yet, or that waits for its exec.
   struct Caller {
     MessageSocket socket;
     std::shared_ptr<SideProcess> process;
@@ -40,9 +40,9 @@ class Shim {
 
   // A start that has no process yet. Each waits for those before it, and then for its volumes and its network.
   struct PendingStart {
-    StartRequest request;  // Of its volumes, it has only those that are left to the errand.
+    StartRequest request;  // Of its volumes, it has only those that are left to the forked task.
     bool has_begun = false;
-    std::unique_ptr<Errand> errand;
+    std::unique_ptr<ForkedTask> task;
     std::unique_ptr<Sandbox> sandbox;
     std::optional<FileOverridesRequest> newer_file_overrides;
   };
@@ -63,7 +63,7 @@ class Shim {
   void update_file_overrides(const FileOverridesRequest& request);
   std::optional<Instant> watch_drain();
   void report_failure(const std::string& container, const Error& error, bool is_of_network = false);
-  void tell_agent(const ShimReport& report);
+  void send_to_agent(const ShimReport& report);
   void leave();
   void report_changes();
   bool all_finished() const;

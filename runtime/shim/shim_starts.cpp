@@ -10,7 +10,7 @@ namespace podkeeper::runtime {
 namespace {
 
 // Containers start in order, but one whose launch is slow holds up the next for only this long.
-constexpr Duration kLongestTurn = 1s;
+constexpr Duration kLongestLaunchWait = 1s;
 
 // On a full disk the container runs without it.
 void reset_message_file(const Path& path) {
@@ -27,8 +27,8 @@ void Shim::queue_start(StartRequest request) {
     const RunStatus& last = known->second.current->status();
     if (!last.finished_at || request.run <= last.run) return;
   }
-  if (const auto held = request.lease ? fence_.renew(*request.lease) : Result<void>{}; !held)
-    return report_failure(request.container, held.error());
+  if (const auto renewed = request.lease ? fence_.renew(*request.lease) : Result<void>{}; !renewed)
+    return report_failure(request.container, renewed.error());
   // The files are written now, so that they cannot undo an update that comes after this request.
   VolumesRequest storage = std::exchange(request.storage, {});
   if (const auto prepared = prepare(storage); !prepared) return report_failure(request.container, prepared.error());
@@ -42,8 +42,8 @@ bool Shim::advance_starts(std::optional<Instant>& wake) {
   if (pending_.empty()) return false;
   for (const auto& [name, container] : containers_) {
     const RunStatus& run = container.current->status();
-    if (!run.is_launching || monotonic_now() >= run.started_at + kLongestTurn) continue;
-    keep_earliest(wake, run.started_at + kLongestTurn);
+    if (!run.is_launching || monotonic_now() >= run.started_at + kLongestLaunchWait) continue;
+    keep_earliest(wake, run.started_at + kLongestLaunchWait);
     return false;
   }
   PendingStart& start = pending_.front();
@@ -72,13 +72,13 @@ Result<bool> Shim::build_sandbox(PendingStart& start) {
   std::vector<Volume>& volumes = request.storage.volumes;
   if (!std::exchange(start.has_begun, true) && !volumes.empty()) {
     volumes_.skip_groups_given(volumes);
-    auto errand = Errand::start([&] { return prepare_host_volumes(volumes); });
-    if (!errand) return errand.error();
-    start.errand = std::move(*errand);
+    auto task = ForkedTask::start([&] { return prepare_host_volumes(volumes); });
+    if (!task) return task.error();
+    start.task = std::move(*task);
   }
-  if (start.errand) {
-    if (auto done = start.errand->check(); !done || !*done) return done;
-    start.errand.reset();
+  if (start.task) {
+    if (auto done = start.task->check(); !done || !*done) return done;
+    start.task.reset();
     volumes_.note_groups_given(std::exchange(volumes, {}));
   }
   if (request.has_own_ipc && !has_own_ipc_ && ::unshare(CLONE_NEWIPC) != 0)
@@ -100,11 +100,11 @@ void Shim::launch(PendingStart start) {
       !set)
     return report_failure(name, set.error());
   // Last of all, since the steps before can take for as long as the network is down.
-  if (fence_.check()) return tell_agent({.fenced_starts = {name}});
+  if (fence_.check()) return send_to_agent({.fenced_starts = {name}});
   Container& container = containers_[name];
   if (container.current) container.previous = container.current->status();
   container.current = std::make_unique<ContainerRun>(std::move(start.request), std::move(start.sandbox), redactor_);
-  container.is_tethered = false;
+  container.dies_with_shim = false;
 }
 
 }  // namespace podkeeper::runtime

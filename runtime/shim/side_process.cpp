@@ -48,22 +48,22 @@ Result<CrunCall> SideProcess::start_under_reaper(SpawnOptions options, Crun& cru
   return call;
 }
 
-void SideProcess::hear_reaper() {
-  int word = 0;
-  const ssize_t count = reaper_ ? ::recv(reaper_.get(), &word, sizeof word, 0) : 0;
+void SideProcess::read_reaper() {
+  int result = 0;
+  const ssize_t count = reaper_ ? ::recv(reaper_.get(), &result, sizeof result, 0) : 0;
   if (count < 0 && errno == EAGAIN) return;
-  if (count == sizeof word) reaper_word_ = word;
+  if (count == sizeof result) reaper_result_ = result;
   reaper_.reset();
 }
 
 void SideProcess::advance() {
   output_.read();
-  hear_reaper();
+  read_reaper();
   // crun would wait for the reaper, which stays for as long as anything that the command has left running.
-  if (reaper_word_) kill();
+  if (reaper_result_) kill();
 }
 
-bool SideProcess::pass_size_on() {
+bool SideProcess::forward_window_size() {
   is_resized_ = is_resized_ && call_ && !call_->copy_window_size();
   return !is_resized_;
 }
@@ -84,17 +84,17 @@ void SideProcess::kill() const {
 // The command's exit code, given that of our child; or why it was never started.
 Result<int> SideProcess::outcome(int code) const {
   if (const auto executed = (call_ ? call_->crun() : child_.value()).outcome(); !executed) return executed.error();
-  if (reaper_word_ == -ENOENT) return Error{"executable file `" + program_ + "` not found"};
-  if (reaper_word_ && *reaper_word_ < 0) return os_error("exec", program_, -std::max(*reaper_word_, -INT_MAX));
-  if (reaper_word_) return *reaper_word_;
-  if (call_ && code != 0 && code != 128 + SIGKILL && !call_->process()) return Error{call_->complaint()};
+  if (reaper_result_ == -ENOENT) return Error{"executable file `" + program_ + "` not found"};
+  if (reaper_result_ && *reaper_result_ < 0) return os_error("exec", program_, -std::max(*reaper_result_, -INT_MAX));
+  if (reaper_result_) return *reaper_result_;
+  if (call_ && code != 0 && code != 128 + SIGKILL && !call_->process()) return Error{call_->error_line()};
   return code;
 }
 
 void SideProcess::child_exited(pid_t pid, int wait_status, bool container_ending) {
   if (pid != pid_) return;
   pid_ = 0;
-  hear_reaper();
+  read_reaper();
   const auto code = outcome(exit_code_of(wait_status));
   failed_to_start_ = !code;
   const bool cut_off = (code ? *code == 128 + SIGKILL : call_.has_value()) && container_ending;

@@ -26,19 +26,19 @@ class SideProcess {
 
   // Readable when advance() has something to do for a command under podkeeper-reaper; or -1.
   int reaper_fd() const { return reaper_.get(); }
-  // Takes its output, and the reaper's word that it has ended.
+  // Reads its output, and the exit code if the reaper has sent it.
   void advance();
 
   void note_resize() { is_resized_ = true; }
   // False if it is too early, and has to be tried again.
-  bool pass_size_on();
+  bool forward_window_size();
   void kill() const;
   void child_exited(pid_t pid, int wait_status, bool container_ending);
 
  private:
   Result<pid_t> start(SpawnOptions options, Crun* crun);
   Result<CrunCall> start_under_reaper(SpawnOptions options, Crun& crun);
-  void hear_reaper();
+  void read_reaper();
   Result<int> outcome(int code) const;
 
   const Redactor& redactor_;
@@ -47,7 +47,7 @@ class SideProcess {
   std::optional<CrunCall> call_;   // With one; the pid is then crun's.
   std::string program_;
   UniqueFd reaper_;
-  std::optional<int> reaper_word_;  // See kReaperLinkFd.
+  std::optional<int> reaper_result_;  // See kReaperLinkFd.
   bool is_resized_ = false;
   bool failed_to_start_ = false;
   OutputPipe output_;
