@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/base64.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "tests/support/system.h"
@@ -17,6 +18,13 @@ TEST(Time, IsWrittenAndReadInRfc3339) {
 TEST(Time, DurationsReadWell) {
   EXPECT_EQ(format_duration(40ms) + " " + format_duration(1549ms) + " " + format_duration(2min), "40ms 1.5s 120s");
   EXPECT_EQ(format_age(45s) + " " + format_age(200s) + " " + format_age(5h) + " " + format_age(72h), "45s 3m20s 5h 3d");
+}
+
+TEST(Base64, SkipsLineEndsNeedsNoPaddingAndStopsAtAnythingElse) {
+  EXPECT_EQ(encode_base64("") + encode_base64("a") + encode_base64({"\0\xff", 2}), "YQ==AP8=");
+  for (const char* text : {"YWJjZA==", "YWJjZA", "YW\r\nJjZA=\n", "YWJjZA YQ", "YWJjZA==YQ=="})
+    EXPECT_EQ(decode_base64(text), "abcd") << text;
+  EXPECT_EQ(decode_base64("") + decode_base64("Y") + decode_base64(" YQ=="), "");
 }
 
 TEST(Text, NothingThatATerminalObeysIsPrintable) {

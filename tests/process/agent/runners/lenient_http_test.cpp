@@ -17,7 +17,9 @@ class CannedServer {
   explicit CannedServer(std::string reply) : reply_{std::move(reply)} {}
   CannedServer(const CannedServer&) = delete;
 
-  std::string handler() const { return "httpGet: {port: " + std::to_string(api::local_port(listener_.get())) + "}"; }
+  std::string handler(const std::string& more) const {
+    return "httpGet: {port: " + std::to_string(api::local_port(listener_.get())) + more + "}";
+  }
 
  private:
   void serve(const std::stop_token& stop) const {
@@ -38,8 +40,8 @@ class CannedServer {
 class LenientHttp : public RunningNodeTest {
  protected:
   // A pod whose readiness probe and preStop hook get this reply.
-  std::string pod_answered_by(const std::string& reply) {
-    const std::string handler = servers_.emplace_back(reply).handler();
+  std::string pod_answered_by(const std::string& reply, const std::string& more = "") {
+    const std::string handler = servers_.emplace_back(reply).handler(more);
     const std::string name = "app" + std::to_string(servers_.size());
     node->write(node->pod(name)
                     .with("readinessProbe", "{" + handler + ", periodSeconds: 1, timeoutSeconds: 10}")
@@ -60,6 +62,12 @@ TEST_F(LenientHttp, ASloppyReplyPassesAProbeAndAHook) {
     node->remove(pod);
     node->await_output({"describe", "pod", pod}, "preStop hook of container main exited with code 0");
   }
+}
+
+TEST_F(LenientHttp, AHostNameAHugeLengthAndABodyCutShortPass) {
+  node->await_ready(pod_answered_by("HTTP/1.1 200 OK\n\n", ", host: localhost, path: 'a b|%'"));
+  node->await_ready(pod_answered_by("HTTP/1.1 200 OK\nContent-Length: 9000000000000\n\nok"));
+  node->await_ready(pod_answered_by("HTTP/1.1 200 OK\nContent-Length: 9\n\nok"));
 }
 
 TEST_F(LenientHttp, AFailureAndWhatIsNotHttpStillFail) {

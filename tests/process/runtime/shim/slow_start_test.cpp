@@ -11,9 +11,10 @@ namespace {
 
 class SlowStart : public ImageTest {
  protected:
-  // From now on `crun run` waits before the real crun, or after it, until the gate is opened.
-  void hold_crun(bool after = false) {
-    const std::string wait = "case \"$*\" in *--detach*) touch waiting; until test -e gate; do sleep 0.02; done; esac";
+  // From now on a call of crun that has `flag` waits before the real crun, or after it, until the gate is opened.
+  void hold_crun(bool after = false, const std::string& flag = "--detach") {
+    const std::string wait =
+        "case \"$*\" in *" + flag + "*) touch waiting; until test -e gate; do sleep 0.02; done; esac";
     const std::string real = node->path("real-crun").native() + " \"$@\"";
     const std::string pause = fmt::format("(cd {}; {})", node->path("").native(), wait);
     std::filesystem::copy_file("/usr/bin/crun", node->path("real-crun"));
@@ -58,6 +59,24 @@ TEST_F(SlowStart, TheNextContainerStartsAndIsServedMeanwhileAndANewAgentWaitsOn)
   open_gate();
   node->await_ready("app");
   EXPECT_EQ(node->field("app", "status.containerStatuses.0.restartCount"), "0");
+}
+
+TEST_F(SlowStart, AProbeAndAHookThatHangInCrunDelayNoExecAndNoSignal) {
+  const std::string image = publish("1");
+  hold_crun(false, "--process");
+  node->write(pod_of(image)
+                  .grace(2s)
+                  .pre_stop({"true"})
+                  .with("readinessProbe", "{timeoutSeconds: 600, " + exec_handler({"true"}) + "}")
+                  .container("other", node->puppet("other")));
+  await_crun();
+  node->await_event("other start");
+  EXPECT_EQ(node->output({"exec", "app", "-c", "other", "--", "echo", "served"}), "served\n");
+
+  node->remove("app");
+
+  node->await_event("other SIGTERM");
+  await_nothing_left();
 }
 
 TEST_F(SlowStart, AProgramThatEndsBeforeCrunHasLeftKeepsItsExitCode) {
