@@ -13,19 +13,6 @@ namespace {
 constexpr std::string_view kSpace = " \t\r\n";
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
-// The length of the UTF-8 character that starts `text`, or 0 if it is malformed.
-std::size_t character_length(std::string_view text) {
-  for (std::size_t length = 1; length <= std::min<std::size_t>(text.size(), 4); ++length) {
-    if (is_valid_utf8(text.substr(0, length))) return length;
-  }
-  return 0;
-}
-
-bool is_control(std::string_view character) {
-  const auto lead = static_cast<unsigned char>(character[0]);
-  return lead < 0x20 || lead == 0x7f || (lead == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0);
-}
-
 std::string escape(char byte) {
   if (byte == '\n') return "\\n";
   if (byte == '\r') return "\\r";
@@ -124,22 +111,23 @@ std::string counted(std::size_t count, std::string_view noun) {
 
 bool is_valid_utf8(std::string_view text) { return utf8::is_valid(text.begin(), text.end()); }
 
-std::string repair_utf8(std::string_view text) {
+std::string repair_utf8(std::string_view text, std::string (*replace)(char)) {
   std::string repaired;
   for (const char* bad = nullptr; (bad = utf8::find_invalid(text.begin(), text.end())) != text.end();) {
-    repaired.append(text.begin(), bad).append("\uFFFD");
+    repaired.append(text.begin(), bad).append(replace != nullptr ? replace(*bad) : "\uFFFD");
     text = {bad + 1, text.end()};
   }
   return repaired.append(text);
 }
 
 std::string printable(std::string_view text) {
+  const std::string valid = repair_utf8(text, escape);
   std::string safe;
-  while (!text.empty()) {
-    const std::size_t length = character_length(text);
-    const bool escaped = length == 0 || is_control(text);
-    safe += escaped ? escape(text[0]) : text.substr(0, length);
-    text.remove_prefix(escaped ? 1 : length);
+  for (auto next = valid.begin(); next != valid.end();) {
+    const auto start = next;
+    const std::uint32_t code = utf8::unchecked::next(next);
+    const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
+    for (const char byte : std::string_view{start, next}) is_control ? safe += escape(byte) : safe += byte;
   }
   return safe;
 }

@@ -42,8 +42,8 @@ std::string counted(std::size_t count, std::string_view noun);
 std::string format_bytes(std::int64_t count);
 
 bool is_valid_utf8(std::string_view text);
-// Replaces each byte that is not UTF-8 by U+FFFD.
-std::string repair_utf8(std::string_view text);
+// Replaces each byte that is not UTF-8 by what `replace` makes of it, or else by U+FFFD.
+std::string repair_utf8(std::string_view text, std::string (*replace)(char) = nullptr);
 
 // One line that is safe on a terminal: control characters and stray bytes become escapes.
 std::string printable(std::string_view text);

@@ -26,7 +26,7 @@ std::string format_to_seconds(WallTime time) {
          padded(clock.minutes().count(), 2) + ":" + padded(clock.seconds().count(), 2);
 }
 
-std::optional<Duration> unit_named(std::string_view name) {
+std::optional<Duration> go_unit(std::string_view name) {
   constexpr std::array<std::pair<std::string_view, Duration>, 7> kUnits{
       {{"ns", 1ns}, {"us", 1us}, {"µs", 1us}, {"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}}};
   for (const auto& [unit, length] : kUnits) {
@@ -80,7 +80,10 @@ std::string format_age(Duration age) {
 }
 
 std::optional<Duration> parse_duration(std::string_view text) {
-  if (text == "0") return 0s;
+  return text == "0" ? 0s : parse_duration(text, go_unit);
+}
+
+std::optional<Duration> parse_duration(std::string_view text, std::optional<Duration> (*unit_named)(std::string_view)) {
   if (text.empty()) return std::nullopt;
   constexpr std::string_view kNumeral = "0123456789.";
   std::chrono::duration<double, std::nano> total{};

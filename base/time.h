@@ -43,5 +43,7 @@ std::string format_age(Duration age);            // 45s, 3m20s, 5h, 12d
 
 // Go's syntax, as in a KubeletConfiguration: 90s, 1m30s, 1.5h.
 std::optional<Duration> parse_duration(std::string_view text);
+// The same with other units: `unit_named` gets what follows each number.
+std::optional<Duration> parse_duration(std::string_view text, std::optional<Duration> (*unit_named)(std::string_view));
 
 }  // namespace podkeeper

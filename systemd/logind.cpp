@@ -18,7 +18,7 @@ constexpr Endpoint kLogind{"org.freedesktop.login1", "/org/freedesktop/login1", 
 constexpr Endpoint kManager{"org.freedesktop.systemd1", "/org/freedesktop/systemd1",
                             "org.freedesktop.systemd1.Manager"};
 constexpr const char* kStoredLock = "shutdown-lock";
-// logind reloads when it gets round to it, and does not say when it has.
+// logind reloads asynchronously, and does not say when it has.
 constexpr Duration kFirstRereadDelay = 20ms;
 constexpr Duration kLastRereadDelay = 3s;
 

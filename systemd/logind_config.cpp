@@ -1,6 +1,5 @@
 #include "systemd/logind_config.h"
 
-#include <algorithm>
 #include <map>
 
 #include "base/text.h"
@@ -22,9 +21,9 @@ std::optional<Duration> unit_named(std::string_view name) {
   const std::map<Duration, std::string_view> names{
       {1us, "us usec"},        {1ms, "ms msec"},   {1s, "s sec second seconds"}, {1min, "m min minute minutes"},
       {1h, "h hr hour hours"}, {24h, "d day days"}};
-  if (name.empty()) return 1s;
+  if (trim(name).empty()) return 1s;
   for (const auto& [length, spellings] : names) {
-    if (has_word(spellings, name)) return length;
+    if (has_word(spellings, trim(name))) return length;
   }
   return std::nullopt;
 }
@@ -32,22 +31,7 @@ std::optional<Duration> unit_named(std::string_view name) {
 }  // namespace
 
 std::optional<Duration> parse_time_span(std::string_view text) {
-  text = trim(text);
-  if (text == "infinity") return kLongestPeriod;
-  if (text.empty()) return std::nullopt;
-  constexpr std::string_view kNumeral = "0123456789.";
-  std::chrono::duration<double> total{};
-  while (!text.empty()) {
-    const std::string number{text.substr(0, text.find_first_not_of(kNumeral))};
-    text.remove_prefix(number.size());
-    const std::string_view name = text.substr(0, text.find_first_of(kNumeral));
-    text.remove_prefix(name.size());
-    const auto seconds = parse_duration(number + "s");
-    const auto unit = unit_named(trim(name));
-    if (!seconds || !unit) return std::nullopt;
-    total += std::chrono::duration<double>{*seconds}.count() * *unit;
-  }
-  return total > kLongestPeriod ? kLongestPeriod : std::chrono::round<Duration>(total);
+  return trim(text) == "infinity" ? kLongestPeriod : parse_duration(trim(text), unit_named);
 }
 
 std::vector<DelaySetting> delay_settings(const Path& root) {

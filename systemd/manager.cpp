@@ -9,11 +9,8 @@
 #include "base/time.h"
 
 namespace podkeeper::systemd {
-namespace {
 
 constexpr Duration kCallTimeout = 10s;
-
-}  // namespace
 
 bool booted_with_systemd() { return ::sd_booted() > 0; }
 

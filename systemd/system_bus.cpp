@@ -7,12 +7,9 @@
 #include "base/os/host.h"
 
 namespace podkeeper::systemd {
-namespace {
 
 // Keeps a bus that drops every connection from being asked in a tight loop.
 constexpr Duration kReconnectDelay = 500ms;
-
-}  // namespace
 
 SystemBus::SystemBus(EventLoop& loop, Callback on_connected, Callback on_disconnected)
     : loop_{loop},

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <list>
-#include <memory>
 
 #include "agent/lifecycle/probing.h"
 #include "agent/settings/node_facts.h"

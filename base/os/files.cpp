@@ -138,10 +138,9 @@ Result<void> write_all(int fd, const std::string& name, std::string_view data) {
   return {};
 }
 
-Result<void> write_control_file(const Path& path, std::string_view data) {
-  const auto file = open_file(path, O_WRONLY);
-  if (!file) return file.error();
-  return write_all(file->get(), path, data);
+Result<void> write_file(const Path& path, std::string_view data, int flags) {
+  const auto file = open_file(path, O_WRONLY | flags);
+  return file ? write_all(file->get(), path, data) : file.error();
 }
 
 Result<void> write_durably(const Path& path, std::string_view data, mode_t mode) {

@@ -29,8 +29,10 @@ Result<std::string> read_all(int fd, const std::string& name, std::size_t limit 
 Result<std::string> read_file(const Path& path, std::size_t limit = kNoLimit);
 
 Result<void> write_all(int fd, const std::string& name, std::string_view data);
+// Opens the file for writing, with `flags` such as O_CREAT added, and writes all the data.
+Result<void> write_file(const Path& path, std::string_view data, int flags);
 // For the kernel's control files, which exist already.
-Result<void> write_control_file(const Path& path, std::string_view data);
+inline Result<void> write_control_file(const Path& path, std::string_view data) { return write_file(path, data, 0); }
 
 // After a crash or power cut the file is the old one or the new one; once this returns, the new one.
 Result<void> write_durably(const Path& path, std::string_view data, mode_t mode = 0600);

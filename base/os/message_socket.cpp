@@ -18,21 +18,17 @@ constexpr std::size_t kMostDescriptors = 3;
 
 struct alignas(cmsghdr) ControlBuffer : std::array<char, CMSG_SPACE(kMostDescriptors * sizeof(int))> {};
 
-std::string_view bytes_of(const Length& length) { return {reinterpret_cast<const char*>(&length), sizeof length}; }
-
 }  // namespace
 
 short MessageSocket::events() const { return outgoing_.empty() ? POLLIN : POLLIN | POLLOUT; }
 
-void MessageSocket::send(std::string_view message) {
-  outgoing_.append(bytes_of(htole32(message.size()))).append(message);
-  flush();
-}
-
 void MessageSocket::send(std::string_view message, const std::vector<int>& descriptors) {
-  if (descriptors.empty()) return send(message);
-  assert(outgoing_.empty() && descriptors.size() <= kMostDescriptors);
   Length length = htole32(message.size());
+  if (descriptors.empty()) {
+    outgoing_.append(reinterpret_cast<const char*>(&length), sizeof length).append(message);
+    return flush();
+  }
+  assert(outgoing_.empty() && descriptors.size() <= kMostDescriptors);
   iovec piece{&length, sizeof length};
   ControlBuffer control{};
   const std::size_t size = descriptors.size() * sizeof(int);

@@ -19,9 +19,8 @@ class MessageSocket {
   short events() const;
 
   // Writes what the socket takes, and keeps the rest for flush().
-  void send(std::string_view message);
-  // For a connection's first message, which may hand over up to three descriptors.
-  void send(std::string_view message, const std::vector<int>& descriptors);
+  // A connection's first message may hand over up to three descriptors.
+  void send(std::string_view message, const std::vector<int>& descriptors = {});
   void flush();
   std::size_t unsent_bytes() const { return outgoing_.size(); }
 

@@ -3,13 +3,10 @@
 #include "base/text.h"
 
 namespace podkeeper {
-namespace {
 
 constexpr std::int64_t kFormatVersion = 1;
 // The last field is a checksum of all the text before it, because a damaged file can still be valid JSON.
 constexpr std::string_view kChecksumField = R"(,"checksum":")";
-
-}  // namespace
 
 std::string state_file_text(json::value record) {
   record.as_object()["formatVersion"] = kFormatVersion;

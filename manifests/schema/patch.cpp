@@ -24,7 +24,7 @@ std::string identity(JsonView item, const FieldRule& rule) {
   return (rule.merge_key.empty() ? item : item[rule.merge_key]).spelling();
 }
 
-// The items that `order` names take its order. One that it does not stays ahead of those that it was ahead of.
+// Sorts the items that `order` names as it lists them. Any other item stays ahead of those that it was ahead of.
 json::array arranged(const json::array& merged, JsonView before, JsonView order, const FieldRule& rule) {
   const auto places = [&](JsonView list) {
     std::map<std::string, std::size_t> found;

@@ -1,6 +1,5 @@
 #include "manifests/yaml/yaml_reader.h"
 
-#include <bit>
 #include <cmath>
 #include <map>
 #include <sstream>
@@ -37,18 +36,7 @@ struct Part {
 
 // yaml-cpp decodes the escapes \_ and \N to one byte each, where UTF-8 needs two.
 std::string with_repaired_escapes(std::string_view text) {
-  std::string repaired;
-  int continuation_bytes = 0;
-  for (const char character : text) {
-    const auto byte = static_cast<unsigned char>(character);
-    if (byte >= 0xc0) {
-      continuation_bytes = std::countl_one(byte) - 1;
-    } else if (byte >= 0x80 && continuation_bytes-- <= 0) {
-      repaired += '\xc2';
-    }
-    repaired += character;
-  }
-  return repaired;
+  return repair_utf8(text, [](char byte) { return std::string{'\xc2', byte}; });
 }
 
 class DocumentBuilder final : public YAML::EventHandler {

@@ -49,7 +49,7 @@ Result<void> gunzip(const ImageImporter& importer) {
   if (!file || ::read(file->get(), magic.data(), magic.size()) < 0) return os_error("read", "it");
   if (magic != "\x1f\x8b") return {};
   if (::rename(archive.c_str(), (archive.native() + ".gz").c_str()) != 0) return os_error("rename", archive);
-  // If it is a link, only that goes.
+  // If the archive is a link, gzip removes only the link.
   const auto ran = importer.run({{"gzip", "--decompress", "--force", kArchive + std::string{".gz"}}});
   return ran ? Result<void>{} : ran.error();
 }
@@ -106,9 +106,8 @@ Result<void> select_in_index(const Entry& entry, const ImageImporter& importer) 
       });
   if (!image) return image.error();
   if (auto removed = remove_tree(source / "index.json"); !removed) return removed;
-  const auto index = open_file(source / "index.json", O_WRONLY | O_CREAT | O_EXCL);
-  if (!index) return index.error();
-  return write_all(index->get(), source, to_text({{"schemaVersion", 2}, {"manifests", json::array(1, *image)}}));
+  return write_file(source / "index.json", to_text({{"schemaVersion", 2}, {"manifests", json::array(1, *image)}}),
+                    O_CREAT | O_EXCL);
 }
 
 Result<void> settle_names(std::vector<Entry>& entries, const std::string& given) {

@@ -31,7 +31,7 @@ std::string extract_error(std::string_view errors) {
     const auto parsed = parse_json(trim(errors.substr(start + kMessage.size())));
     if (parsed) text = join(words(JsonView{*parsed}.text()), " ");
   }
-  // skopeo says so of any failure to reach an image.
+  // skopeo puts this misleading prefix before any failure to reach an image.
   if (const auto end = text.find("\": "); text.starts_with("Error parsing image name") && end != std::string::npos)
     text.erase(0, end + 3);
   if (constexpr std::string_view kCross = "⨯ "; text.starts_with(kCross)) text.erase(0, kCross.size());

@@ -36,8 +36,7 @@ json::value descriptor_of(std::string_view type, std::string_view digest, const 
 }
 
 Result<void> write_document(const Path& path, const json::value& document) {
-  const auto file = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
-  return file ? write_all(file->get(), path, to_text(document)) : file.error();
+  return write_file(path, to_text(document), O_CREAT | O_TRUNC);
 }
 
 }  // namespace

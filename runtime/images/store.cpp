@@ -163,7 +163,7 @@ Result<void> ImageStore::remove(const std::string& id) const {
     return store_lock.error();
   }
   removed.reset();
-  // Its names count for nothing meanwhile.
+  // A failure is harmless, since read_names() skips the names of a missing image.
   std::ignore = change_names("", {});
   return {};
 }

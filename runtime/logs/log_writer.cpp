@@ -7,7 +7,6 @@
 #include <tuple>
 
 namespace podkeeper::runtime {
-namespace {
 
 // Longer lines are split, as containerd splits them.
 constexpr std::size_t kLongestText = 16384;
@@ -15,8 +14,6 @@ constexpr std::size_t kRecordOverhead = std::string_view{"2006-01-02T15:04:05.00
 // A flood of empty lines grows fortyfold as records; this bounds the memory that it takes.
 constexpr std::size_t kLargestBatch = 32768;
 constexpr Duration kPartialLineDelay = 500ms;
-
-}  // namespace
 
 LogWriter::LogWriter(LogOptions options, int run) : options_{std::move(options)}, next_segment_{run, 0} {
   const Path directory = options_.directory;

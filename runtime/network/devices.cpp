@@ -3,10 +3,11 @@
 #include <linux/if_link.h>
 #include <linux/veth.h>
 
-#include <algorithm>
 #include <tuple>
 
 #include <fmt/core.h>
+
+#include "base/os/files.h"
 
 namespace podkeeper::runtime {
 namespace {

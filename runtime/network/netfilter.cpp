@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <map>
 
-#include "base/text.h"
 #include "runtime/network/links.h"
 #include "runtime/process/tool.h"
 

@@ -8,7 +8,8 @@
 #include <functional>
 
 #include "base/ipv4.h"
-#include "base/os/files.h"
+#include "base/os/unique_fd.h"
+#include "base/result.h"
 
 namespace podkeeper::runtime {
 

@@ -24,7 +24,7 @@ Row find_user(std::string_view passwd, const std::string& user) {
   return {};
 }
 
-// The kernel would take a larger one for another, or for "leave it as it is".
+// A user or group id. The kernel would truncate a larger number, or take it for "no change".
 std::optional<unsigned> id_in(std::string_view text) {
   const auto number = parse_integer(text);
   return number >= 0 && number < UINT32_MAX ? std::optional{static_cast<unsigned>(number.value())} : std::nullopt;

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/vfs.h>
 
-#include <algorithm>
 #include <tuple>
 
 #include "base/text.h"

@@ -9,12 +9,9 @@
 #include "runtime/process/spawn.h"
 
 namespace podkeeper::runtime {
-namespace {
 
 constexpr int kSupervisionMillis = 250;
 constexpr std::size_t kLargestOutput = 64U << 20U;
-
-}  // namespace
 
 Result<UniqueFd> memory_file(std::string_view content) {
   UniqueFd file{::memfd_create("stream", MFD_CLOEXEC)};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/os/files.h"
+#include <string>
 
 namespace podkeeper::runtime {
 

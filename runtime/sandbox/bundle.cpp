@@ -1,15 +1,14 @@
 #include "runtime/sandbox/bundle.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
 
+#include "base/os/host.h"
 #include "runtime/process/cgroup_root.h"
 #include "runtime/process/tool.h"
 #include "runtime/sandbox/mount_tree.h"
@@ -100,17 +99,15 @@ Result<void> mount_programs(const Path& bundle) {
   const Path crun = find_tool("crun");
   if (crun.empty()) return Error{"crun is missing"};
   if (auto mounted = mount_program(crun, bundle / kBundleCrun); !mounted) return mounted;
-  std::error_code unknown;
-  const Path shim = std::filesystem::read_symlink("/proc/self/exe", unknown);
-  return mount_program(shim.parent_path() / "podkeeper-reaper", bundle / kBundleReaper);
+  return mount_program(own_executable().parent_path() / "podkeeper-reaper", bundle / kBundleReaper);
 }
 
 // crun refuses to run where it sees the hybrid layout, though it is told to leave cgroups alone.
 Result<void> show_only_cgroup2() {
   constexpr const char* kUsualPlace = "/sys/fs/cgroup";
-  if (struct statfs info{}; ::statfs(kUsualPlace, &info) == 0 && info.f_type == CGROUP2_SUPER_MAGIC) return {};
   const auto unified = cgroup2_mount_point();
   if (!unified) return unified.error();
+  if (*unified == kUsualPlace) return {};
   return ::mount(unified->c_str(), kUsualPlace, nullptr, MS_BIND, nullptr) == 0 ? Result<void>{}
                                                                                 : os_error("mount on", kUsualPlace);
 }

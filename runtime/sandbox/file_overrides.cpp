@@ -9,12 +9,9 @@
 #include "runtime/sandbox/sandbox.h"
 
 namespace podkeeper::runtime {
-namespace {
 
 // The file may be in the midst of being replaced.
 constexpr int kAttempts = 3;
-
-}  // namespace
 
 Result<void> write_file_override(const FileOverride& file_override) {
   if (const auto old = read_file(file_override.source); old && *old == file_override.content) return {};

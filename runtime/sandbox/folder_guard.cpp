@@ -12,7 +12,7 @@
 #include <memory>
 #include <tuple>
 
-#include "base/os/files.h"
+#include "base/os/host.h"
 #include "runtime/process/mount_points.h"
 #include "runtime/protocol/wire.h"
 
@@ -42,9 +42,7 @@ struct FolderRecord {
 
 enum class Content : std::uint8_t { kMissing, kEmpty, kSomething };
 
-std::string this_boot() { return std::string{trim(read_file("/proc/sys/kernel/random/boot_id").value_or(""))}; }
-
-bool is_expired(const FolderRecord& record) { return !record.boot_id.empty() && record.boot_id != this_boot(); }
+bool is_expired(const FolderRecord& record) { return !record.boot_id.empty() && record.boot_id != boot_id(); }
 
 // One that is missing or damaged reads as that of a folder which was never used.
 FolderRecord read_record(const FolderGuard& guard) {
@@ -120,7 +118,7 @@ Result<void> check_path_is_unchanged(const FolderGuard& guard) {
   if (last.empty() || last == guard.folder || content_of(last).value_or(Content::kSomething) != Content::kSomething)
     return {};
   return Error{guard.folder + " does not exist, and this StatefulSet's files are in " + last +
-               "; mend the path or, to start with no data, create the folder"};
+               "; correct the path or, to start with no data, create the folder"};
 }
 
 // Why the data may be elsewhere; or nothing.
@@ -172,7 +170,7 @@ void remember_folder(const FolderGuard& guard) {
   if (!guard.last_folder_file.empty() && read_file(guard.last_folder_file).value_or("") != guard.folder)
     std::ignore = write_durably(guard.last_folder_file, guard.folder);
   const FolderRecord old = read_record(guard);
-  FolderRecord record{guard.folder, mount_point, disk.f_type == TMPFS_MAGIC ? this_boot() : "", old.owners};
+  FolderRecord record{guard.folder, mount_point, disk.f_type == TMPFS_MAGIC ? boot_id() : "", old.owners};
   // A pod that keeps no data there must not erase what protects those that do.
   if (guard.owner.empty() && !is_accepted && !is_expired(old) && !is_mount_point(old.mount_point)) return;
   if (!guard.owner.empty() && std::ranges::count(record.owners, guard.owner) == 0) record.owners.push_back(guard.owner);

@@ -186,7 +186,7 @@ Result<void> Sandbox::add_mount_point(const Path& mount_point, bool is_directory
 }
 
 Sandbox::~Sandbox() {
-  // That is when the image was last used.
+  // The folder's modification time records when the image was last used.
   if (image_lock_) ::futimens(image_lock_.get(), nullptr);
   for (auto& [path, lock] : mount_points_) {
     lock.reset();

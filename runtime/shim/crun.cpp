@@ -10,7 +10,6 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "base/text.h"
 #include "runtime/process/tool.h"

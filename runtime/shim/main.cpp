@@ -1,6 +1,5 @@
 // podkeeper-shim NAME     the parent of a pod's containers; NAME is only there for `ps` to show
 // podkeeper-shim --hold   does nothing until SIGTERM, to keep the pods' unit and its cgroup alive
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>

@@ -11,11 +11,8 @@
 #include "runtime/protocol/wire.h"
 
 namespace podkeeper::runtime {
-namespace {
 
 constexpr Duration kUrgentTime = 100ms;
-
-}  // namespace
 
 void Shim::run() {
   while (true) {

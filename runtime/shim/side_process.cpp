@@ -7,11 +7,8 @@
 #include <csignal>
 
 namespace podkeeper::runtime {
-namespace {
 
 constexpr std::size_t kOutputKept = 4096;
-
-}  // namespace
 
 SideProcess::SideProcess(SpawnOptions options, const Redactor& redactor, Crun* crun) : redactor_{redactor} {
   const auto pid = start(std::move(options), crun);
