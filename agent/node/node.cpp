@@ -3,7 +3,7 @@
 #include "agent/lifecycle/pod_history.h"
 #include "agent/lifecycle/pod_lifecycle.h"
 #include "agent/lifecycle/pod_status.h"
-#include "agent/node/shutdown_member.h"
+#include "agent/node/node_shutdown.h"
 #include "agent/requests/volume_requests.h"
 
 namespace podkeeper::agent {

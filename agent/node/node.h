@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
+#include "agent/lifecycle/admission.h"
 #include "agent/lifecycle/probing.h"
-#include "agent/node/admission.h"
-#include "agent/node/eviction.h"
+#include "agent/node/evictor.h"
 #include "agent/node/histogram.h"
 #include "agent/node/launch_queue.h"
 #include "agent/pod/actions.h"

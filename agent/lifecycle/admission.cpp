@@ -1,4 +1,4 @@
-#include "agent/node/admission.h"
+#include "agent/lifecycle/admission.h"
 
 #include <fmt/core.h>
 

@@ -3,7 +3,7 @@
 
 #include "agent/lifecycle/pod_history.h"
 #include "agent/node/node.h"
-#include "agent/node/shutdown_member.h"
+#include "agent/node/node_shutdown.h"
 
 namespace podkeeper::agent {
 namespace {

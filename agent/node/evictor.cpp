@@ -1,4 +1,4 @@
-#include "agent/node/eviction.h"
+#include "agent/node/evictor.h"
 
 #include <tuple>
 

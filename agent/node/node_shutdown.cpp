@@ -1,4 +1,4 @@
-#include "agent/node/shutdown_member.h"
+#include "agent/node/node_shutdown.h"
 
 #include "manifests/objects/failover.h"
 
