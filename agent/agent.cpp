@@ -15,6 +15,7 @@
 #include "agent/runners/pod_runner.h"
 #include "agent/runners/power.h"
 #include "agent/runners/report_keeper.h"
+#include "agent/wind_down.h"
 #include "api/net/address.h"
 #include "base/json_fields.h"
 #include "base/os/host.h"
@@ -27,12 +28,8 @@ namespace podkeeper::agent {
 namespace {
 
 constexpr Duration kTick = 10s;
-// For a silent logind or coordinator, or a stuck shim; pods start without their answer.
-constexpr Duration kStartupPatience = 1s;
-// For the disk, before the lock is released or the agent exits.
-constexpr Duration kFlushPatience = 2s;
-// After the last stop, for volumes to be synced and for other nodes to take the pods over.
-constexpr Duration kLongestHandOver = 30s;
+// How long the agent's start waits for logind, the coordinator and the shims. Pods then start without their answers.
+constexpr Duration kStartupTimeout = 1s;
 constexpr Duration kStatusDelay = 50ms;
 constexpr Duration kSmallestClockJump = 10s;
 
@@ -56,15 +53,14 @@ class Agent {
   void schedule_step();
   void step();
   void notice_clock_jump(Moment now);
-  bool come_up(Moment now);
+  bool finish_startup(Moment now);
   void serve_metrics();
   void publish(const Actions& actions);
-  std::optional<Instant> wind_down(Instant now);
-  Instant hand_over_ends(const shutdown::Report& report) const;
+  WindDownState wind_down_state() const;
+  void carry_out(const WindDownStep& step);
   void tick();
 
   std::optional<Reply> answer(Verb verb);
-  PodListing listing(const Pod& pod) const { return listing_of(pod, node_.facts().name, node_.facts().address); }
   NodeStatus status() const;
 
   Startup startup_;
@@ -72,11 +68,13 @@ class Agent {
   Node node_;
   StateWriter writer_{loop_};
   ReportKeeper report_keeper_{loop_, node_, writer_, startup_.options.state.shutdown_report()};
-  Housekeeper housekeeper_{loop_, node_, [this] { schedule_step(); }};
-  DiskReserve reserve_{loop_, node_};
+  TransientWorker disk_worker_{loop_};
+  Housekeeper housekeeper_{loop_, node_, disk_worker_, [this] { schedule_step(); }};
+  DiskReserve reserve_{loop_, node_, disk_worker_};
   PodRunner runner_;
   NetworkRunner network_{loop_, node_, startup_.shim_cgroup(), [this] { schedule_step(); }};
-  HostWatch host_{loop_, node_, startup_, [this] { schedule_step(); },
+  HostWatch host_{loop_, node_, [this] { return gather_facts(startup_, housekeeper_.levels()); },
+                  [this] { schedule_step(); },
                   [this] {
                     if (cluster_) cluster_->reconnect();
                   }};
@@ -94,19 +92,19 @@ class Agent {
                 }};
   Moment last_step_ = Moment::now();
   Instant started_ = monotonic_now();
-  Instant patience_ends_ = started_ + kStartupPatience;
-  std::optional<Instant> flush_ends_;
-  bool has_news_ = false;
+  Instant startup_deadline_ = started_ + kStartupTimeout;
+  std::optional<Instant> flush_deadline_;
+  bool has_changes_ = false;
   bool step_pending_ = false;
   bool status_pending_ = false;
-  bool informed_ = false;
+  bool is_state_known_ = false;
   bool ready_ = false;
   bool open_ = false;
 };
 
 Agent::Agent(Startup startup)
     : startup_{std::move(startup)},
-      node_{gather_facts(startup_), random_uuid},
+      node_{gather_facts(startup_, read_levels(startup_.options.state)), random_uuid},
       runner_{loop_,
               node_,
               writer_,
@@ -115,7 +113,7 @@ Agent::Agent(Startup startup)
                .cgroup_root = startup_.cgroup_root(),
                .cgroup_tag = startup_.cgroup_tag(),
                .shim_cgroup = startup_.shim_cgroup(),
-               .on_news = [this] { schedule_step(); }}},
+               .on_change = [this] { schedule_step(); }}},
       power_{loop_, node_, startup_.options.mode, startup_.settings.shutdown.budget, [this] { schedule_step(); }} {
   writer_.on_idle([this] { schedule_step(); });
 }
@@ -128,8 +126,8 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   if (auto restored = restore_network(node_); !restored) return restored.error();
   if (auto restored = runner_.restore(); !restored) return restored.error();
   if (report) stored_report_ = from_json<shutdown::Report>(*report);
-  if (stored_report_) node_.restore(*stored_report_);
-  housekeeper_.survey();
+  if (stored_report_) node_.shutdown().restore(*stored_report_);
+  housekeeper_.survey_now();
 
   if (startup_.options.mode != Mode::kStopPods) {
     reserve_.fill();
@@ -141,7 +139,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
     if (!inotify) return inotify.error();
     log::info("watching " + startup_.settings.manifests.native() + " as node " + startup_.options.node_name);
     directory_.emplace(loop_, std::move(*inotify), startup_.settings.manifests, state, writer_, node_, [this] {
-      has_news_ = true;
+      has_changes_ = true;
       step();
     });
     cluster_.emplace(loop_, node_, *directory_, writer_, startup_.memberships, [this] { schedule_step(); });
@@ -151,13 +149,14 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   loop_.run();
 
   for (const Path& socket : {state.socket(), state.metrics_socket()}) ::unlink(socket.c_str());
-  if (startup_.cgroups) startup_.cgroups->remove_if_unused(node_.is_shutting_down() ? shutdown::kMargin / 4 : 0s);
-  return node_.is_shutting_down() ? std::optional{*node_.shutdown_report()} : std::nullopt;
+  if (startup_.cgroups)
+    startup_.cgroups->remove_if_unused(node_.shutdown().is_under_way() ? shutdown::kMargin / 4 : 0s);
+  return node_.shutdown().is_under_way() ? std::optional{*node_.shutdown().report()} : std::nullopt;
 }
 
-// Deferred, so that all the news of one wake-up is decided on together.
+// Deferred, so that all the changes of one wake-up are decided on together.
 void Agent::schedule_step() {
-  has_news_ = true;
+  has_changes_ = true;
   if (std::exchange(step_pending_, true)) return;
   loop_.post([this] {
     step_pending_ = false;
@@ -168,22 +167,24 @@ void Agent::schedule_step() {
 void Agent::step() {
   const Moment now = Moment::now();
   notice_clock_jump(now);
-  if (has_news_ && !node_.is_shutting_down()) host_.check_names();
-  if (come_up(now)) power_.update(now);
-  if (ready_ && !open_ && !runner_.has_strays() && !power_.wants_exit()) {
+  if (has_changes_ && !node_.shutdown().is_under_way()) host_.check_names();
+  if (finish_startup(now)) power_.update(now);
+  if (ready_ && !open_ && !runner_.has_orphans() && !power_.wants_exit()) {
     open_ = true;
     node_.open(now);
   }
   const Actions actions = node_.step(now);
   runner_.perform(actions);
   network_.follow();
-  reserve_.follow(open_ && !node_.is_shutting_down());
+  reserve_.follow(open_ && !node_.shutdown().is_under_way());
   publish(actions);
-  if (cluster_) cluster_->follow(actions, open_ || (informed_ && node_.is_shutting_down()));
+  if (cluster_) cluster_->follow(actions, open_ || (is_state_known_ && node_.shutdown().is_under_way()));
 
-  std::optional<Instant> wake = wind_down(now.monotonic);
+  const WindDownStep wind_down = next_wind_down_step(wind_down_state(), now.monotonic);
+  carry_out(wind_down);
+  std::optional<Instant> wake = wind_down.wake;
   keep_earliest(wake, node_.next_wake());
-  if (!informed_) keep_earliest(wake, patience_ends_);
+  if (!is_state_known_) keep_earliest(wake, startup_deadline_);
   wake_.set(wake);
 }
 
@@ -196,23 +197,24 @@ void Agent::notice_clock_jump(Moment now) {
 }
 
 // True once it is known which pods run and whether the machine is going down.
-bool Agent::come_up(Moment now) {
-  informed_ = informed_ || now.monotonic >= patience_ends_ ||
-              (power_.informed() && !node_.is_adopting() && (!cluster_ || cluster_->informed()));
-  if (informed_ && !ready_ && directory_ && directory_->scanned()) {
+bool Agent::finish_startup(Moment now) {
+  is_state_known_ = is_state_known_ || now.monotonic >= startup_deadline_ ||
+                    (power_.is_state_known() && !node_.is_adopting() && (!cluster_ || cluster_->is_state_known()));
+  if (is_state_known_ && !ready_ && directory_ && directory_->scanned()) {
     ready_ = true;
     if (startup_.listener)
-      control_.emplace(loop_, std::move(startup_.listener), [this](Verb verb) { return answer(verb); }, &*directory_);
+      control_.emplace(
+          loop_, std::move(startup_.listener), [this](Verb verb) { return answer(verb); }, node_, *directory_);
     serve_metrics();
     systemd::notify_status(status_line(node_, status()));
     systemd::notify_ready();
   }
-  return informed_;
+  return is_state_known_;
 }
 
 void Agent::serve_metrics() {
   const auto last_shutdown = [this]() -> const shutdown::Report* {
-    return node_.shutdown_report() == nullptr && stored_report_ ? &*stored_report_ : node_.shutdown_report();
+    return node_.shutdown().report() == nullptr && stored_report_ ? &*stored_report_ : node_.shutdown().report();
   };
   metrics_.emplace(loop_, Metrics::Sources{node_, [this] { return status(); }, last_shutdown});
   const auto serve = [this](Result<UniqueFd> listener) {
@@ -228,73 +230,61 @@ void Agent::serve_metrics() {
 }
 
 void Agent::publish(const Actions& actions) {
-  if (node_.take_report_changed()) report_keeper_.save();
+  if (node_.shutdown().take_report_changed()) report_keeper_.save();
   const bool watched = control_ && control_->has_clients(Verb::kWatchPods);
   for (const Action& action : actions) {
     if (!std::holds_alternative<SavePod>(action.what)) continue;
     const Pod& pod = node_.pods().at(action.uid);
     if (startup_.options.on_pod_changed) startup_.options.on_pod_changed(pod);
-    if (watched) control_->broadcast(Verb::kWatchPods, {.pods = {listing(pod)}});
+    if (watched)
+      control_->broadcast(Verb::kWatchPods, {.pods = {listing_of(pod, node_.facts().name, node_.facts().address)}});
   }
   // The line takes a walk over every pod and file, which waking up for probes is not worth.
   const auto is_probe = [](const Action& action) { return std::holds_alternative<RunProbe>(action.what); };
-  if (!std::exchange(has_news_, false) && std::ranges::all_of(actions, is_probe)) return;
+  if (!std::exchange(has_changes_, false) && std::ranges::all_of(actions, is_probe)) return;
   if (ready_ && !std::exchange(status_pending_, true)) status_.set(monotonic_now() + kStatusDelay);
 }
 
-Instant Agent::hand_over_ends(const shutdown::Report& report) const {
-  if (!cluster_) return {};
-  const Instant wanted = node_.is_syncing() ? Instant::max() : cluster_->needed_until();
-  return std::min({wanted, report.ended.value() + kLongestHandOver, report.began + report.plan.budget});
+WindDownState Agent::wind_down_state() const {
+  const bool shutting_down = node_.shutdown().is_under_way();
+  const bool stopped = shutting_down && node_.shutdown().report()->ended;
+  const auto is_syncing = [](const auto& entry) { return entry.second.live.is_syncing; };
+  WindDownState state{.finished_shutdown = stopped ? node_.shutdown().report() : nullptr,
+                      .wants_exit = power_.wants_exit() && is_state_known_ &&
+                                    (!power_.is_final() || !shutting_down || stopped) && !runner_.has_orphans(),
+                      .agent_started = started_,
+                      .flush_deadline = flush_deadline_,
+                      .last_write = writer_.last_success(),
+                      .is_flushed = writer_.idle() && (stopped ? !runner_.has_shims() : housekeeper_.idle()),
+                      .may_remove_network = !network_.is_dismissed() && (stopped || !node_.network().view().is_wanted),
+                      .is_removing_network = network_.is_removing()};
+  if (stopped && cluster_)
+    state.cluster_needs_until =
+        std::ranges::any_of(node_.pods(), is_syncing) ? Instant::max() : cluster_->needed_until();
+  return state;
 }
 
-// Once the last pod has stopped, or the agent is to leave them running: waits for the disk and the coordinator, then
-// lets go. Returns when it would stop waiting.
-std::optional<Instant> Agent::wind_down(Instant now) {
-  const shutdown::Report* report = node_.shutdown_report();
-  const bool shutting_down = node_.is_shutting_down();
-  if (report != nullptr && !shutting_down && control_ && control_->has_clients(Verb::kStartShutdown) && informed_) {
-    control_->broadcast(Verb::kStartShutdown, {.warning = report_keeper_.warning(), .report = *report});
-  }
-  const bool stopped = shutting_down && report->ended;
-  const bool leaving =
-      power_.wants_exit() && informed_ && (!power_.is_final() || !shutting_down || stopped) && !runner_.has_strays();
-  if (!stopped && !leaving) return flush_ends_ = std::nullopt;
-
-  if (!flush_ends_) {
-    flush_ends_ = now + kFlushPatience;
-    if (stopped && *report->ended >= started_) {
-      log_end_of(*report);
-      flush_ends_ = std::clamp(report->began + report->plan.budget, now + shutdown::kMargin / 4, *flush_ends_);
-    }
-  }
-  // A disk that is only slow is waited for, since each shim stays until its pod's end is on record.
-  if (stopped) {
-    flush_ends_ = std::max(*flush_ends_,
-                           std::min(writer_.last_success() + kFlushPatience / 2, report->began + report->plan.budget));
-  }
-  const bool flushed = writer_.idle() && (stopped ? !runner_.has_shims() : housekeeper_.idle());
-  const Instant until = std::max(flushed ? now : *flush_ends_, stopped ? hand_over_ends(*report) : now);
-  if (now < until) return until;
-  if (stopped) {
+void Agent::carry_out(const WindDownStep& step) {
+  const shutdown::Report* report = node_.shutdown().report();
+  flush_deadline_ = step.flush_deadline;
+  if (step.logs_shutdown_end) log_end_of(*report);
+  if (step.releases_lock) {
     report_keeper_.stop_waiting();
     power_.release_lock();
-    if (control_ && control_->has_clients(Verb::kStartShutdown))
-      control_->broadcast(Verb::kStartShutdown, {.warning = report_keeper_.warning(), .report = *report});
   }
-  if (leaving && (stopped || !node_.network().is_wanted)) network_.dismiss();
-  if (leaving && network_.is_removing() && now < *flush_ends_ + kFlushPatience) return *flush_ends_ + kFlushPatience;
-  if (leaving) loop_.stop();
-  return std::nullopt;
+  const bool is_cancelled = report != nullptr && report->cancelled && is_state_known_;
+  if ((step.releases_lock || is_cancelled) && control_ && control_->has_clients(Verb::kStartShutdown))
+    control_->broadcast(Verb::kStartShutdown, {.warning = report_keeper_.warning(), .report = *report});
+  if (step.removes_network) network_.dismiss();
+  if (step.exits) loop_.stop();
 }
 
 void Agent::tick() {
   tick_.set(monotonic_now() + kTick);
   systemd::notify_alive();
   power_.tick();
-  host_.check_all();
+  housekeeper_.survey([this] { host_.check_all(); });
   reserve_.tick();
-  housekeeper_.survey();
   if (directory_) directory_->tick();
 }
 
@@ -302,14 +292,12 @@ std::optional<Reply> Agent::answer(Verb verb) {
   Reply reply{.node = status()};
   switch (verb) {
     case Verb::kUnknown: reply.error = "the running agent is older than this command; restart it"; break;
-    case Verb::kStatus: break;
+    case Verb::kStatus:
     case Verb::kPods:
-    case Verb::kWatchPods:
-      for (const auto& [uid, pod] : node_.pods()) reply.pods.push_back(listing(pod));
-      break;
-    case Verb::kPlanShutdown: reply.plan = node_.plan_shutdown(); break;
+    case Verb::kWatchPods: break;
+    case Verb::kPlanShutdown: reply.plan = node_.shutdown().plan(); break;
     case Verb::kRetryImages:
-      node_.retry_images();
+      node_.images().retry_now();
       schedule_step();
       break;
     case Verb::kStartShutdown: power_.request_shutdown(); return std::nullopt;
@@ -321,20 +309,22 @@ std::optional<Reply> Agent::answer(Verb verb) {
 }
 
 NodeStatus Agent::status() const {
-  const auto is_assigned = [](const auto& entry) { return entry.second.assigned && !entry.second.gone; };
+  const auto is_assigned = [](const auto& entry) {
+    return entry.second.record().assigned && !entry.second.record().gone;
+  };
   NodeStatus status{.name = node_.facts().name,
                     .cluster_problem = cluster_ ? cluster_->problem() : "",
-                    .network_problem = node_.network().status.value_or(runtime::NetworkReport{}).problem,
-                    .pod_range = node_.network().is_wanted ? node_.network().cluster_network.range : "",
+                    .network_problem = node_.network().view().status.value_or(runtime::NetworkReport{}).problem,
+                    .pod_range = node_.network().view().is_wanted ? node_.network().view().cluster_network.range : "",
                     .is_in_cluster = startup_.memberships.any() || std::ranges::any_of(node_.pods(), is_assigned),
                     .manifests = startup_.settings.manifests,
                     .cgroup_root = startup_.cgroup_root(),
                     .cgroup_error = startup_.cgroup_error,
                     .enforces_cpu = node_.facts().enforces_cpu,
                     .enforces_memory = node_.facts().enforces_memory,
-                    .shutting_down = node_.is_shutting_down(),
-                    .memory_pressure = node_.pressure().on_memory(),
-                    .disk_pressure = node_.pressure().on_disk(),
+                    .shutting_down = node_.shutdown().is_under_way(),
+                    .memory_pressure = node_.evictor().pressure().on_memory(),
+                    .disk_pressure = node_.evictor().pressure().on_disk(),
                     .budget = startup_.settings.shutdown.budget,
                     .lock = power_.lock_status(),
                     .problems = startup_.settings_problems};

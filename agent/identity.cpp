@@ -21,9 +21,9 @@ struct PodEvidence {
 PodEvidence evidence_of_pods(const StateDir& state) {
   PodEvidence found;
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {
-    const auto pod = from_json<Pod>(read_state_file(state.pod_record(uid)).value_or({}));
+    const auto pod = PodRecord::decode(read_state_file(state.pod_record(uid)).value_or({}));
     if (pod.retired) continue;
-    if (pod.assigned) found.node_name = JsonView{pod.manifest.document}["spec"]["nodeName"].text();
+    if (pod.assigned) found.node_name = PodView{pod.manifest.document}.node_name();
     // A file in a subfolder has a longer path.
     const Path folder = Path{pod.file}.parent_path();
     if (!folder.empty() && (found.manifests.empty() || folder < found.manifests)) found.manifests = folder;

@@ -4,7 +4,6 @@
 #include <sys/file.h>
 
 #include "agent/identity.h"
-#include "agent/runners/housekeeper.h"
 #include "base/json_fields.h"
 #include "base/os/host.h"
 #include "base/os/log.h"
@@ -30,7 +29,7 @@ Result<UniqueFd> lock_state(const StateDir& state, const char* advice) {
   return lock;
 }
 
-// A node that has run before must not be left without an agent by a slip in its settings. Returns the text in force.
+// A node that has run before must not be left without an agent by a typo in its settings. Returns the text in force.
 Result<std::string> load_settings(Startup& startup) {
   const AgentOptions& options = startup.options;
   SettingsFile file = read_settings(options.settings_file);
@@ -94,7 +93,7 @@ Result<void> choose_name(Startup& startup, const Identity& identity) {
   return {};
 }
 
-// Neither is worth failing for on a full disk.
+// Stores the settings and the identity. A full disk only gives a warning, since the agent must still start.
 void remember_start(const Startup& startup, const Identity& last, const std::string& settings_text) {
   const AgentOptions& options = startup.options;
   const auto keep = [](const Path& path, const json::value& record) {
@@ -148,8 +147,7 @@ std::int64_t pids_limit(const Startup& startup) {
 
 }  // namespace
 
-NodeFacts gather_facts(const Startup& startup) {
-  const Levels levels = read_levels(startup.options.state);
+NodeFacts gather_facts(const Startup& startup, const Levels& levels) {
   const auto capacity = [&](Supply supply) { return levels.at(static_cast<std::size_t>(supply)).capacity; };
   return {.settings = startup.settings,
           .state = startup.options.state,
@@ -170,19 +168,10 @@ NodeFacts gather_facts(const Startup& startup) {
           .has_joined = startup.memberships.any()};
 }
 
-Result<Path> find_program(const std::string& name) {
-  const Path beside = own_executable().parent_path();
-  const Path installed = beside.parent_path() / "libexec/podkeeper" / name;
-  for (const Path& candidate : {beside / name, installed}) {
-    if (::access(candidate.c_str(), X_OK) == 0) return candidate;
-  }
-  return Error{installed.native() + " is missing; install podkeeper again"};
-}
-
 Result<Startup> prepare_startup(AgentOptions options) {
-  if (const auto fault = manifests::dns_subdomain_fault(options.node_name);
-      !fault.empty() && !options.node_name.empty()) {
-    return Error{"the node name " + quote(options.node_name) + " " + std::string{fault}};
+  if (const auto problem = manifests::dns_subdomain_fault(options.node_name);
+      !problem.empty() && !options.node_name.empty()) {
+    return Error{"the node name " + quote(options.node_name) + " " + std::string{problem}};
   }
   const auto stored = Membership::load(options.state);
   if (!stored) return stored.error();

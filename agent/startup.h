@@ -5,17 +5,14 @@
 #include <optional>
 
 #include "agent/cluster/membership.h"
-#include "agent/directory/manifest_directory.h"
+#include "agent/directory/file_problem.h"
+#include "agent/pod/pod.h"
+#include "agent/runners/programs.h"
+#include "agent/settings/mode.h"
 #include "agent/settings/settings.h"
 #include "runtime/process/cgroup_root.h"
 
 namespace podkeeper::agent {
-
-enum class Mode : std::uint8_t {
-  kService,     // SIGTERM leaves pods running, unless the host is going down.
-  kForeground,  // SIGINT and SIGTERM shut the node down.
-  kStopPods,    // Shuts down what an agent left running, and exits.
-};
 
 struct AgentOptions {
   Mode mode = Mode::kService;
@@ -49,9 +46,6 @@ struct Startup {
 };
 
 Result<Startup> prepare_startup(AgentOptions options);
-NodeFacts gather_facts(const Startup& startup);
-
-// One of our other programs: beside this one in a build tree, and under libexec when installed.
-Result<Path> find_program(const std::string& name);
+NodeFacts gather_facts(const Startup& startup, const Levels& levels);
 
 }  // namespace podkeeper::agent

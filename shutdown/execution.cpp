@@ -19,7 +19,7 @@ Execution::Execution(Report report) : report_{std::move(report)} {
   }
 }
 
-// One that begins late, because no agent was running, still gets its SIGTERM heard.
+// A member that begins late, because no agent was running, still gets time to handle SIGTERM.
 Instant Execution::time_for(const Member& member, Duration planned) const {
   return std::max(report_.began + planned, member.began.value() + kShortestTier);
 }
@@ -28,31 +28,31 @@ Instant Execution::with_kill_wait(const Member& member, Duration planned) const 
   return std::max(report_.began + planned + kMargin / 2, time_for(member, planned) + kShortestKillWait);
 }
 
-// The agent that began its turn may have died before it had signalled it.
+// The agent that opened its stop window may have died before it had signalled it.
 Instant Execution::unless_resumed(const Member& member, Instant planned) const {
   const Instant resumed = first_advance_.value_or(Instant{});
   return member.began < resumed ? std::max(planned, resumed + kShortestTier + kMargin / 2) : planned;
 }
 
 // When those after it begin without it. If it is due to be killed by then, the kill is given a moment to take effect.
-Instant Execution::pass_on_time(const Member& member) const {
+Instant Execution::next_begins_at(const Member& member) const {
   return unless_resumed(
       member, member.may_straggle() ? time_for(member, member.deadline) : with_kill_wait(member, member.deadline));
 }
 
 // A process in uninterruptible sleep outlives SIGKILL, and must not keep the machine up.
 Instant Execution::give_up_time(const Member& member) const {
-  // A pod may serve on for most of its turn, and its signal may come as late as the end of its grace.
+  // A pod may serve on for most of its stop window, and its signal may come as late as the end of its grace.
   const Duration killed = member.began.value() - report_.began + member.grace + kShortestTier;
   return unless_resumed(member, with_kill_wait(member, std::max(member.deadline, std::min(killed, member.kill_by))));
 }
 
-std::optional<Turn> Execution::turn_of(const std::string& id) const {
+std::optional<StopWindow> Execution::stop_window_of(const std::string& id) const {
   const auto [tier, index] = places_.at(id);
   const Member& member = report_.plan.tiers[tier].members[index];
   if (!member.began) return std::nullopt;
-  return Turn{*member.began, time_for(member, member.deadline),
-              time_for(member, std::max(member.deadline, member.kill_by))};
+  return StopWindow{*member.began, time_for(member, member.deadline),
+                    time_for(member, std::max(member.deadline, member.kill_by))};
 }
 
 void Execution::record(const std::string& id, std::vector<Trace> traces, bool stopped) {
@@ -65,9 +65,9 @@ void Execution::record(const std::string& id, std::vector<Trace> traces, bool st
 }
 
 // Returns whether the next tier still has to wait.
-bool Execution::begin_turns(Tier& tier, Instant now, std::vector<std::string>& due) {
+bool Execution::open_windows(Tier& tier, Instant now, std::vector<std::string>& due) {
   const auto is_awaited = [&](const Member& member) {
-    return !member.stopped && (!member.began || now < pass_on_time(member));
+    return !member.stopped && (!member.began || now < next_begins_at(member));
   };
   // In a queue, the earlier deadline goes first.
   std::map<std::string_view, Duration> heads;
@@ -83,7 +83,7 @@ bool Execution::begin_turns(Tier& tier, Instant now, std::vector<std::string>& d
       changed_ = true;
       due.push_back(member.id);
     }
-    if (member.began && is_awaited(member)) keep_earliest(wake_, pass_on_time(member));
+    if (member.began && is_awaited(member)) keep_earliest(wake_, next_begins_at(member));
   }
   return !heads.empty();
 }
@@ -108,7 +108,7 @@ std::vector<std::string> Execution::advance(Instant now) {
   for (Tier& tier : report_.plan.tiers) {
     if (!tier.began && must_wait) break;
     if (!tier.began) tier.began = now;
-    must_wait = !tier.ended && begin_turns(tier, now, due);
+    must_wait = !tier.ended && open_windows(tier, now, due);
     if (!tier.ended && !await_members(tier, now)) tier.ended = now;
   }
   if (wake_) return due;

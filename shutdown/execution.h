@@ -9,7 +9,8 @@
 
 namespace podkeeper::shutdown {
 
-struct Turn {
+// The time that a member has for stopping.
+struct StopWindow {
   Instant began;
   Instant ends;     // Those after it then begin, whether or not it has stopped.
   Instant kill_by;  // When it must be dead.
@@ -22,11 +23,11 @@ class Execution {
 
   const Report& report() const { return report_; }
   bool includes(const std::string& id) const { return places_.contains(id); }
-  // Absent until the member's turn has come.
-  std::optional<Turn> turn_of(const std::string& id) const;
+  // Absent until the member is to begin stopping.
+  std::optional<StopWindow> stop_window_of(const std::string& id) const;
 
   void record(const std::string& id, std::vector<Trace> traces, bool stopped);
-  // Returns the members whose turn has just come.
+  // Returns the members that are to begin stopping now.
   std::vector<std::string> advance(Instant now);
   std::optional<Instant> next_wake() const { return wake_; }
   void cancel(Instant now);
@@ -38,9 +39,9 @@ class Execution {
   Instant time_for(const Member& member, Duration planned) const;
   Instant with_kill_wait(const Member& member, Duration planned) const;
   Instant unless_resumed(const Member& member, Instant planned) const;
-  Instant pass_on_time(const Member& member) const;
+  Instant next_begins_at(const Member& member) const;
   Instant give_up_time(const Member& member) const;
-  bool begin_turns(Tier& tier, Instant now, std::vector<std::string>& due);
+  bool open_windows(Tier& tier, Instant now, std::vector<std::string>& due);
   bool await_members(const Tier& tier, Instant now);
 
   Report report_;

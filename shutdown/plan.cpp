@@ -124,7 +124,7 @@ void set_explicit_deadlines(std::vector<Tier>& tiers, const Policy& policy, Dura
   }
 }
 
-// Returns when its last turn ends at the latest. Members too many for its time share the first step.
+// Returns when the queue's last stop window ends at the latest. If time is too short, the first members share a step.
 Duration plan_queue(const std::vector<Member*>& queue, Duration start, Duration deadline, Duration kill_by) {
   const auto steps = std::min(queue.size(), static_cast<std::size_t>((deadline - start) / kShortestTier));
   const auto step_of = [&](std::size_t index) { return std::max(index + steps, queue.size()) - queue.size(); };

@@ -66,7 +66,7 @@ struct Member {
   std::string queue;  // Members of a tier that name the same one stop one at a time, the highest ordinal first.
   std::int64_t ordinal = 0;
 
-  // The end of its turn, when those after it begin: its tier's deadline, unless others follow it in its queue.
+  // The end of its stop window, when those after it begin: its tier's deadline, unless others follow in its queue.
   Duration deadline{};
   // When it is killed, even with grace left: at the end of the budget, or at the deadline of an explicit tier.
   Duration kill_by{};

@@ -10,7 +10,7 @@ Result<void> restore_network(Node& node) {
   const auto network = read_state_file(node.facts().state.known_network());
   if (!network && network.error().is(ErrorKind::kNewerFormat)) return network.error();
   if (!network && !network.error().is_errno(ENOENT)) log::warn(network.error().message);
-  if (network) node.take_network(from_json<api::NetworkUpdate>(*network), true);
+  if (network) node.network().apply(from_json<api::NetworkUpdate>(*network), true);
   return {};
 }
 
@@ -20,8 +20,9 @@ AssignmentCache::AssignmentCache(Node& node, StateWriter& writer) : node_{node},
     const auto stored = name.ends_with(".json") ? read_state_file(folder / name) : json::value{};
     if (!stored) log::warn(stored.error().message + "; a pod that needs it waits for the coordinator");
     const JsonView object = stored ? JsonView{*stored}["object"] : JsonView{};
-    if (object) node_.restore_assigned(object);
-    if (object["kind"].text() == "PersistentVolume") volumes_[folder / name] = object.value();
+    if (object) node_.assigned().restore(object);
+    if (manifests::traits_of(object["kind"].text()).on_node == manifests::OnNode::kVolume)
+      volumes_[folder / name] = object.value();
     cached_[folder / name] = short_hash(to_text(object.value()));
   }
 }
@@ -37,10 +38,10 @@ void AssignmentCache::keep_objects(const api::Assignments& assignments) {
   }
   for (const json::value& object : assignments.objects) {
     const auto key = manifests::ObjectKey::of(object);
-    if (key.kind == "Pod") continue;
+    if (key.traits().is_pod()) continue;
     unwanted.erase(path_of(key));
     dropped_.erase(path_of(key));
-    if (key.kind == "PersistentVolume") volumes_[path_of(key)] = object;
+    if (key.traits().on_node == manifests::OnNode::kVolume) volumes_[path_of(key)] = object;
     const std::string version = short_hash(to_text(object));
     if (std::exchange(cached_[path_of(key)], version) != version)
       writer_.write(path_of(key), [object] { return json::value{{"object", object}}; });
@@ -65,9 +66,9 @@ void AssignmentCache::forget_dropped_volumes() {
   for (const Path& path : std::exchange(dropped_, {})) forget(path);
 }
 
-void AssignmentCache::keep_network(const api::NetworkUpdate& news) {
-  if (!news.cluster_network && news.services.empty() && news.removed.empty()) return;
-  writer_.write(node_.facts().state.known_network(), [&network = node_.network()] {
+void AssignmentCache::keep_network(const api::NetworkUpdate& update) {
+  if (!update.cluster_network && update.services.empty() && update.removed.empty()) return;
+  writer_.write(node_.facts().state.known_network(), [&network = node_.network().view()] {
     api::NetworkUpdate all{network.cluster_network};
     for (const auto& [key, service] : network.services) all.services.push_back(service);
     return to_json(all);

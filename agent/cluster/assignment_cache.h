@@ -16,8 +16,8 @@ class AssignmentCache {
   AssignmentCache(Node& node, StateWriter& writer);
 
   void keep_objects(const api::Assignments& assignments);
-  // Once the node has taken the news.
-  void keep_network(const api::NetworkUpdate& news);
+  // To be called once the node has applied the update.
+  void keep_network(const api::NetworkUpdate& update);
 
   // See NodeReport::dropped_volumes. They stay on disk until the coordinator has been told of them.
   std::vector<json::value> dropped_volumes() const;

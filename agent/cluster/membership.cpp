@@ -47,14 +47,14 @@ Result<std::vector<api::Endpoint>> Membership::endpoints() const {
   return found;
 }
 
-std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vector<std::string>& heard_of) {
+std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vector<std::string>& known_addresses) {
   std::vector<api::Endpoint> found{{state.coordinator_socket()}};
   const auto stored = read_state_file(state.coordinator_access());
   if (!stored) return found;
   auto access = from_json<Membership>(*stored);
   const std::string known = read_file(state.known_coordinators()).value_or("");
   for (const std::string_view address : words(known)) access.coordinators.emplace_back(address);
-  access.coordinators = with_earlier(heard_of, access.coordinators);
+  access.coordinators = with_earlier(known_addresses, access.coordinators);
   // Its own coordinator is tried once, by the socket.
   std::erase(access.coordinators, std::exchange(access.address, {}));
   std::ranges::move(access.endpoints().value_or({}), std::back_inserter(found));

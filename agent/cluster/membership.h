@@ -10,7 +10,7 @@ namespace podkeeper::agent {
 struct Membership {
   std::string node_name;
   std::string address;
-  std::vector<std::string> coordinators;  // Those that it has heard of since.
+  std::vector<std::string> coordinators;  // Those that it has learnt of since.
   std::string pin;                        // Base64.
   std::string key;
   std::string certificate;
@@ -45,7 +45,7 @@ struct Memberships {
 };
 
 // The socket of this machine's coordinator, and then, if that is one of several, where the others are.
-std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vector<std::string>& heard_of = {});
+std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vector<std::string>& known_addresses = {});
 
 // Those that are up, and then a few that were: if these fail, the others may be back.
 std::vector<std::string> with_earlier(std::vector<std::string> addresses, const std::vector<std::string>& earlier);

@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "agent/directory/manifest_directory.h"
+#include "agent/directory/file_problem.h"
+#include "agent/directory/pending_removal.h"
 #include "agent/pod/pod.h"
+#include "shutdown/report.h"
 #include "systemd/logind.h"
 
 namespace podkeeper::agent {

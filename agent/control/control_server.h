@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "agent/control/control.h"
+#include "agent/directory/manifest_directory.h"
 #include "base/loop/acceptor.h"
 #include "base/loop/channel.h"
 
@@ -12,10 +13,10 @@ namespace podkeeper::agent {
 
 class ControlServer {
  public:
-  // Without an answer, the client waits for broadcast().
+  // Without an answer, the client waits for broadcast(). The server adds the pods to the replies that list them.
   using Handler = std::function<std::optional<Reply>(Verb)>;
 
-  ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, ManifestDirectory* directory = nullptr);
+  ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, const Node& node, ManifestDirectory& directory);
 
   bool has_clients(Verb verb) const;
   // To every client that is still connected and asked with this verb.
@@ -25,13 +26,21 @@ class ControlServer {
   struct Client {
     Verb verb = Verb::kUnknown;
     std::optional<Channel> channel;
+    // While its list of pods is being made:
+    std::vector<std::string> unlisted;  // Their uids, the next one last.
+    std::string reply;
+    std::vector<std::string> later_broadcasts;
+    std::optional<Timer> next_batch;
   };
 
   void accept(UniqueFd socket);
+  void answer(Client& client, const ControlRequest& request);
+  void list_batch(Client& client) const;
 
   EventLoop& loop_;
   Handler handler_;
-  ManifestDirectory* directory_;
+  const Node& node_;
+  ManifestDirectory& directory_;
   std::list<Client> clients_;
   Acceptor acceptor_;
 };

@@ -68,14 +68,14 @@ struct Container {
 std::vector<Container> add_pods(Exposition& out, const Node& node) {
   std::vector<Container> running;
   std::map<std::string, int> phases{{"Failed", 0}, {"Pending", 0}, {"Running", 0}, {"Succeeded", 0}};
-  for (const auto& [key, pod] : node.visible_pods()) {
+  for (const auto& [key, pod] : node.pods().visible()) {
     const std::string phase = pod_phase(*pod);
     ++phases[phase];
     const std::string labels = fmt::format(R"(namespace="{}",pod="{}")", key.ns, key.name);
     out.gauge("pod_phase", "1 for the phase that the pod is in.", 1, fmt::format(R"({},phase="{}")", labels, phase));
     out.gauge("pod_ready", "Whether the pod is ready.", is_ready(*pod), labels);
-    for (std::size_t index = 0; index < pod->containers.size(); ++index) {
-      const ContainerState& container = pod->containers[index];
+    for (std::size_t index = 0; index < pod->container_count(); ++index) {
+      const ContainerState& container = pod->container(index);
       const std::string own = fmt::format(R"({},container="{}")", labels, pod->spec.containers[index].name);
       out.counter("container_restarts_total", "Restarts of the container.",
                   container.current ? container.current->run : 0, own);
@@ -83,7 +83,8 @@ std::vector<Container> add_pods(Exposition& out, const Node& node) {
         out.gauge("container_waiting", "1 for the reason why the container is not running.", 1,
                   fmt::format(R"({},reason="{}")", own, wait->reason));
       }
-      if (container.running() && !pod->cgroups.empty()) running.push_back({own, pod->cgroups.at(index)});
+      if (container.running() && !pod->record().cgroups.empty())
+        running.push_back({own, pod->record().cgroups.at(index)});
     }
   }
   for (const auto& [phase, count] : phases)
@@ -93,10 +94,10 @@ std::vector<Container> add_pods(Exposition& out, const Node& node) {
 
 void add_node(Exposition& out, const Node& node, const NodeStatus& status) {
   out.histogram("pod_start_duration_seconds", "From a pod's admission until all its containers have started.",
-                node.records().starts);
+                node.timings().starts);
   out.histogram("pod_stop_duration_seconds", "From the beginning of a pod's stop until its last process is gone.",
-                node.records().stops);
-  out.counter("evictions_total", "Pods evicted.", node.records().evictions);
+                node.timings().stops);
+  out.counter("evictions_total", "Pods evicted.", node.evictor().evictions());
   for (const auto& [resource, pressed] :
        {std::pair{"memory", status.memory_pressure}, std::pair{"disk", status.disk_pressure}})
     out.gauge("node_pressure", "Whether the node is short of the resource.", pressed,

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "agent/control/control.h"
+#include "agent/node/node.h"
 #include "api/http/http_server.h"
 #include "base/loop/worker.h"
 

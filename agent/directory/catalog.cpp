@@ -43,7 +43,7 @@ void Catalog::update(const std::string& name, const std::string& digest, manifes
     file.objects[key] = std::move(object);
   }
   for (auto& [key, object] : before) {
-    if (!file.objects.contains(key)) withdraw(std::move(object), name);
+    if (!file.objects.contains(key)) unclaim(std::move(object), name);
   }
 }
 
@@ -60,7 +60,7 @@ void Catalog::remove(const std::string& name) {
   auto removed = files_.extract(name);
   if (!removed) return;
   changes_.files.insert(name);
-  for (auto& [key, object] : removed.mapped().objects) withdraw(std::move(object), name);
+  for (auto& [key, object] : removed.mapped().objects) unclaim(std::move(object), name);
 }
 
 void Catalog::claim(const ObjectKey& key, const std::string& name, const std::set<std::string>& vanished) {
@@ -70,7 +70,7 @@ void Catalog::claim(const ObjectKey& key, const std::string& name, const std::se
   claimants.insert(takes_over ? claimants.begin() : claimants.end(), name);
 }
 
-void Catalog::withdraw(Object object, const std::string& name) {
+void Catalog::unclaim(Object object, const std::string& name) {
   const ObjectKey key = object.key();
   mark_changed(key);
   const bool was_owner = successor(key) == name && !leaving_.contains(key);
@@ -100,12 +100,12 @@ void Catalog::remove_now(const ObjectKey& key) {
 }
 
 // With no good version to go by, and no names to read, it could be any file under a new name.
-bool Catalog::File::is_illegible() const {
+bool Catalog::File::is_unparsable() const {
   return objects.empty() && has_errors(last_read.diagnostics) && !last_read.names_are_legible;
 }
 
-bool Catalog::has_illegible_file() const {
-  return std::ranges::any_of(files_, [](const auto& entry) { return entry.second.is_illegible(); });
+bool Catalog::has_unparsable_file() const {
+  return std::ranges::any_of(files_, [](const auto& entry) { return entry.second.is_unparsable(); });
 }
 
 std::optional<Instant> Catalog::settle(Instant now, Duration delay) {
@@ -116,7 +116,7 @@ std::optional<Instant> Catalog::settle(Instant now, Duration delay) {
   std::vector<ObjectKey> over;
   for (auto& [key, each] : leaving_) {
     const auto holder = std::ranges::find_if(broken, [this, &wanted = key.name](const std::string& name) {
-      return files_.at(name).is_illegible() || files_.at(name).last_read.mentions(wanted);
+      return files_.at(name).is_unparsable() || files_.at(name).last_read.mentions(wanted);
     });
     const bool is_held = holder != broken.end();
     if (is_held == each.due.has_value()) changes_.objects.insert(key);
@@ -184,7 +184,7 @@ std::vector<ObjectKey> Catalog::keys_in(const std::string& name) const {
 std::vector<Catalog::Definition> Catalog::all_but_pods() const {
   std::vector<Definition> found;
   for (const auto& [key, claimants] : claims_) {
-    if (key.kind != "Pod" && !leaving_.contains(key)) found.push_back(find(key).value());
+    if (!key.traits().is_pod() && !leaving_.contains(key)) found.push_back(find(key).value());
   }
   return found;
 }

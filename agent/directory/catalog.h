@@ -67,7 +67,7 @@ class Catalog {
   void remove_now(const manifests::ObjectKey& key);
   const std::map<manifests::ObjectKey, Leaving>& leaving() const { return leaving_; }
   // Whether a broken file may declare any object at all.
-  bool has_illegible_file() const;
+  bool has_unparsable_file() const;
 
   std::vector<std::string> file_names() const;
   bool contains(const std::string& name) const { return files_.contains(name); }
@@ -94,11 +94,11 @@ class Catalog {
     std::vector<std::string> restored_as_shadowed;
     manifests::ManifestFile last_read;  // Without its objects.
 
-    bool is_illegible() const;
+    bool is_unparsable() const;
   };
 
   void claim(const manifests::ObjectKey& key, const std::string& name, const std::set<std::string>& vanished);
-  void withdraw(manifests::Object object, const std::string& name);
+  void unclaim(manifests::Object object, const std::string& name);
   void add_leaving(manifests::Object object, const std::string& name);
   void mark_changed(const manifests::ObjectKey& key);
 

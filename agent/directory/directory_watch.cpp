@@ -13,17 +13,11 @@ constexpr std::uint32_t kSelfEvents = IN_MOVE_SELF | IN_DELETE_SELF;
 constexpr std::uint32_t kContentEvents = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB;
 constexpr std::uint32_t kEntryEvents = IN_CREATE | IN_MOVED_TO | IN_MOVED_FROM | IN_DELETE;
 constexpr std::uint32_t kFolderEvents = kEntryEvents | kContentEvents | IN_ONLYDIR | IN_EXCL_UNLINK;
-// For a writer that never closes the file.
+// How long after its last write a file is read, if its writer never closes it.
 constexpr Duration kOpenWriterDelay = 10s;
-// After an overflow, when the close may be among the events that were lost.
+// The same after the inotify queue has overflowed, since the close may be among the lost events.
 constexpr Duration kLostCloseDelay = 1s;
 constexpr int kMostLinks = 40;
-
-std::pair<dev_t, ino_t> identity_of(const Path& path) {
-  struct stat info{};
-  ::stat(path.c_str(), &info);
-  return {info.st_dev, info.st_ino};
-}
 
 bool is_link(const Path& path) {
   struct stat info{};
@@ -31,6 +25,12 @@ bool is_link(const Path& path) {
 }
 
 }  // namespace
+
+FileIdentity identity_of(const Path& path) {
+  struct stat info{};
+  ::stat(path.c_str(), &info);
+  return {info.st_dev, info.st_ino};
+}
 
 bool is_manifest_name(std::string_view name) {
   return !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml") || name.ends_with(".json"));
@@ -133,9 +133,9 @@ void DirectoryWatch::release(int watch) {
   if (!folders_.contains(watch) && (other == owners_.end() || other->first.watch != watch)) inotify_.remove(watch);
 }
 
-void DirectoryWatch::check_directory() {
+void DirectoryWatch::check_directory(const FileIdentity& found) {
   // Without a watch, because the user's watches have run out, this is all that notices a change.
-  if (identity_of(directory_) != identity_ || (directory_watch_ < 0 && !resolved_.empty()) || has_unwatched_folder_)
+  if (found != identity_ || (directory_watch_ < 0 && !resolved_.empty()) || has_unwatched_folder_)
     needs_listing_ = true;
 }
 

@@ -10,10 +10,14 @@
 
 namespace podkeeper::agent {
 
-// Editors and git unlink a file before they write its successor.
+// How long a missing file is waited for: editors and git unlink a file before they write its successor.
 inline constexpr Duration kVanishDelay = 200ms;
 
 bool is_manifest_name(std::string_view name);
+
+using FileIdentity = std::pair<dev_t, ino_t>;
+// It blocks for as long as the file system does.
+FileIdentity identity_of(const Path& path);
 
 // Sorted paths, relative to the directory.
 struct ManifestListing {
@@ -40,7 +44,7 @@ class DirectoryWatch {
   // To be called with each listing. A folder that is new calls for another, since it was listed before it was watched.
   void watch_folders(const std::vector<std::string>& folders);
   // Catches what inotify does not report, such as a mount on the directory.
-  void check_directory();
+  void check_directory(const FileIdentity& found);
   // To be called just before the file is read.
   void watch_link(const std::string& name);
 
@@ -72,7 +76,7 @@ class DirectoryWatch {
   Path directory_;
   bool is_recursive_;
   Path resolved_;
-  std::pair<dev_t, ino_t> identity_;
+  FileIdentity identity_;
   int directory_watch_ = -1;
   std::map<int, std::string> folders_;  // By watch, each with a slash at its end.
   bool has_unwatched_folder_ = false;

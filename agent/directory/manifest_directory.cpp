@@ -22,12 +22,12 @@ ManifestDirectory::ManifestDirectory(EventLoop& loop, Inotify inotify, Path dire
       events_{loop, watch_.fd(), POLLIN,
               [this] {
                 watch_.read_events(monotonic_now());
-                pump();
+                process_changes();
               }},
-      timer_{loop, [this] { pump(); }},
+      timer_{loop, [this] { process_changes(); }},
       reader_{loop} {
   restore();
-  pump();
+  process_changes();
 }
 
 Path ManifestDirectory::record_path(const std::string& name) const {
@@ -51,10 +51,11 @@ void ManifestDirectory::restore() {
   // A pod's own record stands in for a last good version that was damaged or never written.
   std::map<std::string, FileRecord> recovered;
   for (const auto& [uid, pod] : node_.pods()) {
-    const Path inside = Path{pod.file}.lexically_relative(directory_);
-    const std::string name = inside.empty() || *inside.begin() == ".." ? Path{pod.file}.filename() : inside;
-    if (pod.assigned || pod.retired || catalog_.contains(name) || catalog_.find(pod.spec.key)) continue;
-    recovered.try_emplace(name, FileRecord{name}).first->second.objects.push_back(pod.manifest);
+    const Path inside = Path{pod.record().file}.lexically_relative(directory_);
+    const std::string name = inside.empty() || *inside.begin() == ".." ? Path{pod.record().file}.filename() : inside;
+    if (pod.record().assigned || pod.record().retired || catalog_.contains(name) || catalog_.find(pod.spec.key))
+      continue;
+    recovered.try_emplace(name, FileRecord{name}).first->second.objects.push_back(pod.record().manifest);
   }
   for (auto& [name, record] : recovered) catalog_.restore(std::move(record));
 }
@@ -75,7 +76,7 @@ ManifestDirectory::Reading ManifestDirectory::read(const Path& directory, Readin
   return reading;
 }
 
-void ManifestDirectory::pump() {
+void ManifestDirectory::process_changes() {
   if (busy_) return;
   const Instant now = monotonic_now();
   if (watch_.needs_listing()) {
@@ -120,7 +121,7 @@ void ManifestDirectory::pump() {
         for (Reading& reading : done) take_reading(std::move(reading));
         settle(monotonic_now());
         publish();
-        pump();
+        process_changes();
       });
 }
 
@@ -143,7 +144,7 @@ void ManifestDirectory::take_listing(const Result<ManifestListing>& listing) {
     for (const std::string& name : listing->files) watch_.schedule(name, now);
   }
   on_change_();
-  pump();
+  process_changes();
 }
 
 void ManifestDirectory::take_reading(Reading reading) {
@@ -184,7 +185,7 @@ void ManifestDirectory::log_exposure(const Reading& reading) {
 }
 
 // While the directory cannot be listed, or a new file is half written, what seems to be missing may not be.
-bool ManifestDirectory::is_in_flux() const {
+bool ManifestDirectory::may_be_incomplete() const {
   return !listing_error_.empty() || std::ranges::any_of(watch_.being_written(), [this](const std::string& name) {
     return !catalog_.contains(name);
   });
@@ -194,14 +195,15 @@ void ManifestDirectory::settle(Instant now) {
   next_removal_.reset();
   if (!scanned_ || watch_.needs_listing()) return;
   const Duration delay = node_.facts().settings.removal_delay;
-  if (is_in_flux()) {
+  if (may_be_incomplete()) {
     catalog_.suspend_removals();
   } else {
     next_removal_ = catalog_.settle(now, delay);
   }
   if (is_complete_) return;
-  complete_at_ =
-      is_in_flux() || catalog_.has_illegible_file() ? std::nullopt : std::optional{complete_at_.value_or(now + delay)};
+  complete_at_ = may_be_incomplete() || catalog_.has_unparsable_file()
+                     ? std::nullopt
+                     : std::optional{complete_at_.value_or(now + delay)};
   is_complete_ = complete_at_ && *complete_at_ <= now;
   cluster_is_behind_ = cluster_is_behind_ || is_complete_;
   if (!is_complete_) keep_earliest(next_removal_, complete_at_);
@@ -228,23 +230,23 @@ void ManifestDirectory::publish() {
   // A file's new name is read before its old one counts as gone, and a pod in it may have to wait for an old one.
   changes.objects.merge(std::exchange(vanishing_pods_, {}));
   for (const ObjectKey& key : vanishing_objects()) {
-    if (key.kind == "Pod") changes.objects.insert(*vanishing_pods_.insert(key).first);
+    if (key.traits().is_pod()) changes.objects.insert(*vanishing_pods_.insert(key).first);
   }
   for (const ObjectKey& key : changes.objects) {
     const auto found = catalog_.find(key);
-    cluster_is_behind_ = cluster_is_behind_ || key.kind != "Pod";
+    cluster_is_behind_ = cluster_is_behind_ || !key.traits().is_pod();
     const auto leaving = catalog_.leaving().find(key);
     const bool is_leaving = leaving != catalog_.leaving().end() && leaving->second.due;
     const bool may_go = is_leaving || vanishing_pods_.contains(key);
-    node_.declare(key,
-                  found ? std::optional{Declaration{*found->object, directory_ / found->file, may_go}} : std::nullopt);
+    node_.declared().declare(
+        key, found ? std::optional{Declaration{*found->object, directory_ / found->file, may_go}} : std::nullopt);
     if (leaving == catalog_.leaving().end()) continue;
     if (const auto removal = pending_removal(leaving->second); removal && (is_leaving || !removal->broken_file.empty()))
       log::warn(key.describe() + ": " + removal->explanation());
   }
   // Before the writes below, so that a new pod's record, which its start waits for, is ahead of them.
   on_change_();
-  log_cluster_problems();
+  cluster_problems_.log_new();
   for (const std::string& name : changes.files) {
     if (catalog_.has_record(name)) {
       writer_.write(record_path(name), [this, name] { return to_json(catalog_.record(name)); });
@@ -265,13 +267,13 @@ void ManifestDirectory::publish() {
 std::optional<api::Directory> ManifestDirectory::take_for_cluster(bool anyway) {
   cluster_is_behind_ = cluster_is_behind_ || anyway;
   if (!scanned_ || !listing_error_.empty() || !cluster_is_behind_) return std::nullopt;
-  if (std::ranges::any_of(vanishing_objects(), [](const ObjectKey& key) { return key.kind != "Pod"; }))
+  if (std::ranges::any_of(vanishing_objects(), [](const ObjectKey& key) { return !key.traits().is_pod(); }))
     return std::nullopt;
   cluster_is_behind_ = false;
   api::Directory declared{.is_complete = is_complete_};
   for (const auto& [object, file] : catalog_.all_but_pods()) declared.objects.push_back({file, object->document});
   for (const auto& [key, leaving] : catalog_.leaving()) {
-    if (key.kind == "Pod") continue;
+    if (key.traits().is_pod()) continue;
     declared.objects.push_back({leaving.file, leaving.object.document});
     declared.leaving.push_back(key);
   }
@@ -282,41 +284,8 @@ std::optional<api::Directory> ManifestDirectory::take_for_cluster(bool anyway) {
   return declared;
 }
 
-void ManifestDirectory::note_cluster_problems(std::vector<api::Problem> problems) {
-  refused_ = std::move(problems);
-  log_cluster_problems();
-}
-
-void ManifestDirectory::note_no_cluster(std::optional<manifests::Diagnostic> why) {
-  no_cluster_ = std::move(why);
-  log_cluster_problems();
-}
-
-std::vector<FileProblem> ManifestDirectory::cluster_problems() const {
-  std::vector<FileProblem> found;
-  for (const auto& [object, file] : catalog_.all_but_pods()) {
-    const ObjectKey key = object->key();
-    const auto refusal = std::ranges::find(refused_, key, &api::Problem::object);
-    if (no_cluster_ && manifests::find_kind(key.kind)->use == manifests::Use::kInCluster) {
-      found.push_back(
-          {directory_ / file, {no_cluster_->severity, object->line, "", key.describe() + " " + no_cluster_->message}});
-    } else if (refusal != refused_.end()) {
-      found.push_back({directory_ / file, {.line = object->line, .message = refusal->message}});
-    }
-  }
-  return found;
-}
-
-void ManifestDirectory::log_cluster_problems() {
-  const std::set<std::string> before = std::exchange(logged_for_cluster_, {});
-  for (const auto& [file, diagnostic] : cluster_problems()) {
-    if (const std::string& line = *logged_for_cluster_.insert(diagnostic.format(file)).first; !before.contains(line))
-      log::warn(line);
-  }
-}
-
 std::vector<FileProblem> ManifestDirectory::problems() const {
-  std::vector<FileProblem> found = cluster_problems();
+  std::vector<FileProblem> found = cluster_problems_.list();
   if (!listing_error_.empty()) found.push_back({directory_, {.message = listing_error_}});
   for (const std::string& name : catalog_.file_names()) {
     for (manifests::Diagnostic& diagnostic : catalog_.diagnostics(name))
@@ -328,7 +297,7 @@ std::vector<FileProblem> ManifestDirectory::problems() const {
 // Nothing for an object whose removal from the catalog will delete nothing.
 std::optional<PendingRemoval> ManifestDirectory::pending_removal(const Catalog::Leaving& leaving) const {
   const ObjectKey key = leaving.object.key();
-  const manifests::Kind& kind = *manifests::find_kind(key.kind);
+  const manifests::Kind& kind = key.traits();
   if (kind.outlives_its_file || (node_.facts().has_joined && kind.use != manifests::Use::kOnNode)) return std::nullopt;
   return PendingRemoval{key, directory_ / leaving.file,
                         leaving.due ? std::optional{*leaving.due - monotonic_now()} : std::nullopt, leaving.broken_file,
@@ -344,8 +313,13 @@ std::vector<PendingRemoval> ManifestDirectory::pending_removals() const {
 }
 
 void ManifestDirectory::tick() {
-  watch_.check_directory();
-  pump();
+  if (std::exchange(busy_, true)) return;
+  reader_.run([directory = directory_] { return identity_of(directory); },
+              [this](const FileIdentity& found) {
+                busy_ = false;
+                watch_.check_directory(found);
+                process_changes();
+              });
 }
 
 }  // namespace podkeeper::agent

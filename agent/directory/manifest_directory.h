@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "agent/directory/catalog.h"
+#include "agent/directory/cluster_problems.h"
 #include "agent/directory/directory_watch.h"
 #include "agent/directory/pending_removal.h"
 #include "agent/node/node.h"
@@ -10,16 +11,6 @@
 #include "agent/settings/state_dir.h"
 
 namespace podkeeper::agent {
-
-struct FileProblem {
-  std::string file;
-  manifests::Diagnostic diagnostic;
-
-  static void fields(auto& self, auto visit) {
-    visit("file", self.file);
-    visit("diagnostic", self.diagnostic);
-  }
-};
 
 // Keeps a node's declarations in step with the files of a directory, and their last good versions on disk.
 class ManifestDirectory {
@@ -37,9 +28,7 @@ class ManifestDirectory {
 
   // What is for the coordinator, if that has changed since it was last taken, or is wanted `anyway`.
   std::optional<api::Directory> take_for_cluster(bool anyway);
-  void note_cluster_problems(std::vector<api::Problem> problems);
-  // Why no coordinator gets them; nothing once one does.
-  void note_no_cluster(std::optional<manifests::Diagnostic> why);
+  ClusterProblems& cluster_problems() { return cluster_problems_; }
 
  private:
   struct Reading {
@@ -54,17 +43,15 @@ class ManifestDirectory {
   static Reading read(const Path& directory, Reading reading);
 
   void restore();
-  void pump();
+  void process_changes();
   void take_listing(const Result<ManifestListing>& listing);
   void take_reading(Reading reading);
   void log_exposure(const Reading& reading);
-  bool is_in_flux() const;
+  bool may_be_incomplete() const;
   void settle(Instant now);
   std::vector<manifests::ObjectKey> vanishing_objects() const;
   void publish();
   std::optional<PendingRemoval> pending_removal(const Catalog::Leaving& leaving) const;
-  std::vector<FileProblem> cluster_problems() const;
-  void log_cluster_problems();
   Path record_path(const std::string& name) const;
 
   Path directory_;
@@ -73,6 +60,7 @@ class ManifestDirectory {
   Node& node_;
   Callback on_change_;
   Catalog catalog_;
+  ClusterProblems cluster_problems_{catalog_, directory_};
   DirectoryWatch watch_;
   std::set<std::string> parsed_;  // By this process: a restored file has no diagnostics until it is.
   std::map<std::string, manifests::Diagnostics> logged_;
@@ -80,9 +68,6 @@ class ManifestDirectory {
   std::set<std::string> secret_files_;
   std::set<std::string> logged_as_exposed_;
   std::string listing_error_;
-  std::vector<api::Problem> refused_;
-  std::optional<manifests::Diagnostic> no_cluster_;
-  std::set<std::string> logged_for_cluster_;
   bool cluster_is_behind_ = true;
   bool busy_ = false;
   bool scanned_ = false;

@@ -26,13 +26,14 @@ std::optional<WaitReason> find_lack_of_room(const Resources& wanted, const Resou
 // As in the kubelet, short memory keeps out only BestEffort pods. An edit of a running pod adds nothing to the node.
 std::optional<WaitReason> find_pressure(const Pod& pod, const EvictionPolicy& policy, const NodeCondition& node) {
   if (node.pressure == nullptr) return std::nullopt;
-  if (pod.eviction) {
-    const auto& supply = pod.eviction->supply;
+  if (pod.record().eviction) {
+    const auto& supply = pod.record().eviction->supply;
     const bool persists = supply && (supply == Supply::kMemory ? node.pressure->on_memory() : node.pressure->on_disk());
-    if (persists) return WaitReason{"Evicted", pod.eviction->message + " It starts again when the pressure has gone."};
-    if (node.predecessor_running) return WaitReason{"Evicted", pod.eviction->message};
+    if (persists)
+      return WaitReason{"Evicted", pod.record().eviction->message + " It starts again when the pressure has gone."};
+    if (node.predecessor_running) return WaitReason{"Evicted", pod.record().eviction->message};
   }
-  if (pod.is_critical() || pod.is_replacement) return std::nullopt;
+  if (pod.is_critical() || pod.live.is_replacement) return std::nullopt;
   if (node.pressure->on_disk() && !policy.only_if_it_helps)
     return WaitReason{"DiskPressure", "The node has the condition DiskPressure; see the setting evictionHard"};
   if (node.pressure->on_memory() && pod.spec.qos == QosClass::kBestEffort)
@@ -44,7 +45,7 @@ std::optional<WaitReason> find_pressure(const Pod& pod, const EvictionPolicy& po
 
 void PriorityClasses::set(const std::string& name, JsonView document) {
   classes_.erase(name);
-  if (document) classes_[name] = {document["value"].integer().value_or(0), document["globalDefault"].is_true()};
+  if (const PriorityClassView view{document}; document) classes_[name] = {view.value(), view.is_global_default()};
 }
 
 std::optional<std::int64_t> PriorityClasses::priority_of(const PodSpec& pod,
@@ -79,31 +80,32 @@ std::string find_port_clash(const PodSpec& pod, const PodSpec& other) {
   return "";
 }
 
-std::optional<WaitReason> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeFacts& facts,
-                                    const NodeCondition& node) {
+std::optional<WaitReason> find_wait_reason(const Pod& pod, const PriorityClasses& classes, const NodeFacts& facts,
+                                           const NodeCondition& node) {
   if (node.shutting_down) return WaitReason{api::kShutdownReason, "Pod was rejected as the node is shutting down."};
-  for (const manifests::Diagnostic& warning : pod.manifest.warnings) {
+  for (const manifests::Diagnostic& warning : pod.record().manifest.warnings) {
     if (warning.severity != manifests::Severity::kRefusal) continue;
-    const std::string place = pod.assigned ? "" : fmt::format("{}:{}: ", pod.file, warning.line);
+    const std::string place = pod.record().assigned ? "" : fmt::format("{}:{}: ", pod.record().file, warning.line);
     return WaitReason{"CreateContainerConfigError", place + warning.field + " " + warning.message};
   }
   for (const ContainerSpec& container : pod.spec.containers) {
-    if (auto hold = find_image_hold(container, facts)) return hold;
+    if (auto wait_reason = find_image_wait_reason(container, facts)) return wait_reason;
   }
-  if (!pod.priority) {
+  if (!pod.record().priority) {
     return WaitReason{"PriorityClassNotFound", "Waiting for the PriorityClass " + quote(pod.spec.priority_class) +
                                                    ", which no manifest defines" +
                                                    suggestion(pod.spec.priority_class, classes.names())};
   }
-  if (auto hold = find_pressure(pod, facts.settings.eviction, node)) return hold;
+  if (auto wait_reason = find_pressure(pod, facts.settings.eviction, node)) return wait_reason;
   if (node.predecessor_running)
     return WaitReason{"AwaitingPredecessor", "Waiting for the pod that this one replaces to stop"};
-  if (!pod.is_confirmed && pod.is_movable())
+  if (!pod.record().is_confirmed && pod.is_movable())
     return WaitReason{api::kUnconfirmedReason,
                       "It may have moved, and starts once the coordinator says that it has not"};
   if (!node.port_clash.empty()) return WaitReason{"NodePorts", node.port_clash};
   if (node.full) return WaitReason{"OutOfpods", "The node already runs as many pods as maxPods allows"};
-  return pod.admitted ? std::nullopt : find_lack_of_room(pod.spec.requests, node.requested, facts.allocatable());
+  return pod.record().admitted ? std::nullopt
+                               : find_lack_of_room(pod.spec.requests, node.requested, facts.allocatable());
 }
 
 }  // namespace podkeeper::agent

@@ -38,7 +38,7 @@ struct NodeCondition {
 // Says so, if the two pods declare the same port.
 std::string find_port_clash(const PodSpec& pod, const PodSpec& other);
 
-std::optional<WaitReason> find_hold(const Pod& pod, const PriorityClasses& classes, const NodeFacts& facts,
-                                    const NodeCondition& node);
+std::optional<WaitReason> find_wait_reason(const Pod& pod, const PriorityClasses& classes, const NodeFacts& facts,
+                                           const NodeCondition& node);
 
 }  // namespace podkeeper::agent

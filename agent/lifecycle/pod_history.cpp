@@ -54,23 +54,22 @@ Event exit_event(const RunStatus& run) {
 }
 
 // Events carry the time of the fact, which may be long past if no agent was running.
-void tell_changes(Pod& pod, std::size_t index, const RunStatus& before, const RunStatus& run, Moment now) {
+void add_change_events(Pod& pod, std::size_t index, const RunStatus& before, const RunStatus& run, Moment now) {
   const ContainerSpec& spec = pod.spec.containers[index];
   std::vector<Event> events;
-  const auto tell = [&](Instant time, Event event) {
+  const auto add = [&](Instant time, Event event) {
     event.time = now.wall - (now.monotonic - time);
     events.push_back(std::move(event));
   };
   if (run.pid != 0 && before.pid == 0)
-    tell(run.started_at, {.reason = "Started", .message = "Started container " + spec.name});
+    add(run.started_at, {.reason = "Started", .message = "Started container " + spec.name});
   for (const auto& [name, member] :
        {std::pair{"PostStart", &RunStatus::post_start}, std::pair{"PreStop", &RunStatus::pre_stop}}) {
     const auto& hook = run.*member;
-    if (hook && hook->ended_at && hook != before.*member) tell(*hook->ended_at, hook_event(name, *hook, run));
+    if (hook && hook->ended_at && hook != before.*member) add(*hook->ended_at, hook_event(name, *hook, run));
   }
   if (run.fenced && !before.fenced) {
-    tell(
-        run.signalled_at.value_or(now.monotonic),
+    add(run.signalled_at.value_or(now.monotonic),
         {.warning = true,
          .reason = "LeaseExpired",
          .message = fmt::format(
@@ -78,29 +77,29 @@ void tell_changes(Pod& pod, std::size_t index, const RunStatus& before, const Ru
              spec.name, format_duration(pod.spec.lease.value_or(0s)))});
   }
   if (run.signalled_at && !before.signalled_at) {
-    tell(*run.signalled_at,
-         {.reason = "Signalled", .message = fmt::format("Sent {} to container {}", pod.stop_signal(index), spec.name)});
+    add(*run.signalled_at,
+        {.reason = "Signalled", .message = fmt::format("Sent {} to container {}", pod.stop_signal(index), spec.name)});
   }
   if (run.killed_at && !before.killed_at) {
-    tell(*run.killed_at, {.warning = true,
-                          .reason = "Killed",
-                          .message = fmt::format("Container {} did not stop in time; sent SIGKILL", spec.name)});
+    add(*run.killed_at, {.warning = true,
+                         .reason = "Killed",
+                         .message = fmt::format("Container {} did not stop in time; sent SIGKILL", spec.name)});
   }
   if (run.dropped_log_bytes > before.dropped_log_bytes) {
-    tell(run.finished_at.value_or(now.monotonic),
-         {.warning = true,
-          .reason = "LogsDropped",
-          .message = fmt::format("Output of container {} is being dropped: {}", spec.name, run.log_error)});
+    add(run.finished_at.value_or(now.monotonic),
+        {.warning = true,
+         .reason = "LogsDropped",
+         .message = fmt::format("Output of container {} is being dropped: {}", spec.name, run.log_error)});
   }
   if (run.fork_refused) {
-    tell(run.finished_at.value_or(now.monotonic),
-         {.warning = true,
-          .reason = "PidsLimitReached",
-          .message = fmt::format("Container {} wanted more processes than podPidsLimit allows", spec.name)});
+    add(run.finished_at.value_or(now.monotonic),
+        {.warning = true,
+         .reason = "PidsLimitReached",
+         .message = fmt::format("Container {} wanted more processes than podPidsLimit allows", spec.name)});
   }
-  if (run.finished_at) tell(*run.finished_at, exit_event(run));
+  if (run.finished_at) add(*run.finished_at, exit_event(run));
   std::ranges::stable_sort(events, {}, &Event::time);
-  for (Event& event : events) pod.note(std::move(event));
+  for (Event& event : events) pod.add_event(std::move(event));
 }
 
 void schedule_restart(Pod& pod, Role role, ContainerState& container, Duration longest_back_off, Moment now) {
@@ -109,25 +108,26 @@ void schedule_restart(Pod& pod, Role role, ContainerState& container, Duration l
   if (run.fenced) {
     container.restart_at = Instant{};
     container.outdated = true;
-    return pod.doubt();
+    return pod.require_confirmation();
   }
   if (!restarts(pod.spec.restart_policy, role, run)) return;
   if (run.finished_at.value() - run.started_at > kRunThatResetsBackOff) container.quick_exits = 0;
   const Duration delay = back_off(container.quick_exits++, longest_back_off);
   container.restart_at = *run.finished_at + delay;
-  if (delay > 0s && !pod.stop) {
-    pod.note({now.wall, true, "BackOff",
-              fmt::format("Back-off {} restarting container {}", format_duration(delay), run.container)});
+  if (delay > 0s && !pod.stop()) {
+    pod.add_event({now.wall, true, "BackOff",
+                   fmt::format("Back-off {} restarting container {}", format_duration(delay), run.container)});
   }
 }
 
-// The end of a container whose shim can no longer tell it.
-RunStatus lost_run(const ContainerSpec& spec, const ContainerState& container, Moment now) {
-  RunStatus run = container.start_requested ? RunStatus{.container = spec.name,
-                                                        .run = container.next_run(),
-                                                        .started_at = now.monotonic,
-                                                        .started_wall = now.wall}
-                                            : container.current.value();
+// The end of a container whose shim can no longer report it.
+RunStatus lost_run(const Pod& pod, std::size_t index, Moment now) {
+  const ContainerState& container = pod.container(index);
+  RunStatus run = pod.live.containers[index].start_requested ? RunStatus{.container = pod.spec.containers[index].name,
+                                                                         .run = container.next_run(),
+                                                                         .started_at = now.monotonic,
+                                                                         .started_wall = now.wall}
+                                                             : container.current.value();
   run.lost = !run.exit_code;
   run.exit_code = run.exit_code.value_or(kLostExitCode);
   run.finished_at = now.monotonic;
@@ -135,7 +135,12 @@ RunStatus lost_run(const ContainerSpec& spec, const ContainerState& container, M
   return run;
 }
 
-void forget_start(ContainerState& container) {
+bool may_run_again(const Pod& pod) {
+  return !pod.record().is_final &&
+         (!pod.stop() || pod.stops_for(StopCause::kShutdown) || pod.stops_for(StopCause::kRenumbered));
+}
+
+void forget_start(ContainerLiveState& container) {
   container.start_requested = false;
   container.stop_requested.reset();
   container.overdue_at.reset();
@@ -151,78 +156,75 @@ Duration back_off(int failures, Duration longest) {
 void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Moment now) {
   const auto index = pod.index_of(run.container);
   if (!index) return;
-  ContainerState& container = pod.containers[*index];
-  if (run.run >= container.next_run()) {
-    // The next start asks again, as its imagePullPolicy says.
-    pod.fetches.erase(run.container);
+  const bool is_new_run = run.run >= pod.container(*index).next_run();
+  if (const auto& known = pod.container(*index).current;
+      !is_new_run && (run.run != known.value().run || known->finished_at || run == *known))
+    return;
+  ContainerState& container = pod.edit().containers[*index];
+  if (is_new_run) {
+    // The next start asks for the image again, as its imagePullPolicy says.
+    pod.live.fetches.erase(run.container);
+    pod.live.containers[*index] = {};
     container = {
         .current = RunStatus{.run = run.run}, .previous = container.current, .quick_exits = container.quick_exits};
   }
-  RunStatus& known = container.current.value();
-  if (run.run != known.run || known.finished_at || run == known) return;
-
-  tell_changes(pod, *index, std::exchange(known, run), run, now);
+  add_change_events(pod, *index, std::exchange(container.current.value(), run), run, now);
   if (run.finished_at) schedule_restart(pod, pod.spec.containers[*index].role, container, longest_back_off, now);
-  ++pod.revision;
 }
 
 void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Moment now) {
   const auto index = pod.index_of(failure.container);
-  if (!index) return pod.note({now.wall, true, "FailedMount", "The files stay as they were in " + failure.message});
-  forget_start(pod.containers[*index]);
-  pod.containers[*index].retry_at = now.monotonic + kMountRetryDelay;
-  hold_container(pod, *index, (failure.is_of_network ? network_hold : mount_hold)(failure.message), now);
+  if (!index)
+    return pod.add_event({now.wall, true, "FailedMount", "The files stay as they were in " + failure.message});
+  forget_start(pod.live.containers[*index]);
+  pod.live.containers[*index].retry_at = now.monotonic + kMountRetryDelay;
+  set_container_waiting(pod, *index, (failure.is_of_network ? network_wait_reason : mount_wait_reason)(failure.message),
+                        now);
 }
 
 void observe_fenced_start(Pod& pod, const std::string& container) {
-  if (const auto index = pod.index_of(container)) forget_start(pod.containers[*index]);
-  pod.doubt();
+  if (const auto index = pod.index_of(container)) forget_start(pod.live.containers[*index]);
+  pod.require_confirmation();
 }
 
 void observe_shim_found(Pod& pod, const std::vector<RunStatus>& runs, Duration longest_back_off, Moment now) {
-  pod.shim = ShimState::kPresent;
-  pod.volumes_behind = pod.spec.has_volumes && !runs.empty();
-  pod.file_overrides_behind = !runs.empty();
+  pod.live.shim = ShimState::kPresent;
+  pod.live.volumes_behind = pod.spec.has_volumes && !runs.empty();
+  pod.live.file_overrides_behind = !runs.empty();
   // A record that lags may still list the containers of the shim before this one.
-  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
-    const ContainerSpec& spec = pod.spec.containers[index];
-    ContainerState& container = pod.containers[index];
-    if (std::ranges::count(runs, spec.name, &RunStatus::container) > 0) continue;
-    if (container.alive()) observe_run(pod, lost_run(spec, container, now), longest_back_off, now);
-    container.outdated = true;
+  for (std::size_t index = 0; index < pod.container_count(); ++index) {
+    if (std::ranges::count(runs, pod.spec.containers[index].name, &RunStatus::container) > 0) continue;
+    if (pod.is_alive(index)) observe_run(pod, lost_run(pod, index, now), longest_back_off, now);
+    pod.mark_run_outdated(index);
   }
   // A new shim has new volumes in memory, and often a new boot: what the init containers prepared is gone.
-  if (pod.finished()) return;
-  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
-    ContainerState& container = pod.containers[index];
-    if (pod.spec.containers[index].role == Role::kInit && container.outdated && container.ended_for_good())
-      container.restart_at = Instant{};
-  }
+  if (!pod.finished()) pod.rerun_outdated_init_containers();
 }
 
 void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now) {
   observe_shim_found(pod, {}, longest_back_off, now);
-  pod.shim = ShimState::kAbsent;
+  pod.live.shim = ShimState::kAbsent;
 }
 
-void observe_reboot(Pod& pod, Moment now) {
-  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
-    ContainerState& container = pod.containers[index];
-    if (!container.alive()) continue;
-    observe_run(pod, lost_run(pod.spec.containers[index], container, now), 0s, now);
-    container.restart_at = now.monotonic;
+void observe_reboot(Pod& pod, const std::string& boot_id, Moment now) {
+  for (std::size_t index = 0; index < pod.container_count(); ++index) {
+    if (!pod.is_alive(index)) continue;
+    observe_run(pod, lost_run(pod, index, now), 0s, now);
+    pod.edit().containers[index].restart_at = now.monotonic;
   }
-  // The one deadline that has to cross a boot, which only the wall clock does.
-  if (pod.expires_at)
-    pod.expires_at = now.monotonic + (pod.admitted.value() + pod.spec.active_deadline.value() - now.wall);
-  revive(pod);
+  if (!may_run_again(pod)) return;
+  PodRecord& record = pod.edit();
+  record.boot_id = boot_id;
+  // This is the one deadline that has to cross a boot, which only the wall clock does.
+  if (record.expires_at)
+    record.expires_at = now.monotonic + (record.admitted.value() + pod.spec.active_deadline.value() - now.wall);
+  resume(pod);
 }
 
-void revive(Pod& pod) {
-  if (pod.is_final || (pod.stop && !pod.stops_for(StopCause::kShutdown) && !pod.stops_for(StopCause::kRenumbered)))
-    return;
-  pod.stop.reset();
-  for (ContainerState& container : pod.containers) {
+void resume(Pod& pod) {
+  if (!may_run_again(pod)) return;
+  pod.edit().stop.reset();
+  for (ContainerState& container : pod.edit().containers) {
     const bool interrupted = container.current && container.current->stop && !container.current->unhealthy;
     if (container.restart_at || interrupted) {
       container.restart_at = Instant{};
@@ -230,8 +232,7 @@ void revive(Pod& pod) {
     }
     container.quick_exits = 0;
   }
-  pod.doubt();
-  ++pod.revision;
+  pod.require_confirmation();
 }
 
 std::string termination_reason(const RunStatus& run) {

@@ -1,4 +1,4 @@
-// Takes in what has happened to a pod's processes: records it, tells it as events, and applies the restart policy.
+// Takes in what has happened to a pod's processes: records it, adds events for it, and applies the restart policy.
 #pragma once
 
 #include "agent/pod/pod.h"
@@ -18,10 +18,10 @@ void observe_fenced_start(Pod& pod, const std::string& container);
 void observe_shim_found(Pod& pod, const std::vector<runtime::RunStatus>& runs, Duration longest_back_off, Moment now);
 void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now);
 // The pod's record is from an earlier boot.
-void observe_reboot(Pod& pod, Moment now);
+void observe_reboot(Pod& pod, const std::string& boot_id, Moment now);
 // After a node shutdown, or a stop for a new address, all that was stopped starts again at once, whatever the restart
 // policy.
-void revive(Pod& pod);
+void resume(Pod& pod);
 
 // "Completed", "Error", "OOMKilled" and so on.
 std::string termination_reason(const runtime::RunStatus& run);

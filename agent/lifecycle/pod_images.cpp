@@ -21,56 +21,56 @@ WaitReason explain_failure(const ImageFetch& fetch, const Error& error) {
                                         error.message, shown(fetch))};
   }
   if (fetch.query.policy == PullPolicy::kNever) return {"ErrImageNeverPull", error.message};
-  const std::string& trouble = fetch.query.secrets_trouble;
+  const std::string& secrets_error = fetch.query.secrets_error;
   return {fetch.failures > 1 ? "ImagePullBackOff" : "ErrImagePull",
           fmt::format("Failed to pull image {}: {}{}{}", shown(fetch), error.message,
-                      trouble.empty() ? "" : "; of its imagePullSecrets, ", trouble)};
+                      secrets_error.empty() ? "" : "; of its imagePullSecrets, ", secrets_error)};
 }
 
 }  // namespace
 
-ImageFetch& fetch_for(const Pod& pod, std::size_t index, const Surroundings& around, ImageFetches& fetches) {
-  ImageQuery query = ImageQuery::of(pod.manifest.document, pod.container_document(index), around.config, around.node);
+ImageFetch& fetch_for(const Pod& pod, std::size_t index, const PodInputs& inputs, ImageFetches& fetches) {
+  ImageQuery query = ImageQuery::of(pod.document(), pod.container_document(index), inputs.config, inputs.node);
   ImageFetch& fetch = fetches[pod.spec.containers[index].name];
   if (fetch.query != query) fetch = {.query = std::move(query)};
   return fetch;
 }
 
 void note_image_used(Pod& pod, std::size_t index) {
-  const auto fetch = pod.fetches.find(pod.spec.containers[index].name);
-  if (fetch == pod.fetches.end()) return;
+  const auto fetch = pod.live.fetches.find(pod.spec.containers[index].name);
+  if (fetch == pod.live.fetches.end()) return;
   const runtime::Image& image = fetch->second.answer.value().image;
-  pod.images.resize(pod.containers.size());
-  pod.images[index] = {image.id, image.digest, stop_signal_of(pod, index, image).value_or("")};
+  pod.set_image_for_start(index, {image.id, image.digest, stop_signal_of(pod, index, image).value_or("")});
 }
 
-void doubt_image(ImageFetches& fetches, const std::string& container, Instant now) {
+void recheck_image(ImageFetches& fetches, const std::string& container, Instant now) {
   const auto fetch = fetches.find(container);
-  if (fetch != fetches.end() && fetch->second.answer && !std::exchange(fetch->second.is_doubted, true))
+  if (fetch != fetches.end() && fetch->second.answer && !std::exchange(fetch->second.needs_recheck, true))
     fetch->second.retry_at = now + back_off(++fetch->second.failures, kLongestBackOff);
 }
 
-void pursue_images(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook) {
+void request_images(Pod& pod, Instant now, Actions& actions, PodOutcome& outcome) {
   for (const bool is_for_edit : {false, true}) {
-    ImageFetches& fetches = is_for_edit ? pod.edit_fetches : pod.fetches;
+    ImageFetches& fetches = is_for_edit ? pod.live.edit_fetches : pod.live.fetches;
     if (fetches.empty()) continue;
-    if (pod.retired || (!is_for_edit && (pod.stop || pod.finished()))) fetches.clear();
+    if (pod.record().retired || (!is_for_edit && (pod.stop() || pod.finished()))) fetches.clear();
     for (auto& [container, fetch] : fetches) {
       if (pod.stops_for(StopCause::kShutdown)) fetch = {fetch.query};
-      if (pod.stops_for(StopCause::kShutdown) || (fetch.answer && !fetch.is_doubted) || fetch.is_under_way) continue;
+      if (pod.stops_for(StopCause::kShutdown) || (fetch.answer && !fetch.needs_recheck) || fetch.is_under_way) continue;
       if (fetch.retry_at > now) {
-        keep_earliest(outlook.wake, fetch.retry_at);
+        keep_earliest(outcome.wake, fetch.retry_at);
         continue;
       }
-      fetch = {.query = fetch.query, .is_under_way = true, .hold = fetch.hold, .failures = fetch.failures};
-      actions.push_back({pod.uid, FetchImage{{container, fetch.query, is_for_edit}}});
+      fetch = {
+          .query = fetch.query, .is_under_way = true, .wait_reason = fetch.wait_reason, .failures = fetch.failures};
+      actions.push_back({pod.uid(), FetchImage{{container, fetch.query, is_for_edit}}});
     }
   }
 }
 
 void observe_pull_begun(Pod& pod, ImageFetch& fetch, Moment now) {
   fetch.pulled_since = now.monotonic;
-  pod.note({now.wall, false, "Pulling", "Pulling image " + shown(fetch)});
+  pod.add_event({now.wall, false, "Pulling", "Pulling image " + shown(fetch)});
 }
 
 void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Moment now) {
@@ -78,30 +78,31 @@ void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Mome
   const auto began = std::exchange(fetch.pulled_since, std::nullopt);
   if (answer) {
     if (!answer->pull_failure.empty()) {
-      pod.note({now.wall, true, "PullSkipped",
-                fmt::format("Using the copy of {} that ran before, since the pull failed: {}", shown(fetch),
-                            answer->pull_failure)});
+      pod.add_event({now.wall, true, "PullSkipped",
+                     fmt::format("Using the copy of {} that ran before, since the pull failed: {}", shown(fetch),
+                                 answer->pull_failure)});
     } else if (began) {
-      pod.note({now.wall, false, "Pulled",
-                fmt::format("Pulled image {} in {}", shown(fetch), format_duration(now.monotonic - *began))});
+      pod.add_event({now.wall, false, "Pulled",
+                     fmt::format("Pulled image {} in {}", shown(fetch), format_duration(now.monotonic - *began))});
     }
-    fetch.hold.reset();
+    fetch.wait_reason.reset();
     fetch.answer = std::move(*answer);
     return;
   }
-  // Only a registry need be spared.
+  // The back-off grows only with failed pulls, since it is there to spare the registry.
   fetch.failures = began ? fetch.failures + 1 : 1;
   const Duration delay = back_off(fetch.failures, kLongestBackOff);
   fetch.retry_at = now.monotonic + delay;
-  const WaitReason hold = explain_failure(fetch, answer.error());
-  if (std::exchange(fetch.hold, hold) != hold || began) pod.note({now.wall, true, "Failed", hold.message});
+  const WaitReason wait_reason = explain_failure(fetch, answer.error());
+  if (std::exchange(fetch.wait_reason, wait_reason) != wait_reason || began)
+    pod.add_event({now.wall, true, "Failed", wait_reason.message});
   if (began) {
-    pod.note({now.wall, false, "BackOff",
-              fmt::format("Back-off {} pulling image {}", format_duration(delay), shown(fetch))});
+    pod.add_event({now.wall, false, "BackOff",
+                   fmt::format("Back-off {} pulling image {}", format_duration(delay), shown(fetch))});
   }
 }
 
-std::optional<WaitReason> find_image_hold(const ContainerSpec& container, const NodeFacts& node) {
+std::optional<WaitReason> find_image_wait_reason(const ContainerSpec& container, const NodeFacts& node) {
   if (!container.has_image) return std::nullopt;
   const std::string subject = "Container " + container.name + ": ";
   if (const auto name = runtime::ImageReference::parse(container.image); !name)

@@ -6,16 +6,16 @@
 namespace podkeeper::agent {
 
 // Why this node cannot run the container's image, whatever the registry has.
-std::optional<WaitReason> find_image_hold(const ContainerSpec& container, const NodeFacts& node);
+std::optional<WaitReason> find_image_wait_reason(const ContainerSpec& container, const NodeFacts& node);
 
 // For the next start of a container that has an image. It begins afresh if that now asks for something else.
-ImageFetch& fetch_for(const Pod& pod, std::size_t index, const Surroundings& around, ImageFetches& fetches);
-// For a start. It is stored with the report of the run, which also ends the fetch.
+ImageFetch& fetch_for(const Pod& pod, std::size_t index, const PodInputs& inputs, ImageFetches& fetches);
+// Records the image that a start uses. It is saved with the report of the run, which also ends the fetch.
 void note_image_used(Pod& pod, std::size_t index);
-// The container cannot start, which another image by the same name might mend.
-void doubt_image(ImageFetches& fetches, const std::string& container, Instant now);
+// Asks for the image again after a back-off: the container cannot start, and a newer image might fix that.
+void recheck_image(ImageFetches& fetches, const std::string& container, Instant now);
 // Asks for those that are due, and gives up those that are no longer needed.
-void pursue_images(Pod& pod, Instant now, Actions& actions, PodOutlook& outlook);
+void request_images(Pod& pod, Instant now, Actions& actions, PodOutcome& outcome);
 
 void observe_pull_begun(Pod& pod, ImageFetch& fetch, Moment now);
 void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Moment now);

@@ -6,16 +6,16 @@
 
 namespace podkeeper::agent {
 
-struct PodOutlook {
+struct PodOutcome {
   std::optional<Instant> wake;
   bool needs_shim = false;  // The node launches shims in priority order.
   bool starting = false;    // A container is due and has not been reported yet.
 };
 
 // Appends what is to be done now, and marks it in the pod as requested.
-PodOutlook decide(Pod& pod, const Surroundings& around, Moment now, Actions& actions);
+PodOutcome decide(Pod& pod, const PodInputs& inputs, Moment now, Actions& actions);
 
-// Says why one container cannot start, with an event if that is news.
-void hold_container(Pod& pod, std::size_t index, WaitReason hold, Moment now);
+// Says why one container cannot start, with an event if the reason is new.
+void set_container_waiting(Pod& pod, std::size_t index, WaitReason wait_reason, Moment now);
 
 }  // namespace podkeeper::agent

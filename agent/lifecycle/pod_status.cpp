@@ -12,13 +12,14 @@ using runtime::RunStatus;
 
 constexpr const char* kShutdownMessage = "Pod was terminated in response to imminent node shutdown.";
 
-// Its phase must then not be a final one, which the coordinator would hold it to.
+// Whether a bare pod starts again after the shutdown. Its phase must then not be final, since that cannot be undone.
 bool outlasts_shutdown(const Pod& pod) {
-  if (!pod.stops_for(StopCause::kShutdown) || pod.retired || pod.is_final || !pod.is_bare()) return false;
+  if (!pod.stops_for(StopCause::kShutdown) || pod.record().retired || pod.record().is_final || !pod.is_bare())
+    return false;
   if (!pod.finished()) return true;
   // A program that exits with 0 when it is told to stop has not done its work.
-  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
-    const auto& run = pod.containers[index].current;
+  for (std::size_t index = 0; index < pod.container_count(); ++index) {
+    const auto& run = pod.container(index).current;
     if (pod.spec.containers[index].role == Role::kApp && run && run->stop)
       return pod.spec.restart_policy == RestartPolicy::kOnFailure;
   }
@@ -27,21 +28,24 @@ bool outlasts_shutdown(const Pod& pod) {
 
 // Why the node ended the pod, if it did.
 std::optional<WaitReason> ending(const Pod& pod) {
-  if (pod.refusal) return pod.refusal;
-  if (pod.stops_for(StopCause::kEvicted)) return WaitReason{"Evicted", pod.eviction.value_or(Eviction{}).message};
+  if (pod.record().refusal) return pod.record().refusal;
+  if (pod.stops_for(StopCause::kEvicted))
+    return WaitReason{"Evicted", pod.record().eviction.value_or(Eviction{}).message};
   if (pod.stops_for(StopCause::kDeadline)) return WaitReason{"DeadlineExceeded", kDeadlineMessage};
   if (outlasts_shutdown(pod))
     return WaitReason{"Terminated", "Pod was stopped by a node shutdown, and starts again after it."};
-  if (pod.stops_for(StopCause::kShutdown) && (!pod.retired || pod.is_final))
+  if (pod.stops_for(StopCause::kShutdown) && (!pod.record().retired || pod.record().is_final))
     return WaitReason{"Terminated", kShutdownMessage};
   return std::nullopt;
 }
 
-bool is_disrupted(const Pod& pod) { return ending(pod) && !pod.stops_for(StopCause::kDeadline) && !pod.refusal; }
+bool is_disrupted(const Pod& pod) {
+  return ending(pod) && !pod.stops_for(StopCause::kDeadline) && !pod.record().refusal;
+}
 
 // An init container is done with before readiness matters, and so counts as ready once it has succeeded.
 bool is_ready(const Pod& pod, std::size_t index) {
-  return pod.spec.containers[index].role == Role::kInit ? pod.lets_next_start(index) : pod.containers[index].ready();
+  return pod.spec.containers[index].role == Role::kInit ? pod.lets_next_start(index) : pod.container(index).ready();
 }
 
 bool is_unready(const Pod& pod, std::size_t index) {
@@ -51,15 +55,15 @@ bool is_unready(const Pod& pod, std::size_t index) {
 bool holds_up_init(const Pod& pod, std::size_t index) {
   const Role role = pod.spec.containers[index].role;
   // Once a pod has stopped, an app container's run shows that its init was complete.
-  const bool has_stopped = pod.stop || pod.finished();
-  return role != Role::kApp && !pod.lets_next_start(index) && !(has_stopped && pod.containers.back().current);
+  const bool has_stopped = pod.stop() || pod.finished();
+  return role != Role::kApp && !pod.lets_next_start(index) && !(has_stopped && pod.record().containers.back().current);
 }
 
 using ContainerTest = bool (*)(const Pod&, std::size_t);
 
 std::vector<std::string_view> names_where(const Pod& pod, ContainerTest test) {
   std::vector<std::string_view> names;
-  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+  for (std::size_t index = 0; index < pod.container_count(); ++index) {
     if (test(pod, index)) names.push_back(pod.spec.containers[index].name);
   }
   return names;
@@ -69,7 +73,7 @@ bool is_initialized(const Pod& pod) { return names_where(pod, holds_up_init).emp
 
 std::array<std::pair<std::string_view, bool>, 7> condition_values(const Pod& pod) {
   const bool has_shim =
-      pod.shim == ShimState::kPresent || std::ranges::any_of(pod.containers, &ContainerState::running);
+      pod.live.shim == ShimState::kPresent || std::ranges::any_of(pod.record().containers, &ContainerState::running);
   const bool ready = agent::is_ready(pod);
   return {{{"PodReadyToStartContainers", has_shim},
            {"Initialized", is_initialized(pod)},
@@ -77,7 +81,7 @@ std::array<std::pair<std::string_view, bool>, 7> condition_values(const Pod& pod
            {"ContainersReady", ready},
            {"PodScheduled", true},
            {"DisruptionTarget", is_disrupted(pod)},
-           {api::kWithdrawnCondition, pod.is_withdrawn()}}};
+           {api::kWithdrawnCondition, pod.has_left_services()}}};
 }
 
 // Empty for a condition that needs no explaining.
@@ -86,7 +90,7 @@ WaitReason explain_condition(const Pod& pod, std::string_view type, bool holds, 
     return fmt::format("containers with {} status: [{}]", status, join(names_where(pod, test), " "));
   };
   if (type == "DisruptionTarget") return {"TerminationByKubelet", ending(pod).value().message};
-  if (type == api::kWithdrawnCondition) return {to_json(pod.standing()).as_string().c_str(), ""};
+  if (type == api::kWithdrawnCondition) return {to_json(pod.endpoint_state()).as_string().c_str(), ""};
   if (type == "Initialized" && !holds) return {"ContainersNotInitialized", listed("incomplete", holds_up_init)};
   const bool is_readiness = type == "Ready" || type == "ContainersReady";
   if (phase == "Succeeded" && (is_readiness || type == "Initialized")) return {"PodCompleted", ""};
@@ -99,12 +103,13 @@ json::array conditions(const Pod& pod, const std::string& phase) {
   json::array list;
   for (const auto& [type, holds] : condition_values(pod)) {
     if ((type == "DisruptionTarget" || type == api::kWithdrawnCondition) && !holds) continue;
-    const auto changed = std::ranges::find(pod.transitions, type, &Transition::type);
+    const auto changed = std::ranges::find(pod.record().transitions, type, &Transition::type);
     json::object entry{
         {"type", type},
         {"status", holds ? "True" : "False"},
         {"lastProbeTime", nullptr},
-        {"lastTransitionTime", format_rfc3339(changed == pod.transitions.end() ? pod.created : changed->time)}};
+        {"lastTransitionTime",
+         format_rfc3339(changed == pod.record().transitions.end() ? pod.record().created : changed->time)}};
     const WaitReason why = explain_condition(pod, type, holds, phase);
     if (!why.reason.empty()) entry["reason"] = why.reason;
     if (!why.message.empty()) entry["message"] = why.message;
@@ -124,13 +129,14 @@ json::object terminated_state(const RunStatus& run) {
 }
 
 std::string image_id(const Pod& pod, std::size_t index) {
-  if (index >= pod.images.size() || pod.images[index].id.empty()) return "";
-  return pod.images[index].digest.empty() ? "sha256:" + pod.images[index].id : pod.images[index].digest;
+  if (index >= pod.record().images.size() || pod.record().images[index].id.empty()) return "";
+  return pod.record().images[index].digest.empty() ? "sha256:" + pod.record().images[index].id
+                                                   : pod.record().images[index].digest;
 }
 
 json::object container_status(const Pod& pod, std::size_t index) {
   const ContainerSpec& spec = pod.spec.containers[index];
-  const ContainerState& container = pod.containers[index];
+  const ContainerState& container = pod.container(index);
   const std::optional<WaitReason> waiting = waiting_reason(pod, index);
   const auto& last = waiting && !container.running() ? container.current : container.previous;
   json::object status{{"name", spec.name},
@@ -160,18 +166,18 @@ json::object pod_status(const Pod& pod, const std::string& address) {
                       {"conditions", conditions(pod, phase)},
                       {"qosClass", kQosNames.at(static_cast<std::size_t>(pod.spec.qos))}};
   std::optional<WaitReason> why = pod.may_have_processes() ? std::nullopt : ending(pod);
-  if (!why && !pod.admitted) why = pod.hold;
+  if (!why && !pod.record().admitted) why = pod.live.wait_reason;
   if (why) {
     status["reason"] = why->reason;
     status["message"] = why->message;
   }
-  if (pod.admitted) status["startTime"] = format_rfc3339(*pod.admitted);
+  if (pod.record().admitted) status["startTime"] = format_rfc3339(*pod.record().admitted);
   for (const auto& [name, ip] : {std::pair{"hostIP", address}, std::pair{"podIP", pod.reached_at(address)}}) {
-    if (!pod.admitted || ip.empty()) continue;
+    if (!pod.record().admitted || ip.empty()) continue;
     status[name] = ip;
     status[std::string{name} + "s"].emplace_array().push_back(json::object{{"ip", ip}});
   }
-  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+  for (std::size_t index = 0; index < pod.container_count(); ++index) {
     json::value& list =
         status[pod.spec.containers[index].role == Role::kApp ? "containerStatuses" : "initContainerStatuses"];
     if (list.is_null()) list.emplace_array();
@@ -185,7 +191,7 @@ json::object pod_status(const Pod& pod, const std::string& address) {
 bool is_ready(const Pod& pod) { return names_where(pod, is_unready).empty(); }
 
 std::optional<WaitReason> waiting_reason(const Pod& pod, std::size_t index) {
-  const ContainerState& container = pod.containers[index];
+  const ContainerState& container = pod.container(index);
   if (container.running()) {
     if (container.stage != Stage::kCreating) return std::nullopt;
     if (container.current->is_launching) return WaitReason{"ContainerCreating", "its program is being started"};
@@ -193,15 +199,16 @@ std::optional<WaitReason> waiting_reason(const Pod& pod, std::size_t index) {
     return failed ? WaitReason{"PostStartHookError", "its postStart hook failed"}
                   : WaitReason{"ContainerCreating", "its postStart hook is running"};
   }
-  if (container.current && (!container.restart_at || pod.stop || pod.retired || pod.finished())) return std::nullopt;
-  if (pod.hold) return pod.hold;
-  if (container.hold) return container.hold;
+  if (container.current && (!container.restart_at || pod.stop() || pod.record().retired || pod.finished()))
+    return std::nullopt;
+  if (pod.live.wait_reason) return pod.live.wait_reason;
+  if (const auto& own = pod.live.containers[index].wait_reason) return own;
   if (container.current && container.restart_at > container.current->finished_at && !container.outdated) {
     const Duration delay = container.restart_at.value() - container.current->finished_at.value();
     return WaitReason{"CrashLoopBackOff", "back-off " + format_duration(delay) + " restarting failed container"};
   }
   const bool has_init = pod.spec.containers.front().role != Role::kApp;
-  return pod.fault.value_or(WaitReason{has_init ? "PodInitializing" : "ContainerCreating", ""});
+  return pod.live.node_error.value_or(WaitReason{has_init ? "PodInitializing" : "ContainerCreating", ""});
 }
 
 std::string pod_phase(const Pod& pod) {
@@ -210,45 +217,38 @@ std::string pod_phase(const Pod& pod) {
   if (pod.finished() && outlasts_shutdown(pod)) return "Running";
   bool all_have_run = true;
   bool all_succeeded = true;
-  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+  for (std::size_t index = 0; index < pod.container_count(); ++index) {
     if (pod.spec.containers[index].role != Role::kApp) continue;
-    const ContainerState& container = pod.containers[index];
+    const ContainerState& container = pod.container(index);
     const bool still_creating = container.running() && container.stage == Stage::kCreating && !container.previous;
     all_have_run = all_have_run && container.current && !still_creating;
     all_succeeded = all_succeeded && container.current && container.current->exit_code == 0;
   }
   if (!all_have_run || !is_initialized(pod)) return "Pending";
-  if (std::ranges::any_of(pod.containers, &ContainerState::running) || (!pod.retired && !pod.finished()))
+  if (std::ranges::any_of(pod.record().containers, &ContainerState::running) ||
+      (!pod.record().retired && !pod.finished()))
     return "Running";
   return all_succeeded ? "Succeeded" : "Failed";
 }
 
 void record_transitions(Pod& pod, WallTime now) {
-  for (const auto& [type, holds] : condition_values(pod)) {
-    const auto known = std::ranges::find(pod.transitions, type, &Transition::type);
-    if (known == pod.transitions.end()) {
-      // One that has never held has been false since the pod's creation.
-      if (holds) pod.transitions.push_back({std::string{type}, holds, now});
-    } else if (std::exchange(known->holds, holds) != holds) {
-      known->time = now;
-    }
-  }
+  for (const auto& [type, holds] : condition_values(pod)) pod.set_condition(type, holds, now);
 }
 
 json::value pod_document(const Pod& pod, const std::string& node_name, const std::string& address) {
-  json::object document = pod.manifest.document.as_object();
+  json::object document = pod.document().as_object();
   json::object& metadata = object_at(document, "metadata");
   metadata["name"] = pod.listed_name(node_name);
-  metadata["uid"] = pod.uid;
-  metadata["creationTimestamp"] = format_rfc3339(pod.created);
-  if (pod.retired) {
-    const Duration grace = pod.removal_grace.value_or(pod.spec.grace);
-    metadata["deletionTimestamp"] = format_rfc3339(*pod.retired + grace);
+  metadata["uid"] = pod.uid();
+  metadata["creationTimestamp"] = format_rfc3339(pod.record().created);
+  if (pod.record().retired) {
+    const Duration grace = pod.record().removal_grace.value_or(pod.spec.grace);
+    metadata["deletionTimestamp"] = format_rfc3339(*pod.record().retired + grace);
     metadata["deletionGracePeriodSeconds"] = grace / 1s;
   }
   json::object& spec = object_at(document, "spec");
   spec["nodeName"] = node_name;
-  if (pod.priority) spec["priority"] = *pod.priority;
+  if (pod.record().priority) spec["priority"] = *pod.record().priority;
   document["status"] = pod_status(pod, address);
   return document;
 }

@@ -1,35 +1,41 @@
-// The part of Node that makes, replaces and forgets pods as their manifests change.
-#include "agent/node/node.h"
-#include "manifests/objects/failover.h"
+#include "agent/node/declared_pods.h"
+
+#include <fmt/core.h>
+
 #include "manifests/values/host_paths.h"
 
 namespace podkeeper::agent {
-namespace {
 
-// So that the logs and hook output of a removed pod can still be read.
-constexpr std::size_t kGonePodsKept = 10;
+void DeclaredPods::restore(Pod& pod, Moment now) {
+  unreconciled_.try_emplace(pod.spec.key);
+  const auto [entry, is_only] = current_.emplace(pod.spec.key, pod.uid());
+  if (is_only) return;
+  Pod& twin = pods_.at(entry->second);
+  const bool twin_is_older = twin.record().created < pod.record().created;
+  retire(twin_is_older ? twin : pod, now);
+  current_[pod.spec.key] = (twin_is_older ? pod : twin).uid();
+}
 
-}  // namespace
-
-void Node::declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration) {
+void DeclaredPods::declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration) {
   const JsonView document = declaration ? JsonView{declaration->object.document} : JsonView{};
-  if (key.kind == "Pod") {
+  if (key.traits().is_pod()) {
     const bool is_leaving = declaration && declaration->is_leaving;
     if (is_leaving ? leaving_.insert(key).second : leaving_.erase(key) > 0) leaving_changed_ = true;
     unreconciled_[key] = std::move(declaration);
-  } else if (key.kind == "PriorityClass") {
+  } else if (key.traits().on_node == manifests::OnNode::kPriority) {
     classes_.set(key.name, document);
     references_changed_ = true;
-  } else if (key.kind == "ConfigMap" || key.kind == "Secret") {
+  } else if (key.traits().on_node == manifests::OnNode::kData) {
     config_.set(key, document);
     references_changed_ = true;
   }
 }
 
-void Node::reconcile(Moment now) {
+void DeclaredPods::reconcile(Moment now) {
+  if (!is_complete_) return;
   if (std::exchange(references_changed_, false)) {
-    for (auto& [uid, pod] : pods_) touch(uid).volumes_behind = pod.spec.has_volumes;
-    unreconciled_.merge(unstartable_);
+    for (const auto& [uid, pod] : pods_) pods_.mark_dirty(uid).live.volumes_behind = pod.spec.has_volumes;
+    retry_edits();
   }
   auto changes = std::exchange(unreconciled_, {});
   std::map<manifests::ObjectKey, ImageFetches> fetched;
@@ -37,110 +43,111 @@ void Node::reconcile(Moment now) {
     unstartable_.erase(key);
     const auto found = current_.find(key);
     if (found == current_.end()) continue;
-    Pod& pod = touch(found->second);
-    if (!declaration || declaration->object.document != pod.manifest.document) {
-      // A pod is not given up for a version that could not start, whether through a slip or for want of an object.
-      const bool in_service = pod.containers.front().current && !pod.completed_for_good();
-      if (const auto hold =
-              declaration && in_service ? find_lasting_hold(*declaration, pod, now.monotonic) : std::nullopt) {
-        const std::string message = "This version stays, since the edited one cannot start: " + hold->message;
-        if (!hold->message.empty()) pod.note({now.wall, true, "NotReplaced", message});
+    Pod& pod = pods_.mark_dirty(found->second);
+    if (!declaration || declaration->object.document != pod.document()) {
+      const bool replaces_running = declaration && pod.container(0).current && !pod.completed_for_good();
+      if (replaces_running && must_hold_back(*declaration, pod, now)) {
         unstartable_[key] = declaration;
         continue;
       }
-      if (declaration && in_service) fetched[key] = std::move(pod.edit_fetches);
+      if (replaces_running) fetched[key] = std::move(pod.live.edit_fetches);
       retire(pod, now);
-    } else if (pod.manifest != declaration->object || pod.file != declaration->file) {
-      pod.manifest = declaration->object;
-      pod.file = declaration->file;
-      ++pod.revision;
+    } else if (pod.record().manifest != declaration->object || pod.record().file != declaration->file) {
+      pod.edit().manifest = declaration->object;
+      pod.edit().file = declaration->file;
     }
-    pod.edit_fetches.clear();
+    pod.live.edit_fetches.clear();
   }
   for (const auto& [key, declaration] : changes) {
-    if (declaration && !current_.contains(key)) create(*declaration, now).fetches = std::move(fetched[key]);
+    if (declaration && !current_.contains(key)) create(*declaration, now).live.fetches = std::move(fetched[key]);
   }
   for (const auto& [key, declaration] : changes) {
     if (declaration) find_predecessors(pods_.at(current_.at(key)));
   }
-  for (const std::string& uid : std::exchange(leaving_changed_, false) ? held_ : std::set<std::string>{}) {
-    if (pods_.contains(uid) && !pods_.at(uid).assigned && !pods_.at(uid).retired) find_predecessors(touch(uid));
+  if (!std::exchange(leaving_changed_, false)) return;
+  for (const auto& [key, uid] : current_) {
+    if (!pods_.at(uid).record().admitted) find_predecessors(pods_.mark_dirty(uid));
   }
 }
 
-Pod& Node::create(const Declaration& declaration, Moment now) {
-  Pod& pod = add({.uid = new_uid_(), .manifest = declaration.object, .file = declaration.file}, now);
-  current_[pod.spec.key] = pod.uid;
+// A pod is not stopped for a version that could not start, whether through a typo or for want of an object.
+bool DeclaredPods::must_hold_back(const Declaration& edit, Pod& running, Moment now) {
+  Pod trial{{.manifest = edit.object, .file = edit.file}, facts_.settings.host_images};
+  const auto obstacle = checks_.find_obstacle(trial, running, classes_, {facts_, config_, network_}, now.monotonic);
+  if (obstacle && !obstacle->message.empty())
+    running.add_event(
+        {now.wall, true, "NotReplaced", "This version stays, since the edited one cannot start: " + obstacle->message});
+  return obstacle.has_value();
+}
+
+Pod& DeclaredPods::create(const Declaration& declaration, Moment now) {
+  Pod& pod = pods_.add({.uid = new_uid_(), .manifest = declaration.object, .file = declaration.file}, now);
+  current_[pod.spec.key] = pod.uid();
   return pod;
 }
 
-Pod& Node::add(Pod pod, Moment now) {
-  pod.boot_id = facts_.boot_id;
-  pod.created = now.wall;
-  pod.derive_spec(facts_.settings.host_images);
-  pod.cgroups = pod.cgroup_paths(facts_.cgroup_prefix);
-  const std::string uid = pod.uid;
-  pods_[uid] = std::move(pod);
-  return touch(uid);
+void DeclaredPods::retire(Pod& pod, Moment now) {
+  pods_.retire(pod, now);
+  current_.erase(pod.spec.key);
 }
 
-void Node::retire(Pod& pod, Moment now) {
-  pod.retired = now.wall;
-  ++pod.revision;
-  if (!pod.assigned) current_.erase(pod.spec.key);
-  retiring_.insert(pod.uid);
+void DeclaredPods::replace_evicted(Pod& pod, Moment now) {
+  retire(pod, now);
+  Pod& successor = create({pod.record().manifest, pod.record().file}, now);
+  successor.edit().eviction = pod.record().eviction;
+  successor.live.predecessors = {pod.uid()};
+  checks_.inherit(successor, pod);
 }
 
 // A pod may also replace one of another name, which still holds its ports and files: one that is leaving the same file,
-// or that writes to the same hostPath. Of the coordinator's pods only StatefulSets' wait so, as others are made to
-// overlap.
-void Node::find_predecessors(Pod& pod) const {
-  if (pod.admitted) return;
+// or that writes to the same hostPath.
+void DeclaredPods::find_predecessors(Pod& pod) const {
+  if (pod.record().admitted) return;
   const auto may_be_renamed = [&](const Pod& old) {
-    const JsonView document = pod.manifest.document;
-    if (pod.assigned && !(manifests::stateful_set_of(document) && manifests::stateful_set_of(old.manifest.document)))
-      return false;
-    return (!pod.assigned && old.file == pod.file) ||
-           !manifests::common_host_path(document, old.manifest.document).empty();
+    return old.record().file == pod.record().file ||
+           !manifests::common_host_path(pod.document(), old.document()).empty();
   };
-  pod.predecessors.clear();
-  for (const std::string& uid : retiring_) {
+  std::vector<std::string> found;
+  for (const std::string& uid : pods_.retiring()) {
     const Pod& old = pods_.at(uid);
-    const bool is_edited = !old.assigned && current_.contains(old.spec.key);
-    if (old.assigned == pod.assigned && (old.spec.key == pod.spec.key || (!is_edited && may_be_renamed(old))))
-      pod.predecessors.push_back(uid);
+    const bool is_edited = current_.contains(old.spec.key);
+    if (!old.record().assigned && (old.spec.key == pod.spec.key || (!is_edited && may_be_renamed(old))))
+      found.push_back(uid);
   }
-  for (const manifests::ObjectKey& key : pod.assigned ? std::set<manifests::ObjectKey>{} : leaving_) {
-    const auto old = current_.find(key);
-    if (old != current_.end() && key != pod.spec.key && may_be_renamed(pods_.at(old->second)))
-      pod.predecessors.push_back(old->second);
+  for (const manifests::ObjectKey& key : leaving_) {
+    if (const Pod* old = current(key); old != nullptr && old != &pod && may_be_renamed(*old))
+      found.push_back(old->uid());
   }
-  pod.is_replacement = !pod.eviction && std::ranges::any_of(pod.predecessors, [this](const std::string& uid) {
-    return pods_.at(uid).admitted && !pods_.at(uid).eviction;
-  });
+  pods_.set_predecessors(pod, std::move(found));
 }
 
-void Node::bury(const Pod& pod) {
-  retiring_.erase(pod.uid);
-  gone_.insert(pod.uid);
-  if (!pod.admitted) return forget(pod.uid);
-  const auto namesake = std::ranges::find_if(
-      gone_, [&](const std::string& uid) { return uid != pod.uid && pods_.at(uid).spec.key == pod.spec.key; });
-  if (namesake != gone_.end()) forget(*namesake);
-  std::vector<std::string> spare{gone_.begin(), gone_.end()};
-  std::erase_if(spare, [this](const std::string& uid) { return keeps_images_for_successor(pods_.at(uid)); });
-  std::ranges::sort(spare, std::greater{}, [this](const std::string& uid) { return pods_.at(uid).retired; });
-  for (std::size_t index = kGonePodsKept; index < spare.size(); ++index) forget(spare[index]);
+// A pod follows changes to its class without a restart, and keeps its priority if the class goes.
+void DeclaredPods::update_priority(Pod& pod, Moment now) const {
+  const auto priority =
+      pod.record().assigned
+          ? pod.spec.priority.value_or(0)
+          : classes_.priority_of(pod.spec, pod.record().admitted ? pod.record().priority : std::nullopt);
+  if (priority == pod.record().priority) return;
+  pod.edit().priority = priority;
+  if (priority && pod.record().admitted)
+    pod.add_event({now.wall, false, "PriorityChanged", fmt::format("Priority is now {}", *priority)});
+  if (priority && pod.spec.priority && pod.spec.priority != priority) {
+    pod.add_event({now.wall, true, "PriorityIgnored",
+                   fmt::format("spec.priority differs from the PriorityClass, whose {} counts", *priority)});
+  }
 }
 
-void Node::forget(std::string uid) {
-  gone_.erase(uid);
-  unsaved_.erase(uid);
-  touched_.erase(uid);
-  withdrawing_.erase(uid);
-  wakes_.set(uid, std::nullopt);
-  pods_.erase(uid);
-  pending_.push_back({std::move(uid), ForgetPod{}});
+std::optional<Instant> DeclaredPods::request_file_check(const Pod& pod, Instant now, Actions& actions) {
+  if (pod.record().retired || !unstartable_.contains(pod.spec.key)) checks_.cancel(pod.uid());
+  return shutdown_.is_under_way() ? std::nullopt : checks_.request_file_check(pod.uid(), now, actions);
+}
+
+void DeclaredPods::files_checked(const std::string& uid, const NeededFiles& needed, const std::string& missing,
+                                 Moment now) {
+  const std::optional<bool> has_changed = checks_.files_checked(uid, needed, missing, now.monotonic);
+  if (!has_changed) return;
+  const Pod& pod = pods_.mark_dirty(uid);
+  if (*has_changed) retry_edit(pod);
 }
 
 }  // namespace podkeeper::agent

@@ -1,34 +1,28 @@
-// The part of Node that holds an edit back for as long as it could not start.
+#include "agent/node/edit_checks.h"
+
 #include "agent/lifecycle/pod_images.h"
-#include "agent/node/node.h"
 #include "agent/requests/shim_requests.h"
 #include "agent/requests/volume_requests.h"
-#include "manifests/values/host_paths.h"
 
 namespace podkeeper::agent {
 namespace {
 
 constexpr Duration kFileCheckPeriod = 2s;
 
-JsonView spec_of(const Pod& pod) { return JsonView{pod.manifest.document}["spec"]; }
-
 // Whether the running version has another hostPath under the volume's name, or at one of its mount paths.
 bool replaces_other_path(const runtime::Volume& volume, const Pod& trial, const Pod& running) {
-  std::set<std::string_view> targets;
-  for (const JsonView mount : manifests::writable_mounts(trial.manifest.document, volume.name))
-    targets.insert(mount["mountPath"].text());
-  return std::ranges::any_of(spec_of(running)["volumes"].items(), [&](JsonView old) {
-    if (!old["hostPath"] || absolute_path(old["hostPath"]["path"].text()) == volume.path) return false;
-    return old["name"].text() == volume.name ||
-           std::ranges::any_of(manifests::writable_mounts(running.manifest.document, old["name"].text()),
-                               [&](JsonView mount) { return targets.contains(mount["mountPath"].text()); });
+  const auto targets = trial.view().writable_mount_paths(volume.name);
+  const auto is_target = [&](std::string_view path) { return targets.contains(path); };
+  return std::ranges::any_of(running.view().host_paths(), [&](const auto& old) {
+    return absolute_path(old.second) != volume.path &&
+           (old.first == volume.name || std::ranges::any_of(running.view().writable_mount_paths(old.first), is_target));
   });
 }
 
 void add_host_paths(const runtime::StartRequest& request, const Pod& trial, const Pod& running, NeededFiles& needed) {
   for (const runtime::Volume& volume : request.storage.volumes) {
     if (volume.kind != runtime::VolumeKind::kHostPath) continue;
-    // A path with no type is made if it is missing. After a slip in it, the pod would start beside its data.
+    // A path with no type is made if it is missing. After a typo in it, the pod would start without its data.
     const bool has_moved = volume.host_file_type == 0 && replaces_other_path(volume, trial, running);
     needed.host_paths.push_back({volume.name, volume.path, volume.host_file_type, volume.create_on_host && !has_moved});
   }
@@ -62,38 +56,35 @@ void add_program(const runtime::StartRequest& request, bool follows_new_init, Ne
 
 // Otherwise there is no working version to keep.
 bool has_started_properly(const Pod& pod) {
-  return std::ranges::none_of(pod.containers, [](const ContainerState& container) {
+  return std::ranges::none_of(pod.record().containers, [](const ContainerState& container) {
     return container.current && !container.current->start_error.empty();
   });
 }
 
 }  // namespace
 
-// What would keep the edit from starting even on an empty node. A pull that fails thus costs no running pod its life,
-// and one that succeeds costs no time without one. While an answer is merely awaited, the hold has no message.
-std::optional<WaitReason> Node::find_lasting_hold(const Declaration& edit, Pod& running, Instant now) {
-  Pod trial{.manifest = edit.object, .file = edit.file};
-  trial.derive_spec(facts_.settings.host_images);
-  trial.priority = classes_.priority_of(trial.spec);
-  ImageFetches earlier = std::exchange(running.edit_fetches, {});
-  auto earlier_check = file_checks_.extract(running.uid);
-  if (auto hold = find_hold(trial, classes_, facts_, {})) return hold;
-  const Surroundings around{facts_, config_, network_};
-  for (std::size_t index = 0; index < trial.containers.size(); ++index) {
+std::optional<WaitReason> EditChecks::find_obstacle(Pod& trial, Pod& running, const PriorityClasses& classes,
+                                                    const PodInputs& inputs, Instant now) {
+  trial.edit().priority = classes.priority_of(trial.spec);
+  ImageFetches earlier = std::exchange(running.live.edit_fetches, {});
+  auto earlier_check = checks_.extract(running.uid());
+  if (auto wait_reason = find_wait_reason(trial, classes, inputs.node, {})) return wait_reason;
+
+  for (std::size_t index = 0; index < trial.container_count(); ++index) {
     const ContainerSpec& spec = trial.spec.containers[index];
-    if (spec.has_image) trial.fetches[spec.name] = fetch_for(trial, index, around, earlier);
+    if (spec.has_image) trial.live.fetches[spec.name] = fetch_for(trial, index, inputs, earlier);
   }
-  running.edit_fetches = trial.fetches;
-  for (const auto& [container, fetch] : trial.fetches) {
-    if (!fetch.answer) return fetch.hold.value_or(WaitReason{});
+  running.live.edit_fetches = trial.live.fetches;
+  for (const auto& [container, fetch] : trial.live.fetches) {
+    if (!fetch.answer) return fetch.wait_reason.value_or(WaitReason{});
   }
-  const bool has_new_init = spec_of(trial)["initContainers"].value() != spec_of(running)["initContainers"].value();
+  const bool has_new_init = trial.view().init_containers() != running.view().init_containers();
   NeededFiles needed;
-  for (std::size_t index = 0; index < trial.containers.size(); ++index) {
-    const auto request = start_request(trial, index, around);
-    if (const WaitReason* hold = std::get_if<WaitReason>(&request)) {
-      doubt_image(running.edit_fetches, trial.spec.containers[index].name, now);
-      return *hold;
+  for (std::size_t index = 0; index < trial.container_count(); ++index) {
+    const auto request = start_request(trial, index, inputs);
+    if (const WaitReason* wait_reason = std::get_if<WaitReason>(&request)) {
+      recheck_image(running.live.edit_fetches, trial.spec.containers[index].name, now);
+      return *wait_reason;
     }
     const bool follows_init = index > 0 && trial.spec.containers.front().role != Role::kApp;
     if (index == 0) add_host_paths(std::get<runtime::StartRequest>(request), trial, running, needed);
@@ -101,34 +92,38 @@ std::optional<WaitReason> Node::find_lasting_hold(const Declaration& edit, Pod& 
   }
   if (!has_started_properly(running)) return std::nullopt;
   const bool is_same = earlier_check && earlier_check.mapped().needed == needed;
-  const FileCheck& check = file_checks_[running.uid] = is_same ? std::move(earlier_check.mapped()) : FileCheck{needed};
+  const FileCheck& check = checks_[running.uid()] = is_same ? std::move(earlier_check.mapped()) : FileCheck{needed};
   if (check.missing == "") return std::nullopt;
-  for (const auto& [container, fetch] : check.missing ? trial.fetches : ImageFetches{})
-    doubt_image(running.edit_fetches, container, now);
+  for (const auto& [container, fetch] : check.missing ? trial.live.fetches : ImageFetches{})
+    recheck_image(running.live.edit_fetches, container, now);
   return WaitReason{.message = check.missing.value_or("")};
 }
 
-// Returns when it is next due. A missing file is looked for again and again, since nothing says when it comes.
-std::optional<Instant> Node::pursue_file_check(const Pod& pod, Instant now, Actions& actions) {
-  if (pod.retired || !unstartable_.contains(pod.spec.key)) file_checks_.erase(pod.uid);
-  const auto found = file_checks_.find(pod.uid);
-  if (found == file_checks_.end() || found->second.is_under_way || is_shutting_down()) return std::nullopt;
+std::optional<Instant> EditChecks::request_file_check(const std::string& uid, Instant now, Actions& actions) {
+  const auto found = checks_.find(uid);
+  if (found == checks_.end() || found->second.is_under_way) return std::nullopt;
   FileCheck& check = found->second;
   if (check.due > now) return check.due;
   check.is_under_way = true;
-  actions.push_back({pod.uid, CheckFiles{check.needed}});
+  actions.push_back({uid, CheckFiles{check.needed}});
   return std::nullopt;
 }
 
-void Node::files_checked(const std::string& uid, const NeededFiles& needed, const std::string& missing, Moment now) {
-  const auto found = file_checks_.find(uid);
-  if (found == file_checks_.end() || found->second.needed != needed) return;
+std::optional<bool> EditChecks::files_checked(const std::string& uid, const NeededFiles& needed,
+                                              const std::string& missing, Instant now) {
+  const auto found = checks_.find(uid);
+  if (found == checks_.end() || found->second.needed != needed) return std::nullopt;
   FileCheck& check = found->second;
   check.is_under_way = false;
-  check.due = now.monotonic + kFileCheckPeriod;
-  const Pod& pod = touch(uid);
-  // It does not displace an edit that has come meanwhile.
-  if (std::exchange(check.missing, missing) != missing) unreconciled_.insert(unstartable_.extract(pod.spec.key));
+  check.due = now + kFileCheckPeriod;
+  return std::exchange(check.missing, missing) != missing;
+}
+
+void EditChecks::inherit(Pod& successor, const Pod& evicted) {
+  for (const auto& [container, fetch] : evicted.live.edit_fetches)
+    successor.live.edit_fetches[container] = {fetch.query};
+  if (const auto check = checks_.find(evicted.uid()); check != checks_.end())
+    checks_[successor.uid()] = {check->second.needed, check->second.missing};
 }
 
 }  // namespace podkeeper::agent

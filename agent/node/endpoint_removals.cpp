@@ -1,22 +1,22 @@
-// The part of Node that takes a stopping pod out of its Services before it is signalled.
-#include "agent/node/node.h"
+#include "agent/node/endpoint_removals.h"
 
 namespace podkeeper::agent {
 namespace {
 
 using Step = EndpointRemoval::Step;
 
-// For the other nodes, from the coordinator's last word on the pod. No stop loses a second to one that is unreachable.
-constexpr Duration kWithdrawalTimeout = 900ms;
-// Where no machine is waiting to go down, a wait for a replacement outlasts the restart of either daemon.
-constexpr Duration kLongerPatience = 5s;
+// How long a stopping pod waits for the other nodes to stop sending it connections, counted from the coordinator's last
+// message about it. An unreachable node thus delays a stop by less than a second.
+constexpr Duration kRemovalTimeout = 900ms;
+// The same while it waits for a replacement, unless the node is shutting down. It outlasts a restart of either daemon.
+constexpr Duration kReplacementTimeout = 5s;
 constexpr Duration kLongestDrain = 1s;
 
 // Absent if it is no endpoint of any Service.
 std::optional<std::vector<int>> served_tcp_ports(const Pod& pod, const NetworkView& network) {
   std::optional<std::vector<int>> ports;
   for (const auto& [key, service] : network.services) {
-    const auto own = std::ranges::find(service.endpoints, pod.uid, &api::ServiceEndpoint::pod);
+    const auto own = std::ranges::find(service.endpoints, pod.uid(), &api::ServiceEndpoint::pod);
     if (own == service.endpoints.end()) continue;
     if (!ports) ports.emplace();
     for (std::size_t index = 0; index < std::min(service.ports.size(), own->ports.size()); ++index) {
@@ -26,89 +26,95 @@ std::optional<std::vector<int>> served_tcp_ports(const Pod& pod, const NetworkVi
   return ports;
 }
 
-// However long the waits, a quarter of its time is left for its hook.
+// When the removal ends at the latest: a quarter of the pod's time is always left for its preStop hook.
 Instant latest_release(const Pod& pod) {
-  const StopOrder& stop = pod.stop.value();
+  const StopOrder& stop = pod.stop().value();
   Instant last_signal = stop.began + stop.grace.value_or(pod.spec.grace);
   if (stop.node_deadline) last_signal = std::min(last_signal, *stop.node_deadline - runtime::kMinTermWindow);
   return stop.began + (last_signal - stop.began) * 3 / 4;
 }
 
-// At a shutdown, what it could wait and still have all its grace within its turn. An eviction has no time but the
-// grace, and spares half.
+// Until when the pod may wait for a replacement. In a shutdown, for as long as all its grace still fits in its stop
+// window. Any other stop has no time but the grace, and spares half of that.
 Instant end_of_spare_time(const Pod& pod) {
-  const StopOrder& stop = pod.stop.value();
+  const StopOrder& stop = pod.stop().value();
   const Duration grace = stop.grace.value_or(pod.spec.grace);
-  const Instant turn_ends = stop.turn_ends.value_or(stop.node_deadline.value_or(Instant::max()));
-  const Instant in_shutdown = turn_ends - grace - runtime::kMinTermWindow;
+  const Instant window_ends = stop.window_ends.value_or(stop.node_deadline.value_or(Instant::max()));
+  const Instant in_shutdown = window_ends - grace - runtime::kMinTermWindow;
   return stop.cause == StopCause::kShutdown ? in_shutdown : std::min(in_shutdown, stop.began + grace / 2);
 }
 
 }  // namespace
 
-void Node::begin_withdrawal(Pod& pod, Moment now) {
+void EndpointRemovals::begin(Pod& pod, Moment now) {
   // An earlier agent may have passed the stop on, and died before it wrote that down.
   const auto is_serving = [](const ContainerState& container) {
     return container.running() && !container.current->stop;
   };
-  if (std::ranges::none_of(pod.containers, is_serving) || !served_tcp_ports(pod, network_)) return;
-  pod.stop.value().endpoint_removal = EndpointRemoval{.until = now.monotonic + kWithdrawalTimeout};
-  update_presence(pod);
+  if (std::ranges::none_of(pod.record().containers, is_serving) || !served_tcp_ports(pod, network_.view())) return;
+  pod.edit().stop.value().endpoint_removal = EndpointRemoval{.until = now.monotonic + kRemovalTimeout};
+  pod.live.removal = {};
+  network_.update_endpoint(pod);
 }
 
-void Node::take_word_on_withdrawals(const api::NetworkUpdate& news, Moment now) {
-  for (const std::string& uid : news.dropped_pods) {
-    if (withdrawing_.contains(uid)) touch(uid).stop->endpoint_removal->is_dropped = true;
+void EndpointRemovals::coordinator_answered(const std::optional<api::NetworkUpdate>& update, Moment now) {
+  is_connected_ = true;
+  last_answer_ = now.monotonic;
+  if (!update) return;
+  for (const std::string& uid : update->dropped_pods) {
+    if (waiting_.contains(uid)) pods_.mark_dirty(uid).live.removal.is_dropped = true;
   }
-  for (const std::string& uid : news.needed_pods) {
-    if (!withdrawing_.contains(uid) || now.monotonic >= end_of_spare_time(pods_.at(uid))) continue;
-    Pod& pod = touch(uid);
-    EndpointRemoval& endpoint_removal = pod.stop->endpoint_removal.value();
-    endpoint_removal.until = std::min(now.monotonic + (is_shutting_down() ? kWithdrawalTimeout : kLongerPatience),
-                                      end_of_spare_time(pod) + kWithdrawalTimeout);
-    if (pod.stops_for(StopCause::kShutdown)) pod.stop->began = now.monotonic;
-    ++pod.revision;
-    if (!std::exchange(endpoint_removal.is_needed, true))
-      pod.note({now.wall, false, "AwaitingReplacement",
-                "It is the last of its Service, and serves on until its replacement is ready"});
+  for (const std::string& uid : update->needed_pods) {
+    if (!waiting_.contains(uid) || now.monotonic >= end_of_spare_time(pods_.at(uid))) continue;
+    Pod& pod = pods_.mark_dirty(uid);
+    StopOrder& stop = pod.edit().stop.value();
+    EndpointRemoval& removal = stop.endpoint_removal.value();
+    removal.until = std::min(now.monotonic + (shutdown_.is_under_way() ? kRemovalTimeout : kReplacementTimeout),
+                             end_of_spare_time(pod) + kRemovalTimeout);
+    if (stop.cause == StopCause::kShutdown) stop.began = now.monotonic;
+    if (!std::exchange(removal.is_needed, true))
+      pod.add_event({now.wall, false, "AwaitingReplacement",
+                     "It is the last of its Service, and serves on until its replacement is ready"});
   }
 }
 
-void Node::lose_touch() {
-  is_in_touch_ = false;
-  touched_.insert(withdrawing_.begin(), withdrawing_.end());
+void EndpointRemovals::coordinator_lost() {
+  is_connected_ = false;
+  pods_.mark_dirty(waiting_);
 }
 
-void Node::advance_withdrawal(Pod& pod, Moment now, Actions& actions) {
-  withdrawing_.erase(pod.uid);
-  if (!pod.is_being_withdrawn()) return;
-  EndpointRemoval& endpoint_removal = pod.stop->endpoint_removal.value();
-  endpoint_removal.until = std::min(endpoint_removal.until, latest_release(pod));
-  const auto is_over = [&] { return now.monotonic >= endpoint_removal.until || !pod.may_have_processes(); };
-  if (endpoint_removal.step == Step::kLeavingRules) {
-    const bool is_out_here = !network_.is_wanted || applied_revision_ == network_revision_;
-    if (!endpoint_removal.is_dropped && !is_over() && (is_in_touch_ || endpoint_removal.is_needed || !is_out_here)) {
-      withdrawing_.insert(pod.uid);
+void EndpointRemovals::advance(Pod& pod, Moment now, Actions& actions) {
+  waiting_.erase(pod.uid());
+  if (!pod.is_leaving_services()) return;
+  const EndpointRemoval& removal = pod.stop()->endpoint_removal.value();
+  RemovalProgress& progress = pod.live.removal;
+  if (const Instant latest = latest_release(pod); latest < removal.until)
+    pod.edit().stop->endpoint_removal->until = latest;
+  const auto is_over = [&] { return now.monotonic >= removal.until || !pod.may_have_processes(); };
+
+  if (removal.step == Step::kLeavingRules) {
+    if (!progress.is_dropped && !is_over() && (is_connected_ || removal.is_needed || !network_.are_rules_current())) {
+      waiting_.insert(pod.uid());
       return;
     }
-    if (!endpoint_removal.is_dropped && pod.may_have_processes()) {
-      pod.note({now.wall, true, "NotWithdrawn",
-                endpoint_removal.is_needed ? "It can wait no longer for its replacement"
-                                           : "Not every node has confirmed that it sends the pod no new connection"});
-      // A coordinator that is there answers at once, with the changed endpoint. The next pod need not wait for it
-      // again.
-      if (last_heard_ <= pod.stop->began && now.monotonic - pod.stop->began >= kWithdrawalTimeout / 2)
-        is_in_touch_ = false;
+    if (!progress.is_dropped && pod.may_have_processes()) {
+      pod.add_event({now.wall, true, "NotWithdrawn",
+                     removal.is_needed ? "It can wait no longer for its replacement"
+                                       : "Not every node has confirmed that it sends the pod no new connection"});
+      // A coordinator that is up answers at once, with the changed endpoint. If it has not, the next pod need not wait.
+      if (last_answer_ <= pod.stop()->began && now.monotonic - pod.stop()->began >= kRemovalTimeout / 2)
+        is_connected_ = false;
     }
-    endpoint_removal = {Step::kDraining, std::min(now.monotonic + kLongestDrain, latest_release(pod))};
-    ++pod.revision;
+    pod.edit().stop->endpoint_removal =
+        EndpointRemoval{Step::kDraining, std::min(now.monotonic + kLongestDrain, latest_release(pod))};
+    progress = {};
   }
-  const std::vector<int> ports = served_tcp_ports(pod, network_).value_or(std::vector<int>{});
-  if (endpoint_removal.is_drained || is_over() || ports.empty()) {
-    endpoint_removal = {Step::kOver, now.monotonic};
-    ++pod.revision;
-  } else if (pod.shim == ShimState::kPresent && !std::exchange(endpoint_removal.is_drain_requested, true)) {
-    actions.push_back({pod.uid, AwaitDrain{{ports, endpoint_removal.until}}});
+
+  const std::vector<int> ports = served_tcp_ports(pod, network_.view()).value_or(std::vector<int>{});
+  if (progress.is_drained || is_over() || ports.empty()) {
+    pod.edit().stop->endpoint_removal = EndpointRemoval{Step::kOver, now.monotonic};
+  } else if (pod.live.shim == ShimState::kPresent && !std::exchange(progress.is_drain_requested, true)) {
+    actions.push_back({pod.uid(), AwaitDrain{{ports, removal.until}}});
   }
 }
 

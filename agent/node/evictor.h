@@ -1,9 +1,7 @@
-// Which pod has to go, and what it is told.
 #pragma once
 
-#include <map>
-
-#include "agent/pod/pod.h"
+#include "agent/node/node_images.h"
+#include "agent/node/pod_stops.h"
 
 namespace podkeeper::agent {
 
@@ -13,20 +11,34 @@ struct PodUsage {
   std::map<std::string, std::int64_t> volumes;  // The bytes in each emptyDir on the disk.
 };
 
-struct Suspect {
-  const Pod* pod;
-  const PodUsage* usage;
+// Evicts pods when memory or disk runs short, or when a pod outgrows a limit of its own.
+class Evictor {
+ public:
+  Evictor(const NodeFacts& facts, PodTable& pods, const NodeShutdown& shutdown, DeclaredPods& declared, PodStops& stops,
+          const NodeImages& images)
+      : facts_{facts}, pods_{pods}, shutdown_{shutdown}, declared_{declared}, stops_{stops}, images_{images} {}
+
+  // True if the node has come under pressure, or out of it.
+  bool observe_levels(const Levels& levels, Instant now);
+  // Measuring is slow, so these are only the pods whose usage could now lead to an eviction.
+  std::vector<const Pod*> pods_to_measure() const;
+  void observe_usage(const std::map<std::string, PodUsage>& usage, Moment now);
+  const Pressure& pressure() const { return pressure_; }
+  // Since the agent started.
+  std::int64_t evictions() const { return evictions_; }
+
+ private:
+  bool may_evict() const;
+  void evict(Pod& pod, const Eviction& eviction, Moment now);
+
+  const NodeFacts& facts_;
+  PodTable& pods_;
+  const NodeShutdown& shutdown_;
+  DeclaredPods& declared_;
+  PodStops& stops_;
+  const NodeImages& images_;
+  Pressure pressure_;
+  std::int64_t evictions_ = 0;
 };
-
-// Those above their request first, then the lower priority, then the larger excess. Null if all are critical.
-const Suspect* choose_victim(const std::vector<Suspect>& suspects, Supply supply);
-
-// Those whose eviction would really help: each one that would be enough alone, or else the fewest that are together.
-// Enough is what ends the shortage or, if no eviction can, doubles what is free; and a tenth of the threshold at least.
-std::vector<Suspect> worth_evicting(std::vector<Suspect> suspects, const Shortage& shortage);
-
-Eviction explain_shortage(const Shortage& shortage, const Suspect& victim);
-// Set if it has outgrown an emptyDir's sizeLimit, or its limit on ephemeral storage.
-std::optional<Eviction> find_excess(const Suspect& suspect);
 
 }  // namespace podkeeper::agent

@@ -22,10 +22,9 @@ struct Histogram {
 };
 
 // Since the agent started.
-struct NodeRecords {
+struct PodTimings {
   Histogram starts;  // From admission until every app container has a process.
   Histogram stops;   // From the beginning of a stop until the last process is gone.
-  std::int64_t evictions = 0;
 };
 
 }  // namespace podkeeper::agent

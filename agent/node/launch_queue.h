@@ -16,9 +16,9 @@ class LaunchQueue {
  public:
   // Both may be repeated.
   void request(const std::string& uid, std::int64_t priority);
-  void withdraw(const std::string& uid);
+  void remove(const std::string& uid);
 
-  // The pods that may launch now. Each holds back lower priorities until it is withdrawn or takes too long.
+  // The pods that may launch now. Each holds back lower priorities until it is removed or takes too long.
   std::vector<std::string> admit(Instant now);
   std::optional<Instant> next_wake() const;
 
@@ -27,7 +27,7 @@ class LaunchQueue {
 
   struct Launch {
     std::int64_t priority;
-    Instant patience_ends;
+    Instant deadline;
   };
 
   std::set<Place> waiting_;

@@ -16,14 +16,15 @@ int protocol_number(std::string_view name) {
 
 Ipv4 address_of(const ServiceEndpoint& endpoint) { return Ipv4::parse(endpoint.address).value_or(Ipv4{}); }
 
-// Of its own pods a node knows sooner than the coordinator, and also when that is away.
+// A node knows the state of its own pods sooner than the coordinator does, and also while that is unreachable.
 Endpoints endpoints_of(const api::Service& service, const Node& node) {
   Endpoints endpoints;
   for (ServiceEndpoint endpoint : service.endpoints) {
     if (endpoint.node == node.facts().name && !endpoint.pod.empty()) {
-      const auto pod = node.pods().find(endpoint.pod);
-      if (pod == node.pods().end() || (!pod->second.presence.is_ready && !service.publishes_all)) continue;
-      endpoint.standing = std::max(endpoint.standing, pod->second.presence.standing);
+      if (!node.pods().contains(endpoint.pod)) continue;
+      const PodEndpoint& own = node.pods().at(endpoint.pod).live.endpoint;
+      if (!own.is_ready && !service.publishes_all) continue;
+      endpoint.standing = std::max(endpoint.standing, own.state);
     }
     endpoints.push_back(std::move(endpoint));
   }
@@ -40,9 +41,9 @@ Endpoints best_of(Endpoints endpoints) {
 class Planner {
  public:
   explicit Planner(const Node& node) : node_{node} {
-    const api::ClusterNetwork& cluster_network = node.network().cluster_network;
+    const api::ClusterNetwork& cluster_network = node.network().view().cluster_network;
     plan_.domain = cluster_network.domain;
-    plan_.topology = {Ipv4::parse(node.facts().address).value_or(kLoopback), node.network().range.value(),
+    plan_.topology = {Ipv4::parse(node.facts().address).value_or(kLoopback), node.network().view().range.value(),
                       Ipv4Range::parse(cluster_network.cluster_range).value_or(Ipv4Range{}),
                       Ipv4Range::parse(cluster_network.service_range).value_or(Ipv4Range{})};
     for (const api::OtherNode& peer : cluster_network.peers) {
@@ -55,19 +56,16 @@ class Planner {
   }
 
   void add_host_ports(const Pod& pod) {
-    for (const JsonView container : containers_of(pod.manifest.document)) {
-      for (const JsonView port : container["ports"].items()) {
-        const auto number = [&](const char* field) { return static_cast<int>(port[field].integer().value_or(0)); };
-        const auto address = port["hostIP"].text().empty() ? Ipv4{} : Ipv4::parse(port["hostIP"].text());
-        if (number("hostPort") == 0 || !address) continue;
-        runtime::Forward forward{address == Ipv4{} ? kLoopback : address,
-                                 protocol_number(port["protocol"].text()),
-                                 number("hostPort"),
-                                 {{pod.presence.address.value(), number("containerPort")}}};
-        plan_.forwards.push_back(forward);
-        forward.address.reset();
-        if (address == Ipv4{}) plan_.forwards.push_back(std::move(forward));
-      }
+    for (const PortMapping& port : pod.view().port_mappings()) {
+      const auto address = port.host_ip.empty() ? Ipv4{} : Ipv4::parse(port.host_ip);
+      if (!address) continue;
+      runtime::Forward forward{address == Ipv4{} ? kLoopback : address,
+                               protocol_number(port.protocol),
+                               port.host_port,
+                               {{pod.live.endpoint.address.value(), port.container_port}}};
+      plan_.forwards.push_back(forward);
+      forward.address.reset();
+      if (address == Ipv4{}) plan_.forwards.push_back(std::move(forward));
     }
   }
 
@@ -159,9 +157,9 @@ class Planner {
 
 runtime::NetworkPlan plan_network(const Node& node) {
   Planner planner{node};
-  for (const auto& [key, service] : node.network().services) planner.add_service(service);
+  for (const auto& [key, service] : node.network().view().services) planner.add_service(service);
   for (const auto& [uid, pod] : node.pods()) {
-    if (pod.presence.address && !pod.spec.host_ports.empty()) planner.add_host_ports(pod);
+    if (pod.live.endpoint.address && !pod.spec.host_ports.empty()) planner.add_host_ports(pod);
   }
   return planner.finish();
 }

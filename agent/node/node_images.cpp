@@ -1,92 +1,104 @@
-// The part of Node that hears of images.
+#include "agent/node/node_images.h"
+
 #include "agent/lifecycle/pod_images.h"
-#include "agent/node/node.h"
 #include "runtime/images/reference.h"
 
 namespace podkeeper::agent {
 namespace {
 
+// For how long after the coordinator answers again its sets may still be replacing the pods that a shutdown stopped.
+constexpr Duration kSuccessorsTime = 10min;
+
 // The same for pods that one set has made from one template, and for a Pod of the directory and its evicted self.
 std::string lineage_of(const Pod& pod) {
-  if (!pod.assigned) return to_text(pod.manifest.document);
-  const JsonView metadata = JsonView{pod.manifest.document}["metadata"];
-  for (const JsonView owner : metadata["ownerReferences"].items()) {
-    if (owner["controller"].is_true())
-      return owner["uid"].string() + metadata["labels"]["controller-revision-hash"].string();
-  }
-  return pod.uid;
+  return pod.record().assigned ? pod.view().template_id().value_or(pod.uid()) : to_text(pod.document());
+}
+
+auto& fetches_for(auto& pod, const ImageRequest& request) {
+  return request.is_for_edit ? pod.live.edit_fetches : pod.live.fetches;
 }
 
 }  // namespace
 
-bool Node::awaits_image(const std::string& uid, const ImageWish& wish) const {
-  const auto pod = pods_.find(uid);
-  if (pod == pods_.end()) return false;
-  const ImageFetches& fetches = wish.is_for_edit ? pod->second.edit_fetches : pod->second.fetches;
-  const auto fetch = fetches.find(wish.container);
-  return fetch != fetches.end() && fetch->second.is_under_way && fetch->second.query == wish.query;
+bool NodeImages::is_awaited(const std::string& uid, const ImageRequest& request) const {
+  if (!pods_.contains(uid)) return false;
+  const ImageFetches& fetches = fetches_for(pods_.at(uid), request);
+  const auto fetch = fetches.find(request.container);
+  return fetch != fetches.end() && fetch->second.is_under_way && fetch->second.query == request.query;
 }
 
-void Node::pull_begun(const std::string& uid, const ImageWish& wish, Moment now) {
-  if (!awaits_image(uid, wish)) return;
-  Pod& pod = touch(uid);
-  observe_pull_begun(pod, pod.fetches_like(wish).at(wish.container), now);
+void NodeImages::pull_begun(const std::string& uid, const ImageRequest& request, Moment now) {
+  if (!is_awaited(uid, request)) return;
+  Pod& pod = pods_.mark_dirty(uid);
+  observe_pull_begun(pod, fetches_for(pod, request).at(request.container), now);
 }
 
-void Node::image_fetched(const std::string& uid, const ImageWish& wish, Result<ImageAnswer> answer, Moment now) {
-  if (!awaits_image(uid, wish)) return;
-  Pod& pod = touch(uid);
-  observe_image(pod, pod.fetches_like(wish).at(wish.container), std::move(answer), now);
-  // It does not displace an edit that has come meanwhile.
-  if (wish.is_for_edit) unreconciled_.insert(unstartable_.extract(pod.spec.key));
+void NodeImages::fetched(const std::string& uid, const ImageRequest& request, Result<ImageAnswer> answer, Moment now) {
+  if (!is_awaited(uid, request)) return;
+  Pod& pod = pods_.mark_dirty(uid);
+  observe_image(pod, fetches_for(pod, request).at(request.container), std::move(answer), now);
+  if (request.is_for_edit) declared_.retry_edit(pod);
 }
 
-std::string Node::image_that_ran(const std::string& uid, const ImageWish& wish) const {
-  if (wish.is_for_edit || !awaits_image(uid, wish)) return "";
+std::string NodeImages::image_that_ran(const std::string& uid, const ImageRequest& request) const {
+  if (request.is_for_edit || !is_awaited(uid, request)) return "";
   const Pod& pod = pods_.at(uid);
-  const std::string& name = pod.spec.containers.at(pod.index_of(wish.container).value()).image;
+  const std::string& name = pod.spec.containers.at(pod.index_of(request.container).value()).image;
   const auto digest_in = [&](const Pod& other) {
-    const std::size_t index = other.index_of(wish.container).value_or(other.images.size());
-    return index < other.images.size() && other.spec.containers[index].image == name ? other.images[index].digest : "";
+    const std::size_t index = other.index_of(request.container).value_or(other.record().images.size());
+    return index < other.record().images.size() && other.spec.containers[index].image == name
+               ? other.record().images[index].digest
+               : "";
   };
   if (std::string own = digest_in(pod); !own.empty()) return own;
   // A set's pods are made anew after an orderly reboot, which must not cost more than a power cut does.
   const std::string lineage = lineage_of(pod);
   const Pod* latest = nullptr;
   for (const auto& [other_uid, other] : pods_) {
-    if (digest_in(other).empty() || (!other.assigned && !other.eviction) || lineage_of(other) != lineage) continue;
-    if (latest == nullptr || other.created > latest->created) latest = &other;
+    if (digest_in(other).empty() || (!other.record().assigned && !other.record().eviction) ||
+        lineage_of(other) != lineage)
+      continue;
+    if (latest == nullptr || other.record().created > latest->record().created) latest = &other;
   }
   return latest != nullptr ? digest_in(*latest) : "";
 }
 
-void Node::retry_images() {
+void NodeImages::retry_now() {
   for (auto& [uid, pod] : pods_) {
-    for (ImageFetches* fetches : {&pod.fetches, &pod.edit_fetches}) {
+    for (ImageFetches* fetches : {&pod.live.fetches, &pod.live.edit_fetches}) {
       for (auto& [container, fetch] : *fetches) fetch.retry_at = {};
     }
   }
-  touch_all();
+  pods_.mark_all_dirty();
 }
 
 // A set's pod is made anew after an orderly shutdown. Until then, the old one's record says which images it will need.
-bool Node::keeps_images_for_successor(const Pod& pod) const {
-  return pod.assigned && pod.stops_for(StopCause::kShutdown) && pod.spec.has_image() &&
-         (expects_successors_ || is_shutting_down());
+bool NodeImages::is_kept_for_successor(const Pod& pod) const {
+  return pod.record().assigned && pod.stops_for(StopCause::kShutdown) && pod.spec.has_image() &&
+         (expects_successors_ || shutdown_.is_under_way());
 }
 
-std::set<std::string> Node::images_in_use() const {
+std::set<std::string> NodeImages::in_use() const {
   std::set<std::string> used;
   for (const auto& [uid, pod] : pods_) {
-    if ((pod.gone || pod.completed_for_good()) && !keeps_images_for_successor(pod)) continue;
-    for (const ImageUse& use : pod.images) used.insert(use.id);
-    for (const auto& [container, fetch] : pod.edit_fetches) used.insert(fetch.query.pull.name);
+    if ((pod.record().gone || pod.completed_for_good()) && !is_kept_for_successor(pod)) continue;
+    for (const ImageUse& use : pod.record().images) used.insert(use.id);
+    for (const auto& [container, fetch] : pod.live.edit_fetches) used.insert(fetch.query.pull.name);
     for (const ContainerSpec& container : pod.spec.containers) {
       if (const auto name = runtime::ImageReference::parse(container.image); name && container.has_image)
         used.insert(name->text());
     }
   }
   return used;
+}
+
+void NodeImages::coordinator_answered(Instant now) {
+  if (!successors_due_) successors_due_ = now + kSuccessorsTime;
+}
+
+void NodeImages::expire_successors(Instant now) {
+  if (shutdown_.is_under_way()) successors_due_.reset();
+  expects_successors_ = now < successors_due_.value_or(Instant::max());
 }
 
 }  // namespace podkeeper::agent

@@ -1,36 +1,30 @@
 #include "agent/node/node_shutdown.h"
 
-#include "manifests/objects/failover.h"
-
 namespace podkeeper::agent {
+namespace {
 
 static_assert(shutdown::kShortestTier == runtime::kMinTermWindow);
-
-namespace {
 
 bool may_be_signalled_late(const ContainerSpec& container) {
   return container.pre_stop.exists() || container.role == Role::kSidecar;
 }
 
-}  // namespace
-
 shutdown::Member shutdown_member(const Pod& pod) {
-  const JsonView document = pod.manifest.document;
-  const bool keeps_order = pod.assigned && !document["metadata"]["annotations"][manifests::kParallelAnnotation];
-  return {.id = pod.uid,
+  return {.id = pod.uid(),
           .name = pod.spec.display_name(),
-          .priority = pod.priority.value_or(0),
-          .grace = std::max(pod.spec.grace, pod.stop ? pod.stop->grace.value_or(0s) : 0s),
+          .priority = pod.record().priority.value_or(0),
+          .grace = std::max(pod.spec.grace, pod.stop() ? pod.stop()->grace.value_or(0s) : 0s),
           .has_hook = std::ranges::any_of(pod.spec.containers, may_be_signalled_late),
-          .queue = keeps_order ? manifests::stateful_set_of(document)["uid"].string() : "",
+          .queue = pod.record().assigned ? pod.view().ordered_set_uid() : "",
           .ordinal = parse_integer(split(pod.spec.key.name, '-').back()).value_or(0)};
 }
 
+// Leaves out containers that had ended before `since`.
 std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {
   std::vector<shutdown::Trace> traces;
-  for (std::size_t index = 0; index < pod.containers.size(); ++index) {
+  for (std::size_t index = 0; index < pod.container_count(); ++index) {
     const ContainerSpec& spec = pod.spec.containers[index];
-    const auto& run = pod.containers[index].current;
+    const auto& run = pod.container(index).current;
     if (!run || (run->finished_at && *run->finished_at < since)) continue;
     shutdown::Trace trace{.container = spec.name,
                           .signal = pod.stop_signal(index),
@@ -50,6 +44,56 @@ std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {
     traces.push_back(std::move(trace));
   }
   return traces;
+}
+
+}  // namespace
+
+void NodeShutdown::restore(shutdown::Report report) {
+  if (report.boot_id != facts_.boot_id) return;
+  execution_.emplace(std::move(report));
+  for (const shutdown::Tier& tier : execution_->report().plan.tiers) {
+    for (const shutdown::Member& member : tier.members) {
+      if (!pods_.contains(member.id)) execution_->record(member.id, member.traces, true);
+    }
+  }
+}
+
+shutdown::Plan NodeShutdown::plan() const {
+  std::vector<shutdown::Member> members;
+  for (const auto& [uid, pod] : pods_) {
+    if (pod.may_have_processes()) members.push_back(shutdown_member(pod));
+  }
+  return shutdown::make_plan(facts_.settings.shutdown, std::move(members));
+}
+
+void NodeShutdown::begin(shutdown::Cause cause, Moment now) {
+  if (is_under_way()) return;
+  execution_.emplace(shutdown::Report{cause, facts_.boot_id, now.monotonic, now.wall, plan()});
+  pods_.mark_all_dirty();
+}
+
+void NodeShutdown::cancel(Instant now) {
+  if (!execution_ || execution_->report().cancelled) return;
+  execution_->cancel(now);
+  pods_.mark_all_dirty();
+}
+
+std::optional<shutdown::StopWindow> NodeShutdown::stop_window_of(const Pod& pod, Instant now) const {
+  if (execution_->includes(pod.uid())) return execution_->stop_window_of(pod.uid());
+  if (!pod.record().admitted || pod.stop() || pod.completed()) return std::nullopt;
+  return shutdown::StopWindow{now, now + pod.spec.grace, now + pod.spec.grace};
+}
+
+void NodeShutdown::record_progress(const Pod& pod) {
+  if (is_under_way() && execution_->includes(pod.uid()))
+    execution_->record(pod.uid(), shutdown_traces(pod, execution_->report().began), !pod.may_have_processes());
+}
+
+void NodeShutdown::advance(Instant now) {
+  if (!execution_) return;
+  for (const std::string& uid : execution_->advance(now)) {
+    if (pods_.contains(uid)) pods_.mark_dirty(uid);
+  }
 }
 
 }  // namespace podkeeper::agent

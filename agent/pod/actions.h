@@ -23,7 +23,7 @@ struct StopContainer {
   bool run_pre_stop;
   bool unhealthy;
 };
-// These two stand in for a shim that is stuck.
+// With these two the agent signals a container itself, because its shim is stuck.
 struct SignalContainer {
   std::size_t container;
   int pid;
@@ -49,7 +49,7 @@ struct SyncVolumes {
   std::vector<Path> folders;
 };
 struct FetchImage {
-  ImageWish wish;
+  ImageRequest image_request;
 };
 struct CheckFiles {
   NeededFiles needed;

@@ -8,11 +8,11 @@ void ConfigStore::set(const manifests::ObjectKey& key, JsonView document) {
   objects_.erase(key);
   storage_.erase(key);
   if (!document) return;
-  if (key.kind.starts_with("PersistentVolume")) {
+  if (key.traits().on_node == manifests::OnNode::kClaim || key.traits().on_node == manifests::OnNode::kVolume) {
     storage_.emplace(key, document.value());
     return;
   }
-  const bool is_secret = key.kind == "Secret";
+  const bool is_secret = key.traits().is_secret;
   ConfigData& data = objects_[key];
   for (const auto& [name, value] : document[is_secret ? "data" : "binaryData"].entries()) {
     data.values[std::string{name}] = decode_base64(value.text());

@@ -76,12 +76,12 @@ ImageQuery ImageQuery::of(JsonView pod, JsonView container, const ConfigStore& c
     const auto registries =
         registries_in({"Secret", pod["metadata"]["namespace"].string(), secret["name"].string()}, config);
     if (registries) add_logins(*registries, image, by_scope);
-    if (!registries) query.secrets_trouble = registries.error().message;
+    if (!registries) query.secrets_error = registries.error().message;
   }
   // The narrowest scope goes first.
   for (const auto& [scope, login] : by_scope) query.pull.logins.insert(query.pull.logins.begin(), login);
-  if (by_scope.empty() && query.secrets_trouble.empty() && pod["spec"]["imagePullSecrets"])
-    query.secrets_trouble = "none has a login for " + image.registry;
+  if (by_scope.empty() && query.secrets_error.empty() && pod["spec"]["imagePullSecrets"])
+    query.secrets_error = "none has a login for " + image.registry;
   return query;
 }
 

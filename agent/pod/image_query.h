@@ -14,7 +14,7 @@ struct ImageQuery {
   runtime::PullRequest pull;
   PullPolicy policy = PullPolicy::kAlways;
   bool wants_seccomp = false;
-  std::string secrets_trouble;  // Why one of the imagePullSecrets was of no use.
+  std::string secrets_error;  // Why one of the imagePullSecrets was of no use.
 
   bool operator==(const ImageQuery&) const = default;
 

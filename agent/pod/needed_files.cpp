@@ -35,7 +35,7 @@ class ContainerFiles {
     std::ranges::sort(mounts_, std::greater{}, &MountedPlace::target);
   }
 
-  // Where the host has it, or would have it. Absent if that cannot be told.
+  // Where the host has it, or would have it. Absent if that cannot be known.
   std::optional<Path> locate(const Path& path) const {
     const Path place = resolve(path);
     const auto mount = std::ranges::find_if(mounts_, [&](const auto& each) { return lies_in(place, each.target); });
@@ -51,7 +51,7 @@ class ContainerFiles {
   }
 
   // A mount point is made, with the folders above it.
-  bool touches_a_mount(const Path& path) const {
+  bool overlaps_a_mount(const Path& path) const {
     const Path place = resolve(path);
     return std::ranges::any_of(mounts_, [&](const MountedPlace& mount) {
       return lies_in(place, mount.target) || lies_in(mount.target, place);
@@ -81,37 +81,37 @@ std::string interpreter_of(const Path& program) {
   return start.substr(begin, start.find_first_of(" \t\n", begin) - begin);
 }
 
-std::string program_fault(const NeededProgram& needed, const ContainerFiles& files) {
+std::string program_problem(const NeededProgram& needed, const ContainerFiles& files) {
   const bool is_searched_for = needed.program.find('/') == std::string::npos;
   const Path working_dir = needed.working_dir;
-  std::string fault = is_searched_for ? "is not found in PATH=" + needed.search_path : "does not exist";
+  std::string problem = is_searched_for ? "is not found in PATH=" + needed.search_path : "does not exist";
   for (const std::string_view folder : split(is_searched_for ? std::string_view{needed.search_path} : ".", ':')) {
     const auto file = files.locate((working_dir / folder / needed.program).lexically_normal());
     if (!file) return "";
     const mode_t mode = mode_of(*file);
     if (mode == 0) continue;
-    fault = "is not an executable file";
+    problem = "is not an executable file";
     if (!S_ISREG(mode) || (mode & 0111U) == 0) continue;
     const std::string interpreter = interpreter_of(*file);
     const auto other = interpreter.empty() ? std::nullopt : files.locate(working_dir / interpreter);
     if (!other || mode_of(*other) != 0) return "";
-    fault = "names the interpreter " + quote(interpreter) + ", which does not exist";
+    problem = "names the interpreter " + quote(interpreter) + ", which does not exist";
   }
   return needed.is_secret ? "its program is missing, or cannot be executed"
-                          : "the program " + quote(needed.program) + " " + fault;
+                          : "the program " + quote(needed.program) + " " + problem;
 }
 
-std::string container_fault(const NeededProgram& needed) {
+std::string container_problem(const NeededProgram& needed) {
   const ContainerFiles files{needed};
-  const bool is_made = needed.makes_working_dir || files.touches_a_mount(needed.working_dir);
+  const bool is_made = needed.makes_working_dir || files.overlaps_a_mount(needed.working_dir);
   if (const auto folder = is_made ? std::nullopt : files.locate(needed.working_dir);
       folder && !S_ISDIR(mode_of(*folder)))
     return "the workingDir " + quote(needed.working_dir) +
            (mode_of(*folder) == 0 ? " does not exist" : " is not a directory");
-  return program_fault(needed, files);
+  return program_problem(needed, files);
 }
 
-const char* host_path_fault(const NeededHostPath& needed) {
+const char* host_path_problem(const NeededHostPath& needed) {
   const mode_t mode = runtime::is_placeholder(needed.path) ? 0 : mode_of(needed.path);
   if (mode != 0) return needed.file_type == 0 || (mode & S_IFMT) == needed.file_type ? nullptr : "is not of its type";
   if (!needed.may_be_made)
@@ -124,12 +124,12 @@ const char* host_path_fault(const NeededHostPath& needed) {
 
 std::string find_missing(const NeededFiles& needed) {
   for (const NeededHostPath& each : needed.host_paths) {
-    if (const char* fault = host_path_fault(each))
-      return fmt::format("volume {}: the hostPath {} {}", quote(each.volume), quote(each.path), fault);
+    if (const char* problem = host_path_problem(each))
+      return fmt::format("volume {}: the hostPath {} {}", quote(each.volume), quote(each.path), problem);
   }
   for (const NeededProgram& each : needed.programs) {
-    if (const std::string fault = container_fault(each); !fault.empty())
-      return fmt::format("container {}: {}", each.container, fault);
+    if (const std::string problem = container_problem(each); !problem.empty())
+      return fmt::format("container {}: {}", each.container, problem);
   }
   return "";
 }

@@ -45,7 +45,7 @@ struct NeededFiles {
   bool operator==(const NeededFiles&) const = default;
 };
 
-// Says what is missing, or nothing. What cannot be told counts as there. It blocks.
+// Says what is missing, or nothing. What cannot be checked counts as present. It blocks.
 std::string find_missing(const NeededFiles& needed);
 
 }  // namespace podkeeper::agent

@@ -10,7 +10,7 @@ namespace podkeeper::agent {
 // What a node knows of the cluster's network, and of its own.
 struct NetworkView {
   api::ClusterNetwork cluster_network;
-  std::optional<Ipv4Range> range;  // The fabric's.
+  std::optional<Ipv4Range> range;  // Of this node's pods.
   std::map<manifests::ObjectKey, api::Service> services;
   bool is_wanted = false;
   std::optional<runtime::NetworkReport> status;  // While it is wanted, from the first answer on.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json_fields.h"
 #include "manifests/kinds/kind.h"
 #include "manifests/objects/failover.h"
 
@@ -10,91 +11,26 @@ namespace {
 
 constexpr std::size_t kEventsKept = 30;
 
+PodSpec spec_for(const PodRecord& record, const HostImages& images) {
+  PodSpec spec = PodSpec::of(record.manifest.document, images);
+  if (record.assigned) spec.lease = manifests::lease_of(record.manifest.document);
+  return spec;
+}
+
 }  // namespace
 
-std::optional<std::size_t> Pod::index_of(std::string_view container) const {
-  const auto found = std::ranges::find(spec.containers, container, &ContainerSpec::name);
-  if (found == spec.containers.end()) return std::nullopt;
-  return found - spec.containers.begin();
+json::value PodRecord::encode() const { return to_json(*this); }
+
+PodRecord PodRecord::decode(JsonView stored) { return from_json<PodRecord>(stored); }
+
+Pod::Pod(PodRecord record, const HostImages& images) : spec{spec_for(record, images)}, record_{std::move(record)} {
+  record_.containers.resize(spec.containers.size());
+  live.containers.resize(spec.containers.size());
 }
 
-void Pod::derive_spec(const HostImages& images) {
-  spec = PodSpec::of(manifest.document, images);
-  if (assigned) spec.lease = manifests::lease_of(manifest.document);
-  containers.resize(spec.containers.size());
-}
-
-bool Pod::may_have_processes() const {
-  return shim == ShimState::kAwaited || std::ranges::any_of(containers, &ContainerState::alive);
-}
-
-api::EndpointState Pod::standing() const {
-  if (!is_withdrawn()) return api::EndpointState::kReady;
-  return stop->endpoint_removal->step == EndpointRemoval::Step::kLeavingRules ? api::EndpointState::kWithdrawn
-                                                                              : api::EndpointState::kStopping;
-}
-
-bool Pod::is_critical() const { return priority >= manifests::system_priority("system-cluster-critical"); }
-
-bool Pod::is_movable() const { return assigned && manifests::is_movable(manifest.document); }
-
-bool Pod::is_bare() const {
-  const auto is_its_set = [](JsonView owner) {
-    return owner["controller"].is_true() && owner["apiVersion"].text().starts_with("apps/");
-  };
-  return assigned &&
-         std::ranges::none_of(JsonView{manifest.document}["metadata"]["ownerReferences"].items(), is_its_set);
-}
-
-bool Pod::has_run_under_this_shim() const { return std::ranges::any_of(containers, &ContainerState::is_up_to_date); }
-
-bool Pod::lets_next_start(std::size_t index) const {
-  const ContainerState& container = containers[index];
-  if (spec.containers[index].role == Role::kInit)
-    return container.ended_for_good() && container.current.value().exit_code == 0;
-  // A sidecar that restarts holds up nothing that it has let start before.
-  const auto later = containers.begin() + static_cast<std::ptrdiff_t>(index) + 1;
-  return container.started() || std::any_of(later, containers.end(), std::mem_fn(&ContainerState::is_up_to_date));
-}
-
-bool Pod::init_failed() const {
-  for (std::size_t index = 0; spec.containers[index].role != Role::kApp; ++index) {
-    if (spec.containers[index].role == Role::kInit && containers[index].ended_for_good() && !lets_next_start(index))
-      return true;
-  }
-  return false;
-}
-
-bool Pod::finished() const {
-  if (stops_for(StopCause::kDeadline) || stops_for(StopCause::kEvicted) || refusal || is_final || init_failed())
-    return true;
-  for (std::size_t index = 0; index < containers.size(); ++index) {
-    if (spec.containers[index].role == Role::kApp && !containers[index].ended_for_good()) return false;
-  }
-  return true;
-}
-
-std::vector<std::string> Pod::cgroup_paths(const std::string& prefix) const {
-  std::vector<std::string> paths;
-  for (const ContainerSpec& container : spec.containers) {
-    if (!prefix.empty()) paths.push_back(prefix + uid + "." + container.name);
-  }
-  return paths;
-}
-
-void Pod::doubt() {
-  if (!is_movable()) return;
-  is_confirmed = awaits_confirmation = false;
-  ++revision;
-}
-
-void Pod::note_sync_trouble(const std::string& cause, WallTime now) {
-  const std::string message = "Its stop is not confirmed until its writes are safe: " + cause;
-  if (std::exchange(sync_trouble, message) != message) note({now, true, "FailedSync", message});
-}
-
-void Pod::note(Event event) {
-  unannounced.push_back(event);
+void Pod::add_event(Event event) {
+  live.unlogged_events.push_back(event);
+  std::vector<Event>& events = edit().events;
   const auto same = std::ranges::find_if(
       events, [&](const Event& old) { return old.reason == event.reason && old.message == event.message; });
   if (same != events.end()) {
@@ -104,15 +40,112 @@ void Pod::note(Event event) {
     events.erase(events.begin());
   }
   events.push_back(std::move(event));
-  ++revision;
 }
 
-void Pod::note_again(const std::string& earlier, Event event) {
-  const auto same = std::ranges::find(events, earlier, &Event::message);
-  if (same == events.end()) return note(std::move(event));
+void Pod::set_sync_error(const std::string& cause, WallTime now) {
+  const std::string message = "Its stop is not confirmed until its writes are safe: " + cause;
+  if (std::exchange(live.sync_error, message) != message) add_event({now, true, "FailedSync", message});
+}
+
+void Pod::require_confirmation() {
+  if (is_movable()) edit().is_confirmed = live.awaits_confirmation = false;
+}
+
+void Pod::count_repeated_event(const std::string& earlier, Event event) {
+  const auto same = std::ranges::find(record_.events, earlier, &Event::message);
+  if (same == record_.events.end()) return add_event(std::move(event));
   event.count += same->count;
-  events.erase(same);
-  events.push_back(std::move(event));
+  record_.events.erase(same);
+  record_.events.push_back(std::move(event));
+}
+
+void Pod::set_condition(std::string_view type, bool holds, WallTime now) {
+  const auto known = std::ranges::find(record_.transitions, type, &Transition::type);
+  if (known == record_.transitions.end()) {
+    // One that has never held has been false since the pod's creation.
+    if (holds) record_.transitions.push_back({std::string{type}, holds, now});
+  } else if (std::exchange(known->holds, holds) != holds) {
+    known->time = now;
+  }
+}
+
+void Pod::set_image_for_start(std::size_t index, ImageUse image) {
+  record_.images.resize(container_count());
+  record_.images[index] = std::move(image);
+}
+
+void Pod::rerun_outdated_init_containers() {
+  for (std::size_t index = 0; index < container_count(); ++index) {
+    if (spec.containers[index].role == Role::kInit && container(index).outdated && has_ended_for_good(index))
+      record_.containers[index].restart_at = Instant{};
+  }
+}
+
+std::optional<std::size_t> Pod::index_of(std::string_view container) const {
+  const auto found = std::ranges::find(spec.containers, container, &ContainerSpec::name);
+  if (found == spec.containers.end()) return std::nullopt;
+  return found - spec.containers.begin();
+}
+
+const std::string& Pod::stop_signal(std::size_t index) const {
+  const std::vector<ImageUse>& images = record_.images;
+  return index < images.size() && !images[index].id.empty() ? images[index].stop_signal
+                                                            : spec.containers[index].stop_signal;
+}
+
+std::vector<std::string> Pod::cgroup_paths(const std::string& prefix) const {
+  std::vector<std::string> paths;
+  for (const ContainerSpec& container : spec.containers) {
+    if (!prefix.empty()) paths.push_back(prefix + uid() + "." + container.name);
+  }
+  return paths;
+}
+
+api::EndpointState Pod::endpoint_state() const {
+  if (!has_left_services()) return api::EndpointState::kReady;
+  return stop()->endpoint_removal->step == EndpointRemoval::Step::kLeavingRules ? api::EndpointState::kWithdrawn
+                                                                                : api::EndpointState::kStopping;
+}
+
+bool Pod::is_critical() const { return record_.priority >= manifests::system_priority("system-cluster-critical"); }
+
+bool Pod::is_movable() const { return record_.assigned && manifests::is_movable(document()); }
+
+bool Pod::is_any_alive(std::size_t first) const {
+  for (std::size_t index = first; index < container_count(); ++index) {
+    if (is_alive(index)) return true;
+  }
+  return false;
+}
+
+bool Pod::has_run_under_this_shim() const {
+  return std::ranges::any_of(record_.containers, &ContainerState::is_up_to_date);
+}
+
+bool Pod::lets_next_start(std::size_t index) const {
+  if (spec.containers[index].role == Role::kInit)
+    return has_ended_for_good(index) && container(index).current.value().exit_code == 0;
+  // A sidecar that restarts holds up nothing that it has let start before.
+  const auto later = record_.containers.begin() + static_cast<std::ptrdiff_t>(index) + 1;
+  return container(index).started() ||
+         std::any_of(later, record_.containers.end(), std::mem_fn(&ContainerState::is_up_to_date));
+}
+
+bool Pod::init_failed() const {
+  for (std::size_t index = 0; spec.containers[index].role != Role::kApp; ++index) {
+    if (spec.containers[index].role == Role::kInit && has_ended_for_good(index) && !lets_next_start(index)) return true;
+  }
+  return false;
+}
+
+bool Pod::finished() const {
+  if (stops_for(StopCause::kDeadline) || stops_for(StopCause::kEvicted) || record_.refusal || record_.is_final ||
+      init_failed())
+    return true;
+  for (std::size_t index = 0; index < container_count(); ++index) {
+    if (spec.containers[index].role == Role::kApp && !has_ended_for_good(index)) return false;
+  }
+  return true;
 }
 
 }  // namespace podkeeper::agent

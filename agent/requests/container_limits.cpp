@@ -36,12 +36,12 @@ CapabilityList read_capabilities(const Names& names) {
 
 JsonView security_setting(JsonView container, const Pod& pod, std::string_view name) {
   const JsonView own = container["securityContext"][name];
-  return own ? own : JsonView{pod.manifest.document}["spec"]["securityContext"][name];
+  return own ? own : JsonView{pod.document()}["spec"]["securityContext"][name];
 }
 
 Result<runtime::Credentials> credentials_of(JsonView container, const Pod& pod, const HostImage* image,
                                             const NodeFacts& node) {
-  const JsonView shared = JsonView{pod.manifest.document}["spec"]["securityContext"];
+  const JsonView shared = JsonView{pod.document()}["spec"]["securityContext"];
   const auto setting = [&](const char* name) { return security_setting(container, pod, name); };
   runtime::Credentials credentials{.user = image != nullptr ? image->user : "",
                                    .only_these_groups = shared["supplementalGroupsPolicy"].text() == "Strict"};

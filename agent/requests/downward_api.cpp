@@ -31,10 +31,10 @@ std::string listing(JsonView map) {
 }
 
 std::string field_value(std::string_view path, const Pod& pod, const NodeFacts& node) {
-  const JsonView document = pod.manifest.document;
+  const JsonView document = pod.document();
   if (path == "metadata.name") return pod.listed_name(node.name);
   if (path == "metadata.namespace") return pod.spec.key.ns;
-  if (path == "metadata.uid") return pod.uid;
+  if (path == "metadata.uid") return pod.uid();
   if (path == "spec.nodeName" || path == "spec.host") return node.name;
   if (path.starts_with("status.podIP")) return pod.reached_at(node.address);
   if (path.starts_with("status.")) return node.address;

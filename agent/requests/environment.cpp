@@ -23,7 +23,7 @@ Result<void> take_values(const manifests::ObjectKey& object, JsonView reference,
   for (const auto& [key, value] : data.values) {
     if (data.binary_keys.contains(key) || (!wanted.empty() && key != wanted)) continue;
     if (auto set = environment.set(name_of(key), value); !set) return set;
-    if (object.kind == "Secret") environment.secrets.insert(value);
+    if (object.traits().is_secret) environment.secrets.insert(value);
     taken = true;
   }
   if (taken || optional || wanted.empty()) return {};
@@ -38,7 +38,7 @@ std::string variable_name(std::string name) {
 // WEB_SERVICE_HOST and the like, for the Services of its namespace.
 Variables service_variables(const Pod& pod, const NetworkView& network) {
   Variables variables;
-  if (JsonView{pod.manifest.document}["spec"]["enableServiceLinks"].value() == false) return variables;
+  if (JsonView{pod.document()}["spec"]["enableServiceLinks"].value() == false) return variables;
   for (const auto& [key, service] : network.services) {
     if (key.ns != pod.spec.key.ns || service.address.empty()) continue;
     const std::string name = variable_name(key.name);
@@ -62,12 +62,12 @@ Variables service_variables(const Pod& pod, const NetworkView& network) {
 
 }  // namespace
 
-Result<Environment> resolve_environment(JsonView container, const Pod& pod, const Surroundings& around) {
-  Environment environment{service_variables(pod, around.network)};
+Result<Environment> resolve_environment(JsonView container, const Pod& pod, const PodInputs& inputs) {
+  Environment environment{service_variables(pod, inputs.network)};
   const auto take = [&](JsonView config_map, JsonView secret, const auto& name_of) {
     const JsonView reference = secret ? secret : config_map;
     return take_values({secret ? "Secret" : "ConfigMap", pod.spec.key.ns, reference["name"].string()}, reference,
-                       around.config, name_of, environment);
+                       inputs.config, name_of, environment);
   };
   for (const JsonView source : container["envFrom"].items()) {
     const auto prefixed = [&](const std::string& key) { return source["prefix"].string() + key; };
@@ -82,7 +82,7 @@ Result<Environment> resolve_environment(JsonView container, const Pod& pod, cons
         return taken.error();
       continue;
     }
-    const Result<std::string> value = source ? downward_value(source, pod, container["name"].text(), around.node)
+    const Result<std::string> value = source ? downward_value(source, pod, container["name"].text(), inputs.node)
                                              : expand_variables(variable["value"].text(), environment.variables);
     if (!value) return value.error();
     if (const auto set = environment.set(name, *value); !set) return set.error();

@@ -11,7 +11,7 @@
 namespace podkeeper::agent {
 
 // All that a pod's manifest can refer to.
-struct Surroundings {
+struct PodInputs {
   const NodeFacts& node;
   const ConfigStore& config;
   const NetworkView& network;
@@ -36,7 +36,7 @@ struct Environment {
   }
 };
 
-Result<Environment> resolve_environment(JsonView container, const Pod& pod, const Surroundings& around);
+Result<Environment> resolve_environment(JsonView container, const Pod& pod, const PodInputs& inputs);
 // What an exec probe's command may refer to: as in the kubelet, a variable with `valueFrom` reads as empty.
 Variables literal_variables(JsonView container);
 

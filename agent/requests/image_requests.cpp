@@ -29,7 +29,7 @@ void add_shared_memory(const Pod& pod, const StateDir& state, runtime::StartRequ
   const std::string path = "/dev/shm";
   const auto covers_it = [&](const runtime::Mount& mount) { return mount.target == path || mount.target == "/dev"; };
   if (std::ranges::any_of(request.sandbox.mounts, covers_it)) return;
-  const std::string source = request.has_own_ipc ? state.shared_memory(pod.uid).native() : path;
+  const std::string source = request.has_own_ipc ? state.shared_memory(pod.uid()).native() : path;
   request.sandbox.mounts.push_back({.source = source, .target = path});
   if (!request.has_own_ipc) return;
   request.storage.volumes.push_back({.name = path,

@@ -95,8 +95,8 @@ std::vector<std::string> file_systems(bool is_privileged) {
 
 Result<runtime::ImageSpec> image_spec(const runtime::StartRequest& request, const runtime::Identity& identity,
                                       JsonView container, const Pod& pod, const NodeFacts& node) {
-  const ImageAnswer& answer = pod.fetches.at(request.container).answer.value();
-  const JsonView document = pod.manifest.document;
+  const ImageAnswer& answer = pod.live.fetches.at(request.container).answer.value();
+  const JsonView document = pod.document();
   const bool is_privileged = container["securityContext"]["privileged"].is_true();
   const std::uint64_t allowed = request.privileges.capabilities.value_or(UINT64_MAX) & node.capabilities;
 
@@ -118,7 +118,7 @@ Result<runtime::ImageSpec> image_spec(const runtime::StartRequest& request, cons
                            {"linux", std::move(system)}};
   return runtime::ImageSpec{
       .folder = runtime::ImageStore{node.state.images()}.folder(answer.image.id),
-      .layer = node.state.layer(pod.uid, request.container, request.run),
+      .layer = node.state.layer(pod.uid(), request.container, request.run),
       .config = to_text(config),
       .process = to_text(process_of(request, identity, allowed)),
       .file_systems = file_systems(is_privileged),

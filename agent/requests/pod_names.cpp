@@ -50,9 +50,9 @@ struct ResolverSettings {
 };
 
 // Absent if the host's will do.
-std::optional<ResolverSettings> resolver_settings(const Pod& pod, const Surroundings& around) {
-  const JsonView spec = JsonView{pod.manifest.document}["spec"];
-  const NetworkView& network = around.network;
+std::optional<ResolverSettings> resolver_settings(const Pod& pod, const PodInputs& inputs) {
+  const JsonView spec = JsonView{pod.document()}["spec"];
+  const NetworkView& network = inputs.network;
   const std::string_view policy = spec["dnsPolicy"].text();
   const bool is_served =
       network.range && (pod.spec.has_own_address || (network.status && network.status->serves_names));
@@ -60,7 +60,7 @@ std::optional<ResolverSettings> resolver_settings(const Pod& pod, const Surround
                                               (policy == "ClusterFirst" && !spec["hostNetwork"].is_true()));
   if (!is_cluster_first && !pod.spec.has_own_address && !spec["dnsConfig"]) return std::nullopt;
 
-  const ResolverSettings host = ResolverSettings::parse(around.node.name_files.resolv_conf);
+  const ResolverSettings host = ResolverSettings::parse(inputs.node.name_files.resolv_conf);
   ResolverSettings settings = policy == "None" ? ResolverSettings{} : host;
   // The host's server may be on its loopback, which is not the pod's.
   if (policy != "None" && is_served && (is_cluster_first || pod.spec.has_own_address))
@@ -92,32 +92,32 @@ std::string without_other_resolvers(std::string_view nsswitch) {
 }
 
 std::string short_name_of(const Pod& pod, const NodeFacts& node) {
-  std::string name = JsonView{pod.manifest.document}["spec"]["hostname"].string();
+  std::string name = JsonView{pod.document()}["spec"]["hostname"].string();
   if (name.empty()) name = pod.listed_name(node.name).substr(0, kLongestLabel);
   return name.substr(0, name.find_last_not_of(".-") + 1);
 }
 
 // Empty without a subdomain.
-std::string full_name_of(const Pod& pod, const Surroundings& around) {
-  const std::string_view subdomain = JsonView{pod.manifest.document}["spec"]["subdomain"].text();
+std::string full_name_of(const Pod& pod, const PodInputs& inputs) {
+  const std::string_view subdomain = JsonView{pod.document()}["spec"]["subdomain"].text();
   return subdomain.empty() ? ""
-                           : fmt::format("{}.{}.{}.svc.{}", short_name_of(pod, around.node), subdomain, pod.spec.key.ns,
-                                         around.network.cluster_network.domain);
+                           : fmt::format("{}.{}.{}.svc.{}", short_name_of(pod, inputs.node), subdomain, pod.spec.key.ns,
+                                         inputs.network.cluster_network.domain);
 }
 
 // Empty if the host's will do.
-std::string hosts_file(const Pod& pod, const Surroundings& around) {
-  const JsonView spec = JsonView{pod.manifest.document}["spec"];
+std::string hosts_file(const Pod& pod, const PodInputs& inputs) {
+  const JsonView spec = JsonView{pod.document()}["spec"];
   // A container of an image gets a copy even then, since it may add to the file.
   if (!pod.spec.has_own_address && !spec["hostAliases"])
-    return pod.spec.has_image() ? around.node.name_files.hosts : "";
-  std::string text = around.node.name_files.hosts + "\n";
+    return pod.spec.has_image() ? inputs.node.name_files.hosts : "";
+  std::string text = inputs.node.name_files.hosts + "\n";
   if (pod.spec.has_own_address) {
     const std::string names = spec["hostnameOverride"].text().empty()
-                                  ? full_name_of(pod, around) + " " + short_name_of(pod, around.node)
+                                  ? full_name_of(pod, inputs) + " " + short_name_of(pod, inputs.node)
                                   : spec["hostnameOverride"].string();
-    text = fmt::format("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n{}\t{}\n", pod.address,
-                       trim(names));
+    text = fmt::format("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n{}\t{}\n",
+                       pod.record().address, trim(names));
   }
   for (const JsonView alias : spec["hostAliases"].items())
     text += fmt::format("{}\t{}\n", alias["ip"].text(), join(alias["hostnames"].strings(), " "));
@@ -126,27 +126,27 @@ std::string hosts_file(const Pod& pod, const Surroundings& around) {
 
 }  // namespace
 
-std::string host_name_of(const Pod& pod, const Surroundings& around) {
-  const JsonView spec = JsonView{pod.manifest.document}["spec"];
+std::string host_name_of(const Pod& pod, const PodInputs& inputs) {
+  const JsonView spec = JsonView{pod.document()}["spec"];
   if (!spec["hostnameOverride"].text().empty()) return spec["hostnameOverride"].string();
-  return spec["setHostnameAsFQDN"].is_true() && spec["subdomain"] ? full_name_of(pod, around)
-                                                                  : short_name_of(pod, around.node);
+  return spec["setHostnameAsFQDN"].is_true() && spec["subdomain"] ? full_name_of(pod, inputs)
+                                                                  : short_name_of(pod, inputs.node);
 }
 
-std::vector<runtime::FileOverride> file_overrides_for(const Pod& pod, const Surroundings& around) {
+std::vector<runtime::FileOverride> file_overrides_for(const Pod& pod, const PodInputs& inputs) {
   std::vector<runtime::FileOverride> file_overrides;
   const auto add = [&](const std::string& name, std::string content) {
     if (!content.empty())
-      file_overrides.push_back({around.node.state.file_override(pod.uid, name), "/etc/" + name, std::move(content)});
+      file_overrides.push_back({inputs.node.state.file_override(pod.uid(), name), "/etc/" + name, std::move(content)});
   };
-  if (const auto settings = resolver_settings(pod, around)) {
+  if (const auto settings = resolver_settings(pod, inputs)) {
     add("resolv.conf", settings->text());
-    add("nsswitch.conf", without_other_resolvers(around.node.name_files.nsswitch));
+    add("nsswitch.conf", without_other_resolvers(inputs.node.name_files.nsswitch));
   } else if (pod.spec.has_image()) {
-    add("resolv.conf", around.node.name_files.resolv_conf);
+    add("resolv.conf", inputs.node.name_files.resolv_conf);
   }
-  add("hosts", hosts_file(pod, around));
-  if (pod.spec.has_own_address) add("hostname", host_name_of(pod, around) + "\n");
+  add("hosts", hosts_file(pod, inputs));
+  if (pod.spec.has_own_address) add("hostname", host_name_of(pod, inputs) + "\n");
   return file_overrides;
 }
 

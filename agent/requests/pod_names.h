@@ -7,8 +7,8 @@
 namespace podkeeper::agent {
 
 // For a pod with an address of its own.
-std::string host_name_of(const Pod& pod, const Surroundings& around);
+std::string host_name_of(const Pod& pod, const PodInputs& inputs);
 // Its /etc/resolv.conf, /etc/hosts and so on. A pod on the host's network has none that it does not need.
-std::vector<runtime::FileOverride> file_overrides_for(const Pod& pod, const Surroundings& around);
+std::vector<runtime::FileOverride> file_overrides_for(const Pod& pod, const PodInputs& inputs);
 
 }  // namespace podkeeper::agent

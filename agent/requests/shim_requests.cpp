@@ -47,25 +47,26 @@ std::vector<std::string> environment_block(Variables variables, const HostImage&
 }
 
 // On the host's network too, a StatefulSet's pods commonly tell their ordinal by it.
-std::string host_name_variable(const Pod& pod, const Surroundings& around) {
-  const JsonView spec = JsonView{pod.manifest.document}["spec"];
-  const bool is_member = pod.assigned && spec["hostname"].text() == pod.spec.key.name && !spec["hostNetwork"].is_true();
-  return pod.spec.has_own_address || is_member ? host_name_of(pod, around) : around.node.host_name;
+std::string host_name_variable(const Pod& pod, const PodInputs& inputs) {
+  const JsonView spec = JsonView{pod.document()}["spec"];
+  const bool is_member =
+      pod.record().assigned && spec["hostname"].text() == pod.spec.key.name && !spec["hostNetwork"].is_true();
+  return pod.spec.has_own_address || is_member ? host_name_of(pod, inputs) : inputs.node.host_name;
 }
 
 Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes,
-                                        const Surroundings& around) {
-  const NodeFacts& node = around.node;
+                                        const PodInputs& inputs) {
+  const NodeFacts& node = inputs.node;
   const JsonView container = pod.container_document(index);
   const ContainerSpec& spec = pod.spec.containers[index];
   const HostImage* served = node.settings.host_images.find(spec.image);
-  const runtime::Image* pulled = spec.has_image ? &pod.fetches.at(spec.name).answer.value().image : nullptr;
+  const runtime::Image* pulled = spec.has_image ? &pod.live.fetches.at(spec.name).answer.value().image : nullptr;
   const HostImage image = served != nullptr ? *served : (pulled != nullptr ? defaults_of(*pulled) : HostImage{});
   const HostImage* named = spec.image == "host" ? nullptr : &image;
-  if (served != nullptr && wants_seccomp(pod.manifest.document, container))
+  if (served != nullptr && wants_seccomp(pod.document(), container))
     return Error{"seccompProfile is not supported for an image that hostImages serves"};
 
-  auto environment = resolve_environment(container, pod, around);
+  auto environment = resolve_environment(container, pod, inputs);
   if (!environment) return environment.error();
   auto argv = command_line(container, image, environment->variables);
   if (!argv) return argv.error();
@@ -76,35 +77,35 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
 
   runtime::StartRequest request{
       .container = spec.name,
-      .run = pod.containers[index].next_run(),
+      .run = pod.container(index).next_run(),
       .argv = std::move(*argv),
-      .environment = environment_block(environment->variables, image, host_name_variable(pod, around)),
+      .environment = environment_block(environment->variables, image, host_name_variable(pod, inputs)),
       .working_dir =
           absolute_path(container["workingDir"].text().empty() ? image.working_dir : container["workingDir"].text()),
-      .log = {node.state.logs(pod.uid, spec.name), node.settings.log_max_bytes, node.settings.log_max_files},
+      .log = {node.state.logs(pod.uid(), spec.name), node.settings.log_max_bytes, node.settings.log_max_files},
       .stop_signal = manifests::signal_number(spec.stop_signal).value_or(SIGTERM),
       .grace = pod.spec.grace,
       .storage = {.secrets = {environment->secrets.begin(), environment->secrets.end()}},
       .sandbox = {.mounts = std::move(*mounts),
                   .read_only_root = container["securityContext"]["readOnlyRootFilesystem"].is_true(),
-                  .scratch = node.state.scratch(pod.uid),
-                  .message = runtime::Mount{.source = node.state.termination_message(pod.uid, spec.name),
+                  .scratch = node.state.scratch(pod.uid()),
+                  .message = runtime::Mount{.source = node.state.termination_message(pod.uid(), spec.name),
                                             .target = absolute_path(container["terminationMessagePath"].text())}},
       .credentials = std::move(*credentials),
       .privileges = privileges_of(container, named),
       .post_start = hook_command(container, "postStart", pod, node),
-      .has_own_ipc = pod.spec.has_image() && !JsonView{pod.manifest.document}["spec"]["hostIPC"].is_true(),
+      .has_own_ipc = pod.spec.has_image() && !JsonView{pod.document()}["spec"]["hostIPC"].is_true(),
       .message_from_log = container["terminationMessagePolicy"].text() == "FallbackToLogsOnError"};
   request.privileges.oom_score_adj = oom_score_adj(pod.spec, spec, node.capacity.memory);
   request.sandbox.working_dir = request.working_dir;
   request.sandbox.make_working_dir = served != nullptr;
   if (served != nullptr) request.sandbox.copy_on_write = {"/run", "/tmp"};
-  request.sandbox.file_overrides = file_overrides_for(pod, around);
-  if (const auto address = Ipv4::parse(pod.address))
-    request.network = {*address, host_name_of(pod, around), node.state.network_socket()};
-  if (pod.spec.lease) request.lease = {pod.lease, pod.cgroups};
-  if (!pod.cgroups.empty()) {
-    request.cgroup = pod.cgroups.at(index);
+  request.sandbox.file_overrides = file_overrides_for(pod, inputs);
+  if (const auto address = Ipv4::parse(pod.record().address))
+    request.network = {*address, host_name_of(pod, inputs), node.state.network_socket()};
+  if (pod.spec.lease) request.lease = {pod.live.lease, pod.record().cgroups};
+  if (!pod.record().cgroups.empty()) {
+    request.cgroup = pod.record().cgroups.at(index);
     request.cgroup_settings = cgroup_settings(spec, node);
   }
   if (const auto put = pulled != nullptr ? put_into(*pulled, pod, index, node, request) : Result<void>{}; !put)
@@ -115,10 +116,10 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
 }  // namespace
 
 std::variant<runtime::StartRequest, WaitReason> start_request(const Pod& pod, std::size_t index,
-                                                              const Surroundings& around) {
-  PodVolumes volumes = resolve_volumes(pod, around);
-  if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_hold(volumes.missing);
-  auto request = configure(pod, index, volumes, around);
+                                                              const PodInputs& inputs) {
+  PodVolumes volumes = resolve_volumes(pod, inputs);
+  if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_wait_reason(volumes.missing);
+  auto request = configure(pod, index, volumes, inputs);
   if (!request) return WaitReason{"CreateContainerConfigError", request.error().message};
   std::ranges::move(volumes.request.volumes, std::back_inserter(request->storage.volumes));
   std::ranges::move(volumes.request.secrets, std::back_inserter(request->storage.secrets));

@@ -28,9 +28,9 @@ struct Gathered {
 // The files of a configMap, secret, downwardAPI or projected volume. Of two with one path, the later counts.
 class Projection {
  public:
-  Projection(const Pod& pod, const Surroundings& around, JsonView volume, Gathered& gathered)
+  Projection(const Pod& pod, const PodInputs& inputs, JsonView volume, Gathered& gathered)
       : pod_{pod},
-        around_{around},
+        around_{inputs},
         gathered_{gathered},
         default_mode_{volume["defaultMode"].integer().value_or(0644)} {}
 
@@ -79,7 +79,7 @@ class Projection {
     const ConfigData& data = **found;
     for (const auto& [name, value] : data.values) {
       if (!source["items"]) put(name, value, {});
-      if (kind == "Secret") gathered_.secrets.insert(value);
+      if (key.traits().is_secret) gathered_.secrets.insert(value);
     }
     for (const JsonView item : source["items"].items()) {
       const auto value = data.values.find(item["key"].string());
@@ -93,7 +93,7 @@ class Projection {
   }
 
   const Pod& pod_;
-  const Surroundings& around_;
+  const PodInputs& around_;
   Gathered& gathered_;
   std::int64_t default_mode_;
   std::map<std::string, runtime::VolumeFile> files_;
@@ -122,7 +122,7 @@ runtime::FolderGuard guard_for(const std::string& folder, const StateDir& state,
 
 // A disk may be mounted at a subPath too.
 void guard_sub_paths(Volume& volume, const Pod& pod, const StateDir& state) {
-  for (const JsonView mount : manifests::writable_mounts(pod.manifest.document, volume.name)) {
+  for (const JsonView mount : manifests::writable_mounts(pod.document(), volume.name)) {
     if (const std::string inner = relative_path(mount["subPath"].text()); !inner.empty())
       volume.guards.push_back(guard_for(absolute_path(volume.path + "/" + inner), state));
   }
@@ -131,9 +131,9 @@ void guard_sub_paths(Volume& volume, const Pod& pod, const StateDir& state) {
 Volume resolve_host_path(Volume volume, JsonView source, const Pod& pod, const StateDir& state) {
   volume = on_host(std::move(volume), source);
   const unsigned type = volume.host_file_type;
-  const auto mounts = manifests::writable_mounts(pod.manifest.document, volume.name);
+  const auto mounts = manifests::writable_mounts(pod.document(), volume.name);
   if (mounts.empty() || (type != 0 && type != S_IFDIR && type != S_IFREG)) return volume;
-  const JsonView set = manifests::stateful_set_of(pod.manifest.document);
+  const JsonView set = manifests::stateful_set_of(pod.document());
   volume.guards = {guard_for(volume.path, state, set["uid"].string())};
   if (set) {
     const std::string use = pod.spec.key.ns + "/" + set["name"].string() + mounts.front()["mountPath"].string();
@@ -145,7 +145,7 @@ Volume resolve_host_path(Volume volume, JsonView source, const Pod& pod, const S
 
 // As under the kubelet, fsGroup changes neither a read-only claim nor the host's files behind a hostPath volume.
 runtime::GroupChange group_change_of(JsonView claim, const Pod& pod) {
-  const JsonView context = JsonView{pod.manifest.document}["spec"]["securityContext"];
+  const JsonView context = JsonView{pod.document()}["spec"]["securityContext"];
   if (!context["fsGroup"] || claim["readOnly"].is_true()) return runtime::GroupChange::kNever;
   return context["fsGroupChangePolicy"].text() == "Always" ? runtime::GroupChange::kAlways
                                                            : runtime::GroupChange::kOnRootMismatch;
@@ -153,11 +153,11 @@ runtime::GroupChange group_change_of(JsonView claim, const Pod& pod) {
 
 // A folder is made for a claim's first use alone: later, an empty one would pass for data on a disk that is not
 // mounted.
-Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, const Surroundings& around,
+Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, const PodInputs& inputs,
                              Gathered& gathered) {
-  const auto bound = around.config.find_volume(pod.spec.key.ns, source["claimName"].string());
+  const auto bound = inputs.config.find_volume(pod.spec.key.ns, source["claimName"].string());
   if (!bound) return bound.error();
-  const StateDir& state = around.node.state;
+  const StateDir& state = inputs.node.state;
   const JsonView spec = (*bound)["spec"];
   const JsonView annotations = (*bound)["metadata"]["annotations"];
   const std::string_view provisioner = annotations[api::kProvisionerAnnotation].text();
@@ -178,7 +178,7 @@ Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, con
     return volume;
   }
   const bool is_shared = provisioner == api::kSharedProvisioner;
-  const Path root = is_shared ? around.node.settings.shared_volume_root : state.claimed_volumes();
+  const Path root = is_shared ? inputs.node.settings.shared_volume_root : state.claimed_volumes();
   if (root.empty()) return Error{"this node has no sharedVolumeRoot in its settings"};
   if (is_shared) gathered.prerequisites.push_back({.name = volume.name, .path = root, .host_file_type = S_IFDIR});
   volume.path = root / (*bound)["metadata"]["name"].text();
@@ -190,25 +190,26 @@ Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, con
   return volume;
 }
 
-Result<Volume> resolve_volume(JsonView written, const Pod& pod, const Surroundings& around, Gathered& gathered) {
-  Volume volume{.name = written["name"].string(), .path = around.node.state.volume(pod.uid, written["name"].string())};
+Result<Volume> resolve_volume(JsonView written, const Pod& pod, const PodInputs& inputs, Gathered& gathered) {
+  Volume volume{.name = written["name"].string(),
+                .path = inputs.node.state.volume(pod.uid(), written["name"].string())};
   if (const JsonView host = written["hostPath"])
-    return resolve_host_path(std::move(volume), host, pod, around.node.state);
-  if (const auto group = JsonView{pod.manifest.document}["spec"]["securityContext"]["fsGroup"].integer())
+    return resolve_host_path(std::move(volume), host, pod, inputs.node.state);
+  if (const auto group = JsonView{pod.document()}["spec"]["securityContext"]["fsGroup"].integer())
     volume.group = static_cast<unsigned>(*group);
   if (const JsonView claim = written["persistentVolumeClaim"])
-    return resolve_claim(std::move(volume), claim, pod, around, gathered);
+    return resolve_claim(std::move(volume), claim, pod, inputs, gathered);
   if (const JsonView empty = written["emptyDir"]) {
     volume.kind = empty["medium"].text().empty() ? VolumeKind::kDisk : VolumeKind::kMemory;
     const std::int64_t limit = amount_of(empty["sizeLimit"]).units();
-    const std::int64_t most = around.node.allocatable().memory;
+    const std::int64_t most = inputs.node.allocatable().memory;
     volume.memory_bytes = limit > 0 ? std::min(limit, most) : most;
     return volume;
   }
   volume.kind = VolumeKind::kFiles;
   for (const auto& [type, source] : written.entries()) {
     if (type == "name") continue;
-    Projection projection{pod, around, source, gathered};
+    Projection projection{pod, inputs, source, gathered};
     if (const auto added = projection.add(type, source); !added) return added.error();
     if (const auto moved = projection.move_into(volume); !moved) return moved.error();
   }
@@ -223,9 +224,9 @@ Result<std::string> sub_path_of(JsonView mount, const Variables& variables) {
   Variables filled = variables;
   std::erase_if(filled, [](const auto& variable) { return variable.second.empty(); });
   const std::string path = expand_variables(expression, filled);
-  std::string_view fault = manifests::inner_path_fault(path);
-  if (path.find("$(") != std::string::npos) fault = "names a variable that has no value";
-  if (!fault.empty()) return Error{"the subPathExpr " + quote(expression) + " " + std::string{fault}};
+  std::string_view problem = manifests::inner_path_fault(path);
+  if (path.find("$(") != std::string::npos) problem = "names a variable that has no value";
+  if (!problem.empty()) return Error{"the subPathExpr " + quote(expression) + " " + std::string{problem}};
   return relative_path(path);
 }
 
@@ -240,21 +241,21 @@ bool lacks_file(const PodVolumes& resolved, std::string_view name, const std::st
 
 std::vector<JsonView> mounted_volumes(const Pod& pod) {
   std::set<std::string_view> mounted;
-  for (const JsonView container : containers_of(pod.manifest.document)) {
+  for (const JsonView container : containers_of(pod.document())) {
     for (const JsonView mount : container["volumeMounts"].items()) mounted.insert(mount["name"].text());
   }
-  std::vector<JsonView> volumes = JsonView{pod.manifest.document}["spec"]["volumes"].items();
+  std::vector<JsonView> volumes = JsonView{pod.document()}["spec"]["volumes"].items();
   std::erase_if(volumes, [&](JsonView volume) { return !mounted.contains(volume["name"].text()); });
   return volumes;
 }
 
 }  // namespace
 
-PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around) {
+PodVolumes resolve_volumes(const Pod& pod, const PodInputs& inputs) {
   PodVolumes resolved;
   Gathered gathered;
   for (const JsonView written : mounted_volumes(pod)) {
-    if (auto volume = resolve_volume(written, pod, around, gathered)) {
+    if (auto volume = resolve_volume(written, pod, inputs, gathered)) {
       resolved.request.volumes.push_back(std::move(*volume));
     } else if (resolved.missing.empty()) {
       resolved.missing = "volume " + quote(written["name"].text()) + ": " + volume.error().message;
@@ -268,7 +269,7 @@ PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around) {
 
 Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Variables& variables, const Pod& pod,
                                                    const PodVolumes& resolved, const StateDir& state) {
-  const auto volumes = JsonView{pod.manifest.document}["spec"]["volumes"].items();
+  const auto volumes = JsonView{pod.document()}["spec"]["volumes"].items();
   std::vector<runtime::Mount> mounts;
   for (const JsonView mount : container["volumeMounts"].items()) {
     const JsonView volume =
@@ -286,7 +287,7 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
     if (claim && found == all.rend()) return Error{resolved.missing};
     // One whose ConfigMap has gone since is still where it was.
     const std::string source =
-        found != all.rend() ? found->path : state.volume(pod.uid, volume["name"].string()).native();
+        found != all.rend() ? found->path : state.volume(pod.uid(), volume["name"].string()).native();
     if ((*sub_path + mount["mountPath"].string() + source).find('\0') != std::string::npos)
       return Error{"a path for the volume " + quote(mount["name"].text()) + " contains a NUL character"};
     const std::string_view recursive = mount["recursiveReadOnly"].text();
@@ -301,14 +302,14 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
   return mounts;
 }
 
-std::vector<Path> shared_folders(const Pod& pod, const Surroundings& around) {
+std::vector<Path> shared_folders(const Pod& pod, const PodInputs& inputs) {
   std::vector<Path> folders;
   for (const JsonView written : mounted_volumes(pod)) {
     const JsonView claim = written["persistentVolumeClaim"];
     if (!claim || claim["readOnly"].is_true()) continue;
     Gathered ignored;
-    const auto bound = around.config.find_volume(pod.spec.key.ns, claim["claimName"].string());
-    const auto volume = resolve_claim({}, claim, pod, around, ignored);
+    const auto bound = inputs.config.find_volume(pod.spec.key.ns, claim["claimName"].string());
+    const auto volume = resolve_claim({}, claim, pod, inputs, ignored);
     if (volume && manifests::only_node_of(*bound).empty()) folders.emplace_back(volume->path);
   }
   return folders;
@@ -322,7 +323,7 @@ std::string absolute_path(std::string_view path) {
 
 std::vector<Path> mount_targets(const Pod& pod) {
   std::vector<Path> targets;
-  for (const JsonView container : containers_of(pod.manifest.document)) {
+  for (const JsonView container : containers_of(pod.document())) {
     targets.emplace_back(absolute_path(container["terminationMessagePath"].text()));
     for (const JsonView mount : container["volumeMounts"].items())
       targets.emplace_back(absolute_path(mount["mountPath"].text()));

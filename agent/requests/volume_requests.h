@@ -13,13 +13,13 @@ struct PodVolumes {
 };
 
 // Those that some container mounts.
-PodVolumes resolve_volumes(const Pod& pod, const Surroundings& around);
+PodVolumes resolve_volumes(const Pod& pod, const PodInputs& inputs);
 
 Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Variables& variables, const Pod& pod,
                                                    const PodVolumes& resolved, const StateDir& state);
 
 // Of the claims that it may write to, and that a pod on another node could have next.
-std::vector<Path> shared_folders(const Pod& pod, const Surroundings& around);
+std::vector<Path> shared_folders(const Pod& pod, const PodInputs& inputs);
 
 // In normal form, and without a slash at the end.
 std::string absolute_path(std::string_view path);

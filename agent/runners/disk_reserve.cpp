@@ -38,7 +38,7 @@ struct ReserveFiles {
     return is_made;
   }
 
-  // It takes a try, since root may use blocks that the disk does not count as available.
+  // It has to try a write, since root may use blocks that the disk does not count as available.
   bool is_disk_full() const {
     const auto file = open_file(folder, O_WRONLY | O_TMPFILE);
     const int error = file ? ::posix_fallocate(file->get(), 0, bytes / 8) : file.error().errno_value();
@@ -72,13 +72,11 @@ struct ReserveFiles {
   }
 };
 
-bool can_be_filled(const ReserveFiles& files, const NodeFacts& node) {
+bool can_be_filled(const ReserveFiles& files, const Levels& levels, const EvictionPolicy& eviction) {
   if (files.bytes < kSmallestReserve || path_exists(files.piece(kReservePieces - 1))) return false;
-  const Levels levels = read_levels(node.state);
   const auto has_room = [&](Supply supply, std::int64_t wanted) {
     const Level& level = levels.at(static_cast<std::size_t>(supply));
-    return level.capacity == 0 ||
-           level.available >= node.settings.eviction.hard_floor(supply, level.capacity) + 2 * wanted;
+    return level.capacity == 0 || level.available >= eviction.hard_floor(supply, level.capacity) + 2 * wanted;
   };
   return has_room(Supply::kDisk, files.bytes) && has_room(Supply::kInodes, kReservePieces);
 }
@@ -86,14 +84,16 @@ bool can_be_filled(const ReserveFiles& files, const NodeFacts& node) {
 }  // namespace
 
 void DiskReserve::fill() const {
-  if (const ReserveFiles files{node_.facts()}; can_be_filled(files, node_.facts())) files.fill();
+  const NodeFacts& facts = node_.facts();
+  if (const ReserveFiles files{facts}; can_be_filled(files, read_levels(facts.state), facts.settings.eviction))
+    files.fill();
 }
 
 bool DiskReserve::give_up_half() const { return ReserveFiles{node_.facts()}.give_up_half(); }
 
 void DiskReserve::follow(bool may_start_pods) {
   if (std::exchange(may_start_pods_, may_start_pods) || !may_start_pods) return;
-  const auto has_run = [](const auto& entry) { return entry.second.containers.front().current.has_value(); };
+  const auto has_run = [](const auto& entry) { return entry.second.record().containers.front().current.has_value(); };
   if (std::ranges::none_of(node_.pods(), has_run)) return;
   restarts_end_ = monotonic_now() + kRestartTime;
   tick();
@@ -104,26 +104,32 @@ bool DiskReserve::is_needed() const {
   if (!may_start_pods_ || monotonic_now() >= restarts_end_) return false;
   bool any_runs = false;
   for (const auto& [uid, pod] : node_.pods()) {
-    if (pod.retired || pod.finished()) continue;
+    if (pod.record().retired || pod.finished()) continue;
     if (!pod.may_have_processes()) return true;
-    any_runs = any_runs || pod.assigned;
+    any_runs = any_runs || pod.record().assigned;
   }
   return !any_runs;
 }
 
 void DiskReserve::tick() {
-  if (worker_) return;
-  const ReserveFiles files{node_.facts()};
-  const auto [memory, disk, inodes] = read_levels(node_.facts().state);
-  const bool lacks_inodes = inodes.capacity > 0 && inodes.available < kReservePieces / 8;
-  const bool draws = (lacks_inodes || disk.available < files.bytes / 8) && is_needed();
-  if (!draws && !can_be_filled(files, node_.facts())) return;
-  worker_.emplace(loop_).run(
-      [files, draws, lacks_inodes] { return draws ? files.make_room(lacks_inodes) : files.fill(); },
-      [this, draws](bool is_done) {
-        if (draws && is_done) log::warn("the disk is full; half of the reserve is given up, so that pods can start");
-        if (draws) again_.set(monotonic_now() + kDrawPeriod);
-        loop_.post([this] { worker_.reset(); });
+  if (std::exchange(is_busy_, true)) return;
+  const NodeFacts& facts = node_.facts();
+  worker_.run(
+      // Absent unless room was needed. Otherwise, whether making it has cost some of the reserve.
+      [files = ReserveFiles{facts}, state = facts.state, eviction = facts.settings.eviction,
+       may_draw = is_needed()]() -> std::optional<bool> {
+        const Levels levels = read_levels(state);
+        const auto& [memory, disk, inodes] = levels;
+        const bool lacks_inodes = inodes.capacity > 0 && inodes.available < kReservePieces / 8;
+        if (may_draw && (lacks_inodes || disk.available < files.bytes / 8)) return files.make_room(lacks_inodes);
+        if (can_be_filled(files, levels, eviction)) files.fill();
+        return std::nullopt;
+      },
+      [this](std::optional<bool> has_drawn) {
+        is_busy_ = false;
+        if (has_drawn.value_or(false))
+          log::warn("the disk is full; half of the reserve is given up, so that pods can start");
+        if (has_drawn) again_.set(monotonic_now() + kDrawPeriod);
       });
 }
 

@@ -10,7 +10,7 @@
 namespace podkeeper::agent {
 namespace {
 
-// So that an address which is away for a moment, as when a DHCP client restarts, changes nothing.
+// How long a new address must last, so that a brief change, as when a DHCP client restarts, has no effect.
 constexpr Duration kSettlingTime = 2s;
 
 // It changes whenever the host's name or one of its name files does.
@@ -25,16 +25,17 @@ std::string stamp_of_names() {
 }
 
 // The size of a pooled file system, or of ballooned memory, wavers all the time.
-std::int64_t steadied(std::int64_t known, std::int64_t found) {
+std::int64_t without_jitter(std::int64_t known, std::int64_t found) {
   return found > 0 && std::abs(found - known) > known / 100 ? found : known;
 }
 
 }  // namespace
 
-HostWatch::HostWatch(EventLoop& loop, Node& node, const Startup& startup, Callback on_news, Callback on_new_address)
+HostWatch::HostWatch(EventLoop& loop, Node& node, std::function<NodeFacts()> read_facts, Callback on_change,
+                     Callback on_new_address)
     : node_{node},
-      startup_{startup},
-      on_news_{std::move(on_news)},
+      read_facts_{std::move(read_facts)},
+      on_change_{std::move(on_change)},
       on_new_address_{std::move(on_new_address)},
       again_{loop, [this] { check_all(); }},
       addresses_{loop, [this] {
@@ -60,13 +61,13 @@ void HostWatch::check_names() {
 void HostWatch::check_all() {
   names_stamp_ = stamp_of_names();
   const NodeFacts& known = node_.facts();
-  NodeFacts found = gather_facts(startup_);
+  NodeFacts found = read_facts_();
   found.address = settled_address(found.address);
-  found.capacity.memory = steadied(known.capacity.memory, found.capacity.memory);
-  found.capacity.disk = steadied(known.capacity.disk, found.capacity.disk);
+  found.capacity.memory = without_jitter(known.capacity.memory, found.capacity.memory);
+  found.capacity.disk = without_jitter(known.capacity.disk, found.capacity.disk);
   const bool has_moved = found.address != known.address;
   if (has_moved) log::info("the node's address has changed from " + known.address + " to " + found.address);
-  if (node_.observe_host(found)) on_news_();
+  if (node_.observe_host(found)) on_change_();
   if (has_moved) on_new_address_();
 }
 
@@ -76,9 +77,9 @@ std::string HostWatch::settled_address(const std::string& found) {
   note_other_devices();
   // With no route to go by, any address may have been found. One that still works is as good, and one that another
   // device had all along, as Docker's bridge does, is no successor.
-  const bool is_bystander = std::ranges::count(other_devices_, found, &HostAddress::address) > 0;
+  const bool is_of_other_device = std::ranges::count(other_devices_, found, &HostAddress::address) > 0;
   const bool stays = found == known || found == kLoopback.text() ||
-                     (!old.is_loopback() && !has_default_route() && (is_bystander || host_has_address(old)));
+                     (!old.is_loopback() && !has_default_route() && (is_of_other_device || host_has_address(old)));
   if (stays) {
     next_address_.clear();
     return known;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "agent/node/node.h"
-#include "agent/startup.h"
 #include "base/loop/address_watch.h"
 #include "base/os/host.h"
 
@@ -10,7 +9,8 @@ namespace podkeeper::agent {
 // Keeps the node's facts of the host up to date: its address, its name, its name files and its capacity.
 class HostWatch {
  public:
-  HostWatch(EventLoop& loop, Node& node, const Startup& startup, Callback on_news, Callback on_new_address);
+  HostWatch(EventLoop& loop, Node& node, std::function<NodeFacts()> read_facts, Callback on_change,
+            Callback on_new_address);
 
   // Cheap enough for every step that may start a pod.
   void check_names();
@@ -21,8 +21,8 @@ class HostWatch {
   std::string settled_address(const std::string& found);
 
   Node& node_;
-  const Startup& startup_;
-  Callback on_news_;
+  std::function<NodeFacts()> read_facts_;
+  Callback on_change_;
   Callback on_new_address_;
   std::string names_stamp_;
   std::vector<HostAddress> other_devices_;  // Their addresses, when the host last had the node's.

@@ -22,6 +22,8 @@ struct Survey {
   Levels levels;
 };
 
+Level memory_level() { return {memory_figure("MemAvailable"), memory_figure("MemTotal")}; }
+
 PodUsage measure(const Subject& subject, const StateDir& state, bool with_disk) {
   PodUsage usage;
   for (const std::string& path : subject.cgroups) {
@@ -68,8 +70,8 @@ Levels read_levels(const StateDir& state) {
     return Level{static_cast<std::int64_t>(std::min(available, kMost)),
                  static_cast<std::int64_t>(std::min(capacity, kMost))};
   };
-  return {Level{memory_figure("MemAvailable"), memory_figure("MemTotal")},
-          level(disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize), level(disk.f_favail, disk.f_files)};
+  return {memory_level(), level(disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize),
+          level(disk.f_favail, disk.f_files)};
 }
 
 void Housekeeper::clear_volumes(const std::string& uid, const ClearVolumes& wanted) {
@@ -90,7 +92,7 @@ void Housekeeper::clear_volumes(const std::string& uid, const ClearVolumes& want
       },
       [this](const Result<void>& removed) {
         if (!removed) log::warn(removed.error().message);
-        if (--removals_ == 0) on_news_();
+        if (--removals_ == 0) on_change_();
       });
 }
 
@@ -101,13 +103,13 @@ void Housekeeper::clear_layer(Path layer) {
               });
 }
 
-void Housekeeper::tidy_images() {
+void Housekeeper::tidy_images(const Reading& reading) {
   const StateDir& state = node_.facts().state;
-  std::optional<Shortage> shortage = node_.pressure().shortage();
-  if (shortage && (shortage->supply == Supply::kMemory || !path_exists(state.images()))) shortage.reset();
-  if ((!shortage && !runtime::ImageStore{state.images()}.has_drafts()) || std::exchange(tidying_, true)) return;
+  std::optional<Shortage> shortage = node_.evictor().pressure().shortage();
+  if (shortage && (shortage->supply == Supply::kMemory || !reading.has_images)) shortage.reset();
+  if ((!shortage && !reading.has_image_drafts) || std::exchange(tidying_, true)) return;
   worker_.run(
-      [state, shortage, in_use = node_.images_in_use(), age = node_.facts().settings.image_minimum_age] {
+      [state, shortage, in_use = node_.images().in_use(), age = node_.facts().settings.image_minimum_age] {
         runtime::ImageStore{state.images()}.sweep();
         return shortage ? collect_images(state, *shortage, in_use, age) : std::vector<std::string>{};
       },
@@ -117,34 +119,55 @@ void Housekeeper::tidy_images() {
       });
 }
 
-void Housekeeper::survey() {
+Housekeeper::Reading Housekeeper::read(const StateDir& state) {
+  return {read_levels(state), path_exists(state.images()), runtime::ImageStore{state.images()}.has_drafts()};
+}
+
+void Housekeeper::survey(const Callback& then) {
+  if (std::exchange(reading_, true)) {
+    // The disk has not answered the last survey. Memory is still followed.
+    levels_.at(static_cast<std::size_t>(Supply::kMemory)) = memory_level();
+    apply({levels_});
+    return then();
+  }
+  disk_reader_.run([state = node_.facts().state] { return read(state); },
+                   [this, then](const Reading& reading) {
+                     reading_ = false;
+                     apply(reading);
+                     then();
+                   });
+}
+
+void Housekeeper::apply(const Reading& reading) {
+  levels_ = reading.levels;
   const StateDir& state = node_.facts().state;
-  const bool was_pressed = node_.pressure().on_memory() || node_.pressure().on_disk();
-  node_.observe_levels(read_levels(state), monotonic_now());
-  if (was_pressed || node_.pressure().shortage()) on_news_();
-  tidy_images();
+  const bool was_pressed = node_.evictor().pressure().on_memory() || node_.evictor().pressure().on_disk();
+  node_.observe_levels(levels_, monotonic_now());
+  if (was_pressed || node_.evictor().pressure().shortage()) on_change_();
+  tidy_images(reading);
 
   std::vector<Subject> subjects;
-  for (const Pod* pod : node_.pods_to_measure()) subjects.push_back({pod->uid, pod->cgroups});
+  for (const Pod* pod : node_.evictor().pods_to_measure()) subjects.push_back({pod->uid(), pod->record().cgroups});
   if (subjects.empty() || std::exchange(measuring_, true)) return;
-  const auto& shortage = node_.pressure().shortage();
+  const auto& shortage = node_.evictor().pressure().shortage();
   const std::optional<Supply> short_of = shortage ? std::optional{shortage->supply} : std::nullopt;
   worker_.run(
-      [state, subjects = std::move(subjects), short_of] {
+      [state, subjects = std::move(subjects), short_of, before = levels_] {
         Survey found;
         // Short memory cannot wait for a walk over the disk.
         for (const Subject& subject : subjects)
           found.usage[subject.uid] = measure(subject, state, short_of != Supply::kMemory);
-        found.levels = read_levels(state);
+        // Nor does it wait for a disk that may not answer.
+        found.levels = short_of == Supply::kMemory ? Levels{memory_level(), before[1], before[2]} : read_levels(state);
         return found;
       },
       [this, short_of](const Survey& found) {
         measuring_ = false;
         node_.observe_levels(found.levels, monotonic_now());
         // For another shortage, other pods and other things would have been measured.
-        const auto& now_short = node_.pressure().shortage();
-        if (!now_short || now_short->supply == short_of) node_.observe_usage(found.usage, Moment::now());
-        on_news_();
+        const auto& now_short = node_.evictor().pressure().shortage();
+        if (!now_short || now_short->supply == short_of) node_.evictor().observe_usage(found.usage, Moment::now());
+        on_change_();
       });
 }
 

@@ -32,25 +32,26 @@ Result<Finding> look_up(const runtime::ImageStore& store, const ImageQuery& quer
 
 }  // namespace
 
-void ImageRunner::fetch(const std::string& uid, const ImageWish& wish) {
-  worker_.run(
-      [store = runtime::ImageStore{node_.facts().state.images()}, query = wish.query] { return look_up(store, query); },
-      [this, uid, wish](const Result<Finding>& found) {
-        if (!found) return answer({uid, wish}, found.error());
-        Asker asker{uid, wish, found->seccomp_profile, found->image.has_value()};
-        if (found->image && wish.query.policy != PullPolicy::kAlways) return answer(asker, *found->image);
-        if (node_.awaits_image(uid, wish)) pull(std::move(asker));
-      });
+void ImageRunner::fetch(const std::string& uid, const ImageRequest& image_request) {
+  worker_.run([store = runtime::ImageStore{node_.facts().state.images()},
+               query = image_request.query] { return look_up(store, query); },
+              [this, uid, image_request](const Result<Finding>& found) {
+                if (!found) return answer({uid, image_request}, found.error());
+                Requester requester{uid, image_request, found->seccomp_profile, found->image.has_value()};
+                if (found->image && image_request.query.policy != PullPolicy::kAlways)
+                  return answer(requester, *found->image);
+                if (node_.images().is_awaited(uid, image_request)) pull(std::move(requester));
+              });
 }
 
-void ImageRunner::pull(Asker asker) {
-  const runtime::PullRequest& request = asker.wish.query.pull;
-  node_.pull_begun(asker.uid, asker.wish, Moment::now());
-  on_news_();
+void ImageRunner::pull(Requester requester) {
+  const runtime::PullRequest& request = requester.image_request.query.pull;
+  node_.images().pull_begun(requester.uid, requester.image_request, Moment::now());
+  on_change_();
   const auto shared = pulls_.contains(request) ? pulls_.at(request) : start(request);
-  if (!shared) return fall_back(asker, shared.error());
+  if (!shared) return fall_back(requester, shared.error());
   pulls_[request] = *shared;
-  (*shared)->askers.push_back(std::move(asker));
+  (*shared)->requesters.push_back(std::move(requester));
 }
 
 Result<std::shared_ptr<ImageRunner::Pull>> ImageRunner::start(const runtime::PullRequest& request) {
@@ -71,40 +72,45 @@ Result<std::shared_ptr<ImageRunner::Pull>> ImageRunner::start(const runtime::Pul
 }
 
 void ImageRunner::finish(const runtime::PullRequest& request, const Pull& ended) {
-  if (ended.askers.empty()) return;
+  if (ended.requesters.empty()) return;
   pulls_.erase(request);
   auto outcome = from_json<PullOutcome>(parse_json(runtime::read_from_start(ended.output).value_or("")).value_or({}));
   if (outcome.error.empty()) outcome.error = "the process that pulled it was killed";
-  for (const Asker& asker : ended.askers)
-    outcome.image ? answer(asker, *outcome.image) : fall_back(asker, Error{outcome.error});
+  for (const Requester& requester : ended.requesters)
+    outcome.image ? answer(requester, *outcome.image) : fall_back(requester, Error{outcome.error});
 }
 
-void ImageRunner::fall_back(const Asker& asker, const Error& failure) {
+void ImageRunner::fall_back(const Requester& requester, const Error& failure) {
   worker_.run(
-      [store = runtime::ImageStore{node_.facts().state.images()}, name = node_.image_that_ran(asker.uid, asker.wish)] {
+      [store = runtime::ImageStore{node_.facts().state.images()},
+       name = node_.images().image_that_ran(requester.uid, requester.image_request)] {
         return name.empty() ? std::nullopt : store.find(name).value_or(std::nullopt);
       },
-      [this, asker, failure](const std::optional<runtime::Image>& copy) {
-        if (copy) return answer(asker, *copy, failure.message);
-        const char* advice = asker.has_a_copy ? "; imagePullPolicy: IfNotPresent would use the copy that is here" : "";
-        answer(asker, Error{failure.message + advice});
+      [this, requester, failure](const std::optional<runtime::Image>& copy) {
+        if (copy) return answer(requester, *copy, failure.message);
+        const char* advice =
+            requester.has_a_copy ? "; imagePullPolicy: IfNotPresent would use the copy that is here" : "";
+        answer(requester, Error{failure.message + advice});
       });
 }
 
-void ImageRunner::answer(const Asker& asker, const Result<runtime::Image>& image, const std::string& pull_failure) {
-  node_.image_fetched(
-      asker.uid, asker.wish,
-      image ? Result<ImageAnswer>{ImageAnswer{*image, asker.seccomp_profile, pull_failure}} : image.error(),
+void ImageRunner::answer(const Requester& requester, const Result<runtime::Image>& image,
+                         const std::string& pull_failure) {
+  node_.images().fetched(
+      requester.uid, requester.image_request,
+      image ? Result<ImageAnswer>{ImageAnswer{*image, requester.seccomp_profile, pull_failure}} : image.error(),
       Moment::now());
-  on_news_();
+  on_change_();
 }
 
 void ImageRunner::follow() {
   std::erase_if(pulls_, [this](const auto& entry) {
     Pull& pull = *entry.second;
-    std::erase_if(pull.askers, [this](const Asker& asker) { return !node_.awaits_image(asker.uid, asker.wish); });
-    if (pull.askers.empty()) ::kill(pull.child, SIGTERM);
-    return pull.askers.empty();
+    std::erase_if(pull.requesters, [this](const Requester& requester) {
+      return !node_.images().is_awaited(requester.uid, requester.image_request);
+    });
+    if (pull.requesters.empty()) ::kill(pull.child, SIGTERM);
+    return pull.requesters.empty();
   });
 }
 

@@ -18,39 +18,39 @@ struct PullOutcome {
   }
 };
 
-// Answers the node's wishes for images: from the store, or else by a child that pulls. Wishes for the same pull share
-// one child, which is stopped when the last of them is given up, and dies with the agent.
+// Serves the node's requests for images: from the store, or else by a child that pulls. Requests for the same pull
+// share one child, which is stopped when the last of them is given up, and dies with the agent.
 class ImageRunner {
  public:
-  ImageRunner(EventLoop& loop, Node& node, Callback on_news)
-      : loop_{loop}, node_{node}, on_news_{std::move(on_news)}, worker_{loop} {}
+  ImageRunner(EventLoop& loop, Node& node, Callback on_change)
+      : loop_{loop}, node_{node}, on_change_{std::move(on_change)}, worker_{loop} {}
 
-  void fetch(const std::string& uid, const ImageWish& wish);
+  void fetch(const std::string& uid, const ImageRequest& image_request);
   // After each step of the node.
   void follow();
 
  private:
-  struct Asker {
+  struct Requester {
     std::string uid;
-    ImageWish wish;
+    ImageRequest image_request;
     std::string seccomp_profile;
     bool has_a_copy = false;
   };
   struct Pull {
     pid_t child = 0;
     UniqueFd output;
-    std::vector<Asker> askers;
+    std::vector<Requester> requesters;
   };
 
-  void pull(Asker asker);
+  void pull(Requester requester);
   Result<std::shared_ptr<Pull>> start(const runtime::PullRequest& request);
   void finish(const runtime::PullRequest& request, const Pull& ended);
-  void fall_back(const Asker& asker, const Error& failure);
-  void answer(const Asker& asker, const Result<runtime::Image>& image, const std::string& pull_failure = "");
+  void fall_back(const Requester& requester, const Error& failure);
+  void answer(const Requester& requester, const Result<runtime::Image>& image, const std::string& pull_failure = "");
 
   EventLoop& loop_;
   Node& node_;
-  Callback on_news_;
+  Callback on_change_;
   std::map<runtime::PullRequest, std::shared_ptr<Pull>> pulls_;
   Worker worker_;
 };

@@ -1,7 +1,7 @@
 #include "agent/runners/network_runner.h"
 
 #include "agent/node/network_plan.h"
-#include "agent/startup.h"
+#include "agent/runners/programs.h"
 #include "base/os/log.h"
 #include "base/os/unix_socket.h"
 #include "runtime/process/child_process.h"
@@ -10,32 +10,32 @@
 namespace podkeeper::agent {
 namespace {
 
-// So that the network is not removed between a pod and its replacement.
+// How long an unused network stays, so that it is not removed between a pod and its replacement.
 constexpr Duration kLinger = 3s;
 constexpr Duration kHelperTimeout = 5s;
-constexpr Duration kRest = 1s;
+constexpr Duration kRetryDelay = 1s;
 
 }  // namespace
 
-NetworkRunner::NetworkRunner(EventLoop& loop, Node& node, int cgroup, Callback on_news)
+NetworkRunner::NetworkRunner(EventLoop& loop, Node& node, int cgroup, Callback on_change)
     : loop_{loop},
       node_{node},
       cgroup_{cgroup},
-      on_news_{std::move(on_news)},
+      on_change_{std::move(on_change)},
       may_exist_{path_exists(node.facts().state.network_slot())} {}
 
 void NetworkRunner::follow() {
   if (is_dismissed_) return;
-  const bool lingers = may_exist_ && !node_.network().is_wanted;
+  const bool lingers = may_exist_ && !node_.network().view().is_wanted;
   if (std::exchange(is_lingering_, lingers) != lingers)
     linger_.set(lingers ? std::optional{monotonic_now() + kLinger} : std::nullopt);
-  if (!node_.network().is_wanted || is_busy_ || is_resting_ || is_removing_) return;
+  if (!node_.network().view().is_wanted || is_busy_ || is_backing_off_ || is_removing_) return;
   if (const auto connected = connect(); !connected) {
-    is_resting_ = true;
-    rest_.set(monotonic_now() + kRest);
+    is_backing_off_ = true;
+    retry_.set(monotonic_now() + kRetryDelay);
     return fail(connected.error().message);
   }
-  if (sent_revision_ != node_.network_revision()) send_plan();
+  if (sent_revision_ != node_.network().revision()) send_plan();
 }
 
 Result<void> NetworkRunner::connect() {
@@ -61,33 +61,33 @@ Result<void> NetworkRunner::connect() {
 }
 
 void NetworkRunner::send_plan() {
-  sent_revision_ = node_.network_revision();
+  sent_revision_ = node_.network().revision();
   const std::string request = runtime::to_wire(runtime::NetworkRequest{plan_network(node_)});
   if (const std::string hash = short_hash(request); std::exchange(sent_plan_, hash) == hash) return take(report_);
   is_busy_ = true;
-  patience_.set(monotonic_now() + kHelperTimeout);
+  reply_timeout_.set(monotonic_now() + kHelperTimeout);
   channel_.value().send(request);
 }
 
 void NetworkRunner::take(runtime::NetworkReport report) {
   if (std::exchange(report.is_answer, true)) {
     is_busy_ = has_failed_ = false;
-    patience_.set(std::nullopt);
+    reply_timeout_.set(std::nullopt);
   }
   if (report.problem != report_.problem)
     report.problem.empty() ? log::info("the network is in order again") : log::warn("network: " + report.problem);
   report_ = std::move(report);
   if (is_busy_) return;
   node_.network_applied(sent_revision_, report_);
-  on_news_();
+  on_change_();
 }
 
-// What it has made is still there, and no pod is kept waiting for an answer that may never come.
+// The devices and rules stay when podkeeper-network fails, so no pod waits for an answer that may never come.
 void NetworkRunner::fail(const std::string& problem) {
   if (std::exchange(report_.problem, problem) != problem) log::warn("network: " + problem);
   report_.is_behind = report_.has_bridge;
-  node_.network_applied(node_.network_revision(), report_);
-  on_news_();
+  node_.network_applied(node_.network().revision(), report_);
+  on_change_();
 }
 
 void NetworkRunner::on_closed() {
@@ -95,17 +95,17 @@ void NetworkRunner::on_closed() {
   sent_plan_.clear();
   sent_revision_ = -1;
   is_busy_ = false;
-  patience_.set(std::nullopt);
+  reply_timeout_.set(std::nullopt);
   if (std::exchange(is_removing_, false)) {
     ::unlink(node_.facts().state.network_socket().c_str());
     may_exist_ = false;
     report_ = {};
   } else if (std::exchange(has_failed_, true)) {
-    is_resting_ = true;
-    rest_.set(monotonic_now() + kRest);
+    is_backing_off_ = true;
+    retry_.set(monotonic_now() + kRetryDelay);
     fail("podkeeper-network keeps exiting");
   }
-  on_news_();
+  on_change_();
 }
 
 void NetworkRunner::remove() {

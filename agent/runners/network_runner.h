@@ -9,12 +9,13 @@ namespace podkeeper::agent {
 // first needed, or else adopted, and is left running when the agent goes.
 class NetworkRunner {
  public:
-  NetworkRunner(EventLoop& loop, Node& node, int cgroup, Callback on_news);
+  NetworkRunner(EventLoop& loop, Node& node, int cgroup, Callback on_change);
 
   // After each step of the node.
   void follow();
   // For an agent that is to leave nothing behind.
   void dismiss();
+  bool is_dismissed() const { return is_dismissed_; }
   bool is_removing() const { return is_removing_; }
 
  private:
@@ -28,24 +29,24 @@ class NetworkRunner {
   EventLoop& loop_;
   Node& node_;
   int cgroup_;
-  Callback on_news_;
+  Callback on_change_;
   std::optional<Channel> channel_;
   std::string sent_plan_;  // Its hash.
   std::int64_t sent_revision_ = -1;
   runtime::NetworkReport report_;
   bool may_exist_;  // The program, or something that it has made.
   bool is_busy_ = false;
-  bool is_resting_ = false;  // After a failure.
+  bool is_backing_off_ = false;  // After a failure.
   bool has_failed_ = false;
   bool is_lingering_ = false;
   bool is_removing_ = false;
   bool is_dismissed_ = false;
   Timer linger_{loop_, [this] { remove(); }};
-  Timer patience_{loop_, [this] { fail("podkeeper-network does not answer"); }};
-  Timer rest_{loop_, [this] {
-                is_resting_ = false;
-                follow();
-              }};
+  Timer reply_timeout_{loop_, [this] { fail("podkeeper-network does not answer"); }};
+  Timer retry_{loop_, [this] {
+                 is_backing_off_ = false;
+                 follow();
+               }};
 };
 
 }  // namespace podkeeper::agent

@@ -6,7 +6,6 @@
 #include <csignal>
 
 #include "agent/requests/shim_requests.h"
-#include "base/json_fields.h"
 #include "base/os/log.h"
 #include "base/os/state_file.h"
 #include "base/overloaded.h"
@@ -18,26 +17,26 @@ using runtime::ShimLink;
 
 Result<void> PodRunner::restore() {
   const StateDir& state = node_.facts().state;
-  std::vector<Pod> pods;
-  auto strays = find_cgroups();
+  std::vector<PodRecord> records;
+  auto orphans = find_cgroups();
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {
     const auto stored = read_state_file(state.pod_record(uid));
     if (!stored && !stored.error().is(ErrorKind::kDamaged) && !stored.error().is_errno(ENOENT) &&
         !stored.error().is_errno(ENOTDIR))
       return stored.error();
-    Pod pod = stored ? from_json<Pod>(*stored) : Pod{};
-    if (pod.uid == uid && pod.manifest.document.is_object()) {
-      pod.manifest.document = manifests::renormalize(pod.manifest.document);
-      pods.push_back(std::move(pod));
-      strays.erase(uid);
+    PodRecord record = stored ? PodRecord::decode(*stored) : PodRecord{};
+    if (record.uid == uid && record.manifest.document.is_object()) {
+      record.manifest.document = manifests::renormalize(record.manifest.document);
+      records.push_back(std::move(record));
+      orphans.erase(uid);
       continue;
     }
     if (!stored && stored.error().is(ErrorKind::kDamaged))
       log::warn(stored.error().message + "; its pod is stopped and started afresh");
-    strays.try_emplace(uid);
+    orphans.try_emplace(uid);
   }
-  for (Pod& pod : pods) node_.restore(std::move(pod), Moment::now());
-  for (auto& [uid, cgroups] : strays) dismiss_stray(uid, std::move(cgroups));
+  for (PodRecord& record : records) node_.restore(std::move(record), Moment::now());
+  for (auto& [uid, cgroups] : orphans) stop_orphan(uid, std::move(cgroups));
   return {};
 }
 
@@ -52,17 +51,18 @@ std::map<std::string, std::vector<Path>> PodRunner::find_cgroups() const {
   return found;
 }
 
-void PodRunner::dismiss_stray(const std::string& uid, std::vector<Path> cgroups) {
+void PodRunner::stop_orphan(const std::string& uid, std::vector<Path> cgroups) {
   if (!cgroups.empty()) log::warn("pod " + uid + " runs without a record, and is stopped before any other starts");
   const ShimLink::Callbacks callbacks{
-      [this, uid](const runtime::ShimReport&) { strays_.at(uid)->send({.exit = true}); },
+      [this, uid](const runtime::ShimReport&) { orphans_.at(uid)->send({.exit = true}); },
       [this, uid] {
         writer_.remove(node_.facts().state.pod(uid));
-        strays_.erase(uid);
-        options_.on_news();
+        orphans_.erase(uid);
+        options_.on_change();
       }};
-  strays_[uid] = std::make_unique<ShimLink>(loop_, node_.facts().state.shim_socket(uid), std::move(cgroups), callbacks);
-  strays_[uid]->adopt();
+  orphans_[uid] =
+      std::make_unique<ShimLink>(loop_, node_.facts().state.shim_socket(uid), std::move(cgroups), callbacks);
+  orphans_[uid]->adopt();
 }
 
 void PodRunner::perform(const Actions& actions) {
@@ -81,9 +81,11 @@ void PodRunner::perform(const Action& action) {
                  },
                  [&](const KillContainer& kill) { link().kill_container(kill.container); },
                  [&](const StartContainer& wanted) { start(action.uid, wanted.request); },
-                 [&](const FetchImage& fetch) { images_.fetch(action.uid, fetch.wish); },
+                 [&](const FetchImage& fetch) { images_.fetch(action.uid, fetch.image_request); },
                  [&](const CheckFiles& check) { check_files(action.uid, check.needed); },
-                 [&](const RenewLease&) { link().send({.renew = runtime::LeaseRequest{pod().lease, pod().cgroups}}); },
+                 [&](const RenewLease&) {
+                   link().send({.renew = runtime::LeaseRequest{pod().live.lease, pod().record().cgroups}});
+                 },
                  [&](const SyncVolumes& wanted) { sync(action.uid, wanted.folders); },
                  [&](const UpdateVolumes& update) { link().send({.update = update.request}); },
                  [&](const UpdateFileOverrides& update) { link().send({.file_override = update.request}); },
@@ -110,33 +112,33 @@ void PodRunner::start(const std::string& uid, const runtime::StartRequest& reque
 }
 
 ShimLink& PodRunner::link_to(const Pod& pod) {
-  std::vector<Path> cgroups{pod.cgroups.begin(), pod.cgroups.end()};
+  std::vector<Path> cgroups{pod.record().cgroups.begin(), pod.record().cgroups.end()};
   std::erase_if(cgroups,
                 [&](const Path& cgroup) { return !cgroup.filename().native().starts_with(options_.cgroup_tag); });
-  const ShimLink::Callbacks callbacks{[this, uid = pod.uid](const runtime::ShimReport& report) {
+  const ShimLink::Callbacks callbacks{[this, uid = pod.uid()](const runtime::ShimReport& report) {
                                         node_.shim_reported(uid, report, Moment::now());
-                                        options_.on_news();
+                                        options_.on_change();
                                       },
-                                      [this, uid = pod.uid] {
+                                      [this, uid = pod.uid()] {
                                         links_.erase(uid);
                                         node_.shim_gone(uid, Moment::now());
-                                        options_.on_news();
+                                        options_.on_change();
                                       }};
-  return *(links_[pod.uid] = std::make_unique<ShimLink>(loop_, node_.facts().state.shim_socket(pod.uid),
-                                                        std::move(cgroups), callbacks));
+  return *(links_[pod.uid()] = std::make_unique<ShimLink>(loop_, node_.facts().state.shim_socket(pod.uid()),
+                                                          std::move(cgroups), callbacks));
 }
 
 void PodRunner::launch(const Pod& pod) {
   const auto launched = link_to(pod).launch({options_.shim_program, pod.spec.display_name(), options_.shim_cgroup});
   if (launched) return;
-  links_.erase(pod.uid);
-  node_.shim_failed(pod.uid, launched.error(), Moment::now());
-  options_.on_news();
+  links_.erase(pod.uid());
+  node_.shim_failed(pod.uid(), launched.error(), Moment::now());
+  options_.on_change();
 }
 
 void PodRunner::probe(const Pod& pod, const RunProbe& wanted) {
-  probes_.run(pod, wanted, node_.facts(), [this, uid = pod.uid, wanted](const ProbeResult& result) {
-    if (node_.probe_finished(uid, wanted, result, Moment::now())) options_.on_news();
+  probes_.run(pod, wanted, node_.facts(), [this, uid = pod.uid(), wanted](const ProbeResult& result) {
+    if (node_.probe_finished(uid, wanted, result, Moment::now())) options_.on_change();
   });
 }
 
@@ -160,7 +162,7 @@ void PodRunner::sync(const std::string& uid, const std::vector<Path>& folders) {
             loop_.post([this, uid, result] {
               syncers_.erase(uid);
               node_.volumes_synced(uid, result, Moment::now());
-              options_.on_news();
+              options_.on_change();
             });
           });
 }
@@ -171,22 +173,21 @@ void PodRunner::check_files(const std::string& uid, const NeededFiles& needed) {
   worker->run([needed] { return find_missing(needed); },
               [this, worker, uid, needed](const std::string& missing) {
                 loop_.post([this, worker] { file_checkers_.erase(worker); });
-                node_.files_checked(uid, needed, missing, Moment::now());
-                options_.on_news();
+                node_.declared().files_checked(uid, needed, missing, Moment::now());
+                options_.on_change();
               });
 }
 
 void PodRunner::save(const Pod& pod) {
-  const Path path = node_.facts().state.pod_record(pod.uid);
+  const Path path = node_.facts().state.pod_record(pod.uid());
   writer_.write(
       path,
-      [this, uid = pod.uid] {
-        const auto found = node_.pods().find(uid);
-        return found == node_.pods().end() ? json::object{} : to_json(found->second);
+      [this, uid = pod.uid()] {
+        return node_.pods().contains(uid) ? node_.pods().at(uid).record().encode() : json::object{};
       },
-      [this, uid = pod.uid, revision = pod.revision](const Result<void>& result) {
+      [this, uid = pod.uid(), revision = pod.revision()](const Result<void>& result) {
         node_.pod_saved(uid, revision, result, Moment::now());
-        options_.on_news();
+        options_.on_change();
       });
 }
 

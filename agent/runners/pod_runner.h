@@ -22,7 +22,7 @@ class PodRunner {
     Path cgroup_root;
     std::string cgroup_tag;
     int shim_cgroup = -1;
-    Callback on_news;  // The node has something to step through.
+    Callback on_change;  // The node has something to step through.
   };
 
   PodRunner(EventLoop& loop, Node& node, StateWriter& writer, Housekeeper& housekeeper, Options options)
@@ -32,16 +32,16 @@ class PodRunner {
         housekeeper_{housekeeper},
         options_{std::move(options)},
         probes_{loop},
-        images_{loop, node, options_.on_news} {}
+        images_{loop, node, options_.on_change} {}
 
   // Gives the node the stored pods. Fails, having changed nothing, if a later release stored one.
   Result<void> restore();
   // Those of one step.
   void perform(const Actions& actions);
 
-  bool has_shims() const { return !links_.empty() || has_strays(); }
+  bool has_shims() const { return !links_.empty() || has_orphans(); }
   // Shims whose pod's record is lost. They are stopping, and what they run must not be started a second time.
-  bool has_strays() const { return !strays_.empty(); }
+  bool has_orphans() const { return !orphans_.empty(); }
 
  private:
   void perform(const Action& action);
@@ -53,7 +53,7 @@ class PodRunner {
   void check_files(const std::string& uid, const NeededFiles& needed);
   void save(const Pod& pod);
   std::map<std::string, std::vector<Path>> find_cgroups() const;
-  void dismiss_stray(const std::string& uid, std::vector<Path> cgroups);
+  void stop_orphan(const std::string& uid, std::vector<Path> cgroups);
 
   EventLoop& loop_;
   Node& node_;
@@ -65,7 +65,7 @@ class PodRunner {
   std::map<std::string, Worker> syncers_;
   std::list<Worker> file_checkers_;
   std::map<std::string, std::unique_ptr<runtime::ShimLink>> links_;
-  std::map<std::string, std::unique_ptr<runtime::ShimLink>> strays_;
+  std::map<std::string, std::unique_ptr<runtime::ShimLink>> orphans_;
 };
 
 }  // namespace podkeeper::agent

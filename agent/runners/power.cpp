@@ -11,7 +11,7 @@ namespace {
 
 using shutdown::Cause;
 
-// Beyond the budget, so that it is never systemd's timeout that ends the plan.
+// Added to the budget for systemd's stop timeout, so that the timeout never cuts the plan short.
 constexpr Duration kStopTimeoutSlack = 30s;
 
 }  // namespace
@@ -23,7 +23,7 @@ Power::Power(EventLoop& loop, Node& node, Mode mode, Duration budget, Callback o
       on_change_{std::move(on_change)},
       signals_{loop, {SIGINT, SIGTERM, SIGHUP}, [this](int signal) { on_signal(signal); }} {
   if (mode == Mode::kStopPods) {
-    informed_ = wants_exit_ = true;
+    is_state_known_ = wants_exit_ = true;
     final_cause_ = Cause::kUnitStopped;
     return;
   }
@@ -36,7 +36,7 @@ Power::Power(EventLoop& loop, Node& node, Mode mode, Duration budget, Callback o
                                                      },
                                                  .on_status =
                                                      [this] {
-                                                       informed_ = true;
+                                                       is_state_known_ = true;
                                                        on_change_();
                                                      }});
 }
@@ -48,9 +48,9 @@ void Power::on_signal(int signal) {
     return log::info("SIGHUP does nothing; settings take effect on a restart, which leaves pods running");
   if (logind_preparing_.value_or(false)) return exit_after(Cause::kLogind);
   if (!systemd::booted_with_systemd()) return exit_after(std::nullopt);
-  if (asker_) return;
+  if (systemd_query_) return;
   // If systemd does not answer, the stop of podkeeper-pods.service still runs the plan.
-  asker_.emplace(loop_).run(
+  systemd_query_.emplace(loop_).run(
       [] { return systemd::system_state(); },
       [this](const Result<std::string>& state) {
         if (!state) log::warn(state.error().message);
@@ -73,8 +73,8 @@ void Power::request_shutdown() {
 Result<void> Power::cancel_shutdown() {
   if (final_cause_ || logind_preparing_.value_or(false))
     return Error{"it is too late to cancel: the machine or the agent is going down"};
-  if (node_.is_shutting_down()) log::info("shutdown cancelled; pods start again");
-  node_.cancel_shutdown(monotonic_now());
+  if (node_.shutdown().is_under_way()) log::info("shutdown cancelled; pods start again");
+  node_.shutdown().cancel(monotonic_now());
   on_change_();
   return {};
 }
@@ -82,21 +82,21 @@ Result<void> Power::cancel_shutdown() {
 void Power::update(Moment now) {
   if (final_cause_) {
     // With nothing to stop, the pods' unit has no shutdown to report, and leaves the last report alone.
-    if (mode_ != Mode::kStopPods || !node_.plan_shutdown().tiers.empty()) begin(*final_cause_, now);
+    if (mode_ != Mode::kStopPods || !node_.shutdown().plan().tiers.empty()) begin(*final_cause_, now);
   } else if (logind_preparing_.value_or(false)) {
     begin(Cause::kLogind, now);
   } else if (std::exchange(commanded_, false)) {
     begin(Cause::kCommand, now);
-  } else if (node_.is_shutting_down() && has_outlived_its_cause(*node_.shutdown_report())) {
+  } else if (node_.shutdown().is_under_way() && has_outlived_its_cause(*node_.shutdown().report())) {
     log::info("the last shutdown is over, and the machine is up; pods start again");
-    node_.cancel_shutdown(now.monotonic);
+    node_.shutdown().cancel(now.monotonic);
   }
-  if (final_cause_ && node_.is_shutting_down() && !std::exchange(extended_stop_timeout_, true)) {
-    systemd::extend_stop_timeout(node_.shutdown_report()->plan.budget + kStopTimeoutSlack);
+  if (final_cause_ && node_.shutdown().is_under_way() && !std::exchange(extended_stop_timeout_, true)) {
+    systemd::extend_stop_timeout(node_.shutdown().report()->plan.budget + kStopTimeoutSlack);
   }
 
   const systemd::LockStatus lock = lock_status();
-  if (!informed_ || wants_exit_ || std::exchange(logged_problem_, lock.problem) == lock.problem) return;
+  if (!is_state_known_ || wants_exit_ || std::exchange(logged_problem_, lock.problem) == lock.problem) return;
   if (lock.problem.empty()) return log::info("a power-off will wait for the pods");
   // In the foreground on a machine without systemd, nobody expects a lock.
   (mode_ == Mode::kForeground && !systemd::booted_with_systemd() ? log::info : log::warn)(
@@ -104,9 +104,9 @@ void Power::update(Moment now) {
 }
 
 void Power::begin(Cause cause, Moment now) {
-  if (node_.is_shutting_down()) return;
-  node_.begin_shutdown(cause, now);
-  const shutdown::Plan& plan = node_.shutdown_report()->plan;
+  if (node_.shutdown().is_under_way()) return;
+  node_.shutdown().begin(cause, now);
+  const shutdown::Plan& plan = node_.shutdown().report()->plan;
   log::info(std::string{describe(cause)} + ": stopping " + counted(plan.tiers.size(), "tier") + " within " +
             format_duration(plan.budget));
 }
@@ -114,7 +114,7 @@ void Power::begin(Cause cause, Moment now) {
 bool Power::has_outlived_its_cause(const shutdown::Report& report) const {
   if (report.cause == Cause::kCommand) return false;
   if (report.cause == Cause::kLogind)
-    return logind_preparing_.has_value() || (informed_ && report.ended && !lock_status().problem.empty());
+    return logind_preparing_.has_value() || (is_state_known_ && report.ended && !lock_status().problem.empty());
   // That agent was to exit afterwards; this one finishes its work, and then has been started to run pods.
   return report.ended.has_value();
 }

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "agent/node/node.h"
-#include "agent/startup.h"
+#include "agent/settings/mode.h"
 #include "base/loop/worker.h"
 #include "systemd/logind.h"
 
@@ -14,8 +14,8 @@ class Power {
  public:
   Power(EventLoop& loop, Node& node, Mode mode, Duration budget, Callback on_change);
 
-  // Whether logind has had its say. Until then a shutdown may be under way without our knowing.
-  bool informed() const { return informed_; }
+  // Whether logind has answered. Until then a shutdown may be under way that the agent does not know of.
+  bool is_state_known() const { return is_state_known_; }
   // Acts on what is wanted. Called once the node knows which of its pods are running, and after each change.
   void update(Moment now);
 
@@ -41,7 +41,7 @@ class Power {
   Node& node_;
   Mode mode_;
   Callback on_change_;
-  bool informed_ = false;
+  bool is_state_known_ = false;
   std::optional<bool> logind_preparing_;
   std::optional<shutdown::Cause> final_cause_;
   bool commanded_ = false;
@@ -50,7 +50,7 @@ class Power {
   std::string logged_problem_;
   SignalWatch signals_;
   std::optional<systemd::Logind> logind_;
-  std::optional<Worker> asker_;
+  std::optional<Worker> systemd_query_;
 };
 
 }  // namespace podkeeper::agent

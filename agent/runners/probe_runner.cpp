@@ -70,7 +70,7 @@ struct ProbeRunner::Attempt {
     if (!address) return address.error();
     // The agent's loopback is not the pod's.
     if (pod.spec.has_own_address && handler["host"].text().empty())
-      *address = {pod.address, address->port, address->tls};
+      *address = {pod.record().address, address->port, address->tls};
     const auto judge = [this](const auto& done) { finish(done ? ProbeResult{} : network_failure(done.error())); };
     if (http_get) {
       auto request = http_request_for(http_get, std::move(*address), "kube-probe/1.34");
@@ -103,7 +103,7 @@ ProbeRunner::~ProbeRunner() = default;
 void ProbeRunner::run(const Pod& pod, const RunProbe& probe, const NodeFacts& node, Done done) {
   const JsonView container = pod.container_document(probe.container);
   const JsonView written = container[kProbeFields[probe.kind]];
-  if (passes_at_once(container, written["tcpSocket"], pod.presence.address.value_or(kLoopback))) return done({});
+  if (passes_at_once(container, written["tcpSocket"], pod.live.endpoint.address.value_or(kLoopback))) return done({});
   const Duration timeout = clamped_seconds(written["timeoutSeconds"].integer().value_or(1));
 
   const auto attempt = attempts_.emplace(attempts_.end());
@@ -115,9 +115,9 @@ void ProbeRunner::run(const Pod& pod, const RunProbe& probe, const NodeFacts& no
     attempt->finish({Verdict::kFailed, "timed out after " + format_duration(timeout)});
   });
   attempt->timeout->set(monotonic_now() + timeout);
-  const auto started = written["exec"]
-                           ? attempt->start_command(loop_, node.state.shim_socket(pod.uid), container, written["exec"])
-                           : attempt->start_connection(loop_, container, written, pod, node);
+  const auto started =
+      written["exec"] ? attempt->start_command(loop_, node.state.shim_socket(pod.uid()), container, written["exec"])
+                      : attempt->start_connection(loop_, container, written, pod, node);
   if (!started) attempt->finish({Verdict::kCannotRun, started.error().message});
 }
 

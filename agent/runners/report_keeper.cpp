@@ -13,7 +13,7 @@ constexpr Duration kSaveRetryDelay = 2s;
 void ReportKeeper::save() {
   asked_at_ = monotonic_now();
   writer_.write(
-      path_, [this] { return to_json(*node_.shutdown_report()); },
+      path_, [this] { return to_json(*node_.shutdown().report()); },
       [this, asked_at = asked_at_](const Result<void>& saved) {
         if (asked_at_ == asked_at) asked_at_.reset();
         note(saved);

@@ -34,7 +34,7 @@ api::NetworkSettings read_network_settings(const manifests::Field& root) {
   }
   const manifests::Field prefix = root["nodeCIDRMaskSize"];
   prefix.require_range(settings.cluster_range.prefix, kNarrowest);
-  // Unless told, a small range is still shared among sixteen nodes.
+  // By default, a small range is still shared among sixteen nodes.
   settings.node_prefix = static_cast<int>(
       prefix.integer().value_or(std::clamp(settings.cluster_range.prefix + 4, settings.node_prefix, kNarrowest)));
   if (const manifests::Field domain = root["clusterDomain"]; !domain.text().empty()) {

@@ -23,7 +23,7 @@ bool is_named(const PodListing& pod, std::string_view name) {
 int precedence(const PodListing& pod) {
   if (pod.gone) return 0;
   if (!metadata(pod)["deletionTimestamp"]) return 2;
-  return std::ranges::any_of(pod.containers, &agent::ContainerState::alive) ? 3 : 1;
+  return std::ranges::any_of(pod.containers, &agent::ContainerState::running) ? 3 : 1;
 }
 
 Error not_found(const std::string& name, const std::string& ns, const std::vector<PodListing>& pods) {
@@ -162,10 +162,9 @@ Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state) {
   const std::string node_name = JsonView{read_state_file(state.last_good_settings()).value_or({})}["nodeName"].string();
   agent::Reply recorded{.node = {.name = node_name}};
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {
-    auto pod = from_json<agent::Pod>(read_state_file(state.pod_record(uid)).value_or({}));
-    if (pod.uid != uid || !pod.manifest.document.is_object()) continue;
-    pod.derive_spec({});
-    recorded.pods.push_back(listing_of(pod, node_name, ""));
+    auto record = agent::PodRecord::decode(read_state_file(state.pod_record(uid)).value_or({}));
+    if (record.uid != uid || !record.manifest.document.is_object()) continue;
+    recorded.pods.push_back(listing_of(agent::Pod{std::move(record), {}}, node_name, ""));
   }
   if (recorded.pods.empty()) return live;
   print_error("The agent is not running; this is what it last recorded.\n");

@@ -118,7 +118,7 @@ void describe_container(Description& out, JsonView spec, JsonView status, const 
   out.field(2, "Args", spec["args"].strings());
   out.field(2, "Working Dir", spec["workingDir"]);
   describe_state(out, is_lost ? "Last Known State" : "State", status["state"]);
-  if (state.current && state.alive()) out.field(3, "PID", Lines{std::to_string(state.current->pid)});
+  if (state.running()) out.field(3, "PID", Lines{std::to_string(state.current->pid)});
   describe_state(out, "Last State", status["lastState"]);
   describe_hook(out, "Last PostStart", state, &runtime::RunStatus::post_start);
   describe_hook(out, "Last PreStop", state, &runtime::RunStatus::pre_stop);

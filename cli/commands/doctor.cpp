@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/directory/directory_watch.h"
 #include "agent/startup.h"
 #include "api/kube/paths.h"
 #include "cli/clients/agent_client.h"

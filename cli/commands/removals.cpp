@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "agent/directory/directory_watch.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/pod_query.h"
 
@@ -92,7 +93,7 @@ Result<void> PendingRemovals::await_pods() const {
     for (const agent::PodListing& pod : reply->pods) {
       const std::string uid = uid_of(pod);
       left.erase(uid);
-      if (stopping_.contains(uid) && std::ranges::any_of(pod.containers, &agent::ContainerState::alive))
+      if (stopping_.contains(uid) && std::ranges::any_of(pod.containers, &agent::ContainerState::running))
         left.insert(uid);
     }
   } while (!left.empty());

@@ -35,10 +35,10 @@ Outcome run_in_background(agent::Mode mode, const Arguments& arguments) {
 }
 
 void show_output(Console& console, const agent::StateDir& state, const agent::Pod& pod, WallTime since) {
-  for (const agent::ContainerState& container : pod.containers) {
+  for (const agent::ContainerState& container : pod.record().containers) {
     if (!container.current || (container.current->finished_at && container.current->finished_wall < since)) continue;
     const std::string& name = container.current->container;
-    console.follow(pod.spec.display_name() + (pod.containers.size() > 1 ? "/" + name : ""), state.logs(pod.uid, name),
+    console.follow(pod.spec.display_name() + (pod.container_count() > 1 ? "/" + name : ""), state.logs(pod.uid(), name),
                    container.current->run);
   }
 }

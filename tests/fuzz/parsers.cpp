@@ -98,7 +98,7 @@ void check_record(JsonView stored) {
 void check_state_file(std::string_view bytes) {
   const auto stored = parse_state_file(bytes, "file");
   if (!stored) return;
-  check_record<agent::Pod>(*stored);
+  check_record<agent::PodRecord>(*stored);
   check_record<agent::FileRecord>(*stored);
   check_record<api::NetworkUpdate>(*stored);
   check_record<shutdown::Report>(*stored);

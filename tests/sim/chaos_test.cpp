@@ -1,4 +1,4 @@
-// Seeded stories of a cluster in trouble, and then healed. SimulatedWorld holds them to its invariants.
+// Seeded stories of a cluster that suffers failures, and is then healed. SimulatedWorld holds them to its invariants.
 // PODKEEPER_SEED=N replays one, and PODKEEPER_SEEDS=COUNT runs that many from there.
 #include <thread>
 
@@ -26,7 +26,7 @@ class Story {
   }
 
   // Throws at the first thing that is wrong.
-  void tell() {
+  void add() {
     set_up();
     for (int count = 0; count < kTroubles; ++count) {
       // Some come in the midst of what the one before set off.
@@ -35,7 +35,7 @@ class Story {
         note("the leader is about to lose its lease");
         world_.coordinator().lose_lease(true);
       }
-      below(4) == 0 ? trouble_cluster() : trouble(any_machine());
+      below(4) == 0 ? trouble_cluster() : secrets_error(any_machine());
     }
     world_.advance(world_.time().up_to(45s));
     heal();
@@ -82,7 +82,7 @@ class Story {
     world_.advance(45ms);
   }
 
-  void trouble(SimulatedMachine& machine) {
+  void secrets_error(SimulatedMachine& machine) {
     SimulatedNode& node = machine.node();
     const auto begin = [&](const char* what) { note(machine.name() + ": " + what); };
     const auto until_revived = [&] {
@@ -96,7 +96,7 @@ class Story {
             std::array<Cut, 5>{{{}, {}, {true, false, false}, {false, true, true}, {false, false, true}}}.at(below(5));
         begin(cut.requests ? "is not heard" : (cut.replies ? "hears nothing" : "has a stale feed"));
         machine.cut(cut);
-        return after_a_while(machine.name() + " is reconnected", [&machine] { machine.mend(); });
+        return after_a_while(machine.name() + " is reconnected", [&machine] { machine.restore_link(); });
       }
       case 3:
         begin("agent frozen");
@@ -222,7 +222,7 @@ class Story {
       world_.coordinator().start();
       world_.coordinator().resume();
       for (SimulatedMachine& machine : world_.machines()) {
-        machine.mend();
+        machine.restore_link();
         revive(machine.node());
         const coordinator::StoredObject* node = world_.coordinator().cluster().find_node(machine.name());
         if (node != nullptr && node->spec()["taints"].item_with("key", "node.kubernetes.io/out-of-service"))
@@ -241,10 +241,10 @@ class Story {
 };
 
 // Empty if all went well.
-std::string fault_in(unsigned seed, bool has_fence) {
+std::string problem_in(unsigned seed, bool has_fence) {
   Story story{seed, has_fence};
   try {
-    story.tell();
+    story.add();
     return "";
   } catch (const std::runtime_error& error) {
     return "PODKEEPER_SEED=" + std::to_string(seed) + ": " + error.what() + "\n" + join(story.log(), "\n") + "\n" +
@@ -260,9 +260,9 @@ TEST(Chaos, NoStoryBreaksAnInvariantAndEachConvergesOnceHealed) {
   // Stories share nothing, so the even and the odd seeds run side by side.
   const auto tell_every_other = [end = first + count](std::int64_t seed) {
     for (int failures = 0; seed < end && failures < 2; seed += 2) {
-      const std::string fault = fault_in(seed, true);
-      if (!fault.empty()) ADD_FAILURE() << fault;
-      failures += fault.empty() ? 0 : 1;
+      const std::string problem = problem_in(seed, true);
+      if (!problem.empty()) ADD_FAILURE() << problem;
+      failures += problem.empty() ? 0 : 1;
     }
   };
   const std::jthread other_half{tell_every_other, first + 1};
@@ -270,16 +270,16 @@ TEST(Chaos, NoStoryBreaksAnInvariantAndEachConvergesOnceHealed) {
 }
 
 TEST(Chaos, WithoutTheFenceItFindsTheDoubleCopy) {
-  std::string fault;
-  for (unsigned seed = 1; seed <= 100 && fault.empty(); ++seed) fault = fault_in(seed, false);
-  EXPECT_THAT(fault, ContainsRegex("^PODKEEPER_SEED=[0-9]+: db-[0-9] runs twice"));
+  std::string problem;
+  for (unsigned seed = 1; seed <= 100 && problem.empty(); ++seed) problem = problem_in(seed, false);
+  EXPECT_THAT(problem, ContainsRegex("^PODKEEPER_SEED=[0-9]+: db-[0-9] runs twice"));
 }
 
 TEST(Chaos, LeadersDoChangeInTheStories) {
   int changes = 0;
   for (unsigned seed = 1; seed <= 20; ++seed) {
     Story story{seed, true};
-    story.tell();
+    story.add();
     changes += story.leader_changes();
   }
   EXPECT_GT(changes, 10);
@@ -288,7 +288,7 @@ TEST(Chaos, LeadersDoChangeInTheStories) {
 TEST(Chaos, ASeedAlwaysTellsTheSameStory) {
   const auto history_of = [](unsigned seed) {
     Story story{seed, true};
-    story.tell();
+    story.add();
     return story.history();
   };
   EXPECT_EQ(history_of(7), history_of(7));

@@ -149,7 +149,7 @@ TEST_F(Failures, APodWithALocalVolumeIsNeverFencedAndWaitsForItsNode) {
   EXPECT_THAT(happenings(), IsEmpty());
   EXPECT_THAT(world->events("sts/db"), Contains(waiting));
 
-  b().mend();
+  b().restore_link();
   world->advance(2h);
   b().node().shut_down();
   world->advance(2h);
@@ -174,7 +174,7 @@ TEST_F(Failures, ASilentNodesReplicasAreUnreadyAfterTheGraceAndReplacedAfterThei
   EXPECT_THAT(seconds_until_copy("usual"), between(34.8, 35.2));
   world->advance(10min);
 
-  b().mend();
+  b().restore_link();
   settle();
   EXPECT_THAT(world->running(""), UnorderedElementsAre("a", "b", "c"));
   EXPECT_THAT(world->running("patient"), ElementsAre("b"));
@@ -187,7 +187,7 @@ TEST_F(Failures, NothingIsEvictedWhileMostNodesAreSilentNorAtOnceWhenTheyReturn)
   EXPECT_THAT(happenings(), IsEmpty());
   EXPECT_THAT(world->events("node/b"), Contains(StartsWith("EvictionPaused")));
 
-  (*world)["c"].mend();
+  (*world)["c"].restore_link();
   EXPECT_THAT(world->await("a replacement", [&] { return world->running("web").size() == 2; }) / kSecond,
               between(40, 55));
 }
@@ -264,7 +264,7 @@ TEST_F(Failures, AnOutOfServiceTaintCountsOnlyIfTheNodeHasNotBeenHeardFromSince)
   world->advance(5min);
   EXPECT_THAT(world->events("sts/db"), Contains(HasSubstr("out-of-service=true:NoExecute --overwrite")));
 
-  b().mend();
+  b().restore_link();
   world->advance(1min);
   b().node().power_off();
   world->patch("node/b", taint);
@@ -277,7 +277,7 @@ TEST_F(Failures, APodThatNamesASilentNodeStartsWhenItReturns) {
   world->advance(1min);
   world->apply(pod("bare").spec("nodeName", "b").yaml());
   world->advance(5min);
-  b().mend();
+  b().restore_link();
   world->advance(20s);
   EXPECT_THAT(world->running("bare"), ElementsAre("b"));
 }
@@ -474,7 +474,7 @@ TEST_F(Failures, APodWhoseEndAFullDiskKeptOffTheRecordDoesNotComeBackBesideItsRe
   SimulatedMachine& machine = (*world)["b"];
   machine.node().set_disk_full(true);
   machine.node().shut_down();
-  world->await("the end to be told", [&] { return world->field("pod/db-0", "spec.nodeName").empty(); });
+  world->await("the end to be reported", [&] { return world->field("pod/db-0", "spec.nodeName").empty(); });
   world->advance(500ms);
   machine.node().set_disk_full(false);
   machine.node().cancel();

@@ -295,13 +295,13 @@ TEST(Addresses, OneThatAFinishedPodOnceHadIsNotFreedAgainByANewAgent) {
   node.run(own("job").restart("Never"), {.runs_for = 1s});
   node.advance(5s);
   for (const char* name : {"a", "b", "c", "d", "e"}) node.run(own(name));
-  ASSERT_EQ(node.find("e").address, node.find("job").address);
+  ASSERT_EQ(node.find("e").record().address, node.find("job").record().address);
 
   node.crash_agent();
   node.start_agent();
   node.run(own("f"));
 
-  EXPECT_EQ(node.find("f").address, "");
+  EXPECT_EQ(node.find("f").record().address, "");
 }
 
 TEST(Ranges, ANodeThatIsLeftWithoutOneGetsNoPodThatNeedsAnAddress) {

@@ -32,7 +32,7 @@ TEST_F(NodeLoss, ASilentNodesPodsAreNotShownAsRunningUntilItReturns) {
   machine.cut();
   world.advance(21s);
   EXPECT_EQ(row("pod/db-0"), "0/1 NodeLost");
-  machine.mend();
+  machine.restore_link();
   world.advance(30s);
   EXPECT_EQ(row("pod/db-0"), "1/1 Running");
 }

@@ -30,7 +30,7 @@ std::optional<Duration> SimulatedMachine::next_event() const {
   return next ? std::optional{drift_.when_it_shows(std::min<Duration>(*next, 24h))} : std::nullopt;
 }
 
-void SimulatedMachine::mend() {
+void SimulatedMachine::restore_link() {
   cut_ = {false, false, false};
   for (const StreamPtr& stream : std::exchange(held_, {})) {
     time_.after(time_.up_to(kLongestRetransmission), [this, stream] {
@@ -56,7 +56,7 @@ void SimulatedMachine::deliver(const StreamPtr& stream) {
 
 void SimulatedMachine::to_agent(const StreamPtr& stream, int connection, std::function<void()> effect) {
   send(stream, [this, connection, effect = std::move(effect)]() mutable {
-    node().tell_agent([this, connection, effect = std::move(effect)] {
+    node().deliver_to_agent([this, connection, effect = std::move(effect)] {
       if (connection == connections_) effect();
     });
   });
@@ -66,7 +66,7 @@ void SimulatedMachine::to_agent(const StreamPtr& stream, int connection, std::fu
 void SimulatedMachine::later(Duration delay, std::function<void()> effect) {
   time_.after(delay, [this, connection = connections_, effect = std::move(effect)] {
     if (connection != connections_) return;
-    node().tell_agent([this, connection, effect] {
+    node().deliver_to_agent([this, connection, effect] {
       if (connection == connections_) effect();
     });
   });
@@ -74,8 +74,8 @@ void SimulatedMachine::later(Duration delay, std::function<void()> effect) {
 
 void SimulatedMachine::agent_started() {
   reporter_.emplace(node_.node());
-  for (const auto& [key, object] : cache_) node_.node().restore_assigned(object);
-  if (known_network_) node_.node().take_network(*known_network_, true);
+  for (const auto& [key, object] : cache_) node_.node().assigned().restore(object);
+  if (known_network_) node_.node().network().apply(*known_network_, true);
   connect();
 }
 
@@ -99,7 +99,7 @@ void SimulatedMachine::await_answer() {
 void SimulatedMachine::fail() {
   ++connections_;
   connection_ = {};
-  node_.node().lose_touch();
+  node_.node().removals().coordinator_lost();
   later(kRetryDelay, [this] { connect(); });
 }
 
@@ -116,19 +116,19 @@ void SimulatedMachine::take(const api::Assignments& assignments) {
   node_.node().assign(assignments, node_.moment());
   reporter_->notice(assignments);
   if (!assignments.network) return;
-  known_network_ = api::NetworkUpdate{node_.node().network().cluster_network};
-  for (const auto& [key, service] : node_.node().network().services) known_network_->services.push_back(service);
+  known_network_ = api::NetworkUpdate{node_.node().network().view().cluster_network};
+  for (const auto& [key, service] : node_.node().network().view().services) known_network_->services.push_back(service);
 }
 
-void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<api::ReportReply>& receipt) {
+void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<api::ReportReply>& reply) {
   agent::Reporter& reporter = reporter_.value();
-  if (!receipt && !receipt.error().is_http(SimulatedCoordinator::kUnsaved)) return fail();
-  if (!receipt) {
-    reporter.take_back(report);
+  if (!reply && !reply.error().is_http(SimulatedCoordinator::kUnsaved)) return fail();
+  if (!reply) {
+    reporter.requeue(report);
     return later(kRetryDelay, [this] { connection_.unanswered = 0; });
   }
   connection_.unanswered = 0;
-  reporter.take_receipt(*receipt);
+  reporter.take_reply(*reply);
   if (const auto due = reporter.next_renewal()) node_.wake_agent_at(*due);
 }
 
@@ -147,8 +147,8 @@ void SimulatedMachine::follow(const agent::Actions& actions) {
   }
   const auto sent = std::make_shared<const api::NodeReport>(std::move(*report));
   const auto reply = [this, sent, replies = connection_.replies,
-                      number = connections_](const Result<api::ReportReply>& receipt) {
-    to_agent(replies, number, [this, sent, receipt] { take_answer(*sent, receipt); });
+                      number = connections_](const Result<api::ReportReply>& reply) {
+    to_agent(replies, number, [this, sent, reply] { take_answer(*sent, reply); });
   };
   send(connection_.requests, [this, reply, sent] { coordinator_.report(name_, *sent, reply); });
   await_answer();

@@ -28,7 +28,7 @@ class SimulatedMachine {
   const SimulatedNode& view() const { return node_; }
 
   void cut(Cut cut = {}) { cut_ = cut; }
-  void mend();
+  void restore_link();
 
   std::optional<Duration> next_event() const;
 
@@ -60,7 +60,7 @@ class SimulatedMachine {
   void await_answer();
   void fail();
   void take(const api::Assignments& assignments);
-  void take_answer(const api::NodeReport& report, const Result<api::ReportReply>& receipt);
+  void take_answer(const api::NodeReport& report, const Result<api::ReportReply>& reply);
   void follow(const agent::Actions& actions);
 
   SimulatedTime& time_;

@@ -8,6 +8,7 @@
 #include "agent/node/network_plan.h"
 #include "base/json_fields.h"
 #include "base/overloaded.h"
+#include "tests/simulator/unsaved_change.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::testing {
@@ -31,7 +32,7 @@ void SimulatedNode::declare(const std::string& yaml) {
   if (file.objects.empty()) throw std::runtime_error{file.diagnostics.at(0).format("manifest")};
   for (const manifests::Object& object : file.objects) {
     directory_[object.key()] = {object, file.objects.front().key().name + ".yaml"};
-    if (node_) node_->declare(object.key(), directory_[object.key()]);
+    if (node_) node_->declared().declare(object.key(), directory_[object.key()]);
   }
   advance(0s);
 }
@@ -39,17 +40,17 @@ void SimulatedNode::declare(const std::string& yaml) {
 void SimulatedNode::remove(const std::string& name, const std::string& kind) {
   const manifests::ObjectKey key{kind, kind == "PriorityClass" ? "" : "default", name};
   directory_.erase(key);
-  if (node_) node_->declare(key, std::nullopt);
+  if (node_) node_->declared().declare(key, std::nullopt);
   advance(0s);
 }
 
 void SimulatedNode::shut_down() {
-  node_->begin_shutdown(shutdown::Cause::kCommand, moment());
+  node_->shutdown().begin(shutdown::Cause::kCommand, moment());
   advance(0s);
 }
 
 void SimulatedNode::cancel() {
-  node_->cancel_shutdown(now_);
+  node_->shutdown().cancel(now_);
   advance(0s);
 }
 
@@ -68,14 +69,14 @@ void SimulatedNode::advance(Duration duration) {
 std::optional<Duration> SimulatedNode::next_event() const {
   std::optional<Instant> next;
   if (node_ && !is_frozen_) {
-    next = node_->has_work() ? now_ : node_->next_wake();
+    next = node_->pods().has_dirty() ? now_ : node_->next_wake();
     if (alarm_ > now_) keep_earliest(next, alarm_);
   }
   if (!future_.empty()) keep_earliest(next, future_.begin()->first);
   return next ? std::optional{std::max(*next, now_) - kEpoch} : std::nullopt;
 }
 
-void SimulatedNode::tell_agent(std::function<void()> effect) {
+void SimulatedNode::deliver_to_agent(std::function<void()> effect) {
   if (!node_) return;
   is_frozen_ ? while_frozen_.push_back(std::move(effect)) : effect();
   advance(0s);
@@ -112,9 +113,10 @@ void SimulatedNode::start_agent() {
       [this] { return "uid" + std::to_string(++uids_); });
   opened_ = false;
   planned_revision_ = -1;
-  for (const auto& [uid, record] : stored_pods_) node_->restore(from_json<agent::Pod>(record), moment());
-  if (!stored_report_.empty()) node_->restore(from_json<shutdown::Report>(*parse_json(stored_report_)));
-  for (const auto& [key, declaration] : directory_) node_->declare(key, declaration);
+  for (const auto& [uid, record] : stored_pods_) node_->restore(agent::PodRecord::decode(record), moment());
+  for (const auto& [uid, pod] : node_->pods()) requested_records_[uid] = {pod.revision(), pod.record()};
+  if (!stored_report_.empty()) node_->shutdown().restore(from_json<shutdown::Report>(*parse_json(stored_report_)));
+  for (const auto& [key, declaration] : directory_) node_->declared().declare(key, declaration);
   // A shim whose pod was never recorded has run nothing, and the real agent dismisses it.
   std::erase_if(shims_, [this](const auto& entry) {
     return !stored_pods_.contains(entry.first) && entry.second.processes.empty();
@@ -188,17 +190,29 @@ void SimulatedNode::step_agent() {
   }
   const agent::Actions actions = node_->step(moment());
   for (const agent::Action& action : actions) perform(action);
+  check_records();
   follow_network();
   if (on_step) on_step(actions);
-  if (!node_->take_report_changed()) return;
+  if (!node_->shutdown().take_report_changed()) return;
   to_agent("disk", [this] {
-    if (!disk_full_) stored_report_ = to_text(to_json(*node_->shutdown_report()));
+    if (!disk_full_) stored_report_ = to_text(to_json(*node_->shutdown().report()));
   });
 }
 
+// After a step, every edit has been requested to be saved, and no record has changed without an edit.
+void SimulatedNode::check_records() const {
+  for (const auto& [uid, pod] : node_->pods()) {
+    const auto& [revision, record] = requested_records_.at(uid);
+    const std::string_view field = revision == pod.revision() ? unsaved_change(record, pod.record()) : "revision";
+    if (!field.empty())
+      throw std::logic_error{"the " + std::string{field} + " of " + pod.spec.key.name +
+                             " changed, and is not being saved"};
+  }
+}
+
 void SimulatedNode::follow_network() {
-  const std::int64_t revision = node_->network_revision();
-  if (!node_->network().is_wanted || std::exchange(planned_revision_, revision) == revision) return;
+  const std::int64_t revision = node_->network().revision();
+  if (!node_->network().view().is_wanted || std::exchange(planned_revision_, revision) == revision) return;
   to_agent("network", [this, revision, plan = plan_network(*node_)] {
     network_ = plan;
     node_->network_applied(revision, {.has_bridge = true, .serves_names = true});
@@ -234,13 +248,14 @@ void SimulatedNode::perform(const agent::Action& action) {
     });
   };
   const auto save = [&](const agent::SavePod&) {
-    to_agent("disk", [this, uid, revision = pod().revision] {
-      if (!disk_full_ && node_->pods().contains(uid)) stored_pods_[uid] = to_json(node_->pods().at(uid));
+    requested_records_[uid] = {pod().revision(), pod().record()};
+    to_agent("disk", [this, uid, revision = pod().revision()] {
+      if (!disk_full_ && node_->pods().contains(uid)) stored_pods_[uid] = node_->pods().at(uid).record().encode();
       node_->pod_saved(uid, revision, disk_full_ ? Error{"No space left on device"} : Result<void>{}, moment());
     });
   };
   const auto extend = [&](const agent::RenewLease&) {
-    to_shim(uid, [this, uid, lease = pod().lease](Shim& shim) { renew(uid, shim, lease); });
+    to_shim(uid, [this, uid, lease = pod().live.lease](Shim& shim) { renew(uid, shim, lease); });
   };
   const auto sync = [&](const agent::SyncVolumes&) {
     to_agent("sync", [this, uid] {
@@ -257,7 +272,7 @@ void SimulatedNode::perform(const agent::Action& action) {
     });
   };
   const auto check = [&](const agent::CheckFiles& wanted) {
-    to_agent("files", [this, uid, wanted] { node_->files_checked(uid, wanted.needed, "", moment()); });
+    to_agent("files", [this, uid, wanted] { node_->declared().files_checked(uid, wanted.needed, "", moment()); });
   };
   std::visit(Overloaded{start, stop, save, extend, sync, drain, check, [](const agent::UpdateFileOverrides&) {},
                         [&](const agent::LaunchShim&) {
@@ -269,7 +284,7 @@ void SimulatedNode::perform(const agent::Action& action) {
                         [&](const agent::ReleaseShim&) { to_shim(uid, [this, uid](Shim&) { end_shim(uid); }); },
                         [&](const agent::ForgetPod&) { to_agent("disk", [this, uid] { stored_pods_.erase(uid); }); },
                         [&](const agent::RunProbe& probe) { run_probe(pod(), probe); },
-                        [&](const agent::FetchImage& fetch) { pull(pod(), fetch.wish); },
+                        [&](const agent::FetchImage& fetch) { pull(pod(), fetch.image_request); },
                         [&](const agent::ClearVolumes&) { ++volumes_cleared_; }, [](const agent::UpdateVolumes&) {},
                         [](const agent::SignalContainer&) {}, [](const agent::KillContainer&) {},
                         [](const agent::Announce&) {}},
@@ -317,15 +332,16 @@ void SimulatedNode::enforce_lease(const std::string& uid) {
   }
 }
 
-void SimulatedNode::pull(const agent::Pod& pod, const agent::ImageWish& wish) {
-  note(pod.spec.key.name, wish.container, "pull");
-  to_agent("images", [this, uid = pod.uid, wish] { node_->pull_begun(uid, wish, moment()); });
-  future_.emplace(now_ + pull_takes, [this, uid = pod.uid, wish] {
-    to_agent("images", [this, uid, wish] {
+void SimulatedNode::pull(const agent::Pod& pod, const agent::ImageRequest& image_request) {
+  note(pod.spec.key.name, image_request.container, "pull");
+  to_agent("images",
+           [this, uid = pod.uid(), image_request] { node_->images().pull_begun(uid, image_request, moment()); });
+  future_.emplace(now_ + pull_takes, [this, uid = pod.uid(), image_request] {
+    to_agent("images", [this, uid, image_request] {
       const agent::ImageAnswer answer{{.id = "1"}};
-      const bool is_there = registry.contains(wish.query.pull.name);
-      node_->image_fetched(uid, wish, is_there ? Result<agent::ImageAnswer>{answer} : Error{"manifest unknown"},
-                           moment());
+      const bool is_there = registry.contains(image_request.query.pull.name);
+      node_->images().fetched(uid, image_request,
+                              is_there ? Result<agent::ImageAnswer>{answer} : Error{"manifest unknown"}, moment());
     });
   });
 }
@@ -333,7 +349,7 @@ void SimulatedNode::pull(const agent::Pod& pod, const agent::ImageWish& wish) {
 void SimulatedNode::run_probe(const agent::Pod& pod, const agent::RunProbe& probe) {
   const std::string& name = pod.spec.key.name;
   probe_times_[name].push_back(now());
-  to_agent("probes", [this, uid = pod.uid, probe,
+  to_agent("probes", [this, uid = pod.uid(), probe,
                       verdict = verdicts_.try_emplace({name, probe.kind}, usual_verdict).first->second] {
     const bool passed = verdict == agent::ProbeResult::Verdict::kPassed;
     node_->probe_finished(uid, probe, {verdict, passed ? "" : "at " + format_duration(now())}, moment());
@@ -343,11 +359,11 @@ void SimulatedNode::run_probe(const agent::Pod& pod, const agent::RunProbe& prob
 void SimulatedNode::survey(const agent::Levels& levels, const std::map<std::string, agent::PodUsage>& usage) {
   node_->observe_levels(levels, now_);
   std::map<std::string, agent::PodUsage> by_uid;
-  for (const agent::Pod* pod : node_->pods_to_measure()) {
+  for (const agent::Pod* pod : node_->evictor().pods_to_measure()) {
     const auto found = usage.find(pod->spec.key.name);
-    by_uid[pod->uid] = found == usage.end() || pod->gone ? agent::PodUsage{} : found->second;
+    by_uid[pod->uid()] = found == usage.end() || pod->record().gone ? agent::PodUsage{} : found->second;
   }
-  node_->observe_usage(by_uid, moment());
+  node_->evictor().observe_usage(by_uid, moment());
   advance(0s);
 }
 
@@ -432,7 +448,7 @@ std::optional<Instant> SimulatedNode::next_change(const std::string& pod, Proces
 
 const agent::Pod& SimulatedNode::find(const std::string& name) const {
   for (const auto& [uid, pod] : node_->pods()) {
-    if (pod.spec.key.name == name && !pod.retired) return pod;
+    if (pod.spec.key.name == name && !pod.record().retired) return pod;
   }
   throw std::runtime_error{"there is no pod " + name};
 }
@@ -467,12 +483,13 @@ int SimulatedNode::copies_running(const std::string& name) const {
 }
 
 const shutdown::Member* SimulatedNode::shutdown_member(const std::string& name) const {
-  if (!node_ || !node_->is_shutting_down()) return nullptr;
-  const shutdown::Report& report = *node_->shutdown_report();
+  if (!node_ || !node_->shutdown().is_under_way()) return nullptr;
+  const shutdown::Report& report = *node_->shutdown().report();
   for (const shutdown::Tier& tier : report.plan.tiers) {
     const auto member = std::ranges::find(tier.members, name, &shutdown::Member::name);
-    const auto pod = member == tier.members.end() ? node_->pods().end() : node_->pods().find(member->id);
-    if (pod != node_->pods().end() && (!pod->second.stop || pod->second.stop->began >= report.began)) return &*member;
+    if (member == tier.members.end() || !node_->pods().contains(member->id)) continue;
+    const auto& stop = node_->pods().at(member->id).stop();
+    if (!stop || stop->began >= report.began) return &*member;
   }
   return nullptr;
 }

@@ -81,7 +81,7 @@ class SimulatedNode {
   void set_latency(Duration longest, unsigned seed);
 
   // For what connects an agent to a coordinator. An effect waits for a frozen agent, and is lost if there is none.
-  void tell_agent(std::function<void()> effect);
+  void deliver_to_agent(std::function<void()> effect);
   void wake_agent_at(Instant time) { alarm_ = time; }
   agent::Node& node() { return *node_; }
   std::function<void()> on_agent_start;
@@ -90,7 +90,7 @@ class SimulatedNode {
   Program usual_program;
   agent::ProbeResult::Verdict usual_verdict{};
   bool has_fence = true;
-  Duration requests_take{};  // Those that are in flight when a pod is withdrawn.
+  Duration requests_take{};  // Those that are in flight when a pod leaves its Services.
   bool syncs_fail = false;
   std::set<std::string> registry;  // The full names of its images.
   Duration pull_takes{};
@@ -148,10 +148,11 @@ class SimulatedNode {
   void later(const std::string& queue, std::function<void()> effect);
   void to_agent(const std::string& queue, std::function<void()> effect);
   void step_agent();
+  void check_records() const;
   void follow_network();
   void perform(const agent::Action& action);
   void start_process(const std::string& uid, Shim& shim, const runtime::StartRequest& request);
-  void pull(const agent::Pod& pod, const agent::ImageWish& wish);
+  void pull(const agent::Pod& pod, const agent::ImageRequest& image_request);
   void run_probe(const agent::Pod& pod, const agent::RunProbe& probe);
   void renew(const std::string& uid, Shim& shim, const runtime::Lease& lease);
   void enforce_lease(const std::string& uid);
@@ -182,6 +183,7 @@ class SimulatedNode {
   std::map<std::string, Program> programs_;
   std::map<std::string, Shim> shims_;
   std::map<std::string, json::value> stored_pods_;
+  std::map<std::string, std::pair<std::int64_t, agent::PodRecord>> requested_records_;  // With their revisions.
   std::string stored_report_;
   bool disk_full_ = false;
   Duration latency_{};

@@ -78,9 +78,10 @@ void SimulatedWorld::advance(Duration duration) {
   for (int count = 0; run_next(end); ++count) require(count < kMostEvents, "the cluster", "never comes to rest");
 }
 
-Duration SimulatedWorld::await(const std::string& what, const std::function<bool()>& condition, Duration patience) {
+Duration SimulatedWorld::await(const std::string& what, const std::function<bool()>& condition,
+                               Duration request_timeout) {
   const Duration began = time_.now();
-  while (!condition()) require(run_next(began + patience), what, "did not happen in time");
+  while (!condition()) require(run_next(began + request_timeout), what, "did not happen in time");
   return time_.now() - began;
 }
 
@@ -243,9 +244,9 @@ void SimulatedWorld::check_stop(const SimulatedMachine& machine, const std::stri
   if (member == nullptr || member->queue.empty()) return;
   for (const auto& other : machine.view().running_pods()) {
     const auto* before = queued(other.name);
-    // One whose turn is over keeps its grace, but is no longer waited for.
+    // One whose stop window is over keeps its grace, but is no longer waited for.
     if (before != nullptr && before->may_straggle() &&
-        machine.view().moment().monotonic >= machine.view().node().shutdown_report()->began + before->deadline)
+        machine.view().moment().monotonic >= machine.view().node().shutdown().report()->began + before->deadline)
       continue;
     require(before == nullptr || before->queue != member->queue || before->ordinal <= member->ordinal, pod,
             "was stopped by a shutdown before a higher ordinal had ended");

@@ -36,7 +36,7 @@ class SimulatedWorld {
 
   void advance(Duration duration);
   // Returns how long that took, and throws if it does not happen in time.
-  Duration await(const std::string& what, const std::function<bool()>& condition, Duration patience = 10min);
+  Duration await(const std::string& what, const std::function<bool()>& condition, Duration request_timeout = 10min);
 
   // As an operator does, naming objects like "sts/db". These throw if they are refused.
   void apply(const std::string& yaml);

@@ -77,7 +77,7 @@ TEST_F(StateOwner, RunAndAnAgentRefuseToPutAnotherDirectoryOnAServicesState) {
     EXPECT_THAT(refusal_of({"agent", "--manifests", other()}), HasSubstr("own.yaml declares Pod default/own"));
   }
 
-  // A copy is no slip.
+  // A copy is no mistake.
   shell("cp " + node().manifests().native() + "/* " + other().native());
   cluster->start_coordinator();
   node().launch(node().command({"agent", "--manifests", other()}));

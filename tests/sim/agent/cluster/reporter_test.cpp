@@ -17,8 +17,8 @@ TEST(Reports, APodThatIsTooLargeToReportGetsOneEvent) {
     EXPECT_TRUE(reporter.take(node.moment().monotonic, 0s).value().pods.empty());
   }
 
-  EXPECT_EQ(node.find("vast").events.back().reason, "NotReported");
-  EXPECT_EQ(node.find("vast").events.back().count, 1);
+  EXPECT_EQ(node.find("vast").record().events.back().reason, "NotReported");
+  EXPECT_EQ(node.find("vast").record().events.back().count, 1);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ TEST(Pull, AnEditStopsTheOldVersionOnlyOnceItsImageIsHere) {
   node.pull_takes = 5s;
   node.run(app("2"));
   node.advance(6s);
-  EXPECT_THAT(node.find("app").events.back().message,
+  EXPECT_THAT(node.find("app").record().events.back().message,
               AllOf(HasSubstr("This version stays"), EndsWith("manifest unknown")));
   node.run(app("3"));
   node.advance(1min);

@@ -146,7 +146,7 @@ TEST(Restart, AnExitCodeIsKeptByTheShimUntilTheDiskHasIt) {
   node.crash_agent();
   node.set_disk_full(false);
   node.start_agent();
-  EXPECT_EQ(node.find("job").containers[0].current->exit_code, 7);
+  EXPECT_EQ(node.find("job").container(0).current->exit_code, 7);
   EXPECT_THAT(node.leftovers(), IsEmpty());
 }
 
@@ -175,7 +175,7 @@ TEST(Replace, APodIsNotGivenUpForAVersionThatCannotStart) {
   node.run(pod("db"));
   node.run(pod("db").with("image", "hots"));
   node.run(pod("db").priority_class("gold"));
-  EXPECT_THAT(node.find("db").events.back().message, HasSubstr("the edited one cannot start"));
+  EXPECT_THAT(node.find("db").record().events.back().message, HasSubstr("the edited one cannot start"));
   node.advance(1s);
   node.set_disk_full(true);
   node.declare(priority_class("gold", 1));
@@ -202,7 +202,7 @@ TEST(Admission, ADeclaredPortIsTheHostsAndHasOneUser) {
   node.run(pod("first").with("ports", "[{containerPort: 80}]"));
   node.run(pod("udp").with("ports", "[{containerPort: 80, protocol: UDP}]"));
   node.run(pod("second").with("ports", "[{containerPort: 80}]"));
-  EXPECT_EQ(node.find("second").hold->message, "The host's port 80/TCP is taken by the pod first");
+  EXPECT_EQ(node.find("second").live.wait_reason->message, "The host's port 80/TCP is taken by the pod first");
   EXPECT_EQ(node.copies_running("udp"), 1);
   node.remove("first");
   EXPECT_EQ(node.copies_running("second"), 1);
@@ -223,14 +223,14 @@ TEST(Admission, APodWaitsForItsClassAndKeepsItsPriorityWithoutIt) {
   node.declare(priority_class("database", 500));
   node.run(pod("db").priority_class("databse"));
   node.advance(5s);
-  EXPECT_THAT(node.find("db").hold->message,
+  EXPECT_THAT(node.find("db").live.wait_reason->message,
               HasSubstr("\"databse\", which no manifest defines; did you mean \"database\"?"));
 
   node.declare(priority_class("databse", 700));
   node.remove("databse", "PriorityClass");
 
   EXPECT_THAT(node.timeline("db"), ElementsAre(at(5s, "start")));
-  EXPECT_EQ(node.find("db").priority, 700);
+  EXPECT_EQ(node.find("db").record().priority, 700);
 }
 
 TEST(Admission, PrioritiesComeFromClassesDefaultsAndNumbers) {
@@ -239,25 +239,25 @@ TEST(Admission, PrioritiesComeFromClassesDefaultsAndNumbers) {
   node.run(pod("numbered").priority(-5));
   node.run(pod("cluster").priority_class("system-cluster-critical"));
   node.run(pod("node").priority_class("system-node-critical"));
-  EXPECT_EQ(node.find("plain").priority, 0);
+  EXPECT_EQ(node.find("plain").record().priority, 0);
 
   node.declare(priority_class("high", 90, true) + "---\n" + priority_class("low", 40, true));
 
-  EXPECT_EQ(node.find("plain").priority, 40);
+  EXPECT_EQ(node.find("plain").record().priority, 40);
   node.remove("low", "PriorityClass");
   node.remove("high", "PriorityClass");
-  EXPECT_EQ(node.find("plain").priority, 90);
+  EXPECT_EQ(node.find("plain").record().priority, 90);
   EXPECT_THAT(node.timeline("plain"), ElementsAre(kStart));
-  EXPECT_EQ(node.find("numbered").priority, -5);
-  EXPECT_EQ(node.find("cluster").priority, 2000000000);
-  EXPECT_EQ(node.find("node").priority, 2000001000);
+  EXPECT_EQ(node.find("numbered").record().priority, -5);
+  EXPECT_EQ(node.find("cluster").record().priority, 2000000000);
+  EXPECT_EQ(node.find("node").record().priority, 2000001000);
 }
 
 TEST(Admission, APodBeyondMaxPodsWaitsForRoom) {
   SimulatedNode node{"maxPods: 1"};
   node.run(pod("first"), {.lingers = 3s});
   node.run(pod("second"));
-  EXPECT_EQ(node.find("second").hold->reason, "OutOfpods");
+  EXPECT_EQ(node.find("second").live.wait_reason->reason, "OutOfpods");
   node.remove("first");
   node.advance(1min);
   EXPECT_THAT(node.timeline("second"), ElementsAre(at(3s, "start")));
@@ -279,8 +279,8 @@ TEST(Admission, WhatWeCannotHonourKeepsThePodFromStarting) {
   node.run(pod("image").with("image", "Nginx"));
   node.run(pod("restricted").spec("runtimeClassName", "gvisor"));
   node.run(pod("harmless").spec("schedulerName", "other"));
-  EXPECT_THAT(node.find("image").hold->message, HasSubstr("\"Nginx\""));
-  EXPECT_THAT(node.find("restricted").hold->message, HasSubstr("spec.runtimeClassName is not supported"));
+  EXPECT_THAT(node.find("image").live.wait_reason->message, HasSubstr("\"Nginx\""));
+  EXPECT_THAT(node.find("restricted").live.wait_reason->message, HasSubstr("spec.runtimeClassName is not supported"));
   EXPECT_THAT(node.history(), ElementsAre(std::pair{"harmless", kStart}));
 }
 

@@ -203,13 +203,13 @@ TEST(Probe, AnUnbrokenRunOfFailuresIsOneEventAndWritesNothing) {
   SimulatedNode node;
   node.set_verdict("web", ProbeKind::kReadiness, Verdict::kFailed);
   node.run(pod("web").with("readinessProbe", probe("")));
-  const std::int64_t revision = node.find("web").revision;
+  const std::int64_t revision = node.find("web").revision();
 
   node.advance(990s);
 
-  EXPECT_EQ(node.find("web").revision, revision);
-  EXPECT_EQ(node.find("web").events.back().count, 100);
-  EXPECT_EQ(node.find("web").events.back().message, "Readiness probe failed: at 990s");
+  EXPECT_EQ(node.find("web").revision(), revision);
+  EXPECT_EQ(node.find("web").record().events.back().count, 100);
+  EXPECT_EQ(node.find("web").record().events.back().message, "Readiness probe failed: at 990s");
 }
 
 TEST(Probe, AReadyPodStaysReadyThroughAnAgentRestart) {

@@ -50,7 +50,7 @@ TEST(Admission, AnEditThatCouldNeverStartLeavesTheOldVersionUntilItCan) {
   node.run(requesting("db", "cpu: 64"));
   node.run(pod("db").with("envFrom", "[{secretRef: {name: login}}]"));
   node.advance(5s);
-  EXPECT_THAT(node.find("db").events.back().message, HasSubstr("cannot start: secret \"login\" not found"));
+  EXPECT_THAT(node.find("db").record().events.back().message, HasSubstr("cannot start: secret \"login\" not found"));
 
   node.declare(secret("login", "{a: b}"));
 
@@ -76,7 +76,7 @@ TEST(Eviction, GoesByExcessOverTheRequestThenPriorityThenSizeAndSparesCriticalPo
   }
 
   EXPECT_THAT(signalled(node), ElementsAre("large", "small", "important", "frugal"));
-  EXPECT_EQ(node.node().records().evictions, 4);
+  EXPECT_EQ(node.node().evictor().evictions(), 4);
 }
 
 TEST(Eviction, IsANormalStopOfOnePodAtATimeWhichComesBackAfterThePressure) {
@@ -198,9 +198,9 @@ TEST(Eviction, AShutdownKeepsVolumesAndEvictsNothing) {
   node.advance(1min);
   node.reboot();
 
-  EXPECT_EQ(node.node().records().evictions, 0);
+  EXPECT_EQ(node.node().evictor().evictions(), 0);
   EXPECT_EQ(node.volumes_cleared(), 0);
-  EXPECT_EQ(node.find("job").containers.at(0).current.value().run, 1);
+  EXPECT_EQ(node.find("job").record().containers.at(0).current.value().run, 1);
 }
 
 }  // namespace

@@ -95,20 +95,20 @@ TEST(Property, AShutdownKeepsItsOrderItsBudgetAndItsPromises) {
   for_each_seed(300, [](Dice& dice, unsigned seed) {
     SimulatedNode node{random_settings(dice)};
     fill(node, dice);
-    const shutdown::Plan plan = node.node().plan_shutdown();
+    const shutdown::Plan plan = node.node().shutdown().plan();
     node.set_latency(dice.up_to(5ms), seed);
 
     node.shut_down();
     node.advance(plan.budget);
 
-    ASSERT_TRUE(node.node().shutdown_report()->ended);
+    ASSERT_TRUE(node.node().shutdown().report()->ended);
     expect_orderly_stop(node, plan);
-    for (const shutdown::Tier& tier : node.node().shutdown_report()->plan.tiers) {
+    for (const shutdown::Tier& tier : node.node().shutdown().report()->plan.tiers) {
       for (const shutdown::Member& member : tier.members) {
         const auto killed = member.traces.at(0).killed;
         if (!killed) continue;
         EXPECT_GE(*killed - *tier.began, member.assured - 200ms) << member.name;
-        const Instant budget_ends = node.node().shutdown_report()->began + plan.budget - shutdown::kMargin;
+        const Instant budget_ends = node.node().shutdown().report()->began + plan.budget - shutdown::kMargin;
         EXPECT_TRUE(!plan.automatic || *killed >= std::min(*tier.began + member.grace, budget_ends)) << member.name;
         EXPECT_LE(*killed - *tier.began, member.grace + 2s + 200ms) << member.name;
       }
@@ -120,7 +120,7 @@ TEST(Property, AShutdownKeepsItsOrderThroughAgentCrashes) {
   for_each_seed(200, [](Dice& dice, unsigned seed) {
     SimulatedNode node{random_settings(dice)};
     fill(node, dice);
-    const shutdown::Plan plan = node.node().plan_shutdown();
+    const shutdown::Plan plan = node.node().shutdown().plan();
     node.set_latency(5ms, seed);
 
     node.shut_down();
@@ -216,7 +216,8 @@ TEST(Property, NoAppEverStartsBeforeItsInitContainersUnderTheSameShim) {
     EXPECT_LE(node.most_copies_ever(), 1);
     const auto timeline = node.timeline("web");
     const auto is_recent_start = [&](const Happening& event) { return event.what == "start" && event.time >= healed; };
-    EXPECT_TRUE(node.find("web").containers.back().running() || std::ranges::any_of(timeline, is_recent_start));
+    EXPECT_TRUE(node.find("web").record().containers.back().running() ||
+                std::ranges::any_of(timeline, is_recent_start));
   });
 }
 

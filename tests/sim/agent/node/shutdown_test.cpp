@@ -69,7 +69,7 @@ TEST(AutomaticPlan, TheShutdownWaitsForAStragglerAfterTheLastTierAndThroughANewA
 
   EXPECT_THAT(node.timeline("slow"), ElementsAre(kStart, at(0s, "SIGTERM"), at(100s, "exit")));
   EXPECT_THAT(node.timeline("db"), ElementsAre(kStart, at(89s, "SIGTERM"), at(89s, "exit")));
-  const shutdown::Report& report = *node.node().shutdown_report();
+  const shutdown::Report& report = *node.node().shutdown().report();
   EXPECT_EQ(report.ended, report.began + 100s);
 }
 
@@ -164,7 +164,7 @@ TEST(Shutdown, NothingStartsAndNobodyLeavesItsPlaceMeanwhile) {
   EXPECT_THAT(node.timeline("removed"), ElementsAre(kStart, at(10s, "SIGTERM"), at(10s, "exit")));
   EXPECT_THAT(node.timeline("crashes"), ElementsAre(kStart, at(3s, "exit")));
   EXPECT_THAT(node.timeline("new"), IsEmpty());
-  EXPECT_EQ(node.find("new").hold->reason, "NodeShutdown");
+  EXPECT_EQ(node.find("new").live.wait_reason->reason, "NodeShutdown");
   EXPECT_THAT(node.leftovers(), IsEmpty());
 }
 
@@ -175,7 +175,7 @@ TEST(Shutdown, AProcessThatWillNotDieCostsTheNextTierHalfASecond) {
   node.shut_down();
   node.advance(3min);
   EXPECT_THAT(node.timeline("db"), killed(10500ms, 20s));
-  EXPECT_FALSE(node.node().shutdown_report()->plan.tiers[0].members[0].stopped);
+  EXPECT_FALSE(node.node().shutdown().report()->plan.tiers[0].members[0].stopped);
 }
 
 TEST(Shutdown, ANewAgentResumesWithTheOriginalDeadlines) {

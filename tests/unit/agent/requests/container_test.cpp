@@ -19,9 +19,7 @@ class Container : public ::testing::Test {
   }
 
   agent::Pod pod_of(const std::string& yaml) const {
-    agent::Pod pod{.uid = "1234", .manifest = manifests::parse_manifests(yaml).objects.at(0)};
-    pod.derive_spec(node.settings.host_images);
-    return pod;
+    return {{.uid = "1234", .manifest = manifests::parse_manifests(yaml).objects.at(0)}, node.settings.host_images};
   }
 
   runtime::StartRequest request(const std::string& yaml, std::size_t index = 0) const {

@@ -17,11 +17,11 @@ TEST(Expansion, FollowsKubernetes) {
 
 TEST(CgroupSettings, FollowTheKubeletsFormulas) {
   const auto settings = [](const std::string& resources) {
-    Pod pod{
-        .manifest = manifests::parse_manifests(testing::PodBuilder{"a", {"true"}}.with("resources", resources).yaml())
-                        .objects.at(0),
-        .cgroups = {"c"}};
-    pod.derive_spec({});
+    const Pod pod{
+        {.manifest = manifests::parse_manifests(testing::PodBuilder{"a", {"true"}}.with("resources", resources).yaml())
+                         .objects.at(0),
+         .cgroups = {"c"}},
+        {}};
     std::vector<std::string> lines;
     for (const auto& [file, value] :
          cgroup_settings(pod.spec.containers.at(0), {.enforces_cpu = true, .enforces_memory = true})) {

@@ -19,8 +19,8 @@ class NameFiles : public Test {
   }
 
   std::string file(const PodBuilder& written, const std::string& name) const {
-    agent::Pod pod{.manifest = manifests::parse_manifests(written.yaml()).objects.at(0), .address = "10.244.4.2"};
-    pod.derive_spec({});
+    const agent::Pod pod{
+        {.manifest = manifests::parse_manifests(written.yaml()).objects.at(0), .address = "10.244.4.2"}, {}};
     for (const runtime::FileOverride& file_override : file_overrides_for(pod, {node, {}, network})) {
       if (file_override.target == "/etc/" + name) return file_override.content;
     }

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "agent/node/pod_table.h"
+#include "agent/pod/network_view.h"
+
+namespace podkeeper::agent {
+
+// What the node knows of the cluster's network, and the addresses of its pods.
+class NodeNetwork {
+ public:
+  NodeNetwork(const NodeFacts& facts, PodTable& pods);
+
+  const NetworkView& view() const { return view_; }
+  // From the coordinator, or as an earlier agent stored it.
+  void apply(const api::NetworkUpdate& update, bool is_whole);
+  // Counts the changes that may call for another plan of the network.
+  std::int64_t revision() const { return revision_; }
+  void host_changed() { ++revision_; }
+  void plan_applied(std::int64_t revision, const runtime::NetworkReport& report);
+  bool are_rules_current() const { return !view_.is_wanted || applied_revision_ == revision_; }
+  // The coordinator numbers its updates in rounds. This is the last round that the node's rules reflect.
+  std::int64_t followed_round() const;
+
+  void provide_address(Pod& pod);
+  void update_endpoint(Pod& pod);
+
+ private:
+  void refresh_name_files();
+  void update_need();
+
+  const NodeFacts& facts_;
+  PodTable& pods_;
+  NetworkView view_;
+  std::int64_t revision_ = 0;
+  std::int64_t applied_revision_ = 0;
+  std::map<std::int64_t, std::int64_t> rounds_;  // By the revision that each waits for.
+  std::multiset<Ipv4> addresses_;  // A pod that has ended may seem to have its old one, until its shim is found gone.
+  Ipv4 last_address_;
+};
+
+}  // namespace podkeeper::agent
