@@ -111,3 +111,6 @@ add_executable(bench bench/main.cpp)
 add_batches(bench 8 bench/*.cpp)
 target_precompile_headers(bench REUSE_FROM test_headers)
 target_link_libraries(bench PRIVATE live_support podkeeper_cli)
+
+add_library(hung_statvfs MODULE support/hung_statvfs.cpp)
+add_dependencies(live_support hung_statvfs)
