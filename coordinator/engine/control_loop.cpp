@@ -1,9 +1,9 @@
 #include "coordinator/engine/control_loop.h"
 
 #include "coordinator/kinds/controllers.h"
-#include "coordinator/rules/addresses.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
+#include "coordinator/rules/service_addresses.h"
 #include "coordinator/rules/services.h"
 #include "manifests/schema/patch.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/node_link/node_feeds.h"
+#include "coordinator/node_link/node_streams.h"
 #include "coordinator/server/filter.h"
 
 namespace podkeeper::coordinator {

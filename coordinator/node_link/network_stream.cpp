@@ -1,6 +1,6 @@
 #include "coordinator/node_link/network_stream.h"
 
-#include "coordinator/rules/addresses.h"
+#include "coordinator/rules/service_addresses.h"
 #include "coordinator/rules/services.h"
 
 namespace podkeeper::coordinator {

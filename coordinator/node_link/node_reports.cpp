@@ -2,10 +2,10 @@
 
 #include "coordinator/engine/admission.h"
 #include "coordinator/node_link/assignment_stream.h"
-#include "coordinator/rules/addresses.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/pod_sets.h"
+#include "coordinator/rules/service_addresses.h"
 #include "coordinator/rules/volumes.h"
 #include "manifests/schema/patch.h"
 

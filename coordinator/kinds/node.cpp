@@ -1,8 +1,8 @@
 // A node's readiness, taints and range.
 #include "api/node/node_protocol.h"
 #include "coordinator/kinds/controllers.h"
-#include "coordinator/rules/addresses.h"
 #include "coordinator/rules/node_health.h"
+#include "coordinator/rules/service_addresses.h"
 
 namespace podkeeper::coordinator {
 namespace {

@@ -1,4 +1,4 @@
-#include "coordinator/node_link/node_feeds.h"
+#include "coordinator/node_link/node_streams.h"
 
 #include "base/json_fields.h"
 #include "base/os/host.h"

@@ -1,6 +1,4 @@
 // Keeps a Service's EndpointSlices, and its Endpoints as a view of them.
-#include "coordinator/rules/services.h"
-
 #include <fmt/core.h>
 
 #include "api/node/node_protocol.h"
@@ -9,6 +7,7 @@
 #include "coordinator/kinds/controllers.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/pod_sets.h"
+#include "coordinator/rules/services.h"
 
 namespace podkeeper::coordinator {
 namespace {

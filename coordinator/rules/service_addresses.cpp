@@ -1,4 +1,4 @@
-#include "coordinator/rules/addresses.h"
+#include "coordinator/rules/service_addresses.h"
 
 #include <fmt/core.h>
 

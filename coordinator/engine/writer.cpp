@@ -1,8 +1,7 @@
-#include "coordinator/engine/registry.h"
-
 #include <fmt/core.h>
 
 #include "coordinator/engine/admission.h"
+#include "coordinator/engine/registry.h"
 
 namespace podkeeper::coordinator {
 namespace {
