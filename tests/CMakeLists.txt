@@ -82,7 +82,7 @@ test_program(unit 120 parser_checks podkeeper_agent)
 test_program(unit/base 120)
 test_program(unit/manifests 120)
 test_program(unit/runtime 120 podkeeper_images podkeeper_network)
-foreach(folder systemd api agent cli)
+foreach(folder systemd api coordinator agent cli)
   test_program(unit/${folder} 120 podkeeper_${folder})
 endforeach()
 

@@ -12,23 +12,22 @@
 #include "base/os/log.h"
 #include "base/os/state_file.h"
 #include "coordinator/auth/authority.h"
-#include "coordinator/engine/admission.h"
+#include "coordinator/kinds/all.h"
 
 namespace podkeeper::cli {
 namespace {
 
 // Every machine has a database from the moment that the package is installed, and most hold only what the coordinator
 // itself has made.
-bool is_in_use(const coordinator::Database::Snapshot& cluster) {
-  std::set<manifests::ObjectKey> own{coordinator::Authority::key()};
+bool is_in_use(const coordinator::Snapshot& cluster) {
+  std::set<manifests::ObjectKey> own{coordinator::authority_key()};
   for (const JsonView object : coordinator::built_in_objects()) own.insert(manifests::ObjectKey::of(object));
   int nodes = 0;
-  return std::ranges::any_of(cluster.documents, [&](JsonView object) {
-    const auto key = manifests::ObjectKey::of(object);
-    if (key.kind == "Node") return ++nodes > 1;
-    return !own.contains(key) && key.kind != "Event" &&
-           !(key.kind == "Lease" && key.ns == coordinator::kLeaseNamespace) &&
-           !object["metadata"]["annotations"][api::kMirrorAnnotation];
+  return std::ranges::any_of(cluster.documents, [&](const json::value& document) {
+    const coordinator::StoredObjectPtr object = coordinator::make_object(document, {});
+    if (if_a<coordinator::Node>(object.get()) != nullptr) return ++nodes > 1;
+    if (if_a<coordinator::Lease>(object.get()) != nullptr) return object->key.ns != coordinator::kLeaseNamespace;
+    return !own.contains(object->key) && object->kind.use != manifests::Use::kServerMade && !object->is_mirror();
   });
 }
 

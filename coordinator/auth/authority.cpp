@@ -4,17 +4,22 @@
 
 #include "base/base64.h"
 #include "base/os/host.h"
-#include "coordinator/node_link/node_reports.h"
 
 namespace podkeeper::coordinator {
 namespace {
 
 constexpr Duration kYear = 24h * 365;
-// A clock that says less has not been set.
+// A clock that shows an earlier time has not been set.
 constexpr WallTime kEarliestTrueTime{std::chrono::sys_days{std::chrono::year{2025} / 1 / 1}};
 constexpr Duration kRenewalWithoutClock = 10min;
 constexpr std::size_t kSignatureSize = 20;
-constexpr std::string_view kNodePrefix = "system:node:";
+
+// A token's secret is its expiry, signed; so none need be stored.
+std::string signed_expiry(const std::string& key, std::string_view seconds) {
+  return api::keyed_digest(key, "join until " + std::string{seconds}).substr(0, kSignatureSize) + std::string{seconds};
+}
+
+}  // namespace
 
 // UUID version 8.
 std::string uid_for_key(std::string_view fingerprint) {
@@ -24,17 +29,10 @@ std::string uid_for_key(std::string_view fingerprint) {
                      digits.substr(15, 3), digits.substr(18, 12));
 }
 
-// A token's secret is its expiry, signed; so none need be stored.
-std::string signed_expiry(const std::string& key, std::string_view seconds) {
-  return api::keyed_digest(key, "join until " + std::string{seconds}).substr(0, kSignatureSize) + std::string{seconds};
-}
-
-}  // namespace
-
-Result<Database::Snapshot> Authority::found_cluster() {
-  Database::Snapshot cluster{1};
-  cluster.documents.push_back({{"kind", key().kind},
-                               {"metadata", {{"name", key().name}, {"uid", random_uuid()}}},
+Result<Snapshot> Authority::found_cluster() {
+  Snapshot cluster{1};
+  cluster.documents.push_back({{"kind", authority_key().kind},
+                               {"metadata", {{"name", authority_key().name}, {"uid", random_uuid()}}},
                                {"key", api::new_private_key()}});
   return cluster;
 }
@@ -54,12 +52,13 @@ Result<Authority> Authority::of(JsonView document, Duration node_certificate_lif
   return authority;
 }
 
-JsonView Authority::document_in(const Database::Snapshot& cluster) {
-  const auto found = std::ranges::find(cluster.documents, key(), [](JsonView each) { return ObjectKey::of(each); });
+JsonView Authority::document_in(const Snapshot& cluster) {
+  const auto found =
+      std::ranges::find(cluster.documents, authority_key(), [](JsonView each) { return ObjectKey::of(each); });
   return found == cluster.documents.end() ? JsonView{} : JsonView{*found};
 }
 
-Result<Authority> Authority::in(const Database::Snapshot& cluster, Duration node_certificate_lifetime) {
+Result<Authority> Authority::in(const Snapshot& cluster, Duration node_certificate_lifetime) {
   return of(document_in(cluster), node_certificate_lifetime);
 }
 
@@ -71,7 +70,7 @@ Result<api::Credentials> Authority::issue_with_new_key(api::CertificateOrder ord
   return api::Credentials{key, *certificate};
 }
 
-// Its key is never stored, and goes with the process.
+// The server's key is never stored, and goes with the process.
 Result<api::TlsContext> Authority::server_context() const {
   const auto own = issue_with_new_key({api::Purpose::kServer, "", api::kServerName});
   if (!own) return own.error();
@@ -103,52 +102,27 @@ ApiResult<json::value> Authority::new_kubeconfig(const api::Address& address) co
                      {"contexts", named("context", {{"cluster", "podkeeper"}, {"user", "podkeeper"}})}};
 }
 
-ApiResult<api::NodeCertificate> Authority::join(Registry& registry, const std::string& node,
-                                                const api::JoinRequest& request) const {
-  const std::string secret = decode_base64(request.secret);
-  const std::string seconds = secret.substr(std::min(kSignatureSize, secret.size()));
+ApiResult<void> Authority::check_token(std::string_view secret, WallTime now) const {
+  const std::string_view seconds = secret.substr(std::min(kSignatureSize, secret.size()));
   if (!api::secrets_match(secret, signed_expiry(own_.key, seconds)))
     return ApiError{401, "the join token is not one of this cluster's"};
-  if (const WallTime expired{parse_integer(seconds).value_or(0) * 1s}; expired <= registry.now().wall)
+  if (const WallTime expired{parse_integer(seconds).value_or(0) * 1s}; expired <= now)
     return ApiError{401,
                     "the join token expired at " + format_rfc3339(expired) + "; make another with `podkeeper token`"};
-  const auto fingerprint = api::fingerprint_of(request.public_key);
-  if (!fingerprint) return ApiError{400, fingerprint.error().message};
-
-  const Cluster& cluster = registry.cluster();
-  const std::string uid = uid_for_key(*fingerprint);
-  if (cluster.find_node(node) != cluster.find_uid(uid))
-    return ApiError{409, "the cluster has a node named " + node +
-                             " already, or one with this key; choose another --node-name, or delete that node"};
-  if (cluster.find_node(node) == nullptr) register_node(registry, node, uid);
-  return certify(*cluster.find_node(node), request.public_key);
+  return {};
 }
 
-ApiResult<api::NodeCertificate> Authority::certify(const StoredObject& node, const std::string& public_key) const {
+ApiResult<api::NodeCertificate> Authority::certify(const Node& node, const std::string& public_key) const {
   const auto fingerprint = api::fingerprint_of(public_key);
   if (!fingerprint || uid_for_key(*fingerprint) != node.uid) return forbidden(node.key, "that is not its key");
-  // One that counted from a clock which has not been set would expire the moment that it was.
+  // A lifetime that counted from an unset clock would be over the moment that the clock was set.
   const bool knows_the_time = wall_now() >= kEarliestTrueTime;
   const auto certificate = api::issue_certificate(
-      {api::Purpose::kClient, public_key, std::string{kNodePrefix} + node.key.name, std::string{api::kNodes},
+      {api::Purpose::kClient, public_key, std::string{kNodeUserPrefix} + node.key.name, std::string{api::kNodes},
        knows_the_time ? std::optional{node_certificate_lifetime_} : std::nullopt},
       own_);
   if (!certificate) return ApiError{500, certificate.error().message};
   return api::NodeCertificate{*certificate, knows_the_time ? node_certificate_lifetime_ / 4 : kRenewalWithoutClock};
-}
-
-ApiResult<void> authorize(const std::optional<api::Peer>& sender, const std::optional<api::NodeRoute>& route,
-                          const Cluster& cluster) {
-  if (api::is_coordinators(sender) || (route && route->what == "join")) return {};
-  const api::Peer& peer = sender.value();
-  if (peer.group == api::kAdministrators)
-    return route ? ApiResult<void>{ApiError{403, "only a node may use its routes"}} : ApiResult<void>{};
-  const StoredObject* known = cluster.find_node(peer.name.substr(std::min(kNodePrefix.size(), peer.name.size())));
-  if (known == nullptr || known->uid != uid_for_key(peer.fingerprint))
-    return ApiError{410, "this node has been deleted from the cluster"};
-  if (!route || known->key.name != route->node)
-    return ApiError{403, peer.name + " may only report on itself, and learn what its own pods need"};
-  return {};
 }
 
 }  // namespace podkeeper::coordinator

@@ -2,7 +2,6 @@
 
 #include "base/json_fields.h"
 #include "coordinator/engine/admission.h"
-#include "coordinator/rules/node_health.h"
 #include "manifests/schema/patch.h"
 #include "manifests/values/host_paths.h"
 
@@ -14,7 +13,8 @@ using manifests::kLastApplied;
 // What the directories have applied, by the uid of each one's node. The API does not serve this kind.
 constexpr const char* kEntryKind = "DirectoryEntry";
 
-// Only its keys are needed, and its values may be large or secret.
+// The manifest, for the last-applied annotation. Only the keys of its data are needed, and the values may be large or
+// secret.
 std::string record_of(json::value manifest) {
   for (const char* field : {"data", "binaryData"}) {
     if (!JsonView{manifest}[field]) continue;
@@ -34,45 +34,44 @@ void remove_dropped(json::object& live, JsonView last, JsonView manifest) {
 }
 
 // An event that is repeated word for word is not written again.
-void warn_about(Registry& registry, const ObjectKey& key, const std::string& reason, const std::string& message) {
-  const StoredObject* object = registry.cluster().find(key);
-  registry.record(key, object != nullptr ? object->uid : "", {registry.now().wall, true, reason, message},
-                  "manifest-directory", 1);
+void warn_about(Writer& writer, const ObjectKey& key, const std::string& reason, const std::string& message) {
+  const StoredObject* object = writer.cluster().find(key);
+  writer.record(key, object != nullptr ? object->uid : "", {writer.now().wall, true, reason, message},
+                "manifest-directory", 1);
 }
 
-void remove_or_warn(Registry& registry, const ObjectKey& key) {
-  const StoredObject* object = registry.cluster().find(key);
+void remove_or_warn(Writer& writer, const ObjectKey& key) {
+  const StoredObject* object = writer.cluster().find(key);
   if (object == nullptr) return;
-  if (const auto removed = registry.remove(*object, {}); !removed)
-    warn_about(registry, key, "FailedDelete", removed.error().message);
+  if (const auto removed = writer.remove(*object, {}); !removed)
+    warn_about(writer, key, "FailedDelete", removed.error().message);
 }
 
 // Pods that were made at the last shutdown, and wait for the node, must not start as the file used to be.
-void remove_unplaced_pods(Registry& registry, const ObjectKey& owner) {
+void remove_unplaced_pods(Writer& writer, const ObjectKey& owner) {
   std::vector<ObjectKey> unplaced;
-  for (const StoredObject* pod : registry.cluster().dependents(registry.cluster().find(owner)->uid, "Pod")) {
+  for (const Pod* pod : writer.cluster().dependents<Pod>(writer.cluster().find(owner)->uid)) {
     if (!pod->is_placed) unplaced.push_back(pod->key);
   }
-  for (const ObjectKey& pod : unplaced) remove_or_warn(registry, pod);
+  for (const ObjectKey& pod : unplaced) remove_or_warn(writer, pod);
 }
 
-ApiResult<Applied> apply_declared(Registry& registry, const json::value& document, bool is_ours) {
+ApiResult<Applied> apply_declared(Writer& writer, const json::value& document, bool is_ours) {
   const ObjectKey key = ObjectKey::of(document);
   const manifests::Kind& kind = *manifests::find_kind(key.kind);
   // A node's own pods need no namespace to be declared, so nor does anything beside them.
-  if (!key.ns.empty() && registry.cluster().find({"Namespace", "", key.ns}) == nullptr) {
-    auto made =
-        apply_manifest(registry, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.ns}}}});
+  if (!key.ns.empty() && writer.cluster().find_namespace(key.ns) == nullptr) {
+    auto made = apply_manifest(writer, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.ns}}}});
     if (!made) return made;
   }
-  auto applied = apply_manifest(registry, document);
-  if (applied && applied->outcome == "configured") remove_unplaced_pods(registry, key);
+  auto applied = apply_manifest(writer, document);
+  if (applied && applied->outcome == "configured") remove_unplaced_pods(writer, key);
   // A node follows any edit to these kinds, and the cluster must not be left with another value.
   if (applied || !is_ours || applied.error().code != 422 || kind.use != manifests::Use::kOnNode) return applied;
   // The old version is given up only if it is all that stands in the way of the new one.
-  if (const auto trial = registry.create(document, kind, true); trial || trial.error().code != 409) return applied;
-  registry.erase(key);
-  return apply_manifest(registry, document);
+  if (const auto trial = writer.create(document, kind, true); trial || trial.error().code != 409) return applied;
+  writer.erase(key);
+  return apply_manifest(writer, document);
 }
 
 bool is_own(std::string_view node_uid, const DirectorySource& source, const Cluster& cluster) {
@@ -88,7 +87,7 @@ JsonView own_record(JsonView entry, const DirectorySource& source, const Cluster
   return {};
 }
 
-// Those of deleted nodes go too, but only here: the loss of a machine removes nothing by itself.
+// The records of deleted nodes go too, but only here: the loss of a machine removes no object by itself.
 json::value without_own_records(const StoredObject& entry, const DirectorySource& source, const Cluster& cluster) {
   json::value rest = entry.document;
   for (const auto& [node_uid, record] : entry["sources"].entries()) {
@@ -98,14 +97,14 @@ json::value without_own_records(const StoredObject& entry, const DirectorySource
   return rest;
 }
 
-void withdraw(Registry& registry, const StoredObject& entry, const DirectorySource& source) {
-  const Cluster& cluster = registry.cluster();
+void drop_source(Writer& writer, const StoredObject& entry, const DirectorySource& source) {
+  const Cluster& cluster = writer.cluster();
   json::value rest = without_own_records(entry, source, cluster);
-  if (!object_at(rest, "sources").empty()) return void(registry.put(std::move(rest)));
+  if (!object_at(rest, "sources").empty()) return void(writer.put(std::move(rest)));
   const ObjectKey entry_key = entry.key;
   const auto key = from_json<ObjectKey>(entry["object"]);
-  if (!manifests::find_kind(key.kind)->outlives_its_file) remove_or_warn(registry, key);
-  registry.erase(entry_key);
+  if (!key.traits().outlives_its_file) remove_or_warn(writer, key);
+  writer.erase(entry_key);
 }
 
 // An object is applied when it has been edited, so that a scale outlasts a move to another file or a short absence.
@@ -116,22 +115,22 @@ bool needs_applying(JsonView last, JsonView record, bool exists) {
   return last["objectDigest"] ? last["objectDigest"].text() != record["objectDigest"].text() : !is_same_file;
 }
 
-ApiResult<void> take_declared(Registry& registry, const DirectorySource& source, const json::value& document,
+ApiResult<void> take_declared(Writer& writer, const DirectorySource& source, const json::value& document,
                               const json::value& record) {
-  const Cluster& cluster = registry.cluster();
+  const Cluster& cluster = writer.cluster();
   const ObjectKey key = ObjectKey::of(document);
   const StoredObjectPtr known = cluster.share({kEntryKind, "", key.describe()});
   if (!known || needs_applying(own_record(known->document, source, cluster), record, cluster.find(key) != nullptr)) {
-    const auto applied = apply_declared(registry, document, known != nullptr);
+    const auto applied = apply_declared(writer, document, known != nullptr);
     if (!applied) return applied.error();
     for (const manifests::Diagnostic& warning : applied->warnings)
-      warn_about(registry, key, "AppliedWithWarning", warning.field + ": " + warning.message);
+      warn_about(writer, key, "AppliedWithWarning", warning.field + ": " + warning.message);
   }
   json::value entry =
       known ? without_own_records(*known, source, cluster)
             : json::value{{"kind", kEntryKind}, {"metadata", {{"name", key.describe()}}}, {"object", to_json(key)}};
   object_at(entry, "sources")[source.node_uid] = record;
-  registry.put(std::move(entry));
+  writer.put(std::move(entry));
   return {};
 }
 
@@ -147,39 +146,40 @@ std::string reason_to_wait(JsonView set, const api::Directory& directory, const 
   return "";
 }
 
-void mark_leaving(Registry& registry, const DirectorySource& source, const ObjectKey& key) {
-  const Cluster& cluster = registry.cluster();
+void mark_leaving(Writer& writer, const DirectorySource& source, const ObjectKey& key) {
+  const Cluster& cluster = writer.cluster();
   const StoredObjectPtr known = cluster.share({kEntryKind, "", key.describe()});
   const JsonView last = known ? own_record(known->document, source, cluster) : JsonView{};
   if (!last || last["isLeaving"]) return;
   json::value entry = without_own_records(*known, source, cluster);
   json::object& sources = object_at(entry, "sources");
-  if (sources.empty() && !manifests::find_kind(key.kind)->outlives_its_file)
-    warn_about(registry, key, "ManifestMissing",
+  if (sources.empty() && !key.traits().outlives_its_file)
+    warn_about(writer, key, "ManifestMissing",
                last["file"].string() + " no longer declares it, so its removal is pending");
   json::object record = last.value().as_object();
   // The agent had the file, and has seen it go, so it is not missing because of a restore.
   record.erase("isRestored");
   record["isLeaving"] = true;
   sources[source.node_uid] = std::move(record);
-  registry.put(std::move(entry));
+  writer.put(std::move(entry));
 }
 
-void take_undeclared(Registry& registry, const StoredObject& entry, const DirectorySource& source,
+void take_undeclared(Writer& writer, const StoredObject& entry, const DirectorySource& source,
                      const api::Directory& directory) {
-  const JsonView record = own_record(entry.document, source, registry.cluster());
-  const bool is_sure = directory.is_complete && std::ranges::count(directory.broken_files, record["file"].text()) == 0;
-  if (!record || (!record["isLeaving"] && !is_sure)) return;
-  if (!record["isRestored"]) return withdraw(registry, entry, source);
-  if (const auto key = from_json<ObjectKey>(entry["object"]); registry.cluster().find(key) != nullptr)
+  const JsonView record = own_record(entry.document, source, writer.cluster());
+  const bool is_surely_gone =
+      directory.is_complete && std::ranges::count(directory.broken_files, record["file"].text()) == 0;
+  if (!record || (!record["isLeaving"] && !is_surely_gone)) return;
+  if (!record["isRestored"]) return drop_source(writer, entry, source);
+  if (const auto key = from_json<ObjectKey>(entry["object"]); writer.cluster().find(key) != nullptr)
     warn_about(
-        registry, key, "ManifestMissing",
+        writer, key, "ManifestMissing",
         "It was restored from a backup, and " + record["file"].string() + " was not. Put that back, or delete this");
 }
 
 }  // namespace
 
-ApiResult<Applied> apply_manifest(Registry& registry, json::value manifest) {
+ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest) {
   const ObjectKey key = ObjectKey::of(manifest);
   const manifests::Kind* kind = manifests::find_kind(key.kind);
   if (kind == nullptr || kind->is_read_only()) return ApiError{400, "the kind " + quote(key.kind) + " is not served"};
@@ -188,23 +188,23 @@ ApiResult<Applied> apply_manifest(Registry& registry, json::value manifest) {
   const std::string record = record_of(manifest);
   object_at(object_at(manifest, "metadata"), "annotations")[kLastApplied] = record;
 
-  const std::int64_t revision = registry.revision();
-  const StoredObject* live = registry.cluster().find(key);
+  const std::int64_t revision = writer.revision();
+  const StoredObject* live = writer.cluster().find(key);
   if (live == nullptr) {
-    const auto created = registry.create(std::move(manifest), *kind);
+    const auto created = writer.create(std::move(manifest), *kind);
     if (!created) return created.error();
     return Applied{"created", warnings_beyond(created->document, *kind, created->warnings)};
   }
   if (live->is_deleting()) return conflict(key, "it is being deleted; apply it again when it is gone");
   json::value merged = live->document;
   remove_dropped(merged.as_object(), parse_json(live->annotation(kLastApplied).text()).value_or({}), manifest);
-  const auto updated = registry.update(*live, manifests::merge_patch(std::move(merged), manifest));
+  const auto updated = writer.update(*live, manifests::merge_patch(std::move(merged), manifest));
   if (!updated) return updated.error();
-  return Applied{registry.revision() == revision ? "unchanged" : "configured",
+  return Applied{writer.revision() == revision ? "unchanged" : "configured",
                  warnings_beyond(updated->document, *kind, updated->warnings)};
 }
 
-std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,
+std::vector<api::Problem> apply_directory(Writer& writer, const DirectorySource& source,
                                           const api::Directory& directory) {
   const std::set<ObjectKey> leaving{directory.leaving.begin(), directory.leaving.end()};
   std::map<std::string, std::string> digests;
@@ -220,24 +220,24 @@ std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySou
       const ObjectKey key = ObjectKey::of(document);
       declared.insert(key.describe());
       if (leaving.contains(key)) {
-        mark_leaving(registry, source, key);
+        mark_leaving(writer, source, key);
         continue;
       }
-      const bool is_new = !leaving.empty() && registry.cluster().find(key) == nullptr;
+      const bool is_new = !leaving.empty() && writer.cluster().find(key) == nullptr;
       if (std::string wait = is_new ? reason_to_wait(document, directory, leaving) : ""; !wait.empty()) {
         problems.push_back({key, std::move(wait)});
         continue;
       }
       const json::value record{
           {"file", file}, {"digest", digests[file]}, {"objectDigest", short_hash(to_text(document))}};
-      if (const auto taken = take_declared(registry, source, document, record); !taken) {
+      if (const auto taken = take_declared(writer, source, document, record); !taken) {
         problems.push_back({key, taken.error().message});
-        warn_about(registry, key, "FailedApply", file + ": " + taken.error().message);
+        warn_about(writer, key, "FailedApply", file + ": " + taken.error().message);
       }
     }
   }
-  for (const StoredObject* entry : registry.cluster().list(kEntryKind)) {
-    if (!declared.contains(entry->key.name)) take_undeclared(registry, *entry, source, directory);
+  for (const StoredObject* entry : writer.cluster().list(kEntryKind)) {
+    if (!declared.contains(entry->key.name)) take_undeclared(writer, *entry, source, directory);
   }
   return problems;
 }

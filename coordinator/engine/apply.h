@@ -1,7 +1,7 @@
 // Making an object be as a manifest says, for `podkeeper apply` and for the manifest directory.
 #pragma once
 
-#include "coordinator/engine/registry.h"
+#include "coordinator/engine/writer.h"
 
 namespace podkeeper::coordinator {
 
@@ -13,7 +13,7 @@ struct Applied {
 
 // Like `kubectl apply`, and by the same annotation, it removes the fields that the last manifest had and this one has
 // not, and leaves the others alone.
-ApiResult<Applied> apply_manifest(Registry& registry, json::value manifest);
+ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest);
 
 // Each coordinator's machine has a directory.
 struct DirectorySource {
@@ -23,7 +23,7 @@ struct DirectorySource {
 
 // Applies the objects that have changed since they were last applied, and removes what no directory declares any more.
 // Each refusal is also an event.
-std::vector<api::Problem> apply_directory(Registry& registry, const DirectorySource& source,
+std::vector<api::Problem> apply_directory(Writer& writer, const DirectorySource& source,
                                           const api::Directory& directory);
 
 // For a restore, which brings no files back: a directory may remove nothing that it has not declared again since.

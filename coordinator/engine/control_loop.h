@@ -4,7 +4,7 @@
 
 #include "base/agenda.h"
 #include "coordinator/engine/registry.h"
-#include "coordinator/model/plan.h"
+#include "coordinator/model/kind_handler.h"
 
 namespace podkeeper::coordinator {
 
@@ -20,27 +20,24 @@ class ControlLoop {
   // Does a bounded amount of work, so that requests are answered in between.
   void run();
   bool is_settled() const;
-  std::optional<Instant> next_wake() const { return is_settled() ? wakes_.next() : Instant{}; }
+  std::optional<Instant> next_wake() const { return is_settled() ? timers_.next() : Instant{}; }
 
  private:
-  void mark(const StoredObject* item);
-  void mark(const StoredObjects& items);
-  void notice_owners(const StoredObject& version);
-  void notice_pod(const Change& change);
-  void notice_node(const Change& change);
+  void wake_owners(const StoredObject& version);
+  void queue_for_placement(const Change& change);
   bool refill();
   void control(const std::string& uid);
-  void carry_out(const Plan& plan, const StoredObjectPtr& subject);
+  void carry_out(const Plan& plan, const StoredObjectPtr& subject, std::string author);
 
   Registry& registry_;
-  std::set<std::string> marked_;  // By uid, as are the rest.
+  // Objects are named by their uids.
+  Wakes woken_;
+  std::deque<std::string> round_;  // Those whose controllers run in this round.
+  Agenda timers_;
   std::set<std::string> unplaced_;
-  std::set<std::string> to_place_;
-  bool may_have_room_ = false;
-  bool has_new_neighbours_ = false;
-  std::deque<std::string> round_;
-  std::deque<std::string> queue_;  // The scheduler's.
-  Agenda wakes_;
+  std::set<std::string> to_place_;   // Those of them that are new or changed.
+  bool has_new_neighbours_ = false;  // A pod has been placed, which another's affinity may have been waiting for.
+  std::deque<std::string> queue_;    // The scheduler's.
 };
 
 }  // namespace podkeeper::coordinator

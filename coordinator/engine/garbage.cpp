@@ -1,7 +1,7 @@
-// What goes because something else has: dependents, the content of a namespace, and old events.
+#include "coordinator/engine/garbage.h"
+
 #include "coordinator/engine/admission.h"
-#include "coordinator/engine/registry.h"
-#include "coordinator/kinds/controllers.h"
+#include "coordinator/kinds/all.h"
 #include "coordinator/rules/pod_sets.h"
 #include "manifests/objects/failover.h"
 
@@ -12,37 +12,30 @@ bool awaits_dependents(const StoredObject& owner) {
   return owner.is_deleting() && owner.has_finalizer(kForegroundFinalizer) && !owner.has_finalizer(kOrphanFinalizer);
 }
 
-// Nothing can be known of an owner whose kind we do not serve, nor of one whose namespace the reference cannot name.
-bool is_held_by(const StoredObject& item, JsonView reference, const Cluster& cluster) {
-  const manifests::Kind* kind = manifests::kind_of_owner(reference);
-  if (kind == nullptr || (kind->namespaced && item.key.ns.empty())) return true;
-  const StoredObject* owner = cluster.find_uid(reference["uid"].text());
-  return owner != nullptr && (owner->key.ns.empty() || owner->key.ns == item.key.ns) && !awaits_dependents(*owner);
+// An owner counts as present if we do not serve its kind, or if the reference cannot name its namespace.
+bool is_held_by(const StoredObject& object, const OwnerReference& reference, const Cluster& cluster) {
+  const manifests::Kind* kind = manifests::kind_of_owner(reference.source);
+  if (kind == nullptr || (kind->namespaced && object.key.ns.empty())) return true;
+  const StoredObject* owner = cluster.find_uid(reference.uid);
+  return owner != nullptr && (owner->key.ns.empty() || owner->key.ns == object.key.ns) && !awaits_dependents(*owner);
 }
 
-// Why it stays even without an owner; or nothing.
-std::string reason_to_keep(const StoredObject& item, const Cluster& cluster) {
-  if (item.key.kind == "Node") return "deleting a node tells the cluster that its machine is off";
-  const auto allowed = item.is_mirror() ? ApiResult<void>{} : admit_deletion(item, cluster);
+// Why the object stays even without an owner; or nothing.
+std::string reason_to_keep(const StoredObject& object, const Cluster& cluster) {
+  if (const auto why = handler_for(object.key.kind).never_collected; !why.empty()) return std::string{why};
+  const auto allowed = object.is_mirror() ? ApiResult<void>{} : admit_deletion(object, cluster);
   return allowed ? "" : allowed.error().message;
 }
 
-// A StatefulSet's pods stop highest ordinal first, each gone before the next.
-bool waits_its_turn(const StoredObject& pod, const Cluster& cluster) {
-  const StoredObject* highest = pod.may_have_processes() ? cluster.highest_running_sibling(pod) : nullptr;
-  return highest != nullptr && highest != &pod;
-}
-
-// Those whose own deletion waits for this object, however indirectly. It is among them if owners form a cycle.
-std::set<const StoredObject*> waiting_for(const StoredObject& item, const Cluster& cluster) {
+// The owners whose deletion waits for this object, however indirectly. It is among them if owners form a cycle.
+std::set<const StoredObject*> waiting_for(const StoredObject& object, const Cluster& cluster) {
   std::set<const StoredObject*> found;
-  for (StoredObjects open{&item}; !open.empty();) {
-    const auto references = open.back()->metadata()["ownerReferences"].items();
+  for (StoredObjects open{&object}; !open.empty();) {
+    const auto references = open.back()->owners();
     open.pop_back();
-    for (const JsonView reference : references) {
-      const StoredObject* owner = cluster.find_uid(reference["uid"].text());
-      if (owner != nullptr && reference["blockOwnerDeletion"].is_true() && awaits_dependents(*owner) &&
-          found.insert(owner).second)
+    for (const OwnerReference& reference : references) {
+      const StoredObject* owner = cluster.find_uid(reference.uid);
+      if (owner != nullptr && reference.blocks_deletion && awaits_dependents(*owner) && found.insert(owner).second)
         open.push_back(owner);
     }
   }
@@ -59,67 +52,44 @@ void finalize(const StoredObject& owner, const Cluster& cluster, Plan& plan) {
   const std::set<const StoredObject*> waiting = waiting_for(owner, cluster);
   // Only a dependent that is going to go is worth waiting for.
   const auto blocks = [&](const StoredObject* dependent) {
-    const JsonView reference = dependent->metadata()["ownerReferences"].item_with("uid", owner.uid);
-    return reference["blockOwnerDeletion"].is_true() && !waiting.contains(dependent) &&
-           !is_held_by(*dependent, reference, cluster) && reason_to_keep(*dependent, cluster).empty();
+    const auto references = dependent->owners();
+    const OwnerReference& reference = *std::ranges::find(references, owner.uid, &OwnerReference::uid);
+    return reference.blocks_deletion && !waiting.contains(dependent) && !is_held_by(*dependent, reference, cluster) &&
+           reason_to_keep(*dependent, cluster).empty();
   };
   if (std::ranges::none_of(cluster.dependents(owner.uid), blocks)) plan.drop_finalizer(owner, kForegroundFinalizer);
 }
 
 }  // namespace
 
-Plan collect_garbage(const StoredObject& item, const ClusterView& view) {
+Plan collect_garbage(const StoredObject& object, const ClusterView& view) {
   Plan plan;
-  if (item.is_deleting()) {
-    finalize(item, view.cluster, plan);
+  if (object.is_deleting()) {
+    finalize(object, view.cluster, plan);
     return plan;
   }
-  const auto owners = item.metadata()["ownerReferences"].items();
+  const auto owners = object.owners();
   json::array holding;
   bool is_awaited = false;
-  for (const JsonView reference : owners) {
-    if (is_held_by(item, reference, view.cluster)) holding.push_back(reference.value());
-    is_awaited = is_awaited || view.cluster.find_uid(reference["uid"].text()) != nullptr;
+  for (const OwnerReference& reference : owners) {
+    if (is_held_by(object, reference, view.cluster)) holding.push_back(reference.source.value());
+    is_awaited = is_awaited || view.cluster.find_uid(reference.uid) != nullptr;
   }
   if (holding.size() == owners.size()) return plan;
   if (!holding.empty()) {
-    plan.set_metadata(item, "ownerReferences", std::move(holding));
-  } else if (const std::string why = reason_to_keep(item, view.cluster); !why.empty()) {
+    plan.set_metadata(object, "ownerReferences", std::move(holding));
+  } else if (const std::string why = reason_to_keep(object, view.cluster); !why.empty()) {
     plan.explain("NotCollected", "Its owners are gone, and it stays: " + why);
-  } else if (item.is_mirror()) {
-    plan.erase(item);
-  } else if (!waits_its_turn(item, view.cluster)) {
+  } else if (object.is_mirror()) {
+    plan.erase(object);
+  } else if (!waits_for_higher_ordinal(object, view.cluster)) {
     // An owner that waits for its dependents waits for theirs too.
-    if (auto finalizers = item.metadata()["finalizers"].strings();
-        is_awaited && !view.cluster.dependents(item.uid).empty()) {
-      if (!item.has_finalizer(kForegroundFinalizer)) finalizers.emplace_back(kForegroundFinalizer);
-      plan.set_metadata(item, "finalizers", json::array(finalizers.begin(), finalizers.end()));
+    if (auto finalizers = object.finalizers(); is_awaited && !view.cluster.dependents(object.uid).empty()) {
+      if (!object.has_finalizer(kForegroundFinalizer)) finalizers.emplace_back(kForegroundFinalizer);
+      plan.set_metadata(object, "finalizers", json::array(finalizers.begin(), finalizers.end()));
     }
-    plan.remove(item);
+    plan.remove(object);
   }
-  return plan;
-}
-
-Plan control_namespace(const StoredObject& ns, const ClusterView& view) {
-  Plan plan;
-  if (!ns.is_deleting()) return plan;
-  bool is_empty = true;
-  for (const manifests::Kind& kind : manifests::all_kinds()) {
-    for (const StoredObject* item : view.cluster.list(std::string{kind.name}, ns.key.name)) {
-      if (item->is_mirror()) continue;
-      is_empty = false;
-      if (!item->is_deleting() && !waits_its_turn(*item, view.cluster)) plan.remove(*item);
-    }
-  }
-  if (is_empty) plan.patch(ns, {{"spec", {{"finalizers", nullptr}}}});
-  return plan;
-}
-
-Plan control_event(const StoredObject& event, const ClusterView& view) {
-  Plan plan;
-  const WallTime last = std::max(time_in(event["lastTimestamp"]), time_in(event.metadata()["creationTimestamp"]));
-  const Duration left = last + kEventLifetime - view.now.wall;
-  left <= 0s ? plan.erase(event) : plan.look_again_in(left);
   return plan;
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/kinds/controllers.h"
+#include "coordinator/model/kind_handler.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/pod_sets.h"
 
@@ -16,9 +16,30 @@ constexpr std::string_view kMaxAnnotation = "deployment.kubernetes.io/max-replic
 // Twice the largest `replicas`, so that no maxSurge, however large, fills the store.
 constexpr std::int64_t kMostPods = 20'000;
 
-// A ReplicaSet, counted from its pods so that no figure lags behind.
+// The counts in a Deployment's status.
+struct Progress {
+  JsonView source;
+  std::int64_t generation = number_in(source["observedGeneration"]);
+  std::int64_t updated = number_in(source["updatedReplicas"]);
+  std::int64_t outdated = number_in(source["replicas"]) - updated;
+  std::int64_t ready = number_in(source["readyReplicas"]);
+  std::int64_t available = number_in(source["availableReplicas"]);
+};
+
+struct Deployment final : PodSet {
+  using PodSet::PodSet;
+
+  bool is_paused = spec()["paused"].is_true();
+  JsonView rolling_update = spec()["strategy"]["rollingUpdate"];
+  JsonView max_surge = rolling_update["maxSurge"];
+  JsonView max_unavailable = rolling_update["maxUnavailable"];
+  std::int64_t progress_deadline_seconds = number_in(spec()["progressDeadlineSeconds"]);
+  JsonView last_progress = condition("Progressing").source["lastUpdateTime"];
+};
+
+// One of the Deployment's ReplicaSets. It is counted from its pods, so that no figure lags behind.
 struct Version {
-  const StoredObject* set = nullptr;  // Null until it is made.
+  const PodSet* set = nullptr;  // Null until it is made.
   std::int64_t revision = 0;
   std::int64_t replicas = 0;  // As it is to be.
   std::int64_t active = 0;
@@ -34,27 +55,26 @@ std::int64_t share_of(JsonView allowance, std::int64_t total, bool round_up) {
   return (percent * total + (round_up ? 99 : 0)) / 100;
 }
 
-json::value template_of(const StoredObject& owner) {
-  json::value pod_template = owner.spec()["template"].value();
+json::value template_of(const PodSet& owner) {
+  json::value pod_template = owner.pod_template.source.value();
   object_at(object_at(pod_template, "metadata"), "labels").erase(kHashLabel);
   return pod_template;
 }
 
 class Rollout {
  public:
-  Rollout(const StoredObject& deployment, const ClusterView& view)
-      : deployment_{deployment}, spec_{deployment.spec()}, view_{view}, wanted_{number_in(spec_["replicas"])} {
-    const JsonView rolling = spec_["strategy"]["rollingUpdate"];
-    surge_ = share_of(rolling["maxSurge"], wanted_, true);
-    allowed_missing_ = std::min(share_of(rolling["maxUnavailable"], wanted_, false), wanted_);
-    if (rolling && surge_ == 0 && allowed_missing_ == 0) allowed_missing_ = 1;
+  Rollout(const Deployment& deployment, const ClusterView& view)
+      : deployment_{deployment}, view_{view}, wanted_{deployment.replicas} {
+    surge_ = share_of(deployment.max_surge, wanted_, true);
+    allowed_missing_ = std::min(share_of(deployment.max_unavailable, wanted_, false), wanted_);
+    if (deployment.rolling_update && surge_ == 0 && allowed_missing_ == 0) allowed_missing_ = 1;
   }
 
   Plan run() {
     if (deployment_.is_deleting()) return {};
-    survey();
+    count_pods();
     follow_scale();
-    if (!spec_["paused"].is_true()) spec_["strategy"]["rollingUpdate"] ? roll() : recreate();
+    if (!deployment_.is_paused) deployment_.rolling_update ? roll() : recreate();
     write();
     report();
     return std::move(plan_);
@@ -62,48 +82,47 @@ class Rollout {
 
  private:
   std::int64_t sum(std::int64_t Version::* figure) const {
-    std::int64_t total = fresh_.*figure;
+    std::int64_t total = newest_.*figure;
     for (const Version& version : old_) total += version.*figure;
     return total;
   }
 
-  void survey() {
-    for (const StoredObject* set : gather(deployment_, "ReplicaSet", view_, plan_)) {
-      Version version{set, parse_integer(set->annotation(kRevisionAnnotation).text()).value_or(0),
-                      number_in(set->spec()["replicas"])};
-      for (const StoredObject* pod : pods_of(*set, view_.cluster)) {
+  void count_pods() {
+    for (const PodSet* set : gather<ReplicaSet>(deployment_, view_.cluster, plan_)) {
+      Version version{set, parse_integer(set->annotation(kRevisionAnnotation).text()).value_or(0), set->replicas};
+      for (const Pod* pod : pods_of(*set, view_.cluster)) {
         version.active += pod->is_active() ? 1 : 0;
         version.ready += pod->is_active() && pod->is_ready() ? 1 : 0;
         version.available += is_available(*pod, *set, view_, plan_) ? 1 : 0;
         version.unfinished += pod->is_finished() ? 0 : 1;
       }
       version.available = std::min(version.available, version.replicas);
-      const bool is_fresh =
-          fresh_.set == nullptr && !set->is_deleting() && same_template(template_of(*set), template_of(deployment_));
-      (is_fresh ? fresh_ : old_.emplace_back()) = version;
+      const bool is_newest =
+          newest_.set == nullptr && !set->is_deleting() && same_template(template_of(*set), template_of(deployment_));
+      (is_newest ? newest_ : old_.emplace_back()) = version;
     }
     std::ranges::stable_sort(old_, {}, &Version::revision);
-    fresh_.revision = std::max(fresh_.revision, old_.empty() ? 1 : old_.back().revision + 1);
+    newest_.revision = std::max(newest_.revision, old_.empty() ? 1 : old_.back().revision + 1);
   }
 
   // A change of `replicas` is shared among the sets that have any, by their sizes.
   void follow_scale() {
     std::vector<Version*> in_use;
-    if (fresh_.replicas > 0) in_use.push_back(&fresh_);
+    if (newest_.replicas > 0) in_use.push_back(&newest_);
     for (Version& version : std::views::reverse(old_)) {
       if (version.replicas > 0) in_use.push_back(&version);
     }
-    if (in_use.empty() && spec_["paused"].is_true())
-      (fresh_.set != nullptr || old_.empty() ? fresh_ : old_.back()).replicas = wanted_;
+    if (in_use.empty() && deployment_.is_paused)
+      (newest_.set != nullptr || old_.empty() ? newest_ : old_.back()).replicas = wanted_;
     const auto is_behind = [this](const Version* version) {
       return version->set->annotation(kDesiredAnnotation).text() != std::to_string(wanted_);
     };
     if (std::ranges::none_of(in_use, is_behind)) return;
     if (in_use.size() == 1 || wanted_ == 0) {
       for (Version* version : in_use) version->replicas = wanted_;
-    } else if (in_use.front() == &fresh_ && !is_behind(&fresh_) && fresh_.available == wanted_) {
+    } else if (in_use.front() == &newest_ && !is_behind(&newest_) && newest_.available == wanted_) {
       for (Version& version : old_) version.replicas = 0;
-    } else if (spec_["strategy"]["rollingUpdate"]) {
+    } else if (deployment_.rolling_update) {
       scale_in_proportion(std::move(in_use));
     }
   }
@@ -131,11 +150,11 @@ class Rollout {
   }
 
   void roll() {
-    fresh_.replicas =
-        std::min(wanted_, fresh_.replicas + std::max<std::int64_t>(wanted_ + surge_ - sum(&Version::replicas), 0));
+    newest_.replicas =
+        std::min(wanted_, newest_.replicas + std::max<std::int64_t>(wanted_ + surge_ - sum(&Version::replicas), 0));
     const std::int64_t needed = wanted_ - allowed_missing_;
     std::int64_t budget =
-        sum(&Version::replicas) - needed - (fresh_.replicas - std::min(fresh_.available, fresh_.replicas));
+        sum(&Version::replicas) - needed - (newest_.replicas - std::min(newest_.available, newest_.replicas));
     // What is not available goes first, and costs nothing.
     for (const bool healthy : {false, true}) {
       if (healthy) budget = std::min(budget, sum(&Version::available) - needed);
@@ -150,18 +169,18 @@ class Rollout {
 
   void recreate() {
     for (Version& version : old_) version.replicas = 0;
-    // After an undo, the fresh set's own pods may be the ones that are stopping.
-    if (sum(&Version::unfinished) == (fresh_.replicas > 0 ? fresh_.unfinished : 0)) {
-      fresh_.replicas = wanted_;
+    // After an undo, the newest set's own pods may be the ones that are stopping.
+    if (sum(&Version::unfinished) == (newest_.replicas > 0 ? newest_.unfinished : 0)) {
+      newest_.replicas = wanted_;
       return;
     }
     for (const Version& version : old_) explain_silent_pods(*version.set);
   }
 
-  void explain_silent_pods(const StoredObject& set) {
-    for (const StoredObject* pod : pods_of(set, view_.cluster)) {
-      if (const StoredObject* node = view_.cluster.find_node(pod->node);
-          node != nullptr && is_silent(*node) && !pod->is_finished()) {
+  void explain_silent_pods(const PodSet& set) {
+    for (const Pod* pod : pods_of(set, view_.cluster)) {
+      if (const Node* node = view_.cluster.find_node(pod->node);
+          node != nullptr && node->is_silent() && !pod->is_finished()) {
         plan_.explain("AwaitingProof",
                       "Recreate waits for " + pod->key.name + ", which may still be running on the silent node " +
                           pod->node + ". If that machine is off, give it the taint " + std::string{kOutOfServiceTaint});
@@ -177,16 +196,16 @@ class Rollout {
       annotations[kDesiredAnnotation] = std::to_string(wanted_);
       annotations[kMaxAnnotation] = std::to_string(most_replicas());
     }
-    if (&version != &fresh_) return changes;
+    if (&version != &newest_) return changes;
     annotations[kRevisionAnnotation] = std::to_string(version.revision);
     if (const JsonView cause = deployment_.annotation(kCauseAnnotation)) annotations[kCauseAnnotation] = cause.value();
-    object_at(changes, "spec")["minReadySeconds"] = number_in(spec_["minReadySeconds"]);
+    object_at(changes, "spec")["minReadySeconds"] = deployment_.min_ready_seconds;
     return changes;
   }
 
   void resize(const Version& version) {
     plan_.patch(*version.set, changes_for(version));
-    if (const std::int64_t before = number_in(version.set->spec()["replicas"]); before != version.replicas)
+    if (const std::int64_t before = version.set->replicas; before != version.replicas)
       note_scaling(version.set->key.name, before, version.replicas);
   }
 
@@ -195,51 +214,47 @@ class Rollout {
                fmt::format("Scaled {} replica set {} from {} to {}", to > from ? "up" : "down", name, from, to));
   }
 
-  void create_fresh() {
+  void create_newest() {
     const std::string hash = template_hash(deployment_, "ReplicaSet", view_.cluster);
-    const json::value changes = changes_for(fresh_);
+    const json::value changes = changes_for(newest_);
     json::value set = dependent_of(deployment_, "ReplicaSet", JsonView{changes}["metadata"]);
     set.as_object()["spec"] = changes.at("spec");
     json::object& spec = object_at(set, "spec");
-    for (const char* field : {"selector", "template"}) spec[field] = spec_[field].value();
+    for (const char* field : {"selector", "template"}) spec[field] = deployment_.spec()[field].value();
     object_at(object_at(spec, "selector"), "matchLabels")[kHashLabel] = hash;
     json::object& labels = object_at(object_at(object_at(spec, "template"), "metadata"), "labels");
     labels[kHashLabel] = hash;
     object_at(set, "metadata").insert({{"name", deployment_.key.name + "-" + hash}, {"labels", labels}});
     plan_.create(std::move(set));
-    if (fresh_.replicas > 0) note_scaling(deployment_.key.name + "-" + hash, 0, fresh_.replicas);
+    if (newest_.replicas > 0) note_scaling(deployment_.key.name + "-" + hash, 0, newest_.replicas);
   }
 
   void write() {
-    std::int64_t surplus = std::ssize(old_) - number_in(spec_["revisionHistoryLimit"]);
+    std::int64_t surplus = std::ssize(old_) - deployment_.history_limit;
     for (const Version& version : old_) {
       resize(version);
       if (surplus-- > 0 && version.replicas == 0 && version.unfinished == 0 && !version.set->is_deleting())
         plan_.remove(*version.set);
     }
-    if (fresh_.set == nullptr && spec_["paused"].is_true()) return;
-    fresh_.set != nullptr ? resize(fresh_) : create_fresh();
-    plan_.set_metadata(deployment_, "annotations", {{kRevisionAnnotation, std::to_string(fresh_.revision)}});
+    if (newest_.set == nullptr && deployment_.is_paused) return;
+    newest_.set != nullptr ? resize(newest_) : create_newest();
+    plan_.set_metadata(deployment_, "annotations", {{kRevisionAnnotation, std::to_string(newest_.revision)}});
   }
 
-  // Its lastUpdateTime is that of the last step forward.
-  json::array with_progress(JsonView conditions, JsonView status) {
-    const JsonView before = deployment_.status();
-    const JsonView old = deployment_.condition("Progressing");
-    const auto rose = [&](const char* figure) { return number_in(status[figure]) > number_in(before[figure]); };
-    const std::int64_t outdated = sum(&Version::active) - fresh_.active;
-    const bool was_changed = rose("observedGeneration");
-    const bool has_moved = was_changed || rose("updatedReplicas") || rose("readyReplicas") ||
-                           rose("availableReplicas") ||
-                           outdated < number_in(before["replicas"]) - number_in(before["updatedReplicas"]);
-    const Duration left = time_in(old["lastUpdateTime"]) +
-                          clamped_seconds(number_in(spec_["progressDeadlineSeconds"]) + 1) - view_.now.wall;
-    const bool was_complete = old["reason"].text() == "NewReplicaSetAvailable" && !was_changed;
+  // Sets the condition Progressing, whose lastUpdateTime is that of the last step forward.
+  json::array with_progress(JsonView conditions, const Progress& now) {
+    const Progress before{deployment_.status()};
+    const bool was_changed = now.generation > before.generation;
+    const bool has_moved = was_changed || now.updated > before.updated || now.ready > before.ready ||
+                           now.available > before.available || now.outdated < before.outdated;
+    const Duration left = time_in(deployment_.last_progress) +
+                          clamped_seconds(deployment_.progress_deadline_seconds + 1) - view_.now.wall;
+    const bool was_complete = deployment_.condition("Progressing").reason == "NewReplicaSetAvailable" && !was_changed;
 
     Condition progress{"Progressing", "True", "ReplicaSetUpdated", "The rollout is under way."};
-    if (spec_["paused"].is_true()) {
+    if (deployment_.is_paused) {
       progress = {"Progressing", "Unknown", "DeploymentPaused", "Deployment is paused"};
-    } else if (outdated == 0 && (was_complete || (fresh_.active == wanted_ && fresh_.available == wanted_))) {
+    } else if (now.outdated == 0 && (was_complete || (newest_.active == wanted_ && newest_.available == wanted_))) {
       progress = {"Progressing", "True", "NewReplicaSetAvailable", "The rollout is complete."};
     } else if (!has_moved && left <= 0s) {
       progress = {"Progressing", "False", "ProgressDeadlineExceeded", "The rollout has timed out progressing."};
@@ -248,18 +263,18 @@ class Rollout {
     }
     json::array list = with_condition(conditions, progress, view_.now.wall);
     for (json::value& entry : list) {
-      if (JsonView{entry}["type"].text() == "Progressing")
+      if (ConditionView{entry}.type == "Progressing")
         entry.as_object()["lastUpdateTime"] =
-            has_moved ? format_rfc3339(view_.now.wall) : old["lastUpdateTime"].string();
+            has_moved ? format_rfc3339(view_.now.wall) : deployment_.last_progress.string();
     }
     return list;
   }
 
   void report() {
     const std::int64_t available = sum(&Version::available);
-    json::value status{{"observedGeneration", deployment_.metadata()["generation"].value()},
+    json::value status{{"observedGeneration", deployment_.generation()},
                        {"replicas", sum(&Version::active)},
-                       {"updatedReplicas", fresh_.active},
+                       {"updatedReplicas", newest_.active},
                        {"readyReplicas", sum(&Version::ready)},
                        {"availableReplicas", available},
                        {"unavailableReplicas", std::max<std::int64_t>(sum(&Version::replicas) - available, 0)}};
@@ -268,29 +283,52 @@ class Rollout {
             ? Condition{"Available", "True", "MinimumReplicasAvailable", "Deployment has minimum availability."}
             : Condition{"Available", "False", "MinimumReplicasUnavailable",
                         "Deployment does not have minimum availability."};
-    const json::value own = without_condition(deployment_.status()["conditions"], "ReplicaFailure");
-    json::array conditions = with_progress(json::value(with_condition(own, availability, view_.now.wall)), status);
-    if (fresh_.set != nullptr && fresh_.set->condition("ReplicaFailure"))
-      conditions.push_back(fresh_.set->condition("ReplicaFailure").value());
+    const json::value own = without_condition(deployment_.conditions(), "ReplicaFailure");
+    json::array conditions =
+        with_progress(json::value(with_condition(own, availability, view_.now.wall)), Progress{status});
+    if (newest_.set != nullptr && newest_.set->condition("ReplicaFailure"))
+      conditions.push_back(newest_.set->condition("ReplicaFailure").source.value());
     status.as_object()["conditions"] = std::move(conditions);
     plan_.set_status(deployment_, std::move(status));
   }
 
-  const StoredObject& deployment_;
-  JsonView spec_;
+  const Deployment& deployment_;
   const ClusterView& view_;
   std::int64_t wanted_;
   std::int64_t surge_ = 0;
   std::int64_t allowed_missing_ = 0;
-  Version fresh_;             // The one with the Deployment's template.
+  Version newest_;            // The one with the Deployment's template.
   std::vector<Version> old_;  // Oldest first.
   Plan plan_;
 };
 
+Plan control_deployment(const StoredObject& object, const ClusterView& view) {
+  return Rollout{as<Deployment>(object), view}.run();
+}
+
+void prepare_deployment(json::value& written, const StoredObject& old) {
+  drop_stale_strategy(written, old, "strategy");
+}
+
+// Any Deployment of its namespace may adopt a ReplicaSet that has no controller.
+void wake_adopting_deployments(const Change& change, const ClusterView& view, Wakes& wakes) {
+  if (!change.object().controller && change.is_essential())
+    wakes.add(view.cluster.list("Deployment", change.object().key.ns));
+}
+
+constexpr std::array kDeploymentTriggers{
+    Trigger{"ReplicaSet", wake_adopting_deployments},
+};
+
 }  // namespace
 
-Plan control_deployment(const StoredObject& deployment, const ClusterView& view) {
-  return Rollout{deployment, view}.run();
-}
+extern constinit const KindHandler kDeploymentHandler{
+    .kind = "Deployment",
+    .make = make_as<Deployment>,
+    .prepare_update = prepare_deployment,
+    .fixed_fields = "spec.selector",
+    .control = control_deployment,
+    .triggers = kDeploymentTriggers,
+};
 
 }  // namespace podkeeper::coordinator

@@ -1,32 +1,31 @@
 // A node's readiness, taints and range.
-#include "api/node/node_protocol.h"
-#include "coordinator/kinds/controllers.h"
+#include "coordinator/model/kind_handler.h"
 #include "coordinator/rules/node_health.h"
-#include "coordinator/rules/service_addresses.h"
+#include "coordinator/rules/node_ranges.h"
 
 namespace podkeeper::coordinator {
 namespace {
 
-// It is then likelier that the coordinator is cut off than that they are dead. Those known to be off do not count.
+// If most nodes are silent, the coordinator is more likely cut off than they are dead. Nodes known to be off do not
+// count.
 bool are_most_nodes_silent(const Cluster& cluster) {
-  StoredObjects nodes = cluster.nodes();
-  std::erase_if(
-      nodes, [&](const StoredObject* node) { return is_shutting_down(*node) || out_of_service_taint(*node, cluster); });
-  return 2 * std::ranges::count_if(nodes, [](const StoredObject* node) { return is_silent(*node); }) >
-         std::ssize(nodes);
+  Nodes nodes = cluster.nodes();
+  std::erase_if(nodes,
+                [&](const Node* node) { return node->is_shutting_down() || out_of_service_taint(*node, cluster); });
+  return 2 * std::ranges::count_if(nodes, [](const Node* node) { return node->is_silent(); }) > std::ssize(nodes);
 }
 
-json::array taints_for(const StoredObject& node, bool evicts, WallTime now) {
-  using Taint = std::pair<std::string_view, std::string_view>;
-  std::map<Taint, bool> missing{
-      {{"node.kubernetes.io/not-ready", "NoSchedule"}, !node.is_ready() && !is_silent(node)},
-      {{kUnreachableTaint, "NoSchedule"}, is_silent(node)},
+json::array taints_for(const Node& node, bool evicts, WallTime now) {
+  using KeyAndEffect = std::pair<std::string_view, std::string_view>;
+  std::map<KeyAndEffect, bool> missing{
+      {{"node.kubernetes.io/not-ready", "NoSchedule"}, !node.is_ready() && !node.is_silent()},
+      {{kUnreachableTaint, "NoSchedule"}, node.is_silent()},
       {{kUnreachableTaint, "NoExecute"}, evicts},
-      {{"node.kubernetes.io/unschedulable", "NoSchedule"}, node.spec()["unschedulable"].is_true()}};
+      {{"node.kubernetes.io/unschedulable", "NoSchedule"}, node.is_cordoned()}};
   json::array taints;
-  for (const JsonView taint : node.spec()["taints"].items()) {
-    const auto ours = missing.find({taint["key"].text(), taint["effect"].text()});
-    if (ours == missing.end() || std::exchange(ours->second, false)) taints.push_back(taint.value());
+  for (const Taint& taint : node.taints) {
+    const auto ours = missing.find({taint.key, taint.effect});
+    if (ours == missing.end() || std::exchange(ours->second, false)) taints.push_back(taint.source.value());
   }
   for (const auto& [taint, is_missing] : missing) {
     if (!is_missing) continue;
@@ -36,9 +35,8 @@ json::array taints_for(const StoredObject& node, bool evicts, WallTime now) {
   return taints;
 }
 
-}  // namespace
-
-Plan control_node(const StoredObject& node, const ClusterView& view) {
+Plan control_node(const StoredObject& object, const ClusterView& view) {
+  const auto& node = as<Node>(object);
   Plan plan;
   const api::NetworkSettings& network = view.settings.network;
   if (const auto range = range_of(node, network) ? std::nullopt : free_range(1, view.cluster, network))
@@ -46,23 +44,87 @@ Plan control_node(const StoredObject& node, const ClusterView& view) {
   const Duration left = view.settings.node_grace - silence_of(node, view);
   if (left > 0s) {
     plan.look_again_in(left);
-  } else if (!is_silent(node)) {
+  } else if (!node.is_silent()) {
     Condition silent{"Ready", "Unknown", "NodeStatusUnknown", "Its agent has stopped reporting."};
-    if (is_shutting_down(node))
+    if (node.is_shutting_down())
       silent = {"Ready", "Unknown", api::kShutdownReason, "It shut down, and has stopped reporting."};
-    plan.patch(node,
-               {{"status", {{"conditions", with_condition(node.status()["conditions"], silent, view.now.wall)}}}});
+    plan.patch(node, {{"status", {{"conditions", with_condition(node.conditions(), silent, view.now.wall)}}}});
     plan.warn("NodeNotReady", silent.message);
     return plan;
   }
-  const bool is_paused = is_silent(node) && are_most_nodes_silent(view.cluster);
+  const bool is_paused = node.is_silent() && are_most_nodes_silent(view.cluster);
   if (is_paused)
     plan.explain("EvictionPaused",
                  "Most nodes are silent, so the fault may be the coordinator's, and no pod is evicted.");
-  const json::array taints = taints_for(node, is_silent(node) && !is_paused, view.now.wall);
+  const json::array taints = taints_for(node, node.is_silent() && !is_paused, view.now.wall);
   const json::value wanted = taints.empty() ? json::value{} : json::value(taints);
   if (wanted != node.spec()["taints"].value()) plan.patch(node, {{"spec", {{"taints", wanted}}}});
   return plan;
 }
+
+ApiResult<void> admit_node(const Admission& node) {
+  if (node.old == nullptr) return forbidden(node.key, "a node is made by joining; see `podkeeper token`");
+  node.keep_in_spec("podCIDR podCIDRs");
+  if (!node.spec().contains("taints")) return {};
+  for (json::value& written : array_at(node.spec(), "taints")) {
+    if (const Taint taint{written}; taint.effect == "NoExecute" || taint.key == kOutOfServiceTaint)
+      written.as_object().emplace("timeAdded", format_rfc3339(node.view.now.wall));
+  }
+  return {};
+}
+
+ApiResult<void> may_delete_node(const StoredObject& object, const Cluster& cluster) {
+  const auto& node = as<Node>(object);
+  if (node.is_ready())
+    return forbidden(
+        node.key,
+        "it is Ready, and its pods may be running; drain it, and run `podkeeper shutdown start` on it or turn it off");
+  // A pod that a shutdown has stopped is not finished if it is to start again at the next boot.
+  const auto may_run = [](const Pod* pod) {
+    return pod->is_placed && !pod->is_mirror() && !pod->is_finished() && !pod->was_stopped_by_shutdown();
+  };
+  if (node.readiness.status == "False" && std::ranges::any_of(cluster.pods_on(node.key.name), may_run))
+    return forbidden(node.key, "it is still stopping its pods; try again when it has finished");
+  return {};
+}
+
+void restore_node(json::value& node, std::int64_t revision) {
+  // The machine may have been repaired since the backup, so its out-of-service taint proves nothing.
+  if (JsonView{node}["spec"]["taints"]) {
+    json::array& taints = array_at(object_at(node, "spec"), "taints");
+    const auto is_proof = [](JsonView taint) { return Taint{taint}.key == kOutOfServiceTaint; };
+    taints.erase(std::remove_if(taints.begin(), taints.end(), is_proof), taints.end());
+  }
+  json::object& metadata = object_at(node, "metadata");
+  object_at(metadata, "annotations")[kRestoredAnnotation] = "true";
+  object_at(metadata, "annotations").erase(kMachineAnnotation);
+  metadata["resourceVersion"] = std::to_string(revision);
+}
+
+// Whether a silent node's pods are evicted depends on how many others are silent. And a deleted node frees a range.
+void wake_other_nodes(const Change& change, const ClusterView& view, Wakes& wakes) {
+  if (!is_node_change(change)) return;
+  for (const Node* other : view.cluster.nodes()) {
+    if (other->is_silent() || (!change.after && !range_of(*other, view.settings.network))) wakes.add(other);
+  }
+}
+
+constexpr std::array kNodeTriggers{
+    Trigger{"Node", wake_other_nodes},
+};
+
+}  // namespace
+
+extern constinit const KindHandler kNodeHandler{
+    .kind = "Node",
+    .make = make_as<Node>,
+    .admit = admit_node,
+    .fixed_fields = "spec.podCIDR spec.podCIDRs",
+    .may_delete = may_delete_node,
+    .never_collected = "deleting a node tells the cluster that its machine is off",
+    .restore = restore_node,
+    .control = control_node,
+    .triggers = kNodeTriggers,
+};
 
 }  // namespace podkeeper::coordinator

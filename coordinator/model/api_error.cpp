@@ -83,6 +83,10 @@ ApiError unsaved(const Error& error) {
   return {error.is_errno(ENOSPC) ? 507 : 500, "nothing was changed: " + error.message};
 }
 
-ApiError in_doubt(const std::string& why) { return {503, "the request may or may not have taken effect: " + why}; }
+ApiError unavailable(std::string_view why) { return {503, "nothing was changed: " + std::string{why}}; }
+
+ApiError outcome_unknown(const std::string& why) {
+  return {503, "the request may or may not have taken effect: " + why};
+}
 
 }  // namespace podkeeper::coordinator

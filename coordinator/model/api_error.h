@@ -26,6 +26,7 @@ ApiError forbidden(const manifests::ObjectKey& key, const std::string& why);
 ApiError invalid(const manifests::ObjectKey& key, manifests::Diagnostics findings);
 ApiError invalid(const manifests::ObjectKey& key, const std::string& field, const std::string& why);
 ApiError unsaved(const Error& error);
-ApiError in_doubt(const std::string& why);
+ApiError unavailable(std::string_view why);
+ApiError outcome_unknown(const std::string& why);
 
 }  // namespace podkeeper::coordinator

@@ -1,99 +1,37 @@
 #include "coordinator/model/cluster.h"
 
-#include "api/node/node_protocol.h"
-#include "manifests/objects/failover.h"
-
 namespace podkeeper::coordinator {
 namespace {
 
-// Far above any node's, and low enough for sums to be exact, so that they can be undone.
-constexpr std::int64_t kLargestRequest = std::int64_t{1} << 50U;
-
-std::set<std::string> tags_of(const StoredObject& item) {
-  std::set<std::string> tags{"uid " + item.uid};
-  for (const JsonView owner : item.metadata()["ownerReferences"].items()) tags.insert("owner " + owner["uid"].string());
-  if (!item.controller()) tags.insert("free " + item.key.kind + " " + item.key.ns);
-  if (item.key.kind == "Node") tags.insert("node");
-  if (item.uses_network) tags.insert("network");
-  if (item.key.kind == "EndpointSlice" && item["addressType"].text() == "IPv4")
-    tags.insert("slice " + item.service().describe());
-  if (item.key.kind == "PersistentVolume") {
-    tags.insert("volume of " + item.spec()["claimRef"]["uid"].string());
-    if (item.annotation(api::kProvisionerAnnotation).text() == api::kSharedProvisioner &&
-        item.annotation(api::kFolderMadeAnnotation))
-      tags.insert("used shared volume");
-  }
-  if (item.key.kind != "Pod") return tags;
-  if (!item.node.empty()) tags.insert("on " + item.node);
-  if (item.is_finished()) return tags;
-  for (const ObjectKey& claim : item.claims()) tags.insert("claim " + claim.describe());
-  if (!item.is_placed) {
-    for (const ObjectKey& claim : item.claims()) tags.insert("awaited " + claim.describe());
-    if (const JsonView node = item.status()["nominatedNodeName"]) tags.insert("nominated " + node.string());
-    return tags;
-  }
-  if (!item.ports.empty()) tags.insert("ports " + item.node);
-  if (item.spec()["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"])
-    tags.insert("repellent");
+std::set<std::string> tags_of(const StoredObject& object) {
+  std::set<std::string> tags{"uid " + object.uid};
+  for (const OwnerReference& owner : object.owners()) tags.insert("owner " + std::string{owner.uid});
+  if (!object.controller) tags.insert("free " + object.key.kind + " " + object.key.ns);
+  if (object.uses_network()) tags.insert("network");
+  object.add_tags(tags);
   return tags;
 }
 
 // The same for all the pods of one StatefulSet.
-std::string set_key(const StoredObject& pod, JsonView set) {
-  return pod.key.ns + "/" + set["name"].string() + "/" + set["uid"].string();
+std::string set_key(const Pod& pod, const OwnerReference& set) {
+  return (pod.key.ns + "/").append(set.name).append("/").append(set.uid);
+}
+
+void for_each_of(const std::map<ObjectKey, StoredObjectPtr>& objects, const std::string& kind, const std::string& ns,
+                 auto visit) {
+  for (auto entry = objects.lower_bound({kind, ns, ""});
+       entry != objects.end() && entry->first.kind == kind && (ns.empty() || entry->first.ns == ns); ++entry)
+    visit(entry->second);
 }
 
 }  // namespace
 
-StoredObject::StoredObject(json::value content, Instant now)
-    : document(std::move(content)), key{ObjectKey::of(document)}, uid{metadata()["uid"].string()}, stored_at{now} {
-  if (key.kind == "Node") {
-    allocatable = Resources::of(status()["allocatable"]);
-    is_tainted = static_cast<bool>(spec()["taints"]);
-  }
-  uses_network = key.kind == "Service" ||
-                 (key.kind == "Pod" && status()["podIP"] && !is_finished() && manifests::has_own_address(document));
-  if (key.kind != "Pod") return;
-  node = spec()["nodeName"].text();
-  is_placed = !node.empty() && (is_mirror() || condition("PodScheduled")["status"].text() == "True");
-  const Resources wanted = manifests::peak_resources(document, "requests");
-  requests = wanted - (wanted - Resources{kLargestRequest, kLargestRequest, kLargestRequest});
-  ports = manifests::host_ports_of(document);
-}
-
-bool StoredObject::has_finalizer(std::string_view name) const {
-  return std::ranges::count(metadata()["finalizers"].strings(), name) > 0;
-}
-
-JsonView StoredObject::controller() const {
-  for (const JsonView owner : metadata()["ownerReferences"].items()) {
-    if (owner["controller"].is_true()) return owner;
-  }
-  return {};
-}
-
-bool StoredObject::is_mirror() const { return static_cast<bool>(annotation(api::kMirrorAnnotation)); }
-
-std::vector<ObjectKey> StoredObject::claims() const {
-  std::vector<ObjectKey> keys;
-  for (const JsonView volume : spec()["volumes"].items()) {
-    if (const JsonView name = volume["persistentVolumeClaim"]["claimName"]; name && !is_mirror())
-      keys.push_back({"PersistentVolumeClaim", key.ns, name.string()});
-  }
-  return keys;
-}
-
-std::optional<std::int64_t> ordinal_of(const StoredObject& pod, std::string_view set_name) {
-  const std::string_view name = pod.key.name;
-  if (!name.starts_with(set_name) || !name.substr(set_name.size()).starts_with('-')) return std::nullopt;
-  const std::string_view digits = name.substr(set_name.size() + 1);
-  const auto ordinal = parse_integer(digits);
-  return ordinal >= 0 && std::to_string(*ordinal) == digits ? ordinal : std::nullopt;
-}
-
 bool Change::is_essential() const {
-  if (!before || !after || before->is_finished() != after->is_finished() || before->is_placed != after->is_placed)
-    return true;
+  if (!before || !after) return true;
+  if (const Pod* pod = if_a<Pod>(after.get())) {
+    if (const Pod& old = as<Pod>(*before); old.is_finished() != pod->is_finished() || old.is_placed != pod->is_placed)
+      return true;
+  }
   const auto differs = [](JsonView old, JsonView changed, std::string_view but) {
     const auto entries = changed.entries();
     return old.entries().size() > entries.size() || std::ranges::any_of(entries, [&](const auto& entry) {
@@ -105,48 +43,43 @@ bool Change::is_essential() const {
 }
 
 StoredObjectPtr Cluster::share(const ObjectKey& key) const {
-  const auto found = items_.find(key);
-  return found == items_.end() ? nullptr : found->second;
+  const auto found = objects_.find(key);
+  return found == objects_.end() ? nullptr : found->second;
 }
 
-const StoredObject* Cluster::find_uid(std::string_view uid) const {
-  const auto found = tagged_.find("uid " + std::string{uid});
+const StoredObject* Cluster::first_tagged(const std::string& tag) const {
+  const auto found = tagged_.find(tag);
   return found == tagged_.end() ? nullptr : *found->second.begin();
 }
 
 StoredObjects Cluster::list(const std::string& kind, const std::string& ns) const {
   StoredObjects found;
-  for (auto entry = items_.lower_bound({kind, ns, ""});
-       entry != items_.end() && entry->first.kind == kind && (ns.empty() || entry->first.ns == ns); ++entry)
-    found.push_back(entry->second.get());
+  for_each_of(objects_, kind, ns, [&](const StoredObjectPtr& object) { found.push_back(object.get()); });
   return found;
 }
 
-StoredObjects Cluster::tagged(const std::string& tag) const {
-  const auto found = tagged_.find(tag);
-  return found == tagged_.end() ? StoredObjects{} : StoredObjects{found->second.begin(), found->second.end()};
-}
-
-StoredObjects Cluster::dependents(std::string_view uid, std::string_view kind) const {
-  StoredObjects found = tagged("owner " + std::string{uid});
-  std::erase_if(found, [&](const StoredObject* item) { return !kind.empty() && item->key.kind != kind; });
+std::vector<StoredObjectPtr> Cluster::snapshot(const std::string& kind, const std::string& ns) const {
+  std::vector<StoredObjectPtr> found;
+  for_each_of(objects_, kind, ns, [&](const StoredObjectPtr& object) { found.push_back(object); });
   return found;
 }
 
-StoredObjects Cluster::without_controller(const std::string& kind, const std::string& ns) const {
-  return tagged("free " + kind + " " + ns);
-}
-
-StoredObjects Cluster::volumes_for(const StoredObject& claim) const {
-  StoredObjects volumes = tagged("volume of " + claim.uid);
-  std::ranges::copy(tagged("volume of "), std::back_inserter(volumes));
+ListOf<Volume> Cluster::volumes_for(const Claim& claim) const {
+  ListOf<Volume> volumes = tagged<Volume>("volume of " + claim.uid);
+  std::ranges::copy(tagged<Volume>("volume of "), std::back_inserter(volumes));
   return volumes;
 }
 
-const StoredObject* Cluster::highest_running_sibling(const StoredObject& pod) const {
-  const JsonView set = manifests::stateful_set_of(pod.document);
+const Pod* Cluster::highest_running_sibling(const Pod& pod) const {
+  const OwnerReference set = pod.stateful_set();
   const auto found = set ? running_by_set_.find(set_key(pod, set)) : running_by_set_.end();
   return found == running_by_set_.end() ? nullptr : found->second.rbegin()->second;
+}
+
+const PriorityClass* Cluster::default_priority_class() const {
+  const auto classes = list<PriorityClass>();
+  const auto found = std::ranges::find_if(classes, &PriorityClass::is_default);
+  return found == classes.end() ? nullptr : *found;
 }
 
 const NodeLoad& Cluster::load(const std::string& node) const {
@@ -155,16 +88,16 @@ const NodeLoad& Cluster::load(const std::string& node) const {
   return found == loads_.end() ? kNone : found->second;
 }
 
-void Cluster::set(const ObjectKey& key, const StoredObjectPtr& item) {
-  if (const auto old = items_.extract(key)) index(*old.mapped(), false);
-  if (!item) return;
-  items_.emplace(item->key, item);
-  index(*item, true);
+void Cluster::set(const ObjectKey& key, const StoredObjectPtr& object) {
+  if (const auto old = objects_.extract(key)) index(*old.mapped(), false);
+  if (!object) return;
+  objects_.emplace(object->key, object);
+  index(*object, true);
 }
 
-void Cluster::index_ordinal(const StoredObject& pod, bool present) {
-  const JsonView set = manifests::stateful_set_of(pod.document);
-  const auto ordinal = set && pod.may_have_processes() ? ordinal_of(pod, set["name"].text()) : std::nullopt;
+void Cluster::index_ordinal(const Pod& pod, bool present) {
+  const OwnerReference set = pod.stateful_set();
+  const auto ordinal = set && pod.may_have_processes() ? pod.ordinal_in(set.name) : std::nullopt;
   if (!ordinal) return;
   const std::string key = set_key(pod, set);
   auto& running = running_by_set_[key];
@@ -176,27 +109,32 @@ void Cluster::index_ordinal(const StoredObject& pod, bool present) {
   if (running.empty()) running_by_set_.erase(key);
 }
 
-void Cluster::index(const StoredObject& item, bool present) {
-  for (const std::string& tag : tags_of(item)) {
+void Cluster::index(const StoredObject& object, bool present) {
+  for (const std::string& tag : tags_of(object)) {
     auto& members = tagged_[tag];
     if (present) {
-      members.insert(&item);
+      members.insert(&object);
     } else {
-      members.erase(&item);
+      members.erase(&object);
     }
     if (members.empty()) tagged_.erase(tag);
   }
-  if (!item.is_placed || item.is_finished()) return;
-  index_ordinal(item, present);
-  NodeLoad& load = loads_[item.node];
+  if (const Pod* pod = if_a<Pod>(&object); pod != nullptr && pod->is_placed && !pod->is_finished()) {
+    index_ordinal(*pod, present);
+    index_load(*pod, present);
+  }
+}
+
+void Cluster::index_load(const Pod& pod, bool present) {
+  NodeLoad& load = loads_[pod.node];
   const int step = present ? 1 : -1;
-  load.requested = present ? load.requested + item.requests : load.requested - item.requests;
+  load.requested = present ? load.requested + pod.requests : load.requested - pod.requests;
   load.pods += step;
-  if (const std::string owner = item.controller()["uid"].string(); !owner.empty() && !item.is_deleting()) {
+  if (const std::string owner{pod.controller.uid}; !owner.empty() && !pod.is_deleting()) {
     load.active_by_controller[owner] += step;
     if (load.active_by_controller[owner] == 0) load.active_by_controller.erase(owner);
   }
-  if (load.pods == 0) loads_.erase(item.node);
+  if (load.pods == 0) loads_.erase(pod.node);
 }
 
 }  // namespace podkeeper::coordinator

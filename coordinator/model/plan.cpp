@@ -1,15 +1,11 @@
 #include "coordinator/model/plan.h"
 
-#include "manifests/objects/failover.h"
-
 namespace podkeeper::coordinator {
 
 std::string micro_time(WallTime time) {
   const std::string text = format_rfc3339_nano(time);
   return text.substr(0, text.size() - 4) + "Z";
 }
-
-WallTime time_in(JsonView stamp) { return parse_rfc3339(stamp.text()).value_or(WallTime{}); }
 
 void set_condition(json::value& conditions, const Condition& condition, WallTime now) {
   json::array& list = conditions.is_array() ? conditions.get_array() : conditions.emplace_array();
@@ -41,37 +37,37 @@ json::array without_condition(JsonView conditions, std::string_view type) {
   return list;
 }
 
-void Plan::set_metadata(const StoredObject& item, std::string_view field, json::value value) {
+void Plan::set_metadata(const StoredObject& object, std::string_view field, json::value value) {
   json::value merge;
   object_at(merge, "metadata")[field] = std::move(value);
-  patch(item, std::move(merge));
+  patch(object, std::move(merge));
 }
 
-void Plan::set_status(const StoredObject& item, json::value status) {
-  if (status != item.status().value()) steps.emplace_back(SetStatus{item.key, std::move(status)});
+void Plan::set_status(const StoredObject& object, json::value status) {
+  if (status != object.status().value()) steps.emplace_back(SetStatus{object.key, std::move(status)});
 }
 
-void Plan::drop_finalizer(const StoredObject& item, std::string_view name) {
-  auto kept = item.metadata()["finalizers"].strings();
-  if (std::erase(kept, name) > 0) set_metadata(item, "finalizers", json::array(kept.begin(), kept.end()));
+void Plan::drop_finalizer(const StoredObject& object, std::string_view name) {
+  auto kept = object.finalizers();
+  if (std::erase(kept, name) > 0) set_metadata(object, "finalizers", json::array(kept.begin(), kept.end()));
 }
 
 void Plan::explain(std::string reason, std::string message, bool is_warning) {
   steps.emplace_back(
-      Note{.warning = is_warning, .reason = std::move(reason), .message = std::move(message), .is_standing = true});
+      Note{.warning = is_warning, .reason = std::move(reason), .message = std::move(message), .is_lasting = true});
   // Before the event expires.
   look_again_in(20min);
 }
 
-void Plan::tell_set(const StoredObject& pod, Note note) {
-  note.about = manifests::stateful_set_of(pod.document)["uid"].text();
+void Plan::note_on_set(const Pod& pod, Note note) {
+  note.about = pod.stateful_set().uid;
   if (!note.about.empty()) steps.emplace_back(std::move(note));
 }
 
-void Plan::disrupt(const StoredObject& pod, const std::string& reason, const std::string& message, WallTime now) {
+void Plan::disrupt(const Pod& pod, const std::string& reason, const std::string& message, WallTime now) {
   json::value merge;
   object_at(merge, "status")["conditions"] =
-      with_condition(pod.status()["conditions"], {"DisruptionTarget", "True", reason, message}, now);
+      with_condition(pod.conditions(), {"DisruptionTarget", "True", reason, message}, now);
   patch(pod, std::move(merge));
   remove(pod);
 }

@@ -6,9 +6,9 @@
 namespace podkeeper::coordinator {
 
 struct Settings {
-  Duration node_grace = 20s;               // Of silence, until a node is Unknown.
-  Duration eviction_timeout = 40s;         // After that, for a pod with no toleration of its own.
-  std::optional<Duration> failover_after;  // For a StatefulSet that does not say.
+  Duration node_grace = 20s;               // How long a node may be silent before it is Unknown.
+  Duration eviction_timeout = 40s;         // How much longer its pods stay, unless they have tolerations.
+  std::optional<Duration> failover_after;  // The lease for StatefulSets that name none.
   api::NetworkSettings network;
 
   Duration renewal_period() const { return node_grace / 4; }

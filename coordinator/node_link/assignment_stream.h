@@ -6,7 +6,7 @@
 
 namespace podkeeper::coordinator {
 
-// One stream of assignments: keeps track of what a node has been told of its pods and of what they name. No I/O.
+// One stream of assignments: keeps track of what a node has been sent of its pods and of what they name. No I/O.
 class AssignmentStream {
  public:
   // No other stream, of this coordinator or any before it, may have had the name `stream`.
@@ -21,7 +21,7 @@ class AssignmentStream {
 
  private:
   struct Entry {
-    StoredObjectPtr told;  // Null for what a pod names and does not exist.
+    StoredObjectPtr sent;  // Null for an object that a pod names and that does not exist.
     int users = 0;
   };
 
@@ -31,7 +31,7 @@ class AssignmentStream {
   api::Cursor cursor_;
   NetworkStream network_{node_};
   std::map<ObjectKey, Entry> entries_;
-  std::map<ObjectKey, std::set<ObjectKey>> needs_;  // By pod, which is one of them.
+  std::map<ObjectKey, std::set<ObjectKey>> needs_;  // The objects that each pod needs, the pod itself included.
   std::set<ObjectKey> changed_;
   std::int64_t awaited_line_ = 0;
   Instant awaited_since_;

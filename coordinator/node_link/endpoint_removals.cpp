@@ -6,33 +6,33 @@
 namespace podkeeper::coordinator {
 namespace {
 
-// Well within a node's patience.
+// How often a node is told again that a pod is still needed. It is well within the time that the node waits.
 constexpr Duration kReminderPeriod = 250ms;
 
-bool is_last_of_a_service(const StoredObject& pod, const Cluster& cluster) {
-  return std::ranges::any_of(cluster.list("Service", pod.key.ns), [&](const StoredObject* service) {
-    if (!selects(*service, pod)) return false;
-    const auto endpoints = view_of(*service, cluster).endpoints;
+bool is_last_of_a_service(const Pod& pod, const Cluster& cluster) {
+  return std::ranges::any_of(cluster.list<Service>(pod.key.ns), [&](const Service* service) {
+    if (!service->selects(pod)) return false;
+    const auto endpoints = service_for_nodes(*service, cluster).endpoints;
     return std::ranges::count(endpoints, pod.uid, &api::ServiceEndpoint::pod) > 0 &&
            std::ranges::count(endpoints, api::EndpointState::kReady, &api::ServiceEndpoint::standing) == 0;
   });
 }
 
-bool should_await_replacement(const StoredObject& pod, const Cluster& cluster) {
-  if (pod.controller()["kind"].text() != "ReplicaSet" ||
-      (!is_leaving(pod, cluster) && pod.condition("DisruptionTarget")["status"].text() != "True"))
+bool should_await_replacement(const Pod& pod, const Cluster& cluster) {
+  if (cluster.find_uid<ReplicaSet>(pod.controller.uid) == nullptr ||
+      (!is_leaving(pod, cluster) && !pod.condition("DisruptionTarget").is_true()))
     return false;
-  const auto is_coming = [&](const StoredObject* other) {
+  const auto is_coming = [&](const Pod* other) {
     return other->is_active() && !other->is_ready() && other->node != pod.node && is_on_ready_node(*other, cluster);
   };
-  return std::ranges::any_of(cluster.dependents(pod.controller()["uid"].text(), "Pod"), is_coming) &&
+  return std::ranges::any_of(cluster.dependents<Pod>(pod.controller.uid), is_coming) &&
          is_last_of_a_service(pod, cluster);
 }
 
-// A machine that has stopped all its pods may be off by now, without a word.
-bool is_awaited(const StoredObject& node, const Cluster& cluster) {
-  return !is_silent(node) &&
-         !(is_shutting_down(node) && std::ranges::all_of(cluster.pods_on(node.key.name), &StoredObject::is_finished));
+// A machine that has stopped all its pods may be off by now, with no further report.
+bool is_awaited(const Node& node, const Cluster& cluster) {
+  return !node.is_silent() &&
+         !(node.is_shutting_down() && std::ranges::all_of(cluster.pods_on(node.key.name), &Pod::is_finished));
 }
 
 }  // namespace
@@ -44,28 +44,28 @@ void EndpointRemovals::take(const std::string& node, const std::vector<std::stri
   for (const std::string& uid : pods) requests_.try_emplace(uid, Request{node});
 }
 
-void EndpointRemovals::advance(const std::map<std::string, AssignmentStream*>& briefings, const ClusterView& view,
+void EndpointRemovals::advance(const std::map<std::string, AssignmentStream*>& streams, const ClusterView& view,
                                bool settled) {
-  std::erase_if(requests_, [&](const auto& entry) { return !briefings.contains(entry.second.node); });
+  std::erase_if(requests_, [&](const auto& entry) { return !streams.contains(entry.second.node); });
   const std::int64_t new_round = last_round_ + 1;
   for (auto& [uid, request] : requests_) {
     if (request.round != 0) continue;
-    const StoredObject* pod = view.cluster.find_uid(uid);
+    const Pod* pod = view.cluster.find_uid<Pod>(uid);
     const bool is_needed =
         settled ? pod != nullptr && pod->node == request.node && should_await_replacement(*pod, view.cluster)
                 : request.remind_at.has_value();
     // Once more when the wait ends, since the other nodes' time to answer counts from then.
     if (is_needed ? request.remind_at <= view.now.monotonic : request.remind_at.has_value()) {
-      briefings.at(request.node)->network().tell_needed(uid);
+      streams.at(request.node)->network().tell_needed(uid);
       request.remind_at = is_needed ? std::optional{view.now.monotonic + kReminderPeriod} : std::nullopt;
     }
     if (settled && !is_needed) request.round = last_round_ = new_round;
   }
 
   std::int64_t answered = last_round_;
-  for (const StoredObject* node : requests_.empty() ? StoredObjects{} : view.cluster.nodes()) {
-    const auto found = briefings.find(node->key.name);
-    if (found == briefings.end()) {
+  for (const Node* node : requests_.empty() ? Nodes{} : view.cluster.nodes()) {
+    const auto found = streams.find(node->key.name);
+    if (found == streams.end()) {
       // It may be about to connect again.
       if (node->is_ready()) answered = 0;
       continue;
@@ -75,7 +75,7 @@ void EndpointRemovals::advance(const std::map<std::string, AssignmentStream*>& b
   }
   std::erase_if(requests_, [&](const auto& entry) {
     const bool is_dropped = entry.second.round != 0 && entry.second.round <= answered;
-    if (is_dropped) briefings.at(entry.second.node)->network().tell_dropped(entry.first);
+    if (is_dropped) streams.at(entry.second.node)->network().tell_dropped(entry.first);
     return is_dropped;
   });
 }

@@ -4,14 +4,14 @@
 
 namespace podkeeper::coordinator {
 
-// Tells a node when a pod that it is withdrawing may be stopped: once its replacement is ready, if that is worth
+// Tells a node when a pod that is leaving its Services may be stopped: once its replacement is ready, if that is worth
 // waiting for, and every reachable node has changed its rules. The node sets the limits on both waits, and names these
 // pods in every report, so nothing here need outlast the coordinator. No I/O.
 class EndpointRemovals {
  public:
   void take(const std::string& node, const std::vector<std::string>& pods);
-  // Before the briefings give their news. Until the controllers are `settled`, the slices may lag behind the pods.
-  void advance(const std::map<std::string, AssignmentStream*>& briefings, const ClusterView& view, bool settled);
+  // Call it before the streams' next(). Until the controllers are `settled`, the slices may lag behind the pods.
+  void advance(const std::map<std::string, AssignmentStream*>& streams, const ClusterView& view, bool settled);
   std::optional<Instant> next_wake() const;
   bool empty() const { return requests_.empty(); }
 

@@ -17,15 +17,15 @@ class NetworkStream {
   void ask_for(std::int64_t round);
   void take_answer(std::int64_t round) { answered_round_ = std::max(answered_round_, round); }
   std::int64_t answered_round() const { return answered_round_; }
-  void tell_dropped(const std::string& pod) { news_.dropped_pods.push_back(pod); }
-  void tell_needed(const std::string& pod) { news_.needed_pods.push_back(pod); }
+  void tell_dropped(const std::string& pod) { update_.dropped_pods.push_back(pod); }
+  void tell_needed(const std::string& pod) { update_.needed_pods.push_back(pod); }
 
  private:
   std::string node_;
-  std::optional<api::ClusterNetwork> fabric_;
-  bool fabric_is_stale_ = true;
+  std::optional<api::ClusterNetwork> cluster_network_;
+  bool cluster_network_is_stale_ = true;
   std::set<ObjectKey> changed_;
-  api::NetworkUpdate news_;
+  api::NetworkUpdate update_;
   std::int64_t asked_round_ = 0;
   std::int64_t answered_round_ = 0;
 };

@@ -7,25 +7,25 @@
 namespace podkeeper::coordinator {
 
 // The streams on which the nodes learn of their pods, one for each.
-class NodeFeeds {
+class NodeStreams {
  public:
-  NodeFeeds(const Registry& registry, Store& store) : registry_{registry}, store_{store} {}
+  NodeStreams(const Registry& registry, Store& store) : registry_{registry}, store_{store} {}
 
   void open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange);
   void notice(const Change& change);
-  // True if that is news.
+  // Returns whether the list has changed.
   bool announce(std::vector<std::string> coordinators);
   // Sends what is new, once it is durable.
   void publish(bool controllers_are_settled);
   std::optional<Instant> next_wake() const { return endpoint_removals_.next_wake(); }
-  bool is_open(const std::string& node) const { return feeds_.contains(node); }
+  bool is_open(const std::string& node) const { return streams_.contains(node); }
   ApiResult<void> take_report(const std::string& node, const api::NodeReport& report);
   void send_call(const std::string& node, const api::Call& call);
 
  private:
-  struct Feed {
+  struct OpenStream {
     std::shared_ptr<api::Exchange> exchange;
-    AssignmentStream briefing;
+    AssignmentStream assignments;
     std::size_t allowed_backlog = 0;
     bool knows_coordinators = false;
   };
@@ -34,7 +34,7 @@ class NodeFeeds {
 
   const Registry& registry_;
   Store& store_;
-  std::map<std::string, Feed> feeds_;
+  std::map<std::string, OpenStream> streams_;
   EndpointRemovals endpoint_removals_;
   std::vector<std::string> coordinators_;
 };

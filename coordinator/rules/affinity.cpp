@@ -1,18 +1,10 @@
 #include "coordinator/rules/affinity.h"
 
-#include "manifests/values/selector.h"
-
 namespace podkeeper::coordinator {
 namespace {
 
-using manifests::Selector;
-
-constexpr const char* kRequired = "requiredDuringSchedulingIgnoredDuringExecution";
-constexpr const char* kPreferred = "preferredDuringSchedulingIgnoredDuringExecution";
-
-bool meets(JsonView requirement, JsonView value) {
-  const std::string_view verb = requirement["operator"].text();
-  const auto values = requirement["values"].strings();
+bool meets(const NodeRequirement& requirement, JsonView value) {
+  const auto& [source, key, verb, values] = requirement;
   if (verb == "Exists" || verb == "DoesNotExist") return static_cast<bool>(value) == (verb == "Exists");
   if (verb == "In" || verb == "NotIn") return (value && std::ranges::count(values, value.text()) > 0) == (verb == "In");
   const auto number = parse_integer(value.text());
@@ -20,146 +12,125 @@ bool meets(JsonView requirement, JsonView value) {
   return number && bound && (verb == "Gt" ? *number > *bound : *number < *bound);
 }
 
-bool meets_term(JsonView term, const StoredObject& node) {
-  const auto by_label = term["matchExpressions"].items();
-  const auto by_name = term["matchFields"].items();
-  return (!by_label.empty() || !by_name.empty()) &&
-         std::ranges::all_of(by_label, [&](JsonView each) { return meets(each, node.labels()[each["key"].text()]); }) &&
-         std::ranges::all_of(by_name, [&](JsonView each) { return meets(each, node.metadata()["name"]); });
+bool meets_term(const NodeTerm& term, const Node& node) {
+  return (!term.on_labels.empty() || !term.on_name.empty()) &&
+         std::ranges::all_of(term.on_labels, [&](const auto& each) { return meets(each, node.labels()[each.key]); }) &&
+         std::ranges::all_of(term.on_name, [&](const auto& each) { return meets(each, json::value(node.key.name)); });
 }
 
-std::string label_mismatch(const StoredObject& pod, const StoredObject& node) {
-  for (const auto& [label, value] : pod.spec()["nodeSelector"].entries()) {
+std::string label_mismatch(const Pod& pod, const Node& node) {
+  for (const auto& [label, value] : pod.node_labels().entries()) {
     if (node.labels()[label].value() != value.value())
       return "lacks the label " + std::string{label} + "=" + value.string();
   }
-  return selects_node(pod.spec()["affinity"]["nodeAffinity"][kRequired], node)
-             ? ""
-             : "does not match the pod's node affinity";
+  return selects_node({pod.node_affinity().required}, node) ? "" : "does not match the pod's node affinity";
 }
 
-std::string taint_mismatch(const StoredObject& pod, const StoredObject& node) {
-  for (const JsonView taint : node.spec()["taints"].items()) {
-    if (taint["effect"].text() != "PreferNoSchedule" && !tolerates(pod, taint))
-      return "has the taint " + describe_taint(taint);
+std::string taint_mismatch(const Pod& pod, const Node& node) {
+  for (const Taint& taint : node.taints) {
+    if (taint.effect != "PreferNoSchedule" && !tolerates(pod, taint)) return "has the taint " + taint.describe();
   }
   return "";
 }
 
-bool shares_labels(JsonView keys, const StoredObject& owner, const StoredObject& other, bool wanted) {
-  return std::ranges::all_of(keys.strings(), [&](const std::string& key) {
+bool shares_labels(const std::vector<std::string>& keys, const Pod& owner, const Pod& other, bool wanted) {
+  return std::ranges::all_of(keys, [&](const std::string& key) {
     return !owner.labels()[key] || (owner.labels()[key].value() == other.labels()[key].value()) == wanted;
   });
 }
 
 }  // namespace
 
-bool selects_node(JsonView selector, const StoredObject& node) {
-  return !selector || std::ranges::any_of(selector["nodeSelectorTerms"].items(),
-                                          [&](JsonView term) { return meets_term(term, node); });
+bool selects_node(const NodeSelector& selector, const Node& node) {
+  return !selector.source ||
+         std::ranges::any_of(selector.terms, [&](const NodeTerm& term) { return meets_term(term, node); });
 }
 
-JsonView toleration_of(const StoredObject& pod, JsonView taint) {
-  const auto length = [](JsonView toleration) { return toleration["tolerationSeconds"].integer().value_or(INT64_MAX); };
-  JsonView longest;
-  for (const JsonView each : pod.spec()["tolerations"].items()) {
-    const auto agrees = [&](const char* field) {
-      return each[field].text().empty() || each[field].text() == taint[field].text();
-    };
-    const bool covers = agrees("key") && agrees("effect") &&
-                        (each["operator"].text() == "Exists" || each["value"].text() == taint["value"].text());
-    if (covers && (!longest || length(each) > length(longest))) longest = each;
+std::optional<Toleration> toleration_of(const Pod& pod, const Taint& taint) {
+  const auto agrees = [](std::string_view own, std::string_view given) { return own.empty() || own == given; };
+  std::optional<Toleration> longest;
+  for (const Toleration& each : pod.tolerations()) {
+    const bool covers = agrees(each.taint.key, taint.key) && agrees(each.taint.effect, taint.effect) &&
+                        (each.takes_any_value || each.taint.value == taint.value);
+    if (covers && (!longest || each.seconds.value_or(INT64_MAX) > longest->seconds.value_or(INT64_MAX))) longest = each;
   }
   return longest;
 }
 
-bool tolerates(const StoredObject& pod, JsonView taint) {
-  const JsonView toleration = toleration_of(pod, taint);
-  return toleration &&
-         (taint["effect"].text() != "NoExecute" || toleration["tolerationSeconds"].integer().value_or(1) > 0);
+bool tolerates(const Pod& pod, const Taint& taint) {
+  const auto toleration = toleration_of(pod, taint);
+  return toleration && (taint.effect != "NoExecute" || toleration->seconds.value_or(1) > 0);
 }
 
-std::string describe_taint(JsonView taint) {
-  return taint["key"].string() + (taint["value"].text().empty() ? "" : "=" + taint["value"].string()) + ":" +
-         taint["effect"].string();
-}
-
-std::string node_mismatch(const StoredObject& pod, const StoredObject& node) {
+std::string node_mismatch(const Pod& pod, const Node& node) {
   if (std::string why = taint_mismatch(pod, node); !why.empty()) return why;
   // Whatever the pod tolerates, such a node would not start it.
   if (!node.is_ready()) return "is not Ready";
-  if (node.condition("DiskPressure")["status"].text() == "True") return "is short of disk";
-  if (node.condition("MemoryPressure")["status"].text() == "True" && pod.requests.cpu == 0 && pod.requests.memory == 0)
+  if (node.condition("DiskPressure").is_true()) return "is short of disk";
+  if (node.condition("MemoryPressure").is_true() && pod.requests.cpu == 0 && pod.requests.memory == 0)
     return "is short of memory";
   return label_mismatch(pod, node);
 }
 
-Neighbours::Neighbours(const StoredObject& pod, const Cluster& cluster)
-    : pod_{pod}, cluster_{cluster}, liked_nodes_{pod.spec()["affinity"]["nodeAffinity"][kPreferred].items()} {
-  for (const auto& [field, demand] :
-       {std::pair{"podAffinity", Demand::kNear}, std::pair{"podAntiAffinity", Demand::kApart}}) {
-    const JsonView affinity = pod.spec()["affinity"][field];
-    for (const JsonView term : affinity[kRequired].items()) add_term(demand, term, 0);
-    for (const JsonView term : affinity[kPreferred].items())
-      add_term(demand, term["podAffinityTerm"], term["weight"].integer().value_or(1));
-  }
-  for (const JsonView constraint : pod.spec()["topologySpreadConstraints"].items()) add_spread(constraint);
-  for (const StoredObject* other : cluster.repellent_pods()) {
-    for (const JsonView term : other->spec()["affinity"]["podAntiAffinity"][kRequired].items()) {
+Neighbours::Neighbours(const Pod& pod, const Cluster& cluster)
+    : pod_{pod}, cluster_{cluster}, preferred_nodes_{pod.node_affinity().preferred_node_terms()} {
+  for (const PodTerm& term : pod.pod_affinity().pod_terms()) add_term(Demand::kNear, term);
+  for (const PodTerm& term : pod.pod_anti_affinity().pod_terms()) add_term(Demand::kApart, term);
+  for (const SpreadConstraint& constraint : pod.spread()) add_spread(constraint);
+  for (const Pod* other : cluster.pods_with_anti_affinity()) {
+    for (const PodTerm& term : views_of<PodTerm>(other->pod_anti_affinity().required)) {
       if (concerns(term, *other, pod))
-        add_to_domain(rules_.emplace_back(Rule{Demand::kApart, term["topologyKey"].string()}), *other);
+        add_to_domain(rules_.emplace_back(Rule{Demand::kApart, term.topology_key}), *other);
     }
   }
 }
 
-bool Neighbours::concerns(JsonView term, const StoredObject& owner, const StoredObject& other) const {
-  const StoredObject* ns = cluster_.find({"Namespace", "", other.key.ns});
-  const bool in_reach =
-      std::ranges::count(term["namespaces"].strings(), other.key.ns) > 0 ||
-      (term["namespaceSelector"] ? ns != nullptr && Selector::of(term["namespaceSelector"]).matches(ns->labels())
-                                 : !term["namespaces"] && owner.key.ns == other.key.ns);
-  return in_reach && term["labelSelector"] && Selector::of(term["labelSelector"]).matches(other.labels()) &&
-         shares_labels(term["matchLabelKeys"], owner, other, true) &&
-         shares_labels(term["mismatchLabelKeys"], owner, other, false);
+bool Neighbours::concerns(const PodTerm& term, const Pod& owner, const Pod& other) const {
+  const StoredObject* ns = term.namespaces ? cluster_.find_namespace(other.key.ns) : nullptr;
+  const bool in_reach = std::ranges::count(term.named_namespaces, other.key.ns) > 0 ||
+                        (ns != nullptr && term.namespaces->matches(ns->labels())) ||
+                        (term.is_for_own_namespace && owner.key.ns == other.key.ns);
+  return in_reach && term.pods && term.pods->matches(other.labels()) &&
+         shares_labels(term.same_labels, owner, other, true) &&
+         shares_labels(term.different_labels, owner, other, false);
 }
 
-void Neighbours::add_to_domain(Rule& rule, const StoredObject& pod) const {
-  const StoredObject* node = cluster_.find_node(pod.node);
+void Neighbours::add_to_domain(Rule& rule, const Pod& pod) const {
+  const Node* node = cluster_.find_node(pod.node);
   if (node != nullptr && node->labels()[rule.topology_key])
     rule.by_domain[node->labels()[rule.topology_key].string()].push_back(&pod);
 }
 
-void Neighbours::add_term(Demand demand, JsonView term, std::int64_t weight) {
-  Rule rule{demand, term["topologyKey"].string(), weight};
+void Neighbours::add_term(Demand demand, const PodTerm& term) {
+  Rule rule{demand, term.topology_key, term.weight};
   rule.concerns_itself = concerns(term, pod_, pod_);
-  for (const StoredObject* other :
-       cluster_.list("Pod", term["namespaces"] || term["namespaceSelector"] ? "" : pod_.key.ns)) {
+  for (const Pod* other : cluster_.list<Pod>(term.is_for_own_namespace ? pod_.key.ns : "")) {
     if (other->is_placed && !other->is_finished() && concerns(term, pod_, *other)) add_to_domain(rule, *other);
   }
   rules_.push_back(std::move(rule));
 }
 
-void Neighbours::add_spread(JsonView constraint) {
+void Neighbours::add_spread(const SpreadConstraint& constraint) {
   Rule rule{.demand = Demand::kSpread,
-            .topology_key = constraint["topologyKey"].string(),
-            .weight = constraint["whenUnsatisfiable"].text() == "ScheduleAnyway" ? 10 : 0,
-            .largest_skew = constraint["maxSkew"].integer().value_or(1),
-            .fewest_domains = constraint["minDomains"].integer().value_or(0),
-            .concerns_itself = concerns(constraint, pod_, pod_)};
-  for (const StoredObject* node : cluster_.nodes()) {
+            .topology_key = constraint.term.topology_key,
+            .weight = constraint.term.weight,
+            .largest_skew = constraint.largest_skew,
+            .fewest_domains = constraint.fewest_domains,
+            .concerns_itself = concerns(constraint.term, pod_, pod_)};
+  for (const Node* node : cluster_.nodes()) {
     if (!node->labels()[rule.topology_key] ||
-        (constraint["nodeAffinityPolicy"].text() != "Ignore" && !label_mismatch(pod_, *node).empty()) ||
-        (constraint["nodeTaintsPolicy"].text() == "Honor" && !taint_mismatch(pod_, *node).empty()))
+        (constraint.honours_node_affinity && !label_mismatch(pod_, *node).empty()) ||
+        (constraint.honours_taints && !taint_mismatch(pod_, *node).empty()))
       continue;
-    StoredObjects& members = rule.by_domain[node->labels()[rule.topology_key].string()];
-    std::ranges::copy_if(cluster_.pods_on(node->key.name), std::back_inserter(members), [&](const StoredObject* other) {
-      return other->is_active() && concerns(constraint, pod_, *other);
+    Pods& members = rule.by_domain[node->labels()[rule.topology_key].string()];
+    std::ranges::copy_if(cluster_.pods_on(node->key.name), std::back_inserter(members), [&](const Pod* other) {
+      return other->is_active() && concerns(constraint.term, pod_, *other);
     });
   }
   rules_.push_back(std::move(rule));
 }
 
-std::string Neighbours::mismatch(const StoredObject& node, const std::set<const StoredObject*>& absent) const {
+std::string Neighbours::mismatch(const Node& node, const std::set<const Pod*>& absent) const {
   for (const Rule& rule : rules_) {
     if (rule.weight != 0) continue;
     const JsonView domain = node.labels()[rule.topology_key];
@@ -167,8 +138,7 @@ std::string Neighbours::mismatch(const StoredObject& node, const std::set<const 
     std::int64_t here = 0;
     std::int64_t fewest = std::ssize(rule.by_domain) < std::max<std::int64_t>(rule.fewest_domains, 1) ? 0 : INT64_MAX;
     for (const auto& [name, pods] : rule.by_domain) {
-      const std::int64_t count =
-          std::ranges::count_if(pods, [&](const StoredObject* pod) { return !absent.contains(pod); });
+      const std::int64_t count = std::ranges::count_if(pods, [&](const Pod* pod) { return !absent.contains(pod); });
       if (domain && name == domain.text()) here = count;
       fewest = std::min(fewest, count);
     }
@@ -182,10 +152,9 @@ std::string Neighbours::mismatch(const StoredObject& node, const std::set<const 
   return "";
 }
 
-std::int64_t Neighbours::preference(const StoredObject& node) const {
+std::int64_t Neighbours::preference(const Node& node) const {
   std::int64_t sum = 0;
-  for (const JsonView term : liked_nodes_)
-    sum += meets_term(term["preference"], node) ? term["weight"].integer().value_or(0) : 0;
+  for (const NodeTerm& term : preferred_nodes_) sum += meets_term(term, node) ? term.weight : 0;
   for (const Rule& rule : rules_) {
     const auto found = rule.by_domain.find(node.labels()[rule.topology_key].string());
     if (found != rule.by_domain.end())

@@ -10,45 +10,41 @@ namespace {
 
 constexpr std::string_view kNodeRecordPrefix = "podkeeper-node-of-";
 
-bool says_shared(const StoredObject* item) {
+bool is_marked_shared(const StoredObject* item) {
   return item != nullptr && item->annotation(kSharedHostPathsAnnotation).text() == "true";
 }
 
-const StoredObject* stateful_set_in(const Cluster& cluster, const StoredObject& pod) {
-  return cluster.find_uid(manifests::stateful_set_of(pod.document)["uid"].text());
+const StoredObject* stateful_set_in(const Cluster& cluster, const Pod& pod) {
+  return cluster.find_uid(pod.stateful_set().uid);
 }
 
-bool is_shared(const StoredObject& volume, const StoredObject& pod, const Cluster& cluster) {
-  return (!volume.spec()["hostPath"] && !volume.spec()["local"]) || says_shared(&volume) ||
-         volume.annotation(api::kProvisionerAnnotation).text() == api::kSharedProvisioner ||
-         says_shared(stateful_set_in(cluster, pod));
+bool is_shared(const Volume& volume, const Pod& pod, const Cluster& cluster) {
+  return !volume.is_host_folder || is_marked_shared(&volume) || volume.is_of_shared_class ||
+         is_marked_shared(stateful_set_in(cluster, pod));
 }
 
-// `volume` is one of the pod's own list.
-bool can_write(const StoredObject& pod, JsonView volume) {
-  return !volume["persistentVolumeClaim"]["readOnly"].is_true() &&
-         !manifests::writable_mounts(pod.document, volume["name"].text()).empty();
+bool can_write(const Pod& pod, const PodVolume& volume) {
+  return !volume.is_read_only_claim && !manifests::writable_mounts(pod.document, volume.name).empty();
 }
 
-bool can_write_claim(const StoredObject& pod, std::string_view claim) {
-  return std::ranges::any_of(pod.spec()["volumes"].items(), [&](JsonView volume) {
-    return volume["persistentVolumeClaim"]["claimName"].text() == claim && can_write(pod, volume);
-  });
+bool can_write_claim(const Pod& pod, std::string_view claim) {
+  return std::ranges::any_of(pod.volumes(),
+                             [&](const PodVolume& volume) { return volume.claim == claim && can_write(pod, volume); });
 }
 
 }  // namespace
 
-std::string_view node_of_volume(const StoredObject& volume, const StoredObject& pod, const Cluster& cluster) {
+std::string_view node_of_volume(const Volume& volume, const Pod& pod, const Cluster& cluster) {
   if (const std::string_view node = manifests::only_node_of(volume.document); !node.empty()) return node;
   return is_shared(volume, pod, cluster) ? "" : volume.annotation(kVolumeNodeAnnotation).text();
 }
 
-bool has_one_folder(const StoredObject& volume, const StoredObject& pod, const Cluster& cluster) {
+bool has_one_folder(const Volume& volume, const Pod& pod, const Cluster& cluster) {
   return is_shared(volume, pod, cluster) || node_of_volume(volume, pod, cluster) == pod.node;
 }
 
-bool settle_volume(const StoredObject& volume, const ObjectKey& claim, const StoredObject& pod, const std::string& node,
-                   const Cluster& cluster, Plan& plan) {
+bool record_first_use(const Volume& volume, const ObjectKey& claim, const Pod& pod, const std::string& node,
+                      const Cluster& cluster, Plan& plan) {
   if (is_shared(volume, pod, cluster) || !node_of_volume(volume, pod, cluster).empty() ||
       !can_write_claim(pod, claim.name))
     return false;
@@ -56,20 +52,20 @@ bool settle_volume(const StoredObject& volume, const ObjectKey& claim, const Sto
   return true;
 }
 
-std::optional<OwnHostPath> OwnHostPath::of(const StoredObject& pod, const Cluster& cluster) {
-  for (const JsonView volume : pod.spec()["volumes"].items()) {
-    if (!volume["hostPath"] || !can_write(pod, volume)) continue;
-    // By its label too, for a pod that is between two sets.
+std::optional<OwnHostPath> OwnHostPath::of(const Pod& pod, const Cluster& cluster) {
+  for (const PodVolume& volume : pod.volumes()) {
+    if (!volume.is_host_path || !can_write(pod, volume)) continue;
+    // The label also counts, for a pod whose set was deleted and that the next set has not adopted yet.
     const StoredObject* set = stateful_set_in(cluster, pod);
-    if (pod.is_mirror() || (set == nullptr && !pod.labels()[manifests::kPodNameLabel]) || says_shared(set)) break;
+    if (pod.is_mirror() || (set == nullptr && !pod.labels()[manifests::kPodNameLabel]) || is_marked_shared(set)) break;
     const ObjectKey record{"ConfigMap", pod.key.ns, std::string{kNodeRecordPrefix} + pod.key.name};
-    const StoredObject* known = cluster.find(record);
-    return OwnHostPath{volume["name"].string(), known != nullptr ? (*known)["data"]["node"].string() : "", record};
+    const auto* known = cluster.find<ConfigMap>(record);
+    return OwnHostPath{std::string{volume.name}, std::string{known != nullptr ? known->value_of("node") : ""}, record};
   }
   return std::nullopt;
 }
 
-void OwnHostPath::settle(const std::string& first_node, Plan& plan) const {
+void OwnHostPath::record_node(const std::string& first_node, Plan& plan) const {
   if (!node.empty()) return;
   plan.put({{"apiVersion", "v1"},
             {"kind", record.kind},
@@ -78,28 +74,29 @@ void OwnHostPath::settle(const std::string& first_node, Plan& plan) const {
 }
 
 std::optional<ObjectKey> pod_of_node_record(const ObjectKey& key) {
-  if (key.kind != "ConfigMap" || !key.name.starts_with(kNodeRecordPrefix)) return std::nullopt;
+  if (!key.name.starts_with(kNodeRecordPrefix)) return std::nullopt;
   return ObjectKey{"Pod", key.ns, key.name.substr(kNodeRecordPrefix.size())};
 }
 
-void pin_where_it_is(const StoredObject& pod, const Cluster& cluster, Plan& plan) {
-  if (!pod.spec()["volumes"] || !pod.status()["startTime"]) return;
-  const StoredObject* ns = cluster.find({"Namespace", "", pod.key.ns});
+void pin_where_it_is(const Pod& pod, const Cluster& cluster, Plan& plan) {
+  if (pod.volumes().empty() || !pod.has_started()) return;
+  const StoredObject* ns = cluster.find_namespace(pod.key.ns);
   if (ns == nullptr || ns->is_deleting()) return;
   std::string pin;
   if (const auto own = OwnHostPath::of(pod, cluster)) {
-    own->settle(pod.node, plan);
+    own->record_node(pod.node, plan);
     pin = own->pin();
   }
   if (pod.annotation(manifests::kPinnedAnnotation)) return;
   for (const ObjectKey& key : pod.claims()) {
-    const StoredObject* claim = cluster.find(key);
-    const StoredObject* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
-    if (volume != nullptr &&
-        (settle_volume(*volume, key, pod, pod.node, cluster, plan) || !node_of_volume(*volume, pod, cluster).empty()))
+    const Claim* claim = cluster.find<Claim>(key);
+    const Volume* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
+    if (volume != nullptr && (record_first_use(*volume, key, pod, pod.node, cluster, plan) ||
+                              !node_of_volume(*volume, pod, cluster).empty()))
       pin = key.name;
   }
-  // A node renews no lease for a pinned pod, and so would stop one that has a lease. The records hold its successor.
+  // A node renews no lease for a pinned pod, and so would stop one that has a lease. The records still pin its
+  // successor.
   if (!pin.empty() && !manifests::lease_of(pod.document))
     plan.set_metadata(pod, "annotations", {{manifests::kPinnedAnnotation, pin}});
 }

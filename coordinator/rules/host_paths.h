@@ -13,12 +13,12 @@ inline constexpr std::string_view kSharedHostPathsAnnotation = "podkeeper/shared
 inline constexpr std::string_view kVolumeNodeAnnotation = "podkeeper/node";
 
 // The one node where the pod finds the volume's files; or nothing, if they are on all or on none yet.
-std::string_view node_of_volume(const StoredObject& volume, const StoredObject& pod, const Cluster& cluster);
+std::string_view node_of_volume(const Volume& volume, const Pod& pod, const Cluster& cluster);
 // Whether the volume's folder is one and the same wherever the pod can use it.
-bool has_one_folder(const StoredObject& volume, const StoredObject& pod, const Cluster& cluster);
+bool has_one_folder(const Volume& volume, const Pod& pod, const Cluster& cluster);
 // Records the node on the volume, if the pod's use is its first. Returns whether it did.
-bool settle_volume(const StoredObject& volume, const ObjectKey& claim, const StoredObject& pod, const std::string& node,
-                   const Cluster& cluster, Plan& plan);
+bool record_first_use(const Volume& volume, const ObjectKey& claim, const Pod& pod, const std::string& node,
+                      const Cluster& cluster, Plan& plan);
 
 // What ties a StatefulSet's pod to a node, besides its claims.
 struct OwnHostPath {
@@ -26,16 +26,16 @@ struct OwnHostPath {
   std::string node;    // Empty until the first pod of its name has been placed.
   ObjectKey record;
 
-  static std::optional<OwnHostPath> of(const StoredObject& pod, const Cluster& cluster);
+  static std::optional<OwnHostPath> of(const Pod& pod, const Cluster& cluster);
   // The value for kPinnedAnnotation.
   std::string pin() const { return "hostPath/" + volume; }
-  void settle(const std::string& first_node, Plan& plan) const;
+  void record_node(const std::string& first_node, Plan& plan) const;
 };
-// The pod that the object is such a record for, if it is one.
+// The pod whose node this ConfigMap records, if it is such a record.
 std::optional<ObjectKey> pod_of_node_record(const ObjectKey& key);
 
 // For a pod that runs without these records: it was placed by an earlier release, or while its paths counted as shared,
 // or its ConfigMap was deleted, as by `kubectl delete configmaps --all`.
-void pin_where_it_is(const StoredObject& pod, const Cluster& cluster, Plan& plan);
+void pin_where_it_is(const Pod& pod, const Cluster& cluster, Plan& plan);
 
 }  // namespace podkeeper::coordinator

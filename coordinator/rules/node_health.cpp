@@ -1,8 +1,6 @@
 #include "coordinator/rules/node_health.h"
 
 #include "api/node/node_protocol.h"
-#include "coordinator/engine/admission.h"
-#include "coordinator/rules/pod_sets.h"
 #include "manifests/objects/failover.h"
 
 namespace podkeeper::coordinator {
@@ -10,53 +8,43 @@ namespace {
 
 constexpr const char* kNodeNotReady = "NodeNotReady";
 
-const StoredObject& last_word_of(const StoredObject& node, const Cluster& cluster) {
-  const StoredObject* lease = cluster.find({"Lease", kLeaseNamespace, node.key.name});
-  return lease != nullptr ? *lease : node;
-}
-
-bool is_about_to_start(const StoredObject& pod, const Cluster& cluster) {
-  if (!pod.is_active() || pod.status()["startTime"]) return false;
-  const std::string_view hold = pod.status()["reason"].text();
+bool is_about_to_start(const Pod& pod, const Cluster& cluster) {
+  if (!pod.is_active() || pod.has_started()) return false;
+  const std::string_view reason = pod.reason();
   return !pod.condition("PodScheduled") ||
-         (is_on_ready_node(pod, cluster) && (hold.empty() || hold == api::kUnconfirmedReason));
+         (is_on_ready_node(pod, cluster) && (reason.empty() || reason == api::kUnconfirmedReason));
 }
 
-// Unless a lower ordinal is in the way that cannot become available.
-bool will_be_replaced(const StoredObject& pod, const Cluster& cluster) {
-  const JsonView set = manifests::stateful_set_of(pod.document);
+// A StatefulSet replaces a movable pod, unless it is held up by a lower ordinal that cannot become available.
+bool will_be_replaced(const Pod& pod, const Cluster& cluster) {
+  const OwnerReference set = pod.stateful_set();
   if (!set || !pod.is_finished() || pod.is_deleting() || !manifests::is_movable(pod.document)) return false;
-  const auto ordinal = [&](const StoredObject& each) { return ordinal_of(each, set["name"].text()); };
-  return std::ranges::all_of(cluster.dependents(set["uid"].text(), "Pod"), [&](const StoredObject* other) {
-    return ordinal(*other) >= ordinal(pod) || is_on_ready_node(*other, cluster);
+  return std::ranges::all_of(cluster.dependents<Pod>(set.uid), [&](const Pod* other) {
+    return other->ordinal_in(set.name) >= pod.ordinal_in(set.name) || is_on_ready_node(*other, cluster);
   });
 }
 
 }  // namespace
 
-bool is_silent(const StoredObject& node) { return node.condition("Ready")["status"].text() == "Unknown"; }
-
-bool is_shutting_down(const StoredObject& node) {
-  return node.condition("Ready")["reason"].text() == api::kShutdownReason;
+Duration silence_of(const Node& node, const ClusterView& view) {
+  const auto* lease = view.cluster.find<Lease>(kLeaseNamespace, node.key.name);
+  return view.now.monotonic - (lease != nullptr ? lease->stored_at : node.stored_at);
 }
 
-Duration silence_of(const StoredObject& node, const ClusterView& view) {
-  return view.now.monotonic - last_word_of(node, view.cluster).stored_at;
-}
-
-JsonView out_of_service_taint(const StoredObject& node, const Cluster& cluster) {
-  for (const JsonView taint : node.spec()["taints"].items()) {
+std::optional<Taint> out_of_service_taint(const Node& node, const Cluster& cluster) {
+  const auto* lease = cluster.find<Lease>(kLeaseNamespace, node.key.name);
+  for (const Taint& taint : node.taints) {
     // Its stamp was rounded down to the second.
-    if (taint["key"].text() == kOutOfServiceTaint && taint["effect"].text() != "PreferNoSchedule" &&
-        time_in(taint["timeAdded"]) + 1s > time_in(last_word_of(node, cluster).spec()["renewTime"]))
+    if (taint.key == kOutOfServiceTaint && taint.effect != "PreferNoSchedule" &&
+        taint.added() + 1s > (lease != nullptr ? lease->renewed() : WallTime{}))
       return taint;
   }
-  return {};
+  return std::nullopt;
 }
 
-const StoredObject* awaited_since_restore(const Cluster& cluster) {
-  for (const StoredObject* node : cluster.nodes()) {
-    if (node->annotation(kRestoredAnnotation) && !(is_silent(*node) && out_of_service_taint(*node, cluster)))
+const Node* awaited_since_restore(const Cluster& cluster) {
+  for (const Node* node : cluster.nodes()) {
+    if (node->annotation(kRestoredAnnotation) && !(node->is_silent() && out_of_service_taint(*node, cluster)))
       return node;
   }
   return nullptr;
@@ -67,35 +55,38 @@ Duration silence_for_failover(Duration lease, const Settings& settings) {
   return std::max(lease + lease / 50 + 1s, settings.node_grace);
 }
 
-bool is_leaving(const StoredObject& pod, const Cluster& cluster) {
-  const StoredObject* node = pod.is_placed ? cluster.find_node(pod.node) : nullptr;
-  return node != nullptr && is_shutting_down(*node);
+bool is_node_change(const Change& change) {
+  return change.is_essential() || as<Node>(*change.before).readiness.status != as<Node>(*change.after).readiness.status;
 }
 
-bool serves_while_leaving(const StoredObject& pod, const Cluster& cluster) {
-  return is_leaving(pod, cluster) && !is_silent(*cluster.find_node(pod.node)) &&
-         pod.condition("Ready")["reason"].text() == kNodeNotReady;
+bool is_leaving(const Pod& pod, const Cluster& cluster) {
+  const Node* node = pod.is_placed ? cluster.find_node(pod.node) : nullptr;
+  return node != nullptr && node->is_shutting_down();
 }
 
-bool is_on_ready_node(const StoredObject& pod, const Cluster& cluster) {
-  const StoredObject* node = cluster.find_node(pod.node);
+bool serves_while_leaving(const Pod& pod, const Cluster& cluster) {
+  return is_leaving(pod, cluster) && !cluster.find_node(pod.node)->is_silent() &&
+         pod.condition("Ready").reason == kNodeNotReady;
+}
+
+bool is_on_ready_node(const Pod& pod, const Cluster& cluster) {
+  const Node* node = cluster.find_node(pod.node);
   return pod.is_placed && node != nullptr && node->is_ready();
 }
 
-json::value conditions_on(const StoredObject& node, JsonView conditions, WallTime now) {
-  const JsonView ready = conditions.item_with("type", "Ready");
-  if (node.is_ready() && ready["reason"].text() == kNodeNotReady)
-    return with_condition(conditions, {"Ready", "True"}, now);
-  if (!node.is_ready() && ready["status"].text() == "True")
+json::value conditions_on(const Node& node, JsonView conditions, WallTime now) {
+  const auto ready = ConditionView::in(conditions, "Ready");
+  if (node.is_ready() && ready.reason == kNodeNotReady) return with_condition(conditions, {"Ready", "True"}, now);
+  if (!node.is_ready() && ready.is_true())
     return with_condition(conditions, {"Ready", "False", kNodeNotReady, "Its node is not Ready."}, now);
   return conditions.value();
 }
 
-bool is_handing_over(const StoredObject& node, const Cluster& cluster) {
-  const WallTime since = time_in(node.condition("Ready")["lastTransitionTime"]);
-  return std::ranges::any_of(cluster.list("Pod"), [&](const StoredObject* pod) {
+bool is_handing_over(const Node& node, const Cluster& cluster) {
+  const WallTime since = node.readiness.since();
+  return std::ranges::any_of(cluster.list<Pod>(), [&](const Pod* pod) {
     if (pod->is_placed && pod->node == node.key.name) return will_be_replaced(*pod, cluster);
-    return is_about_to_start(*pod, cluster) && time_in(pod->metadata()["creationTimestamp"]) >= since;
+    return is_about_to_start(*pod, cluster) && pod->created() >= since;
   });
 }
 

@@ -6,11 +6,11 @@
 namespace podkeeper::coordinator {
 namespace {
 
-// On a pod: how many before it were refused. The count thus needs no state beside the last refused pod.
+// On a pod: how many of the set's pods before it were refused in a row. The count is stored nowhere else.
 constexpr std::string_view kRefusalsAnnotation = "podkeeper/refusals";
 constexpr Duration kLongestRefusalDelay = 5min;
 
-// Go's clients drop these when they are zero, or add them as zero, in a template that they only mean to copy.
+// When a Go client copies a template, it may drop these fields if they are zero, or add them as zero.
 bool is_same_when_zero(std::string_view field) {
   static const auto kFields = words(
       "divisor hostIP hostIPC hostNetwork hostPID hostPort initialDelaySeconds medium metadata prefix readOnly "
@@ -19,17 +19,17 @@ bool is_same_when_zero(std::string_view field) {
   return std::ranges::binary_search(kFields, field);
 }
 
-json::value essence(JsonView view) {
+json::value without_zeros(JsonView view) {
   if (view.value().is_array()) {
     json::array items;
-    for (const JsonView item : view.items()) items.push_back(essence(item));
+    for (const JsonView item : view.items()) items.push_back(without_zeros(item));
     return items;
   }
   if (!view.value().is_object()) return view.value();
   json::object kept;
   for (const auto& [field, child] : view.entries()) {
     const bool is_users_own = field == "labels" || field == "annotations";
-    json::value value = is_users_own ? child.value() : essence(child);
+    json::value value = is_users_own ? child.value() : without_zeros(child);
     const bool is_zero =
         value == false || value == 0 || value == "" || value == json::object{} || (field == "divisor" && value == "0");
     if (!is_zero || !is_same_when_zero(field)) kept[field] = std::move(value);
@@ -37,34 +37,32 @@ json::value essence(JsonView view) {
   return kept;
 }
 
-// By way of the schema, so that a default which a later release adds is on both sides.
+// It goes through the schema, so that both templates have any default that a later release adds.
 json::value comparable(JsonView pod_template) {
   const manifests::SourceMap nowhere;
   manifests::Diagnostics ignored;
-  return essence(
+  return without_zeros(
       conform(manifests::Field{pod_template, nowhere, ignored}, manifests::kubernetes_schema(), "PodTemplateSpec"));
 }
 
 // A node that shuts down is given no more pods, so there is nothing to back off from.
-bool was_refused(const StoredObject& pod) {
-  return pod.is_finished() && !pod.status()["startTime"] && pod.status()["reason"].text() != api::kShutdownReason;
+bool was_refused(const Pod& pod) {
+  return pod.is_finished() && !pod.has_started() && pod.reason() != api::kShutdownReason;
 }
 
 }  // namespace
 
 json::value reference_to(const StoredObject& owner, bool controls) {
-  json::object reference{{"apiVersion", owner["apiVersion"].text()},
-                         {"kind", owner.key.kind},
-                         {"name", owner.key.name},
-                         {"uid", owner.uid}};
+  json::object reference{
+      {"apiVersion", owner.kind.api_version}, {"kind", owner.key.kind}, {"name", owner.key.name}, {"uid", owner.uid}};
   if (controls) reference.insert({{"controller", true}, {"blockOwnerDeletion", true}});
   return reference;
 }
 
 json::array owners_but(const StoredObject& item, std::initializer_list<std::string_view> uids) {
   json::array kept;
-  for (const JsonView owner : item.metadata()["ownerReferences"].items()) {
-    if (std::ranges::count(uids, owner["uid"].text()) == 0) kept.push_back(owner.value());
+  for (const OwnerReference& owner : item.owners()) {
+    if (std::ranges::count(uids, owner.uid) == 0) kept.push_back(owner.source.value());
   }
   return kept;
 }
@@ -80,68 +78,65 @@ json::value dependent_of(const StoredObject& owner, std::string_view kind, JsonV
   return document;
 }
 
-StoredObjects pods_of(const StoredObject& set, const Cluster& cluster) {
-  StoredObjects pods = cluster.dependents(set.uid, "Pod");
-  std::erase_if(pods, [&](const StoredObject* pod) { return pod->controller()["uid"].text() != set.uid; });
+Pods pods_of(const PodSet& set, const Cluster& cluster) {
+  Pods pods = cluster.dependents<Pod>(set.uid);
+  std::erase_if(pods, [&](const Pod* pod) { return pod->controller.uid != set.uid; });
   return pods;
 }
 
-StoredObjects gather(const StoredObject& owner, const std::string& kind, const ClusterView& view, Plan& plan) {
-  const auto selector = manifests::Selector::of(owner.spec()["selector"]);
-  const bool by_name_too = owner.key.kind == "StatefulSet" && kind == "Pod";
-  const auto belongs = [&](const StoredObject& item) {
-    return selector.matches(item.labels()) && (!by_name_too || ordinal_of(item, owner.key.name));
-  };
-  StoredObjects own;
-  for (const StoredObject* item : view.cluster.dependents(owner.uid, kind)) {
-    if (item->controller()["uid"].text() != owner.uid || item->key.ns != owner.key.ns) continue;
-    if (belongs(*item) || owner.is_deleting()) {
-      own.push_back(item);
-    } else {
-      plan.set_metadata(*item, "ownerReferences", owners_but(*item, {owner.uid}));
-    }
-  }
-  for (const StoredObject* item : view.cluster.without_controller(kind, owner.key.ns)) {
-    if (owner.is_deleting() || item->is_deleting() || !belongs(*item)) continue;
-    json::array owners = owners_but(*item, {owner.uid});
-    owners.push_back(reference_to(owner, true));
-    plan.set_metadata(*item, "ownerReferences", std::move(owners));
-    own.push_back(item);
-  }
-  return own;
+bool adopt_or_release(const PodSet& set, const StoredObject& object, bool matches, Plan& plan) {
+  const bool is_controlled = static_cast<bool>(object.controller);
+  const bool is_own =
+      is_controlled ? matches || set.is_deleting() : matches && !set.is_deleting() && !object.is_deleting();
+  if (is_own == is_controlled) return is_own;
+  json::array owners = owners_but(object, {set.uid});
+  if (is_own) owners.push_back(reference_to(set, true));
+  plan.set_metadata(object, "ownerReferences", std::move(owners));
+  return is_own;
+}
+
+void drop_stale_strategy(json::value& written, const StoredObject& old, std::string_view field) {
+  const JsonView strategy = JsonView{written}["spec"][field];
+  if (strategy["type"] && strategy["type"].text() != "RollingUpdate" &&
+      strategy["rollingUpdate"].value() == old.spec()[field]["rollingUpdate"].value())
+    object_at(object_at(written, "spec"), field).erase("rollingUpdate");
+}
+
+bool waits_for_higher_ordinal(const StoredObject& object, const Cluster& cluster) {
+  const Pod* pod = if_a<Pod>(&object);
+  const Pod* highest = pod != nullptr && pod->may_have_processes() ? cluster.highest_running_sibling(*pod) : nullptr;
+  return highest != nullptr && highest != pod;
 }
 
 bool same_template(JsonView left, JsonView right) {
   return left.value() == right.value() || comparable(left) == comparable(right);
 }
 
-std::string template_hash(const StoredObject& owner, const std::string& kind, const Cluster& cluster) {
-  std::string hash = short_hash(to_text(owner.spec()["template"].value())).substr(0, 10);
+std::string template_hash(const PodSet& owner, const std::string& kind, const Cluster& cluster) {
+  std::string hash = short_hash(to_text(owner.pod_template.source.value())).substr(0, 10);
   while (cluster.find({kind, owner.key.ns, owner.key.name + "-" + hash}) != nullptr)
     hash = short_hash(hash).substr(0, 10);
   return hash;
 }
 
-bool is_available(const StoredObject& pod, const StoredObject& set, const ClusterView& view, Plan& plan) {
+bool is_available(const Pod& pod, const PodSet& set, const ClusterView& view, Plan& plan) {
   if (!pod.is_active() || !pod.is_ready()) return false;
-  const Duration needed = clamped_seconds(number_in(set.spec()["minReadySeconds"]));
+  const Duration needed = clamped_seconds(set.min_ready_seconds);
   if (needed == 0s) return true;
   // The stamp was rounded down to the second.
-  const Duration left = time_in(pod.condition("Ready")["lastTransitionTime"]) + needed + 1s - view.now.wall;
+  const Duration left = pod.condition("Ready").since() + needed + 1s - view.now.wall;
   if (left > 0s) plan.look_again_in(left);
   return left <= 0s;
 }
 
-Refusals Refusals::among(const StoredObjects& pods, const ClusterView& view) {
-  const StoredObject* latest = nullptr;
-  for (const StoredObject* pod : pods) {
+Refusals Refusals::among(const Pods& pods, const ClusterView& view) {
+  const Pod* latest = nullptr;
+  for (const Pod* pod : pods) {
     if (was_refused(*pod) && (latest == nullptr || pod->uid > latest->uid)) latest = pod;
   }
-  const auto came_through = [&](const StoredObject* pod) {
-    return pod->uid > latest->uid && pod->status()["startTime"];
-  };
+  const auto has_started_since = [&](const Pod* pod) { return pod->uid > latest->uid && pod->has_started(); };
   if (latest == nullptr || view.now.monotonic - latest->stored_at > 2 * kLongestRefusalDelay ||
-      std::ranges::any_of(pods, came_through))
+      std::ranges::any_of(pods, has_started_since))
     return {};
   const std::int64_t before =
       std::clamp<std::int64_t>(parse_integer(latest->annotation(kRefusalsAnnotation).text()).value_or(0), 0, 1'000'000);
@@ -150,11 +145,11 @@ Refusals Refusals::among(const StoredObjects& pods, const ClusterView& view) {
   return {latest, before + 1, std::max<Duration>(latest->stored_at + delay - view.now.monotonic, 0s)};
 }
 
-json::value Refusals::shown_in(json::value status, const StoredObject& set, WallTime now) const {
+json::value Refusals::shown_in(json::value status, const PodSet& set, WallTime now) const {
   if (latest == nullptr) return status;
-  const std::string message = "The node " + latest->node + " refused a pod: " + latest->status()["message"].string();
-  status.as_object()["conditions"] = with_condition(
-      set.status()["conditions"], {"ReplicaFailure", "True", latest->status()["reason"].string(), message}, now);
+  const std::string message = "The node " + latest->node + " refused a pod: " + std::string{latest->message()};
+  status.as_object()["conditions"] =
+      with_condition(set.conditions(), {"ReplicaFailure", "True", std::string{latest->reason()}, message}, now);
   return status;
 }
 
@@ -165,7 +160,7 @@ void create_pod(json::value pod, const Refusals& refusals, Plan& plan) {
   plan.steps.emplace_back(Plan::Note{false, "SuccessfulCreate", "Created pod: ", true});
 }
 
-void delete_pod(const StoredObject& pod, Plan& plan) {
+void delete_pod(const Pod& pod, Plan& plan) {
   if (pod.is_deleting()) return;
   plan.remove(pod);
   plan.note("SuccessfulDelete", "Deleted pod: " + pod.key.name);

@@ -6,40 +6,64 @@
 namespace podkeeper::coordinator {
 
 inline constexpr const char* kRevisionLabel = "controller-revision-hash";
-inline constexpr std::string_view kCauseAnnotation = "kubernetes.io/change-cause";
 
-inline std::int64_t number_in(JsonView field) { return field.integer().value_or(0); }
 json::value reference_to(const StoredObject& owner, bool controls);
-// Sets its references to these uids aside.
+// The object's ownerReferences, without those to these uids.
 json::array owners_but(const StoredObject& item, std::initializer_list<std::string_view> uids);
 // An object that `owner` controls, with the labels and annotations of `metadata`.
 json::value dependent_of(const StoredObject& owner, std::string_view kind, JsonView metadata);
 
-// The objects that are the owner's, once it has adopted those that match and have none, and released the others.
-StoredObjects gather(const StoredObject& owner, const std::string& kind, const ClusterView& view, Plan& plan);
-// The pods that the set controls. Any other dependent is none of its business.
-StoredObjects pods_of(const StoredObject& set, const Cluster& cluster);
+// Whether the object is the set's, once the set has adopted it if it matches and has no controller, or released it if
+// it does not match.
+bool adopt_or_release(const PodSet& set, const StoredObject& object, bool matches, Plan& plan);
+
+// The set's objects of one kind: those that match its selector and `fits`, and that nothing else controls.
+template <class T>
+ListOf<T> gather(const PodSet& set, const Cluster& cluster, Plan& plan,
+                 const std::function<bool(const T&)>& fits = nullptr) {
+  const auto selector = manifests::Selector::of(set.selector);
+  ListOf<T> own;
+  const auto consider = [&](const T& object) {
+    if (adopt_or_release(set, object, selector.matches(object.labels()) && (!fits || fits(object)), plan))
+      own.push_back(&object);
+  };
+  for (const T* object : cluster.dependents<T>(set.uid)) {
+    if (object->controller.uid == set.uid && object->key.ns == set.key.ns) consider(*object);
+  }
+  for (const T* object : cluster.without_controller<T>(set.key.ns)) consider(*object);
+  return own;
+}
+// The pods that the set controls, without any other dependent.
+Pods pods_of(const PodSet& set, const Cluster& cluster);
+
+// An update that changes the strategy's type drops the old type's parameters. A manifest that never named them could
+// not.
+void drop_stale_strategy(json::value& written, const StoredObject& old, std::string_view field);
+
+// Whether the object is a StatefulSet's pod that may not be deleted yet: they stop highest ordinal first, one at a
+// time.
+bool waits_for_higher_ordinal(const StoredObject& object, const Cluster& cluster);
 
 // Whether two pod templates mean the same, whichever client or release wrote them.
 bool same_template(JsonView left, JsonView right);
-// Ten characters, such that OWNER-HASH is a free name.
-std::string template_hash(const StoredObject& owner, const std::string& kind, const Cluster& cluster);
+// A hash of ten characters, such that OWNER-HASH is a free name.
+std::string template_hash(const PodSet& owner, const std::string& kind, const Cluster& cluster);
 
-// Ready for the set's minReadySeconds. If it soon will be, the plan looks again then.
-bool is_available(const StoredObject& pod, const StoredObject& set, const ClusterView& view, Plan& plan);
+// Whether the pod has been Ready for the set's minReadySeconds. If it soon will have been, the plan looks again then.
+bool is_available(const Pod& pod, const PodSet& set, const ClusterView& view, Plan& plan);
 
-// How a set fares with nodes that refuse its pods.
+// A set's back-off from nodes that refuse its pods.
 struct Refusals {
-  const StoredObject* latest = nullptr;
+  const Pod* latest = nullptr;
   std::int64_t in_a_row = 0;
   Duration wait{};  // Until it may try again.
 
-  static Refusals among(const StoredObjects& pods, const ClusterView& view);
+  static Refusals among(const Pods& pods, const ClusterView& view);
   // The status of a set, with the cause in its conditions.
-  json::value shown_in(json::value status, const StoredObject& set, WallTime now) const;
+  json::value shown_in(json::value status, const PodSet& set, WallTime now) const;
 };
 
 void create_pod(json::value pod, const Refusals& refusals, Plan& plan);
-void delete_pod(const StoredObject& pod, Plan& plan);
+void delete_pod(const Pod& pod, Plan& plan);
 
 }  // namespace podkeeper::coordinator

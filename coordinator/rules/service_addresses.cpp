@@ -25,25 +25,21 @@ std::optional<std::int64_t> pick(std::int64_t lowest, std::int64_t highest, cons
   return std::nullopt;
 }
 
-bool has_node_ports(JsonView spec) {
-  return spec["type"].text() == "NodePort" || spec["type"].text() == "LoadBalancer";
-}
-
-ApiResult<void> give_address(json::object& spec, const ObjectKey& key, const StoredObject* old,
+ApiResult<void> give_address(json::object& spec, const ServiceSpec& wanted, const ObjectKey& key, const Service* old,
                              const ClusterView& view) {
-  const std::string before = old != nullptr ? old->spec()["clusterIP"].string() : "";
-  std::string address = JsonView{spec["clusterIP"]}.string();
-  const auto listed = JsonView{spec["clusterIPs"]}.strings();
+  const std::string before{old != nullptr ? old->cluster_ip : ""};
+  std::string address{wanted.cluster_ip};
+  const auto listed = wanted.cluster_ips();
   if (address.empty()) address = listed.empty() ? before : listed.front();
   if (!before.empty() && address != before)
     return invalid(key, "spec.clusterIP", "field is immutable; delete the Service and create it again");
-  if (address == "None" && has_node_ports(json::value(spec)))
+  if (address == "None" && wanted.has_node_ports)
     return invalid(key, "spec.type", "cannot have node ports, since the Service is headless");
 
   if (before.empty() && address != "None") {
     Holders taken;
-    for (const StoredObject* other : view.cluster.list("Service"))
-      taken[Ipv4::parse(other->spec()["clusterIP"].text()).value_or(Ipv4{}).bits] = other;
+    for (const Service* other : view.cluster.list<Service>())
+      taken[Ipv4::parse(other->cluster_ip).value_or(Ipv4{}).bits] = other;
     const Ipv4Range& range = view.settings.network.service_range;
     const Ipv4 lowest = range.at(1);
     const Ipv4 highest = range.at(range.size() - 2);
@@ -63,16 +59,14 @@ ApiResult<void> give_address(json::object& spec, const ObjectKey& key, const Sto
   return {};
 }
 
-ApiResult<void> give_node_ports(json::array& ports, const ObjectKey& key, const StoredObject* old,
-                                const Cluster& cluster) {
+ApiResult<void> give_node_ports(json::array& ports, const ObjectKey& key, const Service* old, const Cluster& cluster) {
   Holders taken;
-  for (const StoredObject* other : cluster.list("Service")) {
-    for (const JsonView port : other != old ? other->spec()["ports"].items() : std::vector<JsonView>{})
-      taken[port["nodePort"].integer().value_or(0)] = other;
+  for (const Service* other : cluster.list<Service>()) {
+    for (const Port& port : other != old ? other->ports() : std::vector<Port>{}) taken[port.node_port] = other;
   }
   Holders own;
   for (std::size_t index = 0; index < ports.size(); ++index) {
-    const std::int64_t wanted = JsonView{ports[index]}["nodePort"].integer().value_or(0);
+    const std::int64_t wanted = Port{ports[index]}.node_port;
     if (wanted != 0 && taken.contains(wanted)) {
       return invalid(key, fmt::format("spec.ports[{}].nodePort", index),
                      fmt::format("{} is taken by the {}", wanted, taken[wanted]->key.describe()));
@@ -80,12 +74,12 @@ ApiResult<void> give_node_ports(json::array& ports, const ObjectKey& key, const 
     own[wanted] = nullptr;
   }
   taken.insert(own.begin(), own.end());
-  // Those that had one keep it, before any is given out.
+  // Ports that had a node port keep it, before any is given out.
   for (const bool may_pick : {false, true}) {
     for (json::value& port : ports) {
-      if (JsonView{port}["nodePort"].integer().value_or(0) != 0) continue;
-      const std::string name = JsonView{port}["name"].string();
-      auto number = old != nullptr ? old->spec()["ports"].item_with("name", name)["nodePort"].integer() : std::nullopt;
+      if (Port{port}.node_port != 0) continue;
+      const std::string name{Port{port}.name};
+      auto number = old != nullptr ? old->node_port_named(name) : std::nullopt;
       if (may_pick) number = pick(kLowestNodePort, kHighestNodePort, taken, key.describe() + name);
       if (may_pick && !number) return forbidden(key, "every node port is taken");
       if (!number || own.contains(*number)) continue;
@@ -100,14 +94,16 @@ ApiResult<void> give_node_ports(json::array& ports, const ObjectKey& key, const 
 
 void drop_stale_allocations(json::value& written, const StoredObject& old) {
   json::object& spec = object_at(written, "spec");
+  const bool is_external_name = ServiceSpec{written.at("spec")}.is_external_name;
+  const bool has_node_ports = ServiceSpec{written.at("spec")}.has_node_ports;
   const auto drop_if_unchanged = [&](const char* field) {
     if (spec.contains(field) && spec[field] == old.spec()[field].value()) spec.erase(field);
   };
-  if (JsonView{written}["spec"]["type"].text() == "ExternalName") {
+  if (is_external_name) {
     for (const char* field : {"clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "internalTrafficPolicy"})
       drop_if_unchanged(field);
   }
-  if (has_node_ports(JsonView{written}["spec"]) || !has_node_ports(old.spec())) return;
+  if (has_node_ports || !as<Service>(old).has_node_ports) return;
   drop_if_unchanged("externalTrafficPolicy");
   json::array* ports = spec.contains("ports") ? spec["ports"].if_array() : nullptr;
   for (std::size_t index = 0; ports != nullptr && index < ports->size(); ++index) {
@@ -115,34 +111,17 @@ void drop_stale_allocations(json::value& written, const StoredObject& old) {
   }
 }
 
-ApiResult<void> complete_service(json::value& service, const StoredObject* old, const ClusterView& view) {
-  const ObjectKey key = ObjectKey::of(service);
-  object_at(object_at(service, "status"), "loadBalancer");
-  if (JsonView{service}["spec"]["type"].text() == "ExternalName") return {};
-  json::object& spec = object_at(service, "spec");
-  if (auto given = give_address(spec, key, old, view); !given || !has_node_ports(JsonView{service}["spec"]))
+ApiResult<void> allocate_addresses(const Admission& service) {
+  object_at(service.status(), "loadBalancer");
+  const json::value written = service.spec();
+  const ServiceSpec wanted{written};
+  if (wanted.is_external_name) return {};
+  const auto* old = if_a<Service>(service.old);
+  json::object& spec = service.spec();
+  if (auto given = give_address(spec, wanted, service.key, old, service.view); !given || !wanted.has_node_ports)
     return given;
   spec.emplace("externalTrafficPolicy", "Cluster");
-  return give_node_ports(array_at(spec, "ports"), key, old, view.cluster);
-}
-
-std::optional<Ipv4Range> range_of(const StoredObject& node, const api::NetworkSettings& settings) {
-  const auto range = Ipv4Range::parse(node.spec()["podCIDR"].text());
-  const bool fits = range && range->prefix == settings.node_prefix && settings.cluster_range.contains(range->base);
-  return fits ? range : std::nullopt;
-}
-
-std::optional<Ipv4Range> free_range(std::int64_t first, const Cluster& cluster, const api::NetworkSettings& settings) {
-  std::set<std::optional<Ipv4Range>> taken;
-  for (const StoredObject* node : cluster.nodes()) taken.insert(range_of(*node, settings));
-  for (std::int64_t index = first; index < settings.node_ranges(); ++index) {
-    if (!taken.contains(settings.node_range(index))) return settings.node_range(index);
-  }
-  return std::nullopt;
-}
-
-json::value spec_with_range(const Ipv4Range& range) {
-  return {{"podCIDR", range.text()}, {"podCIDRs", json::array(1, json::value(range.text()))}};
+  return give_node_ports(array_at(spec, "ports"), service.key, old, service.view.cluster);
 }
 
 }  // namespace podkeeper::coordinator

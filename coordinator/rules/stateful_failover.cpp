@@ -17,24 +17,23 @@ using manifests::kPinnedAnnotation;
 
 constexpr Duration kUsualStart = 5s;
 
-std::string how_to_give_proof(const StoredObject& pod, const StoredObject& node) {
-  const json::value taint{{"key", kOutOfServiceTaint}, {"value", "true"}, {"effect", "NoExecute"}};
+std::string how_to_give_proof(const Pod& pod, const Node& node) {
+  const Taint taint{.key = kOutOfServiceTaint, .value = "true", .effect = "NoExecute"};
   if (toleration_of(pod, taint) && !pod.is_deleting())
     return fmt::format("kubectl delete node {}, since the pod tolerates the taint {}", node.key.name,
                        kOutOfServiceTaint);
-  // One from before the node's last report proves nothing.
-  const bool has_old_taint = static_cast<bool>(node.spec()["taints"].item_with("key", kOutOfServiceTaint));
-  return fmt::format("kubectl taint node {0} {1}{2}, or kubectl delete node {0}", node.key.name, describe_taint(taint),
+  // A taint from before the node's last report proves nothing, and must be overwritten.
+  const bool has_old_taint = std::ranges::count(node.taints, kOutOfServiceTaint, &Taint::key) > 0;
+  return fmt::format("kubectl taint node {0} {1}{2}, or kubectl delete node {0}", node.key.name, taint.describe(),
                      has_old_taint ? " --overwrite" : "");
 }
 
-void explain_placed(const StoredObject& pod, const StoredObject& node, const ClusterView& view, Plan& plan) {
+void explain_placed(const Pod& pod, const Node& node, const ClusterView& view, Plan& plan) {
   const auto text = [&](fmt::string_view pattern, std::string_view detail = "") {
     return fmt::format(fmt::runtime(pattern), pod.key.name, node.key.name, detail);
   };
-  if (pod.status()["reason"].text() == api::kUnsyncedReason && !is_silent(node))
-    return plan.explain(api::kUnsyncedReason,
-                        text("{0} has ended on the node {1}. {2}", pod.status()["message"].text()));
+  if (pod.reason() == api::kUnsyncedReason && !node.is_silent())
+    return plan.explain(api::kUnsyncedReason, text("{0} has ended on the node {1}. {2}", pod.message()));
   if (node.is_ready() || pod.is_finished()) return;
   if (const JsonView pin = pod.annotation(kPinnedAnnotation)) {
     const auto parts = split(pin.text(), '/');
@@ -42,7 +41,7 @@ void explain_placed(const StoredObject& pod, const StoredObject& node, const Clu
                                              (parts.size() == 1 ? "the volume of its claim " : "its hostPath volume ") +
                                                  std::string{parts.back()}));
   }
-  if (!is_silent(node))
+  if (!node.is_silent())
     return plan.explain("AwaitingStop",
                         text("{0} is replaced once the node {1}, which is shutting down, has stopped it"), false);
   if (const auto lease = manifests::lease_of(pod.document)) {
@@ -57,14 +56,14 @@ void explain_placed(const StoredObject& pod, const StoredObject& node, const Clu
            how_to_give_proof(pod, node)));
 }
 
-void explain_unplaced(const StoredObject& pod, const Cluster& cluster, Plan& plan) {
-  const JsonView scheduled = pod.condition("PodScheduled");
-  if (scheduled["reason"].text() != "Unschedulable") return;
+void explain_unplaced(const Pod& pod, const Cluster& cluster, Plan& plan) {
+  const ConditionView scheduled = pod.condition("PodScheduled");
+  if (scheduled.reason != "Unschedulable") return;
   for (const ObjectKey& key : pod.claims()) {
-    const StoredObject* claim = cluster.find(key);
-    const StoredObject* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
+    const Claim* claim = cluster.find<Claim>(key);
+    const Volume* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
     const std::string_view home = volume != nullptr ? node_of_volume(*volume, pod, cluster) : "";
-    const StoredObject* node = cluster.find_node(std::string{home});
+    const Node* node = cluster.find_node(home);
     if (home.empty() || (node != nullptr && node->is_ready())) continue;
     const char* remedy = node != nullptr ? ""
                                          : ". There is no such node: join it again by that name, or delete the claim "
@@ -79,60 +78,72 @@ void explain_unplaced(const StoredObject& pod, const Cluster& cluster, Plan& pla
         fmt::format("{} waits for the node {}, which holds its hostPath volume {}: {} To start it elsewhere "
                     "without those files, delete the ConfigMap {}; if every node has the same ones, give the set the "
                     "annotation {}: \"true\"",
-                    pod.key.name, own->node, own->volume, scheduled["message"].text(), own->record.name,
+                    pod.key.name, own->node, own->volume, scheduled.message, own->record.name,
                     kSharedHostPathsAnnotation));
   }
-  plan.explain("AwaitingRoom", pod.key.name + " has no node to go to: " + scheduled["message"].string());
+  plan.explain("AwaitingRoom", pod.key.name + " has no node to go to: " + std::string{scheduled.message});
 }
 
 }  // namespace
 
-Result<std::optional<Duration>> lease_for(JsonView set, JsonView pod_spec, const Settings& settings) {
-  const JsonView own = set["metadata"]["annotations"][kFailoverAnnotation];
+Result<std::optional<Duration>> lease_for(const StatefulSet& set, const PodTemplate& pod, const Settings& settings) {
+  const JsonView own = set.annotation(kFailoverAnnotation);
   const auto lease = own ? parse_duration(own.text()) : settings.failover_after;
   // A pod that names its node could not move.
-  if (!lease || !pod_spec["nodeName"].text().empty()) return std::optional<Duration>{};
-  const std::string fault = manifests::lease_fault(*lease, pod_spec, settings.renewal_period());
+  if (!lease || pod.names_its_node()) return std::optional<Duration>{};
+  const std::string fault = manifests::lease_fault(*lease, pod.spec, settings.renewal_period());
   if (fault.empty()) return lease;
   return Error{(own ? std::string{kFailoverAnnotation} : "the setting statefulFailoverAfter") + " " + fault};
 }
 
-void explain_wait(const StoredObject& pod, const ClusterView& view, Plan& plan) {
-  if (!pod.is_placed) return explain_unplaced(pod, view.cluster, plan);
-  if (const StoredObject* node = view.cluster.find_node(pod.node)) explain_placed(pod, *node, view, plan);
+ApiResult<void> admit_lease(const Admission& set) {
+  const auto fault_of = [&](const StatefulSet& version) {
+    const auto lease = lease_for(version, version.pod_template, set.view.settings);
+    return lease ? "" : lease.error().message;
+  };
+  const StatefulSet written{set.document, {}};
+  const std::string fault = fault_of(written);
+  if (fault.empty() || (set.old != nullptr && fault == fault_of(as<StatefulSet>(*set.old)))) return {};
+  if (written.annotation(kFailoverAnnotation)) return invalid(set.key, "metadata.annotations", fault);
+  set.warnings.push_back({manifests::Severity::kWarning, 0, "spec", "its pods will not move by themselves: " + fault});
+  return {};
 }
 
-void explain_order(const StoredObject& pod, const std::string& next, const ClusterView& view, Plan& plan) {
-  const StoredObject* node = view.cluster.find_node(pod.node);
-  const WallTime since =
-      std::max(time_in(pod.metadata()["creationTimestamp"]), time_in(pod.condition("Ready")["lastTransitionTime"]));
+void explain_wait(const Pod& pod, const ClusterView& view, Plan& plan) {
+  if (!pod.is_placed) return explain_unplaced(pod, view.cluster, plan);
+  if (const Node* node = view.cluster.find_node(pod.node)) explain_placed(pod, *node, view, plan);
+}
+
+void explain_order(const Pod& pod, const std::string& next, const ClusterView& view, Plan& plan) {
+  const Node* node = view.cluster.find_node(pod.node);
+  const WallTime since = std::max(pod.created(), pod.condition("Ready").since());
   if (const Duration left = since + kUsualStart - view.now.wall; left > 0s && (node == nullptr || node->is_ready()))
     return plan.look_again_in(left);
   plan.explain("AwaitingOrdinal", next + " once " + pod.key.name + " is available", false);
 }
 
 bool explain_restore(const Cluster& cluster, Plan& plan) {
-  const StoredObject* node = awaited_since_restore(cluster);
+  const Node* node = awaited_since_restore(cluster);
   if (node == nullptr) return false;
   plan.explain(
       "AwaitingNodes",
       fmt::format("The cluster was restored, so no pod is made or moved until the node {0} has reported that it "
                   "runs none from after the backup. If that machine is off, say so: kubectl delete node {0}",
                   node->key.name),
-      is_silent(*node));
+      node->is_silent());
   return true;
 }
 
-void explain_leases(const StoredObject& set, const StoredObjects& pods, const ClusterView& view, Plan& plan) {
-  const auto wanted = lease_for(set.document, set.spec()["template"]["spec"], view.settings);
+void explain_leases(const StatefulSet& set, const Pods& pods, const ClusterView& view, Plan& plan) {
+  const auto wanted = lease_for(set, set.pod_template, view.settings);
   if (!wanted)
     return plan.explain("NoFailover",
                         "New pods get no lease, and will not move by themselves: " + wanted.error().message);
-  const auto differs = [&](const StoredObject* pod) {
+  const auto differs = [&](const Pod* pod) {
     return pod->is_active() && !pod->annotation(kPinnedAnnotation) && manifests::lease_of(pod->document) != *wanted;
   };
-  // Otherwise a rollout is under way that will see to it.
-  const bool is_settled = set.status()["currentRevision"].text() == set.status()["updateRevision"].text();
+  // While a rollout is under way, it will replace those pods anyway.
+  const bool is_settled = set.current_revision == set.update_revision;
   if (is_settled && std::ranges::any_of(pods, differs)) {
     plan.explain(
         "LeaseOutdated",

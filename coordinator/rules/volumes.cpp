@@ -2,8 +2,6 @@
 #include "coordinator/rules/volumes.h"
 
 #include "api/node/node_protocol.h"
-#include "coordinator/engine/admission.h"
-#include "coordinator/kinds/controllers.h"
 #include "coordinator/rules/affinity.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
@@ -13,71 +11,59 @@
 namespace podkeeper::coordinator {
 namespace {
 
-bool has_mode(const StoredObject& item, std::string_view mode) {
-  return std::ranges::count(item.spec()["accessModes"].strings(), mode) > 0;
+const StorageClass* class_of(const Claim& claim, const Cluster& cluster) {
+  return cluster.find<StorageClass>("", claim.storage_class.text());
 }
 
-manifests::Quantity size_of(const StoredObject& volume) {
-  return manifests::amount_of(volume.spec()["capacity"]["storage"]);
-}
-
-const StoredObject* class_of(const StoredObject& claim, const Cluster& cluster) {
-  return cluster.find({"StorageClass", "", claim.spec()["storageClassName"].string()});
-}
-
-std::string_view provisioner_of(const StoredObject* storage_class) {
-  const std::string_view name = storage_class != nullptr ? (*storage_class)["provisioner"].text() : "";
+std::string_view provisioner_of(const StorageClass* storage_class) {
+  const std::string_view name = storage_class != nullptr ? storage_class->provisioner : "";
   return name == api::kLocalProvisioner || name == api::kSharedProvisioner ? name : "";
 }
 
-bool waits_for_a_pod(const StoredObject& claim, const Cluster& cluster) {
-  const StoredObject* storage_class = class_of(claim, cluster);
-  return storage_class != nullptr && !claim.spec()["volumeName"] &&
-         (!provisioner_of(storage_class).empty() ||
-          (*storage_class)["volumeBindingMode"].text() == "WaitForFirstConsumer");
+bool waits_for_a_pod(const Claim& claim, const Cluster& cluster) {
+  const StorageClass* storage_class = class_of(claim, cluster);
+  return storage_class != nullptr && !claim.volume_name &&
+         (!provisioner_of(storage_class).empty() || storage_class->waits_for_first_consumer);
 }
 
-std::string unsupported_in(const StoredObject& claim) {
+std::string unsupported_in(const Claim& claim) {
   for (const char* field : {"dataSource", "dataSourceRef"}) {
     if (claim.spec()[field]) return std::string{field} + " is not supported";
   }
-  return claim.spec()["volumeMode"].text() == "Block" ? "volumeMode Block is not supported" : "";
+  return claim.is_block ? "volumeMode Block is not supported" : "";
 }
 
-bool is_reserved_for(const StoredObject& volume, const StoredObject& claim) {
-  const JsonView reference = volume.spec()["claimRef"];
-  return reference["name"].text() == claim.key.name && reference["namespace"].text() == claim.key.ns &&
-         (reference["uid"].text().empty() || reference["uid"].text() == claim.uid);
+bool is_reserved_for(const Volume& volume, const Claim& claim) {
+  return volume.claim.name == claim.key.name && volume.claim.ns == claim.key.ns &&
+         (volume.claim.uid.empty() || volume.claim.uid == claim.uid);
 }
 
-bool suits(const StoredObject& volume, const StoredObject& claim) {
-  const JsonView wanted = claim.spec();
-  const bool is_named = wanted["volumeName"].text() == volume.key.name;
-  if (volume.is_deleting() || (wanted["volumeName"] && !is_named) || volume.spec()["volumeMode"].text() == "Block" ||
-      size_of(volume) < manifests::amount_of(wanted["resources"]["requests"]["storage"]) ||
-      !std::ranges::all_of(wanted["accessModes"].strings(),
-                           [&](const std::string& mode) { return has_mode(volume, mode); }))
+bool suits(const Volume& volume, const Claim& claim) {
+  const bool is_named = claim.volume_name.text() == volume.key.name;
+  if (volume.is_deleting() || (claim.volume_name && !is_named) || volume.is_block ||
+      volume.size() < manifests::amount_of(claim.size) ||
+      !std::ranges::all_of(claim.access_modes.strings(),
+                           [&](const std::string& mode) { return volume.has_mode(mode); }))
     return false;
-  if (volume.spec()["claimRef"]) return is_reserved_for(volume, claim);
-  return (!wanted["storageClassName"] ||
-          wanted["storageClassName"].text() == volume.spec()["storageClassName"].text()) &&
-         (is_named || manifests::Selector::of(wanted["selector"]).matches(volume.labels()));
+  if (volume.claim) return is_reserved_for(volume, claim);
+  return (!claim.storage_class || claim.storage_class.text() == volume.storage_class.text()) &&
+         (is_named || manifests::Selector::of(claim.selector).matches(volume.labels()));
 }
 
-// One that is reserved for it, or else the smallest. With a node, only the free ones that it can reach.
-const StoredObject* best_volume(const StoredObject& claim, const StoredObject* node,
-                                const std::set<const StoredObject*>& taken, const Cluster& cluster) {
-  StoredObjects fitting = cluster.volumes_for(claim);
-  std::erase_if(fitting, [&](const StoredObject* volume) {
+// The volume that is reserved for the claim, or else the smallest. With a node, a free volume counts only if the node
+// can reach it.
+const Volume* best_volume(const Claim& claim, const Node* node, const std::set<const StoredObject*>& taken,
+                          const Cluster& cluster) {
+  ListOf<Volume> fitting = cluster.volumes_for(claim);
+  std::erase_if(fitting, [&](const Volume* volume) {
     return taken.contains(volume) || !suits(*volume, claim) ||
-           (node != nullptr && !volume->spec()["claimRef"] &&
-            !selects_node(volume->spec()["nodeAffinity"]["required"], *node));
+           (node != nullptr && !volume->claim && !selects_node(volume->nodes(), *node));
   });
-  const auto rank = [](const StoredObject* volume) { return std::pair{!volume->spec()["claimRef"], size_of(*volume)}; };
+  const auto rank = [](const Volume* volume) { return std::pair{!volume->claim, volume->size()}; };
   return fitting.empty() ? nullptr : std::ranges::min(fitting, {}, rank);
 }
 
-json::value reference_to_claim(const StoredObject& claim) {
+json::value reference_to_claim(const Claim& claim) {
   return {{"apiVersion", "v1"},
           {"kind", claim.key.kind},
           {"namespace", claim.key.ns},
@@ -85,14 +71,14 @@ json::value reference_to_claim(const StoredObject& claim) {
           {"uid", claim.uid}};
 }
 
-void bind(const StoredObject& claim, const StoredObject& volume, Plan& plan) {
+void bind(const Claim& claim, const Volume& volume, Plan& plan) {
   plan.patch(volume, {{"spec", {{"claimRef", reference_to_claim(claim)}}}});
   plan.patch(claim, {{"spec", {{"volumeName", volume.key.name}}}});
 }
 
-// `spec` has all but its place.
+// `spec` lacks only the path and the node affinity.
 Result<json::value> built_in_volume(const std::string& name, std::string_view provisioner, json::object spec,
-                                    const StoredObject& node) {
+                                    const Node& node) {
   const bool is_local = provisioner == api::kLocalProvisioner;
   const std::string root = node.annotation(is_local ? api::kVolumeRootAnnotation : api::kSharedRootAnnotation).string();
   if (root.empty()) return Error{"has no sharedVolumeRoot in its settings"};
@@ -110,18 +96,17 @@ Result<json::value> built_in_volume(const std::string& name, std::string_view pr
                      {"spec", std::move(spec)}};
 }
 
-Result<void> provision(const StoredObject& claim, const StoredObject& node, const Cluster& cluster, Plan& plan) {
-  const StoredObject* storage_class = class_of(claim, cluster);
+Result<void> provision(const Claim& claim, const Node& node, const Cluster& cluster, Plan& plan) {
+  const StorageClass* storage_class = class_of(claim, cluster);
   const std::string_view provisioner = provisioner_of(storage_class);
-  if (provisioner.empty() || claim.spec()["selector"])
-    return Error{"has no volume that fits the claim " + claim.key.name};
-  if (const StoredObject* awaited = awaited_since_restore(cluster))
+  if (provisioner.empty() || claim.selector) return Error{"has no volume that fits the claim " + claim.key.name};
+  if (const Node* awaited = awaited_since_restore(cluster))
     return Error{"makes no volume until the node " + awaited->key.name + " has told of those from after the backup"};
 
   const std::string name = "pvc-" + claim.uid;
   auto volume = built_in_volume(name, provisioner,
-                                {{"accessModes", claim.spec()["accessModes"].value()},
-                                 {"capacity", {{"storage", claim.spec()["resources"]["requests"]["storage"].value()}}},
+                                {{"accessModes", claim.access_modes.value()},
+                                 {"capacity", {{"storage", claim.size.value()}}},
                                  {"storageClassName", storage_class->key.name},
                                  {"claimRef", reference_to_claim(claim)}},
                                 node);
@@ -133,57 +118,54 @@ Result<void> provision(const StoredObject& claim, const StoredObject& node, cons
   return {};
 }
 
-// A pod that is being deleted still has its files open.
-Result<void> check_sharing(const StoredObject& claim, const StoredObject& pod, const StoredObject& node,
-                           const Cluster& cluster) {
-  if (has_mode(claim, "ReadWriteMany") || has_mode(claim, "ReadOnlyMany")) return {};
-  for (const StoredObject* user : cluster.pods_using(claim.key)) {
+// A pod that is being deleted counts, since it still has its files open.
+Result<void> check_sharing(const Claim& claim, const Pod& pod, const Node& node, const Cluster& cluster) {
+  if (claim.has_mode("ReadWriteMany") || claim.has_mode("ReadOnlyMany")) return {};
+  for (const Pod* user : cluster.pods_using(claim.key)) {
     if (user == &pod || !user->is_placed) continue;
-    if (user->node != node.key.name || has_mode(claim, "ReadWriteOncePod"))
+    if (user->node != node.key.name || claim.has_mode("ReadWriteOncePod"))
       return Error{"cannot have the claim " + claim.key.name + " while the pod " + user->key.name + " has it"};
   }
   return {};
 }
 
-Result<void> check_reach(const StoredObject& volume, const StoredObject& claim, const StoredObject& pod,
-                         const StoredObject& node, const Cluster& cluster) {
+Result<void> check_reach(const Volume& volume, const Claim& claim, const Pod& pod, const Node& node,
+                         const Cluster& cluster) {
   const std::string_view first_node =
       manifests::only_node_of(volume.document).empty() ? node_of_volume(volume, pod, cluster) : "";
-  if (!selects_node(volume.spec()["nodeAffinity"]["required"], node) ||
-      (!first_node.empty() && first_node != node.key.name))
+  if (!selects_node(volume.nodes(), node) || (!first_node.empty() && first_node != node.key.name))
     return Error{"does not hold the volume of the claim " + claim.key.name};
-  if (volume.annotation(api::kProvisionerAnnotation).text() == api::kSharedProvisioner &&
-      !node.annotation(api::kSharedRootAnnotation))
+  if (volume.is_of_shared_class && !node.annotation(api::kSharedRootAnnotation))
     return Error{"has no sharedVolumeRoot in its settings"};
   return {};
 }
 
 }  // namespace
 
-const StoredObject* volume_of(const StoredObject& claim, const Cluster& cluster) {
-  const StoredObject* volume = cluster.find({"PersistentVolume", "", claim.spec()["volumeName"].string()});
-  return volume != nullptr && volume->spec()["claimRef"]["uid"].text() == claim.uid ? volume : nullptr;
+const Volume* volume_of(const Claim& claim, const Cluster& cluster) {
+  const Volume* volume = cluster.find<Volume>("", claim.volume_name.text());
+  return volume != nullptr && volume->claim.uid == claim.uid ? volume : nullptr;
 }
 
-Result<Plan> plan_volumes(const StoredObject& pod, const StoredObject& node, const Cluster& cluster) {
+Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& cluster) {
   Plan plan;
   std::set<const StoredObject*> taken;
   json::value pinned_by;
   if (const auto own = OwnHostPath::of(pod, cluster)) {
     if (!own->node.empty() && own->node != node.key.name)
       return Error{"does not hold its hostPath volume " + own->volume + ", by the ConfigMap " + own->record.name};
-    own->settle(node.key.name, plan);
+    own->record_node(node.key.name, plan);
     pinned_by = own->pin();
   }
   for (const ObjectKey& key : pod.claims()) {
-    const StoredObject* claim = cluster.find(key);
+    const Claim* claim = cluster.find<Claim>(key);
     if (claim == nullptr || claim->is_deleting())
       return Error{"waits for the claim " + key.name +
                    (claim == nullptr ? ", which does not exist" : ", which is being deleted")};
     if (!taken.insert(claim).second) continue;
     Result<void> outcome = check_sharing(*claim, pod, node, cluster);
     if (!outcome) return outcome.error();
-    const StoredObject* volume = volume_of(*claim, cluster);
+    const Volume* volume = volume_of(*claim, cluster);
     if (volume != nullptr) {
       outcome = check_reach(*volume, *claim, pod, node, cluster);
     } else if (!waits_for_a_pod(*claim, cluster) || !unsupported_in(*claim).empty()) {
@@ -196,7 +178,7 @@ Result<Plan> plan_volumes(const StoredObject& pod, const StoredObject& node, con
       outcome = provision(*claim, node, cluster, plan);
     }
     if (!outcome) return outcome.error();
-    if (volume != nullptr ? settle_volume(*volume, key, pod, node.key.name, cluster, plan) ||
+    if (volume != nullptr ? record_first_use(*volume, key, pod, node.key.name, cluster, plan) ||
                                 !node_of_volume(*volume, pod, cluster).empty()
                           : provisioner_of(class_of(*claim, cluster)) == api::kLocalProvisioner)
       pinned_by = key.name;
@@ -206,54 +188,37 @@ Result<Plan> plan_volumes(const StoredObject& pod, const StoredObject& node, con
   return plan;
 }
 
-std::optional<json::value> recovered_volume(JsonView reported, const StoredObject& node, const Cluster& cluster) {
-  const std::string name = reported["metadata"]["name"].string();
-  const JsonView annotations = reported["metadata"]["annotations"];
-  const std::string_view provisioner = annotations[api::kProvisionerAnnotation].text();
-  if (!name.starts_with("pvc-") || cluster.find({"PersistentVolume", "", name}) != nullptr ||
+std::optional<json::value> recovered_volume(const Volume& reported, const Node& node, const Cluster& cluster) {
+  const std::string& name = reported.key.name;
+  const std::string_view provisioner = reported.annotation(api::kProvisionerAnnotation).text();
+  if (!name.starts_with("pvc-") || cluster.find<Volume>("", name) != nullptr ||
       (provisioner != api::kLocalProvisioner && provisioner != api::kSharedProvisioner))
     return std::nullopt;
-  const JsonView old = reported["spec"];
-  json::object spec{
-      {"claimRef", {{"namespace", old["claimRef"]["namespace"].text()}, {"name", old["claimRef"]["name"].text()}}}};
-  for (const char* field : {"accessModes", "capacity", "storageClassName"}) spec[field] = old[field].value();
-  auto volume = built_in_volume(name, provisioner, std::move(spec), node);
+  auto volume = built_in_volume(name, provisioner,
+                                {{"claimRef", {{"namespace", reported.claim.ns}, {"name", reported.claim.name}}},
+                                 {"accessModes", reported.access_modes.value()},
+                                 {"capacity", reported.capacity.value()},
+                                 {"storageClassName", reported.storage_class.value()}},
+                                node);
   if (!volume) return std::nullopt;
-  if (annotations[api::kFolderMadeAnnotation])
+  if (reported.annotation(api::kFolderMadeAnnotation))
     object_at(object_at(*volume, "metadata"), "annotations")[api::kFolderMadeAnnotation] = "true";
   return std::move(*volume);
 }
 
-Plan control_claim(const StoredObject& claim, const ClusterView& view) {
+Plan plan_binding(const Claim& claim, const Cluster& cluster) {
   Plan plan;
-  const Cluster& cluster = view.cluster;
-  if (claim.is_deleting()) {
-    if (std::ranges::none_of(cluster.pods_using(claim.key), &StoredObject::is_placed))
-      plan.drop_finalizer(claim, kClaimProtection);
-  } else if (const StoredObject* volume = volume_of(claim, cluster)) {
-    plan.set_status(claim, {{"phase", "Bound"},
-                            {"accessModes", volume->spec()["accessModes"].value()},
-                            {"capacity", volume->spec()["capacity"].value()}});
-  } else if (const std::string why = unsupported_in(claim); !why.empty()) {
+  if (const std::string why = unsupported_in(claim); !why.empty()) {
     plan.warn("ProvisioningFailed", why);
-  } else if (const StoredObject* free = best_volume(claim, nullptr, {}, cluster);
-             free != nullptr && (free->spec()["claimRef"] || !waits_for_a_pod(claim, cluster))) {
+  } else if (const Volume* free = best_volume(claim, nullptr, {}, cluster);
+             free != nullptr && (free->claim || !waits_for_a_pod(claim, cluster))) {
     bind(claim, *free, plan);
-  } else if (claim.status()["phase"].text() != "Pending") {
+  } else if (claim.phase != "Pending") {
     plan.set_status(claim, {{"phase", "Lost"}});
   } else if (!waits_for_a_pod(claim, cluster)) {
-    plan.warn("FailedBinding", "No volume fits, and the class " + quote(claim.spec()["storageClassName"].text()) +
+    plan.warn("FailedBinding", "No volume fits, and the class " + quote(claim.storage_class.text()) +
                                    " makes none; the built-in classes are local and shared");
   }
-  return plan;
-}
-
-Plan control_volume(const StoredObject& volume, const ClusterView& view) {
-  Plan plan;
-  const std::string_view claimant = volume.spec()["claimRef"]["uid"].text();
-  const bool is_bound = !claimant.empty() && view.cluster.find_uid(claimant) != nullptr;
-  plan.set_status(volume, {{"phase", is_bound ? "Bound" : (claimant.empty() ? "Available" : "Released")}});
-  if (volume.is_deleting() && !is_bound) plan.drop_finalizer(volume, kVolumeProtection);
   return plan;
 }
 

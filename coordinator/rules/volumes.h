@@ -4,14 +4,19 @@
 
 namespace podkeeper::coordinator {
 
-// What binds the pod's claims so that it can run on the node, and says whether they tie it there; or why it cannot.
-Result<Plan> plan_volumes(const StoredObject& pod, const StoredObject& node, const Cluster& cluster);
+// The plan that binds the pod's claims for that node, and pins the pod if they tie it there; or why it cannot run
+// there.
+Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& cluster);
+
+// For a claim that has no volume: binds it, if it need not wait for a pod and one fits, or says why not.
+Plan plan_binding(const Claim& claim, const Cluster& cluster);
 
 // A volume that the node knows and a restored cluster does not, reserved for the next claim of its old claim's name.
-// Only its names and size are taken on the node's word. Nothing, if it is known or not of a built-in class.
-std::optional<json::value> recovered_volume(JsonView reported, const StoredObject& node, const Cluster& cluster);
+// The node is trusted only for names and sizes. There is none if the cluster knows it, or if it is of no built-in
+// class.
+std::optional<json::value> recovered_volume(const Volume& reported, const Node& node, const Cluster& cluster);
 
-// Null unless the two are bound to each other.
-const StoredObject* volume_of(const StoredObject& claim, const Cluster& cluster);
+// Null unless the claim and its volume are bound to each other.
+const Volume* volume_of(const Claim& claim, const Cluster& cluster);
 
 }  // namespace podkeeper::coordinator

@@ -8,7 +8,7 @@
 #include "base/os/host.h"
 #include "coordinator/auth/authority.h"
 #include "coordinator/engine/apply.h"
-#include "coordinator/rules/node_health.h"
+#include "coordinator/kinds/all.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -42,14 +42,6 @@ Result<std::string> read_if_backup(const Path& path) {
   const auto rest = read_all(file->get(), path);
   if (!rest) return rest.error();
   return std::string{kBeginning} + *rest;
-}
-
-// The machine may have been mended since.
-void drop_proof_of_death(json::value& node) {
-  if (!JsonView{node}["spec"]["taints"]) return;
-  json::array& taints = array_at(object_at(node, "spec"), "taints");
-  const auto is_proof = [](JsonView taint) { return taint["key"].text() == kOutOfServiceTaint; };
-  taints.erase(std::remove_if(taints.begin(), taints.end(), is_proof), taints.end());
 }
 
 }  // namespace
@@ -90,21 +82,16 @@ Result<Backup> read_backup(const Path& path) {
           fmt::format("{}:{}: this is not an object, or is one for the second time", path.native(), index + 1)};
     backup.snapshot.documents.push_back(std::move(*document));
   }
-  if (!keys.contains(Authority::key())) return Error{path.native() + " lacks the cluster's authority"};
+  if (!keys.contains(authority_key())) return Error{path.native() + " lacks the cluster's authority"};
   return backup;
 }
 
-Database::Snapshot for_restoring(Database::Snapshot snapshot) {
+Snapshot for_restoring(Snapshot snapshot) {
   snapshot.revision += kRevisionLeap;
   for (json::value& document : snapshot.documents) {
     detach_from_directories(document);
-    if (ObjectKey::of(document) == Authority::key()) object_at(document, "metadata")["uid"] = random_uuid();
-    if (ObjectKey::of(document).kind != "Node") continue;
-    drop_proof_of_death(document);
-    json::object& metadata = object_at(document, "metadata");
-    object_at(metadata, "annotations")[kRestoredAnnotation] = "true";
-    object_at(metadata, "annotations").erase(kMachineAnnotation);
-    metadata["resourceVersion"] = std::to_string(snapshot.revision);
+    if (ObjectKey::of(document) == authority_key()) object_at(document, "metadata")["uid"] = random_uuid();
+    if (const auto restore = handler_for(ObjectKey::of(document).kind).restore) restore(document, snapshot.revision);
   }
   return snapshot;
 }

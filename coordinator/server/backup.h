@@ -11,14 +11,14 @@ std::string backup_text(std::int64_t revision, const std::vector<const json::val
 Result<void> check_replaceable(const Path& path);
 
 struct Backup {
-  Database::Snapshot snapshot;
+  Snapshot snapshot;
   std::string time;
 };
 
 // Refuses what is not a whole backup. A file of another kind is not read beyond its beginning.
 Result<Backup> read_backup(const Path& path);
 
-// As it is to be stored: the cluster may have moved on since, in ways that only its nodes know of.
-Database::Snapshot for_restoring(Database::Snapshot snapshot);
+// Prepares a backup to be stored. The cluster may have moved on since, in ways that only its nodes know of.
+Snapshot for_restoring(Snapshot snapshot);
 
 }  // namespace podkeeper::coordinator

@@ -1,4 +1,4 @@
-// The process: its sockets, and whether a request is for the leader in it or for one elsewhere.
+// The coordinator's process: its sockets, its store and, on etcd, whether it leads.
 #include "coordinator/server/coordinator.h"
 
 #include <csignal>
@@ -6,10 +6,7 @@
 #include "base/os/host.h"
 #include "base/os/log.h"
 #include "base/os/unix_socket.h"
-#include "coordinator/server/discovery.h"
-#include "coordinator/server/leader.h"
-#include "coordinator/server/relays.h"
-#include "coordinator/server/rest_api.h"
+#include "coordinator/server/pipeline.h"
 #include "coordinator/store/election.h"
 #include "coordinator/store/etcd_database.h"
 
@@ -17,7 +14,6 @@ namespace podkeeper::coordinator {
 namespace {
 
 using api::Request;
-using api::Response;
 using Exchange = std::shared_ptr<api::Exchange>;
 
 constexpr int kUsualPort = 7443;
@@ -28,7 +24,7 @@ constexpr Duration kTick = 10s;
 
 // Founds the cluster if etcd has none. Blocks.
 Result<json::value> authority_in_etcd(const EtcdMembers& members, const Result<void>& may_found) {
-  auto stored = read_from_etcd(members, Authority::key());
+  auto stored = read_from_etcd(members, authority_key());
   if (!stored || !stored->is_null()) return stored;
   const auto cluster = may_found ? Authority::found_cluster() : may_found.error();
   if (!cluster) return cluster.error();
@@ -36,7 +32,7 @@ Result<json::value> authority_in_etcd(const EtcdMembers& members, const Result<v
   const auto filled = open_etcd(members)->fill(*cluster);
   if (!filled && !filled.error().is(ErrorKind::kStoreNotEmpty) && !filled.error().is(ErrorKind::kStoreChanged))
     return filled.error();
-  return read_from_etcd(members, Authority::key());
+  return read_from_etcd(members, authority_key());
 }
 
 // The network that etcd is on is the likeliest to reach the other machines, and to be private.
@@ -63,7 +59,7 @@ class Coordinator {
   Result<void> open(const Authority& authority, const api::Credentials& access);
   Result<void> stand_for_election(JsonView stored_authority);
   void follow_election();
-  void lead(std::int64_t term, const std::shared_ptr<Database>& database, Result<Database::Snapshot> cluster);
+  void lead(std::int64_t term, const std::shared_ptr<Database>& database, Result<Snapshot> cluster);
   void note_problem(const std::string& problem);
   void tick();
   void stop(Result<void> outcome);
@@ -72,7 +68,6 @@ class Coordinator {
   std::function<void(std::int64_t)> revision_listener(JsonView authority) const;
 
   void serve(const Request& request, const Exchange& exchange);
-  std::optional<Response> answer_alone(const Request& request) const;
   api::HttpServer::Handler handler() {
     return [this](const Request& request, const Exchange& exchange) { serve(request, exchange); };
   }
@@ -116,11 +111,11 @@ void Coordinator::tick() {
   tick_.set(monotonic_now() + kTick);
   options_.on_tick();
   if (!election_) return;
-  // An address that is only away is no reason to step down.
+  // An address that is missing for a moment is no reason to step down.
   if (const api::Address now = address(); !now.is_loopback()) election_->move_to(now.authority());
-  // So that whichever coordinator leads next can tell if etcd has been set back.
+  // A follower notes etcd's revision too, so that it can tell if etcd has been rolled back when it comes to lead.
   if (!leader_)
-    read_revision(revision_reader_.emplace(loop_, etcd_), Authority::key(),
+    read_revision(revision_reader_.emplace(loop_, etcd_), authority_key(),
                   [this](JsonView authority, std::int64_t revision) {
                     if (authority) revision_listener(authority)(revision);
                   });
@@ -178,8 +173,9 @@ Result<void> Coordinator::start_alone() {
   if (auto listening = listen_locally(); !listening) return listening;
   if (auto opened = open(*authority, {}); !opened) return opened;
   auto on_committed = revision_listener(Authority::document_in(*cluster));
-  leader_.emplace(loop_, Leader::Start{*database, std::move(*cluster), options_.settings, *authority, "",
-                                       [this](const Error& error) { stop(error); }, std::move(on_committed)});
+  leader_.emplace(loop_,
+                  Leader::Start{*database, std::move(*cluster), options_.settings, *authority, "",
+                                [this](const Error& error) { stop(error); }, std::move(on_committed), handler()});
   leader_->when_durable([this](const Result<void>& saved) { saved ? options_.on_ready() : stop(saved); });
   return {};
 }
@@ -245,7 +241,7 @@ void Coordinator::follow_election() {
     if (term_) {
       const auto database = open_etcd(etcd_, term_);
       loader_.run([database] { return database->load(); },
-                  [this, database, term = *term_](Result<Database::Snapshot> cluster) {
+                  [this, database, term = *term_](Result<Snapshot> cluster) {
                     if (term == term_) lead(term, database, std::move(cluster));
                   });
     }
@@ -256,8 +252,7 @@ void Coordinator::follow_election() {
   if (leader_) leader_->announce(members_);
 }
 
-void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& database,
-                       Result<Database::Snapshot> cluster) {
+void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& database, Result<Snapshot> cluster) {
   const auto on_lost = [this, term](const Error& error) {
     if (election_->term() == term) election_->end_term(error);
   };
@@ -269,40 +264,19 @@ void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& datab
   log::info("this coordinator leads");
   auto on_committed = revision_listener(stored_authority);
   leader_.emplace(loop_, Leader::Start{database, std::move(*cluster), options_.settings, *authority_,
-                                       address().authority(), on_lost, std::move(on_committed)});
+                                       address().authority(), on_lost, std::move(on_committed), handler()});
   leader_->announce(members_);
   relays_->lead_here();
 }
 
 void Coordinator::serve(const Request& request, const Exchange& exchange) {
-  if (!authority_ && problem_.empty()) return void(early_requests_.emplace_back(request, exchange));
-  if (const auto response = authority_ ? answer_alone(request) : std::nullopt) return exchange->respond(*response);
-  if (!problem_.empty()) return exchange->respond(ApiError{503, "nothing was changed: " + problem_}.response());
-  if (request.path == kRelayRoute && api::is_coordinators(request.peer))
-    return leader_ ? accept_relay(request, *exchange) : exchange->respond(ApiError{503, "it does not lead"}.response());
-  leader_ ? leader_->serve(request, exchange) : relays_->add(request, exchange);
-}
-
-// What takes no more than the authority.
-std::optional<Response> Coordinator::answer_alone(const Request& request) const {
-  if (const auto route = api::NodeRoute::parse(request.path); route && route->what == "join") return std::nullopt;
-  if (!request.peer || request.peer->expires < wall_now())
-    return ApiError{401, "a current certificate of this cluster is needed; see `podkeeper kubeconfig`"}.response();
-  if (request.peer->group != api::kAdministrators && !api::is_coordinators(request.peer)) return std::nullopt;
-  if (request.path == "/livez") return discovery_page(request.path);
-  const bool wants_token = request.path == std::string{api::kOwnRoutes} + "token";
-  if (request.method != "POST" || (!wants_token && request.path != std::string{api::kOwnRoutes} + "kubeconfig"))
-    return std::nullopt;
-  const auto body = read_body(request);
-  if (!body) return body.error().response();
-  const api::Address told = api::parse_address(JsonView{*body}["address"].text()).value_or(address());
-  if (!wants_token) {
-    const auto kubeconfig = authority_->new_kubeconfig(told);
-    return kubeconfig ? api::json_response(*kubeconfig) : kubeconfig.error().response();
-  }
-  const Duration lifetime = clamped_seconds(JsonView{*body}["seconds"].integer().value_or(0));
-  return api::json_response(
-      {{"token", authority_->new_token(told, wall_now() + lifetime).text()}, {"address", told.authority()}});
+  if (authority_)
+    return serve_request(request, exchange,
+                         {*authority_, [this] { return address(); }, problem_, leader_ ? &*leader_ : nullptr,
+                          relays_ ? &*relays_ : nullptr});
+  // Nobody can be authenticated before the authority has been read from etcd.
+  problem_.empty() ? void(early_requests_.emplace_back(request, exchange))
+                   : exchange->respond(unavailable(problem_).response());
 }
 
 }  // namespace

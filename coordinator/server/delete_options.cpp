@@ -26,8 +26,8 @@ ApiResult<void> check_field_names(JsonView options, std::string_view known, cons
 
 }  // namespace
 
-ApiResult<Deletion> read_delete_options(JsonView body, const api::Request& request, const StoredObject& item) {
-  const ObjectKey& key = item.key;
+ApiResult<Deletion> read_delete_options(JsonView body, const api::Request& request, const StoredObject& object) {
+  const ObjectKey& key = object.key;
   const std::string parameters = std::string{kDeleteOptions} + " " + std::string{kOtherParameters};
   for (const auto& [name, value] : request.query) {
     if (!name.empty() && !has_word(parameters, name)) return unknown_option(name, parameters, key);
@@ -36,7 +36,7 @@ ApiResult<Deletion> read_delete_options(JsonView body, const api::Request& reque
   if (const auto known = check_field_names(body["preconditions"], "resourceVersion uid", key); !known)
     return known.error();
   for (const auto& [field, wanted] : body["preconditions"].entries()) {
-    if (wanted && wanted.text() != item.metadata()[field].text())
+    if (wanted && wanted.text() != object.metadata()[field].text())
       return conflict(key, "its " + printable(field) + " is not the one in the preconditions");
   }
 

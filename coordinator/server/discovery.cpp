@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/kube/paths.h"
+#include "coordinator/kinds/all.h"
 #include "coordinator/server/open_api.h"
 #include "manifests/schema/schema.h"
 
@@ -25,7 +26,7 @@ void add_resources(const Kind& kind, json::array& resources) {
       {"verbs",
        list_of(kind.is_read_only() ? "get list watch" : "create delete deletecollection get list patch update watch")},
       {"shortNames", list_of(kind.short_name)}};
-  if (kind.has_replicas || kind.name == "Pod" || kind.name == "Service") resource["categories"] = list_of("all");
+  if (kind.has_replicas || kind.is_pod() || kind.routes_to_pods) resource["categories"] = list_of("all");
   resources.push_back(std::move(resource));
   for (const std::string_view name : words("status scale eviction log exec")) {
     if (!has_subresource(kind, name)) continue;
@@ -69,7 +70,7 @@ std::optional<json::value> resource_list(std::string_view path) {
 bool has_subresource(const Kind& kind, std::string_view name) {
   if (name == "status") return manifests::kubernetes_schema().contains(std::string{kind.name} + "Status");
   if (name == "scale") return kind.has_replicas;
-  return kind.name == "Pod" && (name == "eviction" || name == "log" || name == "exec");
+  return has_word(handler_for(kind.name).subresources, name);
 }
 
 std::optional<api::Response> discovery_page(std::string_view path) {

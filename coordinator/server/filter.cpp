@@ -1,40 +1,18 @@
 #include "coordinator/server/filter.h"
 
-#include "api/kube/paths.h"
 #include "manifests/columns/columns.h"
 
 namespace podkeeper::coordinator {
 
-ApiResult<Target> Target::parse(std::string_view path) {
-  for (const manifests::Kind& kind : manifests::all_kinds()) {
-    const std::string prefix = api::group_path(kind) + "/";
-    if (!path.starts_with(prefix)) continue;
-    auto steps = split(path.substr(prefix.size()), '/');
-    Target target{&kind, {std::string{kind.name}}};
-    if (kind.namespaced && steps.size() > 2 && steps.front() == "namespaces") {
-      target.key.ns = steps[1];
-      steps.erase(steps.begin(), steps.begin() + 2);
-    }
-    const bool lacks_space = kind.namespaced && target.key.ns.empty() && steps.size() > 1;
-    if (steps.front() != kind.plural || steps.size() > 3 || lacks_space ||
-        (steps.size() == 3 && kind.name == "Namespace" && steps[2] != "status"))
-      continue;
-    steps.resize(3);
-    target.key.name = steps[1];
-    target.subresource = steps[2];
-    return target;
-  }
-  return ApiError{404, "podkeeper does not serve " + quote(path) + "; `kubectl api-resources` lists what it does"};
-}
-
-ApiResult<Filter> Filter::parse(const Target& target, const api::Request& request) {
+ApiResult<Filter> Filter::parse(const RequestInfo& target, const api::Request& request) {
   Filter filter;
-  filter.target_ = target;
+  filter.kind_ = target.kind;
+  filter.key_ = target.key;
   filter.wants_table_ = request.header("accept").find("as=Table") != std::string_view::npos;
   filter.wants_whole_rows_ = request.parameter("includeObject") == "Object";
   // `kubectl delete` waits for the name to go, and would wait for ever on a StatefulSet's next pod if that came between
   // its last look at the uid and its list. Only this wait names a resourceVersion.
-  filter.wants_only_leavers_ =
+  filter.wants_only_deleting_ =
       request.header("kubectl-command") == "kubectl delete" && request.query.contains("resourceVersion");
   auto labels = manifests::Selector::parse(request.parameter("labelSelector"));
   if (!labels) return ApiError{400, labels.error().message};
@@ -53,67 +31,72 @@ ApiResult<Filter> Filter::parse(const Target& target, const api::Request& reques
   return filter;
 }
 
-bool Filter::matches(const StoredObject& item) const {
-  const ObjectKey& wanted = target_.key;
-  if (wants_only_leavers_ && !item.is_deleting()) return false;
-  return item.key.kind == wanted.kind && (wanted.ns.empty() || item.key.ns == wanted.ns) &&
-         (wanted.name.empty() || item.key.name == wanted.name) && labels_.matches(item.labels()) &&
+bool Filter::matches(const StoredObject& object) const {
+  if (wants_only_deleting_ && !object.is_deleting()) return false;
+  return object.key.kind == key_.kind && (key_.ns.empty() || object.key.ns == key_.ns) &&
+         (key_.name.empty() || object.key.name == key_.name) && labels_.matches(object.labels()) &&
          std::ranges::all_of(fields_, [&](const FieldTest& test) {
-           JsonView field = item.document;
+           JsonView field = object.document;
            for (const std::string_view step : split(test.path, '.')) field = field[step];
            return (field.spelling() == test.value || (!field && test.value == "false")) == test.equal;
          });
 }
 
-StoredObjects Filter::select(const Cluster& cluster) const {
-  StoredObjects items = cluster.list(target_.key.kind, target_.key.ns);
-  std::erase_if(items, [this](const StoredObject* item) { return !matches(*item); });
-  // Those of one second then read in the order in which they happened.
-  if (target_.kind->is_listed_by_age) std::ranges::sort(items, {}, &StoredObject::uid);
-  return items;
+StoredObjects Filter::select(const std::vector<StoredObjectPtr>& candidates) const {
+  StoredObjects objects;
+  for (const StoredObjectPtr& object : candidates) {
+    if (matches(*object)) objects.push_back(object.get());
+  }
+  // By their uids, those of one second are in the order in which they happened.
+  if (kind_->is_listed_by_age) std::ranges::sort(objects, {}, &StoredObject::uid);
+  return objects;
 }
 
-json::value Filter::table_of(const std::vector<JsonView>& documents, const std::string& version, WallTime now) const {
+json::object Filter::empty_table(const std::string& version) const {
   json::array definitions;
-  for (const manifests::Column& column : target_.kind->columns({{}, now})) {
+  for (const manifests::Column& column : kind_->columns({})) {
     definitions.push_back({{"name", column.name},
                            {"type", "string"},
                            {"format", column.name == "Name" ? "name" : ""},
                            {"description", ""},
                            {"priority", column.is_wide ? 1 : 0}});
   }
-  json::array rows;
-  for (const JsonView document : documents) {
-    json::array cells;
-    for (const manifests::Column& column : target_.kind->columns({document, now}))
-      cells.emplace_back(printable(column.text));
-    const json::value partial{{"kind", "PartialObjectMetadata"},
-                              {"apiVersion", "meta.k8s.io/v1"},
-                              {"metadata", document["metadata"].value()}};
-    rows.push_back({{"cells", std::move(cells)}, {"object", wants_whole_rows_ ? document.value() : partial}});
-  }
   return {{"kind", "Table"},
           {"apiVersion", "meta.k8s.io/v1"},
           {"metadata", {{"resourceVersion", version}}},
-          {"columnDefinitions", std::move(definitions)},
-          {"rows", std::move(rows)}};
+          {"columnDefinitions", std::move(definitions)}};
+}
+
+json::value Filter::row_of(JsonView document, WallTime now) const {
+  json::array cells;
+  for (const manifests::Column& column : kind_->columns({document, now})) cells.emplace_back(printable(column.text));
+  const json::value partial{
+      {"kind", "PartialObjectMetadata"}, {"apiVersion", "meta.k8s.io/v1"}, {"metadata", document["metadata"].value()}};
+  return {{"cells", std::move(cells)}, {"object", wants_whole_rows_ ? document.value() : partial}};
 }
 
 json::value Filter::show(const json::value& document, WallTime now) const {
-  return wants_table_ ? table_of({JsonView{document}}, JsonView{document}["metadata"]["resourceVersion"].string(), now)
-                      : document;
+  if (!wants_table_) return document;
+  json::object table = empty_table(JsonView{document}["metadata"]["resourceVersion"].string());
+  array_at(table, "rows").push_back(row_of(document, now));
+  return table;
 }
 
-json::value Filter::show_list(const StoredObjects& items, std::int64_t revision, WallTime now) const {
-  std::vector<JsonView> documents;
-  for (const StoredObject* item : items) documents.emplace_back(item->document);
-  if (wants_table_) return table_of(documents, std::to_string(revision), now);
-  json::object list{{"kind", target_.key.kind + "List"},
-                    {"apiVersion", target_.kind->api_version},
-                    {"metadata", {{"resourceVersion", std::to_string(revision)}}}};
-  json::array& listed = array_at(list, "items");
-  for (const JsonView document : documents) listed.push_back(document.value());
-  return list;
+// Each item goes straight into the text, so that a large list is not in memory as JSON too.
+std::string Filter::show_list(const StoredObjects& objects, std::int64_t revision, WallTime now) const {
+  const std::string version = std::to_string(revision);
+  std::string text = to_text(wants_table_ ? empty_table(version)
+                                          : json::object{{"kind", key_.kind + "List"},
+                                                         {"apiVersion", kind_->api_version},
+                                                         {"metadata", {{"resourceVersion", version}}}});
+  text.back() = ',';
+  text += wants_table_ ? R"("rows":[)" : R"("items":[)";
+  for (const StoredObject* object : objects) {
+    if (object != objects.front()) text += ',';
+    text += wants_table_ ? to_text(row_of(object->document, now)) : to_text(object->document);
+  }
+  text += "]}\n";
+  return text;
 }
 
 }  // namespace podkeeper::coordinator

@@ -3,29 +3,24 @@
 
 #include "coordinator/model/api_error.h"
 #include "coordinator/model/cluster.h"
+#include "coordinator/model/request_info.h"
 #include "manifests/values/selector.h"
 
 namespace podkeeper::coordinator {
 
-// What a path names: /apis/apps/v1/namespaces/SPACE/deployments/NAME/scale, or less.
-struct Target {
-  const manifests::Kind* kind = nullptr;
-  ObjectKey key;
-  std::string subresource;
-
-  static ApiResult<Target> parse(std::string_view path);
-};
-
 class Filter {
  public:
-  static ApiResult<Filter> parse(const Target& target, const api::Request& request);
+  static ApiResult<Filter> parse(const RequestInfo& target, const api::Request& request);
 
-  bool matches(const StoredObject& item) const;
-  StoredObjects select(const Cluster& cluster) const;
+  bool matches(const StoredObject& object) const;
+  // All that may match. It is cheap to take, and the rest of a list can then be made on another thread.
+  std::vector<StoredObjectPtr> candidates(const Cluster& cluster) const { return cluster.snapshot(key_.kind, key_.ns); }
+  StoredObjects select(const std::vector<StoredObjectPtr>& candidates) const;
 
   // An object, or a Table of its one row.
   json::value show(const json::value& document, WallTime now) const;
-  json::value show_list(const StoredObjects& items, std::int64_t revision, WallTime now) const;
+  // As JSON text.
+  std::string show_list(const StoredObjects& objects, std::int64_t revision, WallTime now) const;
 
  private:
   struct FieldTest {
@@ -34,12 +29,14 @@ class Filter {
     bool equal;
   };
 
-  json::value table_of(const std::vector<JsonView>& documents, const std::string& version, WallTime now) const;
+  json::object empty_table(const std::string& version) const;
+  json::value row_of(JsonView document, WallTime now) const;
 
-  Target target_;
+  const manifests::Kind* kind_ = nullptr;
+  ObjectKey key_;
   manifests::Selector labels_;
   std::vector<FieldTest> fields_;
-  bool wants_only_leavers_ = false;
+  bool wants_only_deleting_ = false;
   bool wants_table_ = false;
   bool wants_whole_rows_ = false;
 };

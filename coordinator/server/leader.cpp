@@ -4,6 +4,7 @@
 #include "base/os/log.h"
 #include "coordinator/engine/apply.h"
 #include "coordinator/node_link/node_reports.h"
+#include "coordinator/node_link/registration.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/server/backup.h"
 #include "coordinator/server/discovery.h"
@@ -29,7 +30,11 @@ ApiResult<std::optional<Response>> taken(const ApiResult<void>& answer) {
   return std::optional<Response>{};
 }
 
-// Only for people to read.
+ApiError not_served(std::string_view path) {
+  return {404, "podkeeper does not serve " + quote(path) + "; `kubectl api-resources` lists what it does"};
+}
+
+// This Lease is only for people to read. The election is held in etcd.
 json::value lease_of_leader(const std::string& address, WallTime now) {
   return {
       {"apiVersion", "coordination.k8s.io/v1"},
@@ -45,21 +50,24 @@ Leader::Leader(EventLoop& loop, Start start)
     : authority_{std::move(start.authority)},
       on_lost_{std::move(start.on_lost)},
       on_committed_{std::move(start.on_committed)},
+      serve_again_{std::move(start.serve_again)},
       registry_{start.settings, Moment::now, std::random_device{}(), [this](const Change& change) { notice(change); }},
       store_{loop,
              registry_,
              std::move(start.database),
              {[this](const std::vector<Change>& changes) { committed(changes); },
               [this](const Error& error) { taken_back(error); }}},
-      watches_{loop, registry_, store_},
-      calls_{loop, registry_.cluster(), feeds_},
-      wake_{loop, [this] { step(); }},
-      backup_writer_{loop} {
+      lists_{loop},
+      backups_{loop},
+      watches_{loop, registry_, store_, lists_},
+      calls_{loop, registry_.cluster(), streams_},
+      wake_{loop, [this] { step(); }} {
   store_.begin_with(std::move(start.snapshot));
-  registry_.add_built_ins();
+  Writer writer{registry_, {"system:coordinator"}};
+  writer.add_built_ins();
   json::value lease = lease_of_leader(start.address, wall_now());
-  registry_.erase(ObjectKey::of(lease));
-  if (store_.is_shared()) registry_.put(std::move(lease));
+  writer.erase(ObjectKey::of(lease));
+  if (store_.is_shared()) writer.put(std::move(lease));
   control_.notice_everything();
   wake_.set(Instant{});
 }
@@ -67,18 +75,18 @@ Leader::Leader(EventLoop& loop, Start start)
 void Leader::notice(const Change& change) {
   store_.notice(change);
   control_.notice(change);
-  feeds_.notice(change);
+  streams_.notice(change);
   wake_.set(Instant{});
 }
 
-// A request, all that the controllers make of it, and the news for the nodes go into one commit.
+// A request, all that the controllers make of it, and the updates for the nodes go into one commit.
 void Leader::step() {
   if (monotonic_now() >= paused_until_) control_.run();
-  feeds_.publish(control_.is_settled());
+  streams_.publish(control_.is_settled());
   store_.flush();
   auto wake = control_.next_wake();
   if (wake) wake = std::max(*wake, paused_until_);
-  keep_earliest(wake, feeds_.next_wake());
+  keep_earliest(wake, streams_.next_wake());
   wake_.set(wake);
 }
 
@@ -100,7 +108,7 @@ void Leader::taken_back(const Error& error) {
 }
 
 void Leader::announce(std::vector<std::string> coordinators) {
-  if (feeds_.announce(std::move(coordinators))) wake_.set(Instant{});
+  if (streams_.announce(std::move(coordinators))) wake_.set(Instant{});
 }
 
 void Leader::when_durable(Store::Done done) {
@@ -108,111 +116,120 @@ void Leader::when_durable(Store::Done done) {
   wake_.set(Instant{});
 }
 
-void Leader::serve(const Request& request, const Exchange& exchange) {
-  Outcome outcome = route(request, exchange);
-  if (outcome && !*outcome) return wake_.set(Instant{});
-  when_durable([this, exchange, response = outcome ? std::move(**outcome) : outcome.error().response(),
+void Leader::after_commit(const Request& request, const Exchange& exchange, Callback then) {
+  when_durable([this, exchange, then = std::move(then),
                 read = request.method == "GET" ? std::optional{request} : std::nullopt](const Result<void>& saved) {
-    if (saved) return exchange->respond(response);
-    if (store_.is_shared()) return exchange->respond(in_doubt(saved.error().message).response());
-    // A read that saw what was then taken back is made again.
-    read ? serve(*read, exchange) : exchange->respond(unsaved(saved.error()).response());
+    if (saved) return then();
+    if (store_.is_shared()) return exchange->respond(outcome_unknown(saved.error().message).response());
+    read ? serve_again_(*read, exchange) : exchange->respond(unsaved(saved.error()).response());
   });
 }
 
-Leader::Outcome Leader::route(const Request& request, const Exchange& exchange) {
-  const auto node_route = api::NodeRoute::parse(request.path);
-  if (const auto allowed = authorize(request.peer, node_route, registry_.cluster()); !allowed) return allowed.error();
-  if (node_route) return serve_node(*node_route, request, exchange);
-  if (request.path.starts_with(api::kOwnRoutes) && request.method == "POST")
-    return serve_own(std::string_view{request.path}.substr(api::kOwnRoutes.size()), request, exchange);
-  if (auto page = request.method == "GET" ? discovery_page(request.path) : std::nullopt) return page;
-
-  const auto target = Target::parse(request.path);
-  if (!target) return target.error();
-  const std::string& part = target->subresource;
-  if (!part.empty() && !has_subresource(*target->kind, part))
-    return ApiError{405, "podkeeper does not serve " + std::string{target->kind->plural} + "/" + printable(part)};
-  if (part == "log" || part == "exec") return taken(calls_.place(*target, request, exchange));
-  if (request.method == "GET" && request.flag("watch")) {
-    const auto filter = Filter::parse(*target, request);
-    if (!filter) return filter.error();
-    watches_.start(*filter, request, exchange);
-    return taken({});
-  }
-  auto response = serve_object(registry_, *target, request);
-  if (!response) return response.error();
-  return std::optional{std::move(*response)};
+void Leader::answer(const Request& request, const Exchange& exchange, Response response) {
+  after_commit(request, exchange, [exchange, response = std::move(response)] { exchange->respond(response); });
 }
 
-Leader::Outcome Leader::serve_node(const api::NodeRoute& route, const Request& request, const Exchange& exchange) {
-  const auto& [node, what] = route;
+void Leader::answer_by(Renderer& renderer, const Request& request, const Exchange& exchange,
+                       std::function<Response()> render) {
+  after_commit(request, exchange, [&renderer, exchange, render = std::move(render)]() mutable {
+    renderer.run(std::move(render), [exchange](const Response& response) { exchange->respond(response); });
+  });
+}
+
+void Leader::route(const RequestInfo& info, const Request& request, const Exchange& exchange) {
+  Outcome outcome = not_served(info.path);
+  if (info.node_route) {
+    outcome = serve_node(info, request, exchange);
+  } else if (info.kind != nullptr) {
+    outcome = serve_objects(info, request, exchange);
+  } else if (info.verb == "post") {
+    outcome = serve_own(info, request, exchange);
+  } else if (auto page = info.verb == "get" ? discovery_page(info.path) : std::nullopt) {
+    outcome = std::move(page);
+  }
+  if (outcome && !*outcome) return wake_.set(Instant{});
+  answer(request, exchange, outcome ? std::move(**outcome) : outcome.error().response());
+}
+
+Leader::Outcome Leader::serve_objects(const RequestInfo& info, const Request& request, const Exchange& exchange) {
+  const std::string& part = info.subresource;
+  if (!part.empty() && !has_subresource(*info.kind, part))
+    return ApiError{405, "podkeeper does not serve " + std::string{info.kind->plural} + "/" + printable(part)};
+  if (part == "log" || part == "exec") return taken(calls_.start(info, request, exchange));
+  if (info.verb != "list" && info.verb != "watch") {
+    Writer writer{registry_, info.user};
+    auto response = serve_object(writer, info, request);
+    if (!response) return response.error();
+    return std::optional{std::move(*response)};
+  }
+  const auto filter = Filter::parse(info, request);
+  if (!filter) return filter.error();
+  if (info.verb == "watch") {
+    watches_.start(*filter, request, exchange);
+  } else {
+    answer_by(lists_, request, exchange,
+              [filter = *filter, candidates = filter->candidates(cluster()), revision = registry_.revision()] {
+                return Response{200, api::kJson, filter.show_list(filter.select(candidates), revision, wall_now())};
+              });
+  }
+  return taken({});
+}
+
+Leader::Outcome Leader::serve_node(const RequestInfo& info, const Request& request, const Exchange& exchange) {
+  const auto& [node, what] = *info.node_route;
   if (const auto fault = manifests::dns_subdomain_fault(node); !fault.empty())
     return ApiError{400, "the node name " + quote(node) + " " + std::string{fault}};
   const auto body = parse_json(request.body.empty() ? "{}" : request.body);
   if (!body) return ApiError{400, "the body is not readable: " + body.error().message};
-  if (what == "join") return as_json(authority_.join(registry_, node, from_json<api::JoinRequest>(*body)));
-  const bool is_local = api::is_coordinators(request.peer);
-  if (const auto seated = is_local ? seat_local_node(registry_, node, request.peer->name) : ApiResult<void>{}; !seated)
-    return seated.error();
+  Writer writer{registry_, info.user};
+  if (what == "join")
+    return as_json(join_node(writer, authority_, node, from_json<api::JoinRequest>(*body).public_key));
+  const bool is_local = info.user.role == User::Role::kRoot;
+  if (const auto registered = is_local ? register_local_node(writer, node, info.user.machine) : ApiResult<void>{};
+      !registered)
+    return registered.error();
 
-  if (what == "report") return as_json(hear_from(node, from_json<api::NodeReport>(*body), is_local));
+  if (what == "report") return as_json(take_node_report(writer, node, from_json<api::NodeReport>(*body), is_local));
   if (what == "certificate")
-    return as_json(
-        authority_.certify(*registry_.cluster().find_node(node), from_json<api::JoinRequest>(*body).public_key));
-  if (what.starts_with("calls/")) return taken(calls_.pick_up(node, what.substr(what.find('/') + 1), exchange));
-  if (what == "directory" && is_local && request.method == "PUT") {
-    const DirectorySource source{registry_.cluster().find_node(node)->uid, request.peer->name.empty()};
-    const auto problems = apply_directory(registry_, source, from_json<api::Directory>(*body));
-    return std::optional{api::json_response(to_json(problems))};
+    return as_json(authority_.certify(*cluster().find_node(node), from_json<api::JoinRequest>(*body).public_key));
+  if (what.starts_with("calls/")) return taken(calls_.accept_callback(node, what.substr(what.find('/') + 1), exchange));
+  if (what == "directory" && info.verb == "put") {
+    const DirectorySource source{cluster().find_node(node)->uid, info.user.machine.empty()};
+    return std::optional{
+        api::json_response(to_json(apply_directory(writer, source, from_json<api::Directory>(*body))))};
   }
-  if (what != "assignments") return ApiError{403, "a node may not use " + quote(what)};
-  feeds_.open(node, exchange);
+  if (what != "assignments") return not_served(info.path);
+  streams_.open(node, exchange);
   return taken({});
 }
 
-ApiResult<api::ReportReply> Leader::hear_from(const std::string& node, const api::NodeReport& report, bool is_local) {
-  if (const auto in_step = feeds_.take_report(node, report); !in_step) return in_step.error();
-  auto receipt = take_report(registry_, node, report);
-  if (!receipt || !is_local || !is_shutting_down(*registry_.cluster().find_node(node))) return receipt;
+ApiResult<api::ReportReply> Leader::take_node_report(Writer& writer, const std::string& node,
+                                                     const api::NodeReport& report, bool is_local) {
+  if (const auto in_step = streams_.take_report(node, report); !in_step) return in_step.error();
+  auto reply = take_report(writer, node, report);
+  if (!reply || !is_local || !cluster().find_node(node)->is_shutting_down()) return reply;
   // What is left to do shows only once the controllers have seen this report.
   if (monotonic_now() >= paused_until_) control_.run();
-  receipt->is_handing_over = is_handing_over(*registry_.cluster().find_node(node), registry_.cluster());
-  return receipt;
+  reply->is_handing_over = is_handing_over(*cluster().find_node(node), cluster());
+  return reply;
 }
 
-Leader::Outcome Leader::serve_own(std::string_view what, const Request& request, const Exchange& exchange) {
-  auto body = read_body(request);
-  if (!body) return body.error();
-  if (what == "apply") {
-    const auto applied = apply_manifest(registry_, std::move(*body));
-    if (!applied) return applied.error();
-    return std::optional{with_warnings(api::json_response(to_json(applied->outcome)), applied->warnings)};
-  }
-  if (what != "backup") return ApiError{404, "podkeeper does not serve " + quote(request.path)};
-  if (!api::is_coordinators(request.peer))
-    return ApiError{403, "a backup holds the authority's key, and is made only on a coordinator's machine"};
-  send_backup(exchange);
-  return taken({});
-}
-
-// A large one takes longer to write out than the loop may be kept from renewing its lease.
-void Leader::send_backup(const Exchange& exchange) {
-  const auto write = [items = registry_.cluster().all(), revision = registry_.revision()] {
-    std::vector<const json::value*> documents;
-    documents.reserve(items.size());
-    for (const auto& [key, item] : items) documents.push_back(&item->document);
-    return Response{.body = backup_text(revision, documents, wall_now())};
-  };
-  when_durable([this, exchange, write](const Result<void>& saved) {
-    if (!saved) return exchange->respond(unsaved(saved.error()).response());
-    // Only the loop may hold an exchange.
-    awaiting_backups_.push_back(exchange);
-    backup_writer_.run(write, [this](const Response& response) {
-      awaiting_backups_.front()->respond(response);
-      awaiting_backups_.pop_front();
+Leader::Outcome Leader::serve_own(const RequestInfo& info, const Request& request, const Exchange& exchange) {
+  if (info.own_route == "backup") {
+    answer_by(backups_, request, exchange, [objects = cluster().all(), revision = registry_.revision()] {
+      std::vector<const json::value*> documents;
+      documents.reserve(objects.size());
+      for (const auto& [key, object] : objects) documents.push_back(&object->document);
+      return Response{.body = backup_text(revision, documents, wall_now())};
     });
-  });
+    return taken({});
+  }
+  if (info.own_route != "apply") return not_served(info.path);
+  auto body = read_body(request);
+  Writer writer{registry_, info.user};
+  const auto applied = body ? apply_manifest(writer, std::move(*body)) : body.error();
+  if (!applied) return applied.error();
+  return std::optional{with_warnings(api::json_response(to_json(applied->outcome)), applied->warnings)};
 }
 
 }  // namespace podkeeper::coordinator

@@ -2,6 +2,7 @@
 
 #include "coordinator/auth/authority.h"
 #include "coordinator/engine/control_loop.h"
+#include "coordinator/engine/writer.h"
 #include "coordinator/node_link/calls.h"
 #include "coordinator/server/watches.h"
 
@@ -15,21 +16,26 @@ class Leader {
 
   struct Start {
     std::shared_ptr<Database> database;
-    Database::Snapshot snapshot;
+    Snapshot snapshot;
     Settings settings;
     Authority authority;
     std::string address;
-    // The database is no longer what it thinks; it must be destroyed, though not from within this call.
+    // The database is not what this leader thinks. The leader must be destroyed, though not from within this call.
     std::function<void(const Error&)> on_lost;
     // After each commit, and before anyone is told of it.
     std::function<void(std::int64_t revision)> on_committed;
+    // Takes a request through the whole pipeline again.
+    api::HttpServer::Handler serve_again;
   };
 
   Leader(EventLoop& loop, Start start);
 
-  // The request's peer is known to be current, unless it is one to join.
-  void serve(const api::Request& request, const Exchange& exchange);
-  // For the nodes.
+  const Cluster& cluster() const { return registry_.cluster(); }
+  // For a request that has been authorized.
+  void route(const RequestInfo& info, const api::Request& request, const Exchange& exchange);
+  // Sends it once all that it may have been made from is durable.
+  void answer(const api::Request& request, const Exchange& exchange, api::Response response);
+  // Tells the nodes the addresses of the coordinators that are up.
   void announce(std::vector<std::string> coordinators);
   void when_durable(Store::Done done);
   // Tells all that wait for a commit why it may never come.
@@ -44,24 +50,30 @@ class Leader {
   void committed(const std::vector<Change>& changes);
   void taken_back(const Error& error);
 
-  Outcome route(const api::Request& request, const Exchange& exchange);
-  Outcome serve_node(const api::NodeRoute& route, const api::Request& request, const Exchange& exchange);
-  ApiResult<api::ReportReply> hear_from(const std::string& node, const api::NodeReport& report, bool is_local);
-  Outcome serve_own(std::string_view what, const api::Request& request, const Exchange& exchange);
-  void send_backup(const Exchange& exchange);
+  // Runs `then` once all is durable. If it is taken back instead, a read is made again and a write is refused.
+  void after_commit(const api::Request& request, const Exchange& exchange, Callback then);
+  void answer_by(Renderer& renderer, const api::Request& request, const Exchange& exchange,
+                 std::function<api::Response()> render);
+
+  Outcome serve_objects(const RequestInfo& info, const api::Request& request, const Exchange& exchange);
+  Outcome serve_node(const RequestInfo& info, const api::Request& request, const Exchange& exchange);
+  ApiResult<api::ReportReply> take_node_report(Writer& writer, const std::string& node, const api::NodeReport& report,
+                                               bool is_local);
+  Outcome serve_own(const RequestInfo& info, const api::Request& request, const Exchange& exchange);
 
   Authority authority_;
   std::function<void(const Error&)> on_lost_;
   std::function<void(std::int64_t)> on_committed_;
+  api::HttpServer::Handler serve_again_;
   Registry registry_;
   Store store_;
   ControlLoop control_{registry_};
+  Renderer lists_;
+  Renderer backups_;
   Watches watches_;
-  NodeFeeds feeds_{registry_, store_};
+  NodeStreams streams_{registry_, store_};
   Calls calls_;
   Timer wake_;
-  Worker backup_writer_;
-  std::deque<Exchange> awaiting_backups_;
   Instant paused_until_;
   std::string failure_;
 };

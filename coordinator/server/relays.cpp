@@ -68,9 +68,9 @@ void Relays::splice(Place relay) {
 
 void Relays::end(Place relay, const std::string& why) {
   if (relay->client) {
-    relay->client->respond(ApiError{503, "nothing was changed: " + why}.response());
+    relay->client->respond(unavailable(why).response());
   } else if (relay->splice->left_spoke_last() && relay->request.header("upgrade").empty()) {
-    relay->splice->left().send(api::last_answer(in_doubt(why).response()));
+    relay->splice->left().send(api::last_answer(outcome_unknown(why).response()));
   }
   relays_.erase(relay);
 }

@@ -20,7 +20,7 @@ ApiError not_allowed(const Request& request) {
 }
 
 // Fills in what the path says, and refuses a body that says otherwise.
-ApiResult<void> place(json::value& body, const Target& target) {
+ApiResult<void> fill_from_path(json::value& body, const RequestInfo& target) {
   if (!body.is_object()) return ApiError{400, "the body must be an object"};
   const auto agrees = [](json::object& parent, const char* field, std::string_view wanted) {
     if (JsonView{parent[field]}.spelling().empty()) parent[field] = wanted;
@@ -73,51 +73,49 @@ Response response_for(const manifests::Object& object, int status) {
 
 class Verbs {
  public:
-  Verbs(Registry& registry, const Target& target, const Request& request, json::value body)
-      : registry_{registry},
+  Verbs(Writer& writer, const RequestInfo& target, const Request& request, json::value body)
+      : writer_{writer},
         target_{target},
         request_{request},
         body_(std::move(body)),
         dry_run_{request.query.contains("dryRun")} {}
 
   ApiResult<Response> serve() {
-    const std::string& method = request_.method;
-    if (target_.kind->is_read_only() && method != "GET")
-      return ApiError{405, "Endpoints are a read-only view; write an EndpointSlice"};
+    const std::string& verb = target_.verb;
+    if (target_.kind->is_read_only() && verb != "get")
+      return ApiError{405, target_.key.kind + " are a read-only view; write an " + std::string{target_.kind->view_of}};
     const auto filter = Filter::parse(target_, request_);
     if (!filter) return filter.error();
     if (target_.key.name.empty()) return serve_collection(*filter);
-    const StoredObjectPtr item = registry_.cluster().share(target_.key);
-    if (!item) return not_found(target_.key);
-    if (target_.subresource == "eviction") return method == "POST" ? evict(*item) : not_allowed(request_);
-    if (method == "DELETE" && target_.subresource.empty()) return remove(*item, body_);
+    const StoredObjectPtr object = writer_.cluster().share(target_.key);
+    if (!object) return not_found(target_.key);
+    if (target_.subresource == "eviction") return verb == "create" ? evict(*object) : not_allowed(request_);
+    if (verb == "delete" && target_.subresource.empty()) return remove(*object, body_);
 
     const bool is_scale = target_.subresource == "scale";
-    const json::value shown = is_scale ? scale_of(item->document) : item->document;
-    if (method == "GET") return api::json_response(is_scale ? shown : filter->show(shown, registry_.now().wall));
-    if (method != "PUT" && method != "PATCH") return not_allowed(request_);
-    auto written = method == "PUT" ? ApiResult<json::value>{body_} : patched(shown, body_, request_, item->key);
+    const json::value shown = is_scale ? scale_of(object->document) : object->document;
+    if (verb == "get") return api::json_response(is_scale ? shown : filter->show(shown, writer_.now().wall));
+    if (verb != "update" && verb != "patch") return not_allowed(request_);
+    auto written = verb == "update" ? ApiResult<json::value>{body_} : patched(shown, body_, request_, object->key);
     if (!written) return written.error();
-    return is_scale ? scale(*item, *written) : update(*item, std::move(*written));
+    return is_scale ? scale(*object, *written) : update(*object, std::move(*written));
   }
 
  private:
   ApiResult<Response> serve_collection(const Filter& filter) {
-    const std::string& method = request_.method;
-    if (method == "GET")
-      return api::json_response(
-          filter.show_list(filter.select(registry_.cluster()), registry_.revision(), registry_.now().wall));
-    if ((method != "POST" && method != "DELETE") || (target_.kind->namespaced && target_.key.ns.empty()))
+    const std::string& verb = target_.verb;
+    if ((verb != "create" && verb != "deletecollection") || (target_.kind->namespaced && target_.key.ns.empty()))
       return not_allowed(request_);
-    if (method == "DELETE") {
+    if (verb == "deletecollection") {
       if (request_.path.ends_with('/')) return ApiError{400, "the name is empty"};
-      for (const StoredObject* item : filter.select(registry_.cluster())) {
-        if (auto removed = remove(*item, body_); !removed) return removed;
+      const auto candidates = filter.candidates(writer_.cluster());
+      for (const StoredObject* object : filter.select(candidates)) {
+        if (auto removed = remove(*object, body_); !removed) return removed;
       }
       return success(200);
     }
-    if (const auto placed = place(body_, target_); !placed) return placed.error();
-    const auto created = registry_.create(std::move(body_), *target_.kind, dry_run_);
+    if (const auto filled = fill_from_path(body_, target_); !filled) return filled.error();
+    const auto created = writer_.create(std::move(body_), *target_.kind, dry_run_);
     if (!created) return created.error();
     return response_for(*created, 201);
   }
@@ -126,10 +124,10 @@ class Verbs {
     return api::json_response({{"kind", "Status"}, {"apiVersion", "v1"}, {"status", "Success"}, {"code", code}}, code);
   }
 
-  ApiResult<Response> update(const StoredObject& item, json::value written) {
-    if (const auto placed = place(written, target_); !placed) return placed.error();
-    const auto updated = target_.subresource == "status" ? registry_.update_status(item, written, dry_run_)
-                                                         : registry_.update(item, std::move(written), dry_run_);
+  ApiResult<Response> update(const StoredObject& object, json::value written) {
+    if (const auto filled = fill_from_path(written, target_); !filled) return filled.error();
+    const auto updated = target_.subresource == "status" ? writer_.update_status(object, written, dry_run_)
+                                                         : writer_.update(object, std::move(written), dry_run_);
     if (!updated) return updated.error();
     return response_for(*updated, 200);
   }
@@ -148,14 +146,14 @@ class Verbs {
     object_at(written, "spec")["replicas"] =
         wanted["spec"]["replicas"] ? wanted["spec"]["replicas"].value() : json::value(0);
     object_at(written, "metadata")["resourceVersion"] = wanted["metadata"]["resourceVersion"].text();
-    const auto updated = registry_.update(set, std::move(written), dry_run_);
+    const auto updated = writer_.update(set, std::move(written), dry_run_);
     if (!updated) return updated.error();
     return api::json_response(scale_of(updated->document));
   }
 
-  ApiResult<Response> remove(const StoredObject& item, JsonView options) {
-    const auto deletion = read_delete_options(options, request_, item);
-    const auto last = deletion ? registry_.remove(item, *deletion) : deletion.error();
+  ApiResult<Response> remove(const StoredObject& object, JsonView options) {
+    const auto deletion = read_delete_options(options, request_, object);
+    const auto last = deletion ? writer_.remove(object, *deletion) : deletion.error();
     if (!last) return last.error();
     return api::json_response(*last);
   }
@@ -164,19 +162,18 @@ class Verbs {
     const JsonView options = JsonView{body_}["deleteOptions"];
     auto removed = remove(pod, options);
     if (!removed) return removed;
-    const StoredObject* marked = registry_.cluster().find(pod.key);
+    const StoredObject* marked = writer_.cluster().find(pod.key);
     if (marked != nullptr && marked != &pod) {
       json::value document = marked->document;
       const Condition evicted{"DisruptionTarget", "True", "EvictionByEvictionAPI", "Eviction API: evicting"};
-      object_at(document, "status")["conditions"] =
-          with_condition(marked->status()["conditions"], evicted, registry_.now().wall);
-      registry_.put(std::move(document));
+      object_at(document, "status")["conditions"] = with_condition(marked->conditions(), evicted, writer_.now().wall);
+      writer_.put(std::move(document));
     }
     return success(201);
   }
 
-  Registry& registry_;
-  const Target& target_;
+  Writer& writer_;
+  const RequestInfo& target_;
   const Request& request_;
   json::value body_;
   bool dry_run_;
@@ -197,10 +194,10 @@ ApiResult<json::value> read_body(const Request& request) {
   return std::move(*body);
 }
 
-ApiResult<Response> serve_object(Registry& registry, const Target& target, const Request& request) {
+ApiResult<Response> serve_object(Writer& writer, const RequestInfo& target, const Request& request) {
   auto body = read_body(request);
   if (!body) return body.error();
-  return Verbs{registry, target, request, std::move(*body)}.serve();
+  return Verbs{writer, target, request, std::move(*body)}.serve();
 }
 
 Response with_warnings(Response response, const manifests::Diagnostics& warnings) {

@@ -36,11 +36,16 @@ void Watches::start(const Filter& filter, const api::Request& request, const std
   const auto seconds = parse_integer(request.parameter("timeoutSeconds"));
   if (version != 0) return open(filter, exchange, "", *version, seconds);
 
-  std::string opening;
-  for (const StoredObject* item : filter.select(registry_.cluster()))
-    opening += event_line("ADDED", filter.show(item->document, wall_now()));
+  const auto render = [filter, candidates = filter.candidates(registry_.cluster())] {
+    api::Response opening;
+    for (const StoredObject* object : filter.select(candidates))
+      opening.body += event_line("ADDED", filter.show(object->document, wall_now()));
+    return opening;
+  };
   store_.when_durable([=, this, revision = registry_.revision()](const Result<void>& saved) {
-    saved ? open(filter, exchange, opening, revision, seconds) : start(filter, request, exchange);
+    if (!saved) return start(filter, request, exchange);
+    renderer_.run(render,
+                  [=, this](const api::Response& opening) { open(filter, exchange, opening.body, revision, seconds); });
   });
 }
 

@@ -4,17 +4,16 @@
 
 #include "api/http/http_server.h"
 #include "coordinator/server/filter.h"
+#include "coordinator/server/renderer.h"
 #include "coordinator/store/store.h"
 
 namespace podkeeper::coordinator {
 
-// A client that has not taken this much, beyond its first helping, is cut off before it can fill the memory.
-inline constexpr std::size_t kLargestBacklog = 16U << 20U;
-
 // The clients that follow changes.
 class Watches {
  public:
-  Watches(EventLoop& loop, const Registry& registry, Store& store) : loop_{loop}, registry_{registry}, store_{store} {}
+  Watches(EventLoop& loop, const Registry& registry, Store& store, Renderer& renderer)
+      : loop_{loop}, registry_{registry}, store_{store}, renderer_{renderer} {}
 
   void start(const Filter& filter, const api::Request& request, const std::shared_ptr<api::Exchange>& exchange);
   void broadcast(const std::vector<Change>& changes);
@@ -33,6 +32,7 @@ class Watches {
   EventLoop& loop_;
   const Registry& registry_;
   Store& store_;
+  Renderer& renderer_;
   std::list<Watch> watches_;
 };
 

@@ -10,11 +10,6 @@ namespace podkeeper::coordinator {
 // Where the cluster is kept. Its methods block, and are called from one thread at a time.
 class Database {
  public:
-  struct Snapshot {
-    std::int64_t revision = 0;
-    std::vector<json::value> documents;
-  };
-
   virtual ~Database() = default;
 
   // With other coordinators, one of which may have taken over.

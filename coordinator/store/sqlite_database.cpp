@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/auth/authority.h"
 #include "coordinator/store/database.h"
 
 namespace podkeeper::coordinator {
@@ -131,7 +130,7 @@ class SqliteDatabase final : public Database {
     };
     auto read = is_new ? Result<void>{}
                        : run("SELECT revision, (SELECT document FROM objects WHERE kind = ?) FROM head",
-                             {Authority::key().kind}, on_row);
+                             {authority_key().kind}, on_row);
     return read ? check(authority, revision) : read;
   }
 
@@ -194,7 +193,7 @@ class SqliteDatabase final : public Database {
     Result<void> done = begin_from(changes.front().revision - 1, changes.back().revision);
     if (!done) return done;
     std::map<ObjectKey, const StoredObject*> latest;
-    for (const Change& change : changes) latest[change.item().key] = change.after.get();
+    for (const Change& change : changes) latest[change.object().key] = change.after.get();
     for (const auto& [key, item] : latest) {
       done = item != nullptr ? write(key, item->document)
                              : run("DELETE FROM objects WHERE kind = ? AND namespace = ? AND name = ?",

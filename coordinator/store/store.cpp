@@ -23,13 +23,10 @@ std::size_t weight_of(const json::value& value) {
 
 }  // namespace
 
-void Store::begin_with(Database::Snapshot snapshot) {
+void Store::begin_with(Snapshot snapshot) {
   durable_revision_ = snapshot.revision;
   registry_.restore({}, nullptr, durable_revision_);
-  for (json::value& document : snapshot.documents) {
-    const auto item = std::make_shared<const StoredObject>(std::move(document), registry_.now().monotonic);
-    registry_.restore(item->key, item, durable_revision_);
-  }
+  for (json::value& document : snapshot.documents) registry_.load(std::move(document), durable_revision_);
 }
 
 void Store::flush() {
@@ -67,7 +64,7 @@ void Store::take_back(const Error& error) {
   const std::array batches{std::exchange(waiting_, {}), std::exchange(writing_, {})};
   for (const Batch& batch : batches) {
     for (const Change& change : std::views::reverse(batch.changes))
-      registry_.restore(change.item().key, change.before, durable_revision_);
+      registry_.restore(change.object().key, change.before, durable_revision_);
   }
   listeners_.on_taken_back(error);
   for (const Batch& batch : batches) {

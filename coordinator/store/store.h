@@ -24,7 +24,7 @@ class Store {
 
   bool is_shared() const { return database_->is_shared(); }
   // What the database was loaded with.
-  void begin_with(Database::Snapshot snapshot);
+  void begin_with(Snapshot snapshot);
   void notice(const Change& change) { waiting_.changes.push_back(change); }
   // Begins to write what has been noticed, now or after the commit that is under way.
   void flush();

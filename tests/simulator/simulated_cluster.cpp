@@ -1,7 +1,9 @@
 #include "tests/simulator/simulated_cluster.h"
 
 #include "api/kube/paths.h"
+#include "coordinator/auth/access.h"
 #include "coordinator/engine/apply.h"
+#include "coordinator/node_link/registration.h"
 #include "coordinator/server/rest_api.h"
 #include "tests/support/system.h"
 
@@ -15,17 +17,24 @@ manifests::ObjectKey key_of(const std::string& object) {
   return {std::string{kind.name}, kind.namespaced ? "default" : "", parts.size() > 1 ? std::string{parts[1]} : ""};
 }
 
+coordinator::ApiResult<api::Response> serve_operator(coordinator::Registry& registry, const api::Request& request) {
+  const auto info = coordinator::describe(request, {"operator", coordinator::User::Role::kAdministrator});
+  coordinator::Writer writer{registry, info.user};
+  return serve_object(writer, info, request);
+}
+
 SimulatedCluster::SimulatedCluster(const std::string& nodes)
     : registry_{{.node_grace = kLongestPeriod},
                 [this] { return now_; },
                 1,
                 [this](const coordinator::Change& change) {
                   control_.notice(change);
+                  authors[change.object().key].push_back(change.author);
                   if (after_each_change) after_each_change();
                 }} {
-  registry_.add_built_ins();
+  writer_.add_built_ins();
   for (const std::string_view name : words(nodes)) {
-    register_node(registry_, std::string{name}, "");
+    register_node(writer_, std::string{name}, "");
     report(std::string{name}, {});
   }
   settle();
@@ -35,11 +44,11 @@ void SimulatedCluster::report(const std::string& node, std::vector<api::PodRepor
   static const json::value kStatus =
       from_yaml("{allocatable: {cpu: 4, memory: 8Gi, pods: 100}, conditions: [{type: Ready, status: 'True'}]}");
   const auto receipt =
-      take_report(registry_, node, {kStatus, "/volumes", node == "c" ? "" : "/shared", {}, std::move(pods)});
+      take_report(writer_, node, {kStatus, "/volumes", node == "c" ? "" : "/shared", {}, std::move(pods)});
   if (!receipt) throw std::runtime_error{receipt.error().message};
 }
 
-bool SimulatedCluster::act_as_node(const StoredObject& pod) {
+bool SimulatedCluster::act_as_node(const coordinator::Pod& pod) {
   if (nodes_are_silent || !pod.is_placed || pod.is_finished()) return false;
   if (pod.is_deleting()) {
     if (!stopping_.insert(pod.uid).second) return false;
@@ -62,8 +71,8 @@ void SimulatedCluster::settle() {
   for (int turn = 0; turn < 10'000; ++turn) {
     control_.run();
     if (const auto wake = control_.next_wake(); wake && *wake <= now_.monotonic) continue;
-    if (std::ranges::none_of(registry_.cluster().list("Pod"),
-                             [this](const StoredObject* pod) { return act_as_node(*pod); }))
+    if (std::ranges::none_of(registry_.cluster().list<coordinator::Pod>(),
+                             [this](const coordinator::Pod* pod) { return act_as_node(*pod); }))
       return;
   }
   throw std::runtime_error{"the cluster never comes to rest"};
@@ -80,7 +89,7 @@ void SimulatedCluster::apply(const std::string& yaml) {
   const auto file = manifests::parse_manifests(yaml);
   if (has_errors(file.diagnostics)) throw std::runtime_error{file.diagnostics.back().format("yaml")};
   for (const manifests::Object& object : file.objects) {
-    if (const auto applied = apply_manifest(registry_, object.document); !applied)
+    if (const auto applied = apply_manifest(writer_, object.document); !applied)
       throw std::runtime_error{applied.error().message};
   }
   settle();
@@ -88,7 +97,7 @@ void SimulatedCluster::apply(const std::string& yaml) {
 
 api::Response SimulatedCluster::request(const std::string& method, const std::string& object, const json::value& body) {
   const api::Request request = api::json_request(method, api::object_path(key_of(object)), body);
-  const auto answer = serve_object(registry_, *coordinator::Target::parse(request.path), request);
+  const auto answer = serve_operator(registry_, request);
   settle();
   return answer ? *answer : answer.error().response();
 }

@@ -9,6 +9,9 @@ namespace podkeeper::testing {
 // Of "sts/db"; "pods" gives one with no name.
 manifests::ObjectKey key_of(const std::string& object);
 
+// Answers a request about objects as the leader does, for an administrator named "operator".
+coordinator::ApiResult<api::Response> serve_operator(coordinator::Registry& registry, const api::Request& request);
+
 // The real API, controllers and scheduler on a simulated clock, with nodes that do at once as they are told.
 // A pod with the image "broken" never gets ready.
 class SimulatedCluster {
@@ -36,21 +39,24 @@ class SimulatedCluster {
   // "start db-0" and "stop db-0", since the last call.
   std::vector<std::string> take_timeline() { return std::exchange(timeline_, {}); }
   coordinator::Registry& registry() { return registry_; }
+  coordinator::Writer& writer() { return writer_; }
 
   bool nodes_are_silent = false;
   bool stops_are_held = false;
   bool starts_are_slow = false;  // No new pod gets ready by itself.
   std::string refusing_node;
   std::function<void()> after_each_change;
+  std::map<manifests::ObjectKey, std::vector<std::string>> authors;  // Of each object's changes, in order.
 
  private:
   const coordinator::StoredObject* find(const std::string& object) const;
   void settle();
-  bool act_as_node(const coordinator::StoredObject& pod);
+  bool act_as_node(const coordinator::Pod& pod);
   void report(const std::string& node, std::vector<api::PodReport> pods);
 
   Moment now_{Instant{} + 1h, WallTime{} + 24h * 20000};
   coordinator::Registry registry_;
+  coordinator::Writer writer_{registry_, {"test"}};
   coordinator::ControlLoop control_{registry_};
   std::set<std::string> stopping_;
   std::vector<std::string> timeline_;

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "coordinator/node_link/node_reports.h"
+#include "coordinator/node_link/registration.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -31,10 +32,8 @@ Moment SimulatedCoordinator::moment() const {
 void SimulatedCoordinator::start() {
   if (process_) return;
   process_ = std::make_unique<Process>(*this);
-  for (const auto& [key, item] : disk_)
-    registry().restore(key, std::make_shared<const coordinator::StoredObject>(item->document, moment().monotonic),
-                       disk_revision_);
-  registry().add_built_ins();
+  for (const auto& [key, item] : disk_) registry().load(item->document, disk_revision_);
+  writer().add_built_ins();
   process_->control.notice_everything();
 }
 
@@ -61,9 +60,9 @@ void SimulatedCoordinator::when_running(std::function<void()> work) {
 void SimulatedCoordinator::notice(const coordinator::Change& change) {
   process_->waiting.changes.push_back(change);
   process_->control.notice(change);
-  process_->has_news = true;
-  if (const auto& key = change.item().key; key.kind == "Node" && !change.after) process_->feeds.erase(key.name);
-  for (auto& [node, feed] : process_->feeds) feed.briefing.notice(change);
+  process_->has_changes = true;
+  if (const auto& key = change.object().key; key.kind == "Node" && !change.after) process_->feeds.erase(key.name);
+  for (auto& [node, feed] : process_->feeds) feed.assignments.notice(change);
   if (on_change) on_change(change);
 }
 
@@ -71,10 +70,10 @@ void SimulatedCoordinator::open_feed(const std::string& node, const Listener& li
   if (!process_) return listener(no_connection());
   when_running([this, node, listener] {
     // One that was deleted has been given a new token.
-    if (cluster().find_node(node) == nullptr) register_node(registry(), node, "");
+    if (cluster().find_node(node) == nullptr) register_node(writer(), node, "");
     if (const auto old = process_->feeds.extract(node)) old.mapped().listener(no_connection());
     process_->feeds.emplace(node, Feed{{node, std::to_string(++streams_)}, listener});
-    process_->has_news = true;
+    process_->has_changes = true;
   });
 }
 
@@ -83,50 +82,50 @@ void SimulatedCoordinator::report(const std::string& node, const api::NodeReport
   if (is_paused_) return when_running([=, this] { this->report(node, report, reply); });
   const auto feed = process_->feeds.find(node);
   const bool is_in_step =
-      feed != process_->feeds.end() && feed->second.briefing.check_heard(report.heard, moment().monotonic);
+      feed != process_->feeds.end() && feed->second.assignments.check_heard(report.heard, moment().monotonic);
   if (is_in_step) {
-    feed->second.briefing.network().take_answer(report.round);
-    process_->withdrawals.take(node, report.pods_leaving_services);
+    feed->second.assignments.network().take_answer(report.round);
+    process_->endpoint_removals.take(node, report.pods_leaving_services);
   }
-  const auto receipt = is_in_step ? take_report(registry(), node, report) : coordinator::out_of_step();
-  process_->waiting.messages.emplace_back([reply, receipt](bool is_saved) {
+  const auto outcome = is_in_step ? take_report(writer(), node, report) : coordinator::out_of_step();
+  process_->waiting.messages.emplace_back([reply, outcome](bool is_saved) {
     if (!is_saved) return reply(http_error("No space left on device", kUnsaved));
-    receipt ? reply(*receipt) : reply(Error{receipt.error().message});
+    outcome ? reply(*outcome) : reply(Error{outcome.error().message});
   });
-  process_->has_news = true;
+  process_->has_changes = true;
 }
 
 std::optional<Duration> SimulatedCoordinator::next_event() const {
   if (!is_up()) return std::nullopt;
   const auto wake =
-      process_->has_news
+      process_->has_changes
           ? Instant{}
           : std::min(std::max(process_->control.next_wake().value_or(Instant::max()), process_->paused_until),
-                     process_->withdrawals.next_wake().value_or(Instant::max()));
+                     process_->endpoint_removals.next_wake().value_or(Instant::max()));
   return drift_.when_it_shows(std::clamp<Duration>(wake.time_since_epoch() - kEpoch, -1s, 24h));
 }
 
 void SimulatedCoordinator::step() {
   if (moment().monotonic >= process_->paused_until) process_->control.run();
-  const coordinator::ClusterView world{cluster(), moment(), settings_};
-  std::map<std::string, coordinator::AssignmentStream*> briefings;
-  for (auto& [node, feed] : process_->feeds) briefings[node] = &feed.briefing;
-  process_->withdrawals.advance(briefings, world, process_->control.is_settled());
+  const coordinator::ClusterView view{cluster(), moment(), settings_};
+  std::map<std::string, coordinator::AssignmentStream*> streams;
+  for (auto& [node, feed] : process_->feeds) streams[node] = &feed.assignments;
+  process_->endpoint_removals.advance(streams, view, process_->control.is_settled());
   for (auto& [node, feed] : process_->feeds) {
-    if (auto news = feed.briefing.next(world))
-      process_->waiting.messages.emplace_back([listener = feed.listener, news = std::move(*news)](bool is_saved) {
-        is_saved ? listener(news) : listener(no_connection());
+    if (auto update = feed.assignments.next(view))
+      process_->waiting.messages.emplace_back([listener = feed.listener, update = std::move(*update)](bool is_saved) {
+        is_saved ? listener(update) : listener(no_connection());
       });
   }
-  process_->has_news = false;
+  process_->has_changes = false;
   flush();
 }
 
 void SimulatedCoordinator::take_back(const Batch& batch) {
   for (const coordinator::Change& change : std::views::reverse(batch.changes)) {
-    registry().restore(change.item().key, change.before, disk_revision_);
+    registry().restore(change.object().key, change.before, disk_revision_);
     // A node that is no longer known is shut out.
-    if (change.item().key.kind == "Node" && !change.before) process_->feeds.erase(change.item().key.name);
+    if (change.object().key.kind == "Node" && !change.before) process_->feeds.erase(change.object().key.name);
   }
   for (const auto& message : batch.messages) message(false);
   process_->paused_until = moment().monotonic + 1s;
@@ -176,7 +175,7 @@ void SimulatedCoordinator::flush() {
         for (const auto& message : batch->messages) message(true);
       }
       process_->is_writing = false;
-      process_->has_news = true;
+      process_->has_changes = true;
     });
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coordinator/engine/control_loop.h"
+#include "coordinator/engine/writer.h"
 #include "coordinator/node_link/endpoint_removals.h"
 #include "tests/simulator/simulated_time.h"
 
@@ -34,6 +35,7 @@ class SimulatedCoordinator {
 
   // Only while it has been started. After a write, it has a step to take.
   coordinator::Registry& registry() { return process_->registry; }
+  coordinator::Writer& writer() { return process_->writer; }
   const coordinator::Cluster& cluster() const { return process_->registry.cluster(); }
   std::optional<Duration> next_event() const;
   void step();
@@ -43,7 +45,7 @@ class SimulatedCoordinator {
 
  private:
   struct Feed {
-    coordinator::AssignmentStream briefing;
+    coordinator::AssignmentStream assignments;
     Listener listener;
   };
 
@@ -56,13 +58,14 @@ class SimulatedCoordinator {
     explicit Process(SimulatedCoordinator& host);
 
     coordinator::Registry registry;
+    coordinator::Writer writer{registry, {"test"}};
     coordinator::ControlLoop control{registry};
     std::map<std::string, Feed> feeds;
-    coordinator::EndpointRemovals withdrawals;
+    coordinator::EndpointRemovals endpoint_removals;
     Batch waiting;
     Instant paused_until;
     bool is_writing = false;
-    bool has_news = true;
+    bool has_changes = true;
   };
 
   Moment moment() const;

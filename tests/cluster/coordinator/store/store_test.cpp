@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/base64.h"
+#include "coordinator/engine/writer.h"
 #include "coordinator/store/election.h"
 #include "coordinator/store/etcd_database.h"
 #include "tests/cluster/fixture.h"
@@ -70,7 +71,7 @@ class Stores : public MachineTest {
   // As the next coordinator finds it.
   void expect_stored_as_in_memory() {
     reopen();
-    const Database::Snapshot stored = must(database->load());
+    const Snapshot stored = must(database->load());
     EXPECT_EQ(stored.revision, registry.revision());
     ASSERT_EQ(stored.documents.size(), registry.cluster().all().size());
     for (const json::value& document : stored.documents)
@@ -83,11 +84,12 @@ class Stores : public MachineTest {
   std::shared_ptr<FaultyDatabase> database = std::make_shared<FaultyDatabase>();
   std::vector<std::string> announced;
   coordinator::Registry registry{{}, Moment::now, 1, [this](const Change& change) { store.notice(change); }};
+  coordinator::Writer writer{registry, {"test"}};
   coordinator::Store store{loop,
                            registry,
                            database,
                            {[this](const auto& changes) {
-                              for (const Change& change : changes) announced.push_back(change.item().key.name);
+                              for (const Change& change : changes) announced.push_back(change.object().key.name);
                             },
                             [](const Error&) {}}};
 };
@@ -103,19 +105,19 @@ class EitherStore : public Stores, public WithParamInterface<std::string> {
 INSTANTIATE_TEST_SUITE_P(On, EitherStore, Values("SQLite", "etcd"), [](const auto& info) { return info.param; });
 
 TEST_P(EitherStore, ManyWritesShareACommitAndAFailedOneTakesBackAllThatCameAfterIt) {
-  for (const char* name : {"a", "b", "c"}) registry.put(object(name));
+  for (const char* name : {"a", "b", "c"}) writer.put(object(name));
   EXPECT_TRUE(flush());
   EXPECT_EQ(database->commits, 1);
 
   database->loses_write = true;
-  registry.erase({"ConfigMap", "", "a"});
+  writer.erase({"ConfigMap", "", "a"});
   store.flush();
-  registry.put(object("d"));
+  writer.put(object("d"));
   EXPECT_FALSE(flush());
 
   EXPECT_EQ(registry.cluster().list("ConfigMap").size(), 3U);
   database->loses_write = false;
-  registry.put(object("e"));
+  writer.put(object("e"));
   EXPECT_TRUE(flush());
   EXPECT_THAT(announced, ElementsAre("a", "b", "c", "e"));
   EXPECT_EQ(store.changes_since(3).value().size(), 1U);
@@ -124,10 +126,10 @@ TEST_P(EitherStore, ManyWritesShareACommitAndAFailedOneTakesBackAllThatCameAfter
 
 TEST_P(EitherStore, ACommitWhoseReplyWasLostIsNotWrittenOver) {
   database->loses_reply = true;
-  registry.put(object("a"));
+  writer.put(object("a"));
   EXPECT_FALSE(flush());
   database->loses_reply = false;
-  registry.put(object("b"));
+  writer.put(object("b"));
   EXPECT_EQ(flush().error().kind, ErrorKind::kStoreChanged);
   EXPECT_EQ(must(database->load()).documents.size(), 1U);
 }
@@ -137,8 +139,8 @@ TEST_P(EitherStore, KeepsTheLastOfManyVersionsOfManyObjectsWhateverTheirNamesAnd
   for (int commit = 0; commit < 3; ++commit) {
     for (int write = 0; write < 1000; ++write) {
       const std::string name = fmt::format("a/b' {}", random() % 700);
-      random() % 4 == 0 ? registry.erase({"ConfigMap", "", name})
-                        : void(registry.put(object(name, fmt::format("\"\n{}é{}", '\0', write))));
+      random() % 4 == 0 ? writer.erase({"ConfigMap", "", name})
+                        : void(writer.put(object(name, fmt::format("\"\n{}é{}", '\0', write))));
     }
     ASSERT_TRUE(flush());
   }
@@ -147,13 +149,13 @@ TEST_P(EitherStore, KeepsTheLastOfManyVersionsOfManyObjectsWhateverTheirNamesAnd
 
 TEST_P(EitherStore, TakesTheLargestObjectsAndReplacesThem) {
   constexpr std::size_t kLargest = 3U << 20U;
-  for (const char* name : {"a", "b", "c"}) registry.put(object(name, std::string(kLargest, name[0])));
-  registry.put(object("a", std::string(kLargest / 2, 'x')));
+  for (const char* name : {"a", "b", "c"}) writer.put(object(name, std::string(kLargest, name[0])));
+  writer.put(object("a", std::string(kLargest / 2, 'x')));
   ASSERT_TRUE(flush());
   expect_stored_as_in_memory();
 
-  registry.put(object("b", "small"));
-  registry.erase({"ConfigMap", "", "c"});
+  writer.put(object("b", "small"));
+  writer.erase({"ConfigMap", "", "c"});
   ASSERT_TRUE(flush());
   expect_stored_as_in_memory();
   if (etcd) {
@@ -162,13 +164,13 @@ TEST_P(EitherStore, TakesTheLargestObjectsAndReplacesThem) {
 }
 
 TEST_P(EitherStore, IsFilledOnlyWhileItIsEmpty) {
-  Database::Snapshot snapshot{77};
+  Snapshot snapshot{77};
   for (int count = 0; count < 300; ++count) snapshot.documents.push_back(object(std::to_string(count)));
   EXPECT_TRUE(database->fill(snapshot));
   reopen();
   EXPECT_EQ(database->fill({5, {object("other")}}).error().kind, ErrorKind::kStoreNotEmpty);
 
-  const Database::Snapshot stored = must(database->load());
+  const Snapshot stored = must(database->load());
   EXPECT_EQ(stored.revision, 77);
   EXPECT_THAT(stored.documents, UnorderedElementsAreArray(snapshot.documents));
 }
@@ -177,7 +179,7 @@ class EtcdStore : public Stores {};
 
 TEST_F(EtcdStore, ALeaderThatWasReplacedCanNeitherWriteNorAnswer) {
   open(true);
-  registry.put(object("a"));
+  writer.put(object("a"));
   ASSERT_TRUE(flush());
   EXPECT_TRUE(flush());
   begin_term();
@@ -186,7 +188,7 @@ TEST_F(EtcdStore, ALeaderThatWasReplacedCanNeitherWriteNorAnswer) {
   reopen();
   must(database->load());
   begin_term();
-  registry.put(object("b"));
+  writer.put(object("b"));
   EXPECT_EQ(flush().error().kind, ErrorKind::kStoreChanged);
   expect_stored_as_in_memory();
 }
@@ -197,9 +199,9 @@ TEST_F(EtcdStore, ACommitThatIsRepeatedForWantOfAReplyCountsOnce) {
   (*etcd)[0].signal(SIGSTOP);
   Timer thaw{loop, [this] { (*etcd)[0].signal(SIGCONT); }};
   thaw.set(monotonic_now() + coordinator::Etcd::kPatience * 3 / 2);
-  registry.put(object("a"));
+  writer.put(object("a"));
   EXPECT_TRUE(flush());
-  registry.put(object("b"));
+  writer.put(object("b"));
   EXPECT_TRUE(flush());
   expect_stored_as_in_memory();
 }
@@ -207,7 +209,7 @@ TEST_F(EtcdStore, ACommitThatIsRepeatedForWantOfAReplyCountsOnce) {
 TEST_F(EtcdStore, WritesTwiceItsQuota) {
   open(true, {"--quota-backend-bytes=" + std::to_string(24 << 20)});
   for (int version = 0; version < 130; ++version) {
-    registry.put(object("a", std::string(400'000, 'x') + std::to_string(version)));
+    writer.put(object("a", std::string(400'000, 'x') + std::to_string(version)));
     must(flush());
   }
   expect_stored_as_in_memory();

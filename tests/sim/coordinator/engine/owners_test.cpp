@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "coordinator/server/rest_api.h"
 #include "tests/simulator/simulated_cluster.h"
 
 namespace podkeeper::testing {
@@ -20,7 +19,7 @@ class Owners : public Test {
   std::string uid(const std::string& object) const { return cluster.field(object, "metadata.uid"); }
   int send(api::Request request, const std::string& target) {
     request.set_target(target);
-    const auto answer = serve_object(cluster.registry(), *coordinator::Target::parse(request.path), request);
+    const auto answer = serve_operator(cluster.registry(), request);
     cluster.advance(1s);
     return answer ? answer->status : answer.error().code;
   }

@@ -159,7 +159,7 @@ TEST(Scheduler, NeverOvercommitsANodeAndLeavesNoPodWaitingThatWouldFit) {
         ASSERT_LE(used, 4000);
         most_free = std::max(most_free, 4000 - used);
       }
-      for (const auto* each : state.list("Pod")) ASSERT_TRUE(!each->node.empty() || each->requests.cpu > most_free);
+      for (const auto* each : state.list<coordinator::Pod>()) ASSERT_TRUE(!each->node.empty() || each->requests.cpu > most_free);
     }
   }
 }
@@ -181,7 +181,7 @@ TEST(NodeRights, ANodeLearnsOnlyWhatItsPodsNameAndChangesOnlyItsOwn) {
                                         {"1", failed, mirror("there-a")},
                                         {"2", json::object{}, mirror("bait-a")},
                                         {"3", failed, mirror("db-0")}}};
-  ASSERT_TRUE(take_report(cluster.registry(), "a", report));
+  ASSERT_TRUE(take_report(cluster.writer(), "a", report));
 
   EXPECT_THAT(cluster.names(), ElementsAre("here", "there-a", "bait-a"));
   EXPECT_EQ(cluster.field("pod/there-a", "status.phase"), "Running");

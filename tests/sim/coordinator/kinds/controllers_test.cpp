@@ -414,8 +414,8 @@ TEST(Deployment, NoRolloutEverBreaksItsLimits) {
       cluster.apply(pod("web").in_set("Deployment", count, spec));
       cluster.advance(1min);
       cluster.after_each_change = [&, most = count + surge, fewest = count - missing] {
-        const auto pods = cluster.registry().cluster().list("Pod");
-        EXPECT_LE(std::ranges::count_if(pods, &coordinator::StoredObject::is_active), most) << spec;
+        const auto pods = cluster.registry().cluster().list<coordinator::Pod>();
+        EXPECT_LE(std::ranges::count_if(pods, &coordinator::Pod::is_active), most) << spec;
         EXPECT_GE(std::ranges::count_if(pods, [](const auto* each) { return each->is_active() && each->is_ready(); }),
                   fewest)
             << spec;

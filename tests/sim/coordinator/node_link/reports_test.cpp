@@ -20,7 +20,7 @@ TEST(Reports, ADirectorysPodThatCannotBeListedLeavesAnEvent) {
   SimulatedCluster cluster;
   const PodBuilder namesake{"web-a", {"run"}};
   cluster.apply(namesake.yaml());
-  ASSERT_TRUE(take_report(cluster.registry(), "a",
+  ASSERT_TRUE(take_report(cluster.writer(), "a",
                           {.own_pods = {"1"}, .pods = {{.uid = "1", .manifest = from_yaml(namesake.yaml())}}}));
   EXPECT_THAT(cluster.event_messages("PodNotListed"), ElementsAre(HasSubstr("another pod has that name")));
 }

@@ -1,6 +1,7 @@
 // What has written to a hostPath never starts on another node's folder of that name.
 #include <gmock/gmock.h>
 
+#include "coordinator/kinds/all.h"
 #include "tests/simulator/simulated_cluster.h"
 
 namespace podkeeper::testing {
@@ -50,8 +51,7 @@ class HostPaths : public Test {
       json::value document = item->document;
       for (const char* name : {"podkeeper/pinned-by", "podkeeper/node"})
         object_at(object_at(document, "metadata"), "annotations").erase(name);
-      registry.restore(key_of(object), std::make_shared<coordinator::StoredObject>(document, item->stored_at),
-                       registry.revision());
+      registry.restore(key_of(object), coordinator::make_object(document, item->stored_at), registry.revision());
     }
     cluster.take_timeline();
     cluster.look_at_everything();
@@ -126,7 +126,7 @@ TEST_F(HostPaths, AnUpgradeLeavesARunningPodItsLeaseAndHoldsItsSuccessor) {
   cluster.apply(on_claim().in_set("StatefulSet", 1));
   json::value pod = cluster.registry().cluster().find(key_of("pod/db-0"))->document;
   object_at(object_at(pod, "metadata"), "annotations")["podkeeper/failover-after"] = "60s";
-  cluster.registry().put(pod);
+  cluster.writer().put(pod);
   forget_where_it_is();
   EXPECT_THAT(cluster.field("pod/db-0", "metadata.annotations"), Not(HasSubstr("pinned-by")));
   EXPECT_EQ(node_after_drain(), "");

@@ -1,0 +1,60 @@
+// The table of handlers.
+#include "coordinator/kinds/all.h"
+
+// clang-format off
+#define PODKEEPER_HANDLERS(ROW) \
+  ROW(kNamespaceHandler) \
+  ROW(kPriorityClassHandler) \
+  ROW(kStorageClassHandler) \
+  ROW(kConfigMapHandler) \
+  ROW(kSecretHandler) \
+  ROW(kPersistentVolumeHandler) \
+  ROW(kPersistentVolumeClaimHandler) \
+  ROW(kPodHandler) \
+  ROW(kServiceHandler) \
+  ROW(kEndpointSliceHandler) \
+  ROW(kDeploymentHandler) \
+  ROW(kReplicaSetHandler) \
+  ROW(kStatefulSetHandler) \
+  ROW(kControllerRevisionHandler) \
+  ROW(kNodeHandler) \
+  ROW(kLeaseHandler) \
+  ROW(kEventHandler)
+// clang-format on
+
+namespace podkeeper::coordinator {
+
+#define PODKEEPER_DECLARE_HANDLER(handler) extern const KindHandler handler;
+PODKEEPER_HANDLERS(PODKEEPER_DECLARE_HANDLER)
+
+std::span<const KindHandler* const> all_handlers() {
+#define PODKEEPER_LIST_HANDLER(handler) &(handler),
+  static constexpr std::array kHandlers{PODKEEPER_HANDLERS(PODKEEPER_LIST_HANDLER)};
+  return kHandlers;
+}
+
+const KindHandler& handler_for(std::string_view kind) {
+  static constexpr KindHandler kNoHooks;
+  const auto found = std::ranges::find(all_handlers(), kind, &KindHandler::kind);
+  return found == all_handlers().end() ? kNoHooks : **found;
+}
+
+StoredObjectPtr make_object(json::value document, Instant now) {
+  const KindHandler& handler = handler_for(ObjectKey::of(document).kind);
+  return handler.make(std::move(document), now);
+}
+
+std::vector<json::value> built_in_objects() {
+  std::vector<json::value> objects;
+  for (const KindHandler* handler : all_handlers()) {
+    if (handler->built_ins == nullptr) continue;
+    for (json::value& object : handler->built_ins()) {
+      object.as_object().insert(
+          {{"apiVersion", manifests::traits_of(handler->kind).api_version}, {"kind", handler->kind}});
+      objects.push_back(std::move(object));
+    }
+  }
+  return objects;
+}
+
+}  // namespace podkeeper::coordinator

@@ -1,0 +1,63 @@
+#include "coordinator/model/kind_handler.h"
+#include "coordinator/rules/pod_sets.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+constexpr std::array kSystemNamespaces{"default", "kube-system", kLeaseNamespace};
+
+std::vector<json::value> built_in_namespaces() {
+  std::vector<json::value> namespaces(kSystemNamespaces.size());
+  for (std::size_t index = 0; index < namespaces.size(); ++index)
+    object_at(namespaces[index], "metadata")["name"] = kSystemNamespaces.at(index);
+  return namespaces;
+}
+
+ApiResult<void> admit_namespace(const Admission& ns) {
+  if (ns.old != nullptr) {
+    ns.document.as_object()["spec"] = ns.old->spec().value();
+  } else {
+    ns.status()["phase"] = "Active";
+    ns.spec()["finalizers"] = json::array{"kubernetes"};
+  }
+  return {};
+}
+
+ApiResult<void> may_delete_namespace(const StoredObject& ns, const Cluster& /*cluster*/) {
+  if (std::ranges::count(kSystemNamespaces, ns.key.name) > 0) return forbidden(ns.key, "it is built in");
+  return {};
+}
+
+std::int64_t mark_terminating(json::value& document, const StoredObject& /*ns*/,
+                              std::optional<std::int64_t> /*grace*/) {
+  object_at(document, "status")["phase"] = "Terminating";
+  return 0;
+}
+
+Plan empty_namespace(const StoredObject& ns, const ClusterView& view) {
+  Plan plan;
+  if (!ns.is_deleting()) return plan;
+  bool is_empty = true;
+  for (const manifests::Kind& kind : manifests::all_kinds()) {
+    for (const StoredObject* object : view.cluster.list(std::string{kind.name}, ns.key.name)) {
+      if (object->is_mirror()) continue;
+      is_empty = false;
+      if (!object->is_deleting() && !waits_for_higher_ordinal(*object, view.cluster)) plan.remove(*object);
+    }
+  }
+  if (is_empty) plan.patch(ns, {{"spec", {{"finalizers", nullptr}}}});
+  return plan;
+}
+
+}  // namespace
+
+extern constinit const KindHandler kNamespaceHandler{
+    .kind = "Namespace",
+    .built_ins = built_in_namespaces,
+    .admit = admit_namespace,
+    .may_delete = may_delete_namespace,
+    .begin_deletion = mark_terminating,
+    .control = empty_namespace,
+};
+
+}  // namespace podkeeper::coordinator

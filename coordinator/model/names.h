@@ -1,0 +1,28 @@
+// The names and limits that several parts of the coordinator must agree on.
+#pragma once
+
+#include <string_view>
+
+#include "base/time.h"
+
+namespace podkeeper::coordinator {
+
+inline constexpr const char* kLeaseNamespace = "kube-node-lease";
+inline constexpr Duration kEventLifetime = 1h;
+// A client of a stream that has not read this much, beyond the opening, is cut off before it can fill the memory.
+inline constexpr std::size_t kLargestBacklog = 16U << 20U;
+
+inline constexpr std::string_view kForegroundFinalizer = "foregroundDeletion";
+inline constexpr std::string_view kOrphanFinalizer = "orphan";
+
+inline constexpr std::string_view kUnreachableTaint = "node.kubernetes.io/unreachable";
+inline constexpr std::string_view kOutOfServiceTaint = "node.kubernetes.io/out-of-service";
+
+inline constexpr std::string_view kCauseAnnotation = "kubernetes.io/change-cause";
+inline constexpr std::string_view kDefaultClassAnnotation = "storageclass.kubernetes.io/is-default-class";
+// On a node: it may be running StatefulSet pods that were made after the backup which the cluster was restored from.
+inline constexpr std::string_view kRestoredAnnotation = "podkeeper/restored";
+// On a node that has not joined with a token: the coordinator's machine that it runs on.
+inline constexpr std::string_view kMachineAnnotation = "podkeeper/machine";
+
+}  // namespace podkeeper::coordinator

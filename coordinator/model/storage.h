@@ -1,0 +1,72 @@
+#pragma once
+
+#include "api/node/node_protocol.h"
+#include "coordinator/model/placement.h"
+#include "manifests/values/quantity.h"
+
+namespace podkeeper::coordinator {
+
+// What a claim and a volume have in common.
+struct Storage : StoredObject {
+  using StoredObject::StoredObject;
+
+  JsonView access_modes = spec()["accessModes"];
+  JsonView storage_class = spec()["storageClassName"];  // Absent is not the same as empty.
+  bool is_block = spec()["volumeMode"].text() == "Block";
+  std::string_view phase = status()["phase"].text();
+
+  bool has_mode(std::string_view mode) const { return std::ranges::count(access_modes.strings(), mode) > 0; }
+};
+
+struct Claim final : Storage {
+  using Storage::Storage;
+  static constexpr const char* kKind = "PersistentVolumeClaim";
+
+  JsonView volume_name = spec()["volumeName"];
+  JsonView size = spec()["resources"]["requests"]["storage"];
+  JsonView selector = spec()["selector"];
+};
+
+struct ClaimReference {
+  JsonView source;
+  std::string_view ns = source["namespace"].text();
+  std::string_view name = source["name"].text();
+  std::string_view uid = source["uid"].text();  // Empty while the volume is only reserved.
+
+  explicit operator bool() const { return static_cast<bool>(source); }
+};
+
+struct Volume final : Storage {
+  using Storage::Storage;
+  static constexpr const char* kKind = "PersistentVolume";
+
+  ClaimReference claim{spec()["claimRef"]};
+  JsonView capacity = spec()["capacity"];
+  bool is_host_folder = spec()["hostPath"] || spec()["local"];
+  bool is_of_shared_class = annotation(api::kProvisionerAnnotation).text() == api::kSharedProvisioner;
+
+  manifests::Quantity size() const { return manifests::amount_of(capacity["storage"]); }
+  NodeSelector nodes() const { return {spec()["nodeAffinity"]["required"]}; }
+
+  void add_tags(std::set<std::string>& tags) const override {
+    tags.insert("volume of " + std::string{claim.uid});
+    if (is_of_shared_class && annotation(api::kFolderMadeAnnotation)) tags.insert("used shared volume");
+  }
+};
+
+struct StorageClass final : StoredObject {
+  using StoredObject::StoredObject;
+  static constexpr const char* kKind = "StorageClass";
+
+  std::string_view provisioner = (*this)["provisioner"].text();
+  bool waits_for_first_consumer = (*this)["volumeBindingMode"].text() == "WaitForFirstConsumer";
+};
+
+struct ConfigMap final : StoredObject {
+  using StoredObject::StoredObject;
+  static constexpr const char* kKind = "ConfigMap";
+
+  std::string_view value_of(std::string_view name) const { return (*this)["data"][name].text(); }
+};
+
+}  // namespace podkeeper::coordinator
