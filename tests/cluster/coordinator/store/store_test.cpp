@@ -15,6 +15,7 @@ namespace {
 
 using coordinator::Change;
 using coordinator::Database;
+using coordinator::Snapshot;
 namespace gateway = coordinator::etcd;
 
 // The real one, but for the commits that are to fail.

@@ -159,7 +159,8 @@ TEST(Scheduler, NeverOvercommitsANodeAndLeavesNoPodWaitingThatWouldFit) {
         ASSERT_LE(used, 4000);
         most_free = std::max(most_free, 4000 - used);
       }
-      for (const auto* each : state.list<coordinator::Pod>()) ASSERT_TRUE(!each->node.empty() || each->requests.cpu > most_free);
+      for (const auto* each : state.list<coordinator::Pod>())
+        ASSERT_TRUE(!each->node.empty() || each->requests.cpu > most_free);
     }
   }
 }

@@ -64,7 +64,7 @@ TEST(Verdict, NoMessageQuotesASecretsValue) {
 TEST(Verdict, TheCorpusGetsTheServersHoweverItIsSaved) {
   const Path corpus = source_dir().parent_path() / "shared/corpus";
   const auto verdicts = read_file(corpus / "verdicts.tsv");
-  if (!verdicts) GTEST_SKIP() << "there is no corpus at " << corpus;
+  if (!verdicts) GTEST_SKIP() << "needs ../shared: there is no corpus at " << corpus;
   for (const std::string_view line : split(trim(*verdicts), '\n')) {
     const auto columns = split(line, '\t');
     const std::string text = must(read_file(corpus / columns[0]));
