@@ -5,7 +5,7 @@
 
 namespace podkeeper::cli {
 
-// From a coordinator if one answers and no --etcd is given, and else straight from the store.
+// The backup comes from a coordinator if one answers and no --etcd is given, and else straight from the store.
 Outcome write_backup(const Arguments& arguments, const api::EtcdSettings& etcd, const Path& file);
 Outcome restore_backup(const Arguments& arguments, const api::EtcdSettings& etcd, const Path& file);
 

@@ -39,7 +39,7 @@ Path revision_file(const agent::StateDir& state) { return state.root / "coordina
 
 Result<UniqueFd> lock_coordinator_folder(const agent::StateDir& state) {
   const Path folder = state.database().parent_path();
-  // To move the whole folder away is how a user says that its cluster is no longer wanted.
+  // A user who no longer wants the cluster says so by moving the whole folder away.
   if (!path_exists(folder)) ::unlink(revision_file(state).c_str());
   const auto made = make_directories(folder);
   auto lock = made ? open_file(folder, O_RDONLY | O_DIRECTORY) : made.error();
@@ -122,7 +122,7 @@ Result<std::string> machine_name(const agent::StateDir& state) {
 
 Result<void> remember_cluster(const agent::StateDir& state, const std::string& pin, const api::Credentials& access,
                               const api::Address& own) {
-  // It only guards against a slip, and is not worth failing for on a full disk.
+  // This file only guards against a mistake, and is not worth failing for on a full disk.
   if (read_file(state.own_pin()).value_or("") != encode_base64(pin))
     std::ignore = write_durably(state.own_pin(), encode_base64(pin));
   if (access.key.empty()) return {};
@@ -156,7 +156,7 @@ Result<void> LastRevision::check(JsonView authority, std::int64_t revision) cons
                ErrorKind::kWrongCluster};
 }
 
-// In place and of one length, so that it needs no room on a full disk.
+// It is written in place and at one length, so that it needs no room on a full disk.
 void LastRevision::note(const std::string& history, std::int64_t revision) {
   if (history == history_ && revision <= revision_) return;
   history_ = history;
@@ -174,7 +174,7 @@ KnownCoordinators::KnownCoordinators(const agent::StateDir& state)
   for (const std::string_view address : words(text)) addresses_.emplace_back(address);
 }
 
-// In place, since the folder is root's. A reader that sees half of it only tries an address in vain.
+// It is written in place, since the folder is root's. A reader that sees half of it only tries an address in vain.
 void KnownCoordinators::note(const std::vector<std::string>& addresses) {
   if (std::exchange(addresses_, agent::with_earlier(addresses, addresses_)) == addresses_) return;
   const std::string text = join(addresses_, "\n") + "\n";

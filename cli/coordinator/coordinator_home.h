@@ -6,26 +6,27 @@
 
 namespace podkeeper::cli {
 
-// Held by a coordinator, and by whoever reads or fills its store without it.
+// This lock is held by a coordinator, and by whoever reads or fills its store without it.
 Result<UniqueFd> lock_coordinator_folder(const agent::StateDir& state);
 
-// An empty or foreign cluster would tell the nodes to stop every pod that they have, and so would an old database.
+// The only cluster that this machine may serve. The coordinator refuses any other, because an empty, foreign or
+// outdated store would tell the nodes to stop all their pods.
 struct ExpectedCluster {
-  std::string pin;  // Of the only cluster that it may serve from etcd; empty if any will do.
+  std::string pin;  // The fingerprint of its authority; empty if any cluster will do.
   std::string reason;
 
   static Result<ExpectedCluster> of(const agent::StateDir& state, const agent::Settings& settings);
   Result<void> check(const std::string& pin_in_etcd) const;
 };
-// Of the SQLite database: that it holds the cluster which this machine served last, if it has served one.
+// Checks that the SQLite database holds the cluster which this machine served last, if it has served one.
 Result<void> check_own_database(const agent::StateDir& state, JsonView authority);
 Result<void> check_never_used_etcd(const agent::StateDir& state);
 // After a restore into SQLite, whatever that holds is this machine's cluster.
 void forget_served_cluster(const agent::StateDir& state);
 
-// Made up on first use.
+// A name that tells this machine from the other coordinators. It is made up on first use.
 Result<std::string> machine_name(const agent::StateDir& state);
-// With no key, it is the only coordinator.
+// Records how to reach the coordinators. Without a key, this is the only one.
 Result<void> remember_cluster(const agent::StateDir& state, const std::string& pin, const api::Credentials& access,
                               const api::Address& own);
 

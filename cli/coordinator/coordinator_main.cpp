@@ -1,8 +1,8 @@
 // podkeeper-coordinator service|child STATE_DIR CONFIG ETCD LISTEN
 // podkeeper-coordinator backup|restore STATE_DIR CONFIG ETCD FILE
 //
-// What `podkeeper coordinator`, `backup` and `restore` become. It is a program of its own so that its code takes none
-// of the agent's memory.
+// `podkeeper coordinator`, `backup` and `restore` exec this program. It is a program of its own so that its code takes
+// none of the agent's memory.
 #include <grp.h>
 #include <pwd.h>
 #include <sys/prctl.h>
@@ -27,7 +27,7 @@ namespace {
 
 constexpr uid_t kNobody = 65534;
 
-// As for the agent, a slip in the settings must not leave a cluster without its coordinator.
+// As for the agent, a mistake in the settings must not leave a cluster without its coordinator.
 Result<agent::Settings> settings_for(const Arguments& arguments, bool is_daemon) {
   const agent::SettingsFile file = agent::read_settings(arguments.config);
   if (!has_errors(file.diagnostics)) return file.settings;
@@ -114,7 +114,7 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
   options.on_open = [&](const std::string& pin, const api::Credentials& access, const api::Address& own) {
     Result<void> done = remember_cluster(state, pin, access, own);
     if (done) done = give_up_root();
-    // A change of user clears the signal.
+    // A change of user clears the parent-death signal.
     return done ? follow_parent() : done;
   };
   options.on_ready = [&] {

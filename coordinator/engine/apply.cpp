@@ -10,7 +10,8 @@ namespace {
 
 using manifests::kLastApplied;
 
-// What the directories have applied, by the uid of each one's node. The API does not serve this kind.
+// An entry records which manifest directories have applied an object, by the uids of their nodes. The API does not
+// serve this kind.
 constexpr const char* kEntryKind = "DirectoryEntry";
 
 // The manifest, for the last-applied annotation. Only the keys of its data are needed, and the values may be large or
@@ -47,7 +48,7 @@ void remove_or_warn(Writer& writer, const ObjectKey& key) {
     warn_about(writer, key, "FailedDelete", removed.error().message);
 }
 
-// Pods that were made at the last shutdown, and wait for the node, must not start as the file used to be.
+// Pods that were made at the last shutdown, and wait for the node, must not start with the file's old template.
 void remove_unplaced_pods(Writer& writer, const ObjectKey& owner) {
   std::vector<ObjectKey> unplaced;
   for (const Pod* pod : writer.cluster().dependents<Pod>(writer.cluster().find(owner)->uid)) {
@@ -59,14 +60,14 @@ void remove_unplaced_pods(Writer& writer, const ObjectKey& owner) {
 ApiResult<Applied> apply_declared(Writer& writer, const json::value& document, bool is_ours) {
   const ObjectKey key = ObjectKey::of(document);
   const manifests::Kind& kind = *manifests::find_kind(key.kind);
-  // A node's own pods need no namespace to be declared, so nor does anything beside them.
+  // A directory's pods need no Namespace to be declared, so its other objects need none either.
   if (!key.ns.empty() && writer.cluster().find_namespace(key.ns) == nullptr) {
     auto made = apply_manifest(writer, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.ns}}}});
     if (!made) return made;
   }
   auto applied = apply_manifest(writer, document);
   if (applied && applied->outcome == "configured") remove_unplaced_pods(writer, key);
-  // A node follows any edit to these kinds, and the cluster must not be left with another value.
+  // A node applies any edit to these kinds, even to an immutable field, so the cluster's copy is replaced to match.
   if (applied || !is_ours || applied.error().code != 422 || kind.use != manifests::Use::kOnNode) return applied;
   // The old version is given up only if it is all that stands in the way of the new one.
   if (const auto trial = writer.create(document, kind, true); trial || trial.error().code != 409) return applied;

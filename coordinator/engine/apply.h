@@ -1,4 +1,4 @@
-// Making an object be as a manifest says, for `podkeeper apply` and for the manifest directory.
+// Makes an object match a manifest, for `podkeeper apply` and for the manifest directory.
 #pragma once
 
 #include "coordinator/engine/writer.h"
@@ -7,7 +7,7 @@ namespace podkeeper::coordinator {
 
 struct Applied {
   std::string outcome;  // "created", "configured" or "unchanged"
-  // Only those that the manifest alone does not give: its sender has the others, with their lines.
+  // Only the warnings that the manifest alone does not give. Its sender has the others, with their lines.
   manifests::Diagnostics warnings;
 };
 
@@ -18,7 +18,7 @@ ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest);
 // Each coordinator's machine has a directory.
 struct DirectorySource {
   std::string node_uid;
-  bool is_beside_sqlite = true;  // It is then the same directory, whatever its node was called before.
+  bool is_beside_sqlite = true;  // With one coordinator it is the same directory, even if its node was renamed.
 };
 
 // Applies the objects that have changed since they were last applied, and removes what no directory declares any more.

@@ -24,7 +24,7 @@ class Registry {
   Moment now() const { return clock_(); }
   ClusterView view() const { return {cluster_, now(), settings_}; }
 
-  // These two are no writes, and nobody is told of them: they load what the database has, and take back what it
+  // These two are no writes, and nobody is told of them: they load what the database has, and roll back what it
   // refused.
   void load(json::value document, std::int64_t revision);
   void restore(const ObjectKey& key, const StoredObjectPtr& object, std::int64_t revision);

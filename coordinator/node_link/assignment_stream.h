@@ -13,7 +13,7 @@ class AssignmentStream {
   AssignmentStream(std::string node, std::string stream) : node_{std::move(node)}, cursor_{std::move(stream)} {}
 
   void notice(const Change& change);
-  // Everything at first, and then what has changed, if anything has.
+  // The next line to send: everything at first, and then what has changed, if anything has.
   std::optional<api::Assignments> next(const ClusterView& view);
   // Refuses a report that was overtaken by a new connection, and one from a node that this stream is not reaching.
   ApiResult<void> check_heard(const api::Cursor& heard, Instant now);

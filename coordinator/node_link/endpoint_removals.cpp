@@ -56,7 +56,7 @@ void EndpointRemovals::advance(const std::map<std::string, AssignmentStream*>& s
                 : request.remind_at.has_value();
     // Once more when the wait ends, since the other nodes' time to answer counts from then.
     if (is_needed ? request.remind_at <= view.now.monotonic : request.remind_at.has_value()) {
-      streams.at(request.node)->network().tell_needed(uid);
+      streams.at(request.node)->network().send_needed(uid);
       request.remind_at = is_needed ? std::optional{view.now.monotonic + kReminderPeriod} : std::nullopt;
     }
     if (settled && !is_needed) request.round = last_round_ = new_round;
@@ -75,7 +75,7 @@ void EndpointRemovals::advance(const std::map<std::string, AssignmentStream*>& s
   }
   std::erase_if(requests_, [&](const auto& entry) {
     const bool is_dropped = entry.second.round != 0 && entry.second.round <= answered;
-    if (is_dropped) streams.at(entry.second.node)->network().tell_dropped(entry.first);
+    if (is_dropped) streams.at(entry.second.node)->network().send_dropped(entry.first);
     return is_dropped;
   });
 }

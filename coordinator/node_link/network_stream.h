@@ -9,7 +9,7 @@ class NetworkStream {
  public:
   explicit NetworkStream(std::string node) : node_{std::move(node)} {}
 
-  // Whether every node may have to hear of it.
+  // Whether the change may have to be sent to every node.
   static bool concerns_all(const Change& change);
   void notice(const Change& change);
   std::optional<api::NetworkUpdate> next(const ClusterView& view);
@@ -17,8 +17,8 @@ class NetworkStream {
   void ask_for(std::int64_t round);
   void take_answer(std::int64_t round) { answered_round_ = std::max(answered_round_, round); }
   std::int64_t answered_round() const { return answered_round_; }
-  void tell_dropped(const std::string& pod) { update_.dropped_pods.push_back(pod); }
-  void tell_needed(const std::string& pod) { update_.needed_pods.push_back(pod); }
+  void send_dropped(const std::string& pod) { update_.dropped_pods.push_back(pod); }
+  void send_needed(const std::string& pod) { update_.needed_pods.push_back(pod); }
 
  private:
   std::string node_;

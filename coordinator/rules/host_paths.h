@@ -22,7 +22,7 @@ bool record_first_use(const Volume& volume, const ObjectKey& claim, const Pod& p
 
 // What ties a StatefulSet's pod to a node, besides its claims.
 struct OwnHostPath {
-  std::string volume;  // The first that it can write to.
+  std::string volume;  // The first hostPath volume that the pod can write to.
   std::string node;    // Empty until the first pod of its name has been placed.
   ObjectKey record;
 
@@ -34,8 +34,8 @@ struct OwnHostPath {
 // The pod whose node this ConfigMap records, if it is such a record.
 std::optional<ObjectKey> pod_of_node_record(const ObjectKey& key);
 
-// For a pod that runs without these records: it was placed by an earlier release, or while its paths counted as shared,
-// or its ConfigMap was deleted, as by `kubectl delete configmaps --all`.
+// Makes these records for a pod that runs without them. It was placed by an earlier release, or while its paths counted
+// as shared, or its ConfigMap was deleted, as by `kubectl delete configmaps --all`.
 void pin_where_it_is(const Pod& pod, const Cluster& cluster, Plan& plan);
 
 }  // namespace podkeeper::coordinator

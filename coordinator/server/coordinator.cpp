@@ -63,7 +63,7 @@ class Coordinator {
   void note_problem(const std::string& problem);
   void tick();
   void stop(Result<void> outcome);
-  // Where others reach it now.
+  // The address at which others reach this coordinator now.
   api::Address address() const;
   std::function<void(std::int64_t)> revision_listener(JsonView authority) const;
 
@@ -180,7 +180,7 @@ Result<void> Coordinator::start_alone() {
   return {};
 }
 
-// The agent beside it is started once it is ready, and must not have to wait for etcd.
+// It reports ready before etcd answers, since this machine's agent starts only after that, and must not wait for etcd.
 Result<void> Coordinator::start_with_etcd() {
   auto members = EtcdMembers::of(options_.etcd);
   if (!members) return members.error();
@@ -196,8 +196,8 @@ void Coordinator::find_cluster() {
     if (!stored && stored.error().is(ErrorKind::kUnreachable)) {
       note_problem(stored.error().message);
       retry_.set(monotonic_now() + kLoadRetryDelay);
-    } else if (auto standing = stored ? stand_for_election(*stored) : stored.error(); !standing) {
-      return stop(standing);
+    } else if (auto started = stored ? stand_for_election(*stored) : stored.error(); !started) {
+      return stop(started);
     }
     for (const auto& [request, exchange] : std::exchange(early_requests_, {})) serve(request, exchange);
   };

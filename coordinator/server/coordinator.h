@@ -25,13 +25,13 @@ struct Options {
   ClusterCheck check_cluster;
   // Asked before this coordinator writes to a store, and so again for each term.
   StoreCheck check_store;
-  // The store is known to have got this far. `history` is the uid of its authority.
+  // Called with each revision that the store is known to have reached. `history` is the uid of its authority.
   std::function<void(const std::string& history, std::int64_t revision)> on_revision;
-  // Once every file and socket is open, and before anything is read from a client over TCP. With etcd, it gets what
-  // lets this machine use the other coordinators.
+  // Called once every file and socket is open, and before anything is read from a client over TCP. With etcd, it gets
+  // what lets this machine use the other coordinators.
   std::function<Result<void>(const std::string& pin, const api::Credentials& access, const api::Address& own)> on_open;
   std::function<void(const std::vector<std::string>& addresses)> on_coordinators;
-  // With etcd, whether or not that answers.
+  // With etcd, this is called whether or not etcd answers.
   Callback on_ready;
   Callback on_tick;
 };

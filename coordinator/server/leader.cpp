@@ -56,7 +56,7 @@ Leader::Leader(EventLoop& loop, Start start)
              registry_,
              std::move(start.database),
              {[this](const std::vector<Change>& changes) { committed(changes); },
-              [this](const Error& error) { taken_back(error); }}},
+              [this](const Error& error) { rolled_back(error); }}},
       lists_{loop},
       backups_{loop},
       watches_{loop, registry_, store_, lists_},
@@ -97,8 +97,8 @@ void Leader::committed(const std::vector<Change>& changes) {
   wake_.set(Instant{});
 }
 
-void Leader::taken_back(const Error& error) {
-  // A commit that seemed to fail may not have. Whoever leads next reads what is true.
+void Leader::rolled_back(const Error& error) {
+  // A commit that seemed to fail may have succeeded. The next leader reads from the store what is true.
   if (error.is(ErrorKind::kStoreChanged) || store_.is_shared()) return on_lost_(error);
   if (std::exchange(failure_, error.message) != error.message)
     log::warn(error.message + "; writes are refused meanwhile");

@@ -38,19 +38,19 @@ class Leader {
   // Tells the nodes the addresses of the coordinators that are up.
   void announce(std::vector<std::string> coordinators);
   void when_durable(Store::Done done);
-  // Tells all that wait for a commit why it may never come.
-  void give_up(const Error& why) { store_.take_back(why); }
+  // Fails every request that waits for a commit.
+  void give_up(const Error& why) { store_.roll_back(why); }
 
  private:
-  // Nothing, if the request has been taken to be answered some other way.
+  // It holds no response if the request is to be answered later, or by a stream.
   using Outcome = ApiResult<std::optional<api::Response>>;
 
   void notice(const Change& change);
   void step();
   void committed(const std::vector<Change>& changes);
-  void taken_back(const Error& error);
+  void rolled_back(const Error& error);
 
-  // Runs `then` once all is durable. If it is taken back instead, a read is made again and a write is refused.
+  // Runs `then` once all is durable. If it is rolled back instead, a read is made again and a write is refused.
   void after_commit(const api::Request& request, const Exchange& exchange, Callback then);
   void answer_by(Renderer& renderer, const api::Request& request, const Exchange& exchange,
                  std::function<api::Response()> render);

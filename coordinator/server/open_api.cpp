@@ -14,7 +14,7 @@ using manifests::Kind;
 
 constexpr const char* kIdentity = "x-kubernetes-group-version-kind";
 
-// What podkeeper makes of a field. What it means is for Kubernetes' own reference to say.
+// Says how podkeeper treats a field. Kubernetes' own reference says what the field means.
 std::string description_of(const FieldRule& rule) {
   std::vector<std::string> sentences;
   if (!rule.default_value.empty()) sentences.push_back(fmt::format("The default is {}.", rule.default_value));
@@ -33,7 +33,7 @@ json::object shape_of_scalar(std::string_view type) {
   return {{"type", type == "Any" ? "object" : "string"}};
 }
 
-// Wrapped, since a description beside a bare reference is not read.
+// The reference is wrapped in allOf, since kubectl ignores a description beside a bare one.
 json::object reference_to(std::string_view type) {
   return {{"allOf", json::array(1, json::object{{"$ref", "#/components/schemas/" + std::string{type}}})}};
 }

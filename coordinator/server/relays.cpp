@@ -6,7 +6,7 @@
 namespace podkeeper::coordinator {
 namespace {
 
-// Time for a dead leader's lease to run out, and for the next to begin.
+// This is long enough for a dead leader's lease to run out, and for the next leader to begin.
 constexpr Duration kLeaderTimeout = 5s;
 constexpr Duration kRelayRetryDelay = 50ms;
 

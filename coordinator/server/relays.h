@@ -1,4 +1,4 @@
-// Puts clients through to the coordinator that leads. The first request on a new connection to it names the client;
+// Relays clients to the coordinator that leads. The first request on a new connection to it names the client;
 // once that is answered with 101, the two connections are spliced, and so every kind of request works as it does there.
 #pragma once
 
@@ -11,7 +11,7 @@ namespace podkeeper::coordinator {
 
 inline constexpr std::string_view kRelayRoute = "/podkeeper/v1/relay";
 
-// The leader's half.
+// The leader's side of a relay.
 void accept_relay(const api::Request& request, api::Exchange& exchange);
 
 class Relays {
@@ -22,13 +22,13 @@ class Relays {
   Relays(EventLoop& loop, api::TlsContext tls, api::HttpServer::Handler serve)
       : loop_{loop}, tls_{std::move(tls)}, serve_{std::move(serve)} {}
 
-  // It waits a little for a leader, and then gets 503.
+  // If there is no leader, the request waits a few seconds for one, and then gets 503.
   void add(api::Request request, Exchange client);
 
-  // With no address while there is no leader.
+  // The address is empty while there is no leader.
   void lead_to(const std::string& address);
   void lead_here();
-  // Of all that wait or are connected.
+  // Answers 503 to every client that waits or is connected.
   void refuse(const std::string& why);
 
  private:

@@ -8,17 +8,17 @@ namespace {
 constexpr std::string_view kFirstKey = "/podkeeper/coordinators/";
 constexpr std::string_view kEndOfCandidates = "/podkeeper/coordinators0";
 constexpr std::string_view kMembers = "/podkeeper/coordinators/members/";
-// So that two members of etcd can fail to answer within one lease.
+// Renewals are this frequent so that two members of etcd can fail to answer within one lease.
 constexpr Duration kRenewalPeriod = 500ms;
 constexpr Duration kCampaignRetryDelay = 250ms;
-constexpr Duration kRetirementPatience = 300ms;
+constexpr Duration kStepDownTimeout = 300ms;
 
 }  // namespace
 
-Election::Election(EventLoop& loop, EtcdMembers members, std::string address, Callback on_news)
+Election::Election(EventLoop& loop, EtcdMembers members, std::string address, Callback on_change)
     : etcd_{loop, std::move(members)},
       address_{std::move(address)},
-      on_news_{std::move(on_news)},
+      on_change_{std::move(on_change)},
       wake_{loop, [this] { proceed(); }} {
   wake_.set(Instant{});
 }
@@ -38,7 +38,7 @@ std::vector<std::string> Election::members() const {
   return addresses;
 }
 
-// One that was left to listen on loopback would keep all the others from serving, if it led.
+// A coordinator that listens only on loopback must not lead, since no other could relay to it.
 bool Election::is_reachable() const {
   const auto is_loopback = [](const std::string& text) {
     return api::parse_address(text).value_or(api::Address{}).is_loopback();
@@ -46,11 +46,11 @@ bool Election::is_reachable() const {
   return !is_loopback(address_) || std::ranges::all_of(members(), is_loopback);
 }
 
-// Takes the most pressing step, each of which leads back here.
+// Takes the most urgent step. Each step calls this again when it ends.
 void Election::proceed() {
   if (term_ && known_until_ >= term_ && leader().written_at != term_) term_.reset();
   if (term_ && !is_reachable()) give_up_lease();
-  on_news_();
+  on_change_();
   if (is_busy_ || is_retiring_) return;
   if (monotonic_now() < paused_until_) return wake_.set(paused_until_);
   if (lease_ == 0) return take_lease();
@@ -70,7 +70,7 @@ void Election::call(std::string_view method, const json::value& body, std::funct
     is_busy_ = false;
     if (!reply) return end_term(reply.error());
     problem_.clear();
-    // It has been set back to a snapshot, and a watch would wait for a revision that may never come.
+    // etcd has been rolled back to a snapshot, and a watch would wait for a revision that may never come.
     if (etcd::revision_of(*reply) < known_until_) known_until_.reset();
     on_reply(*reply);
     proceed();
@@ -128,12 +128,12 @@ void Election::list() {
   });
 }
 
-// One that ends is begun again with the next renewal, from where it had got to.
+// A watch that ends is resumed at the next renewal, from the last revision that it saw.
 void Election::watch() {
   json::value request = etcd::range(kFirstKey, kEndOfCandidates);
   request.as_object()["start_revision"] = std::to_string(*known_until_ + 1);
   etcd_.watch(request, [this](JsonView result) {
-    // Most often because that revision has been compacted away.
+    // A watch is most often cancelled because its revision has been compacted away.
     if (result["canceled"].is_true() || result["compact_revision"]) known_until_.reset();
     for (const JsonView event : known_until_ ? result["events"].items() : std::vector<JsonView>{}) {
       const JsonView entry = event["kv"];
@@ -144,7 +144,8 @@ void Election::watch() {
   });
 }
 
-// The key may be its own, from a term that it ended. Writing it anew shuts out what is still on its way from then.
+// The key may be this coordinator's, from a term that it ended. Writing it again makes etcd refuse that term's late
+// writes.
 void Election::stand() {
   const json::value request{
       {"compare", json::array(1, etcd::was_last_written_at(kLeaderKey, leader().written_at))},
@@ -160,7 +161,7 @@ void Election::retire(Callback done) {
   term_.reset();
   etcd_.call(
       "lease/revoke", {{"ID", std::to_string(lease_)}}, [done = std::move(done)](const auto&) { done(); },
-      kRetirementPatience);
+      kStepDownTimeout);
 }
 
 }  // namespace podkeeper::coordinator

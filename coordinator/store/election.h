@@ -16,22 +16,22 @@ inline constexpr Duration kLeadersLease = 3s;
 
 class Election {
  public:
-  // `on_news` comes whenever anything below may have changed.
-  Election(EventLoop& loop, EtcdMembers members, std::string address, Callback on_news);
+  // `on_change` is called whenever what a getter below returns may have changed.
+  Election(EventLoop& loop, EtcdMembers members, std::string address, Callback on_change);
 
-  // While this one leads.
+  // Absent unless this coordinator leads.
   std::optional<std::int64_t> term() const { return term_; }
-  // The leader's address, if that is another.
+  // The leader's address, if another coordinator leads.
   std::string other_leader() const;
   std::vector<std::string> members() const;
-  // Why etcd is of no use at present.
+  // Why etcd cannot be used at present; or nothing.
   const std::string& problem() const { return problem_; }
 
-  // The others are to reach it here from now on. If that is news, its term ends.
+  // Sets the address at which the others reach this coordinator. A new address ends its term.
   void move_to(const std::string& address);
-  // It stands again soon.
+  // Steps down, and soon stands for election again.
   void end_term(const Error& why);
-  // Lets another take over at once.
+  // Steps down for good, so that another coordinator can take over at once.
   void retire(Callback done);
 
  private:
@@ -55,7 +55,7 @@ class Election {
 
   Etcd etcd_;
   std::string address_;
-  Callback on_news_;
+  Callback on_change_;
   Timer wake_;
   std::int64_t lease_ = 0;
   Instant renew_at_;

@@ -10,12 +10,13 @@ constexpr std::size_t kLargestCertificateFile = 1U << 20U;
 
 api::Request gateway_request(std::string_view method, const json::value& body) {
   api::Request request = api::json_request("POST", "/v3/" + std::string{method}, body);
-  // A member without a quorum then says so at once.
+  // With this header, a member that has no quorum says so at once.
   request.headers.emplace("Grpc-Metadata-Hasleader", "true");
   return request;
 }
 
-// With the HTTP status that it stands for. A streaming method wraps its result, and may fail after a status of 200.
+// An error has the HTTP status that it stands for. A streaming method wraps its result, and may fail after a status of
+// 200.
 Result<json::value> reply_in(const Result<api::Response>& response) {
   if (!response) {
     const Error& error = response.error();
@@ -59,62 +60,62 @@ Result<EtcdMembers> EtcdMembers::of(const api::EtcdSettings& settings) {
   return members;
 }
 
-api::Endpoint Etcd::endpoint_at(std::size_t turn) const {
-  api::Endpoint endpoint = members_.endpoints.at(turn % members_.endpoints.size());
-  endpoint.attempt = turn / members_.endpoints.size();
+api::Endpoint Etcd::endpoint_at(std::size_t current) const {
+  api::Endpoint endpoint = members_.endpoints.at(current % members_.endpoints.size());
+  endpoint.attempt = current / members_.endpoints.size();
   return endpoint;
 }
 
-void Etcd::call(std::string_view method, const json::value& body, Done done, Duration patience) {
+void Etcd::call(std::string_view method, const json::value& body, Done done, Duration member_timeout) {
   request_ = gateway_request(method, body);
   done_ = std::move(done);
-  patience_ = patience;
-  deadline_ = monotonic_now() + 3 * patience;
+  member_timeout_ = member_timeout;
+  deadline_ = monotonic_now() + 3 * member_timeout;
   refusals_ = rejections_ = 0;
   attempt();
 }
 
 void Etcd::attempt() {
   retry_.set(std::nullopt);
-  const std::size_t turn = *members_.turn;
-  if (std::exchange(client_turn_, turn) != turn || !client_) client_.emplace(loop_, endpoint_at(turn));
-  client_->send(request_, patience_, [this](const Result<api::Response>& response) { take(response); });
+  const std::size_t current = *members_.current;
+  if (std::exchange(client_member_, current) != current || !client_) client_.emplace(loop_, endpoint_at(current));
+  client_->send(request_, member_timeout_, [this](const Result<api::Response>& response) { take(response); });
 }
 
 void Etcd::take(const Result<api::Response>& response) {
   const auto reply = reply_in(response);
   if (reply) return std::exchange(done_, nullptr)(reply);
   const int status = reply.error().http_status();
-  const std::string message = "etcd at " + endpoint_at(client_turn_).name() + ": " + reply.error().message;
-  std::size_t failed_turn = client_turn_;
-  members_.turn->compare_exchange_strong(failed_turn, client_turn_ + 1);
+  const std::string message = "etcd at " + endpoint_at(client_member_).name() + ": " + reply.error().message;
+  std::size_t failed_member = client_member_;
+  members_.current->compare_exchange_strong(failed_member, client_member_ + 1);
   // The gateway has 408 for a call that ran out of time. Any other such answer may be the member's own, or a proxy's.
   const bool is_rejection = status / 100 == 4 && status != 408;
   rejections_ = is_rejection ? rejections_ + 1 : 0;
   if (rejections_ == members_.endpoints.size()) return std::exchange(done_, nullptr)(http_error(message, status));
   refusals_ = status == 0 || is_rejection ? refusals_ + 1 : 0;
-  // One more than there are members, since a connection that was kept may have been closed long ago.
+  // It takes one more failure than there are members, since a connection that was kept may have been closed long ago.
   if (refusals_ > members_.endpoints.size() || monotonic_now() >= deadline_)
     return std::exchange(done_, nullptr)(Error{message, ErrorKind::kUnreachable});
   retry_.set(monotonic_now() + kEndpointRetryDelay);
 }
 
 void Etcd::watch(const json::value& request, std::function<void(JsonView)> on_result) {
-  watcher_turn_ = *members_.turn;
+  watcher_member_ = *members_.current;
   const auto on_line = [on_result = std::move(on_result)](JsonView line) { on_result(line["result"]); };
-  watcher_.emplace(loop_, endpoint_at(watcher_turn_))
+  watcher_.emplace(loop_, endpoint_at(watcher_member_))
       .send(
-          gateway_request("watch", {{"create_request", request}}), kPatience,
+          gateway_request("watch", {{"create_request", request}}), kMemberTimeout,
           [this](const Result<api::Response>&) { stop_watching(); }, api::by_document(on_line));
 }
 
-Result<json::value> BlockingEtcd::call(std::string_view method, const json::value& body, Duration patience) {
+Result<json::value> BlockingEtcd::call(std::string_view method, const json::value& body, Duration member_timeout) {
   Result<json::value> outcome = Error{};
   const auto done = [&](const Result<json::value>& reply) {
     outcome = reply;
     loop_.stop();
   };
-  etcd_.call(method, body, done, patience);
+  etcd_.call(method, body, done, member_timeout);
   loop_.run();
   return outcome;
 }

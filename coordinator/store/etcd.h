@@ -8,58 +8,60 @@
 
 namespace podkeeper::coordinator {
 
-// Its copies agree on which member to ask.
+// The members of etcd. Copies of this share their choice of which member to ask.
 struct EtcdMembers {
   // Reads the certificates.
   static Result<EtcdMembers> of(const api::EtcdSettings& settings);
 
   std::vector<api::Endpoint> endpoints;
-  std::shared_ptr<std::atomic<std::size_t>> turn = std::make_shared<std::atomic<std::size_t>>();
+  std::shared_ptr<std::atomic<std::size_t>> current = std::make_shared<std::atomic<std::size_t>>();
 };
 
-// One call and one watch at a time.
+// A client that makes one call, and keeps one watch, at a time.
 class Etcd {
  public:
   using Done = std::function<void(const Result<json::value>&)>;
 
-  // For each member. A healthy one answers in milliseconds, and etcd elects a leader in about this time.
-  static constexpr Duration kPatience = 1s;
+  // The timeout for each member. A healthy one answers in milliseconds, and etcd elects a leader in about this time.
+  static constexpr Duration kMemberTimeout = 1s;
 
   Etcd(EventLoop& loop, EtcdMembers members) : loop_{loop}, members_{std::move(members)} {}
 
-  // Tries the members in turn, for three times `patience`; so the request must be safe to repeat.
-  void call(std::string_view method, const json::value& body, Done done, Duration patience = kPatience);
+  // Tries the members in turn, for three times `member_timeout`; so the request must be safe to repeat.
+  void call(std::string_view method, const json::value& body, Done done, Duration member_timeout = kMemberTimeout);
 
   void watch(const json::value& request, std::function<void(JsonView)> on_result);
-  // Not at a member that has failed a call since: one that is frozen or cut off would say nothing, for ever.
-  bool is_watching() const { return watcher_ && watcher_turn_ == *members_.turn; }
+  // A watch does not count if its member has failed a call since: a member that is frozen or cut off would stay silent
+  // for ever.
+  bool is_watching() const { return watcher_ && watcher_member_ == *members_.current; }
   void stop_watching() { watcher_.reset(); }
 
  private:
-  api::Endpoint endpoint_at(std::size_t turn) const;
+  api::Endpoint endpoint_at(std::size_t current) const;
   void attempt();
   void take(const Result<api::Response>& response);
 
   EventLoop& loop_;
   EtcdMembers members_;
   std::optional<api::HttpClient> client_;
-  std::size_t client_turn_ = 0;
+  std::size_t client_member_ = 0;
   std::optional<api::HttpClient> watcher_;
-  std::size_t watcher_turn_ = 0;
+  std::size_t watcher_member_ = 0;
   api::Request request_;
   Done done_;
-  Duration patience_{};
+  Duration member_timeout_{};
   Instant deadline_;
   std::size_t refusals_ = 0;    // The members in a row that have failed at once, for any reason.
-  std::size_t rejections_ = 0;  // Those in a row that have found fault with the request.
+  std::size_t rejections_ = 0;  // The members in a row that have rejected the request.
   Timer retry_{loop_, [this] { attempt(); }};
 };
 
-// The same for a thread that may wait.
+// The same client, for a thread that may block.
 class BlockingEtcd {
  public:
   explicit BlockingEtcd(EtcdMembers members) : etcd_{loop_, std::move(members)} {}
-  Result<json::value> call(std::string_view method, const json::value& body, Duration patience = Etcd::kPatience);
+  Result<json::value> call(std::string_view method, const json::value& body,
+                           Duration member_timeout = Etcd::kMemberTimeout);
 
  private:
   EventLoop loop_;

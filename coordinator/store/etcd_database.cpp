@@ -20,8 +20,8 @@ constexpr std::size_t kMostOperations = 120;
 constexpr std::size_t kFullRequest = 1U << 20U;
 constexpr std::size_t kLongestPage = 128;
 constexpr std::size_t kFullPage = 2U << 20U;
-constexpr Duration kBulkPatience = 5s;
-// History is kept for one to two such spans.
+constexpr Duration kBulkTimeout = 5s;
+// etcd's history is compacted to between one and two such spans.
 constexpr Duration kCompactionPeriod = 30s;
 constexpr std::size_t kCompactionVolume = 4U << 20U;
 
@@ -29,7 +29,7 @@ struct Head {
   std::int64_t format_version = kEtcdFormatVersion;
   std::int64_t revision = 0;
   bool is_filling = false;
-  std::string transaction;  // By which a writer knows its own, when the reply was lost.
+  std::string transaction;  // An id by which a writer recognises its own write, if the reply was lost.
 
   static void fields(auto& self, auto visit) {
     visit("formatVersion", self.format_version);
@@ -131,7 +131,7 @@ class EtcdDatabase final : public Database {
     if (!old) return old.error();
     if (head_written_at_ != 0 && !old->is_filling)
       return Error{"etcd holds a cluster already", ErrorKind::kStoreNotEmpty};
-    patience_ = kBulkPatience;
+    member_timeout_ = kBulkTimeout;
     head_ = {.revision = snapshot.revision, .is_filling = true};
     if (old->is_filling) {
       add(std::string{kObjects}, {{"request_delete_range", etcd::range(kObjects, kEndOfKeys)}}, 0);
@@ -157,15 +157,15 @@ class EtcdDatabase final : public Database {
     return head;
   }
 
-  // As they were when the head was read. etcd can limit a page only by its count of keys, which is therefore fitted to
-  // the size of the last.
+  // Reads the keys as they were when the head was read. etcd can limit a page only by its count of keys, which is
+  // therefore fitted to the size of the last.
   Result<std::map<std::string, std::string>> read_all_values() {
     std::map<std::string, std::string> values;
     for (std::size_t limit = kLongestPage / 8;;) {
       json::value request =
           etcd::range(values.empty() ? std::string{kObjects} : values.rbegin()->first + '\0', kEndOfKeys);
       request.as_object().insert({{"limit", limit}, {"revision", std::to_string(etcd_revision_)}});
-      const auto page = etcd_.call("kv/range", request, kBulkPatience);
+      const auto page = etcd_.call("kv/range", request, kBulkTimeout);
       if (!page && std::exchange(limit, 1) == 1) return page.error();
       if (!page) continue;
       std::size_t size = 1;
@@ -176,7 +176,8 @@ class EtcdDatabase final : public Database {
     }
   }
 
-  // No text deletes it. Its own key is written last, in one transaction with the removal of its old parts.
+  // Without a text, it deletes the object. The object's own key is written last, in one transaction with the removal of
+  // its old parts.
   void write(const ObjectKey& key, std::string text, std::int64_t revision) {
     const bool had_parts = in_parts_.erase(key) > 0;
     const std::string prefix = parts_of(key, revision);
@@ -207,7 +208,7 @@ class EtcdDatabase final : public Database {
   void send(bool has_new_head = false) {
     json::array writes;
     for (auto& [key, operation] : std::exchange(operations_, {})) writes.push_back(std::move(operation));
-    const Duration patience = std::max<Duration>(patience_, kBulkPatience * size_ / kFullRequest);
+    const Duration member_timeout = std::max<Duration>(member_timeout_, kBulkTimeout * size_ / kFullRequest);
     written_since_compaction_ += std::exchange(size_, 0);
     if (!failure_) return;
     const bool is_write = has_new_head || !writes.empty();
@@ -220,7 +221,7 @@ class EtcdDatabase final : public Database {
     request.as_object()["compare"] = std::move(conditions);
     request.as_object()["success"] = std::move(writes);
 
-    const auto outcome = etcd_.call("kv/txn", request, patience);
+    const auto outcome = etcd_.call("kv/txn", request, member_timeout);
     if (!outcome) return void(failure_ = outcome.error());
     const JsonView reply = *outcome;
     etcd_revision_ = etcd::revision_of(reply);
@@ -230,7 +231,7 @@ class EtcdDatabase final : public Database {
     head_written_at_ = etcd::number(found["mod_revision"]);
   }
 
-  // A failure costs nothing but room until the next time.
+  // If compaction fails, that costs only disk space until the next time.
   void compact_if_due() {
     if (written_since_compaction_ < kCompactionVolume && monotonic_now() < compaction_due_) return;
     if (const std::int64_t before = std::exchange(compactable_, etcd_revision_); before > 0)
@@ -241,7 +242,7 @@ class EtcdDatabase final : public Database {
 
   BlockingEtcd etcd_;
   std::optional<std::int64_t> term_;
-  Duration patience_ = Etcd::kPatience;
+  Duration member_timeout_ = Etcd::kMemberTimeout;
   Head head_;  // As it will be once the operations are sent.
   std::int64_t head_written_at_ = 0;
   std::set<ObjectKey> in_parts_;

@@ -35,7 +35,7 @@ class SqliteDatabase final : public Database {
       return Error{path_.native() + " is missing or empty, and its log is not; put it back, or move " +
                    path_.parent_path().native() + " away to start afresh"};
     if (auto allowed = is_missing && check ? check({}, 0) : Result<void>{}; !allowed) return allowed;
-    // SQLite would make it readable by all, and gives its log the same mode.
+    // SQLite would make the file readable by all, and gives its log the same mode.
     auto file = open_file(path_, O_RDWR | O_CREAT);
     if (!file) return file.error();
     file_ = std::move(*file);
@@ -134,7 +134,7 @@ class SqliteDatabase final : public Database {
     return read ? check(authority, revision) : read;
   }
 
-  // So that the one file is the whole database. On a full disk it fails, and loses nothing.
+  // A checkpoint makes the one file the whole database. On a full disk it fails, and loses nothing.
   void empty_log() {
     std::ignore = execute("ROLLBACK");
     std::ignore = execute("PRAGMA wal_checkpoint(TRUNCATE)");

@@ -5,12 +5,12 @@
 namespace podkeeper::coordinator {
 namespace {
 
-// Enough to bridge the gap between a list and its watch.
+// The history is long enough to bridge the gap between a list and its watch.
 constexpr std::size_t kLongestHistory = 5000;
 constexpr Duration kHistoryLifetime = 1min;
 constexpr std::size_t kHeaviestHistory = 32U << 20U;
 
-// Roughly, in bytes.
+// A document's rough size in memory, in bytes.
 std::size_t weight_of(const json::value& value) {
   std::size_t weight = sizeof value + JsonView{value}.text().size();
   if (const json::array* items = value.if_array()) {
@@ -33,7 +33,7 @@ void Store::flush() {
   if (waiting_.empty() || !writing_.empty()) return;
   writing_ = std::exchange(waiting_, {});
   worker_.run([database = database_, changes = writing_.changes] { return database->commit(changes); },
-              [this](const Result<void>& result) { result ? committed() : take_back(result.error()); });
+              [this](const Result<void>& result) { result ? committed() : roll_back(result.error()); });
 }
 
 void Store::when_durable(Done done) {
@@ -59,14 +59,14 @@ void Store::committed() {
   for (const Done& done : batch.waiters) done({});
 }
 
-// What came after the failed batch was decided in the light of it, and so goes too.
-void Store::take_back(const Error& error) {
+// Later changes may depend on the failed batch, and so are rolled back too.
+void Store::roll_back(const Error& error) {
   const std::array batches{std::exchange(waiting_, {}), std::exchange(writing_, {})};
   for (const Batch& batch : batches) {
     for (const Change& change : std::views::reverse(batch.changes))
       registry_.restore(change.object().key, change.before, durable_revision_);
   }
-  listeners_.on_taken_back(error);
+  listeners_.on_rolled_back(error);
   for (const Batch& batch : batches) {
     for (const Done& done : batch.waiters) done(error);
   }

@@ -8,7 +8,7 @@
 
 namespace podkeeper::coordinator {
 
-// Makes a registry's changes durable, many to a commit, or takes them back. Nothing that was read from the registry
+// Makes a registry's changes durable, many to a commit, or rolls them back. Nothing that was read from the registry
 // may leave the process but through when_durable() or as a committed change.
 class Store {
  public:
@@ -16,23 +16,24 @@ class Store {
 
   struct Listeners {
     std::function<void(const std::vector<Change>&)> on_committed;
-    std::function<void(const Error&)> on_taken_back;
+    std::function<void(const Error&)> on_rolled_back;
   };
 
   Store(EventLoop& loop, Registry& registry, std::shared_ptr<Database> database, Listeners listeners)
       : registry_{registry}, database_{std::move(database)}, listeners_{std::move(listeners)}, worker_{loop} {}
 
   bool is_shared() const { return database_->is_shared(); }
-  // What the database was loaded with.
+  // Fills the registry with what was loaded from the database.
   void begin_with(Snapshot snapshot);
   void notice(const Change& change) { waiting_.changes.push_back(change); }
   // Begins to write what has been noticed, now or after the commit that is under way.
   void flush();
-  // Once all that the registry now holds is durable, which may be at once, or has been taken back. A shared
-  // database is always asked, with the next flush, so that a leader that has been replaced tells nobody anything.
+  // Calls `done` once all that the registry now holds is durable, which may be at once, or has been rolled back. A
+  // shared database is always asked, with the next flush, so that a leader that has been replaced tells nobody
+  // anything.
   void when_durable(Done done);
-  // All that is not yet durable. If a commit is under way, nothing but destruction may follow.
-  void take_back(const Error& error);
+  // Rolls back all that is not yet durable. If a commit is under way, the Store must be destroyed next.
+  void roll_back(const Error& error);
 
   // The committed changes after a revision, if they are still known.
   std::optional<std::vector<Change>> changes_since(std::int64_t revision) const;
@@ -48,7 +49,7 @@ class Store {
   struct Past {
     Change change;
     Instant time;
-    std::size_t weight;  // Of the version that only the history keeps.
+    std::size_t weight;  // The size of the old version, which only the history keeps.
   };
 
   void committed();

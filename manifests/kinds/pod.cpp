@@ -6,7 +6,7 @@ namespace {
 
 void validate_pod(const Field& pod) {
   validate_pod_spec(pod["spec"], {});
-  // The server lets a template get away with this.
+  // Kubernetes checks this in a Pod, and not in a template.
   for (const Field& list : {pod["spec"]["containers"], pod["spec"]["initContainers"]}) {
     for (const Field& container : list.items()) {
       const Field image = container["image"];

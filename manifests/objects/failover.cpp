@@ -31,7 +31,7 @@ std::string_view only_node_of(JsonView volume) {
   return "";
 }
 
-// By its label too, since a pod whose set was deleted may be adopted while its node is away.
+// The label also counts, since a pod whose set was deleted may be adopted while its node is away.
 bool is_movable(JsonView pod) {
   const JsonView metadata = pod["metadata"];
   return !metadata["annotations"][kPinnedAnnotation] &&

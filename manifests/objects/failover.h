@@ -24,12 +24,12 @@ JsonView stateful_set_of(JsonView pod);
 std::string_view only_node_of(JsonView volume);
 // Whether another pod of its name and claims could be started on another node.
 bool is_movable(JsonView pod);
-// For how long it may run without word from the coordinator, if not for ever.
+// How long the pod may run without a reply from the coordinator; absent if for ever.
 std::optional<Duration> lease_of(JsonView pod);
 
 // What is wrong with a lease of this length for such a pod, or nothing.
 std::string lease_fault(Duration lease, JsonView pod_spec, Duration renewal_period);
-// Of any object. `is_assigned` is false for one that a node runs from its own directory.
+// Checks the failover annotation of any object. `is_assigned` is false for one that a node runs from its own directory.
 void check_failover(const Field& object, bool is_assigned);
 
 }  // namespace podkeeper::manifests

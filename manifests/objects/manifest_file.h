@@ -53,7 +53,7 @@ struct ManifestFile {
   std::string broken_text;  // In lower case.
   bool names_are_legible = false;
 
-  // Whether it has an error, and this name as a word.
+  // Whether the file has an error, and holds this name as a whole word.
   bool mentions(std::string_view name) const;
   bool may_hold_secret() const;
 };
@@ -73,7 +73,7 @@ const Kind* identify(const Field& document);
 
 ManifestFile parse_manifests(std::string_view bytes, const Reading& reading = {});
 
-// A map as the coordinator is given it. Its `warnings` may hold errors.
+// Normalises and validates a document that the coordinator was sent. The result's `warnings` may hold errors.
 Object check_object(const json::value& written, const Kind& kind);
 
 // The bytes of a manifest or settings file. Refuses one that is too large, or that any user could have written.

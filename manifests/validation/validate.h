@@ -1,4 +1,5 @@
-// The API server's rules beyond what the schema says. Each takes a conformed value, and an absent one passes.
+// The API server's rules beyond what the schema says. Each takes a value that already fits the schema, and an absent
+// value passes.
 #pragma once
 
 #include <map>
@@ -20,7 +21,7 @@ void check_at_most_one(const std::vector<Field>& given);
 void check_exactly_one(const Field& parent, const std::vector<std::string_view>& choices);
 // A number or a quantity.
 void check_not_negative(const Field& amount);
-// "cannot be set " and then `when`.
+// If the field is present, reports "cannot be set " and then `when`.
 void forbid(const Field& field, const std::string& when);
 void check_labels(const Field& labels);
 void check_annotations(const Field& annotations);

@@ -85,7 +85,7 @@ void check_privileges(const Field& security) {
   for (const Field& list : security["capabilities"].children()) {
     for (const Field& name : list.items()) {
       if (capability_mask(name.text())) continue;
-      // The one that was meant would be kept.
+      // A misspelt name under `drop` stops the pod, since the capability that was meant would be kept.
       const bool dropped = list.key() == "drop";
       name.report(dropped ? Severity::kRefusal : Severity::kWarning,
                   quote(name.text()) + " is not a capability" + (dropped ? ", so the pod will not start" : "") +

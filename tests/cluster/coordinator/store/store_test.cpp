@@ -199,7 +199,7 @@ TEST_F(EtcdStore, ACommitThatIsRepeatedForWantOfAReplyCountsOnce) {
   open(true);
   (*etcd)[0].signal(SIGSTOP);
   Timer thaw{loop, [this] { (*etcd)[0].signal(SIGCONT); }};
-  thaw.set(monotonic_now() + coordinator::Etcd::kPatience * 3 / 2);
+  thaw.set(monotonic_now() + coordinator::Etcd::kMemberTimeout * 3 / 2);
   writer.put(object("a"));
   EXPECT_TRUE(flush());
   writer.put(object("b"));
