@@ -53,7 +53,7 @@ pkg_check_modules(network_libraries REQUIRED IMPORTED_TARGET ldns libmnl)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # Most of a file's compile time goes on the libraries' headers and templates. So those headers are precompiled once, and
-# the files of a folder are compiled together, in batches. The private names of a folder's files must therefore differ.
+# the files of a folder are compiled together, in batches. The files' private names must therefore differ.
 set(common_headers <algorithm> <chrono> <deque> <filesystem> <functional> <map> <memory> <optional> <ranges> <set>
   <string> <unordered_map> <variant> <vector> <boost/json/value.hpp> <fmt/core.h>)
 

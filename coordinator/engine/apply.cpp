@@ -14,6 +14,16 @@ using manifests::kLastApplied;
 // serve this kind.
 constexpr const char* kEntryKind = "DirectoryEntry";
 
+// What one directory has applied, in an entry.
+struct SourceRecord {
+  JsonView source;
+  std::string file = source["file"].string();
+  std::string_view file_digest = source["digest"].text();
+  std::string_view object_digest = source["objectDigest"].text();  // Release 0.1 stored none.
+  bool is_leaving = source["isLeaving"].is_true();
+  bool is_restored = source["isRestored"].is_true();
+};
+
 // The manifest, for the last-applied annotation. Only the keys of its data are needed, and the values may be large or
 // secret.
 std::string record_of(json::value manifest) {
@@ -81,9 +91,9 @@ bool is_own(std::string_view node_uid, const DirectorySource& source, const Clus
          (source.is_beside_sqlite && (node == nullptr || !node->annotation(kMachineAnnotation)));
 }
 
-JsonView own_record(JsonView entry, const DirectorySource& source, const Cluster& cluster) {
+SourceRecord own_record(JsonView entry, const DirectorySource& source, const Cluster& cluster) {
   for (const auto& [node_uid, record] : entry["sources"].entries()) {
-    if (is_own(node_uid, source, cluster)) return record;
+    if (is_own(node_uid, source, cluster)) return {record};
   }
   return {};
 }
@@ -110,10 +120,10 @@ void drop_source(Writer& writer, const StoredObject& entry, const DirectorySourc
 
 // An object is applied when it has been edited, so that a scale outlasts a move to another file or a short absence.
 // One that was deleted through the API is made again when anything in its file changes, or when the file comes back.
-bool needs_applying(JsonView last, JsonView record, bool exists) {
-  const bool is_same_file = last["digest"].text() == record["digest"].text();
-  if (!exists) return !is_same_file || last["isLeaving"];
-  return last["objectDigest"] ? last["objectDigest"].text() != record["objectDigest"].text() : !is_same_file;
+bool needs_applying(const SourceRecord& last, const SourceRecord& record, bool exists) {
+  const bool is_same_file = last.file_digest == record.file_digest;
+  if (!exists) return !is_same_file || last.is_leaving;
+  return last.object_digest.empty() ? !is_same_file : last.object_digest != record.object_digest;
 }
 
 ApiResult<void> take_declared(Writer& writer, const DirectorySource& source, const json::value& document,
@@ -121,7 +131,7 @@ ApiResult<void> take_declared(Writer& writer, const DirectorySource& source, con
   const Cluster& cluster = writer.cluster();
   const ObjectKey key = ObjectKey::of(document);
   const StoredObjectPtr known = cluster.share({kEntryKind, "", key.describe()});
-  if (!known || needs_applying(own_record(known->document, source, cluster), record, cluster.find(key) != nullptr)) {
+  if (!known || needs_applying(own_record(known->document, source, cluster), {record}, cluster.find(key) != nullptr)) {
     const auto applied = apply_declared(writer, document, known != nullptr);
     if (!applied) return applied.error();
     for (const manifests::Diagnostic& warning : applied->warnings)
@@ -150,14 +160,13 @@ std::string reason_to_wait(JsonView set, const api::Directory& directory, const 
 void mark_leaving(Writer& writer, const DirectorySource& source, const ObjectKey& key) {
   const Cluster& cluster = writer.cluster();
   const StoredObjectPtr known = cluster.share({kEntryKind, "", key.describe()});
-  const JsonView last = known ? own_record(known->document, source, cluster) : JsonView{};
-  if (!last || last["isLeaving"]) return;
+  const SourceRecord last = known ? own_record(known->document, source, cluster) : SourceRecord{};
+  if (!last.source || last.is_leaving) return;
   json::value entry = without_own_records(*known, source, cluster);
   json::object& sources = object_at(entry, "sources");
   if (sources.empty() && !key.traits().outlives_its_file)
-    warn_about(writer, key, "ManifestMissing",
-               last["file"].string() + " no longer declares it, so its removal is pending");
-  json::object record = last.value().as_object();
+    warn_about(writer, key, "ManifestMissing", last.file + " no longer declares it, so its removal is pending");
+  json::object record = last.source.value().as_object();
   // The agent had the file, and has seen it go, so it is not missing because of a restore.
   record.erase("isRestored");
   record["isLeaving"] = true;
@@ -167,15 +176,13 @@ void mark_leaving(Writer& writer, const DirectorySource& source, const ObjectKey
 
 void take_undeclared(Writer& writer, const StoredObject& entry, const DirectorySource& source,
                      const api::Directory& directory) {
-  const JsonView record = own_record(entry.document, source, writer.cluster());
-  const bool is_surely_gone =
-      directory.is_complete && std::ranges::count(directory.broken_files, record["file"].text()) == 0;
-  if (!record || (!record["isLeaving"] && !is_surely_gone)) return;
-  if (!record["isRestored"]) return drop_source(writer, entry, source);
+  const SourceRecord record = own_record(entry.document, source, writer.cluster());
+  const bool is_surely_gone = directory.is_complete && std::ranges::count(directory.broken_files, record.file) == 0;
+  if (!record.source || (!record.is_leaving && !is_surely_gone)) return;
+  if (!record.is_restored) return drop_source(writer, entry, source);
   if (const auto key = from_json<ObjectKey>(entry["object"]); writer.cluster().find(key) != nullptr)
-    warn_about(
-        writer, key, "ManifestMissing",
-        "It was restored from a backup, and " + record["file"].string() + " was not. Put that back, or delete this");
+    warn_about(writer, key, "ManifestMissing",
+               "It was restored from a backup, and " + record.file + " was not. Put that back, or delete this");
 }
 
 }  // namespace
