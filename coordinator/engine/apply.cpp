@@ -118,20 +118,43 @@ void drop_source(Writer& writer, const StoredObject& entry, const DirectorySourc
   writer.erase(entry_key);
 }
 
+struct FileDigests {
+  std::string whole;
+  // An upgrade may begin to store a kind that was skipped. That is no edit of the file, and must not apply its
+  // neighbours.
+  std::string without_new_stored;
+};
+
+std::map<std::string, FileDigests> digests_of(const api::Directory& directory, const std::set<ObjectKey>& leaving,
+                                              const Cluster& cluster) {
+  std::map<std::string, FileDigests> digests;
+  for (const auto& [file, document] : directory.objects) {
+    const ObjectKey key = ObjectKey::of(document);
+    if (leaving.contains(key)) continue;
+    const std::string text = to_text(document);
+    auto& [whole, without_new_stored] = digests[file];
+    whole = short_hash(whole + text);
+    if (key.traits().use != manifests::Use::kStored || cluster.find({kEntryKind, "", key.describe()}) != nullptr)
+      without_new_stored = short_hash(without_new_stored + text);
+  }
+  return digests;
+}
+
 // An object is applied when it has been edited, so that a scale outlasts a move to another file or a short absence.
 // One that was deleted through the API is made again when anything in its file changes, or when the file comes back.
-bool needs_applying(const SourceRecord& last, const SourceRecord& record, bool exists) {
-  const bool is_same_file = last.file_digest == record.file_digest;
+bool needs_applying(const SourceRecord& last, const SourceRecord& record, const FileDigests& digests, bool exists) {
+  const bool is_same_file = last.file_digest == digests.whole || last.file_digest == digests.without_new_stored;
   if (!exists) return !is_same_file || last.is_leaving;
   return last.object_digest.empty() ? !is_same_file : last.object_digest != record.object_digest;
 }
 
 ApiResult<void> take_declared(Writer& writer, const DirectorySource& source, const json::value& document,
-                              const json::value& record) {
+                              const json::value& record, const FileDigests& digests) {
   const Cluster& cluster = writer.cluster();
   const ObjectKey key = ObjectKey::of(document);
   const StoredObjectPtr known = cluster.share({kEntryKind, "", key.describe()});
-  if (!known || needs_applying(own_record(known->document, source, cluster), {record}, cluster.find(key) != nullptr)) {
+  if (!known ||
+      needs_applying(own_record(known->document, source, cluster), {record}, digests, cluster.find(key) != nullptr)) {
     const auto applied = apply_declared(writer, document, known != nullptr);
     if (!applied) return applied.error();
     for (const manifests::Diagnostic& warning : applied->warnings)
@@ -215,10 +238,7 @@ ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest) {
 std::vector<api::Problem> apply_directory(Writer& writer, const DirectorySource& source,
                                           const api::Directory& directory) {
   const std::set<ObjectKey> leaving{directory.leaving.begin(), directory.leaving.end()};
-  std::map<std::string, std::string> digests;
-  for (const auto& [file, document] : directory.objects) {
-    if (!leaving.contains(ObjectKey::of(document))) digests[file] = short_hash(digests[file] + to_text(document));
-  }
+  std::map<std::string, FileDigests> digests = digests_of(directory, leaving, writer.cluster());
 
   std::vector<api::Problem> problems;
   std::set<std::string> declared;
@@ -237,8 +257,8 @@ std::vector<api::Problem> apply_directory(Writer& writer, const DirectorySource&
         continue;
       }
       const json::value record{
-          {"file", file}, {"digest", digests[file]}, {"objectDigest", short_hash(to_text(document))}};
-      if (const auto taken = take_declared(writer, source, document, record); !taken) {
+          {"file", file}, {"digest", digests[file].whole}, {"objectDigest", short_hash(to_text(document))}};
+      if (const auto taken = take_declared(writer, source, document, record, digests[file]); !taken) {
         problems.push_back({key, taken.error().message});
         warn_about(writer, key, "FailedApply", file + ": " + taken.error().message);
       }
