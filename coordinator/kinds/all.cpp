@@ -13,6 +13,7 @@
   ROW(kPodHandler) \
   ROW(kServiceHandler) \
   ROW(kEndpointSliceHandler) \
+  ROW(kIngressClassHandler) \
   ROW(kDeploymentHandler) \
   ROW(kReplicaSetHandler) \
   ROW(kStatefulSetHandler) \

@@ -16,6 +16,8 @@
   ROW(kService) \
   ROW(kEndpointSlice) \
   ROW(kEndpoints) \
+  ROW(kIngressClass) \
+  ROW(kIngress) \
   ROW(kDeployment) \
   ROW(kReplicaSet) \
   ROW(kStatefulSet) \
