@@ -465,7 +465,7 @@ TEST_F(Failures, ALeaseThatIsTooShortIsRefusedAndNoneCanBeChanged) {
     EXPECT_THAT(refusal([&] { world->patch("pod/db-0", merge); }), HasSubstr("is fixed for the life of a pod"));
   }
   const coordinator::StoredObject* lease = world->coordinator().cluster().find({"Lease", "kube-node-lease", "a"});
-  EXPECT_FALSE(world->coordinator().registry().remove(*lease, {}));
+  EXPECT_FALSE(world->coordinator().writer().remove(*lease, {}));
 }
 
 TEST_F(Failures, APodWhoseEndAFullDiskKeptOffTheRecordDoesNotComeBackBesideItsReplacement) {

@@ -4,9 +4,6 @@
 
 #include "api/kube/paths.h"
 #include "coordinator/engine/apply.h"
-#include "coordinator/rules/pod_sets.h"
-#include "coordinator/rules/services.h"
-#include "coordinator/server/rest_api.h"
 #include "manifests/objects/failover.h"
 #include "tests/simulator/simulated_cluster.h"
 #include "tests/support/system.h"
@@ -89,7 +86,7 @@ void SimulatedWorld::apply(const std::string& yaml) {
   const auto file = manifests::parse_manifests(yaml);
   if (has_errors(file.diagnostics)) throw std::runtime_error{file.diagnostics.back().format("yaml")};
   for (const manifests::Object& object : file.objects) {
-    if (const auto applied = apply_manifest(coordinator_.registry(), object.document); !applied)
+    if (const auto applied = apply_manifest(coordinator_.writer(), object.document); !applied)
       throw std::runtime_error{applied.error().message};
   }
 }
@@ -100,7 +97,7 @@ void SimulatedWorld::ask(const char* method, const std::string& object, const js
   const api::Request request =
       api::json_request(method, api::object_path(key_of(object.substr(0, end))) + object.substr(end), body);
   is_operator_writing_ = true;
-  const auto answer = serve_object(coordinator_.registry(), *coordinator::Target::parse(request.path), request);
+  const auto answer = serve_operator(coordinator_.registry(), request);
   is_operator_writing_ = false;
   if (!answer) throw std::runtime_error{answer.error().message};
 }
@@ -151,16 +148,16 @@ std::string SimulatedWorld::unrest() const {
     }
   }
   for (const SimulatedMachine& machine : machines_) {
-    const StoredObject* node = cluster.find_node(machine.name());
+    const coordinator::Node* node = cluster.find_node(machine.name());
     if (node == nullptr || !node->is_ready() || node->spec()["taints"]) return machine.name() + " is not in service";
     for (const auto& pod : machine.view().running_pods()) {
-      const StoredObject* listed = cluster.find_uid(pod.uid);
+      const coordinator::Pod* listed = cluster.find_uid<coordinator::Pod>(pod.uid);
       if (listed == nullptr || listed->node != machine.name() || !listed->is_active() || !listed->is_ready())
         return pod.name + " runs on " + machine.name() + ", and is not listed so";
       --wanted;
     }
   }
-  for (const StoredObject* pod : cluster.list("Pod")) {
+  for (const coordinator::Pod* pod : cluster.list<coordinator::Pod>()) {
     if (pod->is_deleting()) return pod->key.name + " is still being deleted";
   }
   return wanted == 0 ? stale_rules() : "pods are listed as ready that do not run";
@@ -168,11 +165,11 @@ std::string SimulatedWorld::unrest() const {
 
 std::string SimulatedWorld::stale_rules() const {
   const coordinator::Cluster& cluster = coordinator_.cluster();
-  for (const StoredObject* service : cluster.list("Service")) {
+  for (const auto* service : cluster.list<coordinator::Service>()) {
     const auto address = Ipv4::parse(service->spec()["clusterIP"].text());
     std::set<std::string> ready;
-    for (const StoredObject* pod : cluster.list("Pod")) {
-      if (selects(*service, *pod) && pod->is_ready()) ready.insert(pod->status()["podIP"].string());
+    for (const coordinator::Pod* pod : cluster.list<coordinator::Pod>()) {
+      if (service->selects(*pod) && pod->is_ready()) ready.insert(pod->status()["podIP"].string());
     }
     for (const SimulatedMachine& machine : machines_) {
       std::set<std::string> reached;
@@ -188,31 +185,32 @@ std::string SimulatedWorld::stale_rules() const {
 }
 
 void SimulatedWorld::check_change(const coordinator::Change& change) {
-  const StoredObject& item = change.item();
+  const StoredObject& item = change.object();
   if (item.key.kind.starts_with("PersistentVolume")) {
     require(change.after && !item.is_deleting() && item.status()["phase"].text() != "Lost", item.key.name, "was lost");
   }
   if (item.key.kind != "Pod" || !change.after) return;
-  if (const StoredObject* node = coordinator_.cluster().find_node(item.node);
-      node != nullptr && item.is_placed && !(change.before && change.before->is_placed))
-    require(coordinator_.cluster().load(item.node).requested.cpu <= node->allocatable.cpu, item.node,
+  const coordinator::Pod& pod = as<coordinator::Pod>(item);
+  if (const coordinator::Node* node = coordinator_.cluster().find_node(pod.node);
+      node != nullptr && pod.is_placed && !(change.before && as<coordinator::Pod>(*change.before).is_placed))
+    require(coordinator_.cluster().load(pod.node).requested.cpu <= node->allocatable.cpu, pod.node,
             "was overcommitted");
   check_order(change);
 }
 
 void SimulatedWorld::check_order(const coordinator::Change& change) const {
-  const StoredObject& pod = *change.after;
+  const coordinator::Pod& pod = as<coordinator::Pod>(*change.after);
   const coordinator::Cluster& cluster = coordinator_.cluster();
   const StoredObject* set = cluster.find_uid(manifests::stateful_set_of(pod.document)["uid"].text());
   if (set == nullptr || set->spec()["podManagementPolicy"].text() != "OrderedReady") return;
-  const std::int64_t ordinal = ordinal_of(pod, set->key.name).value();
+  const std::int64_t ordinal = pod.ordinal_in(set->key.name).value();
   const auto sibling = [&](std::int64_t other) {
-    return cluster.find({"Pod", "default", set->key.name + "-" + std::to_string(other)});
+    return cluster.find<coordinator::Pod>("default", set->key.name + "-" + std::to_string(other));
   };
   for (std::int64_t lower = 0; !change.before && lower < ordinal; ++lower)
     require(sibling(lower) != nullptr && sibling(lower)->is_ready(), pod.key.name,
             "was made before a lower ordinal was ready");
-  const bool is_shed = change.before && !change.before->is_deleting() && pod.is_deleting() && !pod.is_written_off() &&
+  const bool is_shed = change.before && !change.before->is_deleting() && pod.is_deleting() && !pod.is_force_deleted() &&
                        !is_operator_writing_ && !pod.condition("DisruptionTarget") &&
                        ordinal >= set->spec()["replicas"].integer();
   require(!is_shed || sibling(ordinal + 1) == nullptr, pod.key.name,
