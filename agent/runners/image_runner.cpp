@@ -4,7 +4,7 @@
 
 #include "agent/requests/seccomp.h"
 #include "base/json_fields.h"
-#include "runtime/images/intake.h"
+#include "runtime/images/image_importer.h"
 #include "runtime/images/reference.h"
 #include "runtime/process/child_process.h"
 

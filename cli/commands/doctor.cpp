@@ -14,7 +14,7 @@
 #include "cli/commands/firewalls.h"
 #include "cli/output/terminal.h"
 #include "manifests/yaml/secrecy.h"
-#include "runtime/images/intake.h"
+#include "runtime/images/image_importer.h"
 #include "systemd/logind_config.h"
 #include "systemd/manager.h"
 

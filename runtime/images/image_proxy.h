@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/images/intake.h"
+#include "runtime/images/image_importer.h"
 
 namespace podkeeper::runtime {
 

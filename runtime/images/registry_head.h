@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/images/intake.h"
+#include "runtime/images/image_importer.h"
 #include "runtime/images/reference.h"
 
 namespace podkeeper::runtime {

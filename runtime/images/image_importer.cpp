@@ -1,4 +1,4 @@
-#include "runtime/images/intake.h"
+#include "runtime/images/image_importer.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
