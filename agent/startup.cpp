@@ -169,7 +169,7 @@ NodeFacts gather_facts(const Startup& startup, const Levels& levels) {
 }
 
 Result<Startup> prepare_startup(AgentOptions options) {
-  if (const auto problem = manifests::dns_subdomain_fault(options.node_name);
+  if (const auto problem = manifests::dns_subdomain_problem(options.node_name);
       !problem.empty() && !options.node_name.empty()) {
     return Error{"the node name " + quote(options.node_name) + " " + std::string{problem}};
   }

@@ -204,7 +204,7 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
   report.movable_pods = node_.assigned().ask_for_confirmation();
   std::ranges::copy_if(report.movable_pods, std::back_inserter(report.unconfirmed_pods),
                        [this](const std::string& uid) { return !node_.pods().at(uid).record().is_confirmed; });
-  report.heard = cursor_;
+  report.cursor = cursor_;
   report.round = reported_round_ = std::max(reported_round_, node_.network().followed_round());
   reported_leaving_ = node_.removals().waiting();
   report.pods_leaving_services.assign(reported_leaving_.begin(), reported_leaving_.end());

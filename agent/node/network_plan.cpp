@@ -24,7 +24,7 @@ Endpoints endpoints_of(const api::Service& service, const Node& node) {
       if (!node.pods().contains(endpoint.pod)) continue;
       const PodEndpoint& own = node.pods().at(endpoint.pod).live.endpoint;
       if (!own.is_ready && !service.publishes_all) continue;
-      endpoint.standing = std::max(endpoint.standing, own.state);
+      endpoint.state = std::max(endpoint.state, own.state);
     }
     endpoints.push_back(std::move(endpoint));
   }
@@ -33,8 +33,8 @@ Endpoints endpoints_of(const api::Service& service, const Node& node) {
 
 Endpoints best_of(Endpoints endpoints) {
   if (endpoints.empty()) return endpoints;
-  const api::EndpointState best = std::ranges::min(endpoints, {}, &ServiceEndpoint::standing).standing;
-  std::erase_if(endpoints, [&](const ServiceEndpoint& endpoint) { return endpoint.standing != best; });
+  const api::EndpointState best = std::ranges::min(endpoints, {}, &ServiceEndpoint::state).state;
+  std::erase_if(endpoints, [&](const ServiceEndpoint& endpoint) { return endpoint.state != best; });
   return endpoints;
 }
 

@@ -224,7 +224,7 @@ Result<std::string> sub_path_of(JsonView mount, const Variables& variables) {
   Variables filled = variables;
   std::erase_if(filled, [](const auto& variable) { return variable.second.empty(); });
   const std::string path = expand_variables(expression, filled);
-  std::string_view problem = manifests::inner_path_fault(path);
+  std::string_view problem = manifests::inner_path_problem(path);
   if (path.find("$(") != std::string::npos) problem = "names a variable that has no value";
   if (!problem.empty()) return Error{"the subPathExpr " + quote(expression) + " " + std::string{problem}};
   return relative_path(path);

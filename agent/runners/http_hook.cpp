@@ -28,7 +28,7 @@ Result<api::Address> handler_address(JsonView container, JsonView handler, const
   if (!handler["host"].text().empty()) return api::Address{handler["host"].string(), *port, tls};
   // A program of the host may well listen on loopback alone, and one written for Kubernetes on its pod's address alone.
   api::Address address{"127.0.0.1", *port, tls};
-  if (pod_address != address.host && manifests::ip_address_fault(pod_address).empty())
+  if (pod_address != address.host && manifests::ip_address_problem(pod_address).empty())
     address.ips = {address.host, pod_address};
   return address;
 }

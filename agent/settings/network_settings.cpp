@@ -39,7 +39,7 @@ api::NetworkSettings read_network_settings(const manifests::Field& root) {
       prefix.integer().value_or(std::clamp(settings.cluster_range.prefix + 4, settings.node_prefix, kNarrowest)));
   if (const manifests::Field domain = root["clusterDomain"]; !domain.text().empty()) {
     settings.domain = domain.text().substr(0, domain.text().size() - (domain.text().ends_with('.') ? 1 : 0));
-    domain.check(domain.text(), manifests::dns_subdomain_fault(settings.domain));
+    domain.check(domain.text(), manifests::dns_subdomain_problem(settings.domain));
   }
   return settings;
 }

@@ -150,7 +150,7 @@ HostImages read_host_images(const Field& entries) {
                     .user = entry["user"].spelling(),
                     .stop_signal = entry["stopSignal"].string()};
     for (const Field& variable : entry["env"].children()) {
-      variable.check(variable.key(), manifests::variable_name_fault(variable.key()));
+      variable.check(variable.key(), manifests::variable_name_problem(variable.key()));
       image.environment.emplace(variable.key(), variable.text());
     }
     if (const auto id = parse_integer(image.user); id && (*id < 0 || *id > INT32_MAX))
@@ -182,7 +182,7 @@ void read_metrics_address(const Field& address, Settings& settings) {
   const std::string_view text = address.text();
   if (text.empty()) return;
   const auto parsed = api::parse_address(text);
-  if (!parsed || !manifests::ip_address_fault(parsed->host).empty())
+  if (!parsed || !manifests::ip_address_problem(parsed->host).empty())
     return address.error(address.quoted(text) + " must be an IP address and a port, like 127.0.0.1:10249");
   settings.metrics_host = parsed->host;
   settings.metrics_port = parsed->port;
@@ -214,7 +214,7 @@ void read_cluster_values(const Field& root, Settings& settings) {
   settings.shared_volume_root = root["sharedVolumeRoot"].text();
   if (!settings.shared_volume_root.empty() &&
       (settings.shared_volume_root.is_relative() ||
-       !manifests::host_path_fault(settings.shared_volume_root.native()).empty()))
+       !manifests::host_path_problem(settings.shared_volume_root.native()).empty()))
     root["sharedVolumeRoot"].error("must be an absolute path, without ..");
   if (const Field address = root["listen"]; !address.text().empty()) {
     settings.listen = api::parse_address(address.text());

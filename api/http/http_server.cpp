@@ -40,7 +40,7 @@ Response failure(int status, const std::string& why) {
 
 }  // namespace
 
-std::string last_answer(const Response& response) { return head_of(response, false) + response.body; }
+std::string closing_response(const Response& response) { return head_of(response, false) + response.body; }
 
 class HttpServer::Client : public std::enable_shared_from_this<Client> {
  public:
@@ -81,7 +81,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
     if (!parser_) {
       if (!peer_ && !is_relayed_) peer_ = connection_->peer();
       body_limit_ = server_.options_.tls && !peer_ ? kLargestAnonymousBody : server_.options_.largest_body;
-      if (is_coordinators(peer_)) body_limit_ = kLargestCoordinatorBody;
+      if (is_coordinator(peer_)) body_limit_ = kLargestCoordinatorBody;
       parser_.emplace();
       parser_->header_limit(kLargestHeader);
       parser_->body_limit(body_limit_);
@@ -109,7 +109,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   void refuse(int status, const std::string& why) {
     keep_alive_ = false;
     state_ = State::kFlushing;
-    connection_->send(last_answer(failure(status, why)));
+    connection_->send(closing_response(failure(status, why)));
     timeout_.set(monotonic_now() + 2s);
   }
 

@@ -31,7 +31,7 @@ class Exchange {
 };
 
 // The bytes of an answer after which the connection is closed.
-std::string last_answer(const Response& response);
+std::string closing_response(const Response& response);
 
 // HTTP/1.1. A request's header has 32 KiB at most, and 30 s to come with its body; so has the next request.
 class HttpServer {

@@ -143,7 +143,7 @@ void Splice::join(Connection& from, Connection& to) {
                    [this, &from, &to](std::string_view data) {
                      last_sender_ = &from;
                      to.send(data);
-                     from.pause_reading(to.unsent_bytes() > kComfortableBacklog);
+                     from.pause_reading(to.unsent_bytes() > kWriteHighWaterMark);
                    },
                .on_closed =
                    [this, &to, end = on_end_](const Error&) {

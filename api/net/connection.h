@@ -43,7 +43,7 @@ class Splice {
   Splice(std::unique_ptr<Connection> left, std::unique_ptr<Connection> right, Callback on_end);
 
   // Whether the last data came from the left side, which in HTTP means that it is waiting for a response.
-  bool left_spoke_last() const { return last_sender_ == left_.get(); }
+  bool left_sent_last() const { return last_sender_ == left_.get(); }
   Connection& left() { return *left_; }
 
  private:
@@ -57,6 +57,6 @@ class Splice {
 };
 
 // When a connection has more unsent bytes than this, its writer should wait for `on_drained`.
-inline constexpr std::size_t kComfortableBacklog = 256U << 10U;
+inline constexpr std::size_t kWriteHighWaterMark = 256U << 10U;
 
 }  // namespace podkeeper::api

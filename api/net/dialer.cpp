@@ -9,7 +9,7 @@ namespace podkeeper::api {
 
 Dialer::Dialer(EventLoop& loop, Address address, Done done, std::size_t first)
     : loop_{loop}, address_{std::move(address)}, done_{std::move(done)}, first_{first} {
-  if (!address_.ips.empty() || manifests::ip_address_fault(address_.host).empty()) {
+  if (!address_.ips.empty() || manifests::ip_address_problem(address_.host).empty()) {
     try_next();
     return;
   }

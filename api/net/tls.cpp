@@ -101,7 +101,7 @@ TlsSession TlsContext::begin(int socket) const {
   const std::shared_ptr<SSL> session{::SSL_new(context_.get()), [context = context_](SSL* made) { ::SSL_free(made); }};
   ::SSL_set_fd(session.get(), socket);
   if (!host_.empty()) ::SSL_set1_host(session.get(), host_.c_str());
-  if (!host_.empty() && !manifests::ip_address_fault(host_).empty())
+  if (!host_.empty() && !manifests::ip_address_problem(host_).empty())
     ::SSL_ctrl(session.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, std::string{host_}.data());
   host_.empty() ? ::SSL_set_accept_state(session.get()) : ::SSL_set_connect_state(session.get());
   return TlsSession{session};

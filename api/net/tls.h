@@ -19,7 +19,7 @@ struct Peer {
   WallTime expires;
 };
 
-inline bool is_coordinators(const std::optional<Peer>& peer) { return peer && peer->group == kCoordinators; }
+inline bool is_coordinator(const std::optional<Peer>& peer) { return peer && peer->group == kCoordinators; }
 
 // The result of one attempt to read or write.
 struct Transfer {

@@ -73,7 +73,7 @@ constexpr std::array<std::string_view, 4> names_of(EndpointState /*unused*/) {
 struct ServiceEndpoint {
   std::string address;
   std::vector<int> ports;  // One for each of the Service's; 0 where it has none.
-  EndpointState standing = EndpointState::kReady;
+  EndpointState state = EndpointState::kReady;
   std::string host_name;
   std::string node;
   std::string pod;  // The uid that its node knows it by.
@@ -83,7 +83,7 @@ struct ServiceEndpoint {
   static void fields(auto& self, auto visit) {
     visit("address", self.address);
     visit("ports", self.ports);
-    visit("standing", self.standing);
+    visit("standing", self.state);
     visit("hostName", self.host_name);
     visit("node", self.node);
     visit("pod", self.pod);

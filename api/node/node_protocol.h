@@ -169,7 +169,7 @@ struct NodeReport {
   std::vector<PodReport> pods;                // Those that have changed.
   std::vector<std::string> movable_pods;      // It asks whether these are still its own, and to renew their leases.
   std::vector<std::string> unconfirmed_pods;  // Those of them that it has not started, until they are confirmed.
-  Cursor heard;
+  Cursor cursor;
   std::vector<std::string> pods_leaving_services;  // It waits until the other nodes have dropped these.
   std::int64_t round = 0;                          // The newest NetworkUpdate::round that its rules follow.
   // The PersistentVolumes that it had, and that this stream began without. A restored cluster may know nothing of them.
@@ -183,7 +183,7 @@ struct NodeReport {
     visit("pods", self.pods);
     visit("movablePods", self.movable_pods);
     visit("heldPods", self.unconfirmed_pods);
-    visit("heard", self.heard);
+    visit("heard", self.cursor);
     visit("withdrawingPods", self.pods_leaving_services);
     visit("round", self.round);
     visit("droppedVolumes", self.dropped_volumes);

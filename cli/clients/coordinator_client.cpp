@@ -146,7 +146,7 @@ Result<UniqueFd> CoordinatorClient::open_socket() {
 
 Result<std::vector<json::value>> CoordinatorClient::fetch(const Selection& selection, const Arguments& arguments) {
   std::vector<json::value> objects;
-  if (!manifests::dns_label_fault(arguments.ns).empty()) return Error{"there is no namespace " + quote(arguments.ns)};
+  if (!manifests::dns_label_problem(arguments.ns).empty()) return Error{"there is no namespace " + quote(arguments.ns)};
   for (const std::string& name : selection.names) {
     if (name.find('/') != std::string::npos) return Error{quote(name) + " is not a name"};
     auto object = ask({.path = api::object_path({std::string{selection.kind->name}, arguments.ns, name})});

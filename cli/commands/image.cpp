@@ -22,17 +22,17 @@ constexpr std::size_t kShortId = 12;
 volatile std::sig_atomic_t interrupted = 0;
 
 // Catches signals, so that an interrupted pull can clean up.
-runtime::Onlooker interruptible() {
+runtime::PullObserver interruptible() {
   struct sigaction action{};
   action.sa_handler = [](int /*signal*/) { interrupted = 1; };
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) ::sigaction(signal, &action, nullptr);
-  return {.has_given_up = [] { return interrupted != 0; }};
+  return {.is_cancelled = [] { return interrupted != 0; }};
 }
 
-runtime::Onlooker with_progress() {
-  runtime::Onlooker user = interruptible();
-  user.sees_progress = output_is_terminal();
-  user.tell = [](const std::string& step) {
+runtime::PullObserver with_progress() {
+  runtime::PullObserver user = interruptible();
+  user.shows_progress = output_is_terminal();
+  user.report_step = [](const std::string& step) {
     print(printable(step) + "\n");
     flush_output();
   };
@@ -107,14 +107,14 @@ Outcome pull_images(const Arguments& arguments) {
   for (const manifests::Diagnostic& diagnostic : file.diagnostics) {
     if (diagnostic.severity == manifests::Severity::kError) return Error{diagnostic.format(arguments.config)};
   }
-  const runtime::Onlooker user = with_progress();
+  const runtime::PullObserver user = with_progress();
   for (const std::string& name : arguments.operands) {
     const auto reference = runtime::ImageReference::parse(name);
     if (!reference) return reference.error();
     const bool is_insecure = file.settings.insecure_registries.contains(reference->registry);
     const auto image = pull_image(ImageStore{arguments.state.images()}, {name, {}, is_insecure}, user);
     if (!image) return Error{"cannot pull " + quote(name) + ": " + printable(image.error().message)};
-    user.tell("Pulled " + name + " (" + image->digest.substr(image->digest.find('@') + 1) + ")");
+    user.report_step("Pulled " + name + " (" + image->digest.substr(image->digest.find('@') + 1) + ")");
     notify_agent(arguments);
   }
   return 0;

@@ -133,7 +133,7 @@ class RemoteExec {
       if (call_) call_->note_resize();
     } else if (input_ && channel == ExecChannel::kInput) {
       input_->send(data);
-      link_.pause_reading(input_->unsent_bytes() > api::kComfortableBacklog);
+      link_.pause_reading(input_->unsent_bytes() > api::kWriteHighWaterMark);
     } else if (input_ && channel == ExecChannel::kClose) {
       input_ends_ = true;
       if (input_->unsent_bytes() == 0) close_input();

@@ -78,7 +78,7 @@ ApiResult<User> authenticate(const api::Request& request, const Authority& autho
   const std::optional<api::Peer>& peer = request.peer;
   if (!peer || peer->expires < now)
     return ApiError{401, "a current certificate of this cluster is needed; see `podkeeper kubeconfig`"};
-  if (api::is_coordinators(peer))
+  if (api::is_coordinator(peer))
     return User{peer->name.empty() ? "root" : "root@" + peer->name, Role::kRoot, peer->name};
   if (peer->group == api::kAdministrators) return User{peer->name, Role::kAdministrator};
   return User{peer->name, Role::kNode, "", peer->fingerprint};

@@ -71,9 +71,9 @@ std::optional<api::Assignments> AssignmentStream::next(const ClusterView& view) 
   return update;
 }
 
-ApiResult<void> AssignmentStream::check_heard(const api::Cursor& heard, Instant now) {
-  if (heard.stream != cursor_.stream) return out_of_step();
-  if (heard.line < awaited_line_) return now - awaited_since_ < kDeliveryTimeout ? ApiResult<void>{} : out_of_step();
+ApiResult<void> AssignmentStream::check_cursor(const api::Cursor& reported, Instant now) {
+  if (reported.stream != cursor_.stream) return out_of_step();
+  if (reported.line < awaited_line_) return now - awaited_since_ < kDeliveryTimeout ? ApiResult<void>{} : out_of_step();
   awaited_line_ = cursor_.line;
   awaited_since_ = now;
   return {};

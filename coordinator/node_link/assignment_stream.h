@@ -16,7 +16,7 @@ class AssignmentStream {
   // The next line to send: everything at first, and then what has changed, if anything has.
   std::optional<api::Assignments> next(const ClusterView& view);
   // Refuses a report that was overtaken by a new connection, and one from a node that this stream is not reaching.
-  ApiResult<void> check_heard(const api::Cursor& heard, Instant now);
+  ApiResult<void> check_cursor(const api::Cursor& reported, Instant now);
   NetworkStream& network() { return network_; }
 
  private:

@@ -98,7 +98,7 @@ void Calls::relay_logs(const std::string& id, Relay& relay) {
         last != std::string::npos && mark.starts_with(std::string_view{relay.received}.substr(last));
     relay.client->send(std::string_view{relay.received}.substr(0, may_be_mark ? last : std::string::npos));
     relay.received.erase(0, may_be_mark ? last : std::string::npos);
-    relay.from_node->pause_reading(relay.client->unsent_bytes() > api::kComfortableBacklog);
+    relay.from_node->pause_reading(relay.client->unsent_bytes() > api::kWriteHighWaterMark);
   };
   const auto on_closed = [this, id, mark](const Error&) {
     const auto ended = relays_.extract(id);

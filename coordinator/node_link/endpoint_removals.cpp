@@ -14,7 +14,7 @@ bool is_last_of_a_service(const Pod& pod, const Cluster& cluster) {
     if (!service->selects(pod)) return false;
     const auto endpoints = service_for_nodes(*service, cluster).endpoints;
     return std::ranges::count(endpoints, pod.uid, &api::ServiceEndpoint::pod) > 0 &&
-           std::ranges::count(endpoints, api::EndpointState::kReady, &api::ServiceEndpoint::standing) == 0;
+           std::ranges::count(endpoints, api::EndpointState::kReady, &api::ServiceEndpoint::state) == 0;
   });
 }
 

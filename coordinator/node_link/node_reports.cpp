@@ -125,11 +125,11 @@ ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeRep
   json::object& metadata = object_at(changes, "metadata");
   for (const auto& [name, root] : {std::pair{api::kVolumeRootAnnotation, report.volume_root},
                                    std::pair{api::kSharedRootAnnotation, report.shared_volume_root}})
-    object_at(metadata, "annotations")[name] = root.starts_with('/') && manifests::host_path_fault(root).empty()
+    object_at(metadata, "annotations")[name] = root.starts_with('/') && manifests::host_path_problem(root).empty()
                                                    ? json::value(repair_utf8(root))
                                                    : json::value{};
   const std::string_view architecture = JsonView{report.status}["nodeInfo"]["architecture"].text();
-  if (manifests::label_value_fault(architecture).empty())
+  if (manifests::label_value_problem(architecture).empty())
     object_at(metadata, "labels")["kubernetes.io/arch"] = architecture;
   const StoredObjectPtr before = writer.cluster().share(node.key);
   writer.put(manifests::merge_patch(std::move(*updated), changes));

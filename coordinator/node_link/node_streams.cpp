@@ -37,7 +37,7 @@ ApiResult<void> NodeStreams::take_report(const std::string& node, const api::Nod
   const auto stream = streams_.find(node);
   if (stream == streams_.end()) return out_of_step();
   AssignmentStream& assignments = stream->second.assignments;
-  if (auto in_step = assignments.check_heard(report.heard, registry_.now().monotonic); !in_step) return in_step;
+  if (auto in_step = assignments.check_cursor(report.cursor, registry_.now().monotonic); !in_step) return in_step;
   assignments.network().take_answer(report.round);
   endpoint_removals_.take(node, report.pods_leaving_services);
   return {};

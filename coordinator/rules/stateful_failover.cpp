@@ -91,7 +91,7 @@ Result<std::optional<Duration>> lease_for(const StatefulSet& set, const PodTempl
   const auto lease = own ? parse_duration(own.text()) : settings.failover_after;
   // A pod that names its node could not move.
   if (!lease || pod.names_its_node()) return std::optional<Duration>{};
-  const std::string fault = manifests::lease_fault(*lease, pod.spec, settings.renewal_period());
+  const std::string fault = manifests::lease_problem(*lease, pod.spec, settings.renewal_period());
   if (fault.empty()) return lease;
   return Error{(own ? std::string{kFailoverAnnotation} : "the setting statefulFailoverAfter") + " " + fault};
 }

@@ -177,7 +177,7 @@ Leader::Outcome Leader::serve_objects(const RequestInfo& info, const Request& re
 
 Leader::Outcome Leader::serve_node(const RequestInfo& info, const Request& request, const Exchange& exchange) {
   const auto& [node, what] = *info.node_route;
-  if (const auto fault = manifests::dns_subdomain_fault(node); !fault.empty())
+  if (const auto fault = manifests::dns_subdomain_problem(node); !fault.empty())
     return ApiError{400, "the node name " + quote(node) + " " + std::string{fault}};
   const auto body = parse_json(request.body.empty() ? "{}" : request.body);
   if (!body) return ApiError{400, "the body is not readable: " + body.error().message};

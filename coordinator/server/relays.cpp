@@ -69,8 +69,8 @@ void Relays::splice(Place relay) {
 void Relays::end(Place relay, const std::string& why) {
   if (relay->client) {
     relay->client->respond(unavailable(why).response());
-  } else if (relay->splice->left_spoke_last() && relay->request.header("upgrade").empty()) {
-    relay->splice->left().send(api::last_answer(outcome_unknown(why).response()));
+  } else if (relay->splice->left_sent_last() && relay->request.header("upgrade").empty()) {
+    relay->splice->left().send(api::closing_response(outcome_unknown(why).response()));
   }
   relays_.erase(relay);
 }

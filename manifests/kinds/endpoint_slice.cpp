@@ -13,7 +13,7 @@ void validate_endpoint_slice(const Field& slice) {
   if (slice["endpoints"].items().size() > kMostEndpoints) return slice["endpoints"].error("must not be more than 1000");
   for (const Field& endpoint : slice["endpoints"].items()) {
     endpoint["addresses"].require();
-    check_name(endpoint["hostname"], dns_label_fault);
+    check_name(endpoint["hostname"], dns_label_problem);
     for (const Field& address : is_ipv4 ? endpoint["addresses"].items() : std::vector<Field>{}) {
       const auto parsed = Ipv4::parse(address.text());
       if (!parsed) address.error(quote(address.text()) + " must be an IPv4 address");
@@ -23,7 +23,7 @@ void validate_endpoint_slice(const Field& slice) {
   }
   std::set<std::string> names;
   for (const Field& port : slice["ports"].items()) {
-    check_name(port["name"], dns_label_fault);
+    check_name(port["name"], dns_label_problem);
     if (!names.insert(port["name"].string()).second) port["name"].error(quote(port["name"].text()) + " is used twice");
     port["port"].require_range(1, kHighestPort);
   }

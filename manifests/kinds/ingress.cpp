@@ -5,28 +5,28 @@
 namespace podkeeper::manifests {
 namespace {
 
-std::string_view ingress_host_fault(std::string_view host) {
-  if (ip_address_fault(host).empty()) return "must be a DNS name, not an IP address";
-  return dns_subdomain_fault(host.substr(host.starts_with("*.") ? 2 : 0));
+std::string_view ingress_host_problem(std::string_view host) {
+  if (ip_address_problem(host).empty()) return "must be a DNS name, not an IP address";
+  return dns_subdomain_problem(host.substr(host.starts_with("*.") ? 2 : 0));
 }
 
 void check_backend(const Field& backend) {
   check_exactly_one(backend, {"service", "resource"});
-  check_name(backend["service"]["name"], service_name_fault);
+  check_name(backend["service"]["name"], service_name_problem);
   const Field port = backend["service"]["port"];
   check_exactly_one(port, {"name", "number"});
-  check_name(port["name"], port_name_fault);
+  check_name(port["name"], port_name_problem);
   port["number"].require_range(1, kHighestPort);
 }
 
 void validate_ingress(const Field& ingress) {
   const Field spec = ingress["spec"];
   if (spec["rules"].items().empty() && !spec["defaultBackend"]) spec.error("needs rules or a defaultBackend");
-  check_name(spec["ingressClassName"], dns_subdomain_fault);
+  check_name(spec["ingressClassName"], dns_subdomain_problem);
   check_backend(spec["defaultBackend"]);
-  for (const Field& tls : spec["tls"].items()) check_name(tls["secretName"], dns_subdomain_fault);
+  for (const Field& tls : spec["tls"].items()) check_name(tls["secretName"], dns_subdomain_problem);
   for (const Field& rule : spec["rules"].items()) {
-    check_name(rule["host"], ingress_host_fault);
+    check_name(rule["host"], ingress_host_problem);
     for (const Field& route : rule["http"]["paths"].items()) {
       const std::string_view path = route["path"].text();
       if (!path.starts_with('/') && (!path.empty() || route["pathType"].text() != "ImplementationSpecific"))

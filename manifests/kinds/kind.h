@@ -43,7 +43,7 @@ struct Kind {
   bool namespaced = true;
   Use use = Use::kStored;
 
-  NameRule name_rule = dns_subdomain_fault;
+  NameRule name_rule = dns_subdomain_problem;
   // Any of these hooks may be null.
   void (*validate)(const Field&) = nullptr;
   // Adds the defaults that depend on other fields, which the schema cannot give.

@@ -20,7 +20,7 @@ extern constinit const Kind kNamespace{
     .short_name = "ns",
     .namespaced = false,
     .use = Use::kInCluster,
-    .name_rule = dns_label_fault,
+    .name_rule = dns_label_problem,
     .complete_stored = label_with_name,
     .columns = namespace_columns,
     .selectable_fields = "status.phase",

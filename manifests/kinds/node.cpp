@@ -8,8 +8,8 @@ namespace {
 void validate_node(const Field& node) {
   std::set<std::string> seen;
   for (const Field& taint : node["spec"]["taints"].items()) {
-    check_name(taint["key"], qualified_name_fault);
-    check_name(taint["value"], label_value_fault);
+    check_name(taint["key"], qualified_name_problem);
+    check_name(taint["value"], label_value_problem);
     if (!seen.insert(taint["key"].string() + ":" + taint["effect"].string()).second)
       taint["key"].error("is used twice with this effect");
   }

@@ -13,14 +13,14 @@ void validate_persistent_volume(const Field& volume) {
   for (const Field& amount : spec["capacity"].children()) {
     if (amount.key() != "storage") amount.error("unknown resource; a volume's capacity is its storage");
   }
-  check_name(spec["storageClassName"], dns_subdomain_fault);
+  check_name(spec["storageClassName"], dns_subdomain_problem);
 
   std::vector<std::string_view> sources;
   for (const FieldRule& rule : kubernetes_schema().at("PersistentVolumeSpec")) {
     if (rule.type.ends_with("Source")) sources.push_back(rule.name);
   }
   check_exactly_one(spec, sources);
-  for (const char* source : {"hostPath", "local"}) check_name(spec[source]["path"], host_path_fault);
+  for (const char* source : {"hostPath", "local"}) check_name(spec[source]["path"], host_path_problem);
   if (spec["hostPath"]["path"].text() == "/" && spec["persistentVolumeReclaimPolicy"].text() == "Recycle") {
     spec["persistentVolumeReclaimPolicy"].error("cannot be Recycle for the host's root");
   }

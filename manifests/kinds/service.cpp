@@ -16,9 +16,9 @@ void check_service_ports(const Field& list, bool has_node_ports) {
   std::set<std::string> numbers;
   for (const Field& port : ports) {
     if (ports.size() > 1 && port["name"].text().empty()) port["name"].error("is required when there are several ports");
-    check_name(port["name"], dns_label_fault);
+    check_name(port["name"], dns_label_problem);
     check_unique(port["name"], names);
-    check_name(port["appProtocol"], qualified_name_fault);
+    check_name(port["appProtocol"], qualified_name_problem);
     port["port"].require_range(1, kHighestPort);
     if (port["targetPort"].value() != port["port"].value()) check_port_reference(port["targetPort"]);
     for (const Field& number : {port["port"], port["nodePort"]}) {
@@ -56,21 +56,21 @@ void validate_service(const Field& service) {
     const Field name = spec["externalName"];
     name.require();
     name.check(name.text(),
-               dns_subdomain_fault(name.text().substr(0, name.text().size() - (name.text().ends_with('.') ? 1 : 0))));
+               dns_subdomain_problem(name.text().substr(0, name.text().size() - (name.text().ends_with('.') ? 1 : 0))));
     forbid(address, "with the type ExternalName");
   } else if (!headless) {
     spec["ports"].require();
-    check_name(address, ip_address_fault);
+    check_name(address, ip_address_problem);
   }
   if (headless && has_node_ports) address.error("cannot be None with the type " + std::string{type});
   check_service_ports(spec["ports"], has_node_ports);
   check_labels(spec["selector"]);
   for (const Field& external : spec["externalIPs"].items()) {
-    check_name(external, ip_address_fault);
+    check_name(external, ip_address_problem);
     if (external.text().starts_with("127.") || external.text() == "::1")
       external.error("must not be a loopback address");
   }
-  for (const Field& range : spec["loadBalancerSourceRanges"].items()) check_name(range, address_range_fault);
+  for (const Field& range : spec["loadBalancerSourceRanges"].items()) check_name(range, address_range_problem);
   std::set<std::string> families;
   for (const Field& family : spec["ipFamilies"].items()) check_unique(family, families);
   if (spec["healthCheckNodePort"].integer() > 0 &&
@@ -127,7 +127,7 @@ extern constinit const Kind kService{
     .plural = "services",
     .short_name = "svc",
     .use = Use::kInCluster,
-    .name_rule = service_name_fault,
+    .name_rule = service_name_problem,
     .validate = validate_service,
     .complete = complete_service,
     .columns = service_columns,

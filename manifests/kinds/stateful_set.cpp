@@ -13,12 +13,12 @@ void validate_stateful_set(const Field& set) {
     set["metadata"]["name"].error("must be at most 52 characters, or its pods' labels would be too long");
   std::set<std::string> claims;
   for (const Field& claim : spec["volumeClaimTemplates"].items()) {
-    check_name(claim["metadata"]["name"], dns_label_fault);
+    check_name(claim["metadata"]["name"], dns_label_problem);
     claims.insert(claim["metadata"]["name"].string());
     validate_claim_spec(claim["spec"]);
   }
   check_pod_set(spec, std::move(claims));
-  check_name(spec["serviceName"], dns_label_fault);
+  check_name(spec["serviceName"], dns_label_problem);
   check_not_negative(spec["ordinals"]["start"]);
   const Field rolling = spec["updateStrategy"]["rollingUpdate"];
   if (spec["updateStrategy"]["type"].text() == "OnDelete") forbid(rolling, "with the strategy OnDelete");
@@ -49,7 +49,7 @@ extern constinit const Kind kStatefulSet{
     .plural = "statefulsets",
     .short_name = "sts",
     .use = Use::kInCluster,
-    .name_rule = dns_label_fault,
+    .name_rule = dns_label_problem,
     .validate = validate_stateful_set,
     .complete_stored = complete_stateful_set,
     .columns = stateful_set_columns,

@@ -7,7 +7,7 @@ namespace {
 
 void validate_storage_class(const Field& storage_class) {
   const Field provisioner = storage_class["provisioner"];
-  provisioner.check(provisioner.text(), qualified_name_fault(lower_case(provisioner.text())));
+  provisioner.check(provisioner.text(), qualified_name_problem(lower_case(provisioner.text())));
   check_choice(storage_class["reclaimPolicy"], {"Delete", "Retain"});
 }
 

@@ -44,7 +44,7 @@ std::optional<Duration> lease_of(JsonView pod) {
   return parse_duration(annotations[kFailoverAnnotation].text());
 }
 
-std::string lease_fault(Duration lease, JsonView pod_spec, Duration renewal_period) {
+std::string lease_problem(Duration lease, JsonView pod_spec, Duration renewal_period) {
   const Duration grace =
       std::max<Duration>(clamped_seconds(pod_spec["terminationGracePeriodSeconds"].integer().value_or(0)), 1s);
   const Duration shortest = grace + 3 * renewal_period;
@@ -65,7 +65,7 @@ void check_failover(const Field& object, bool is_assigned) {
   const auto lease = parse_duration(wanted.text());
   if (!lease) return wanted.error(quote(wanted.text()) + " must be a duration like 60s or 2m, or never");
   // The coordinator knows its own renewal period, and checks again.
-  if (!lease_fault(*lease, kind.is_pod() ? object["spec"] : pod_template["spec"], kShortestRenewalPeriod).empty())
+  if (!lease_problem(*lease, kind.is_pod() ? object["spec"] : pod_template["spec"], kShortestRenewalPeriod).empty())
     wanted.error("must be at least terminationGracePeriodSeconds plus three renewals: by default, 30s plus 15s");
 }
 

@@ -28,7 +28,7 @@ bool is_movable(JsonView pod);
 std::optional<Duration> lease_of(JsonView pod);
 
 // What is wrong with a lease of this length for such a pod, or nothing.
-std::string lease_fault(Duration lease, JsonView pod_spec, Duration renewal_period);
+std::string lease_problem(Duration lease, JsonView pod_spec, Duration renewal_period);
 // Checks the failover annotation of any object. `is_assigned` is false for one that a node runs from its own directory.
 void check_failover(const Field& object, bool is_assigned);
 

@@ -97,7 +97,7 @@ void unwrap_lists(Document document, std::vector<Document>& documents) {
 
 bool has_legible_name(const Document& document) {
   const std::string_view name = JsonView{document.value}["metadata"]["name"].text();
-  return !name.empty() && dns_subdomain_fault(name).empty();
+  return !name.empty() && dns_subdomain_problem(name).empty();
 }
 
 }  // namespace

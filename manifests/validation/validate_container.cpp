@@ -10,7 +10,7 @@ void check_ports(const Field& ports, bool on_host_network) {
   for (const Field& port : ports.items()) {
     port["containerPort"].require_range(1, kHighestPort);
     port["hostPort"].require_range(0, kHighestPort);
-    check_name(port["name"], port_name_fault);
+    check_name(port["name"], port_name_problem);
     check_unique(port["name"], names);
     if (on_host_network && port["hostPort"].integer() > 0 &&
         port["hostPort"].integer() != port["containerPort"].integer())
@@ -22,7 +22,7 @@ void check_amount(const Field& amount) {
   const std::string_view resource = amount.key();
   const std::vector<std::string_view> standard{"cpu", "memory", "ephemeral-storage"};
   if (resource.find('/') != std::string_view::npos) {
-    amount.check(resource, qualified_name_fault(resource));
+    amount.check(resource, qualified_name_problem(resource));
   } else if (std::ranges::count(standard, resource) == 0 && !resource.starts_with("hugepages-")) {
     amount.error("unknown resource" + suggestion(resource, standard));
   }
@@ -48,7 +48,7 @@ void check_handler(const Field& handler, const Field& container, std::initialize
       port.warn("the container has no port named " + quote(port.text()) + ", so this cannot run");
   }
   handler["grpc"]["port"].require_range(1, kHighestPort);
-  for (const Field& header : handler["httpGet"]["httpHeaders"].items()) check_name(header["name"], header_name_fault);
+  for (const Field& header : handler["httpGet"]["httpHeaders"].items()) check_name(header["name"], header_name_problem);
 }
 
 void check_lifecycle(const Field& container, const Field& pod_spec) {
@@ -132,7 +132,7 @@ void check_resources(const Field& resources) {
 
 void check_port_reference(const Field& port) {
   port.require_range(1, kHighestPort);
-  check_name(port, port_name_fault);
+  check_name(port, port_name_problem);
 }
 
 void check_identity(const Field& security) {
@@ -149,7 +149,7 @@ void check_identity(const Field& security) {
 }
 
 void validate_container(const Field& container, const Field& pod_spec) {
-  check_name(container["name"], dns_label_fault);
+  check_name(container["name"], dns_label_problem);
   const Field image = container["image"];
   if (image.text().empty()) image.error("is required; write \"host\" to run a program of this machine");
   if (image.text() == "host" && !container["command"] && !container["args"]) {

@@ -22,7 +22,7 @@ std::map<std::string, std::size_t> check_data(const Field& encoded, const Field&
   for (const auto& [key, size] : sizes) {
     const Field entry = (plain[key] ? plain : encoded)[key];
     if (key.find(':') != std::string::npos) entry.error("a key cannot hold a colon; put a space after it");
-    entry.check(key, data_key_fault(key));
+    entry.check(key, data_key_problem(key));
     total += size;
   }
   if (total > kLargestData) (plain ? plain : encoded).error("is larger than the limit of 1 MiB");
@@ -47,7 +47,7 @@ void validate_claim_spec(const Field& spec) {
   check_access_modes(spec["accessModes"]);
   check_size(spec["resources"]["requests"]["storage"]);
   check_label_selector(spec["selector"]);
-  check_name(spec["storageClassName"], dns_subdomain_fault);
+  check_name(spec["storageClassName"], dns_subdomain_problem);
 }
 
 }  // namespace podkeeper::manifests

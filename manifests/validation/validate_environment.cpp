@@ -8,8 +8,8 @@ void check_field_path(const Field& path, bool in_volume) {
   for (const std::string_view prefix : {"metadata.labels['", "metadata.annotations['"}) {
     if (!text.starts_with(prefix) || !text.substr(prefix.size()).ends_with("']")) continue;
     const std::string_view key = text.substr(prefix.size(), text.size() - prefix.size() - 2);
-    return path.check(key,
-                      qualified_name_fault(prefix.starts_with("metadata.labels") ? std::string{key} : lower_case(key)));
+    return path.check(
+        key, qualified_name_problem(prefix.starts_with("metadata.labels") ? std::string{key} : lower_case(key)));
   }
   if (in_volume)
     return check_choice(
@@ -36,8 +36,8 @@ void check_resource_reference(const Field& reference, bool in_volume) {
 void check_object_reference(const Field& reference) {
   if (!reference) return;
   reference["name"].require();
-  check_name(reference["name"], dns_subdomain_fault);
-  check_name(reference["key"], data_key_fault);
+  check_name(reference["name"], dns_subdomain_problem);
+  check_name(reference["key"], data_key_problem);
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ void validate_environment(const Field& container) {
   std::set<std::string> seen;
   for (const Field& variable : container["env"].items()) {
     const Field name = variable["name"];
-    check_name(name, variable_name_fault);
+    check_name(name, variable_name_problem);
     if (name && !seen.insert(name.string()).second)
       name.warn(quote(name.text()) + " is set twice; the last one counts");
 
@@ -65,7 +65,7 @@ void validate_environment(const Field& container) {
     check_object_reference(source["secretKeyRef"]);
   }
   for (const Field& source : container["envFrom"].items()) {
-    check_name(source["prefix"], variable_name_fault);
+    check_name(source["prefix"], variable_name_problem);
     check_exactly_one(source, {"configMapRef", "secretRef"});
     check_object_reference(source["configMapRef"]);
     check_object_reference(source["secretRef"]);

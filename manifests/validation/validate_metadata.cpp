@@ -16,7 +16,7 @@ void check_annotations(const Field& annotations) {
   std::size_t size = 0;
   for (const Field& annotation : annotations.children()) {
     const std::string_view key = annotation.key();
-    annotation.check(key, qualified_name_fault(lower_case(key)));
+    annotation.check(key, qualified_name_problem(lower_case(key)));
     if (key.starts_with("podkeeper/") && std::ranges::count(ours, key) == 0) {
       annotation.warn("is not an annotation of podkeeper" + suggestion(key, ours));
     }
@@ -67,8 +67,8 @@ void forbid(const Field& field, const std::string& when) {
 
 void check_labels(const Field& labels) {
   for (const Field& label : labels.children()) {
-    label.check(label.key(), qualified_name_fault(label.key()));
-    check_name(label, label_value_fault);
+    label.check(label.key(), qualified_name_problem(label.key()));
+    check_name(label, label_value_problem);
   }
 }
 
@@ -79,10 +79,10 @@ void validate_metadata(const Field& metadata, NameRule name_rule) {
     metadata["name"].require();
   }
   check_name(metadata["name"], name_rule);
-  check_name(metadata["namespace"], dns_label_fault);
+  check_name(metadata["namespace"], dns_label_problem);
   check_labels(metadata["labels"]);
   check_annotations(metadata["annotations"]);
-  for (const Field& finalizer : metadata["finalizers"].items()) check_name(finalizer, qualified_name_fault);
+  for (const Field& finalizer : metadata["finalizers"].items()) check_name(finalizer, qualified_name_problem);
 }
 
 }  // namespace podkeeper::manifests

@@ -5,7 +5,7 @@ namespace podkeeper::manifests {
 namespace {
 
 void check_expression(const Field& expression) {
-  check_name(expression["key"], qualified_name_fault);
+  check_name(expression["key"], qualified_name_problem);
   const std::string verb = expression["operator"].string();
   const Field values = expression["values"];
   if (verb == "In" || verb == "NotIn") values.require();
@@ -26,8 +26,8 @@ void check_node_term(const Field& term) {
 void check_pod_term(const Field& term) {
   check_label_selector(term["labelSelector"]);
   check_label_selector(term["namespaceSelector"]);
-  check_name(term["topologyKey"], qualified_name_fault);
-  for (const Field& ns : term["namespaces"].items()) check_name(ns, dns_label_fault);
+  check_name(term["topologyKey"], qualified_name_problem);
+  for (const Field& ns : term["namespaces"].items()) check_name(ns, dns_label_problem);
 }
 
 void check_affinity(const Field& affinity) {
@@ -45,8 +45,8 @@ void check_affinity(const Field& affinity) {
 
 void check_toleration(const Field& toleration) {
   const bool any_value = toleration["operator"].text() == "Exists";
-  check_name(toleration["key"], qualified_name_fault);
-  check_name(toleration["value"], label_value_fault);
+  check_name(toleration["key"], qualified_name_problem);
+  check_name(toleration["value"], label_value_problem);
   if (toleration["key"].text().empty() && !any_value)
     toleration["operator"].error("must be Exists when there is no key");
   if (any_value) forbid(toleration["value"], "with the operator Exists");
@@ -61,7 +61,7 @@ void check_label_selector(const Field& selector) {
   for (const Field& expression : selector["matchExpressions"].items()) {
     check_choice(expression["operator"], {"In", "NotIn", "Exists", "DoesNotExist"});
     check_expression(expression);
-    for (const Field& value : expression["values"].items()) check_name(value, label_value_fault);
+    for (const Field& value : expression["values"].items()) check_name(value, label_value_problem);
   }
 }
 
@@ -69,13 +69,13 @@ void check_node_selector(const Field& selector) {
   for (const Field& term : selector["nodeSelectorTerms"].items()) {
     check_node_term(term);
     for (const Field& expression : term["matchExpressions"].items()) {
-      for (const Field& value : expression["values"].items()) check_name(value, label_value_fault);
+      for (const Field& value : expression["values"].items()) check_name(value, label_value_problem);
     }
   }
 }
 
 void validate_placement(const Field& pod_spec) {
-  check_name(pod_spec["nodeName"], dns_subdomain_fault);
+  check_name(pod_spec["nodeName"], dns_subdomain_problem);
   check_labels(pod_spec["nodeSelector"]);
   check_affinity(pod_spec["affinity"]);
   for (const Field& toleration : pod_spec["tolerations"].items()) check_toleration(toleration);
@@ -92,7 +92,7 @@ void validate_placement(const Field& pod_spec) {
   if (pod_spec["schedulingGates"]) forbid(pod_spec["nodeName"], "while there are schedulingGates");
   std::set<std::string> gates;
   for (const Field& gate : pod_spec["schedulingGates"].items()) {
-    check_name(gate["name"], qualified_name_fault);
+    check_name(gate["name"], qualified_name_problem);
     check_unique(gate["name"], gates);
   }
 }

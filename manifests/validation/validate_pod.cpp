@@ -46,7 +46,7 @@ void check_isolation(const Field& spec) {
   if (spec["os"]["name"].text() == "linux") forbid(security["windowsOptions"], "in a Linux pod");
   std::set<std::string> sysctls;
   for (const Field& sysctl : security["sysctls"].items()) {
-    check_name(sysctl["name"], sysctl_name_fault);
+    check_name(sysctl["name"], sysctl_name_problem);
     check_unique(sysctl["name"], sysctls);
   }
   for (const char* shared : {"hostNetwork", "hostPID", "hostIPC"}) {
@@ -58,14 +58,14 @@ void check_isolation(const Field& spec) {
 }
 
 void check_naming(const Field& spec) {
-  check_name(spec["hostname"], dns_label_fault);
-  check_name(spec["hostnameOverride"], dns_subdomain_fault);
-  check_name(spec["subdomain"], dns_label_fault);
+  check_name(spec["hostname"], dns_label_problem);
+  check_name(spec["hostnameOverride"], dns_subdomain_problem);
+  check_name(spec["subdomain"], dns_label_problem);
   const Field servers = spec["dnsConfig"]["nameservers"];
   if (spec["dnsPolicy"].text() == "None" && !servers) servers.error("is required when dnsPolicy is None");
   if (servers.items().size() > 3) servers.error("must not be more than 3");
-  for (const Field& server : servers.items()) check_name(server, ip_address_fault);
-  for (const Field& search : spec["dnsConfig"]["searches"].items()) check_name(search, search_domain_fault);
+  for (const Field& server : servers.items()) check_name(server, ip_address_problem);
+  for (const Field& search : spec["dnsConfig"]["searches"].items()) check_name(search, search_domain_problem);
   for (const Field& option : spec["dnsConfig"]["options"].items()) {
     option["name"].require();
     for (const Field& part : {option["name"], option["value"]}) {
@@ -74,8 +74,8 @@ void check_naming(const Field& spec) {
     }
   }
   for (const Field& alias : spec["hostAliases"].items()) {
-    check_name(alias["ip"], ip_address_fault);
-    for (const Field& name : alias["hostnames"].items()) check_name(name, dns_subdomain_fault);
+    check_name(alias["ip"], ip_address_problem);
+    for (const Field& name : alias["hostnames"].items()) check_name(name, dns_subdomain_problem);
   }
 }
 
@@ -91,10 +91,10 @@ void validate_pod_spec(const Field& spec, std::set<std::string> volumes) {
   check_isolation(spec);
   check_resources(spec["resources"]);
   spec["activeDeadlineSeconds"].require_range(1, INT32_MAX);
-  for (const Field& gate : spec["readinessGates"].items()) check_name(gate["conditionType"], qualified_name_fault);
+  for (const Field& gate : spec["readinessGates"].items()) check_name(gate["conditionType"], qualified_name_problem);
   for (const char* name : {"serviceAccount", "serviceAccountName", "runtimeClassName"})
-    check_name(spec[name], dns_subdomain_fault);
-  check_name(spec["priorityClassName"], dns_subdomain_fault);
+    check_name(spec[name], dns_subdomain_problem);
+  check_name(spec["priorityClassName"], dns_subdomain_problem);
   if (spec["ephemeralContainers"]) spec["ephemeralContainers"].error("cannot be set when a pod is created");
   if (const Field grace = spec["terminationGracePeriodSeconds"]; grace.integer().value_or(0) < 0) {
     grace.warn("is negative, and counts as 1");

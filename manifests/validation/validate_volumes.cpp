@@ -10,7 +10,7 @@ void check_files(const Field& source, std::set<std::string>* projected_paths = n
   source["defaultMode"].require_range(0, kHighestMode);
   for (const Field& item : source["items"].items()) {
     const Field path = item["path"];
-    check_name(path, inner_path_fault);
+    check_name(path, inner_path_problem);
     // The volume keeps its versions under such names.
     if (path.text().starts_with("..")) path.error("must not start with '..'");
     if (projected_paths != nullptr) check_unique(path, *projected_paths);
@@ -46,7 +46,7 @@ void check_source(const Field& source) {
     medium.report(Severity::kRefusal, quote(medium.text()) + " is not supported, so the pod will not start" +
                                           suggestion(medium.text(), {"Memory"}));
   }
-  if (type == "hostPath") check_name(source["path"], host_path_fault);
+  if (type == "hostPath") check_name(source["path"], host_path_problem);
   if (type == "nfs" && !source["path"].text().starts_with('/')) source["path"].error("must be an absolute path");
   if (type == "ephemeral") validate_claim_spec(source["volumeClaimTemplate"]["spec"]);
 }
@@ -56,7 +56,7 @@ void check_source(const Field& source) {
 std::set<std::string> validate_volumes(const Field& volumes) {
   std::set<std::string> names;
   for (const Field& volume : volumes.items()) {
-    check_name(volume["name"], dns_label_fault);
+    check_name(volume["name"], dns_label_problem);
     check_unique(volume["name"], names);
     auto sources = volume.children();
     std::erase_if(sources, [](const Field& source) { return source.key() == "name"; });
@@ -75,8 +75,8 @@ void validate_mounts(const Field& container, const std::set<std::string>& volume
                    suggestion(name.text(), {volumes.begin(), volumes.end()}));
       }
       check_unique(mount[mount["devicePath"] ? "devicePath" : "mountPath"], paths);
-      check_name(mount["subPath"], inner_path_fault);
-      check_name(mount["subPathExpr"], inner_path_fault);
+      check_name(mount["subPath"], inner_path_problem);
+      check_name(mount["subPathExpr"], inner_path_problem);
       if (!mount["subPath"].text().empty()) forbid(mount["subPathExpr"], "with subPath");
       check_choice(mount["recursiveReadOnly"], {"Disabled", "IfPossible", "Enabled"});
       if (const Field propagation = mount["mountPropagation"]; propagation.text() == "Bidirectional") {

@@ -21,7 +21,7 @@ Result<Selector::Requirement> Selector::parse_requirement(std::string_view text)
   Requirement requirement{.negated = skip(text, "!")};
   requirement.key = text.substr(0, text.find_first_of("!= ("));
   skip(text, requirement.key);
-  if (!qualified_name_fault(requirement.key).empty()) return malformed;
+  if (!qualified_name_problem(requirement.key).empty()) return malformed;
   if (text.empty()) return requirement;
   if (requirement.negated) return malformed;
 
@@ -35,7 +35,7 @@ Result<Selector::Requirement> Selector::parse_requirement(std::string_view text)
     return malformed;
   }
   for (const std::string& value : requirement.values) {
-    if (!label_value_fault(value).empty()) return malformed;
+    if (!label_value_problem(value).empty()) return malformed;
   }
   return requirement;
 }

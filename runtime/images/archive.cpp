@@ -22,7 +22,7 @@ struct Entry {
 };
 
 // The tools read it more than once, so what comes through a pipe is kept.
-Result<void> provide(const Path& file, const Path& place, const Onlooker& observer) {
+Result<void> provide(const Path& file, const Path& place, const PullObserver& observer) {
   const auto from = file == "-" ? UniqueFd{::dup(STDIN_FILENO)} : open_file(file, O_RDONLY);
   if (!from) return from.error();
   if (struct stat info{}; file != "-" && ::fstat(from->get(), &info) == 0 && S_ISREG(info.st_mode)) {
@@ -32,7 +32,7 @@ Result<void> provide(const Path& file, const Path& place, const Onlooker& observ
   }
   const auto to = open_file(place, O_WRONLY | O_CREAT);
   if (!to) return to.error();
-  for (std::array<char, 65536> buffer; !observer.has_given_up();) {
+  for (std::array<char, 65536> buffer; !observer.is_cancelled();) {
     const ssize_t count = ::read(from->get(), buffer.data(), buffer.size());
     if (count <= 0) return count == 0 ? Result<void>{} : os_error("read", file);
     if (auto written = write_all(to->get(), place, {buffer.data(), static_cast<std::size_t>(count)}); !written)
@@ -131,13 +131,13 @@ Result<void> settle_names(std::vector<Entry>& entries, const std::string& given)
 }  // namespace
 
 Result<void> import_images(const ImageStore& store, const Path& file, const std::string& name,
-                           const Onlooker& observer) {
+                           const PullObserver& observer) {
   const auto importer = ImageImporter::begin(store, observer);
   if (!importer) return importer.error();
   if (auto provided = provide(file, importer->folder() / kArchive, observer); !provided) return provided;
   if (auto plain = gunzip(*importer); !plain) return plain;
   auto entries = entries_of(*importer);
-  if (observer.has_given_up()) return Error{"it was interrupted", ErrorKind::kInterrupted};
+  if (observer.is_cancelled()) return Error{"it was interrupted", ErrorKind::kInterrupted};
   if (!entries) return entries.error();
   if (auto settled = settle_names(*entries, name); !settled) return settled;
   for (const Entry& entry : *entries) {
@@ -148,7 +148,7 @@ Result<void> import_images(const ImageStore& store, const Path& file, const std:
     if (!id) return id.error();
     if (auto marked = store.mark_imported(*id); !marked) return marked;
     if (auto named = store.give_names(*id, entry.names); !named) return named;
-    for (const std::string& each : entry.names) observer.tell("Imported " + std::string{familiar_name(each)});
+    for (const std::string& each : entry.names) observer.report_step("Imported " + std::string{familiar_name(each)});
   }
   return {};
 }

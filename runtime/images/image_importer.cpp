@@ -102,7 +102,8 @@ Result<void> require_image_tools(const std::vector<std::string>& names) {
                ErrorKind::kMissingTool};
 }
 
-Result<ImageImporter> ImageImporter::begin(const ImageStore& store, Onlooker observer, std::int64_t bytes_to_spare) {
+Result<ImageImporter> ImageImporter::begin(const ImageStore& store, PullObserver observer,
+                                           std::int64_t bytes_to_spare) {
   if (const auto present = require_image_tools({"skopeo", "umoci"}); !present) return present.error();
   if (::geteuid() != 0) return Error{"only root can unpack an image"};
   auto draft = store.begin_draft();
@@ -120,7 +121,7 @@ Result<void> ImageImporter::check_room() const {
 }
 
 Result<void> ImageImporter::check_may_continue() const {
-  return observer_.has_given_up() ? Error{"it was interrupted", ErrorKind::kInterrupted} : check_room();
+  return observer_.is_cancelled() ? Error{"it was interrupted", ErrorKind::kInterrupted} : check_room();
 }
 
 Result<std::string> ImageImporter::run(Tool tool) const {
@@ -139,7 +140,7 @@ Result<std::string> ImageImporter::run(Tool tool) const {
 Result<void> ImageImporter::copy(const std::vector<std::string>& source, const std::string& input) const {
   Tool tool{.argv = {"skopeo", "--tmpdir", folder(), "copy", "--remove-signatures"},
             .input = input,
-            .shows_output = observer_.sees_progress};
+            .shows_output = observer_.shows_progress};
   tool.argv.insert(tool.argv.end(), source.begin(), source.end());
   tool.supervise = [this, bytes = std::int64_t{}, since = monotonic_now()]() mutable -> Result<void> {
     if (const auto now = measure_tree(folder()).bytes; std::exchange(bytes, now) != now) since = monotonic_now();
@@ -198,7 +199,7 @@ Result<void> ImageImporter::run_umoci() const {
 }
 
 Result<void> ImageImporter::unpack(Image image) const {
-  observer_.tell("Unpacking");
+  observer_.report_step("Unpacking");
   const auto is_readable = layout().label();
   if (!is_readable) return is_readable.error();
   Result<void> unpacked = *is_readable ? Result<void>{} : decompress();

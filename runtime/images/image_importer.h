@@ -19,17 +19,17 @@ Result<void> require_image_tools(const std::vector<std::string>& names);
 std::vector<std::string> registry_variables();
 
 // How a pull or an import reports its progress, and learns that it is cancelled.
-struct Onlooker {
-  std::function<void(const std::string& step)> tell = [](const std::string&) {};
-  std::function<bool()> has_given_up = [] { return false; };
-  bool sees_progress = false;  // On standard output.
+struct PullObserver {
+  std::function<void(const std::string& step)> report_step = [](const std::string&) {};
+  std::function<bool()> is_cancelled = [] { return false; };
+  bool shows_progress = false;  // On standard output.
 };
 
 // Brings images into the store, from wherever skopeo can read them. Its tools run in a temporary folder, a Draft.
 class ImageImporter {
  public:
   // It leaves `bytes_to_spare` of the disk free or, if there is less already, half of that.
-  static Result<ImageImporter> begin(const ImageStore& store, Onlooker observer, std::int64_t bytes_to_spare = 0);
+  static Result<ImageImporter> begin(const ImageStore& store, PullObserver observer, std::int64_t bytes_to_spare = 0);
 
   const Path& folder() const { return draft_.path(); }
   Layout layout() const { return Layout{folder() / "layout"}; }
@@ -45,7 +45,7 @@ class ImageImporter {
   Result<std::string> take() const;
 
  private:
-  ImageImporter(ImageStore store, Draft draft, Onlooker observer)
+  ImageImporter(ImageStore store, Draft draft, PullObserver observer)
       : store_{std::move(store)}, draft_{std::move(draft)}, observer_{std::move(observer)} {}
 
   Result<void> check_room() const;
@@ -57,7 +57,7 @@ class ImageImporter {
 
   ImageStore store_;
   Draft draft_;
-  Onlooker observer_;
+  PullObserver observer_;
   std::int64_t bytes_to_spare_ = 0;
 };
 

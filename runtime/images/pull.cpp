@@ -107,7 +107,7 @@ Error with_advice(Error error, const ImageReference& reference) {
 
 }  // namespace
 
-Result<Image> pull_image(const ImageStore& store, const PullRequest& request, const Onlooker& observer) {
+Result<Image> pull_image(const ImageStore& store, const PullRequest& request, const PullObserver& observer) {
   const auto reference = ImageReference::parse(request.name);
   const auto importer = reference ? ImageImporter::begin(store, observer, request.bytes_to_spare) : reference.error();
   if (!importer) return importer.error();
@@ -119,7 +119,7 @@ Result<Image> pull_image(const ImageStore& store, const PullRequest& request, co
     const Error failure = found ? Error{"it was removed at once"} : found.error();
     // The refusal of one login must not hide what went wrong with another.
     if (!first_failure || first_failure->message.find("unauthorized") != std::string::npos) first_failure = failure;
-    if (observer.has_given_up()) break;
+    if (observer.is_cancelled()) break;
   }
   return with_advice(first_failure.value(), *reference);
 }

@@ -79,12 +79,12 @@ struct LeaseRequest {
 struct PodAddress {
   Ipv4 address;
   std::string host_name;
-  std::string keeper_socket;  // Of podkeeper-network.
+  std::string network_socket;  // Of podkeeper-network.
 
   static void fields(auto& self, auto visit) {
     visit("address", self.address);
     visit("hostName", self.host_name);
-    visit("keeperSocket", self.keeper_socket);
+    visit("keeperSocket", self.network_socket);
   }
 };
 

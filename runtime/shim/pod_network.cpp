@@ -33,7 +33,7 @@ void tune_namespace() {
 
 Result<void> PodNetwork::enter(const PodAddress& wanted) {
   if (is_connected_ || daemon_) return {};
-  auto connection = connect_unix(wanted.keeper_socket);
+  auto connection = connect_unix(wanted.network_socket);
   if (!connection) return connection.error();
   if (::unshare(CLONE_NEWNET | CLONE_NEWUTS) != 0) return os_error("create", "a network namespace");
   if (::sethostname(wanted.host_name.data(), wanted.host_name.size()) != 0)

@@ -84,7 +84,7 @@ Figures measure_peers() {
   Guest guest{{.machine = {"-m", "2048", "-icount", "shift=0"},
                .programs = {built("bench"), kubelet, folder / "puppet.tar", tools / "containerd", tools / "ctr",
                             tools / "containerd-shim-runc-v2"},
-               .patience = 40min}};
+               .timeout = 40min}};
   // The kubelet runs without a control plane, and so does the agent.
   guest.sh("systemctl disable --now podkeeper podkeeper-pods; systemctl mask --now podkeeper-coordinator");
   std::map<std::string, json::object> results;

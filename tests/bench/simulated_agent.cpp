@@ -52,7 +52,7 @@ SimulatedAgent::SimulatedAgent(EventLoop& loop, const api::Endpoint& endpoint, s
                                   .status = running_status(),
                                   .events = {{wall_now(), false, "Started", "Started container main"}}});
         }
-        report_.heard = from_json<api::Cursor>(JsonView{line}["cursor"]);
+        report_.cursor = from_json<api::Cursor>(JsonView{line}["cursor"]);
         on_pods_(pods.size(), 0);
         send();
       }));
@@ -68,7 +68,7 @@ void SimulatedAgent::send() {
         on_pods_(0, count);
         if (!report_.pods.empty()) send();
       });
-  report_ = {.heard = report_.heard};
+  report_ = {.cursor = report_.cursor};
 }
 
 }  // namespace podkeeper::testing

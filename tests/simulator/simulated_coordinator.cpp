@@ -82,7 +82,7 @@ void SimulatedCoordinator::report(const std::string& node, const api::NodeReport
   if (is_paused_) return when_running([=, this] { this->report(node, report, reply); });
   const auto feed = process_->feeds.find(node);
   const bool is_in_step =
-      feed != process_->feeds.end() && feed->second.assignments.check_heard(report.heard, moment().monotonic);
+      feed != process_->feeds.end() && feed->second.assignments.check_cursor(report.cursor, moment().monotonic);
   if (is_in_step) {
     feed->second.assignments.network().take_answer(report.round);
     process_->endpoint_removals.take(node, report.pods_leaving_services);

@@ -54,7 +54,7 @@ std::string Guest::read_until(const std::string& marker) {
         if (exited) throw std::runtime_error{"the guest went down"};
         return false;
       },
-      options_.patience);
+      options_.timeout);
   const auto end = received_.find(marker);
   return std::exchange(received_, received_.substr(end + marker.size())).substr(0, end);
 }
@@ -74,8 +74,8 @@ std::string Guest::sh(const std::string& script) {
   return output;
 }
 
-void Guest::await(const std::string& condition, Duration patience) {
-  sh("set +o pipefail; until " + condition + "; do ((SECONDS < " + std::to_string(patience / 1s) +
+void Guest::await(const std::string& condition, Duration timeout) {
+  sh("set +o pipefail; until " + condition + "; do ((SECONDS < " + std::to_string(timeout / 1s) +
      ")) || { journalctl -n 30 -u 'podkeeper*'; exit 1; }; sleep 0.5; done");
 }
 
@@ -85,7 +85,7 @@ void Guest::write(const std::string& path, const std::string& text) {
 
 void Guest::go_down_and_boot(const std::string& script) {
   send(script);
-  qemu_->wait(options_.patience);
+  qemu_->wait(options_.timeout);
   boot();
 }
 

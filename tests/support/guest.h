@@ -13,7 +13,7 @@ class Guest {
   struct Options {
     Argv machine{"-m", "512"};  // For QEMU.
     Argv programs;              // To be put in /usr/local/bin, beside the puppet.
-    Duration patience = 5min;   // For a boot, or a script.
+    Duration timeout = 5min;    // For a boot, or a script.
   };
 
   Guest() : Guest{Options{}} {}
@@ -21,7 +21,7 @@ class Guest {
 
   // Runs a bash script as root, and returns its output.
   std::string sh(const std::string& script);
-  void await(const std::string& condition, Duration patience = 90s);
+  void await(const std::string& condition, Duration timeout = 90s);
   void write(const std::string& path, const std::string& text);
 
   // Runs the script, waits for the machine to go down, and boots it again.

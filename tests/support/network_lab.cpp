@@ -44,10 +44,10 @@ void run_on_host(const std::string& host, const std::function<void()>& work) {
 Result<UniqueFd> connect_to(const std::string& address, int port, int type) {
   const sockaddr_in place{
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(Ipv4::parse(address).value().bits)}};
-  const timeval patience{5, 0};
+  const timeval timeout{5, 0};
   UniqueFd socket{::socket(AF_INET, type | SOCK_CLOEXEC, 0)};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
-    ::setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
+    ::setsockopt(socket.get(), SOL_SOCKET, option, &timeout, sizeof timeout);
   if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&place), sizeof place) != 0)
     return os_error("connect to", address);
   return socket;

@@ -53,11 +53,11 @@ std::string RealCluster::logs() {
   return text;
 }
 
-Result<api::Response> request_at(const api::Endpoint& endpoint, const api::Request& request, Duration patience) {
+Result<api::Response> request_at(const api::Endpoint& endpoint, const api::Request& request, Duration timeout) {
   Result<api::Response> outcome = Error{};
   EventLoop loop;
   api::HttpClient client{loop, endpoint};
-  client.send(request, patience, [&](const Result<api::Response>& response) {
+  client.send(request, timeout, [&](const Result<api::Response>& response) {
     outcome = response;
     loop.stop();
   });

@@ -7,7 +7,7 @@
 
 namespace podkeeper::testing {
 
-Result<api::Response> request_at(const api::Endpoint& endpoint, const api::Request& request, Duration patience);
+Result<api::Response> request_at(const api::Endpoint& endpoint, const api::Request& request, Duration timeout);
 
 // A real coordinator on the node "a", and any other nodes joined to it over TLS.
 class RealCluster {

@@ -40,8 +40,8 @@ void write_text(const Path& path, std::string_view text) {
   must(write_all(must(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0644)).get(), path, text));
 }
 
-void await(const std::string& what, const std::function<bool()>& condition, Duration patience) {
-  const Instant deadline = monotonic_now() + patience;
+void await(const std::string& what, const std::function<bool()>& condition, Duration timeout) {
+  const Instant deadline = monotonic_now() + timeout;
   for (Duration pause = 1ms; !condition(); pause = std::min<Duration>(pause * 2, 20ms)) {
     if (monotonic_now() > deadline) throw std::runtime_error{"timed out waiting for " + what};
     std::this_thread::sleep_for(pause);
@@ -99,8 +99,8 @@ bool Process::has_exited() {
   return exit_code_.has_value();
 }
 
-int Process::wait(Duration patience) {
-  await(name_ + " to exit", [this] { return has_exited(); }, patience);
+int Process::wait(Duration timeout) {
+  await(name_ + " to exit", [this] { return has_exited(); }, timeout);
   return exit_code_.value();
 }
 

@@ -28,7 +28,7 @@ inline std::string built(const char* program) { return build_dir() / "bin" / pro
 // In place, as a shell's `>` does.
 void write_text(const Path& path, std::string_view text);
 
-void await(const std::string& what, const std::function<bool()>& condition, Duration patience = 30s);
+void await(const std::string& what, const std::function<bool()>& condition, Duration timeout = 30s);
 // A zombie does not count.
 bool is_running(int pid);
 
@@ -59,7 +59,7 @@ class Process {
   int pid() const { return pid_; }
   void signal(int number) const;
   bool has_exited();
-  int wait(Duration patience = 60s);
+  int wait(Duration timeout = 60s);
   std::string out() const;
   std::string err() const;
 
