@@ -167,7 +167,7 @@ class Story {
     world_.time().after(20s + world_.time().up_to(10s), [this, &machine] {
       const std::string node = "node/" + machine.name();
       if (is_healed_ || !machine.node().is_off() || !takes_writes() || world_.find(node) == nullptr ||
-          world_.find(node)->condition("Ready")["status"].text() != "Unknown")
+          world_.find(node)->condition("Ready").status != "Unknown")
         return;
       static const json::value kTaint =
           from_yaml("{spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}}");

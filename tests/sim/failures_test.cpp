@@ -51,7 +51,7 @@ class Failures : public Test {
     return world->await(happening, has_happened) / kSecond;
   }
   std::string readiness(const std::string& object) const {
-    return world->find(object)->condition("Ready")["status"].string();
+    return world->find(object)->condition("Ready").source["status"].string();
   }
 
   std::optional<SimulatedWorld> world;
