@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include "base/os/unix_socket.h"
-#include "base/text.h"
 
 namespace podkeeper::api {
 

@@ -1,7 +1,6 @@
 #include "api/http/http_probe.h"
 
 #include "api/net/url.h"
-#include "base/text.h"
 
 namespace podkeeper::api {
 

@@ -29,6 +29,7 @@ class Exchange {
   // Instead of respond(): sends 101, after which this connection's requests count as coming from `peer`.
   virtual void continue_as(std::optional<Peer> peer) = 0;
 };
+using ExchangePtr = std::shared_ptr<Exchange>;
 
 // The bytes of an answer after which the connection is closed.
 std::string closing_response(const Response& response);
@@ -36,13 +37,12 @@ std::string closing_response(const Response& response);
 // HTTP/1.1. A request's header has 32 KiB at most, and 30 s to come with its body; so has the next request.
 class HttpServer {
  public:
-  using Handler = std::function<void(const Request&, const std::shared_ptr<Exchange>&)>;
+  using Handler = std::function<void(const Request&, const ExchangePtr&)>;
 
   struct Options {
     // At this limit, the oldest connection that is not being answered is closed, one without a certificate first.
     std::size_t most_connections;
-    std::size_t largest_body =
-        0;  // With TLS, a client without a certificate gets 16 KiB. A coordinator's gets 256 MiB.
+    std::size_t largest_body = 0;  // With TLS, a client without a certificate gets 16 KiB, and a coordinator 256 MiB.
     std::optional<TlsContext> tls;
     std::optional<Peer> peer;  // If set, the identity of every client.
   };

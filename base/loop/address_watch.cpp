@@ -6,8 +6,6 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <cerrno>
-#include <string_view>
 
 namespace podkeeper {
 

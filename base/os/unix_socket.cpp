@@ -21,9 +21,8 @@ Result<UniqueFd> attached_socket(const Path& path, std::string_view action, Atta
   UniqueFd socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
   // bind() gives the file the socket's own mode, so there is no moment in which others could connect.
   if (!socket || ::fchmod(socket.get(), 0600) != 0) return os_error(action, path);
-  if (attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+  if (attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
     return os_error(action, path);
-  }
   return socket;
 }
 

@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "api/node/node_protocol.h"
 #include "cli/clients/coordinator_client.h"
 #include "cli/coordinator/coordinator_home.h"
 #include "cli/output/terminal.h"

@@ -33,6 +33,8 @@ bool is_in_use(const coordinator::Snapshot& cluster) {
 
 std::string served_pin(const agent::StateDir& state) { return decode_base64(read_file(state.own_pin()).value_or("")); }
 
+std::string folder_of(const agent::StateDir& state) { return state.database().parent_path(); }
+Error wrong_cluster(std::string message) { return {std::move(message), ErrorKind::kWrongCluster}; }
 Path revision_file(const agent::StateDir& state) { return state.root / "coordinator.revision"; }
 
 }  // namespace
@@ -59,7 +61,7 @@ Result<ExpectedCluster> ExpectedCluster::of(const agent::StateDir& state, const 
     return ExpectedCluster{token->pin, "has a token for (to leave it, remove the setting join)"};
   if (const auto access = read_state_file(state.coordinator_access()))
     return ExpectedCluster{decode_base64(JsonView{*access}["pin"].text()),
-                           "served before (to leave it, remove " + state.database().parent_path().native() + ")"};
+                           "served before (to leave it, remove " + folder_of(state) + ")"};
   const std::string place = state.database().native() + " (to leave it, remove its folder)";
   std::error_code unknown;
   if (!path_exists(state.database()) || is_empty(state.database(), unknown))
@@ -75,11 +77,9 @@ Result<ExpectedCluster> ExpectedCluster::of(const agent::StateDir& state, const 
 
 Result<void> ExpectedCluster::check(const std::string& pin_in_etcd) const {
   if (pin.empty() || pin == pin_in_etcd) return {};
-  if (!pin_in_etcd.empty())
-    return Error{"etcd holds another cluster than the one that this machine " + reason, ErrorKind::kWrongCluster};
-  return Error{"etcd is empty, and lacks the cluster that this machine " + reason +
-                   "; put that there with `podkeeper backup` and `podkeeper restore`",
-               ErrorKind::kWrongCluster};
+  if (!pin_in_etcd.empty()) return wrong_cluster("etcd holds another cluster than the one that this machine " + reason);
+  return wrong_cluster("etcd is empty, and lacks the cluster that this machine " + reason +
+                       "; put that there with `podkeeper backup` and `podkeeper restore`");
 }
 
 Result<void> check_own_database(const agent::StateDir& state, JsonView authority) {
@@ -87,25 +87,20 @@ Result<void> check_own_database(const agent::StateDir& state, JsonView authority
   const auto found = coordinator::Authority::of(authority);
   const bool has_served = !pin.empty() || !read_file(revision_file(state)).value_or("").empty();
   if (found ? pin.empty() || found->pin() == pin : !has_served) return {};
-  return Error{
-      fmt::format(
-          "{} {}, so no coordinator runs, and nothing has been stopped. Put the file back; or move {} away, and then "
-          "either restore a backup or start afresh, which stops the cluster's pods and gives StatefulSets new, empty "
-          "volumes",
-          state.database().native(),
-          found ? "holds another cluster than the one that this machine has served"
-                : "is missing or empty, though this machine has served a cluster from it",
-          state.database().parent_path().native()),
-      ErrorKind::kWrongCluster};
+  const char* problem = found ? "holds another cluster than the one that this machine has served"
+                              : "is missing or empty, though this machine has served a cluster from it";
+  return wrong_cluster(fmt::format(
+      "{} {}, so no coordinator runs, and nothing has been stopped. Put the file back; or move {} away, and then "
+      "either "
+      "restore a backup or start afresh, which stops the cluster's pods and gives StatefulSets new, empty volumes",
+      state.database().native(), problem, folder_of(state)));
 }
 
 Result<void> check_never_used_etcd(const agent::StateDir& state) {
   if (!path_exists(state.coordinator_access())) return {};
-  return Error{
-      "this machine's cluster is in etcd, and no etcd is set, so it runs no coordinator; set it again, or, if "
-      "this is to be the only coordinator, move " +
-          state.database().parent_path().native() + " away and restore a backup",
-      ErrorKind::kWrongCluster};
+  const std::string remedy = "set it again, or, if this is to be the only coordinator, move " + folder_of(state) +
+                             " away and restore a backup";
+  return wrong_cluster("this machine's cluster is in etcd, and no etcd is set, so it runs no coordinator; " + remedy);
 }
 
 void forget_served_cluster(const agent::StateDir& state) {
@@ -147,13 +142,12 @@ Result<void> LastRevision::check(JsonView authority, std::int64_t revision) cons
   const std::string remedy =
       is_in_etcd_ ? "Stop every coordinator, empty etcd, and restore a backup"
                   : fmt::format("Put {0} and {0}-wal back as they were; or move {1} away, and restore a backup",
-                                database, state_.database().parent_path().native());
-  return Error{fmt::format("{} has gone back in time, from revision {} to {}, and lacks writes that were acknowledged; "
-                           "so no coordinator "
-                           "runs, and nothing has been stopped. {}. If you have no later one, first make one of what "
-                           "is left, with `podkeeper backup FILE`",
-                           is_in_etcd_ ? "etcd" : database, revision_, revision, remedy),
-               ErrorKind::kWrongCluster};
+                                database, folder_of(state_));
+  return wrong_cluster(fmt::format(
+      "{} has gone back in time, from revision {} to {}, and lacks writes that were acknowledged; so no coordinator "
+      "runs, and nothing has been stopped. {}. If you have no later one, first make one of what is left, with "
+      "`podkeeper backup FILE`",
+      is_in_etcd_ ? "etcd" : database, revision_, revision, remedy));
 }
 
 // It is written in place and at one length, so that it needs no room on a full disk.

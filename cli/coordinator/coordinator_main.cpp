@@ -11,8 +11,6 @@
 #include <csignal>
 
 #include "agent/cluster/membership.h"
-#include "agent/settings/settings.h"
-#include "api/net/address.h"
 #include "base/os/host.h"
 #include "base/os/log.h"
 #include "base/os/state_file.h"
@@ -78,10 +76,8 @@ Result<void> give_up_root() {
 Outcome serve(const Arguments& arguments, const agent::Settings& settings, const api::EtcdSettings& etcd) {
   const agent::StateDir& state = arguments.state;
   if (etcd.members.empty() && has_joined(state, settings)) {
-    log::info(
-        "this node is of another machine's cluster, and so runs no coordinator; to leave that, remove the setting join "
-        "and " +
-        state.membership().native());
+    const std::string remedy = "to leave that, remove the setting join and " + state.membership().native();
+    log::info("this node is of another machine's cluster, and so runs no coordinator; " + remedy);
     systemd::notify_ready();
     return 0;
   }

@@ -11,7 +11,7 @@ using Role = User::Role;
 
 // Fills in the kind, the key and the subresource, if the path is that of a kind that is served.
 void parse_object_path(RequestInfo& info) {
-  for (const manifests::Kind& kind : manifests::all_kinds()) {
+  for (const Kind& kind : manifests::all_kinds()) {
     const std::string prefix = api::group_path(kind) + "/";
     if (!info.path.starts_with(prefix)) continue;
     auto steps = split(std::string_view{info.path}.substr(prefix.size()), '/');

@@ -29,11 +29,11 @@ std::string uid_for_key(std::string_view fingerprint) {
                      digits.substr(15, 3), digits.substr(18, 12));
 }
 
-Result<Snapshot> Authority::found_cluster() {
+Snapshot Authority::found_cluster() {
+  const json::object metadata{{"name", authority_key().name}, {"uid", random_uuid()}};
   Snapshot cluster{1};
-  cluster.documents.push_back({{"kind", authority_key().kind},
-                               {"metadata", {{"name", authority_key().name}, {"uid", random_uuid()}}},
-                               {"key", api::new_private_key()}});
+  cluster.documents.push_back(
+      {{"kind", authority_key().kind}, {"metadata", metadata}, {"key", api::new_private_key()}});
   return cluster;
 }
 
@@ -53,8 +53,7 @@ Result<Authority> Authority::of(JsonView document, Duration node_certificate_lif
 }
 
 JsonView Authority::document_in(const Snapshot& cluster) {
-  const auto found =
-      std::ranges::find(cluster.documents, authority_key(), [](JsonView each) { return ObjectKey::of(each); });
+  const auto found = std::ranges::find(cluster.documents, authority_key(), ObjectKey::of);
   return found == cluster.documents.end() ? JsonView{} : JsonView{*found};
 }
 

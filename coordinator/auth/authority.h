@@ -1,7 +1,6 @@
 // The cluster's certificate authority. It signs the certificates and join tokens that say who belongs to the cluster.
 #pragma once
 
-#include "api/net/tls.h"
 #include "api/node/join_token.h"
 #include "coordinator/model/api_error.h"
 #include "coordinator/model/cluster.h"
@@ -16,7 +15,7 @@ std::string uid_for_key(std::string_view fingerprint);
 class Authority {
  public:
   // A cluster that holds nothing but a new authority.
-  static Result<Snapshot> found_cluster();
+  static Snapshot found_cluster();
   // The authority's own object. Its uid is new after each restore, and so names one unbroken history of revisions.
   static JsonView document_in(const Snapshot& cluster);
   static Result<Authority> of(JsonView document, Duration node_certificate_lifetime = {});

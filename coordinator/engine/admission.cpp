@@ -5,8 +5,6 @@
 namespace podkeeper::coordinator {
 namespace {
 
-using manifests::Kind;
-
 constexpr std::size_t kLargestObject = 3U << 20U;
 
 ApiResult<void> check_namespace(const ObjectKey& key, const Cluster& cluster) {
@@ -53,9 +51,9 @@ ApiResult<void> check_fixed_fields(JsonView updated, const StoredObject& old, co
 
 }  // namespace
 
-manifests::Diagnostics warnings_beyond(const json::value& document, const Kind& kind, manifests::Diagnostics warnings) {
+Diagnostics warnings_beyond(const json::value& document, const Kind& kind, Diagnostics warnings) {
   if (warnings.empty()) return warnings;
-  const manifests::Diagnostics known = manifests::check_object(document, kind).warnings;
+  const Diagnostics known = manifests::check_object(document, kind).warnings;
   std::erase_if(warnings, [&](const auto& warning) { return std::ranges::count(known, warning) > 0; });
   return warnings;
 }
@@ -86,7 +84,7 @@ ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const 
 
 ApiResult<json::value> admit_status(JsonView written, const StoredObject& old) {
   const manifests::SourceMap nowhere;
-  manifests::Diagnostics findings;
+  Diagnostics findings;
   const manifests::Field given = manifests::Field{written, nowhere, findings}["status"];
   json::value status = conform(given, manifests::kubernetes_schema(), old.key.kind + "Status");
   for (const manifests::Field& condition : given["conditions"].items()) condition["type"].require();

@@ -7,14 +7,13 @@
 namespace podkeeper::coordinator {
 
 // The document as it is to be stored, with its warnings. `old` is null for a new object.
-ApiResult<manifests::Object> admit(json::value written, const manifests::Kind& kind, const StoredObject* old,
+ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const StoredObject* old,
                                    const ClusterView& view);
 // The old document, with the status of `written`.
 ApiResult<json::value> admit_status(JsonView written, const StoredObject& old);
 ApiResult<void> admit_deletion(const StoredObject& object, const Cluster& cluster);
 
 // Drops the warnings that `document` gives by itself.
-manifests::Diagnostics warnings_beyond(const json::value& document, const manifests::Kind& kind,
-                                       manifests::Diagnostics warnings);
+Diagnostics warnings_beyond(const json::value& document, const Kind& kind, Diagnostics warnings);
 
 }  // namespace podkeeper::coordinator

@@ -8,10 +8,10 @@
 namespace podkeeper::coordinator {
 namespace {
 
+using api::Directory;
 using manifests::kLastApplied;
 
-// An entry records which manifest directories have applied an object, by the uids of their nodes. The API does not
-// serve this kind.
+// An entry records which manifest directories have applied an object, by their nodes' uids. The API does not serve it.
 constexpr const char* kEntryKind = "DirectoryEntry";
 
 // What one directory has applied, in an entry.
@@ -24,8 +24,7 @@ struct SourceRecord {
   bool is_restored = source["isRestored"].is_true();
 };
 
-// The manifest, for the last-applied annotation. Only the keys of its data are needed, and the values may be large or
-// secret.
+// The manifest, for the last-applied annotation. Of its data, which may be large or secret, only the keys are needed.
 std::string record_of(json::value manifest) {
   for (const char* field : {"data", "binaryData"}) {
     if (!JsonView{manifest}[field]) continue;
@@ -69,10 +68,10 @@ void remove_unplaced_pods(Writer& writer, const ObjectKey& owner) {
 
 ApiResult<Applied> apply_declared(Writer& writer, const json::value& document, bool is_ours) {
   const ObjectKey key = ObjectKey::of(document);
-  const manifests::Kind& kind = *manifests::find_kind(key.kind);
+  const Kind& kind = key.traits();
   // A directory's pods need no Namespace to be declared, so its other objects need none either.
   if (!key.ns.empty() && writer.cluster().find_namespace(key.ns) == nullptr) {
-    auto made = apply_manifest(writer, {{"apiVersion", "v1"}, {"kind", "Namespace"}, {"metadata", {{"name", key.ns}}}});
+    auto made = apply_manifest(writer, new_document({"Namespace", "", key.ns}));
     if (!made) return made;
   }
   auto applied = apply_manifest(writer, document);
@@ -120,12 +119,11 @@ void drop_source(Writer& writer, const StoredObject& entry, const DirectorySourc
 
 struct FileDigests {
   std::string whole;
-  // An upgrade may begin to store a kind that was skipped. That is no edit of the file, and must not apply its
-  // neighbours.
+  // An upgrade may begin to store a kind that was skipped. That is no edit, and must not apply the rest of the file.
   std::string without_new_stored;
 };
 
-std::map<std::string, FileDigests> digests_of(const api::Directory& directory, const std::set<ObjectKey>& leaving,
+std::map<std::string, FileDigests> digests_of(const Directory& directory, const std::set<ObjectKey>& leaving,
                                               const Cluster& cluster) {
   std::map<std::string, FileDigests> digests;
   for (const auto& [file, document] : directory.objects) {
@@ -169,7 +167,7 @@ ApiResult<void> take_declared(Writer& writer, const DirectorySource& source, con
 }
 
 // A set that is renamed must not run beside its old self, on the same files, for as long as the removal is pending.
-std::string reason_to_wait(JsonView set, const api::Directory& directory, const std::set<ObjectKey>& leaving) {
+std::string reason_to_wait(JsonView set, const Directory& directory, const std::set<ObjectKey>& leaving) {
   for (const auto& [file, other] : directory.objects) {
     if (!leaving.contains(ObjectKey::of(other))) continue;
     const std::string path = manifests::common_host_path(set["spec"]["template"], JsonView{other}["spec"]["template"]);
@@ -198,7 +196,7 @@ void mark_leaving(Writer& writer, const DirectorySource& source, const ObjectKey
 }
 
 void take_undeclared(Writer& writer, const StoredObject& entry, const DirectorySource& source,
-                     const api::Directory& directory) {
+                     const Directory& directory) {
   const SourceRecord record = own_record(entry.document, source, writer.cluster());
   const bool is_surely_gone = directory.is_complete && std::ranges::count(directory.broken_files, record.file) == 0;
   if (!record.source || (!record.is_leaving && !is_surely_gone)) return;
@@ -212,12 +210,12 @@ void take_undeclared(Writer& writer, const StoredObject& entry, const DirectoryS
 
 ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest) {
   const ObjectKey key = ObjectKey::of(manifest);
-  const manifests::Kind* kind = manifests::find_kind(key.kind);
+  const Kind* kind = manifests::find_kind(key.kind);
   if (kind == nullptr || kind->is_read_only()) return ApiError{400, "the kind " + quote(key.kind) + " is not served"};
   if (kind->fold_write_only != nullptr) kind->fold_write_only(manifest.as_object());
-  object_at(object_at(manifest, "metadata"), "annotations").erase(kLastApplied);
+  annotations_in(manifest).erase(kLastApplied);
   const std::string record = record_of(manifest);
-  object_at(object_at(manifest, "metadata"), "annotations")[kLastApplied] = record;
+  annotations_in(manifest)[kLastApplied] = record;
 
   const std::int64_t revision = writer.revision();
   const StoredObject* live = writer.cluster().find(key);
@@ -235,14 +233,13 @@ ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest) {
                  warnings_beyond(updated->document, *kind, updated->warnings)};
 }
 
-std::vector<api::Problem> apply_directory(Writer& writer, const DirectorySource& source,
-                                          const api::Directory& directory) {
+std::vector<api::Problem> apply_directory(Writer& writer, const DirectorySource& source, const Directory& directory) {
   const std::set<ObjectKey> leaving{directory.leaving.begin(), directory.leaving.end()};
   std::map<std::string, FileDigests> digests = digests_of(directory, leaving, writer.cluster());
 
   std::vector<api::Problem> problems;
   std::set<std::string> declared;
-  for (const manifests::Kind& kind : manifests::all_kinds()) {
+  for (const Kind& kind : manifests::all_kinds()) {
     for (const auto& [file, document] : directory.objects) {
       if (JsonView{document}["kind"].text() != kind.name) continue;
       const ObjectKey key = ObjectKey::of(document);

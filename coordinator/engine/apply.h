@@ -8,7 +8,7 @@ namespace podkeeper::coordinator {
 struct Applied {
   std::string outcome;  // "created", "configured" or "unchanged"
   // Only the warnings that the manifest alone does not give. Its sender has the others, with their lines.
-  manifests::Diagnostics warnings;
+  Diagnostics warnings;
 };
 
 // Like `kubectl apply`, and by the same annotation, it removes the fields that the last manifest had and this one has

@@ -4,7 +4,6 @@
 #include "coordinator/engine/scheduler.h"
 #include "coordinator/engine/writer.h"
 #include "coordinator/kinds/all.h"
-#include "manifests/schema/patch.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -12,7 +11,6 @@ namespace {
 constexpr std::size_t kMostPlansInARun = 2000;
 constexpr Duration kLongestRun = 20ms;
 constexpr Duration kRefusalRetryDelay = 10s;
-constexpr const char* kSource = "coordinator";
 
 // Takes the steps of one plan. After a create that is refused it makes no other, since those may depend on it.
 class Executor {
@@ -23,8 +21,8 @@ class Executor {
 
   void operator()(const Plan::Create& step) {
     if (was_refused_) return;
-    const auto made = writer_.create(step.document, *manifests::find_kind(ObjectKey::of(step.document).kind));
-    if (!made) (*this)(Plan::Note{true, "FailedCreate", made.error().message});
+    const auto made = writer_.create(step.document, ObjectKey::of(step.document).traits());
+    if (!made) writer_.note(*subject_, {true, "FailedCreate", made.error().message});
     was_refused_ = !made;
     created_ = made ? made->key().name : "";
   }
@@ -39,8 +37,7 @@ class Executor {
   }
 
   void operator()(const Plan::Patch& step) {
-    if (const StoredObject* object = writer_.cluster().find(step.key))
-      writer_.put(manifests::merge_patch(object->document, step.merge));
+    if (const StoredObject* object = writer_.cluster().find(step.key)) writer_.patch(*object, step.merge);
   }
 
   void operator()(const Plan::SetStatus& step) {
@@ -55,20 +52,16 @@ class Executor {
     const StoredObject* object = writer_.cluster().find(step.key);
     if (object == nullptr) return;
     if (const auto removed = writer_.remove(*object, {step.grace}); !removed)
-      (*this)(Plan::Note{
-          .warning = true, .reason = "FailedDelete", .message = removed.error().message, .is_lasting = true});
+      writer_.note(*subject_, {true, "FailedDelete", removed.error().message, true});
   }
 
   void operator()(const Plan::Erase& step) { writer_.erase(step.key); }
 
-  void operator()(const Plan::Note& step) {
+  void operator()(Plan::Note step) {
     if (step.names_created && was_refused_) return;
+    if (step.names_created) step.message += created_;
     const StoredObject* object = step.about.empty() ? subject_.get() : writer_.cluster().find_uid(step.about);
-    const api::Event event{writer_.now().wall, step.warning, step.reason,
-                           step.message + (step.names_created ? created_ : "")};
-    if (object == nullptr || (step.is_lasting && writer_.has_recorded_lately(object->key, object->uid, event, kSource)))
-      return;
-    writer_.record(object->key, object->uid, event, kSource);
+    if (object != nullptr) writer_.note(*object, step);
   }
 
  private:
@@ -77,17 +70,6 @@ class Executor {
   std::string created_;
   bool was_refused_ = false;
 };
-
-const std::multimap<std::string_view, Trigger>& triggers_by_kind() {
-  static const auto kTriggers = [] {
-    std::multimap<std::string_view, Trigger> triggers;
-    for (const KindHandler* handler : all_handlers()) {
-      for (const Trigger& trigger : handler->triggers) triggers.emplace(trigger.kind, trigger);
-    }
-    return triggers;
-  }();
-  return kTriggers;
-}
 
 }  // namespace
 
@@ -133,8 +115,11 @@ void ControlLoop::notice(const Change& change) {
   if (!change.after) woken_.add(cluster.find_namespace(object.key.ns));
   queue_for_placement(change);
   const ClusterView view = registry_.view();
-  for (auto [each, end] = triggers_by_kind().equal_range(object.key.kind); each != end; ++each)
-    each->second.wake(change, view, woken_);
+  for (const KindHandler* handler : all_handlers()) {
+    for (const Trigger& trigger : handler->triggers) {
+      if (trigger.kind == object.key.kind) trigger.wake(change, view, woken_);
+    }
+  }
 }
 
 // Controllers and the scheduler take turns, so that many changes to one set's pods are seen in one pass.

@@ -14,7 +14,7 @@ bool awaits_dependents(const StoredObject& owner) {
 
 // An owner counts as present if we do not serve its kind, or if the reference cannot name its namespace.
 bool is_held_by(const StoredObject& object, const OwnerReference& reference, const Cluster& cluster) {
-  const manifests::Kind* kind = manifests::kind_of_owner(reference.source);
+  const Kind* kind = manifests::kind_of_owner(reference.source);
   if (kind == nullptr || (kind->namespaced && object.key.ns.empty())) return true;
   const StoredObject* owner = cluster.find_uid(reference.uid);
   return owner != nullptr && (owner->key.ns.empty() || owner->key.ns == object.key.ns) && !awaits_dependents(*owner);

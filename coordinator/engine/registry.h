@@ -2,7 +2,6 @@
 // and whoever listens must make it durable before telling anyone of it.
 #pragma once
 
-#include <functional>
 #include <random>
 
 #include "coordinator/model/plan.h"
@@ -24,8 +23,7 @@ class Registry {
   Moment now() const { return clock_(); }
   ClusterView view() const { return {cluster_, now(), settings_}; }
 
-  // These two are no writes, and nobody is told of them: they load what the database has, and roll back what it
-  // refused.
+  // These two load what the database has, and roll back what it refused. They are no writes, and nobody is told.
   void load(json::value document, std::int64_t revision);
   void restore(const ObjectKey& key, const StoredObjectPtr& object, std::int64_t revision);
 

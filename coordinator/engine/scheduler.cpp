@@ -15,12 +15,7 @@ using Absent = std::set<const Pod*>;
 
 class Placement {
  public:
-  Placement(const Pod& pod, const Cluster& cluster)
-      : pod_{pod},
-        cluster_{cluster},
-        neighbours_{pod, cluster},
-        set_{pod.controller.uid},
-        nominated_{pod.nominated_node()} {}
+  Placement(const Pod& pod, const Cluster& cluster) : pod_{pod}, cluster_{cluster} {}
 
   // Why the pod cannot go to the node, whatever is preempted; or nothing.
   std::string lasting_refusal(const Node& node) const {
@@ -116,9 +111,9 @@ class Placement {
  private:
   const Pod& pod_;
   const Cluster& cluster_;
-  Neighbours neighbours_;
-  std::string set_;
-  std::string_view nominated_;
+  Neighbours neighbours_{pod_, cluster_};
+  std::string set_{pod_.controller.uid};
+  std::string_view nominated_ = pod_.nominated_node();
 };
 
 // The cost of preempting these pods. Those that are being deleted already cost nothing.
@@ -164,7 +159,7 @@ std::string explain(const std::map<std::string, std::vector<std::string>>& refus
   return total == 0 ? "No node has joined." : fmt::format("0/{} nodes are available. {}.", total, join(parts, "; "));
 }
 
-json::value status_with(const Pod& pod, const Condition& scheduled, const std::string& nominated, WallTime now) {
+json::value status_with(const Pod& pod, const Condition& scheduled, WallTime now, const std::string& nominated = "") {
   json::object status = pod.status().value().as_object();
   status["conditions"] = with_condition(pod.conditions(), scheduled, now);
   status.erase("nominatedNodeName");
@@ -178,8 +173,8 @@ Plan schedule(const Pod& pod, const ClusterView& view) {
   Plan plan;
   const WallTime now = view.now.wall;
   if (pod.scheduling_gates()) {
-    plan.set_status(
-        pod, status_with(pod, {"PodScheduled", "False", "SchedulingGated", "It has scheduling gates."}, "", now));
+    plan.set_status(pod,
+                    status_with(pod, {"PodScheduled", "False", "SchedulingGated", "It has scheduling gates."}, now));
     return plan;
   }
   const Placement placement{pod, view.cluster};
@@ -187,7 +182,7 @@ Plan schedule(const Pod& pod, const ClusterView& view) {
   if (const Node* best = placement.choose(nodes)) {
     const Node& node = *best;
     plan = std::move(*plan_volumes(pod, node, view.cluster));
-    json::value status = status_with(pod, {"PodScheduled", "True"}, "", now);
+    json::value status = status_with(pod, {"PodScheduled", "True"}, now);
     status.as_object()["nominatedNodeName"] = nullptr;
     plan.patch(pod, {{"spec", {{"nodeName", node.key.name}}}, {"status", std::move(status)}});
     plan.note("Scheduled", fmt::format("Successfully assigned {}/{} to {}", pod.key.ns, pod.key.name, node.key.name));
@@ -203,7 +198,7 @@ Plan schedule(const Pod& pod, const ClusterView& view) {
   }
   const std::string nominated = preempt(pod, placement, crowded, now, plan);
   const std::string message = explain(refused, nodes.size());
-  plan.set_status(pod, status_with(pod, {"PodScheduled", "False", "Unschedulable", message}, nominated, now));
+  plan.set_status(pod, status_with(pod, {"PodScheduled", "False", "Unschedulable", message}, now, nominated));
   if (message != pod.condition("PodScheduled").message) plan.warn("FailedScheduling", message);
   return plan;
 }

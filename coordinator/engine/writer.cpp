@@ -9,6 +9,7 @@ namespace {
 
 using manifests::Object;
 
+constexpr const char* kSource = "coordinator";
 constexpr std::size_t kMostEvents = 5000;
 constexpr std::size_t kLongestEventMessage = 2048;
 
@@ -19,14 +20,12 @@ bool is_released(JsonView document) {
 }
 
 ApiResult<void> check_preconditions(const StoredObject& old, JsonView written) {
-  const JsonView metadata = written["metadata"];
-  if (!metadata["uid"].text().empty() && metadata["uid"].text() != old.uid)
-    return conflict(old.key, "it has been deleted and made again since");
-  if (const auto version = metadata["resourceVersion"].text();
-      !version.empty() && version != old.metadata()["resourceVersion"].text())
-    return conflict(old.key,
-                    "the object has been modified; please apply your changes to the latest version and try again");
-  return {};
+  const std::string_view uid = written["metadata"]["uid"].text();
+  const std::string_view version = written["metadata"]["resourceVersion"].text();
+  if (!uid.empty() && uid != old.uid) return conflict(old.key, "it has been deleted and made again since");
+  if (version.empty() || version == old.metadata()["resourceVersion"].text()) return {};
+  return conflict(old.key,
+                  "the object has been modified; please apply your changes to the latest version and try again");
 }
 
 std::string kept_message(const api::Event& event) { return repair_utf8(event.message.substr(0, kLongestEventMessage)); }
@@ -39,7 +38,7 @@ ObjectKey event_key(const ObjectKey& about, const std::string& uid, const api::E
 
 }  // namespace
 
-ApiResult<Object> Writer::create(json::value written, const manifests::Kind& kind, bool dry_run) {
+ApiResult<Object> Writer::create(json::value written, const Kind& kind, bool dry_run) {
   ObjectKey key = ObjectKey::of(written);
   if (const auto prefix = JsonView{written}["metadata"]["generateName"].string(); key.name.empty() && !prefix.empty())
     object_at(written, "metadata")["name"] = registry_.new_name({key.kind, key.ns, prefix});
@@ -62,7 +61,7 @@ ApiResult<Object> Writer::update(const StoredObject& old, json::value written, b
   if (const auto met = check_preconditions(old, written); !met) return met.error();
   if (ObjectKey::of(written) != old.key)
     return ApiError{400, "the kind, namespace and name of an object cannot be changed"};
-  auto admitted = admit(std::move(written), *manifests::find_kind(old.key.kind), &old, registry_.view());
+  auto admitted = admit(std::move(written), old.kind, &old, registry_.view());
   if (admitted) admitted->document = put(std::move(admitted->document), dry_run);
   return admitted;
 }
@@ -101,7 +100,7 @@ json::value Writer::put(json::value document, bool dry_run) {
   const JsonView view = document;
   const bool is_new_generation = old == nullptr || old->spec().value() != view["spec"].value() ||
                                  old->is_deleting() != bool{view["metadata"]["deletionTimestamp"]};
-  const std::int64_t generation = view["metadata"]["generation"].integer().value_or(0) + (is_new_generation ? 1 : 0);
+  const std::int64_t generation = number_in(view["metadata"]["generation"]) + (is_new_generation ? 1 : 0);
   const bool has_spec = static_cast<bool>(view["spec"]);
   json::object& metadata = object_at(document, "metadata");
   if (!metadata.contains("uid")) metadata["uid"] = registry_.new_uid();
@@ -116,10 +115,12 @@ json::value Writer::put(json::value document, bool dry_run) {
   return document;
 }
 
-void Writer::annotate(const StoredObject& object, std::string_view name, json::value value) {
-  json::value patch;
-  object_at(object_at(patch, "metadata"), "annotations")[name] = std::move(value);
-  put(manifests::merge_patch(object.document, patch));
+void Writer::patch(const StoredObject& object, const json::value& merge) {
+  put(manifests::merge_patch(object.document, merge));
+}
+
+void Writer::annotate(const StoredObject& object, std::string_view name, const json::value& value) {
+  patch(object, {{"metadata", {{"annotations", {{name, value}}}}}});
 }
 
 void Writer::erase(const ObjectKey& key) { registry_.commit(key, nullptr, user_.name); }
@@ -131,22 +132,16 @@ void Writer::record(const ObjectKey& about, const std::string& uid, const api::E
   if (ns == nullptr || ns->is_deleting() || now().wall - event.time > kEventLifetime) return;
   const StoredObject* old = cluster().find(key);
   const std::string time = format_rfc3339(std::min(event.time, now().wall));
-  json::value document = old != nullptr ? old->document
-                                        : json::value{{"apiVersion", "v1"},
-                                                      {"kind", "Event"},
-                                                      {"metadata", {{"name", key.name}, {"namespace", key.ns}}},
-                                                      {"involvedObject",
-                                                       {{"apiVersion", manifests::find_kind(about.kind)->api_version},
-                                                        {"kind", about.kind},
-                                                        {"namespace", about.ns},
-                                                        {"name", about.name},
-                                                        {"uid", uid}}},
-                                                      {"type", event.warning ? "Warning" : "Normal"},
-                                                      {"reason", printable(event.reason)},
-                                                      {"message", kept_message(event)},
-                                                      {"source", {{"component", source}}},
-                                                      {"firstTimestamp", time}};
-  const std::int64_t earlier = JsonView{document}["count"].integer().value_or(0);
+  json::value document = old != nullptr ? old->document : new_document(key);
+  if (old == nullptr) {
+    document.as_object().insert({{"involvedObject", reference_to_object(about, uid)},
+                                 {"type", event.warning ? "Warning" : "Normal"},
+                                 {"reason", printable(event.reason)},
+                                 {"message", kept_message(event)},
+                                 {"source", {{"component", source}}},
+                                 {"firstTimestamp", time}});
+  }
+  const std::int64_t earlier = number_in(JsonView{document}["count"]);
   if (total == earlier) return;
   document.as_object()["count"] = total.value_or(earlier + 1);
   document.as_object()["lastTimestamp"] = time;
@@ -154,10 +149,10 @@ void Writer::record(const ObjectKey& about, const std::string& uid, const api::E
   if (++registry_.events_since_count_ > kMostEvents / 10) limit_events();
 }
 
-bool Writer::has_recorded_lately(const ObjectKey& about, const std::string& uid, const api::Event& event,
-                                 const std::string& source) const {
-  const StoredObject* old = cluster().find(event_key(about, uid, event, source));
-  return old != nullptr && now().monotonic - old->stored_at < 10s;
+void Writer::note(const StoredObject& about, const Plan::Note& note) {
+  const api::Event event{now().wall, note.warning, note.reason, note.message};
+  const StoredObject* old = note.is_lasting ? cluster().find(event_key(about.key, about.uid, event, kSource)) : nullptr;
+  if (old == nullptr || now().monotonic - old->stored_at >= 10s) record(about.key, about.uid, event, kSource);
 }
 
 void Writer::limit_events() {
@@ -172,7 +167,7 @@ void Writer::add_built_ins() {
     const ObjectKey key = ObjectKey::of(object);
     if (cluster().find(key) != nullptr) continue;
     if (const auto made = create(object, key.traits()); !made)
-      record(key, "", {now().wall, true, "FailedCreate", made.error().message}, "coordinator");
+      record(key, "", {now().wall, true, "FailedCreate", made.error().message}, kSource);
   }
 }
 

@@ -8,8 +8,8 @@ namespace podkeeper::coordinator {
 
 struct Deletion {
   std::optional<std::int64_t> grace;
-  std::string_view
-      finalizer;  // kForegroundFinalizer or kOrphanFinalizer, unless dependents are to go in the background.
+  // kForegroundFinalizer or kOrphanFinalizer, unless dependents are to go in the background.
+  std::string_view finalizer;
   bool dry_run = false;
 };
 
@@ -24,7 +24,7 @@ class Writer {
   Moment now() const { return registry_.now(); }
 
   // These pass admission, and return what is stored.
-  ApiResult<manifests::Object> create(json::value written, const manifests::Kind& kind, bool dry_run = false);
+  ApiResult<manifests::Object> create(json::value written, const Kind& kind, bool dry_run = false);
   ApiResult<manifests::Object> update(const StoredObject& old, json::value written, bool dry_run = false);
   ApiResult<manifests::Object> update_status(const StoredObject& old, JsonView written, bool dry_run = false);
   // Returns the object's last version, whether that is gone or only marked for deletion.
@@ -32,14 +32,15 @@ class Writer {
 
   // These check nothing. An object that is being deleted goes once it has no grace and no finalizer left.
   json::value put(json::value document, bool dry_run = false);
+  void patch(const StoredObject& object, const json::value& merge);
   // Null removes the annotation.
-  void annotate(const StoredObject& object, std::string_view name, json::value value);
+  void annotate(const StoredObject& object, std::string_view name, const json::value& value);
   void erase(const ObjectKey& key);
   // Records an event, or counts one more of it. With a `total`, that is its count.
   void record(const ObjectKey& about, const std::string& uid, const api::Event& event, const std::string& source,
               std::optional<int> total = std::nullopt);
-  bool has_recorded_lately(const ObjectKey& about, const std::string& uid, const api::Event& event,
-                           const std::string& source) const;
+  // An event of the coordinator's own, which happens now.
+  void note(const StoredObject& about, const Plan::Note& note);
   // Makes those that are missing.
   void add_built_ins();
 

@@ -41,19 +41,14 @@ const KindHandler& handler_for(std::string_view kind) {
 }
 
 StoredObjectPtr make_object(json::value document, Instant now) {
-  const KindHandler& handler = handler_for(ObjectKey::of(document).kind);
-  return handler.make(std::move(document), now);
+  const auto make = handler_for(ObjectKey::of(document).kind).make;
+  return make(std::move(document), now);
 }
 
 std::vector<json::value> built_in_objects() {
   std::vector<json::value> objects;
   for (const KindHandler* handler : all_handlers()) {
-    if (handler->built_ins == nullptr) continue;
-    for (json::value& object : handler->built_ins()) {
-      object.as_object().insert(
-          {{"apiVersion", manifests::traits_of(handler->kind).api_version}, {"kind", handler->kind}});
-      objects.push_back(std::move(object));
-    }
+    if (handler->built_ins != nullptr) std::ranges::move(handler->built_ins(), std::back_inserter(objects));
   }
   return objects;
 }

@@ -57,16 +57,13 @@ std::int64_t share_of(JsonView allowance, std::int64_t total, bool round_up) {
 
 json::value template_of(const PodSet& owner) {
   json::value pod_template = owner.pod_template.source.value();
-  object_at(object_at(pod_template, "metadata"), "labels").erase(kHashLabel);
+  labels_in(pod_template).erase(kHashLabel);
   return pod_template;
 }
 
 class Rollout {
  public:
-  Rollout(const Deployment& deployment, const ClusterView& view)
-      : deployment_{deployment}, view_{view}, wanted_{deployment.replicas} {
-    surge_ = share_of(deployment.max_surge, wanted_, true);
-    allowed_missing_ = std::min(share_of(deployment.max_unavailable, wanted_, false), wanted_);
+  Rollout(const Deployment& deployment, const ClusterView& view) : deployment_{deployment}, view_{view} {
     if (deployment.rolling_update && surge_ == 0 && allowed_missing_ == 0) allowed_missing_ = 1;
   }
 
@@ -153,8 +150,8 @@ class Rollout {
     newest_.replicas =
         std::min(wanted_, newest_.replicas + std::max<std::int64_t>(wanted_ + surge_ - sum(&Version::replicas), 0));
     const std::int64_t needed = wanted_ - allowed_missing_;
-    std::int64_t budget =
-        sum(&Version::replicas) - needed - (newest_.replicas - std::min(newest_.available, newest_.replicas));
+    const std::int64_t starting = std::max<std::int64_t>(newest_.replicas - newest_.available, 0);
+    std::int64_t budget = sum(&Version::replicas) - needed - starting;
     // What is not available goes first, and costs nothing.
     for (const bool healthy : {false, true}) {
       if (healthy) budget = std::min(budget, sum(&Version::available) - needed);
@@ -191,7 +188,7 @@ class Rollout {
   json::value changes_for(const Version& version) const {
     json::value changes;
     object_at(changes, "spec")["replicas"] = version.replicas;
-    json::object& annotations = object_at(object_at(changes, "metadata"), "annotations");
+    json::object& annotations = annotations_in(changes);
     if (version.replicas > 0) {
       annotations[kDesiredAnnotation] = std::to_string(wanted_);
       annotations[kMaxAnnotation] = std::to_string(most_replicas());
@@ -205,28 +202,27 @@ class Rollout {
 
   void resize(const Version& version) {
     plan_.patch(*version.set, changes_for(version));
-    if (const std::int64_t before = version.set->replicas; before != version.replicas)
-      note_scaling(version.set->key.name, before, version.replicas);
+    note_scaling(version.set->key.name, version.set->replicas, version.replicas);
   }
 
   void note_scaling(const std::string& name, std::int64_t from, std::int64_t to) {
-    plan_.note("ScalingReplicaSet",
-               fmt::format("Scaled {} replica set {} from {} to {}", to > from ? "up" : "down", name, from, to));
+    if (from == to) return;
+    const char* way = to > from ? "up" : "down";
+    plan_.note("ScalingReplicaSet", fmt::format("Scaled {} replica set {} from {} to {}", way, name, from, to));
   }
 
   void create_newest() {
     const std::string hash = template_hash(deployment_, "ReplicaSet", view_.cluster);
+    const std::string name = deployment_.key.name + "-" + hash;
     const json::value changes = changes_for(newest_);
-    json::value set = dependent_of(deployment_, "ReplicaSet", JsonView{changes}["metadata"]);
-    set.as_object()["spec"] = changes.at("spec");
-    json::object& spec = object_at(set, "spec");
+    json::value set = dependent_of(deployment_, "ReplicaSet", name, changes.at("metadata"));
+    json::object& spec = object_at(set, "spec") = changes.at("spec").as_object();
     for (const char* field : {"selector", "template"}) spec[field] = deployment_.spec()[field].value();
     object_at(object_at(spec, "selector"), "matchLabels")[kHashLabel] = hash;
-    json::object& labels = object_at(object_at(object_at(spec, "template"), "metadata"), "labels");
-    labels[kHashLabel] = hash;
-    object_at(set, "metadata").insert({{"name", deployment_.key.name + "-" + hash}, {"labels", labels}});
+    labels_in(spec["template"])[kHashLabel] = hash;
+    labels_in(set) = labels_in(spec["template"]);
     plan_.create(std::move(set));
-    if (newest_.replicas > 0) note_scaling(deployment_.key.name + "-" + hash, 0, newest_.replicas);
+    note_scaling(name, 0, newest_.replicas);
   }
 
   void write() {
@@ -238,11 +234,11 @@ class Rollout {
     }
     if (newest_.set == nullptr && deployment_.is_paused) return;
     newest_.set != nullptr ? resize(newest_) : create_newest();
-    plan_.set_metadata(deployment_, "annotations", {{kRevisionAnnotation, std::to_string(newest_.revision)}});
+    plan_.annotate(deployment_, kRevisionAnnotation, json::value(std::to_string(newest_.revision)));
   }
 
   // Sets the condition Progressing, whose lastUpdateTime is that of the last step forward.
-  json::array with_progress(JsonView conditions, const Progress& now) {
+  void set_progress(json::value& conditions, const Progress& now) {
     const Progress before{deployment_.status()};
     const bool was_changed = now.generation > before.generation;
     const bool has_moved = was_changed || now.updated > before.updated || now.ready > before.ready ||
@@ -261,13 +257,8 @@ class Rollout {
     } else {
       plan_.look_again_in(has_moved ? 1s : left);
     }
-    json::array list = with_condition(conditions, progress, view_.now.wall);
-    for (json::value& entry : list) {
-      if (ConditionView{entry}.type == "Progressing")
-        entry.as_object()["lastUpdateTime"] =
-            has_moved ? format_rfc3339(view_.now.wall) : deployment_.last_progress.string();
-    }
-    return list;
+    set_condition(conditions, progress, view_.now.wall)["lastUpdateTime"] =
+        has_moved ? format_rfc3339(view_.now.wall) : deployment_.last_progress.string();
   }
 
   void report() {
@@ -278,37 +269,28 @@ class Rollout {
                        {"readyReplicas", sum(&Version::ready)},
                        {"availableReplicas", available},
                        {"unavailableReplicas", std::max<std::int64_t>(sum(&Version::replicas) - available, 0)}};
-    const Condition availability =
-        available >= wanted_ - allowed_missing_
-            ? Condition{"Available", "True", "MinimumReplicasAvailable", "Deployment has minimum availability."}
-            : Condition{"Available", "False", "MinimumReplicasUnavailable",
-                        "Deployment does not have minimum availability."};
-    const json::value own = without_condition(deployment_.conditions(), "ReplicaFailure");
-    json::array conditions =
-        with_progress(json::value(with_condition(own, availability, view_.now.wall)), Progress{status});
+    Condition availability{"Available", "True", "MinimumReplicasAvailable", "Deployment has minimum availability."};
+    if (available < wanted_ - allowed_missing_)
+      availability = {"Available", "False", "MinimumReplicasUnavailable",
+                      "Deployment does not have minimum availability."};
+    json::value conditions = without_condition(deployment_.conditions(), "ReplicaFailure");
+    set_condition(conditions, availability, view_.now.wall);
+    set_progress(conditions, Progress{status});
     if (newest_.set != nullptr && newest_.set->condition("ReplicaFailure"))
-      conditions.push_back(newest_.set->condition("ReplicaFailure").source.value());
+      conditions.as_array().push_back(newest_.set->condition("ReplicaFailure").source.value());
     status.as_object()["conditions"] = std::move(conditions);
     plan_.set_status(deployment_, std::move(status));
   }
 
   const Deployment& deployment_;
   const ClusterView& view_;
-  std::int64_t wanted_;
-  std::int64_t surge_ = 0;
-  std::int64_t allowed_missing_ = 0;
+  std::int64_t wanted_ = deployment_.replicas;
+  std::int64_t surge_ = share_of(deployment_.max_surge, wanted_, true);
+  std::int64_t allowed_missing_ = std::min(share_of(deployment_.max_unavailable, wanted_, false), wanted_);
   Version newest_;            // The one with the Deployment's template.
   std::vector<Version> old_;  // Oldest first.
   Plan plan_;
 };
-
-Plan control_deployment(const StoredObject& object, const ClusterView& view) {
-  return Rollout{as<Deployment>(object), view}.run();
-}
-
-void prepare_deployment(json::value& written, const StoredObject& old) {
-  drop_stale_strategy(written, old, "strategy");
-}
 
 // Any Deployment of its namespace may adopt a ReplicaSet that has no controller.
 void wake_adopting_deployments(const Change& change, const ClusterView& view, Wakes& wakes) {
@@ -316,19 +298,15 @@ void wake_adopting_deployments(const Change& change, const ClusterView& view, Wa
     wakes.add(view.cluster.list("Deployment", change.object().key.ns));
 }
 
-constexpr std::array kDeploymentTriggers{
-    Trigger{"ReplicaSet", wake_adopting_deployments},
-};
-
 }  // namespace
 
 extern constinit const KindHandler kDeploymentHandler{
     .kind = "Deployment",
     .make = make_as<Deployment>,
-    .prepare_update = prepare_deployment,
+    .prepare_update = [](auto& written, const auto& old) { drop_stale_strategy(written, old, "strategy"); },
     .fixed_fields = "spec.selector",
-    .control = control_deployment,
-    .triggers = kDeploymentTriggers,
+    .control = [](const auto& object, const auto& view) { return Rollout{as<Deployment>(object), view}.run(); },
+    .triggers = {{"ReplicaSet", wake_adopting_deployments}},
 };
 
 }  // namespace podkeeper::coordinator

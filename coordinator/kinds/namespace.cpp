@@ -7,9 +7,9 @@ namespace {
 constexpr std::array kSystemNamespaces{"default", "kube-system", kLeaseNamespace};
 
 std::vector<json::value> built_in_namespaces() {
-  std::vector<json::value> namespaces(kSystemNamespaces.size());
-  for (std::size_t index = 0; index < namespaces.size(); ++index)
-    object_at(namespaces[index], "metadata")["name"] = kSystemNamespaces.at(index);
+  std::vector<json::value> namespaces;
+  namespaces.reserve(kSystemNamespaces.size());
+  for (const char* name : kSystemNamespaces) namespaces.push_back(new_document({"Namespace", "", name}));
   return namespaces;
 }
 
@@ -28,8 +28,7 @@ ApiResult<void> may_delete_namespace(const StoredObject& ns, const Cluster& /*cl
   return {};
 }
 
-std::int64_t mark_terminating(json::value& document, const StoredObject& /*ns*/,
-                              std::optional<std::int64_t> /*grace*/) {
+std::int64_t mark_terminating(json::value& document, const StoredObject& /*ns*/, std::optional<std::int64_t>) {
   object_at(document, "status")["phase"] = "Terminating";
   return 0;
 }
@@ -38,7 +37,7 @@ Plan empty_namespace(const StoredObject& ns, const ClusterView& view) {
   Plan plan;
   if (!ns.is_deleting()) return plan;
   bool is_empty = true;
-  for (const manifests::Kind& kind : manifests::all_kinds()) {
+  for (const Kind& kind : manifests::all_kinds()) {
     for (const StoredObject* object : view.cluster.list(std::string{kind.name}, ns.key.name)) {
       if (object->is_mirror()) continue;
       is_empty = false;

@@ -6,13 +6,12 @@
 namespace podkeeper::coordinator {
 namespace {
 
-// If most nodes are silent, the coordinator is more likely cut off than they are dead. Nodes known to be off do not
-// count.
+// If most nodes are silent, not counting those known to be off, the coordinator is likelier cut off than they are dead.
 bool are_most_nodes_silent(const Cluster& cluster) {
   Nodes nodes = cluster.nodes();
   std::erase_if(nodes,
                 [&](const Node* node) { return node->is_shutting_down() || out_of_service_taint(*node, cluster); });
-  return 2 * std::ranges::count_if(nodes, [](const Node* node) { return node->is_silent(); }) > std::ssize(nodes);
+  return 2 * std::ranges::count_if(nodes, &Node::is_silent) > std::ssize(nodes);
 }
 
 json::array taints_for(const Node& node, bool evicts, WallTime now) {
@@ -48,7 +47,7 @@ Plan control_node(const StoredObject& object, const ClusterView& view) {
     Condition silent{"Ready", "Unknown", "NodeStatusUnknown", "Its agent has stopped reporting."};
     if (node.is_shutting_down())
       silent = {"Ready", "Unknown", api::kShutdownReason, "It shut down, and has stopped reporting."};
-    plan.patch(node, {{"status", {{"conditions", with_condition(node.conditions(), silent, view.now.wall)}}}});
+    plan.set_condition(node, silent, view.now.wall);
     plan.warn("NodeNotReady", silent.message);
     return plan;
   }
@@ -95,10 +94,9 @@ void restore_node(json::value& node, std::int64_t revision) {
     const auto is_proof = [](JsonView taint) { return Taint{taint}.key == kOutOfServiceTaint; };
     taints.erase(std::remove_if(taints.begin(), taints.end(), is_proof), taints.end());
   }
-  json::object& metadata = object_at(node, "metadata");
-  object_at(metadata, "annotations")[kRestoredAnnotation] = "true";
-  object_at(metadata, "annotations").erase(kMachineAnnotation);
-  metadata["resourceVersion"] = std::to_string(revision);
+  annotations_in(node)[kRestoredAnnotation] = "true";
+  annotations_in(node).erase(kMachineAnnotation);
+  object_at(node, "metadata")["resourceVersion"] = std::to_string(revision);
 }
 
 // Whether a silent node's pods are evicted depends on how many others are silent. And a deleted node frees a range.
@@ -108,10 +106,6 @@ void wake_other_nodes(const Change& change, const ClusterView& view, Wakes& wake
     if (other->is_silent() || (!change.after && !range_of(*other, view.settings.network))) wakes.add(other);
   }
 }
-
-constexpr std::array kNodeTriggers{
-    Trigger{"Node", wake_other_nodes},
-};
 
 }  // namespace
 
@@ -124,7 +118,7 @@ extern constinit const KindHandler kNodeHandler{
     .never_collected = "deleting a node tells the cluster that its machine is off",
     .restore = restore_node,
     .control = control_node,
-    .triggers = kNodeTriggers,
+    .triggers = {{"Node", wake_other_nodes}},
 };
 
 }  // namespace podkeeper::coordinator

@@ -27,10 +27,6 @@ void wake_volume_of_claim(const Change& change, const ClusterView& view, Wakes& 
   wakes.add(view.cluster.find<Volume>("", as<Claim>(change.object()).volume_name.text()));
 }
 
-constexpr std::array kVolumeTriggers{
-    Trigger{"PersistentVolumeClaim", wake_volume_of_claim},
-};
-
 }  // namespace
 
 extern constinit const KindHandler kPersistentVolumeHandler{
@@ -39,7 +35,7 @@ extern constinit const KindHandler kPersistentVolumeHandler{
     .admit = admit_volume,
     .fixed_fields = "spec.hostPath spec.local spec.volumeMode spec.nodeAffinity",
     .control = control_volume,
-    .triggers = kVolumeTriggers,
+    .triggers = {{"PersistentVolumeClaim", wake_volume_of_claim}},
 };
 
 }  // namespace podkeeper::coordinator

@@ -41,11 +41,10 @@ Plan control_claim(const StoredObject& object, const ClusterView& view) {
       plan.drop_finalizer(claim, kClaimProtection);
     return plan;
   }
-  const Volume* volume = volume_of(claim, view.cluster);
+  const Volume* volume = volume_of(claim.key, view.cluster);
   if (volume == nullptr) return plan_binding(claim, view.cluster);
-  plan.set_status(
-      claim,
-      {{"phase", "Bound"}, {"accessModes", volume->access_modes.value()}, {"capacity", volume->capacity.value()}});
+  const json::value& modes = volume->access_modes.value();
+  plan.set_status(claim, {{"phase", "Bound"}, {"accessModes", modes}, {"capacity", volume->capacity.value()}});
   return plan;
 }
 
@@ -59,12 +58,6 @@ void wake_claims_for_volume(const Change& change, const ClusterView& view, Wakes
   if (as<Volume>(change.object()).claim.uid.empty()) wakes.add(view.cluster.list<Claim>());
 }
 
-constexpr std::array kClaimTriggers{
-    Trigger{"Pod", wake_claims_of_pod},
-    Trigger{"PersistentVolume", wake_claims_for_volume},
-    Trigger{"StorageClass", wake_all<Claim>},
-};
-
 }  // namespace
 
 extern constinit const KindHandler kPersistentVolumeClaimHandler{
@@ -73,7 +66,9 @@ extern constinit const KindHandler kPersistentVolumeClaimHandler{
     .admit = admit_claim,
     .is_fixed = is_fixed_in_claim,
     .control = control_claim,
-    .triggers = kClaimTriggers,
+    .triggers = {{"Pod", wake_claims_of_pod},
+                 {"PersistentVolume", wake_claims_for_volume},
+                 {"StorageClass", wake_all<Claim>}},
 };
 
 }  // namespace podkeeper::coordinator

@@ -6,7 +6,6 @@
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/volumes.h"
-#include "manifests/columns/columns.h"
 #include "manifests/objects/failover.h"
 
 namespace podkeeper::coordinator {
@@ -105,7 +104,7 @@ Plan check_named_node(const Pod& pod, const Node& node, const ClusterView& view)
                                    : Condition{"PodScheduled", "False", "Unschedulable",
                                                node.key.name + ": " + volumes.error().message + "."};
   plan = volumes.value_or({});
-  plan.patch(pod, {{"status", {{"conditions", with_condition(pod.conditions(), placed, view.now.wall)}}}});
+  plan.set_condition(pod, placed, view.now.wall);
   if (!volumes && placed.message != pod.condition(placed.type).message) plan.warn("FailedScheduling", placed.message);
   return plan;
 }
@@ -250,17 +249,6 @@ void retry_placement_after_edit(const Change& change, const ClusterView& /*view*
   if (change.before && change.is_essential()) wakes.retries_placement = true;
 }
 
-constexpr std::array kPodTriggers{
-    Trigger{"Pod", wake_pods_for_pod},
-    Trigger{"Node", wake_pods_on_node},
-    Trigger{"PersistentVolumeClaim", wake_pods_of_claim},
-    Trigger{"ConfigMap", wake_pod_of_record},
-    Trigger{"StatefulSet", retry_placement_after_edit},
-    Trigger{"PersistentVolume", retry_placement},
-    Trigger{"StorageClass", retry_placement},
-    Trigger{"Namespace", retry_placement},
-};
-
 }  // namespace
 
 extern constinit const KindHandler kPodHandler{
@@ -272,7 +260,14 @@ extern constinit const KindHandler kPodHandler{
     .may_delete = may_delete_pod,
     .begin_deletion = grace_for,
     .control = control_pod,
-    .triggers = kPodTriggers,
+    .triggers = {{"Pod", wake_pods_for_pod},
+                 {"Node", wake_pods_on_node},
+                 {"PersistentVolumeClaim", wake_pods_of_claim},
+                 {"ConfigMap", wake_pod_of_record},
+                 {"StatefulSet", retry_placement_after_edit},
+                 {"PersistentVolume", retry_placement},
+                 {"StorageClass", retry_placement},
+                 {"Namespace", retry_placement}},
     .subresources = "eviction log exec",
 };
 

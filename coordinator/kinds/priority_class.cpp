@@ -6,8 +6,7 @@ namespace {
 std::vector<json::value> built_in_priority_classes() {
   std::vector<json::value> classes;
   for (const char* name : {"system-cluster-critical", "system-node-critical"})
-    classes.push_back(
-        {{"metadata", json::object{{"name", name}}}, {"value", manifests::system_priority(name).value()}});
+    classes.push_back(new_document({"PriorityClass", "", name}, {{"value", *manifests::system_priority(name)}}));
   return classes;
 }
 

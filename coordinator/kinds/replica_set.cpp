@@ -1,7 +1,6 @@
 #include <bit>
 #include <deque>
 
-#include "api/node/node_protocol.h"
 #include "coordinator/model/kind_handler.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/pod_sets.h"
@@ -28,9 +27,8 @@ struct Rank {
     before_crowding = {pod->node.empty() ? 0 : 1, phase == "Running" ? 2 : (phase == "Unknown" ? 1 : 0),
                        pod->is_ready() ? 1 : 0, cost.value_or(0)};
     const Duration ready_for = pod->is_ready() && !oldest_first ? now - pod->condition("Ready").since() : 0s;
-    after_crowding = {static_cast<std::int64_t>(
-                          std::bit_width(static_cast<std::uint64_t>(std::max<Duration>(ready_for, 0s).count()))),
-                      -most_restarts(pod->app_statuses()), -most_restarts(pod->init_statuses())};
+    const std::int64_t magnitude = std::bit_width<std::uint64_t>(std::max<Duration>(ready_for, 0s).count());
+    after_crowding = {magnitude, -most_restarts(pod->app_statuses()), -most_restarts(pod->init_statuses())};
   }
 
   const Pod* pod;
@@ -111,21 +109,18 @@ Plan control_replica_set(const StoredObject& object, const ClusterView& view) {
   if (missing < 0) scale_down(set, active, std::min(-missing, kLargestBatch), view, plan);
   if (missing > 0 && refusals.wait > 0s) plan.look_again_in(refusals.wait);
   for (std::int64_t count = 0; count < std::min(missing, kLargestBatch) && refusals.wait == 0s; ++count) {
-    json::value pod = dependent_of(set, "Pod", set.pod_template.metadata);
+    json::value pod = dependent_of(set, "Pod", "", set.pod_template.metadata);
     object_at(pod, "metadata")["generateName"] = set.key.name + "-";
     pod.as_object()["spec"] = set.pod_template.spec.value();
     create_pod(std::move(pod), refusals, plan);
   }
   clear_failed(pods, plan);
 
-  const auto available =
-      std::ranges::count_if(active, [&](const Pod* pod) { return is_available(*pod, set, view, plan); });
-  plan.set_status(set, refusals.shown_in({{"replicas", std::ssize(active)},
-                                          {"fullyLabeledReplicas", std::ssize(active)},
-                                          {"readyReplicas", std::ranges::count_if(active, &Pod::is_ready)},
-                                          {"availableReplicas", available},
-                                          {"observedGeneration", set.generation()}},
-                                         set, view.now.wall));
+  const auto serves = [&](const Pod* pod) { return is_available(*pod, set, view, plan); };
+  json::object status{{"replicas", std::ssize(active)}, {"fullyLabeledReplicas", std::ssize(active)}};
+  status["readyReplicas"] = std::ranges::count_if(active, &Pod::is_ready);
+  status["availableReplicas"] = std::ranges::count_if(active, serves);
+  refusals.report(set, std::move(status), view.now.wall, plan);
   return plan;
 }
 
@@ -135,11 +130,6 @@ void wake_adopting_sets(const Change& change, const ClusterView& view, Wakes& wa
     wakes.add(view.cluster.list<ReplicaSet>(change.after->key.ns));
 }
 
-constexpr std::array kReplicaSetTriggers{
-    Trigger{"Pod", wake_adopting_sets},
-    Trigger{"PriorityClass", wake_all<ReplicaSet>},
-};
-
 }  // namespace
 
 extern constinit const KindHandler kReplicaSetHandler{
@@ -147,7 +137,7 @@ extern constinit const KindHandler kReplicaSetHandler{
     .make = make_as<ReplicaSet>,
     .fixed_fields = "spec.selector",
     .control = control_replica_set,
-    .triggers = kReplicaSetTriggers,
+    .triggers = {{"Pod", wake_adopting_sets}, {"PriorityClass", wake_all<ReplicaSet>}},
 };
 
 }  // namespace podkeeper::coordinator

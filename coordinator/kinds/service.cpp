@@ -1,7 +1,6 @@
 // Keeps a Service's EndpointSlices, and its Endpoints as a view of them.
 #include <fmt/core.h>
 
-#include "api/node/node_protocol.h"
 #include "coordinator/model/kind_handler.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/pod_sets.h"
@@ -46,19 +45,16 @@ json::value endpoint_of(const Pod& pod, const Service& service, const Cluster& c
   return endpoint;
 }
 
-json::value part_of(const Service& service, std::string_view kind, const std::string& name) {
-  json::value document = dependent_of(service, kind, json::value{{"labels", service.labels().value()}});
-  object_at(document, "metadata")["name"] = name;
-  return document;
+json::value part_of(const Service& service, const char* kind, const std::string& name) {
+  return dependent_of(service, kind, name, json::value{{"labels", service.labels().value()}});
 }
 
 json::value slice_of(const Service& service, const Pods& pods, std::size_t first, const Cluster& cluster) {
   const json::array ports = ports_of(service, pods.empty() ? nullptr : pods.front());
   const std::string suffix = short_hash(to_text(ports) + std::to_string(first) + service.uid).substr(0, 8);
   json::value slice = part_of(service, "EndpointSlice", service.key.name + "-" + suffix);
-  json::object& labels = object_at(object_at(slice, "metadata"), "labels");
-  labels[manifests::kServiceNameLabel] = service.key.name;
-  labels[kManagerLabel] = "podkeeper";
+  labels_in(slice)[manifests::kServiceNameLabel] = service.key.name;
+  labels_in(slice)[kManagerLabel] = "podkeeper";
   json::array endpoints;
   json::object withdrawn;
   for (std::size_t index = first; index < std::min(pods.size(), first + kEndpointsInASlice); ++index) {
@@ -66,8 +62,7 @@ json::value slice_of(const Service& service, const Pods& pods, std::size_t first
     if (pods[index]->is_withdrawn())
       withdrawn[pods[index]->uid] = pods[index]->condition(api::kWithdrawnCondition).reason;
   }
-  if (!withdrawn.empty())
-    object_at(object_at(slice, "metadata"), "annotations")[kWithdrawnAnnotation] = to_text(withdrawn);
+  if (!withdrawn.empty()) annotations_in(slice)[kWithdrawnAnnotation] = to_text(withdrawn);
   slice.as_object().insert({{"addressType", "IPv4"}, {"endpoints", std::move(endpoints)}, {"ports", ports}});
   return slice;
 }
@@ -159,12 +154,6 @@ void wake_services_for_node(const Change& change, const ClusterView& view, Wakes
   if (is_node_change(change)) wakes.add(view.cluster.list<Service>());
 }
 
-constexpr std::array kServiceTriggers{
-    Trigger{"Pod", wake_selecting_services},
-    Trigger{"EndpointSlice", wake_service_of_slice},
-    Trigger{"Node", wake_services_for_node},
-};
-
 }  // namespace
 
 extern constinit const KindHandler kServiceHandler{
@@ -173,7 +162,9 @@ extern constinit const KindHandler kServiceHandler{
     .prepare_update = drop_stale_allocations,
     .admit = allocate_addresses,
     .control = control_service,
-    .triggers = kServiceTriggers,
+    .triggers = {{"Pod", wake_selecting_services},
+                 {"EndpointSlice", wake_service_of_slice},
+                 {"Node", wake_services_for_node}},
 };
 
 }  // namespace podkeeper::coordinator

@@ -97,8 +97,7 @@ class Pass {
   void keep_stop_order() {
     for (const auto& [ordinal, pod] : pods_) {
       if (set_.is_ordered == static_cast<bool>(pod->annotation(manifests::kParallelAnnotation)))
-        plan_.set_metadata(*pod, "annotations",
-                           {{manifests::kParallelAnnotation, set_.is_ordered ? json::value{} : "true"}});
+        plan_.annotate(*pod, manifests::kParallelAnnotation, set_.is_ordered ? json::value{} : "true");
     }
   }
 
@@ -135,13 +134,10 @@ class Pass {
         if (existing->is_deleting()) return false;
         continue;
       }
-      json::value claim = dependent_of(set_, key.kind, claim_template.metadata);
+      json::value claim = dependent_of(set_, Claim::kKind, key.name, claim_template.metadata);
       claim.as_object()["spec"] = claim_template.spec.value();
-      json::object& metadata = object_at(claim, "metadata");
-      metadata.erase("ownerReferences");
-      metadata["name"] = key.name;
-      for (const auto& [label, value] : set_.selector_labels.entries())
-        object_at(metadata, "labels")[label] = value.value();
+      object_at(claim, "metadata").erase("ownerReferences");
+      for (const auto& [label, value] : set_.selector_labels.entries()) labels_in(claim)[label] = value.value();
       plan_.create(std::move(claim));
     }
     return true;
@@ -152,15 +148,14 @@ class Pass {
     ++creates_;
     const Revision& revision = set_.rolls && ordinal < set_.partition ? current_ : update_;
     const std::string name = pod_name(ordinal);
-    json::value pod = dependent_of(set_, "Pod", revision.pod_template.metadata);
-    object_at(pod, "metadata")["name"] = name;
-    json::object& labels = object_at(object_at(pod, "metadata"), "labels");
+    json::value pod = dependent_of(set_, "Pod", name, revision.pod_template.metadata);
+    json::object& labels = labels_in(pod);
     labels[manifests::kPodNameLabel] = name;
     labels["apps.kubernetes.io/pod-index"] = std::to_string(ordinal);
     labels[kRevisionLabel] = revision.name;
     if (const auto lease = lease_for(set_, revision.pod_template, view_.settings).value_or({}))
-      object_at(object_at(pod, "metadata"), "annotations")[manifests::kFailoverAnnotation] = exact_duration(*lease);
-    if (!set_.is_ordered) object_at(object_at(pod, "metadata"), "annotations")[manifests::kParallelAnnotation] = "true";
+      annotations_in(pod)[manifests::kFailoverAnnotation] = exact_duration(*lease);
+    if (!set_.is_ordered) annotations_in(pod)[manifests::kParallelAnnotation] = "true";
 
     pod.as_object()["spec"] = revision.pod_template.spec.value();
     json::object& spec = object_at(pod, "spec");
@@ -182,10 +177,8 @@ class Pass {
     return view_.cluster.find<ControllerRevision>(set_.key.ns, name);
   }
 
-  // Whether to replace an unready pod of an old revision, since waiting for it would hold up the change that repairs
-  // it.
-  // A pod that runs at a revision known to work may be replaying its log, and is left alone unless that revision is
-  // being undone.
+  // Whether to replace an unready pod of an old revision, since waiting for it would hold up its own repair. One that
+  // runs at a revision known to work may be replaying its log, and is left alone unless that revision is being undone.
   bool blocks_its_own_repair(const Pod& pod, std::int64_t ordinal) const {
     if (!set_.rolls || ordinal < set_.partition || pod.is_ready() || revision_of(pod) == update_.name) return false;
     const StoredObject* own = find_revision(revision_of(pod));
@@ -270,18 +263,13 @@ class Pass {
     }
     if (serving == end_ - first_ && active_by_revision[update_.name] == serving && serving == std::ssize(pods_))
       current_ = update_;
-    if (const StoredObject* known = find_revision(current_.name);
-        known != nullptr && working_revisions.contains(current_.name))
-      plan_.set_metadata(*known, "annotations", {{kProvenAnnotation, "true"}});
-    plan_.set_status(set_, refusals_.shown_in({{"replicas", std::ssize(pods_)},
-                                               {"readyReplicas", ready},
-                                               {"availableReplicas", serving},
-                                               {"currentReplicas", active_by_revision[current_.name]},
-                                               {"updatedReplicas", active_by_revision[update_.name]},
-                                               {"currentRevision", current_.name},
-                                               {"updateRevision", update_.name},
-                                               {"observedGeneration", set_.generation()}},
-                                              set_, view_.now.wall));
+    const StoredObject* known = find_revision(current_.name);
+    if (known != nullptr && working_revisions.contains(current_.name))
+      plan_.annotate(*known, kProvenAnnotation, "true");
+    json::object status{{"replicas", std::ssize(pods_)}, {"readyReplicas", ready}, {"availableReplicas", serving}};
+    status.insert({{"currentRevision", current_.name}, {"currentReplicas", active_by_revision[current_.name]}});
+    status.insert({{"updateRevision", update_.name}, {"updatedReplicas", active_by_revision[update_.name]}});
+    refusals_.report(set_, std::move(status), view_.now.wall, plan_);
   }
 
   const StatefulSet& set_;
@@ -296,14 +284,6 @@ class Pass {
   Revision update_;
   Plan plan_;
 };
-
-Plan control_stateful_set(const StoredObject& set, const ClusterView& view) {
-  return Pass{as<StatefulSet>(set), view}.run();
-}
-
-void prepare_stateful_set(json::value& written, const StoredObject& old) {
-  drop_stale_strategy(written, old, "updateStrategy");
-}
 
 // A pod of one of its names holds a set up, even if the pod is not the set's own.
 void wake_set_by_pod_name(const Change& change, const ClusterView& view, Wakes& wakes) {
@@ -320,23 +300,19 @@ void wake_sets_for_deleted_claim(const Change& change, const ClusterView& view, 
   if (!change.after) wakes.add(view.cluster.list<StatefulSet>(change.before->key.ns));
 }
 
-constexpr std::array kStatefulSetTriggers{
-    Trigger{"Pod", wake_set_by_pod_name},
-    Trigger{"Node", wake_sets_for_node},
-    Trigger{"PersistentVolumeClaim", wake_sets_for_deleted_claim},
-    Trigger{"PriorityClass", wake_all<StatefulSet>},
-};
-
 }  // namespace
 
 extern constinit const KindHandler kStatefulSetHandler{
     .kind = "StatefulSet",
     .make = make_as<StatefulSet>,
-    .prepare_update = prepare_stateful_set,
+    .prepare_update = [](auto& written, const auto& old) { drop_stale_strategy(written, old, "updateStrategy"); },
     .admit = admit_lease,
     .fixed_fields = "spec.selector spec.serviceName spec.podManagementPolicy spec.volumeClaimTemplates",
-    .control = control_stateful_set,
-    .triggers = kStatefulSetTriggers,
+    .control = [](const auto& set, const auto& view) { return Pass{as<StatefulSet>(set), view}.run(); },
+    .triggers = {{"Pod", wake_set_by_pod_name},
+                 {"Node", wake_sets_for_node},
+                 {"PersistentVolumeClaim", wake_sets_for_deleted_claim},
+                 {"PriorityClass", wake_all<StatefulSet>}},
 };
 
 }  // namespace podkeeper::coordinator

@@ -3,17 +3,16 @@
 namespace podkeeper::coordinator {
 namespace {
 
+json::value built_in_class(std::string_view provisioner) {
+  return new_document(
+      {"StorageClass", "", std::string{split(provisioner, '/').back()}},
+      {{"provisioner", provisioner}, {"reclaimPolicy", "Retain"}, {"volumeBindingMode", "WaitForFirstConsumer"}});
+}
+
 std::vector<json::value> built_in_storage_classes() {
-  std::vector<json::value> classes;
-  for (const std::string_view provisioner : {api::kLocalProvisioner, api::kSharedProvisioner}) {
-    json::object metadata{{"name", split(provisioner, '/').back()}};
-    if (provisioner == api::kLocalProvisioner) object_at(metadata, "annotations")[kDefaultClassAnnotation] = "true";
-    classes.push_back({{"metadata", std::move(metadata)},
-                       {"provisioner", provisioner},
-                       {"reclaimPolicy", "Retain"},
-                       {"volumeBindingMode", "WaitForFirstConsumer"}});
-  }
-  return classes;
+  json::value local = built_in_class(api::kLocalProvisioner);
+  annotations_in(local)[kDefaultClassAnnotation] = "true";
+  return {local, built_in_class(api::kSharedProvisioner)};
 }
 
 }  // namespace

@@ -5,11 +5,9 @@
 namespace podkeeper::coordinator {
 namespace {
 
-using manifests::ObjectKey;
-
 // deployments.apps "web"
 std::string title(const ObjectKey& key) {
-  const manifests::Kind& kind = *manifests::find_kind(key.kind);
+  const Kind& kind = key.traits();
   return fmt::format("{}{}{} \"{}\"", kind.plural, kind.group().empty() ? "" : ".", kind.group(), printable(key.name));
 }
 
@@ -40,7 +38,7 @@ json::value ApiError::status() const {
                       {"message", repair_utf8(message)},
                       {"reason", reason.empty() ? usual_reason(code) : reason},
                       {"code", code}};
-  const manifests::Kind* kind = manifests::find_kind(object.kind);
+  const Kind* kind = manifests::find_kind(object.kind);
   if (kind == nullptr) return status;
   json::object& details = object_at(status, "details");
   details = {
@@ -66,7 +64,7 @@ ApiError forbidden(const ObjectKey& key, const std::string& why) {
   return {403, title(key) + " is forbidden: " + why, "", key};
 }
 
-ApiError invalid(const ObjectKey& key, manifests::Diagnostics findings) {
+ApiError invalid(const ObjectKey& key, Diagnostics findings) {
   std::erase_if(findings, [](const auto& finding) { return finding.severity != manifests::Severity::kError; });
   std::vector<std::string> parts;
   for (const manifests::Diagnostic& finding : findings)

@@ -9,13 +9,12 @@ void Admission::keep_in_spec(std::string_view fields) const {
 }
 
 void Admission::keep_annotation(std::string_view name) const {
-  if (old != nullptr && old->annotation(name))
-    object_at(metadata(), "annotations").emplace(name, old->annotation(name).value());
+  if (old != nullptr && old->annotation(name)) annotations_in(document).emplace(name, old->annotation(name).value());
 }
 
 void Admission::add_finalizer(std::string_view name) const {
   if (old != nullptr && old->is_deleting()) return;
-  json::array& finalizers = array_at(metadata(), "finalizers");
+  json::array& finalizers = array_at(object_at(document, "metadata"), "finalizers");
   if (std::count(finalizers.begin(), finalizers.end(), json::value(name)) == 0) finalizers.emplace_back(name);
 }
 

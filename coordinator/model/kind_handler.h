@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "coordinator/model/api_error.h"
 #include "coordinator/model/plan.h"
 
@@ -13,9 +11,8 @@ struct Admission {
   ObjectKey key;
   const StoredObject* old;  // Null for a new object.
   const ClusterView& view;
-  manifests::Diagnostics& warnings;
+  Diagnostics& warnings;
 
-  json::object& metadata() const { return object_at(document, "metadata"); }
   json::object& spec() const { return object_at(document, "spec"); }
   json::object& status() const { return object_at(document, "status"); }
   // What the server filled in stays, if a new version is written without it.
@@ -40,7 +37,7 @@ struct Wakes {
 };
 
 struct Trigger {
-  std::string_view kind;  // Of the object that has changed.
+  const char* kind;  // Of the object that has changed. With a string_view, g++ 12 refuses a constinit handler.
   void (*wake)(const Change&, const ClusterView&, Wakes&);
 };
 
@@ -60,7 +57,7 @@ void wake_all(const Change& /*change*/, const ClusterView& view, Wakes& wakes) {
 struct KindHandler {
   std::string_view kind;
   StoredObjectPtr (*make)(json::value, Instant) = make_as<StoredObject>;
-  // The objects that every cluster has, and gets back if they are removed. They need no kind or apiVersion.
+  // The objects that every cluster has, and gets back if they are removed.
   std::vector<json::value> (*built_ins)() = nullptr;
 
   // Edits an update before it is validated.
@@ -73,17 +70,15 @@ struct KindHandler {
   ApiResult<void> (*admit_status)(json::value& status, const StoredObject& old) = nullptr;
   ApiResult<void> (*may_delete)(const StoredObject&, const Cluster&) = nullptr;
   // Edits the object as it is marked for deletion. Returns the seconds of grace that it gets; without this hook, none.
-  std::int64_t (*begin_deletion)(json::value& document, const StoredObject&,
-                                 std::optional<std::int64_t> grace) = nullptr;
+  std::int64_t (*begin_deletion)(json::value&, const StoredObject&, std::optional<std::int64_t> grace) = nullptr;
   // If it is set, the garbage collector leaves these objects alone, and gives this reason.
   std::string_view never_collected;
   // Edits an object from a backup, as it is restored at that revision.
   void (*restore)(json::value& document, std::int64_t revision) = nullptr;
 
-  // The controller. It runs after a change to the object, to one of its dependents or owners, or of one of the
-  // triggers.
+  // The controller. It runs after a change to the object, its dependents or its owners, and when a trigger wakes it.
   Plan (*control)(const StoredObject&, const ClusterView&) = nullptr;
-  std::span<const Trigger> triggers;
+  std::initializer_list<Trigger> triggers;
   // Beside status and scale, which follow from the schema and the Kind.
   std::string_view subresources;
 };

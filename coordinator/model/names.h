@@ -1,8 +1,6 @@
 // The names and limits that several parts of the coordinator must agree on.
 #pragma once
 
-#include <string_view>
-
 #include "base/time.h"
 
 namespace podkeeper::coordinator {

@@ -2,25 +2,40 @@
 
 namespace podkeeper::coordinator {
 
+json::value new_document(const ObjectKey& key, const json::object& fields) {
+  json::object document{{"apiVersion", key.traits().api_version}, {"kind", key.kind}};
+  if (!key.name.empty()) object_at(document, "metadata")["name"] = key.name;
+  if (!key.ns.empty()) object_at(document, "metadata")["namespace"] = key.ns;
+  for (const auto& field : fields) document[field.key()] = field.value();
+  return document;
+}
+
+json::value reference_to_object(const ObjectKey& key, const std::string& uid) {
+  const std::string_view version = key.traits().api_version;
+  return {{"apiVersion", version}, {"kind", key.kind}, {"namespace", key.ns}, {"name", key.name}, {"uid", uid}};
+}
+
+json::object& annotations_in(json::value& document) {
+  return object_at(object_at(document, "metadata"), "annotations");
+}
+json::object& labels_in(json::value& document) { return object_at(object_at(document, "metadata"), "labels"); }
+
 std::string micro_time(WallTime time) {
   const std::string text = format_rfc3339_nano(time);
   return text.substr(0, text.size() - 4) + "Z";
 }
 
-void set_condition(json::value& conditions, const Condition& condition, WallTime now) {
+json::object& set_condition(json::value& conditions, const Condition& condition, WallTime now) {
   json::array& list = conditions.is_array() ? conditions.get_array() : conditions.emplace_array();
   auto* const found = std::ranges::find(list, condition.type, [](JsonView entry) { return entry["type"].text(); });
   json::value& place = found != list.end() ? *found : list.emplace_back(nullptr);
   const JsonView old = place;
-  json::object entry;
-  entry["type"] = condition.type;
-  entry["status"] = condition.status;
-  entry["lastTransitionTime"] = old["status"].text() == condition.status && old["lastTransitionTime"]
-                                    ? old["lastTransitionTime"].string()
-                                    : format_rfc3339(now);
+  json::object entry{{"type", condition.type}, {"status", condition.status}};
+  const bool is_unchanged = old["status"].text() == condition.status && old["lastTransitionTime"];
+  entry["lastTransitionTime"] = is_unchanged ? old["lastTransitionTime"].string() : format_rfc3339(now);
   if (!condition.reason.empty()) entry["reason"] = condition.reason;
   if (!condition.message.empty()) entry["message"] = condition.message;
-  place = std::move(entry);
+  return place.emplace_object() = std::move(entry);
 }
 
 json::array with_condition(JsonView conditions, const Condition& condition, WallTime now) {
@@ -43,6 +58,14 @@ void Plan::set_metadata(const StoredObject& object, std::string_view field, json
   patch(object, std::move(merge));
 }
 
+void Plan::annotate(const StoredObject& object, std::string_view name, const json::value& value) {
+  set_metadata(object, "annotations", {{name, value}});
+}
+
+void Plan::set_condition(const StoredObject& object, const Condition& condition, WallTime now) {
+  patch(object, {{"status", {{"conditions", with_condition(object.conditions(), condition, now)}}}});
+}
+
 void Plan::set_status(const StoredObject& object, json::value status) {
   if (status != object.status().value()) steps.emplace_back(SetStatus{object.key, std::move(status)});
 }
@@ -53,8 +76,7 @@ void Plan::drop_finalizer(const StoredObject& object, std::string_view name) {
 }
 
 void Plan::explain(std::string reason, std::string message, bool is_warning) {
-  steps.emplace_back(
-      Note{.warning = is_warning, .reason = std::move(reason), .message = std::move(message), .is_lasting = true});
+  steps.emplace_back(Note{is_warning, std::move(reason), std::move(message), true});
   // Before the event expires.
   look_again_in(20min);
 }
@@ -65,10 +87,7 @@ void Plan::note_on_set(const Pod& pod, Note note) {
 }
 
 void Plan::disrupt(const Pod& pod, const std::string& reason, const std::string& message, WallTime now) {
-  json::value merge;
-  object_at(merge, "status")["conditions"] =
-      with_condition(pod.conditions(), {"DisruptionTarget", "True", reason, message}, now);
-  patch(pod, std::move(merge));
+  set_condition(pod, {"DisruptionTarget", "True", reason, message}, now);
   remove(pod);
 }
 

@@ -1,8 +1,6 @@
 // What a controller wants done about one object.
 #pragma once
 
-#include <variant>
-
 #include "coordinator/model/cluster.h"
 #include "coordinator/model/names.h"
 #include "coordinator/model/settings.h"
@@ -23,9 +21,16 @@ struct Condition {
   std::string message;
 };
 
+// A document of the key's kind, with its name and namespace unless they are empty, and these other fields.
+json::value new_document(const ObjectKey& key, const json::object& fields = {});
+// An ObjectReference, as in a volume's claimRef.
+json::value reference_to_object(const ObjectKey& key, const std::string& uid);
+json::object& annotations_in(json::value& document);
+json::object& labels_in(json::value& document);
+
 // Adds or replaces a condition. Its lastTransitionTime stays unless its status changes.
 json::array with_condition(JsonView conditions, const Condition& condition, WallTime now);
-void set_condition(json::value& conditions, const Condition& condition, WallTime now);
+json::object& set_condition(json::value& conditions, const Condition& condition, WallTime now);
 json::array without_condition(JsonView conditions, std::string_view type);
 // A time for a Lease, whose clients want exactly six digits of a second.
 std::string micro_time(WallTime time);
@@ -59,9 +64,9 @@ class Plan {
     bool warning;
     std::string reason;
     std::string message;
-    bool names_created = false;
     bool is_lasting = false;  // It describes a lasting state, so a repeat within seconds is not recorded.
-    std::string about;        // The uid of another object.
+    bool names_created = false;
+    std::string about;  // The uid of another object.
   };
   using Step = std::variant<Create, Put, Patch, SetStatus, Delete, Erase, Note>;
 
@@ -69,6 +74,9 @@ class Plan {
   void put(json::value document) { steps.emplace_back(Put{std::move(document)}); }
   void patch(const StoredObject& object, json::value merge) { steps.emplace_back(Patch{object.key, std::move(merge)}); }
   void set_metadata(const StoredObject& object, std::string_view field, json::value value);
+  // Null removes the annotation.
+  void annotate(const StoredObject& object, std::string_view name, const json::value& value);
+  void set_condition(const StoredObject& object, const Condition& condition, WallTime now);
   void set_status(const StoredObject& object, json::value status);
   void drop_finalizer(const StoredObject& object, std::string_view name);
   void remove(const StoredObject& object, std::optional<std::int64_t> grace = std::nullopt) {

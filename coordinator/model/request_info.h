@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/node/node_protocol.h"
+#include "coordinator/model/stored_object.h"
 
 namespace podkeeper::coordinator {
 
@@ -27,8 +27,8 @@ struct RequestInfo {
   std::string path;
 
   // From a path such as /apis/apps/v1/namespaces/NS/deployments/NAME/scale, or a shorter one.
-  const manifests::Kind* kind = nullptr;
-  manifests::ObjectKey key;
+  const Kind* kind = nullptr;
+  ObjectKey key;
   std::string subresource;
 
   std::optional<api::NodeRoute> node_route;

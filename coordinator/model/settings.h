@@ -1,7 +1,6 @@
 #pragma once
 
 #include "api/node/network.h"
-#include "base/time.h"
 
 namespace podkeeper::coordinator {
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "api/node/node_protocol.h"
 #include "coordinator/model/placement.h"
 #include "manifests/values/quantity.h"
 

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <memory>
 #include <set>
 
 #include "api/node/node_protocol.h"
-#include "base/time.h"
-#include "manifests/objects/manifest_file.h"
 
 namespace podkeeper::coordinator {
 
+using manifests::Diagnostics;
+using manifests::Kind;
 using manifests::ObjectKey;
 
 // An absent number is 0, and an absent time is 1970.
@@ -56,7 +55,7 @@ struct StoredObject {
   json::value document;
   Instant stored_at;  // Or loaded at, if an earlier coordinator stored it.
   ObjectKey key = ObjectKey::of(document);
-  const manifests::Kind& kind = key.traits();
+  const Kind& kind = key.traits();
   std::string uid = metadata()["uid"].string();  // Of two objects, the later one's sorts later.
   OwnerReference controller = find_controller();
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "coordinator/model/pod.h"
-#include "manifests/values/selector.h"
 
 namespace podkeeper::coordinator {
 

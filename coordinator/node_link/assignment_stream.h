@@ -1,6 +1,5 @@
 #pragma once
 
-#include "api/node/node_protocol.h"
 #include "coordinator/model/api_error.h"
 #include "coordinator/node_link/network_stream.h"
 

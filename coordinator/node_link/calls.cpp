@@ -23,10 +23,10 @@ ApiResult<std::string> choose_container(const Pod& pod, const api::Request& requ
   const bool has_ended_before = static_cast<bool>(status.terminated_before);
   if (request.flag("previous") && !has_ended_before)
     return ApiError{400, "previous terminated " + title + " not found"};
+  const std::string_view why =
+      !status.source ? "Pending" : (waiting.message.empty() ? waiting.reason : waiting.message);
   if (!status.source || (waiting && (is_exec || !has_ended_before)))
-    return ApiError{
-        400, title + " is waiting to start: " +
-                 (status.source ? printable(waiting.message.empty() ? waiting.reason : waiting.message) : "Pending")};
+    return ApiError{400, title + " is waiting to start: " + printable(why)};
   if (is_exec && !status.is_running) return ApiError{400, title + " is not running"};
   return name;
 }
@@ -45,15 +45,13 @@ ApiResult<std::string> handshake_for(const api::Request& request) {
 
 }  // namespace
 
-ApiResult<void> Calls::start(const RequestInfo& target, api::Request request,
-                             const std::shared_ptr<api::Exchange>& client) {
+ApiResult<void> Calls::start(const RequestInfo& target, api::Request request, const api::ExchangePtr& client) {
   const Pod* pod = cluster_.find<Pod>(target.key);
   if (pod == nullptr) return not_found(target.key);
   const bool is_exec = target.subresource == "exec";
   const auto container = choose_container(*pod, request, is_exec);
   if (!container) return container.error();
-  // This comes before the check of the protocol: kubectl tries a second one after a refusal, and shows only that
-  // reason.
+  // This precedes the check of the protocol: kubectl tries a second one after a refusal, and shows only that reason.
   if (!streams_.is_open(pod->node)) return ApiError{503, "the node " + pod->node + " is not connected"};
   const auto handshake = is_exec ? handshake_for(request) : std::string{};
   if (!handshake) return handshake.error();
@@ -77,7 +75,7 @@ void Calls::give_up(const std::string& id) {
 }
 
 ApiResult<void> Calls::accept_callback(const std::string& node, const std::string& id,
-                                       const std::shared_ptr<api::Exchange>& from_node) {
+                                       const api::ExchangePtr& from_node) {
   const auto found = relays_.find(id);
   if (found == relays_.end() || found->second.node != node || found->second.from_node || found->second.splice)
     return ApiError{404, "there is no such call"};
@@ -93,11 +91,11 @@ void Calls::relay_logs(const std::string& id, Relay& relay) {
   const std::string mark = api::Call::end_mark(id);
   const auto on_data = [&relay, mark](std::string_view data) {
     relay.received += data;
-    const auto last = relay.received.rfind(mark.front());
-    const bool may_be_mark =
-        last != std::string::npos && mark.starts_with(std::string_view{relay.received}.substr(last));
-    relay.client->send(std::string_view{relay.received}.substr(0, may_be_mark ? last : std::string::npos));
-    relay.received.erase(0, may_be_mark ? last : std::string::npos);
+    // What may be the beginning of the mark is held back.
+    std::size_t end = relay.received.rfind(mark.front());
+    if (end != std::string::npos && !mark.starts_with(relay.received.substr(end))) end = std::string::npos;
+    relay.client->send(std::string_view{relay.received}.substr(0, end));
+    relay.received.erase(0, end);
     relay.from_node->pause_reading(relay.client->unsent_bytes() > api::kWriteHighWaterMark);
   };
   const auto on_closed = [this, id, mark](const Error&) {

@@ -11,14 +11,13 @@ class Calls {
   Calls(EventLoop& loop, const Cluster& cluster, NodeStreams& streams)
       : loop_{loop}, cluster_{cluster}, streams_{streams} {}
 
-  ApiResult<void> start(const RequestInfo& target, api::Request request, const std::shared_ptr<api::Exchange>& client);
-  ApiResult<void> accept_callback(const std::string& node, const std::string& id,
-                                  const std::shared_ptr<api::Exchange>& from_node);
+  ApiResult<void> start(const RequestInfo& target, api::Request request, const api::ExchangePtr& client);
+  ApiResult<void> accept_callback(const std::string& node, const std::string& id, const api::ExchangePtr& from_node);
 
  private:
   struct Relay {
     std::string node;
-    std::shared_ptr<api::Exchange> client;
+    api::ExchangePtr client;
     std::string handshake;  // For the node to answer, if it is an exec.
     std::optional<Timer> timeout;
     std::unique_ptr<api::Connection> from_node;

@@ -22,12 +22,12 @@ json::value restamped(JsonView reported, JsonView said, const StoredObject& old,
                               std::string{entry.message}};
     set_condition(conditions, condition, now);
   }
+  const auto drop_unless_said = [&](std::string_view type) {
+    if (!ConditionView::in(said, type)) conditions = without_condition(conditions, type);
+  };
   // A pod can live on after a node shutdown.
-  if (old.condition("DisruptionTarget").reason == "TerminationByKubelet" &&
-      !ConditionView::in(said, "DisruptionTarget"))
-    conditions = without_condition(conditions, "DisruptionTarget");
-  if (!ConditionView::in(said, api::kWithdrawnCondition))
-    conditions = without_condition(conditions, api::kWithdrawnCondition);
+  if (old.condition("DisruptionTarget").reason == "TerminationByKubelet") drop_unless_said("DisruptionTarget");
+  drop_unless_said(api::kWithdrawnCondition);
   json::value written{{"status", reported.value()}};
   object_at(written, "status")["conditions"] = std::move(conditions);
   return written;
@@ -35,9 +35,7 @@ json::value restamped(JsonView reported, JsonView said, const StoredObject& old,
 
 // A node repeats its reports, so a refusal that was recorded a moment ago is not recorded again.
 void note_refusal(Writer& writer, const StoredObject& about, const char* reason, const std::string& message) {
-  const api::Event event{writer.now().wall, true, reason, message};
-  if (!writer.has_recorded_lately(about.key, about.uid, event, "coordinator"))
-    writer.record(about.key, about.uid, event, "coordinator");
+  writer.note(about, {.warning = true, .reason = reason, .message = message, .is_lasting = true});
 }
 
 const Pod* mirror_for(Writer& writer, const Node& node, const api::PodReport& report) {
@@ -48,7 +46,7 @@ const Pod* mirror_for(Writer& writer, const Node& node, const api::PodReport& re
   metadata["ownerReferences"] = json::array(1, reference_to(node, true));
   object_at(metadata, "annotations")[api::kMirrorAnnotation] = report.uid;
   object_at(written, "spec")["nodeName"] = node.key.name;
-  manifests::Object mirror = check_object(written, *manifests::find_kind("Pod"));
+  manifests::Object mirror = check_object(written, manifests::traits_of(Pod::kKind));
   const ObjectKey key = mirror.key();
   const auto refuse = [&](const std::string& why) {
     note_refusal(writer, node, "PodNotListed",
@@ -76,13 +74,11 @@ void mark_folders_made(Writer& writer, const Pod& pod) {
     const ContainerStatus status = pod.status_of(container.name);
     if (!status.is_running && !was_seen(status.terminated) && !was_seen(status.terminated_before)) continue;
     for (const PodVolume& source : pod.volumes()) {
-      const Claim* claim =
-          container.mounts(source.name) ? writer.cluster().find<Claim>(pod.key.ns, source.claim) : nullptr;
-      const Volume* volume = claim != nullptr ? volume_of(*claim, writer.cluster()) : nullptr;
-      if (volume == nullptr || volume->annotation(api::kFolderMadeAnnotation) ||
-          !has_one_folder(*volume, pod, writer.cluster()))
-        continue;
-      writer.annotate(*volume, api::kFolderMadeAnnotation, "true");
+      if (!container.mounts(source.name)) continue;
+      const Volume* volume = volume_of({Claim::kKind, pod.key.ns, std::string{source.claim}}, writer.cluster());
+      if (volume != nullptr && !volume->annotation(api::kFolderMadeAnnotation) &&
+          has_one_folder(*volume, pod, writer.cluster()))
+        writer.annotate(*volume, api::kFolderMadeAnnotation, "true");
     }
   }
 }
@@ -108,11 +104,10 @@ void take_pod_report(Writer& writer, const Node& node, const api::PodReport& rep
 }
 
 void note_readiness_change(Writer& writer, const Node& before, const Node& after) {
-  const auto note = [&](const char* reason, const char* message) {
-    writer.record(after.key, after.uid, {writer.now().wall, false, reason, message}, "coordinator");
-  };
-  if (after.is_shutting_down() && !before.is_shutting_down()) note(api::kShutdownReason, "It is shutting down.");
-  if (after.is_ready() && !before.is_ready() && before.readiness) note("NodeReady", "It is Ready again.");
+  if (after.is_shutting_down() && !before.is_shutting_down())
+    writer.note(after, {false, api::kShutdownReason, "It is shutting down."});
+  if (after.is_ready() && !before.is_ready() && before.readiness)
+    writer.note(after, {false, "NodeReady", "It is Ready again."});
 }
 
 ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeReport& report) {
@@ -122,15 +117,13 @@ ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeRep
   auto updated = admit_status(restamped(status, status["conditions"], node, writer.now().wall), node);
   if (!updated) return updated.error();
   json::value changes;
-  json::object& metadata = object_at(changes, "metadata");
   for (const auto& [name, root] : {std::pair{api::kVolumeRootAnnotation, report.volume_root},
-                                   std::pair{api::kSharedRootAnnotation, report.shared_volume_root}})
-    object_at(metadata, "annotations")[name] = root.starts_with('/') && manifests::host_path_problem(root).empty()
-                                                   ? json::value(repair_utf8(root))
-                                                   : json::value{};
-  const std::string_view architecture = JsonView{report.status}["nodeInfo"]["architecture"].text();
-  if (manifests::label_value_problem(architecture).empty())
-    object_at(metadata, "labels")["kubernetes.io/arch"] = architecture;
+                                   std::pair{api::kSharedRootAnnotation, report.shared_volume_root}}) {
+    const bool is_valid = root.starts_with('/') && manifests::host_path_problem(root).empty();
+    annotations_in(changes)[name] = is_valid ? json::value(repair_utf8(root)) : json::value{};
+  }
+  const std::string_view architecture = status["nodeInfo"]["architecture"].text();
+  if (manifests::label_value_problem(architecture).empty()) labels_in(changes)["kubernetes.io/arch"] = architecture;
   const StoredObjectPtr before = writer.cluster().share(node.key);
   writer.put(manifests::merge_patch(std::move(*updated), changes));
   note_readiness_change(writer, as<Node>(*before), *writer.cluster().find<Node>(before->key));
@@ -163,17 +156,14 @@ void recover_volumes(Writer& writer, const Node& node, const api::NodeReport& re
     const std::string message =
         "It has the volume " + printable(name) + " from after the backup, " +
         (made ? "which is now reserved for its claim" : "which cannot be listed: " + made.error().message);
-    writer.record(node.key, node.uid, {writer.now().wall, !made, "FoundVolume", message}, "coordinator");
+    writer.note(node, {!made, "FoundVolume", message});
   }
 }
 
 void renew_lease(Writer& writer, const Node& node) {
-  const StoredObject* old = writer.cluster().find({"Lease", kLeaseNamespace, node.key.name});
-  json::value lease = old != nullptr
-                          ? old->document
-                          : json::value{{"apiVersion", "coordination.k8s.io/v1"},
-                                        {"kind", "Lease"},
-                                        {"metadata", {{"name", node.key.name}, {"namespace", kLeaseNamespace}}}};
+  const ObjectKey key{Lease::kKind, kLeaseNamespace, node.key.name};
+  const StoredObject* old = writer.cluster().find(key);
+  json::value lease = old != nullptr ? old->document : new_document(key);
   object_at(lease, "metadata")["ownerReferences"] = json::array(1, reference_to(node, false));
   lease.as_object()["spec"] = {{"holderIdentity", node.key.name},
                                {"leaseDurationSeconds", writer.settings().node_grace / 1s},

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "coordinator/engine/writer.h"
-#include "coordinator/model/plan.h"
 
 namespace podkeeper::coordinator {
 

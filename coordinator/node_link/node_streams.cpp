@@ -5,7 +5,7 @@
 
 namespace podkeeper::coordinator {
 
-void NodeStreams::open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange) {
+void NodeStreams::open(const std::string& node, const api::ExchangePtr& exchange) {
   close(node);
   streams_.emplace(node, OpenStream{exchange, AssignmentStream{node, random_uuid()}});
   exchange->begin_stream(api::kJson, [this, node] { streams_.erase(node); }, nullptr);
@@ -44,7 +44,7 @@ ApiResult<void> NodeStreams::take_report(const std::string& node, const api::Nod
 }
 
 void NodeStreams::publish(bool controllers_are_settled) {
-  const ClusterView view{registry_.cluster(), registry_.now(), registry_.settings()};
+  const ClusterView view = registry_.view();
   if (!endpoint_removals_.empty()) {
     std::map<std::string, AssignmentStream*> streams;
     for (auto& [node, stream] : streams_) streams[node] = &stream.assignments;

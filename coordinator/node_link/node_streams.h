@@ -11,7 +11,7 @@ class NodeStreams {
  public:
   NodeStreams(const Registry& registry, Store& store) : registry_{registry}, store_{store} {}
 
-  void open(const std::string& node, const std::shared_ptr<api::Exchange>& exchange);
+  void open(const std::string& node, const api::ExchangePtr& exchange);
   void notice(const Change& change);
   // Returns whether the list has changed.
   bool announce(std::vector<std::string> coordinators);
@@ -24,7 +24,7 @@ class NodeStreams {
 
  private:
   struct OpenStream {
-    std::shared_ptr<api::Exchange> exchange;
+    api::ExchangePtr exchange;
     AssignmentStream assignments;
     std::size_t allowed_backlog = 0;
     bool knows_coordinators = false;

@@ -13,18 +13,13 @@ bool has_joined(const Node& node) { return split(node.uid, '-').at(2).starts_wit
 void register_node(Writer& writer, const std::string& name, const std::string& uid) {
   std::string host_name = name.substr(0, 63);
   host_name.erase(host_name.find_last_not_of(".-") + 1);
-  json::value node{
-      {"apiVersion", "v1"},
-      {"kind", "Node"},
-      {"spec", json::object{}},
-      {"metadata",
-       {{"name", name}, {"labels", {{"kubernetes.io/hostname", host_name}, {"kubernetes.io/os", "linux"}}}}}};
+  json::value node = new_document({Node::kKind, "", name}, {{"spec", json::object{}}});
+  labels_in(node) = {{"kubernetes.io/hostname", host_name}, {"kubernetes.io/os", "linux"}};
   if (!uid.empty()) object_at(node, "metadata")["uid"] = uid;
   if (const auto range = free_range(uid.empty() ? 0 : 1, writer.cluster(), writer.settings().network))
     node.as_object()["spec"] = spec_with_range(*range);
-  const json::value stored = writer.put(std::move(node));
-  writer.record(ObjectKey::of(stored), JsonView{stored}["metadata"]["uid"].string(),
-                {writer.now().wall, false, "RegisteredNode", "It has joined the cluster."}, "coordinator");
+  writer.put(std::move(node));
+  writer.note(*writer.cluster().find_node(name), {false, "RegisteredNode", "It has joined the cluster."});
 }
 
 ApiResult<api::NodeCertificate> join_node(Writer& writer, const Authority& authority, const std::string& name,

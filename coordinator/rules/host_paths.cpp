@@ -1,6 +1,5 @@
 #include "coordinator/rules/host_paths.h"
 
-#include "api/node/node_protocol.h"
 #include "coordinator/rules/volumes.h"
 #include "manifests/objects/failover.h"
 #include "manifests/values/host_paths.h"
@@ -14,22 +13,13 @@ bool is_marked_shared(const StoredObject* item) {
   return item != nullptr && item->annotation(kSharedHostPathsAnnotation).text() == "true";
 }
 
-const StoredObject* stateful_set_in(const Cluster& cluster, const Pod& pod) {
-  return cluster.find_uid(pod.stateful_set().uid);
-}
-
 bool is_shared(const Volume& volume, const Pod& pod, const Cluster& cluster) {
   return !volume.is_host_folder || is_marked_shared(&volume) || volume.is_of_shared_class ||
-         is_marked_shared(stateful_set_in(cluster, pod));
+         is_marked_shared(cluster.find_uid(pod.stateful_set().uid));
 }
 
 bool can_write(const Pod& pod, const PodVolume& volume) {
   return !volume.is_read_only_claim && !manifests::writable_mounts(pod.document, volume.name).empty();
-}
-
-bool can_write_claim(const Pod& pod, std::string_view claim) {
-  return std::ranges::any_of(pod.volumes(),
-                             [&](const PodVolume& volume) { return volume.claim == claim && can_write(pod, volume); });
 }
 
 }  // namespace
@@ -43,12 +33,12 @@ bool has_one_folder(const Volume& volume, const Pod& pod, const Cluster& cluster
   return is_shared(volume, pod, cluster) || node_of_volume(volume, pod, cluster) == pod.node;
 }
 
-bool record_first_use(const Volume& volume, const ObjectKey& claim, const Pod& pod, const std::string& node,
-                      const Cluster& cluster, Plan& plan) {
-  if (is_shared(volume, pod, cluster) || !node_of_volume(volume, pod, cluster).empty() ||
-      !can_write_claim(pod, claim.name))
-    return false;
-  plan.set_metadata(volume, "annotations", {{kVolumeNodeAnnotation, node}});
+bool record_use(const Volume& volume, const ObjectKey& claim, const Pod& pod, const std::string& node,
+                const Cluster& cluster, Plan& plan) {
+  if (!node_of_volume(volume, pod, cluster).empty()) return true;
+  const auto writes = [&](const PodVolume& source) { return source.claim == claim.name && can_write(pod, source); };
+  if (is_shared(volume, pod, cluster) || std::ranges::none_of(pod.volumes(), writes)) return false;
+  plan.annotate(volume, kVolumeNodeAnnotation, json::value(node));
   return true;
 }
 
@@ -56,7 +46,7 @@ std::optional<OwnHostPath> OwnHostPath::of(const Pod& pod, const Cluster& cluste
   for (const PodVolume& volume : pod.volumes()) {
     if (!volume.is_host_path || !can_write(pod, volume)) continue;
     // The label also counts, for a pod whose set was deleted and that the next set has not adopted yet.
-    const StoredObject* set = stateful_set_in(cluster, pod);
+    const StoredObject* set = cluster.find_uid(pod.stateful_set().uid);
     if (pod.is_mirror() || (set == nullptr && !pod.labels()[manifests::kPodNameLabel]) || is_marked_shared(set)) break;
     const ObjectKey record{"ConfigMap", pod.key.ns, std::string{kNodeRecordPrefix} + pod.key.name};
     const auto* known = cluster.find<ConfigMap>(record);
@@ -66,11 +56,7 @@ std::optional<OwnHostPath> OwnHostPath::of(const Pod& pod, const Cluster& cluste
 }
 
 void OwnHostPath::record_node(const std::string& first_node, Plan& plan) const {
-  if (!node.empty()) return;
-  plan.put({{"apiVersion", "v1"},
-            {"kind", record.kind},
-            {"metadata", {{"name", record.name}, {"namespace", record.ns}}},
-            {"data", {{"node", first_node}}}});
+  if (node.empty()) plan.put(new_document(record, {{"data", {{"node", first_node}}}}));
 }
 
 std::optional<ObjectKey> pod_of_node_record(const ObjectKey& key) {
@@ -89,16 +75,12 @@ void pin_where_it_is(const Pod& pod, const Cluster& cluster, Plan& plan) {
   }
   if (pod.annotation(manifests::kPinnedAnnotation)) return;
   for (const ObjectKey& key : pod.claims()) {
-    const Claim* claim = cluster.find<Claim>(key);
-    const Volume* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
-    if (volume != nullptr && (record_first_use(*volume, key, pod, pod.node, cluster, plan) ||
-                              !node_of_volume(*volume, pod, cluster).empty()))
-      pin = key.name;
+    const Volume* volume = volume_of(key, cluster);
+    if (volume != nullptr && record_use(*volume, key, pod, pod.node, cluster, plan)) pin = key.name;
   }
-  // A node renews no lease for a pinned pod, and so would stop one that has a lease. The records still pin its
-  // successor.
+  // A node renews no lease for a pinned pod, and so would stop one that has one. The records still pin its successor.
   if (!pin.empty() && !manifests::lease_of(pod.document))
-    plan.set_metadata(pod, "annotations", {{manifests::kPinnedAnnotation, pin}});
+    plan.annotate(pod, manifests::kPinnedAnnotation, json::value(pin));
 }
 
 }  // namespace podkeeper::coordinator

@@ -16,9 +16,9 @@ inline constexpr std::string_view kVolumeNodeAnnotation = "podkeeper/node";
 std::string_view node_of_volume(const Volume& volume, const Pod& pod, const Cluster& cluster);
 // Whether the volume's folder is one and the same wherever the pod can use it.
 bool has_one_folder(const Volume& volume, const Pod& pod, const Cluster& cluster);
-// Records the node on the volume, if the pod's use is its first. Returns whether it did.
-bool record_first_use(const Volume& volume, const ObjectKey& claim, const Pod& pod, const std::string& node,
-                      const Cluster& cluster, Plan& plan);
+// Records the node on the volume, if the pod's use is its first. Returns whether the volume ties the pod to a node.
+bool record_use(const Volume& volume, const ObjectKey& claim, const Pod& pod, const std::string& node,
+                const Cluster& cluster, Plan& plan);
 
 // What ties a StatefulSet's pod to a node, besides its claims.
 struct OwnHostPath {

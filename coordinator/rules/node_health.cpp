@@ -1,6 +1,5 @@
 #include "coordinator/rules/node_health.h"
 
-#include "api/node/node_protocol.h"
 #include "manifests/objects/failover.h"
 
 namespace podkeeper::coordinator {
@@ -10,9 +9,8 @@ constexpr const char* kNodeNotReady = "NodeNotReady";
 
 bool is_about_to_start(const Pod& pod, const Cluster& cluster) {
   if (!pod.is_active() || pod.has_started()) return false;
-  const std::string_view reason = pod.reason();
-  return !pod.condition("PodScheduled") ||
-         (is_on_ready_node(pod, cluster) && (reason.empty() || reason == api::kUnconfirmedReason));
+  const bool is_accepted = pod.reason().empty() || pod.reason() == api::kUnconfirmedReason;
+  return !pod.condition("PodScheduled") || (is_on_ready_node(pod, cluster) && is_accepted);
 }
 
 // A StatefulSet replaces a movable pod, unless it is held up by a lower ordinal that cannot become available.

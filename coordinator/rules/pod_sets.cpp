@@ -1,8 +1,5 @@
 #include "coordinator/rules/pod_sets.h"
 
-#include "api/node/node_protocol.h"
-#include "manifests/values/selector.h"
-
 namespace podkeeper::coordinator {
 namespace {
 
@@ -14,8 +11,7 @@ constexpr Duration kLongestRefusalDelay = 5min;
 bool is_same_when_zero(std::string_view field) {
   static const auto kFields = words(
       "divisor hostIP hostIPC hostNetwork hostPID hostPort initialDelaySeconds medium metadata prefix readOnly "
-      "resources "
-      "serviceAccountName stdin stdinOnce subPath tty value workingDir");
+      "resources serviceAccountName stdin stdinOnce subPath tty value workingDir");
   return std::ranges::binary_search(kFields, field);
 }
 
@@ -40,7 +36,7 @@ json::value without_zeros(JsonView view) {
 // It goes through the schema, so that both templates have any default that a later release adds.
 json::value comparable(JsonView pod_template) {
   const manifests::SourceMap nowhere;
-  manifests::Diagnostics ignored;
+  Diagnostics ignored;
   return without_zeros(
       conform(manifests::Field{pod_template, nowhere, ignored}, manifests::kubernetes_schema(), "PodTemplateSpec"));
 }
@@ -67,10 +63,9 @@ json::array owners_but(const StoredObject& item, std::initializer_list<std::stri
   return kept;
 }
 
-json::value dependent_of(const StoredObject& owner, std::string_view kind, JsonView metadata) {
-  json::value document{{"apiVersion", manifests::find_kind(kind)->api_version}, {"kind", kind}};
+json::value dependent_of(const StoredObject& owner, const char* kind, const std::string& name, JsonView metadata) {
+  json::value document = new_document({kind, owner.key.ns, name});
   json::object& own = object_at(document, "metadata");
-  own["namespace"] = owner.key.ns;
   for (const char* field : {"labels", "annotations", "finalizers"}) {
     if (metadata[field]) own[field] = metadata[field].value();
   }
@@ -145,19 +140,20 @@ Refusals Refusals::among(const Pods& pods, const ClusterView& view) {
   return {latest, before + 1, std::max<Duration>(latest->stored_at + delay - view.now.monotonic, 0s)};
 }
 
-json::value Refusals::shown_in(json::value status, const PodSet& set, WallTime now) const {
-  if (latest == nullptr) return status;
-  const std::string message = "The node " + latest->node + " refused a pod: " + std::string{latest->message()};
-  status.as_object()["conditions"] =
-      with_condition(set.conditions(), {"ReplicaFailure", "True", std::string{latest->reason()}, message}, now);
-  return status;
+void Refusals::report(const PodSet& set, json::object status, WallTime now, Plan& plan) const {
+  status["observedGeneration"] = set.generation();
+  if (latest != nullptr) {
+    const std::string reason{latest->reason()};
+    const std::string message = "The node " + latest->node + " refused a pod: " + std::string{latest->message()};
+    status["conditions"] = with_condition(set.conditions(), {"ReplicaFailure", "True", reason, message}, now);
+  }
+  plan.set_status(set, std::move(status));
 }
 
 void create_pod(json::value pod, const Refusals& refusals, Plan& plan) {
-  if (refusals.in_a_row > 0)
-    object_at(object_at(pod, "metadata"), "annotations")[kRefusalsAnnotation] = std::to_string(refusals.in_a_row);
+  if (refusals.in_a_row > 0) annotations_in(pod)[kRefusalsAnnotation] = std::to_string(refusals.in_a_row);
   plan.create(std::move(pod));
-  plan.steps.emplace_back(Plan::Note{false, "SuccessfulCreate", "Created pod: ", true});
+  plan.steps.emplace_back(Plan::Note{.reason = "SuccessfulCreate", .message = "Created pod: ", .names_created = true});
 }
 
 void delete_pod(const Pod& pod, Plan& plan) {

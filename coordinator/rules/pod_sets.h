@@ -10,8 +10,8 @@ inline constexpr const char* kRevisionLabel = "controller-revision-hash";
 json::value reference_to(const StoredObject& owner, bool controls);
 // The object's ownerReferences, without those to these uids.
 json::array owners_but(const StoredObject& item, std::initializer_list<std::string_view> uids);
-// An object that `owner` controls, with the labels and annotations of `metadata`.
-json::value dependent_of(const StoredObject& owner, std::string_view kind, JsonView metadata);
+// An object that `owner` controls, with the labels, annotations and finalizers of `metadata`.
+json::value dependent_of(const StoredObject& owner, const char* kind, const std::string& name, JsonView metadata);
 
 // Whether the object is the set's, once the set has adopted it if it matches and has no controller, or released it if
 // it does not match.
@@ -36,12 +36,10 @@ ListOf<T> gather(const PodSet& set, const Cluster& cluster, Plan& plan,
 // The pods that the set controls, without any other dependent.
 Pods pods_of(const PodSet& set, const Cluster& cluster);
 
-// An update that changes the strategy's type drops the old type's parameters. A manifest that never named them could
-// not.
+// A change of the strategy's type drops the old type's parameters, which a manifest that never named them could not.
 void drop_stale_strategy(json::value& written, const StoredObject& old, std::string_view field);
 
-// Whether the object is a StatefulSet's pod that may not be deleted yet: they stop highest ordinal first, one at a
-// time.
+// Whether the object is a StatefulSet's pod that may not be deleted yet: they stop one by one, highest ordinal first.
 bool waits_for_higher_ordinal(const StoredObject& object, const Cluster& cluster);
 
 // Whether two pod templates mean the same, whichever client or release wrote them.
@@ -59,8 +57,8 @@ struct Refusals {
   Duration wait{};  // Until it may try again.
 
   static Refusals among(const Pods& pods, const ClusterView& view);
-  // The status of a set, with the cause in its conditions.
-  json::value shown_in(json::value status, const PodSet& set, WallTime now) const;
+  // Sets the set's status to these counts, its generation, and the cause of any refusal in its conditions.
+  void report(const PodSet& set, json::object status, WallTime now, Plan& plan) const;
 };
 
 void create_pod(json::value pod, const Refusals& refusals, Plan& plan);

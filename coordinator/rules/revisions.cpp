@@ -12,11 +12,10 @@ json::value template_in(const ControllerRevision& revision) {
 }
 
 json::value new_revision(const PodSet& set, const std::string& name, std::int64_t number) {
-  json::value revision = dependent_of(set, ControllerRevision::kKind,
-                                      json::value{{"labels", set.pod_template.metadata["labels"].value()}});
-  object_at(revision, "metadata")["name"] = name;
+  const json::value metadata{{"labels", set.pod_template.metadata["labels"].value()}};
+  json::value revision = dependent_of(set, ControllerRevision::kKind, name, metadata);
   if (const JsonView cause = set.annotation(kCauseAnnotation))
-    object_at(object_at(revision, "metadata"), "annotations")[kCauseAnnotation] = cause.value();
+    annotations_in(revision)[kCauseAnnotation] = cause.value();
   revision.as_object()["revision"] = number;
   json::object& stored = object_at(object_at(object_at(revision, "data"), "spec"), "template");
   stored = set.pod_template.source.value().as_object();
@@ -33,10 +32,9 @@ Revision keep_revisions(const PodSet& set, ListOf<ControllerRevision> history, c
   const auto same = std::ranges::find_if(history, [&](const ControllerRevision* revision) {
     return same_template(template_in(*revision), set.pod_template.source);
   });
-  Revision latest{same != history.end() ? (*same)->key.name
-                                        : set.key.name + "-" + template_hash(set, ControllerRevision::kKind, cluster),
-                  set.pod_template};
+  Revision latest{same != history.end() ? (*same)->key.name : "", set.pod_template};
   if (same == history.end()) {
+    latest.name = set.key.name + "-" + template_hash(set, ControllerRevision::kKind, cluster);
     plan.create(new_revision(set, latest.name, next));
   } else if (same != history.begin()) {
     plan.patch(**same, {{"revision", next}});

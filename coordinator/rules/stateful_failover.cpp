@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "api/node/node_protocol.h"
 #include "coordinator/rules/affinity.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
@@ -29,39 +28,36 @@ std::string how_to_give_proof(const Pod& pod, const Node& node) {
 }
 
 void explain_placed(const Pod& pod, const Node& node, const ClusterView& view, Plan& plan) {
-  const auto text = [&](fmt::string_view pattern, std::string_view detail = "") {
-    return fmt::format(fmt::runtime(pattern), pod.key.name, node.key.name, detail);
+  // In a pattern, {0} is the pod, {1} the node and {2} the detail.
+  const auto explain = [&](const char* reason, fmt::string_view pattern, std::string_view detail, bool warns = true) {
+    plan.explain(reason, fmt::format(fmt::runtime(pattern), pod.key.name, node.key.name, detail), warns);
   };
   if (pod.reason() == api::kUnsyncedReason && !node.is_silent())
-    return plan.explain(api::kUnsyncedReason, text("{0} has ended on the node {1}. {2}", pod.message()));
+    return explain(api::kUnsyncedReason, "{0} has ended on the node {1}. {2}", pod.message());
   if (node.is_ready() || pod.is_finished()) return;
   if (const JsonView pin = pod.annotation(kPinnedAnnotation)) {
     const auto parts = split(pin.text(), '/');
-    return plan.explain("AwaitingNode", text("{0} waits for the node {1}, which holds {2}",
-                                             (parts.size() == 1 ? "the volume of its claim " : "its hostPath volume ") +
-                                                 std::string{parts.back()}));
+    std::string what = parts.size() == 1 ? "the volume of its claim " : "its hostPath volume ";
+    return explain("AwaitingNode", "{0} waits for the node {1}, which holds {2}", what.append(parts.back()));
   }
   if (!node.is_silent())
-    return plan.explain("AwaitingStop",
-                        text("{0} is replaced once the node {1}, which is shutting down, has stopped it"), false);
-  if (const auto lease = manifests::lease_of(pod.document)) {
-    return plan.explain("AwaitingLease",
-                        text("{0} moves once the node {1} has been silent for {2}, by when its lease has run out",
-                             format_duration(silence_for_failover(*lease, view.settings))));
-  }
-  plan.explain(
-      "AwaitingProof",
-      text("{0} may still be running on the silent node {1}, so no second copy is started. If that machine is "
-           "off, say so: {2}. The pods of a set with the annotation podkeeper/failover-after move by themselves",
-           how_to_give_proof(pod, node)));
+    return explain("AwaitingStop", "{0} is replaced once the node {1}, which is shutting down, has stopped it", "",
+                   false);
+  if (const auto lease = manifests::lease_of(pod.document))
+    return explain("AwaitingLease",
+                   "{0} moves once the node {1} has been silent for {2}, by when its lease has run out",
+                   format_duration(silence_for_failover(*lease, view.settings)));
+  explain("AwaitingProof",
+          "{0} may still be running on the silent node {1}, so no second copy is started. If that machine is "
+          "off, say so: {2}. The pods of a set with the annotation podkeeper/failover-after move by themselves",
+          how_to_give_proof(pod, node));
 }
 
 void explain_unplaced(const Pod& pod, const Cluster& cluster, Plan& plan) {
   const ConditionView scheduled = pod.condition("PodScheduled");
   if (scheduled.reason != "Unschedulable") return;
   for (const ObjectKey& key : pod.claims()) {
-    const Claim* claim = cluster.find<Claim>(key);
-    const Volume* volume = claim != nullptr ? volume_of(*claim, cluster) : nullptr;
+    const Volume* volume = volume_of(key, cluster);
     const std::string_view home = volume != nullptr ? node_of_volume(*volume, pod, cluster) : "";
     const Node* node = cluster.find_node(home);
     if (home.empty() || (node != nullptr && node->is_ready())) continue;
@@ -73,13 +69,11 @@ void explain_unplaced(const Pod& pod, const Cluster& cluster, Plan& plan) {
                                     home, key.name, remedy));
   }
   if (const auto own = OwnHostPath::of(pod, cluster); own && !own->node.empty()) {
-    return plan.explain(
-        "AwaitingNode",
-        fmt::format("{} waits for the node {}, which holds its hostPath volume {}: {} To start it elsewhere "
-                    "without those files, delete the ConfigMap {}; if every node has the same ones, give the set the "
-                    "annotation {}: \"true\"",
-                    pod.key.name, own->node, own->volume, scheduled.message, own->record.name,
-                    kSharedHostPathsAnnotation));
+    const std::string message = fmt::format(
+        "{} waits for the node {}, which holds its hostPath volume {}: {} To start it elsewhere without those files, "
+        "delete the ConfigMap {}; if every node has the same ones, give the set the annotation {}: \"true\"",
+        pod.key.name, own->node, own->volume, scheduled.message, own->record.name, kSharedHostPathsAnnotation);
+    return plan.explain("AwaitingNode", message);
   }
   plan.explain("AwaitingRoom", pod.key.name + " has no node to go to: " + std::string{scheduled.message});
 }
@@ -125,12 +119,10 @@ void explain_order(const Pod& pod, const std::string& next, const ClusterView& v
 bool explain_restore(const Cluster& cluster, Plan& plan) {
   const Node* node = awaited_since_restore(cluster);
   if (node == nullptr) return false;
-  plan.explain(
-      "AwaitingNodes",
-      fmt::format("The cluster was restored, so no pod is made or moved until the node {0} has reported that it "
-                  "runs none from after the backup. If that machine is off, say so: kubectl delete node {0}",
-                  node->key.name),
-      node->is_silent());
+  constexpr const char* kPattern =
+      "The cluster was restored, so no pod is made or moved until the node {0} has reported that it runs none from "
+      "after the backup. If that machine is off, say so: kubectl delete node {0}";
+  plan.explain("AwaitingNodes", fmt::format(kPattern, node->key.name), node->is_silent());
   return true;
 }
 
@@ -143,14 +135,10 @@ void explain_leases(const StatefulSet& set, const Pods& pods, const ClusterView&
     return pod->is_active() && !pod->annotation(kPinnedAnnotation) && manifests::lease_of(pod->document) != *wanted;
   };
   // While a rollout is under way, it will replace those pods anyway.
-  const bool is_settled = set.current_revision == set.update_revision;
-  if (is_settled && std::ranges::any_of(pods, differs)) {
-    plan.explain(
-        "LeaseOutdated",
-        "A pod keeps the lease that it was made with, or its lack of one; for the set's to apply, replace its pods: "
-        "kubectl rollout restart statefulset/" +
-            set.key.name);
-  }
+  if (set.current_revision != set.update_revision || std::ranges::none_of(pods, differs)) return;
+  const std::string remedy =
+      "for the set's to apply, replace its pods: kubectl rollout restart statefulset/" + set.key.name;
+  plan.explain("LeaseOutdated", "A pod keeps the lease that it was made with, or its lack of one; " + remedy);
 }
 
 }  // namespace podkeeper::coordinator

@@ -1,12 +1,10 @@
 // Binds claims to volumes, and makes the volumes of the built-in classes. Nothing here ever deletes data.
 #include "coordinator/rules/volumes.h"
 
-#include "api/node/node_protocol.h"
 #include "coordinator/rules/affinity.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
 #include "manifests/objects/failover.h"
-#include "manifests/values/selector.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -40,10 +38,10 @@ bool is_reserved_for(const Volume& volume, const Claim& claim) {
 
 bool suits(const Volume& volume, const Claim& claim) {
   const bool is_named = claim.volume_name.text() == volume.key.name;
+  const auto is_offered = [&](const std::string& mode) { return volume.has_mode(mode); };
   if (volume.is_deleting() || (claim.volume_name && !is_named) || volume.is_block ||
       volume.size() < manifests::amount_of(claim.size) ||
-      !std::ranges::all_of(claim.access_modes.strings(),
-                           [&](const std::string& mode) { return volume.has_mode(mode); }))
+      !std::ranges::all_of(claim.access_modes.strings(), is_offered))
     return false;
   if (volume.claim) return is_reserved_for(volume, claim);
   return (!claim.storage_class || claim.storage_class.text() == volume.storage_class.text()) &&
@@ -63,16 +61,8 @@ const Volume* best_volume(const Claim& claim, const Node* node, const std::set<c
   return fitting.empty() ? nullptr : std::ranges::min(fitting, {}, rank);
 }
 
-json::value reference_to_claim(const Claim& claim) {
-  return {{"apiVersion", "v1"},
-          {"kind", claim.key.kind},
-          {"namespace", claim.key.ns},
-          {"name", claim.key.name},
-          {"uid", claim.uid}};
-}
-
 void bind(const Claim& claim, const Volume& volume, Plan& plan) {
-  plan.patch(volume, {{"spec", {{"claimRef", reference_to_claim(claim)}}}});
+  plan.patch(volume, {{"spec", {{"claimRef", reference_to_object(claim.key, claim.uid)}}}});
   plan.patch(claim, {{"spec", {{"volumeName", volume.key.name}}}});
 }
 
@@ -84,16 +74,14 @@ Result<json::value> built_in_volume(const std::string& name, std::string_view pr
   if (root.empty()) return Error{"has no sharedVolumeRoot in its settings"};
   object_at(spec, is_local ? "local" : "hostPath")["path"] = root + "/" + name;
   if (is_local) {
-    json::object term;
-    array_at(term, "matchFields")
-        .push_back(
-            {{"key", "metadata.name"}, {"operator", "In"}, {"values", json::array{json::string{node.key.name}}}});
-    array_at(object_at(object_at(spec, "nodeAffinity"), "required"), "nodeSelectorTerms").push_back(std::move(term));
+    const json::value by_name{
+        {"key", "metadata.name"}, {"operator", "In"}, {"values", json::array(1, json::value(node.key.name))}};
+    array_at(object_at(object_at(spec, "nodeAffinity"), "required"), "nodeSelectorTerms")
+        .emplace_back(json::object{{"matchFields", json::array(1, by_name)}});
   }
-  return json::value{{"apiVersion", "v1"},
-                     {"kind", "PersistentVolume"},
-                     {"metadata", {{"name", name}, {"annotations", {{api::kProvisionerAnnotation, provisioner}}}}},
-                     {"spec", std::move(spec)}};
+  json::value volume = new_document({Volume::kKind, "", name}, {{"spec", std::move(spec)}});
+  annotations_in(volume)[api::kProvisionerAnnotation] = provisioner;
+  return volume;
 }
 
 Result<void> provision(const Claim& claim, const Node& node, const Cluster& cluster, Plan& plan) {
@@ -104,15 +92,12 @@ Result<void> provision(const Claim& claim, const Node& node, const Cluster& clus
     return Error{"makes no volume until the node " + awaited->key.name + " has told of those from after the backup"};
 
   const std::string name = "pvc-" + claim.uid;
-  auto volume = built_in_volume(name, provisioner,
-                                {{"accessModes", claim.access_modes.value()},
-                                 {"capacity", {{"storage", claim.size.value()}}},
-                                 {"storageClassName", storage_class->key.name},
-                                 {"claimRef", reference_to_claim(claim)}},
-                                node);
+  json::object spec{{"accessModes", claim.access_modes.value()}, {"capacity", {{"storage", claim.size.value()}}}};
+  spec.insert({{"storageClassName", storage_class->key.name}, {"claimRef", reference_to_object(claim.key, claim.uid)}});
+  auto volume = built_in_volume(name, provisioner, std::move(spec), node);
   if (!volume) return volume.error();
   if (provisioner == api::kSharedProvisioner && cluster.has_used_shared_volume())
-    object_at(object_at(*volume, "metadata"), "annotations")[api::kSharedRootUsedAnnotation] = "true";
+    annotations_in(*volume)[api::kSharedRootUsedAnnotation] = "true";
   plan.create(std::move(*volume));
   plan.patch(claim, {{"spec", {{"volumeName", name}}}});
   return {};
@@ -142,9 +127,10 @@ Result<void> check_reach(const Volume& volume, const Claim& claim, const Pod& po
 
 }  // namespace
 
-const Volume* volume_of(const Claim& claim, const Cluster& cluster) {
-  const Volume* volume = cluster.find<Volume>("", claim.volume_name.text());
-  return volume != nullptr && volume->claim.uid == claim.uid ? volume : nullptr;
+const Volume* volume_of(const ObjectKey& claim_key, const Cluster& cluster) {
+  const Claim* claim = cluster.find<Claim>(claim_key);
+  const Volume* volume = claim != nullptr ? cluster.find<Volume>("", claim->volume_name.text()) : nullptr;
+  return volume != nullptr && volume->claim.uid == claim->uid ? volume : nullptr;
 }
 
 Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& cluster) {
@@ -165,7 +151,7 @@ Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& clust
     if (!taken.insert(claim).second) continue;
     Result<void> outcome = check_sharing(*claim, pod, node, cluster);
     if (!outcome) return outcome.error();
-    const Volume* volume = volume_of(*claim, cluster);
+    const Volume* volume = volume_of(key, cluster);
     if (volume != nullptr) {
       outcome = check_reach(*volume, *claim, pod, node, cluster);
     } else if (!waits_for_a_pod(*claim, cluster) || !unsupported_in(*claim).empty()) {
@@ -178,13 +164,12 @@ Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& clust
       outcome = provision(*claim, node, cluster, plan);
     }
     if (!outcome) return outcome.error();
-    if (volume != nullptr ? record_first_use(*volume, key, pod, node.key.name, cluster, plan) ||
-                                !node_of_volume(*volume, pod, cluster).empty()
+    if (volume != nullptr ? record_use(*volume, key, pod, node.key.name, cluster, plan)
                           : provisioner_of(class_of(*claim, cluster)) == api::kLocalProvisioner)
       pinned_by = key.name;
   }
   if (pinned_by != pod.annotation(manifests::kPinnedAnnotation).value())
-    plan.set_metadata(pod, "annotations", {{manifests::kPinnedAnnotation, pinned_by}});
+    plan.annotate(pod, manifests::kPinnedAnnotation, pinned_by);
   return plan;
 }
 
@@ -194,15 +179,12 @@ std::optional<json::value> recovered_volume(const Volume& reported, const Node& 
   if (!name.starts_with("pvc-") || cluster.find<Volume>("", name) != nullptr ||
       (provisioner != api::kLocalProvisioner && provisioner != api::kSharedProvisioner))
     return std::nullopt;
-  auto volume = built_in_volume(name, provisioner,
-                                {{"claimRef", {{"namespace", reported.claim.ns}, {"name", reported.claim.name}}},
-                                 {"accessModes", reported.access_modes.value()},
-                                 {"capacity", reported.capacity.value()},
-                                 {"storageClassName", reported.storage_class.value()}},
-                                node);
+  json::object spec{{"claimRef", {{"namespace", reported.claim.ns}, {"name", reported.claim.name}}}};
+  for (const char* field : {"accessModes", "capacity", "storageClassName"})
+    spec[field] = reported.spec()[field].value();
+  auto volume = built_in_volume(name, provisioner, std::move(spec), node);
   if (!volume) return std::nullopt;
-  if (reported.annotation(api::kFolderMadeAnnotation))
-    object_at(object_at(*volume, "metadata"), "annotations")[api::kFolderMadeAnnotation] = "true";
+  if (reported.annotation(api::kFolderMadeAnnotation)) annotations_in(*volume)[api::kFolderMadeAnnotation] = "true";
   return std::move(*volume);
 }
 

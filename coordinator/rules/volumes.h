@@ -4,19 +4,17 @@
 
 namespace podkeeper::coordinator {
 
-// The plan that binds the pod's claims for that node, and pins the pod if they tie it there; or why it cannot run
-// there.
+// The plan that binds the pod's claims for that node, and pins the pod if they tie it there; or why it cannot go there.
 Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& cluster);
 
 // For a claim that has no volume: binds it, if it need not wait for a pod and one fits, or says why not.
 Plan plan_binding(const Claim& claim, const Cluster& cluster);
 
 // A volume that the node knows and a restored cluster does not, reserved for the next claim of its old claim's name.
-// The node is trusted only for names and sizes. There is none if the cluster knows it, or if it is of no built-in
-// class.
+// The node is trusted only for names and sizes. There is none if the cluster has it, or its class is not built in.
 std::optional<json::value> recovered_volume(const Volume& reported, const Node& node, const Cluster& cluster);
 
-// Null unless the claim and its volume are bound to each other.
-const Volume* volume_of(const Claim& claim, const Cluster& cluster);
+// Null unless the claim exists, and it and its volume are bound to each other.
+const Volume* volume_of(const ObjectKey& claim_key, const Cluster& cluster);
 
 }  // namespace podkeeper::coordinator

@@ -66,8 +66,7 @@ Result<Backup> read_backup(const Path& path) {
   if (!text) return text.error();
   const json::value header = parse_json(std::string_view{*text}.substr(0, text->find('\n'))).value_or({});
   if (const auto version = JsonView{header}["formatVersion"].integer(); version > kBackupFormatVersion)
-    return Error{fmt::format("{} has the format version {}, from a later release of podkeeper; this one reads up to {}",
-                             path.native(), *version, kBackupFormatVersion)};
+    return from_later_release(path, *version, kBackupFormatVersion);
   const std::string_view body = std::string_view{*text}.substr(0, text->rfind('\n', text->size() - 2) + 1);
   if (body.empty() || text->substr(body.size()) != last_line_for(body))
     return Error{path.native() + " is cut short or damaged: it does not end with the digest of what it holds"};

@@ -5,7 +5,6 @@
 
 #include "base/os/host.h"
 #include "base/os/log.h"
-#include "base/os/unix_socket.h"
 #include "coordinator/server/pipeline.h"
 #include "coordinator/store/election.h"
 #include "coordinator/store/etcd_database.h"
@@ -13,8 +12,8 @@
 namespace podkeeper::coordinator {
 namespace {
 
+using api::ExchangePtr;
 using api::Request;
-using Exchange = std::shared_ptr<api::Exchange>;
 
 constexpr int kUsualPort = 7443;
 constexpr std::size_t kMostConnections = 2048;
@@ -26,10 +25,9 @@ constexpr Duration kTick = 10s;
 Result<json::value> authority_in_etcd(const EtcdMembers& members, const Result<void>& may_found) {
   auto stored = read_from_etcd(members, authority_key());
   if (!stored || !stored->is_null()) return stored;
-  const auto cluster = may_found ? Authority::found_cluster() : may_found.error();
-  if (!cluster) return cluster.error();
+  if (!may_found) return may_found.error();
   // Another coordinator may have been quicker.
-  const auto filled = open_etcd(members)->fill(*cluster);
+  const auto filled = open_etcd(members)->fill(Authority::found_cluster());
   if (!filled && !filled.error().is(ErrorKind::kStoreNotEmpty) && !filled.error().is(ErrorKind::kStoreChanged))
     return filled.error();
   return read_from_etcd(members, authority_key());
@@ -67,9 +65,9 @@ class Coordinator {
   api::Address address() const;
   std::function<void(std::int64_t)> revision_listener(JsonView authority) const;
 
-  void serve(const Request& request, const Exchange& exchange);
+  void serve(const Request& request, const ExchangePtr& exchange);
   api::HttpServer::Handler handler() {
-    return [this](const Request& request, const Exchange& exchange) { serve(request, exchange); };
+    return [this](const Request& request, const ExchangePtr& exchange) { serve(request, exchange); };
   }
 
   const Options& options_;
@@ -92,7 +90,7 @@ class Coordinator {
   std::vector<std::string> members_;
   std::string problem_;
   std::string logged_problem_;
-  std::vector<std::pair<Request, Exchange>> early_requests_;
+  std::vector<std::pair<Request, ExchangePtr>> early_requests_;
 };
 
 Result<void> Coordinator::run() {
@@ -166,7 +164,7 @@ Result<void> Coordinator::start_alone() {
   auto cluster = database ? (*database)->load() : database.error();
   if (cluster && cluster->revision == 0) {
     cluster = Authority::found_cluster();
-    if (auto filled = cluster ? (*database)->fill(*cluster) : cluster.error(); !filled) return filled;
+    if (auto filled = (*database)->fill(*cluster); !filled) return filled;
   }
   const auto authority = cluster ? Authority::in(*cluster, options_.node_certificate_lifetime) : cluster.error();
   if (!authority) return authority.error();
@@ -201,9 +199,8 @@ void Coordinator::find_cluster() {
     }
     for (const auto& [request, exchange] : std::exchange(early_requests_, {})) serve(request, exchange);
   };
-  loader_.run(
-      [members = etcd_, may_found = options_.check_cluster("")] { return authority_in_etcd(members, may_found); },
-      on_found);
+  const Result<void> may_found = options_.check_cluster("");
+  loader_.run([members = etcd_, may_found] { return authority_in_etcd(members, may_found); }, on_found);
 }
 
 Result<void> Coordinator::stand_for_election(JsonView stored_authority) {
@@ -269,14 +266,13 @@ void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& datab
   relays_->lead_here();
 }
 
-void Coordinator::serve(const Request& request, const Exchange& exchange) {
-  if (authority_)
-    return serve_request(request, exchange,
-                         {*authority_, [this] { return address(); }, problem_, leader_ ? &*leader_ : nullptr,
-                          relays_ ? &*relays_ : nullptr});
+void Coordinator::serve(const Request& request, const ExchangePtr& exchange) {
   // Nobody can be authenticated before the authority has been read from etcd.
-  problem_.empty() ? void(early_requests_.emplace_back(request, exchange))
-                   : exchange->respond(unavailable(problem_).response());
+  if (!authority_ && problem_.empty()) return void(early_requests_.emplace_back(request, exchange));
+  if (!authority_) return exchange->respond(unavailable(problem_).response());
+  Leader* leader = leader_ ? &*leader_ : nullptr;
+  Relays* relays = relays_ ? &*relays_ : nullptr;
+  serve_request(request, exchange, {*authority_, [this] { return address(); }, problem_, leader, relays});
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "api/net/certificates.h"
 #include "api/net/etcd_settings.h"
 #include "base/loop/event_loop.h"

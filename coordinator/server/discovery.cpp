@@ -1,16 +1,11 @@
 #include "coordinator/server/discovery.h"
 
-#include <set>
-
 #include "api/kube/paths.h"
 #include "coordinator/kinds/all.h"
 #include "coordinator/server/open_api.h"
-#include "manifests/schema/schema.h"
 
 namespace podkeeper::coordinator {
 namespace {
-
-using manifests::Kind;
 
 json::array list_of(std::string_view names) {
   const auto each = words(names);
@@ -31,11 +26,9 @@ void add_resources(const Kind& kind, json::array& resources) {
   for (const std::string_view name : words("status scale eviction log exec")) {
     if (!has_subresource(kind, name)) continue;
     const bool is_editable = name == "status" || name == "scale";
-    json::object part{{"name", std::string{kind.plural}.append("/").append(name)},
-                      {"singularName", ""},
-                      {"namespaced", kind.namespaced},
-                      {"kind", kind.name},
-                      {"verbs", list_of(is_editable ? "get patch update" : (name == "eviction" ? "create" : "get"))}};
+    json::object part{{"singularName", ""}, {"namespaced", kind.namespaced}, {"kind", kind.name}};
+    part["name"] = std::string{kind.plural}.append("/").append(name);
+    part["verbs"] = list_of(is_editable ? "get patch update" : (name == "eviction" ? "create" : "get"));
     if (name == "scale" || name == "eviction") {
       part.insert({{"group", name == "scale" ? "autoscaling" : "policy"}, {"version", "v1"}});
       part["kind"] = name == "scale" ? "Scale" : "Eviction";

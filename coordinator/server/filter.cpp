@@ -1,7 +1,5 @@
 #include "coordinator/server/filter.h"
 
-#include "manifests/columns/columns.h"
-
 namespace podkeeper::coordinator {
 
 ApiResult<Filter> Filter::parse(const RequestInfo& target, const api::Request& request) {
@@ -85,10 +83,9 @@ json::value Filter::show(const json::value& document, WallTime now) const {
 // Each item goes straight into the text, so that a large list is not in memory as JSON too.
 std::string Filter::show_list(const StoredObjects& objects, std::int64_t revision, WallTime now) const {
   const std::string version = std::to_string(revision);
-  std::string text = to_text(wants_table_ ? empty_table(version)
-                                          : json::object{{"kind", key_.kind + "List"},
-                                                         {"apiVersion", kind_->api_version},
-                                                         {"metadata", {{"resourceVersion", version}}}});
+  json::object head{{"kind", key_.kind + "List"}, {"apiVersion", kind_->api_version}};
+  object_at(head, "metadata")["resourceVersion"] = version;
+  std::string text = to_text(wants_table_ ? empty_table(version) : head);
   text.back() = ',';
   text += wants_table_ ? R"("rows":[)" : R"("items":[)";
   for (const StoredObject* object : objects) {

@@ -4,7 +4,6 @@
 #include "coordinator/model/api_error.h"
 #include "coordinator/model/cluster.h"
 #include "coordinator/model/request_info.h"
-#include "manifests/values/selector.h"
 
 namespace podkeeper::coordinator {
 
@@ -32,7 +31,7 @@ class Filter {
   json::object empty_table(const std::string& version) const;
   json::value row_of(JsonView document, WallTime now) const;
 
-  const manifests::Kind* kind_ = nullptr;
+  const Kind* kind_ = nullptr;
   ObjectKey key_;
   manifests::Selector labels_;
   std::vector<FieldTest> fields_;

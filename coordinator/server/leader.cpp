@@ -14,6 +14,7 @@
 namespace podkeeper::coordinator {
 namespace {
 
+using api::ExchangePtr;
 using api::Request;
 using api::Response;
 
@@ -34,27 +35,14 @@ ApiError not_served(std::string_view path) {
   return {404, "podkeeper does not serve " + quote(path) + "; `kubectl api-resources` lists what it does"};
 }
 
-// This Lease is only for people to read. The election is held in etcd.
-json::value lease_of_leader(const std::string& address, WallTime now) {
-  return {
-      {"apiVersion", "coordination.k8s.io/v1"},
-      {"kind", "Lease"},
-      {"metadata", {{"name", "podkeeper-coordinator"}, {"namespace", "kube-system"}}},
-      {"spec",
-       {{"holderIdentity", address}, {"leaseDurationSeconds", kLeadersLease / 1s}, {"acquireTime", micro_time(now)}}}};
-}
-
 }  // namespace
 
 Leader::Leader(EventLoop& loop, Start start)
-    : authority_{std::move(start.authority)},
-      on_lost_{std::move(start.on_lost)},
-      on_committed_{std::move(start.on_committed)},
-      serve_again_{std::move(start.serve_again)},
-      registry_{start.settings, Moment::now, std::random_device{}(), [this](const Change& change) { notice(change); }},
+    : start_{std::move(start)},
+      registry_{start_.settings, Moment::now, std::random_device{}(), [this](const Change& change) { notice(change); }},
       store_{loop,
              registry_,
-             std::move(start.database),
+             std::move(start_.database),
              {[this](const std::vector<Change>& changes) { committed(changes); },
               [this](const Error& error) { rolled_back(error); }}},
       lists_{loop},
@@ -62,12 +50,16 @@ Leader::Leader(EventLoop& loop, Start start)
       watches_{loop, registry_, store_, lists_},
       calls_{loop, registry_.cluster(), streams_},
       wake_{loop, [this] { step(); }} {
-  store_.begin_with(std::move(start.snapshot));
+  store_.begin_with(std::move(start_.snapshot));
   Writer writer{registry_, {"system:coordinator"}};
   writer.add_built_ins();
-  json::value lease = lease_of_leader(start.address, wall_now());
-  writer.erase(ObjectKey::of(lease));
-  if (store_.is_shared()) writer.put(std::move(lease));
+  // This Lease is only for people to read. The election is held in etcd.
+  const ObjectKey lease{"Lease", "kube-system", "podkeeper-coordinator"};
+  const json::object spec{{"holderIdentity", start_.address},
+                          {"leaseDurationSeconds", kLeadersLease / 1s},
+                          {"acquireTime", micro_time(wall_now())}};
+  writer.erase(lease);
+  if (store_.is_shared()) writer.put(new_document(lease, {{"spec", spec}}));
   control_.notice_everything();
   wake_.set(Instant{});
 }
@@ -92,14 +84,14 @@ void Leader::step() {
 
 void Leader::committed(const std::vector<Change>& changes) {
   if (!std::exchange(failure_, "").empty()) log::info("the database takes writes again");
-  if (!changes.empty()) on_committed_(changes.back().revision);
+  if (!changes.empty()) start_.on_committed(changes.back().revision);
   watches_.broadcast(changes);
   wake_.set(Instant{});
 }
 
 void Leader::rolled_back(const Error& error) {
   // A commit that seemed to fail may have succeeded. The next leader reads from the store what is true.
-  if (error.is(ErrorKind::kStoreChanged) || store_.is_shared()) return on_lost_(error);
+  if (error.is(ErrorKind::kStoreChanged) || store_.is_shared()) return start_.on_lost(error);
   if (std::exchange(failure_, error.message) != error.message)
     log::warn(error.message + "; writes are refused meanwhile");
   paused_until_ = monotonic_now() + kPauseAfterFailure;
@@ -116,27 +108,27 @@ void Leader::when_durable(Store::Done done) {
   wake_.set(Instant{});
 }
 
-void Leader::after_commit(const Request& request, const Exchange& exchange, Callback then) {
+void Leader::after_commit(const Request& request, const ExchangePtr& exchange, Callback then) {
   when_durable([this, exchange, then = std::move(then),
                 read = request.method == "GET" ? std::optional{request} : std::nullopt](const Result<void>& saved) {
     if (saved) return then();
     if (store_.is_shared()) return exchange->respond(outcome_unknown(saved.error().message).response());
-    read ? serve_again_(*read, exchange) : exchange->respond(unsaved(saved.error()).response());
+    read ? start_.serve_again(*read, exchange) : exchange->respond(unsaved(saved.error()).response());
   });
 }
 
-void Leader::answer(const Request& request, const Exchange& exchange, Response response) {
+void Leader::answer(const Request& request, const ExchangePtr& exchange, Response response) {
   after_commit(request, exchange, [exchange, response = std::move(response)] { exchange->respond(response); });
 }
 
-void Leader::answer_by(Renderer& renderer, const Request& request, const Exchange& exchange,
+void Leader::answer_by(Renderer& renderer, const Request& request, const ExchangePtr& exchange,
                        std::function<Response()> render) {
   after_commit(request, exchange, [&renderer, exchange, render = std::move(render)]() mutable {
     renderer.run(std::move(render), [exchange](const Response& response) { exchange->respond(response); });
   });
 }
 
-void Leader::route(const RequestInfo& info, const Request& request, const Exchange& exchange) {
+void Leader::route(const RequestInfo& info, const Request& request, const ExchangePtr& exchange) {
   Outcome outcome = not_served(info.path);
   if (info.node_route) {
     outcome = serve_node(info, request, exchange);
@@ -151,7 +143,7 @@ void Leader::route(const RequestInfo& info, const Request& request, const Exchan
   answer(request, exchange, outcome ? std::move(**outcome) : outcome.error().response());
 }
 
-Leader::Outcome Leader::serve_objects(const RequestInfo& info, const Request& request, const Exchange& exchange) {
+Leader::Outcome Leader::serve_objects(const RequestInfo& info, const Request& request, const ExchangePtr& exchange) {
   const std::string& part = info.subresource;
   if (!part.empty() && !has_subresource(*info.kind, part))
     return ApiError{405, "podkeeper does not serve " + std::string{info.kind->plural} + "/" + printable(part)};
@@ -175,7 +167,7 @@ Leader::Outcome Leader::serve_objects(const RequestInfo& info, const Request& re
   return taken({});
 }
 
-Leader::Outcome Leader::serve_node(const RequestInfo& info, const Request& request, const Exchange& exchange) {
+Leader::Outcome Leader::serve_node(const RequestInfo& info, const Request& request, const ExchangePtr& exchange) {
   const auto& [node, what] = *info.node_route;
   if (const auto fault = manifests::dns_subdomain_problem(node); !fault.empty())
     return ApiError{400, "the node name " + quote(node) + " " + std::string{fault}};
@@ -183,15 +175,14 @@ Leader::Outcome Leader::serve_node(const RequestInfo& info, const Request& reque
   if (!body) return ApiError{400, "the body is not readable: " + body.error().message};
   Writer writer{registry_, info.user};
   if (what == "join")
-    return as_json(join_node(writer, authority_, node, from_json<api::JoinRequest>(*body).public_key));
+    return as_json(join_node(writer, start_.authority, node, from_json<api::JoinRequest>(*body).public_key));
   const bool is_local = info.user.role == User::Role::kRoot;
-  if (const auto registered = is_local ? register_local_node(writer, node, info.user.machine) : ApiResult<void>{};
-      !registered)
-    return registered.error();
+  const auto registered = is_local ? register_local_node(writer, node, info.user.machine) : ApiResult<void>{};
+  if (!registered) return registered.error();
 
   if (what == "report") return as_json(take_node_report(writer, node, from_json<api::NodeReport>(*body), is_local));
   if (what == "certificate")
-    return as_json(authority_.certify(*cluster().find_node(node), from_json<api::JoinRequest>(*body).public_key));
+    return as_json(start_.authority.certify(*cluster().find_node(node), from_json<api::JoinRequest>(*body).public_key));
   if (what.starts_with("calls/")) return taken(calls_.accept_callback(node, what.substr(what.find('/') + 1), exchange));
   if (what == "directory" && info.verb == "put") {
     const DirectorySource source{cluster().find_node(node)->uid, info.user.machine.empty()};
@@ -214,7 +205,7 @@ ApiResult<api::ReportReply> Leader::take_node_report(Writer& writer, const std::
   return reply;
 }
 
-Leader::Outcome Leader::serve_own(const RequestInfo& info, const Request& request, const Exchange& exchange) {
+Leader::Outcome Leader::serve_own(const RequestInfo& info, const Request& request, const ExchangePtr& exchange) {
   if (info.own_route == "backup") {
     answer_by(backups_, request, exchange, [objects = cluster().all(), revision = registry_.revision()] {
       std::vector<const json::value*> documents;

@@ -12,8 +12,6 @@ namespace podkeeper::coordinator {
 // and knows nothing but what it is started with. Destruction ends every stream that it serves.
 class Leader {
  public:
-  using Exchange = std::shared_ptr<api::Exchange>;
-
   struct Start {
     std::shared_ptr<Database> database;
     Snapshot snapshot;
@@ -32,9 +30,9 @@ class Leader {
 
   const Cluster& cluster() const { return registry_.cluster(); }
   // For a request that has been authorized.
-  void route(const RequestInfo& info, const api::Request& request, const Exchange& exchange);
+  void route(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& exchange);
   // Sends it once all that it may have been made from is durable.
-  void answer(const api::Request& request, const Exchange& exchange, api::Response response);
+  void answer(const api::Request& request, const api::ExchangePtr& exchange, api::Response response);
   // Tells the nodes the addresses of the coordinators that are up.
   void announce(std::vector<std::string> coordinators);
   void when_durable(Store::Done done);
@@ -51,20 +49,17 @@ class Leader {
   void rolled_back(const Error& error);
 
   // Runs `then` once all is durable. If it is rolled back instead, a read is made again and a write is refused.
-  void after_commit(const api::Request& request, const Exchange& exchange, Callback then);
-  void answer_by(Renderer& renderer, const api::Request& request, const Exchange& exchange,
+  void after_commit(const api::Request& request, const api::ExchangePtr& exchange, Callback then);
+  void answer_by(Renderer& renderer, const api::Request& request, const api::ExchangePtr& exchange,
                  std::function<api::Response()> render);
 
-  Outcome serve_objects(const RequestInfo& info, const api::Request& request, const Exchange& exchange);
-  Outcome serve_node(const RequestInfo& info, const api::Request& request, const Exchange& exchange);
+  Outcome serve_objects(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& exchange);
+  Outcome serve_node(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& exchange);
   ApiResult<api::ReportReply> take_node_report(Writer& writer, const std::string& node, const api::NodeReport& report,
                                                bool is_local);
-  Outcome serve_own(const RequestInfo& info, const api::Request& request, const Exchange& exchange);
+  Outcome serve_own(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& exchange);
 
-  Authority authority_;
-  std::function<void(const Error&)> on_lost_;
-  std::function<void(std::int64_t)> on_committed_;
-  api::HttpServer::Handler serve_again_;
+  Start start_;  // Its database and its snapshot have been moved into the store.
   Registry registry_;
   Store store_;
   ControlLoop control_{registry_};

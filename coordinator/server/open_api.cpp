@@ -4,7 +4,6 @@
 
 #include "api/http/http.h"
 #include "api/kube/paths.h"
-#include "manifests/schema/schema.h"
 
 namespace podkeeper::coordinator {
 namespace {

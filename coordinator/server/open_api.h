@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "base/json.h"
 
 namespace podkeeper::coordinator {

@@ -26,8 +26,7 @@ std::optional<api::Response> serve_without_leader(const RequestInfo& info, const
 
 }  // namespace
 
-void serve_request(const api::Request& request, const std::shared_ptr<api::Exchange>& exchange,
-                   const Backends& backends) {
+void serve_request(const api::Request& request, const api::ExchangePtr& exchange, const Backends& backends) {
   auto user = authenticate(request, backends.authority, wall_now());
   if (!user) return exchange->respond(user.error().response());
 

@@ -15,7 +15,6 @@ struct Backends {
 };
 
 // Every request comes this way: authenticate, describe, authorize, route.
-void serve_request(const api::Request& request, const std::shared_ptr<api::Exchange>& exchange,
-                   const Backends& backends);
+void serve_request(const api::Request& request, const api::ExchangePtr& exchange, const Backends& backends);
 
 }  // namespace podkeeper::coordinator

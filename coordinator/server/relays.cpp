@@ -31,7 +31,7 @@ void accept_relay(const api::Request& request, api::Exchange& exchange) {
   exchange.continue_as(body["expires"] ? std::optional{peer} : std::nullopt);
 }
 
-void Relays::add(api::Request request, Exchange client) {
+void Relays::add(api::Request request, api::ExchangePtr client) {
   // The body has been read, and is sent on in one piece.
   for (const char* name : {"host", "content-length", "transfer-encoding", "expect"}) request.headers.erase(name);
   const auto relay =

@@ -2,8 +2,6 @@
 // once that is answered with 101, the two connections are spliced, and so every kind of request works as it does there.
 #pragma once
 
-#include <list>
-
 #include "api/http/http_client.h"
 #include "api/http/http_server.h"
 
@@ -16,14 +14,12 @@ void accept_relay(const api::Request& request, api::Exchange& exchange);
 
 class Relays {
  public:
-  using Exchange = std::shared_ptr<api::Exchange>;
-
   // `serve` is for requests that were waiting when this coordinator came to lead.
   Relays(EventLoop& loop, api::TlsContext tls, api::HttpServer::Handler serve)
       : loop_{loop}, tls_{std::move(tls)}, serve_{std::move(serve)} {}
 
   // If there is no leader, the request waits a few seconds for one, and then gets 503.
-  void add(api::Request request, Exchange client);
+  void add(api::Request request, api::ExchangePtr client);
 
   // The address is empty while there is no leader.
   void lead_to(const std::string& address);
@@ -34,7 +30,7 @@ class Relays {
  private:
   struct Relay {
     api::Request request;
-    Exchange client;  // Until it is spliced.
+    api::ExchangePtr client;  // Until it is spliced.
     Instant deadline;
     std::optional<Timer> timer;
     std::optional<api::HttpClient> leader;

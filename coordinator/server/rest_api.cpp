@@ -1,7 +1,6 @@
 #include "coordinator/server/rest_api.h"
 
 #include "api/kube/protobuf.h"
-#include "coordinator/model/plan.h"
 #include "coordinator/server/delete_options.h"
 #include "manifests/schema/patch.h"
 
@@ -67,18 +66,15 @@ json::value scale_of(JsonView set) {
             {"selector", manifests::Selector::of(set["spec"]["selector"]).text()}}}};
 }
 
-Response response_for(const manifests::Object& object, int status) {
-  return with_warnings(api::json_response(object.document, status), object.warnings);
+ApiResult<Response> response_for(const ApiResult<manifests::Object>& object, int status) {
+  if (!object) return object.error();
+  return with_warnings(api::json_response(object->document, status), object->warnings);
 }
 
 class Verbs {
  public:
   Verbs(Writer& writer, const RequestInfo& target, const Request& request, json::value body)
-      : writer_{writer},
-        target_{target},
-        request_{request},
-        body_(std::move(body)),
-        dry_run_{request.query.contains("dryRun")} {}
+      : writer_{writer}, target_{target}, request_{request}, body_(std::move(body)) {}
 
   ApiResult<Response> serve() {
     const std::string& verb = target_.verb;
@@ -115,9 +111,7 @@ class Verbs {
       return success(200);
     }
     if (const auto filled = fill_from_path(body_, target_); !filled) return filled.error();
-    const auto created = writer_.create(std::move(body_), *target_.kind, dry_run_);
-    if (!created) return created.error();
-    return response_for(*created, 201);
+    return response_for(writer_.create(std::move(body_), *target_.kind, dry_run_), 201);
   }
 
   static Response success(int code) {
@@ -126,10 +120,8 @@ class Verbs {
 
   ApiResult<Response> update(const StoredObject& object, json::value written) {
     if (const auto filled = fill_from_path(written, target_); !filled) return filled.error();
-    const auto updated = target_.subresource == "status" ? writer_.update_status(object, written, dry_run_)
-                                                         : writer_.update(object, std::move(written), dry_run_);
-    if (!updated) return updated.error();
-    return response_for(*updated, 200);
+    if (target_.subresource == "status") return response_for(writer_.update_status(object, written, dry_run_), 200);
+    return response_for(writer_.update(object, std::move(written), dry_run_), 200);
   }
 
   ApiResult<Response> scale(const StoredObject& set, JsonView wanted) {
@@ -143,8 +135,8 @@ class Verbs {
       return invalid(set.key, "spec",
                      "a Scale has its count in spec.replicas, and no other field but its metadata and status");
     json::value written = set.document;
-    object_at(written, "spec")["replicas"] =
-        wanted["spec"]["replicas"] ? wanted["spec"]["replicas"].value() : json::value(0);
+    const JsonView replicas = wanted["spec"]["replicas"];
+    object_at(written, "spec")["replicas"] = replicas ? replicas.value() : json::value(0);
     object_at(written, "metadata")["resourceVersion"] = wanted["metadata"]["resourceVersion"].text();
     const auto updated = writer_.update(set, std::move(written), dry_run_);
     if (!updated) return updated.error();
@@ -159,15 +151,12 @@ class Verbs {
   }
 
   ApiResult<Response> evict(const StoredObject& pod) {
-    const JsonView options = JsonView{body_}["deleteOptions"];
-    auto removed = remove(pod, options);
-    if (!removed) return removed;
+    if (auto removed = remove(pod, JsonView{body_}["deleteOptions"]); !removed) return removed;
     const StoredObject* marked = writer_.cluster().find(pod.key);
     if (marked != nullptr && marked != &pod) {
-      json::value document = marked->document;
       const Condition evicted{"DisruptionTarget", "True", "EvictionByEvictionAPI", "Eviction API: evicting"};
-      object_at(document, "status")["conditions"] = with_condition(marked->conditions(), evicted, writer_.now().wall);
-      writer_.put(std::move(document));
+      const json::array conditions = with_condition(marked->conditions(), evicted, writer_.now().wall);
+      writer_.patch(*marked, {{"status", {{"conditions", conditions}}}});
     }
     return success(201);
   }
@@ -176,7 +165,7 @@ class Verbs {
   const RequestInfo& target_;
   const Request& request_;
   json::value body_;
-  bool dry_run_;
+  bool dry_run_ = request_.query.contains("dryRun");
 };
 
 }  // namespace
@@ -184,7 +173,7 @@ class Verbs {
 ApiResult<json::value> read_body(const Request& request) {
   if (request.body.empty()) return json::value{};
   if (media_type(request).ends_with("yaml")) {
-    manifests::Diagnostics findings;
+    Diagnostics findings;
     auto documents = manifests::read_yaml(request.body, findings);
     if (documents.size() == 1 && !has_errors(findings)) return std::move(documents.front().value);
     return ApiError{400, findings.empty() ? "the body must be one document" : findings.front().format("body")};
@@ -200,7 +189,7 @@ ApiResult<Response> serve_object(Writer& writer, const RequestInfo& target, cons
   return Verbs{writer, target, request, std::move(*body)}.serve();
 }
 
-Response with_warnings(Response response, const manifests::Diagnostics& warnings) {
+Response with_warnings(Response response, const Diagnostics& warnings) {
   for (const manifests::Diagnostic& warning : warnings) {
     if (response.warnings.size() < kMostWarnings) response.warnings.push_back(warning.field + ": " + warning.message);
   }

@@ -11,6 +11,6 @@ ApiResult<api::Response> serve_object(Writer& writer, const RequestInfo& target,
 // JSON, YAML or protobuf; null if there is none.
 ApiResult<json::value> read_body(const api::Request& request);
 
-api::Response with_warnings(api::Response response, const manifests::Diagnostics& warnings);
+api::Response with_warnings(api::Response response, const Diagnostics& warnings);
 
 }  // namespace podkeeper::coordinator

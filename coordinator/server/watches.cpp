@@ -25,14 +25,12 @@ std::string lines_for(const Filter& filter, const std::vector<Change>& changes) 
 
 }  // namespace
 
-void Watches::start(const Filter& filter, const api::Request& request, const std::shared_ptr<api::Exchange>& exchange) {
-  if (request.flag("sendInitialEvents"))
-    return exchange->respond(ApiError{422, "sendInitialEvents is not supported; list, then watch"}.response());
+void Watches::start(const Filter& filter, const api::Request& request, const api::ExchangePtr& exchange) {
+  const auto refuse = [&](int code, const std::string& why) { exchange->respond(ApiError{code, why}.response()); };
+  if (request.flag("sendInitialEvents")) return refuse(422, "sendInitialEvents is not supported; list, then watch");
   const std::string_view given = request.parameter("resourceVersion");
   const auto version = given.empty() ? 0 : parse_integer(given);
-  if (!version)
-    return exchange->respond(
-        ApiError{400, "resourceVersion " + quote(given) + " is not one of this server's"}.response());
+  if (!version) return refuse(400, "resourceVersion " + quote(given) + " is not one of this server's");
   const auto seconds = parse_integer(request.parameter("timeoutSeconds"));
   if (version != 0) return open(filter, exchange, "", *version, seconds);
 
@@ -49,7 +47,7 @@ void Watches::start(const Filter& filter, const api::Request& request, const std
   });
 }
 
-void Watches::open(const Filter& filter, const std::shared_ptr<api::Exchange>& exchange, const std::string& opening,
+void Watches::open(const Filter& filter, const api::ExchangePtr& exchange, const std::string& opening,
                    std::int64_t after, std::optional<std::int64_t> seconds) {
   const auto missed = store_.changes_since(after);
   const std::string lines =

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <list>
-
-#include "api/http/http_server.h"
 #include "coordinator/server/filter.h"
 #include "coordinator/server/renderer.h"
 #include "coordinator/store/store.h"
@@ -15,19 +12,19 @@ class Watches {
   Watches(EventLoop& loop, const Registry& registry, Store& store, Renderer& renderer)
       : loop_{loop}, registry_{registry}, store_{store}, renderer_{renderer} {}
 
-  void start(const Filter& filter, const api::Request& request, const std::shared_ptr<api::Exchange>& exchange);
+  void start(const Filter& filter, const api::Request& request, const api::ExchangePtr& exchange);
   void broadcast(const std::vector<Change>& changes);
 
  private:
   struct Watch {
     Filter filter;
-    std::shared_ptr<api::Exchange> exchange;
+    api::ExchangePtr exchange;
     std::size_t allowed_backlog = 0;
     std::optional<Timer> timeout;
   };
 
-  void open(const Filter& filter, const std::shared_ptr<api::Exchange>& exchange, const std::string& opening,
-            std::int64_t after, std::optional<std::int64_t> seconds);
+  void open(const Filter& filter, const api::ExchangePtr& exchange, const std::string& opening, std::int64_t after,
+            std::optional<std::int64_t> seconds);
 
   EventLoop& loop_;
   const Registry& registry_;

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-
 #include "coordinator/model/cluster.h"
 
 namespace podkeeper::coordinator {
@@ -30,5 +27,11 @@ using StoreCheck = std::function<Result<void>(JsonView authority, std::int64_t r
 // Makes the file if it is missing. Fails, and changes nothing, if it is another program's or a later release's, or if
 // the check fails.
 Result<std::shared_ptr<Database>> open_sqlite(const Path& path, const StoreCheck& check = nullptr);
+
+// The refusal of a store or a backup whose format is too new.
+inline Error from_later_release(const std::string& what, std::int64_t version, std::int64_t latest_known) {
+  return {what + " has the format version " + std::to_string(version) +
+          ", from a later release of podkeeper; this one reads up to " + std::to_string(latest_known)};
+}
 
 }  // namespace podkeeper::coordinator

@@ -3,7 +3,6 @@
 #include "base/base64.h"
 
 namespace podkeeper::coordinator {
-namespace {
 
 constexpr std::string_view kFirstKey = "/podkeeper/coordinators/";
 constexpr std::string_view kEndOfCandidates = "/podkeeper/coordinators0";
@@ -12,8 +11,6 @@ constexpr std::string_view kMembers = "/podkeeper/coordinators/members/";
 constexpr Duration kRenewalPeriod = 500ms;
 constexpr Duration kCampaignRetryDelay = 250ms;
 constexpr Duration kStepDownTimeout = 300ms;
-
-}  // namespace
 
 Election::Election(EventLoop& loop, EtcdMembers members, std::string address, Callback on_change)
     : etcd_{loop, std::move(members)},
@@ -144,8 +141,7 @@ void Election::watch() {
   });
 }
 
-// The key may be this coordinator's, from a term that it ended. Writing it again makes etcd refuse that term's late
-// writes.
+// The key may be this coordinator's, from a term that it ended. Rewriting it makes etcd refuse that term's late writes.
 void Election::stand() {
   const json::value request{
       {"compare", json::array(1, etcd::was_last_written_at(kLeaderKey, leader().written_at))},
@@ -159,9 +155,8 @@ void Election::stand() {
 void Election::retire(Callback done) {
   is_retiring_ = true;
   term_.reset();
-  etcd_.call(
-      "lease/revoke", {{"ID", std::to_string(lease_)}}, [done = std::move(done)](const auto&) { done(); },
-      kStepDownTimeout);
+  const auto on_reply = [done = std::move(done)](const auto&) { done(); };
+  etcd_.call("lease/revoke", {{"ID", std::to_string(lease_)}}, on_reply, kStepDownTimeout);
 }
 
 }  // namespace podkeeper::coordinator

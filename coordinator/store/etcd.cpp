@@ -15,8 +15,7 @@ api::Request gateway_request(std::string_view method, const json::value& body) {
   return request;
 }
 
-// An error has the HTTP status that it stands for. A streaming method wraps its result, and may fail after a status of
-// 200.
+// An error has the HTTP status that it stands for. A streaming method wraps its result, and may fail after a 200.
 Result<json::value> reply_in(const Result<api::Response>& response) {
   if (!response) {
     const Error& error = response.error();

@@ -31,8 +31,7 @@ class Etcd {
   void call(std::string_view method, const json::value& body, Done done, Duration member_timeout = kMemberTimeout);
 
   void watch(const json::value& request, std::function<void(JsonView)> on_result);
-  // A watch does not count if its member has failed a call since: a member that is frozen or cut off would stay silent
-  // for ever.
+  // A watch does not count once its member has failed a call: one that is frozen or cut off would stay silent for ever.
   bool is_watching() const { return watcher_ && watcher_member_ == *members_.current; }
   void stop_watching() { watcher_.reset(); }
 

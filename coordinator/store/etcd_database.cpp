@@ -53,11 +53,7 @@ Result<Head> head_in(JsonView entry) {
   const json::value stored = parse_json(value_in(entry)).value_or({});
   const auto version = JsonView{stored}["formatVersion"].integer();
   if (!version) return Error{"the key " + std::string{kHeadKey} + " in etcd is damaged, or is not podkeeper's"};
-  if (version > kEtcdFormatVersion)
-    return Error{
-        fmt::format("the cluster in etcd has the format version {}, from a later release of podkeeper; this "
-                    "one reads up to {}",
-                    *version, kEtcdFormatVersion)};
+  if (version > kEtcdFormatVersion) return from_later_release("the cluster in etcd", *version, kEtcdFormatVersion);
   return from_json<Head>(stored);
 }
 
@@ -267,8 +263,7 @@ Result<json::value> read_from_etcd(EtcdMembers members, const ObjectKey& key) {
   return std::move(found->second);
 }
 
-void read_revision(Etcd& etcd, const ObjectKey& key,
-                   std::function<void(JsonView document, std::int64_t revision)> done) {
+void read_revision(Etcd& etcd, const ObjectKey& key, std::function<void(JsonView, std::int64_t revision)> done) {
   etcd.call("kv/txn", ask_for_head_and(key), [done = std::move(done)](const Result<json::value>& reply) {
     if (const auto found = head_and_object_in(reply)) done(found->second, found->first.revision);
   });

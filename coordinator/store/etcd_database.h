@@ -18,7 +18,6 @@ std::shared_ptr<Database> open_etcd(EtcdMembers members, std::optional<std::int6
 Result<json::value> read_from_etcd(EtcdMembers members, const ObjectKey& key);
 
 // Calls back with the cluster's revision and the document of one object, as of one moment, if etcd answers.
-void read_revision(Etcd& etcd, const ObjectKey& key,
-                   std::function<void(JsonView document, std::int64_t revision)> done);
+void read_revision(Etcd& etcd, const ObjectKey& key, std::function<void(JsonView, std::int64_t revision)> done);
 
 }  // namespace podkeeper::coordinator

@@ -16,6 +16,9 @@ constexpr const char* kTables = R"(
   CREATE TABLE objects (kind TEXT, namespace TEXT, name TEXT, document TEXT NOT NULL, PRIMARY KEY (kind, namespace, name));
   CREATE TABLE head (revision INTEGER NOT NULL);
   INSERT INTO head VALUES (0);)";
+constexpr const char* kPragmas =
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; "
+    "PRAGMA secure_delete = FAST; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 4194304";
 
 class SqliteDatabase final : public Database {
  public:
@@ -52,17 +55,10 @@ class SqliteDatabase final : public Database {
     const bool is_new = facts == std::vector<std::string>{"0", "0", "0"};
     if (!is_new && parse_integer(facts.at(1)) != kApplicationId)
       return Error{path_.native() + " is not a database of podkeeper"};
-    if (parse_integer(facts.at(0)) > kSqliteFormatVersion) {
-      return Error{
-          fmt::format("{} has the format version {}, from a later release of podkeeper; this one reads up to {}",
-                      path_.native(), facts.at(0), kSqliteFormatVersion)};
-    }
+    if (const auto version = parse_integer(facts.at(0)); version > kSqliteFormatVersion)
+      return from_later_release(path_, *version, kSqliteFormatVersion);
     if (auto allowed = check ? check_content(check, is_new) : Result<void>{}; !allowed) return allowed;
-    if (auto set = execute(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; "
-            "PRAGMA secure_delete = FAST; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 4194304");
-        !set)
-      return set;
+    if (auto set = execute(kPragmas); !set) return set;
     is_ours_ = true;
     // It always writes, so that the log is made and its folder synced while that is still allowed.
     auto stamped = execute(fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",

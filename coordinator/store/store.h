@@ -29,8 +29,7 @@ class Store {
   // Begins to write what has been noticed, now or after the commit that is under way.
   void flush();
   // Calls `done` once all that the registry now holds is durable, which may be at once, or has been rolled back. A
-  // shared database is always asked, with the next flush, so that a leader that has been replaced tells nobody
-  // anything.
+  // shared database is always asked, with the next flush, so that a replaced leader tells nobody anything.
   void when_durable(Done done);
   // Rolls back all that is not yet durable. If a commit is under way, the Store must be destroyed next.
   void roll_back(const Error& error);

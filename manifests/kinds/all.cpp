@@ -1,5 +1,4 @@
 // The table of kinds.
-#include "base/text.h"
 #include "manifests/kinds/kind.h"
 
 // clang-format off

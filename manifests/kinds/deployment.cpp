@@ -21,15 +21,13 @@ void validate_deployment(const Field& deployment) {
   check_not_negative(spec["revisionHistoryLimit"]);
   forbid(spec["selector"]["matchLabels"]["pod-template-hash"],
          "here: the Deployment gives each of its ReplicaSets its own");
-  if (spec["progressDeadlineSeconds"].integer() <= spec["minReadySeconds"].integer().value_or(0)) {
+  if (spec["progressDeadlineSeconds"].integer() <= spec["minReadySeconds"].integer().value_or(0))
     spec["progressDeadlineSeconds"].error("must be more than minReadySeconds");
-  }
   const Field rolling = spec["strategy"]["rollingUpdate"];
   if (spec["strategy"]["type"].text() == "Recreate") forbid(rolling, "with the strategy Recreate");
   const auto unavailable = check_allowance(rolling["maxUnavailable"], false);
-  if (check_allowance(rolling["maxSurge"], true) == 0 && unavailable == 0) {
+  if (check_allowance(rolling["maxSurge"], true) == 0 && unavailable == 0)
     rolling["maxUnavailable"].error("cannot be 0 while maxSurge is 0, or no pod could ever be replaced");
-  }
 }
 
 void complete_deployment(json::object& deployment) {

@@ -1,11 +1,6 @@
 #include "manifests/kinds/kind.h"
 
 namespace podkeeper::manifests {
-namespace {
-
-Columns endpoints_columns(const Row& row) { return {row.name(), row.endpoints(), row.age()}; }
-
-}  // namespace
 
 extern constinit const Kind kEndpoints{
     .name = "Endpoints",
@@ -13,7 +8,7 @@ extern constinit const Kind kEndpoints{
     .plural = "endpoints",
     .short_name = "ep",
     .use = Use::kServerMade,
-    .columns = endpoints_columns,
+    .columns = [](const Row& row) { return Columns{row.name(), row.endpoints(), row.age()}; },
     .view_of = "EndpointSlice",
 };
 

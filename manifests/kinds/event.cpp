@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "manifests/kinds/kind.h"
 
 namespace podkeeper::manifests {

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "manifests/kinds/kind.h"
 #include "manifests/validation/validate.h"
 

@@ -21,9 +21,8 @@ void validate_persistent_volume(const Field& volume) {
   }
   check_exactly_one(spec, sources);
   for (const char* source : {"hostPath", "local"}) check_name(spec[source]["path"], host_path_problem);
-  if (spec["hostPath"]["path"].text() == "/" && spec["persistentVolumeReclaimPolicy"].text() == "Recycle") {
+  if (spec["hostPath"]["path"].text() == "/" && spec["persistentVolumeReclaimPolicy"].text() == "Recycle")
     spec["persistentVolumeReclaimPolicy"].error("cannot be Recycle for the host's root");
-  }
   if (spec["nfs"] && !spec["nfs"]["path"].text().starts_with('/'))
     spec["nfs"]["path"].error("must be an absolute path");
   if (spec["local"] || spec["nodeAffinity"]) spec["nodeAffinity"]["required"].require();

@@ -4,8 +4,6 @@
 namespace podkeeper::manifests {
 namespace {
 
-void validate_claim(const Field& claim) { validate_claim_spec(claim["spec"]); }
-
 Columns claim_columns(const Row& row) {
   return {row.name(),
           row.phase(),
@@ -24,7 +22,7 @@ extern constinit const Kind kPersistentVolumeClaim{
     .plural = "persistentvolumeclaims",
     .short_name = "pvc",
     .use = Use::kInCluster,
-    .validate = validate_claim,
+    .validate = [](const Field& claim) { validate_claim_spec(claim["spec"]); },
     .columns = claim_columns,
     .on_node = OnNode::kClaim,
     .outlives_its_file = true,

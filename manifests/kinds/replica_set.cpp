@@ -4,10 +4,6 @@
 namespace podkeeper::manifests {
 namespace {
 
-void validate_replica_set(const Field& set) { check_pod_set(set["spec"]); }
-
-void complete_replica_set(json::object& set) { complete_pod_set(set); }
-
 Columns replica_set_columns(const Row& row) {
   return {row.name(),
           {"Desired", count_of(row.spec["replicas"])},
@@ -27,8 +23,8 @@ extern constinit const Kind kReplicaSet{
     .plural = "replicasets",
     .short_name = "rs",
     .use = Use::kInCluster,
-    .validate = validate_replica_set,
-    .complete_stored = complete_replica_set,
+    .validate = [](const Field& set) { check_pod_set(set["spec"]); },
+    .complete_stored = [](json::object& set) { complete_pod_set(set); },
     .columns = replica_set_columns,
     .has_replicas = true,
 };

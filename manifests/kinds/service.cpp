@@ -55,8 +55,8 @@ void validate_service(const Field& service) {
   if (type == "ExternalName") {
     const Field name = spec["externalName"];
     name.require();
-    name.check(name.text(),
-               dns_subdomain_problem(name.text().substr(0, name.text().size() - (name.text().ends_with('.') ? 1 : 0))));
+    const std::string_view text = name.text();
+    name.check(text, dns_subdomain_problem(text.substr(0, text.size() - (text.ends_with('.') ? 1 : 0))));
     forbid(address, "with the type ExternalName");
   } else if (!headless) {
     spec["ports"].require();
@@ -80,13 +80,11 @@ void validate_service(const Field& service) {
   if (!has_node_ports && !spec["externalIPs"])
     forbid(spec["externalTrafficPolicy"], "on a Service that is not reached from outside");
   if (type != "LoadBalancer") {
-    for (const char* field : {"loadBalancerSourceRanges", "loadBalancerClass", "allocateLoadBalancerNodePorts"}) {
+    for (const char* field : {"loadBalancerSourceRanges", "loadBalancerClass", "allocateLoadBalancerNodePorts"})
       forbid(spec[field], "unless the type is LoadBalancer");
-    }
   }
-  if (spec["sessionAffinity"].text() == "ClientIP") {
+  if (spec["sessionAffinity"].text() == "ClientIP")
     spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].require_range(1, kLongestAffinitySeconds);
-  }
   warn_of_limits(spec);
 }
 

@@ -1,7 +1,5 @@
 #include "manifests/objects/failover.h"
 
-#include "base/text.h"
-
 namespace podkeeper::manifests {
 
 const Kind* kind_of_owner(JsonView reference) {

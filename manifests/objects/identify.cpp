@@ -5,8 +5,7 @@ namespace {
 
 // Kinds that Kubernetes has in the API groups below, so that a misspelt kind can be told from one that is not served.
 constexpr std::string_view kKubernetesKinds =
-    "Binding ComponentStatus CronJob DaemonSet Job LimitRange List PodTemplate ReplicationController "
-    "ResourceQuota";
+    "Binding ComponentStatus CronJob DaemonSet Job LimitRange List PodTemplate ReplicationController ResourceQuota";
 
 bool is_our_group(std::string_view api_version) {
   const auto slash = api_version.find('/');

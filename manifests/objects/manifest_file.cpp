@@ -3,11 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <map>
-
 #include "manifests/kinds/kind.h"
 #include "manifests/objects/failover.h"
-#include "manifests/schema/conform.h"
 #include "manifests/validation/validate.h"
 #include "manifests/yaml/yaml_text.h"
 
@@ -86,11 +83,9 @@ void unwrap_lists(Document document, std::vector<Document>& documents) {
   const SourceMap nowhere{.line = document.source.line};
   const auto found = std::ranges::find(document.source.children, "items", &SourceMap::key);
   const SourceMap* source = found == document.source.children.end() ? &nowhere : &*found;
-  std::size_t index = 0;
-  for (const JsonView item : root["items"].items()) {
-    unwrap_lists(
-        {item.value(), index < source->children.size() ? source->children[index] : SourceMap{.line = source->line}},
-        documents);
+  for (std::size_t index = 0; const JsonView item : root["items"].items()) {
+    const bool has_source = index < source->children.size();
+    unwrap_lists({item.value(), has_source ? source->children[index] : SourceMap{.line = source->line}}, documents);
     ++index;
   }
 }
@@ -144,9 +139,8 @@ ManifestFile parse_manifests(std::string_view bytes, const Reading& reading) {
     } else if (!has_errors(found)) {
       ++file.skipped;
     }
-    if (file.diagnostics.size() < kMostDiagnostics || has_errors(found)) {
+    if (file.diagnostics.size() < kMostDiagnostics || has_errors(found))
       file.diagnostics.insert(file.diagnostics.end(), found.begin(), found.end());
-    }
     if (file.diagnostics.size() >= kMostDiagnostics && has_errors(found)) break;
   }
   if (has_errors(file.diagnostics)) {

@@ -54,9 +54,8 @@ json::value conform_text(const Field& field, std::string_view type) {
     field.error(field.quoted(text) + " is not a time like 2026-01-02T15:04:05Z");
   if (type == "Duration" && !parse_duration(text))
     field.error(field.quoted(text) + " is not a duration like 90s or 1m30s");
-  if (type == "Signal" && !text.empty() && !signal_number(text)) {
+  if (type == "Signal" && !text.empty() && !signal_number(text))
     field.error(field.quoted(text) + " is not a signal name like SIGINT" + suggestion(text, signal_names()));
-  }
   return field.value();
 }
 
@@ -107,9 +106,8 @@ std::string unknown_field_message(std::string_view name, const Schema& schema, s
   if (const std::string meant = suggestion(name, names); !meant.empty()) return "unknown field" + meant;
   for (const auto& [home, place] : {std::pair{"PodSpec", "the pod's spec"}, std::pair{"Container", "a container"}}) {
     const auto rules = schema.find(home);
-    if (rules != schema.end() && std::ranges::count(rules->second, name, &FieldRule::name) > 0) {
+    if (rules != schema.end() && std::ranges::count(rules->second, name, &FieldRule::name) > 0)
       return std::string{"unknown field here; it belongs to "} + place + ", so check its indentation";
-    }
   }
   return "unknown field";
 }

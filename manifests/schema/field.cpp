@@ -73,9 +73,8 @@ std::string Field::quoted(std::string_view text) const {
 
 std::string Field::path() const {
   std::string text;
-  for (const Step* step : steps()) {
+  for (const Step* step : steps())
     text += step->index ? "[" + std::to_string(*step->index) + "]" : (text.empty() ? "" : ".") + shown_key(*step);
-  }
   return text;
 }
 

@@ -1,9 +1,5 @@
 #include "manifests/schema/patch.h"
 
-#include <algorithm>
-#include <map>
-
-#include "base/text.h"
 #include "manifests/schema/schema.h"
 #include "manifests/yaml/yaml_reader.h"
 

@@ -30,9 +30,8 @@ void check_amount(const Field& amount) {
   if (!quantity) return;
   if (quantity->negative()) amount.error("must not be negative");
   if (resource.find('/') != std::string_view::npos && !quantity->whole()) amount.error("must be a whole number");
-  if (resource == "memory" && !quantity->whole()) {
+  if (resource == "memory" && !quantity->whole())
     amount.warn(quote(amount.text()) + " is not a whole number of bytes; m means a thousandth, and Mi a mebibyte");
-  }
   if (std::ranges::count(standard, resource) == 0)
     amount.warn("is not enforced; only " + join(standard, ", ") + " are");
 }
@@ -59,9 +58,8 @@ void check_lifecycle(const Field& container, const Field& pod_spec) {
     const Field seconds = hook["sleep"]["seconds"];
     const std::int64_t grace = pod_spec["terminationGracePeriodSeconds"].integer().value_or(0);
     seconds.require_range(0, INT64_MAX);
-    if (seconds.integer() > grace) {
+    if (seconds.integer() > grace)
       seconds.error("is longer than terminationGracePeriodSeconds, which is " + std::to_string(grace));
-    }
   }
 }
 
@@ -94,9 +92,8 @@ void check_privileges(const Field& security) {
   }
   const Field escalation = security["allowPrivilegeEscalation"];
   const bool admin = std::ranges::count(security["capabilities"]["add"].strings(), "CAP_SYS_ADMIN") > 0;
-  if (escalation && !escalation.is_true() && (security["privileged"].is_true() || admin)) {
+  if (escalation && !escalation.is_true() && (security["privileged"].is_true() || admin))
     escalation.error("cannot be false for a container that is privileged or adds CAP_SYS_ADMIN");
-  }
 }
 
 void check_seccomp(const Field& container, const Field& pod_spec) {
@@ -120,13 +117,11 @@ void check_resources(const Field& resources) {
   for (const Field& request : requests.children()) {
     const Field limit = resources["limits"][request.key()];
     if (limit && limit.value() == request.value()) continue;
-    if (request.key().find('/') != std::string_view::npos || is_huge(request)) {
+    if (request.key().find('/') != std::string_view::npos || is_huge(request))
       request.error("needs an equal limit, since this resource cannot be overcommitted");
-    }
     check_amount(request);
-    if (limit && Quantity::parse(request.text()) > Quantity::parse(limit.text())) {
+    if (limit && Quantity::parse(request.text()) > Quantity::parse(limit.text()))
       request.error(request.string() + " is more than the limit of " + limit.string());
-    }
   }
 }
 
@@ -152,9 +147,8 @@ void validate_container(const Field& container, const Field& pod_spec) {
   check_name(container["name"], dns_label_problem);
   const Field image = container["image"];
   if (image.text().empty()) image.error("is required; write \"host\" to run a program of this machine");
-  if (image.text() == "host" && !container["command"] && !container["args"]) {
+  if (image.text() == "host" && !container["command"] && !container["args"])
     container["command"].report(Severity::kRefusal, "is needed with image \"host\", so the pod will not start");
-  }
   validate_environment(container);
   check_ports(container["ports"], pod_spec["hostNetwork"].is_true());
   for (const char* probe : {"startupProbe", "livenessProbe", "readinessProbe"})

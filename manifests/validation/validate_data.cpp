@@ -1,5 +1,4 @@
 // Keys and values, and the storage that claims and volumes have. No message here quotes a value of a key.
-#include <map>
 
 #include "manifests/validation/validate.h"
 

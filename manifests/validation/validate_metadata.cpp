@@ -1,11 +1,8 @@
 #include "manifests/validation/validate.h"
 
 namespace podkeeper::manifests {
-namespace {
 
 constexpr std::size_t kLargestAnnotations = 256U << 10U;
-
-}  // namespace
 
 void check_annotations(const Field& annotations) {
   const std::vector<std::string_view> ours{
@@ -17,9 +14,8 @@ void check_annotations(const Field& annotations) {
   for (const Field& annotation : annotations.children()) {
     const std::string_view key = annotation.key();
     annotation.check(key, qualified_name_problem(lower_case(key)));
-    if (key.starts_with("podkeeper/") && std::ranges::count(ours, key) == 0) {
+    if (key.starts_with("podkeeper/") && std::ranges::count(ours, key) == 0)
       annotation.warn("is not an annotation of podkeeper" + suggestion(key, ours));
-    }
     size += key.size() + annotation.text().size();
   }
   check_choice(annotations["podkeeper/scale-down"], {"newest", "oldest"});

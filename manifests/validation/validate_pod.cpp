@@ -21,9 +21,8 @@ void check_containers(const Field& spec, const std::set<std::string>& volumes) {
 
   for (const Field& container : spec["initContainers"].items()) {
     if (container["restartPolicy"].text() == "Always") continue;
-    for (const char* field : {"lifecycle", "startupProbe", "livenessProbe", "readinessProbe"}) {
+    for (const char* field : {"lifecycle", "startupProbe", "livenessProbe", "readinessProbe"})
       forbid(container[field], "on an init container without restartPolicy: Always");
-    }
   }
 }
 
@@ -96,9 +95,8 @@ void validate_pod_spec(const Field& spec, std::set<std::string> volumes) {
     check_name(spec[name], dns_subdomain_problem);
   check_name(spec["priorityClassName"], dns_subdomain_problem);
   if (spec["ephemeralContainers"]) spec["ephemeralContainers"].error("cannot be set when a pod is created");
-  if (const Field grace = spec["terminationGracePeriodSeconds"]; grace.integer().value_or(0) < 0) {
+  if (const Field grace = spec["terminationGracePeriodSeconds"]; grace.integer().value_or(0) < 0)
     grace.warn("is negative, and counts as 1");
-  }
   if (const Field os = spec["os"]["name"]; os.text() == "windows") {
     os.report(Severity::kRefusal, "is not this machine's, so the pod will not start");
   } else if (os && os.text() != "linux") {

@@ -2,11 +2,8 @@
 #include "manifests/values/selector.h"
 
 namespace podkeeper::manifests {
-namespace {
 
 constexpr std::int64_t kMostReplicas = 10'000;
-
-}  // namespace
 
 void check_pod_set(const Field& spec, std::set<std::string> claims) {
   spec.require();

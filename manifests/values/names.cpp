@@ -31,9 +31,8 @@ std::string_view dns_label_problem(std::string_view name) {
 
 std::string_view dns_subdomain_problem(std::string_view name) {
   if (name.size() > 253) return "is longer than 253 characters";
-  if (!std::ranges::all_of(split(name, '.'), is_dns_word)) {
+  if (!std::ranges::all_of(split(name, '.'), is_dns_word))
     return "must be lower-case letters and digits, with '-' and '.' allowed between them";
-  }
   return {};
 }
 
@@ -48,9 +47,8 @@ std::string_view qualified_name_problem(std::string_view name) {
 
 std::string_view label_value_problem(std::string_view value) {
   if (value.size() > 63) return "is longer than 63 characters";
-  if (!value.empty() && !is_word(value, is_letter_or_digit, "-_.")) {
+  if (!value.empty() && !is_word(value, is_letter_or_digit, "-_."))
     return "must be letters and digits, with '-', '_' and '.' allowed between them";
-  }
   return {};
 }
 
@@ -58,9 +56,8 @@ std::string_view port_name_problem(std::string_view name) {
   if (name.size() > 15) return "is longer than 15 characters";
   if (std::ranges::none_of(name, is_lower) && is_dns_word(name))
     return "is a port name, which needs a letter; a port number takes no quotes";
-  if (!is_dns_word(name) || name.find("--") != std::string_view::npos) {
+  if (!is_dns_word(name) || name.find("--") != std::string_view::npos)
     return "must be lower-case letters and digits, with single '-' allowed between them";
-  }
   return {};
 }
 
@@ -89,9 +86,8 @@ std::string_view address_range_problem(std::string_view range) {
   const auto parts = split(trim(range), '/');
   const std::int64_t bits = parse_integer(parts.back()).value_or(-1);
   const std::int64_t most = range.find(':') == std::string_view::npos ? 32 : 128;
-  return parts.size() == 2 && ip_address_problem(parts[0]).empty() && bits >= 0 && bits <= most
-             ? ""
-             : "is not a range like 192.0.2.0/24";
+  const bool valid = parts.size() == 2 && ip_address_problem(parts[0]).empty() && bits >= 0 && bits <= most;
+  return valid ? "" : "is not a range like 192.0.2.0/24";
 }
 
 std::string_view data_key_problem(std::string_view key) {

@@ -29,9 +29,8 @@ Resources peak_resources(JsonView pod, std::string_view which) {
 
 bool has_own_address(JsonView pod) {
   if (pod["spec"]["hostNetwork"].is_true()) return false;
-  if (const std::string_view annotation = pod["metadata"]["annotations"][kNetworkAnnotation].text();
-      !annotation.empty())
-    return annotation == "pod";
+  const std::string_view annotation = pod["metadata"]["annotations"][kNetworkAnnotation].text();
+  if (!annotation.empty()) return annotation == "pod";
   return std::ranges::any_of(containers_of(pod),
                              [](JsonView container) { return container["image"].text() != "host"; });
 }

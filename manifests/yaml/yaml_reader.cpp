@@ -134,9 +134,8 @@ class DocumentBuilder final : public YAML::EventHandler {
   }
 
   void set(Collection& map, const Part& key, Part value) {
-    if (key.value.is_structured() || key.value.is_null()) {
+    if (key.value.is_structured() || key.value.is_null())
       refuse(key.line, "a key must be text; put a value that starts with { or [ in quotes");
-    }
     const std::string name = key.value.is_string() ? JsonView{key.value}.string() : to_text(key.value);
     if (const int earlier = std::exchange(map.written_keys[name], key.line); earlier != 0) {
       // One with no value may be a value itself.
@@ -144,9 +143,8 @@ class DocumentBuilder final : public YAML::EventHandler {
       const std::string both = (is_safe ? quote(key_without_value(name)) : "a key") + " is given twice, on lines " +
                                std::to_string(earlier) + " and " + std::to_string(key.line);
       if (open_.size() == 1 && name == "kind") refuse(key.line, both + "; put a line of --- between two objects");
-      if (diagnostics_.size() < kMostDuplicateWarnings) {
+      if (diagnostics_.size() < kMostDuplicateWarnings)
         diagnostics_.push_back({Severity::kWarning, key.line, "", both + "; the last one counts"});
-      }
     }
     map.part.value.get_object().insert_or_assign(name, std::move(value.value));
     map.part.children.push_back({name, key.line, std::move(value.children)});
@@ -186,9 +184,8 @@ Diagnostic explain(const YAML::Exception& error, std::string_view text) {
     }
     // Both come with text that was copied from a web page.
     if (content.starts_with("```")) return {.line = near, .message = "this is a Markdown fence; remove the line"};
-    if (content.find("\u00a0") != std::string_view::npos) {
+    if (content.find("\u00a0") != std::string_view::npos)
       return {.line = near, .message = "this line has a no-break space (U+00A0); use an ordinary one"};
-    }
   }
   namespace messages = YAML::ErrorMsg;
   // After a colon, yaml-cpp quotes the input.

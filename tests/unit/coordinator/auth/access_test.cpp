@@ -69,7 +69,7 @@ TEST(Pipeline, EachRoleMayUseOnlyItsOwnRoutes) {
 }
 
 TEST(Pipeline, OnlyACurrentCertificateOrJoinTokenAuthenticates) {
-  const Authority authority = testing::must(Authority::in(testing::must(Authority::found_cluster())));
+  const Authority authority = testing::must(Authority::in(Authority::found_cluster()));
   const WallTime expires{100s};
   api::Request request = request_for("GET /version");
   EXPECT_EQ(authenticate(request, authority, {}).error().code, 401);
