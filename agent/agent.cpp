@@ -16,7 +16,6 @@
 #include "agent/runners/power.h"
 #include "agent/runners/report_keeper.h"
 #include "agent/wind_down.h"
-#include "api/net/address.h"
 #include "base/json_fields.h"
 #include "base/os/host.h"
 #include "base/os/log.h"
@@ -46,7 +45,7 @@ void log_end_of(const shutdown::Report& report) {
 
 class Agent {
  public:
-  explicit Agent(Startup startup);
+  explicit Agent(Startup startup) : startup_{std::move(startup)} { writer_.on_idle(on_change_); }
   Result<std::optional<shutdown::Report>> run();
 
  private:
@@ -65,20 +64,25 @@ class Agent {
 
   Startup startup_;
   EventLoop loop_;
-  Node node_;
+  Callback on_change_ = [this] { schedule_step(); };
+  Node node_{gather_facts(startup_, read_levels(startup_.options.state)), random_uuid};
   StateWriter writer_{loop_};
   ReportKeeper report_keeper_{loop_, node_, writer_, startup_.options.state.shutdown_report()};
   TransientWorker disk_worker_{loop_};
-  Housekeeper housekeeper_{loop_, node_, disk_worker_, [this] { schedule_step(); }};
+  Housekeeper housekeeper_{loop_, node_, disk_worker_, on_change_};
   DiskReserve reserve_{loop_, node_, disk_worker_};
-  PodRunner runner_;
-  NetworkRunner network_{loop_, node_, startup_.shim_cgroup(), [this] { schedule_step(); }};
-  HostWatch host_{loop_, node_, [this] { return gather_facts(startup_, housekeeper_.levels()); },
-                  [this] { schedule_step(); },
+  PodRunner runner_{
+      loop_,
+      node_,
+      writer_,
+      housekeeper_,
+      {startup_.shim_program, startup_.cgroup_root(), startup_.cgroup_tag(), startup_.shim_cgroup(), on_change_}};
+  NetworkRunner network_{loop_, node_, startup_.shim_cgroup(), on_change_};
+  HostWatch host_{loop_, node_, [this] { return gather_facts(startup_, housekeeper_.levels()); }, on_change_,
                   [this] {
                     if (cluster_) cluster_->reconnect();
                   }};
-  Power power_;
+  Power power_{loop_, node_, startup_.options.mode, startup_.settings.shutdown.budget, on_change_};
   std::optional<ManifestDirectory> directory_;
   std::optional<ClusterLink> cluster_;
   std::optional<ControlServer> control_;
@@ -101,22 +105,6 @@ class Agent {
   bool ready_ = false;
   bool open_ = false;
 };
-
-Agent::Agent(Startup startup)
-    : startup_{std::move(startup)},
-      node_{gather_facts(startup_, read_levels(startup_.options.state)), random_uuid},
-      runner_{loop_,
-              node_,
-              writer_,
-              housekeeper_,
-              {.shim_program = startup_.shim_program,
-               .cgroup_root = startup_.cgroup_root(),
-               .cgroup_tag = startup_.cgroup_tag(),
-               .shim_cgroup = startup_.shim_cgroup(),
-               .on_change = [this] { schedule_step(); }}},
-      power_{loop_, node_, startup_.options.mode, startup_.settings.shutdown.budget, [this] { schedule_step(); }} {
-  writer_.on_idle([this] { schedule_step(); });
-}
 
 Result<std::optional<shutdown::Report>> Agent::run() {
   const StateDir& state = startup_.options.state;
@@ -142,7 +130,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
       has_changes_ = true;
       step();
     });
-    cluster_.emplace(loop_, node_, *directory_, writer_, startup_.memberships, [this] { schedule_step(); });
+    cluster_.emplace(loop_, node_, *directory_, writer_, startup_.memberships, on_change_);
   }
   tick_.set(monotonic_now() + kTick);
   schedule_step();
@@ -203,8 +191,7 @@ bool Agent::finish_startup(Moment now) {
   if (is_state_known_ && !ready_ && directory_ && directory_->scanned()) {
     ready_ = true;
     if (startup_.listener)
-      control_.emplace(
-          loop_, std::move(startup_.listener), [this](Verb verb) { return answer(verb); }, node_, *directory_);
+      control_.emplace(loop_, std::move(startup_.listener), std::bind_front(&Agent::answer, this), node_, *directory_);
     serve_metrics();
     systemd::notify_status(status_line(node_, status()));
     systemd::notify_ready();
@@ -309,9 +296,7 @@ std::optional<Reply> Agent::answer(Verb verb) {
 }
 
 NodeStatus Agent::status() const {
-  const auto is_assigned = [](const auto& entry) {
-    return entry.second.record().assigned && !entry.second.record().gone;
-  };
+  const auto is_assigned = [](const auto& entry) { return entry.second.is_assigned() && !entry.second.is_gone(); };
   NodeStatus status{.name = node_.facts().name,
                     .cluster_problem = cluster_ ? cluster_->problem() : "",
                     .network_problem = node_.network().view().status.value_or(runtime::NetworkReport{}).problem,

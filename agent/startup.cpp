@@ -9,23 +9,19 @@
 #include "base/os/log.h"
 #include "base/os/state_file.h"
 #include "base/os/unix_socket.h"
-#include "manifests/values/names.h"
 #include "manifests/yaml/secrecy.h"
 
 namespace podkeeper::agent {
 namespace {
 
 Result<UniqueFd> lock_state(const StateDir& state, const char* advice) {
-  auto lock = [&]() -> Result<UniqueFd> {
-    if (auto made = make_directories(state.root); !made) return made.error();
-    return open_file(state.lock(), O_RDONLY | O_CREAT);
-  }();
+  const auto made = make_directories(state.root);
+  auto lock = made ? open_file(state.lock(), O_RDONLY | O_CREAT) : made.error();
   if (!lock)
     return Error{lock.error().message +
                  (lock.error().is_errno(EACCES) ? "; run as root, or choose another --state-dir" : "")};
-  if (::flock(lock->get(), LOCK_EX | LOCK_NB) != 0) {
+  if (::flock(lock->get(), LOCK_EX | LOCK_NB) != 0)
     return Error{"another agent is using " + state.root.native() + "; stop it, or choose another --state-dir" + advice};
-  }
   return lock;
 }
 
@@ -45,9 +41,8 @@ Result<std::string> load_settings(Startup& startup) {
   const JsonView last = last_good ? JsonView{*last_good} : JsonView{};
   if (has_errors(file.diagnostics)) {
     const bool has_run = last_good || path_exists(options.state.pods());
-    if (options.mode == Mode::kForeground || (options.mode == Mode::kService && !has_run)) {
+    if (options.mode == Mode::kForeground || (options.mode == Mode::kService && !has_run))
       return Error{"the settings are not valid\n" + join(lines, "\n")};
-    }
     file = parse_settings(last["text"].string());
     lines.emplace_back("carrying on with the last good settings");
   }
@@ -140,9 +135,7 @@ std::string node_address(const Startup& startup) {
 
 // By default a fork bomb leaves half of the machine's tasks to the other pods' hooks, and to the operator.
 std::int64_t pids_limit(const Startup& startup) {
-  const auto& wanted = startup.settings.pids_limit;
-  if (startup.enforces("pids")) return std::min(wanted.value_or(most_tasks() / 2), most_tasks());
-  return 0;
+  return startup.enforces("pids") ? std::min(startup.settings.pids_limit.value_or(most_tasks() / 2), most_tasks()) : 0;
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "agent/wind_down.h"
 
-#include <algorithm>
-
 namespace podkeeper::agent {
 namespace {
 

@@ -77,12 +77,10 @@ class CommandLine {
       print_error(app_.help());
       return kUsageError;
     }
-    const Outcome outcome = [&]() -> Outcome {
-      if (state_dir_.empty()) return Error{"--state-dir is empty"};
-      arguments_.state.root = std::filesystem::weakly_canonical(std::filesystem::absolute(state_dir_), ignored_);
-      if (arguments_.state.root.empty()) arguments_.state.root = state_dir_;
-      return chosen_(arguments_);
-    }();
+    std::error_code ignored;
+    if (!state_dir_.empty()) arguments_.state.root = weakly_canonical(std::filesystem::absolute(state_dir_), ignored);
+    if (arguments_.state.root.empty()) arguments_.state.root = state_dir_;
+    const Outcome outcome = state_dir_.empty() ? Error{"--state-dir is empty"} : chosen_(arguments_);
     if (!outcome) print_failure(with_root_hint(outcome.error()));
     return flush_output() ? outcome.value_or(1) : 1;
   }
@@ -307,7 +305,6 @@ class CommandLine {
                                : environment_variable("PODKEEPER_STATE_DIR");
   Arguments arguments_{.config = agent::kDefaultSettingsFile};
   Command chosen_ = nullptr;
-  std::error_code ignored_;
 };
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "shutdown/execution.h"
 
-#include <algorithm>
-
 namespace podkeeper::shutdown {
 namespace {
 
@@ -13,9 +11,8 @@ constexpr Duration kShortestKillWait = 100ms;
 Execution::Execution(Report report) : report_{std::move(report)} {
   const std::vector<Tier>& tiers = report_.plan.tiers;
   for (std::size_t tier = 0; tier < tiers.size(); ++tier) {
-    for (std::size_t member = 0; member < tiers[tier].members.size(); ++member) {
+    for (std::size_t member = 0; member < tiers[tier].members.size(); ++member)
       places_[tiers[tier].members[member].id] = {tier, member};
-    }
   }
 }
 

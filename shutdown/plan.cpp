@@ -1,6 +1,5 @@
 #include "shutdown/plan.h"
 
-#include <algorithm>
 #include <cassert>
 #include <map>
 #include <tuple>

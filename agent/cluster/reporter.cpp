@@ -69,7 +69,7 @@ void Reporter::notice(const Actions& actions) {
 Duration Reporter::renewal_period(const api::ReportReply& reply) const {
   Duration period = is_handing_over_ ? 0s : reply.renew_within;
   for (const auto& [uid, pod] : node_.pods()) {
-    if (pod.spec.lease && !pod.record().gone) period = std::min(period, (*pod.spec.lease - pod.spec.grace) / 3);
+    if (pod.spec.lease && !pod.is_gone()) period = std::min(period, (*pod.spec.lease - pod.spec.grace) / 3);
   }
   return std::clamp(period, kShortestRenewal, kLongestRenewal);
 }
@@ -120,21 +120,20 @@ json::value Reporter::node_status() const {
 // later agent here must not run it again. If the disk is full, a movable pod is still kept from starting until it is
 // confirmed.
 bool Reporter::may_report(const Pod& pod) {
-  if (!pod.record().assigned || (!pod.record().gone && !manifests::is_final_phase(pod_phase(pod)))) return true;
+  if (!pod.is_assigned() || (!pod.is_gone() && !manifests::is_final_phase(pod_phase(pod)))) return true;
   if (pod.may_have_processes() || !pod.is_synced()) return false;
-  if (!pod.record().retired && !pod.completed_for_good()) node_.assigned().make_final(pod.uid());
+  if (!pod.is_retired() && !pod.completed_for_good()) node_.assigned().make_final(pod.uid());
   return pod.is_saved_or_unsavable();
 }
 
 api::PodReport Reporter::report_on(const Pod& pod) {
   json::value document = pod_document(pod, node_.facts().name, node_.facts().address);
-  api::PodReport report{
-      .uid = pod.uid(), .status = std::move(document.as_object()["status"]), .gone = pod.record().gone};
+  api::PodReport report{.uid = pod.uid(), .status = std::move(document.as_object()["status"]), .gone = pod.is_gone()};
   WallTime& reported_until = reported_events_until_[pod.uid()];
   std::ranges::copy_if(pod.record().events, std::back_inserter(report.events),
                        [&](const Event& event) { return event.time > reported_until; });
   if (!report.events.empty()) reported_until = std::ranges::max(report.events, {}, &Event::time).time;
-  if (pod.record().assigned) return report;
+  if (pod.is_assigned()) return report;
   object_at(object_at(document, "metadata"), "annotations")[api::kFileAnnotation] = repair_utf8(pod.record().file);
   report.manifest = std::move(document);
   return report;
@@ -159,7 +158,7 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
     report = {node_status(), facts.state.claimed_volumes(), facts.settings.shared_volume_root};
   const auto listed_before = std::exchange(listed_, {});
   for (const auto& [key, pod] : node_.pods().visible()) {
-    if (pod->record().assigned) continue;
+    if (pod->is_assigned()) continue;
     report.own_pods.push_back(*listed_.insert(pod->uid()).first);
     if (!listed_before.contains(pod->uid())) changed_.insert(pod->uid());
   }
@@ -178,14 +177,14 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
       return true;
     }
     const Pod& pod = node_.pods().at(uid);
-    if (!pod.record().assigned && !listed_.contains(uid)) return true;
+    if (!pod.is_assigned() && !listed_.contains(uid)) return true;
     if (size > kFullReport) return false;
     if (!may_report(pod)) {
       if (!pod.live.sync_error.empty() && pod.record().events.back().time > reported_events_until_[uid])
         report.pods.push_back(report_on_sync(pod));
       return false;
     }
-    if (pod.record().gone) deleted_.erase(uid);
+    if (pod.is_gone()) deleted_.erase(uid);
     const std::size_t added = to_text(to_json(report.pods.emplace_back(report_on(pod)))).size();
     // One huge manifest must not get the node's whole report refused.
     if (added > 2 * kFullReport) {

@@ -16,12 +16,13 @@ constexpr std::size_t kPodsInBatch = 64;
 }  // namespace
 
 PodListing listing_of(const Pod& pod, const std::string& node_name, const std::string& address) {
+  const PodRecord& record = pod.record();
   return {pod_document(pod, node_name, address),
           pod.spec.key.name,
-          pod.record().file,
-          pod.record().gone,
-          pod.record().containers,
-          pod.record().events};
+          record.file,
+          record.gone,
+          record.containers,
+          record.events};
 }
 
 ControlServer::ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, const Node& node,

@@ -16,13 +16,11 @@ double seconds(Duration duration) { return std::chrono::duration<double>{duratio
 // ours, so none needs escaping.
 class Exposition {
  public:
-  template <class Number>
-  void gauge(std::string_view name, std::string_view help, Number value, std::string_view labels = "") {
+  void gauge(std::string_view name, std::string_view help, auto value, std::string_view labels = "") {
     sample(name, "gauge", help) += line(name, labels, value);
   }
 
-  template <class Number>
-  void counter(std::string_view name, std::string_view help, Number value, std::string_view labels = "") {
+  void counter(std::string_view name, std::string_view help, auto value, std::string_view labels = "") {
     sample(name, "counter", help) += line(name, labels, value);
   }
 
@@ -44,8 +42,7 @@ class Exposition {
   }
 
  private:
-  template <class Number>
-  static std::string line(std::string_view name, std::string_view labels, Number value) {
+  static std::string line(std::string_view name, std::string_view labels, auto value) {
     return labels.empty() ? fmt::format("podkeeper_{} {}\n", name, +value)
                           : fmt::format("podkeeper_{}{{{}}} {}\n", name, labels, +value);
   }
@@ -98,10 +95,9 @@ void add_node(Exposition& out, const Node& node, const NodeStatus& status) {
   out.histogram("pod_stop_duration_seconds", "From the beginning of a pod's stop until its last process is gone.",
                 node.timings().stops);
   out.counter("evictions_total", "Pods evicted.", node.evictor().evictions());
-  for (const auto& [resource, pressed] :
-       {std::pair{"memory", status.memory_pressure}, std::pair{"disk", status.disk_pressure}})
-    out.gauge("node_pressure", "Whether the node is short of the resource.", pressed,
-              fmt::format(R"(resource="{}")", resource));
+  constexpr const char* kPressureHelp = "Whether the node is short of the resource.";
+  out.gauge("node_pressure", kPressureHelp, status.memory_pressure, R"(resource="memory")");
+  out.gauge("node_pressure", kPressureHelp, status.disk_pressure, R"(resource="disk")");
   out.gauge("files_in_error", "Manifest and settings files that have an error.", status.files_in_error());
   out.gauge("shutdown_lock_held", "Whether a power-off would wait for the pods.", status.lock.held);
   out.gauge("shutdown_budget_seconds", "The time that a shutdown may take.", seconds(status.budget));

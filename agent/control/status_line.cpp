@@ -8,11 +8,8 @@ std::string status_line(const Node& node, const NodeStatus& status) {
   std::size_t running = 0;
   std::size_t waiting = 0;
   for (const auto& [uid, pod] : node.pods()) {
-    if (pod.may_have_processes()) {
-      ++running;
-    } else if (!pod.record().retired && !pod.completed()) {
-      ++waiting;
-    }
+    if (pod.may_have_processes()) ++running;
+    if (!pod.may_have_processes() && !pod.is_retired() && !pod.completed()) ++waiting;
   }
   if (status.shutting_down)
     return running == 0 ? "Shut down; no pod starts until a cancel or a boot"

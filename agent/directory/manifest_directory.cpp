@@ -53,8 +53,7 @@ void ManifestDirectory::restore() {
   for (const auto& [uid, pod] : node_.pods()) {
     const Path inside = Path{pod.record().file}.lexically_relative(directory_);
     const std::string name = inside.empty() || *inside.begin() == ".." ? Path{pod.record().file}.filename() : inside;
-    if (pod.record().assigned || pod.record().retired || catalog_.contains(name) || catalog_.find(pod.spec.key))
-      continue;
+    if (pod.is_assigned() || pod.is_retired() || catalog_.contains(name) || catalog_.find(pod.spec.key)) continue;
     recovered.try_emplace(name, FileRecord{name}).first->second.objects.push_back(pod.record().manifest);
   }
   for (auto& [name, record] : recovered) catalog_.restore(std::move(record));

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "agent/directory/catalog.h"
 #include "agent/directory/cluster_problems.h"
 #include "agent/directory/directory_watch.h"

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "agent/lifecycle/pod_images.h"
-#include "manifests/kinds/kind.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -26,12 +25,11 @@ std::optional<WaitReason> find_lack_of_room(const Resources& wanted, const Resou
 // As in the kubelet, short memory keeps out only BestEffort pods. An edit of a running pod adds nothing to the node.
 std::optional<WaitReason> find_pressure(const Pod& pod, const EvictionPolicy& policy, const NodeCondition& node) {
   if (node.pressure == nullptr) return std::nullopt;
-  if (pod.record().eviction) {
-    const auto& supply = pod.record().eviction->supply;
-    const bool persists = supply && (supply == Supply::kMemory ? node.pressure->on_memory() : node.pressure->on_disk());
-    if (persists)
-      return WaitReason{"Evicted", pod.record().eviction->message + " It starts again when the pressure has gone."};
-    if (node.predecessor_running) return WaitReason{"Evicted", pod.record().eviction->message};
+  if (const auto& eviction = pod.record().eviction) {
+    if (eviction->supply &&
+        (eviction->supply == Supply::kMemory ? node.pressure->on_memory() : node.pressure->on_disk()))
+      return WaitReason{"Evicted", eviction->message + " It starts again when the pressure has gone."};
+    if (node.predecessor_running) return WaitReason{"Evicted", eviction->message};
   }
   if (pod.is_critical() || pod.live.is_replacement) return std::nullopt;
   if (node.pressure->on_disk() && !policy.only_if_it_helps)
@@ -73,9 +71,8 @@ std::vector<std::string_view> PriorityClasses::names() const {
 
 std::string find_port_clash(const PodSpec& pod, const PodSpec& other) {
   for (const HostPort& port : pod.host_ports) {
-    if (std::ranges::none_of(other.host_ports, [&](const HostPort& theirs) { return port.clashes_with(theirs); }))
-      continue;
-    return "The host's port " + port.name + " is taken by the pod " + other.display_name();
+    if (std::ranges::any_of(other.host_ports, [&](const HostPort& theirs) { return port.clashes_with(theirs); }))
+      return "The host's port " + port.name + " is taken by the pod " + other.display_name();
   }
   return "";
 }
@@ -85,7 +82,7 @@ std::optional<WaitReason> find_wait_reason(const Pod& pod, const PriorityClasses
   if (node.shutting_down) return WaitReason{api::kShutdownReason, "Pod was rejected as the node is shutting down."};
   for (const manifests::Diagnostic& warning : pod.record().manifest.warnings) {
     if (warning.severity != manifests::Severity::kRefusal) continue;
-    const std::string place = pod.record().assigned ? "" : fmt::format("{}:{}: ", pod.record().file, warning.line);
+    const std::string place = pod.is_assigned() ? "" : fmt::format("{}:{}: ", pod.record().file, warning.line);
     return WaitReason{"CreateContainerConfigError", place + warning.field + " " + warning.message};
   }
   for (const ContainerSpec& container : pod.spec.containers) {
@@ -104,8 +101,7 @@ std::optional<WaitReason> find_wait_reason(const Pod& pod, const PriorityClasses
                       "It may have moved, and starts once the coordinator says that it has not"};
   if (!node.port_clash.empty()) return WaitReason{"NodePorts", node.port_clash};
   if (node.full) return WaitReason{"OutOfpods", "The node already runs as many pods as maxPods allows"};
-  return pod.record().admitted ? std::nullopt
-                               : find_lack_of_room(pod.spec.requests, node.requested, facts.allocatable());
+  return pod.is_admitted() ? std::nullopt : find_lack_of_room(pod.spec.requests, node.requested, facts.allocatable());
 }
 
 }  // namespace podkeeper::agent

@@ -33,70 +33,48 @@ Event hook_event(std::string_view name, const runtime::HookStatus& hook, const R
 }
 
 Event exit_event(const RunStatus& run) {
-  if (!run.start_error.empty()) {
-    return {.warning = true,
-            .reason = "StartError",
-            .message = fmt::format("Container {} could not start: {}", run.container, run.start_error)};
-  }
-  if (run.lost) {
-    return {.warning = true,
-            .reason = "Lost",
-            .message = fmt::format("Container {} was lost with its shim or with the machine", run.container)};
-  }
-  if (termination_reason(run) == "OOMKilled") {
-    return {.warning = true,
-            .reason = "OOMKilled",
-            .message = fmt::format("Container {} ran out of memory and was killed", run.container)};
-  }
-  return {.warning = run.exit_code != 0 && !run.stop,
-          .reason = "Exited",
-          .message = fmt::format("Container {} exited with code {}", run.container, run.exit_code.value_or(0))};
+  const auto event = [&](bool is_warning, const char* reason, const std::string& what) {
+    return Event{{}, is_warning, reason, "Container " + run.container + " " + what};
+  };
+  if (!run.start_error.empty()) return event(true, "StartError", "could not start: " + run.start_error);
+  if (run.lost) return event(true, "Lost", "was lost with its shim or with the machine");
+  if (termination_reason(run) == "OOMKilled") return event(true, "OOMKilled", "ran out of memory and was killed");
+  return event(run.exit_code != 0 && !run.stop, "Exited",
+               fmt::format("exited with code {}", run.exit_code.value_or(0)));
 }
 
 // Events carry the time of the fact, which may be long past if no agent was running.
 void add_change_events(Pod& pod, std::size_t index, const RunStatus& before, const RunStatus& run, Moment now) {
-  const ContainerSpec& spec = pod.spec.containers[index];
+  const std::string& container = pod.spec.containers[index].name;
   std::vector<Event> events;
-  const auto add = [&](Instant time, Event event) {
-    event.time = now.wall - (now.monotonic - time);
+  const auto add = [&](std::optional<Instant> time, Event event) {
+    event.time = now.wall - (now.monotonic - time.value_or(now.monotonic));
     events.push_back(std::move(event));
   };
+  const auto warn = [&](std::optional<Instant> time, const char* reason, std::string message) {
+    add(time, {.warning = true, .reason = reason, .message = std::move(message)});
+  };
   if (run.pid != 0 && before.pid == 0)
-    add(run.started_at, {.reason = "Started", .message = "Started container " + spec.name});
+    add(run.started_at, {.reason = "Started", .message = "Started container " + container});
   for (const auto& [name, member] :
        {std::pair{"PostStart", &RunStatus::post_start}, std::pair{"PreStop", &RunStatus::pre_stop}}) {
     const auto& hook = run.*member;
     if (hook && hook->ended_at && hook != before.*member) add(*hook->ended_at, hook_event(name, *hook, run));
   }
   if (run.fenced && !before.fenced) {
-    add(run.signalled_at.value_or(now.monotonic),
-        {.warning = true,
-         .reason = "LeaseExpired",
-         .message = fmt::format(
-             "Stopping container {}: the coordinator has not renewed the pod's lease of {}, and may start it elsewhere",
-             spec.name, format_duration(pod.spec.lease.value_or(0s)))});
+    warn(run.signalled_at, "LeaseExpired",
+         "Stopping container " + container + ": the coordinator has not renewed the pod's lease of " +
+             format_duration(pod.spec.lease.value_or(0s)) + ", and may start it elsewhere");
   }
-  if (run.signalled_at && !before.signalled_at) {
-    add(*run.signalled_at,
-        {.reason = "Signalled", .message = fmt::format("Sent {} to container {}", pod.stop_signal(index), spec.name)});
-  }
-  if (run.killed_at && !before.killed_at) {
-    add(*run.killed_at, {.warning = true,
-                         .reason = "Killed",
-                         .message = fmt::format("Container {} did not stop in time; sent SIGKILL", spec.name)});
-  }
-  if (run.dropped_log_bytes > before.dropped_log_bytes) {
-    add(run.finished_at.value_or(now.monotonic),
-        {.warning = true,
-         .reason = "LogsDropped",
-         .message = fmt::format("Output of container {} is being dropped: {}", spec.name, run.log_error)});
-  }
-  if (run.fork_refused) {
-    add(run.finished_at.value_or(now.monotonic),
-        {.warning = true,
-         .reason = "PidsLimitReached",
-         .message = fmt::format("Container {} wanted more processes than podPidsLimit allows", spec.name)});
-  }
+  if (run.signalled_at && !before.signalled_at)
+    add(run.signalled_at, {{}, false, "Signalled", "Sent " + pod.stop_signal(index) + " to container " + container});
+  if (run.killed_at && !before.killed_at)
+    warn(run.killed_at, "Killed", "Container " + container + " did not stop in time; sent SIGKILL");
+  if (run.dropped_log_bytes > before.dropped_log_bytes)
+    warn(run.finished_at, "LogsDropped", "Output of container " + container + " is being dropped: " + run.log_error);
+  if (run.fork_refused)
+    warn(run.finished_at, "PidsLimitReached",
+         "Container " + container + " wanted more processes than podPidsLimit allows");
   if (run.finished_at) add(*run.finished_at, exit_event(run));
   std::ranges::stable_sort(events, {}, &Event::time);
   for (Event& event : events) pod.add_event(std::move(event));
@@ -114,20 +92,18 @@ void schedule_restart(Pod& pod, Role role, ContainerState& container, Duration l
   if (run.finished_at.value() - run.started_at > kRunThatResetsBackOff) container.quick_exits = 0;
   const Duration delay = back_off(container.quick_exits++, longest_back_off);
   container.restart_at = *run.finished_at + delay;
-  if (delay > 0s && !pod.stop()) {
-    pod.add_event({now.wall, true, "BackOff",
-                   fmt::format("Back-off {} restarting container {}", format_duration(delay), run.container)});
-  }
+  if (delay > 0s && !pod.stop())
+    pod.warn(now, "BackOff", "Back-off " + format_duration(delay) + " restarting container " + run.container);
 }
 
 // The end of a container whose shim can no longer report it.
 RunStatus lost_run(const Pod& pod, std::size_t index, Moment now) {
   const ContainerState& container = pod.container(index);
-  RunStatus run = pod.live.containers[index].start_requested ? RunStatus{.container = pod.spec.containers[index].name,
-                                                                         .run = container.next_run(),
-                                                                         .started_at = now.monotonic,
-                                                                         .started_wall = now.wall}
-                                                             : container.current.value();
+  const RunStatus requested{.container = pod.spec.containers[index].name,
+                            .run = container.next_run(),
+                            .started_at = now.monotonic,
+                            .started_wall = now.wall};
+  RunStatus run = pod.live.containers[index].start_requested ? requested : container.current.value();
   run.lost = !run.exit_code;
   run.exit_code = run.exit_code.value_or(kLostExitCode);
   run.finished_at = now.monotonic;
@@ -174,12 +150,11 @@ void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Mome
 
 void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Moment now) {
   const auto index = pod.index_of(failure.container);
-  if (!index)
-    return pod.add_event({now.wall, true, "FailedMount", "The files stay as they were in " + failure.message});
+  if (!index) return pod.warn(now, "FailedMount", "The files stay as they were in " + failure.message);
   forget_start(pod.live.containers[*index]);
   pod.live.containers[*index].retry_at = now.monotonic + kMountRetryDelay;
-  set_container_waiting(pod, *index, (failure.is_of_network ? network_wait_reason : mount_wait_reason)(failure.message),
-                        now);
+  const auto explain = failure.is_of_network ? network_wait_reason : mount_wait_reason;
+  set_container_waiting(pod, *index, explain(failure.message), now);
 }
 
 void observe_fenced_start(Pod& pod, const std::string& container) {

@@ -53,7 +53,7 @@ void request_images(Pod& pod, Instant now, Actions& actions, PodOutcome& outcome
   for (const bool is_for_edit : {false, true}) {
     ImageFetches& fetches = is_for_edit ? pod.live.edit_fetches : pod.live.fetches;
     if (fetches.empty()) continue;
-    if (pod.record().retired || (!is_for_edit && (pod.stop() || pod.finished()))) fetches.clear();
+    if (pod.is_retired() || (!is_for_edit && (pod.stop() || pod.finished()))) fetches.clear();
     for (auto& [container, fetch] : fetches) {
       if (pod.stops_for(StopCause::kShutdown)) fetch = {fetch.query};
       if (pod.stops_for(StopCause::kShutdown) || (fetch.answer && !fetch.needs_recheck) || fetch.is_under_way) continue;
@@ -70,7 +70,7 @@ void request_images(Pod& pod, Instant now, Actions& actions, PodOutcome& outcome
 
 void observe_pull_begun(Pod& pod, ImageFetch& fetch, Moment now) {
   fetch.pulled_since = now.monotonic;
-  pod.add_event({now.wall, false, "Pulling", "Pulling image " + shown(fetch)});
+  pod.inform(now, "Pulling", "Pulling image " + shown(fetch));
 }
 
 void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Moment now) {
@@ -78,12 +78,11 @@ void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Mome
   const auto began = std::exchange(fetch.pulled_since, std::nullopt);
   if (answer) {
     if (!answer->pull_failure.empty()) {
-      pod.add_event({now.wall, true, "PullSkipped",
-                     fmt::format("Using the copy of {} that ran before, since the pull failed: {}", shown(fetch),
-                                 answer->pull_failure)});
+      pod.warn(
+          now, "PullSkipped",
+          "Using the copy of " + shown(fetch) + " that ran before, since the pull failed: " + answer->pull_failure);
     } else if (began) {
-      pod.add_event({now.wall, false, "Pulled",
-                     fmt::format("Pulled image {} in {}", shown(fetch), format_duration(now.monotonic - *began))});
+      pod.inform(now, "Pulled", "Pulled image " + shown(fetch) + " in " + format_duration(now.monotonic - *began));
     }
     fetch.wait_reason.reset();
     fetch.answer = std::move(*answer);
@@ -95,11 +94,8 @@ void observe_image(Pod& pod, ImageFetch& fetch, Result<ImageAnswer> answer, Mome
   fetch.retry_at = now.monotonic + delay;
   const WaitReason wait_reason = explain_failure(fetch, answer.error());
   if (std::exchange(fetch.wait_reason, wait_reason) != wait_reason || began)
-    pod.add_event({now.wall, true, "Failed", wait_reason.message});
-  if (began) {
-    pod.add_event({now.wall, false, "BackOff",
-                   fmt::format("Back-off {} pulling image {}", format_duration(delay), shown(fetch))});
-  }
+    pod.warn(now, "Failed", wait_reason.message);
+  if (began) pod.inform(now, "BackOff", "Back-off " + format_duration(delay) + " pulling image " + shown(fetch));
 }
 
 std::optional<WaitReason> find_image_wait_reason(const ContainerSpec& container, const NodeFacts& node) {

@@ -57,7 +57,7 @@ void stop_container(Pod& pod, std::size_t index, Instant now, Actions& actions, 
   const auto times = pod.is_alive(index) ? wanted_stop(pod, index) : std::nullopt;
   if (!times) return;
   const bool has_hook = pod.spec.containers[index].pre_stop.command;
-  const bool send = pod.live.shim == ShimState::kPresent && container.stop_requested != times;
+  const bool send = pod.has_shim() && container.stop_requested != times;
   if (send) {
     container.stop_requested = times;
     const int run = pod.container(index).next_run() - (container.start_requested ? 0 : 1);
@@ -128,9 +128,7 @@ void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Momen
   outcome.starting = true;
   outcome.needs_shim = pod.live.shim == ShimState::kAbsent;
   // Nothing may run that a later agent could not find.
-  if (pod.live.shim != ShimState::kPresent ||
-      pod.saved_revision() < std::max<std::int64_t>(pod.live.address_revision, 1))
-    return;
+  if (!pod.has_shim() || pod.saved_revision() < std::max<std::int64_t>(pod.live.address_revision, 1)) return;
   if (inputs.network.is_pending()) return;
   container.start_requested = pod.live.has_unsynced_writes = true;
   note_image_used(pod, index);
@@ -155,11 +153,11 @@ void start_containers(Pod& pod, const PodInputs& inputs, Moment now, Actions& ac
 }
 
 void update_volumes(Pod& pod, const PodInputs& inputs, Moment now, Actions& actions) {
-  if (!pod.live.volumes_behind || pod.live.shim != ShimState::kPresent || !pod.may_have_processes()) return;
+  if (!pod.live.volumes_behind || !pod.has_shim() || !pod.may_have_processes()) return;
   pod.live.volumes_behind = false;
   PodVolumes volumes = resolve_volumes(pod, inputs);
   if (std::exchange(pod.live.missing_volume, volumes.missing) != volumes.missing && !volumes.missing.empty())
-    pod.add_event({now.wall, true, "FailedMount", "The files stay as they were in " + volumes.missing});
+    pod.warn(now, "FailedMount", "The files stay as they were in " + volumes.missing);
   std::erase_if(volumes.request.volumes,
                 [](const runtime::Volume& volume) { return volume.kind != runtime::VolumeKind::kFiles; });
   if (!volumes.request.volumes.empty()) actions.push_back({pod.uid(), UpdateVolumes{std::move(volumes.request)}});
@@ -169,7 +167,7 @@ void update_volumes(Pod& pod, const PodInputs& inputs, Moment now, Actions& acti
 // it.
 void sync_volumes(Pod& pod, const PodInputs& inputs, Moment now, Actions& actions, PodOutcome& outcome) {
   const bool may_move =
-      pod.stop() || pod.record().retired || pod.finished() || (!pod.record().is_confirmed && pod.is_movable());
+      pod.stop() || pod.is_retired() || pod.finished() || (!pod.record().is_confirmed && pod.is_movable());
   if (pod.is_synced() || !may_move || pod.may_have_processes()) return;
   if (pod.live.sync_due_at > now.monotonic) return keep_earliest(outcome.wake, pod.live.sync_due_at);
   if (pod.live.is_syncing) return pod.set_sync_error("its volumes are taking long to sync", now.wall);
@@ -184,7 +182,7 @@ void sync_volumes(Pod& pod, const PodInputs& inputs, Moment now, Actions& action
 
 // The shim's memory of exit codes is given up only once they are on disk, or no longer matter.
 bool is_done_with_shim(const Pod& pod) {
-  if (pod.live.shim != ShimState::kPresent || pod.may_have_processes()) return false;
+  if (!pod.has_shim() || pod.may_have_processes()) return false;
   if (pod.stop()) return pod.is_saved_or_unsavable();
   return pod.completed() && pod.is_saved();
 }
@@ -194,8 +192,8 @@ bool is_done_with_shim(const Pod& pod) {
 void set_container_waiting(Pod& pod, std::size_t index, WaitReason wait_reason, Moment now) {
   recheck_image(pod.live.fetches, pod.spec.containers[index].name, now.monotonic);
   if (pod.live.containers[index].wait_reason == wait_reason) return;
-  pod.add_event({now.wall, true, wait_reason.event_reason,
-                 fmt::format("Container {} cannot start: {}", pod.spec.containers[index].name, wait_reason.message)});
+  pod.warn(now, wait_reason.event_reason,
+           fmt::format("Container {} cannot start: {}", pod.spec.containers[index].name, wait_reason.message));
   pod.live.containers[index].wait_reason = std::move(wait_reason);
 }
 
@@ -213,18 +211,15 @@ PodOutcome decide(Pod& pod, const PodInputs& inputs, Moment now, Actions& action
     keep_earliest(outcome.wake, watch_health(pod, index, now, actions));
     stop_container(pod, index, now.monotonic, actions, outcome);
   }
-  const bool node_is_able = !pod.live.retry_at || (pod.live.shim == ShimState::kPresent && pod.saved_revision() > 0);
-  if (pod.record().admitted && !pod.stop() && !pod.live.wait_reason && !pod.record().retired && !pod.finished() &&
-      node_is_able)
+  const bool node_is_able = !pod.live.retry_at || (pod.has_shim() && pod.saved_revision() > 0);
+  if (pod.is_admitted() && !pod.stop() && !pod.live.wait_reason && !pod.is_retired() && !pod.finished() && node_is_able)
     start_containers(pod, inputs, now, actions, outcome);
   request_images(pod, now.monotonic, actions, outcome);
-  if (!pod.live.wait_reason && !pod.record().retired) update_volumes(pod, inputs, now, actions);
-  if (pod.live.shim == ShimState::kPresent && !inputs.network.is_pending() &&
-      std::exchange(pod.live.file_overrides_behind, false))
+  if (!pod.live.wait_reason && !pod.is_retired()) update_volumes(pod, inputs, now, actions);
+  if (pod.has_shim() && !inputs.network.is_pending() && std::exchange(pod.live.file_overrides_behind, false))
     actions.push_back({pod.uid(), UpdateFileOverrides{{file_overrides_for(pod, inputs)}}});
   sync_volumes(pod, inputs, now, actions, outcome);
-  if (pod.live.shim == ShimState::kPresent && std::exchange(pod.live.lease_is_new, false))
-    actions.push_back({pod.uid(), RenewLease{}});
+  if (pod.has_shim() && std::exchange(pod.live.lease_is_new, false)) actions.push_back({pod.uid(), RenewLease{}});
   if (is_done_with_shim(pod)) {
     pod.live.shim = ShimState::kLeaving;
     actions.push_back({pod.uid(), ReleaseShim{}});

@@ -14,8 +14,7 @@ constexpr const char* kShutdownMessage = "Pod was terminated in response to immi
 
 // Whether a bare pod starts again after the shutdown. Its phase must then not be final, since that cannot be undone.
 bool outlasts_shutdown(const Pod& pod) {
-  if (!pod.stops_for(StopCause::kShutdown) || pod.record().retired || pod.record().is_final || !pod.is_bare())
-    return false;
+  if (!pod.stops_for(StopCause::kShutdown) || pod.is_retired() || pod.record().is_final || !pod.is_bare()) return false;
   if (!pod.finished()) return true;
   // A program that exits with 0 when it is told to stop has not done its work.
   for (std::size_t index = 0; index < pod.container_count(); ++index) {
@@ -34,7 +33,7 @@ std::optional<WaitReason> ending(const Pod& pod) {
   if (pod.stops_for(StopCause::kDeadline)) return WaitReason{"DeadlineExceeded", kDeadlineMessage};
   if (outlasts_shutdown(pod))
     return WaitReason{"Terminated", "Pod was stopped by a node shutdown, and starts again after it."};
-  if (pod.stops_for(StopCause::kShutdown) && (!pod.record().retired || pod.record().is_final))
+  if (pod.stops_for(StopCause::kShutdown) && (!pod.is_retired() || pod.record().is_final))
     return WaitReason{"Terminated", kShutdownMessage};
   return std::nullopt;
 }
@@ -72,8 +71,7 @@ std::vector<std::string_view> names_where(const Pod& pod, ContainerTest test) {
 bool is_initialized(const Pod& pod) { return names_where(pod, holds_up_init).empty(); }
 
 std::array<std::pair<std::string_view, bool>, 7> condition_values(const Pod& pod) {
-  const bool has_shim =
-      pod.live.shim == ShimState::kPresent || std::ranges::any_of(pod.record().containers, &ContainerState::running);
+  const bool has_shim = pod.has_shim() || std::ranges::any_of(pod.record().containers, &ContainerState::running);
   const bool ready = agent::is_ready(pod);
   return {{{"PodReadyToStartContainers", has_shim},
            {"Initialized", is_initialized(pod)},
@@ -104,12 +102,11 @@ json::array conditions(const Pod& pod, const std::string& phase) {
   for (const auto& [type, holds] : condition_values(pod)) {
     if ((type == "DisruptionTarget" || type == api::kWithdrawnCondition) && !holds) continue;
     const auto changed = std::ranges::find(pod.record().transitions, type, &Transition::type);
-    json::object entry{
-        {"type", type},
-        {"status", holds ? "True" : "False"},
-        {"lastProbeTime", nullptr},
-        {"lastTransitionTime",
-         format_rfc3339(changed == pod.record().transitions.end() ? pod.record().created : changed->time)}};
+    const WallTime since = changed == pod.record().transitions.end() ? pod.record().created : changed->time;
+    json::object entry{{"type", type},
+                       {"status", holds ? "True" : "False"},
+                       {"lastProbeTime", nullptr},
+                       {"lastTransitionTime", format_rfc3339(since)}};
     const WaitReason why = explain_condition(pod, type, holds, phase);
     if (!why.reason.empty()) entry["reason"] = why.reason;
     if (!why.message.empty()) entry["message"] = why.message;
@@ -129,9 +126,9 @@ json::object terminated_state(const RunStatus& run) {
 }
 
 std::string image_id(const Pod& pod, std::size_t index) {
-  if (index >= pod.record().images.size() || pod.record().images[index].id.empty()) return "";
-  return pod.record().images[index].digest.empty() ? "sha256:" + pod.record().images[index].id
-                                                   : pod.record().images[index].digest;
+  const std::vector<ImageUse>& images = pod.record().images;
+  if (index >= images.size() || images[index].id.empty()) return "";
+  return images[index].digest.empty() ? "sha256:" + images[index].id : images[index].digest;
 }
 
 json::object container_status(const Pod& pod, std::size_t index) {
@@ -146,15 +143,14 @@ json::object container_status(const Pod& pod, std::size_t index) {
                       {"started", spec.role != Role::kInit && container.started()},
                       {"restartCount", container.current ? container.current->run : 0},
                       {"lastState", last ? terminated_state(*last) : json::object{}}};
+  json::object& state = object_at(status, "state");
   if (waiting) {
-    json::object& state = object_at(object_at(status, "state"), "waiting");
-    state["reason"] = waiting->reason;
-    if (!waiting->message.empty()) state["message"] = waiting->message;
+    object_at(state, "waiting")["reason"] = waiting->reason;
+    if (!waiting->message.empty()) object_at(state, "waiting")["message"] = waiting->message;
   } else if (container.running()) {
-    object_at(object_at(status, "state"), "running")["startedAt"] =
-        format_rfc3339(container.current.value().started_wall);
+    object_at(state, "running")["startedAt"] = format_rfc3339(container.current.value().started_wall);
   } else {
-    status["state"] = terminated_state(container.current.value());
+    state = terminated_state(container.current.value());
   }
   return status;
 }
@@ -166,22 +162,20 @@ json::object pod_status(const Pod& pod, const std::string& address) {
                       {"conditions", conditions(pod, phase)},
                       {"qosClass", kQosNames.at(static_cast<std::size_t>(pod.spec.qos))}};
   std::optional<WaitReason> why = pod.may_have_processes() ? std::nullopt : ending(pod);
-  if (!why && !pod.record().admitted) why = pod.live.wait_reason;
+  if (!why && !pod.is_admitted()) why = pod.live.wait_reason;
   if (why) {
     status["reason"] = why->reason;
     status["message"] = why->message;
   }
-  if (pod.record().admitted) status["startTime"] = format_rfc3339(*pod.record().admitted);
+  if (pod.is_admitted()) status["startTime"] = format_rfc3339(*pod.record().admitted);
   for (const auto& [name, ip] : {std::pair{"hostIP", address}, std::pair{"podIP", pod.reached_at(address)}}) {
-    if (!pod.record().admitted || ip.empty()) continue;
+    if (!pod.is_admitted() || ip.empty()) continue;
     status[name] = ip;
     status[std::string{name} + "s"].emplace_array().push_back(json::object{{"ip", ip}});
   }
   for (std::size_t index = 0; index < pod.container_count(); ++index) {
-    json::value& list =
-        status[pod.spec.containers[index].role == Role::kApp ? "containerStatuses" : "initContainerStatuses"];
-    if (list.is_null()) list.emplace_array();
-    list.as_array().push_back(container_status(pod, index));
+    const bool is_app = pod.spec.containers[index].role == Role::kApp;
+    array_at(status, is_app ? "containerStatuses" : "initContainerStatuses").push_back(container_status(pod, index));
   }
   return status;
 }
@@ -199,7 +193,7 @@ std::optional<WaitReason> waiting_reason(const Pod& pod, std::size_t index) {
     return failed ? WaitReason{"PostStartHookError", "its postStart hook failed"}
                   : WaitReason{"ContainerCreating", "its postStart hook is running"};
   }
-  if (container.current && (!container.restart_at || pod.stop() || pod.record().retired || pod.finished()))
+  if (container.current && (!container.restart_at || pod.stop() || pod.is_retired() || pod.finished()))
     return std::nullopt;
   if (pod.live.wait_reason) return pod.live.wait_reason;
   if (const auto& own = pod.live.containers[index].wait_reason) return own;
@@ -225,8 +219,7 @@ std::string pod_phase(const Pod& pod) {
     all_succeeded = all_succeeded && container.current && container.current->exit_code == 0;
   }
   if (!all_have_run || !is_initialized(pod)) return "Pending";
-  if (std::ranges::any_of(pod.record().containers, &ContainerState::running) ||
-      (!pod.record().retired && !pod.finished()))
+  if (std::ranges::any_of(pod.record().containers, &ContainerState::running) || (!pod.is_retired() && !pod.finished()))
     return "Running";
   return all_succeeded ? "Succeeded" : "Failed";
 }
@@ -241,7 +234,7 @@ json::value pod_document(const Pod& pod, const std::string& node_name, const std
   metadata["name"] = pod.listed_name(node_name);
   metadata["uid"] = pod.uid();
   metadata["creationTimestamp"] = format_rfc3339(pod.record().created);
-  if (pod.record().retired) {
+  if (pod.is_retired()) {
     const Duration grace = pod.record().removal_grace.value_or(pod.spec.grace);
     metadata["deletionTimestamp"] = format_rfc3339(*pod.record().retired + grace);
     metadata["deletionGracePeriodSeconds"] = grace / 1s;

@@ -15,9 +15,8 @@ void stop_unhealthy(Pod& pod, std::size_t index, Duration grace, std::string_vie
   pod.live.containers[index].stop = {.began = now.monotonic, .cause = StopCause::kUnhealthy, .grace = grace};
   const ContainerSpec& spec = pod.spec.containers[index];
   const bool restarts = spec.role == Role::kSidecar || pod.spec.restart_policy != RestartPolicy::kNever;
-  pod.add_event(
-      {now.wall, false, "Killing",
-       fmt::format("Container {} failed {}, will be {}", spec.name, what, restarts ? "restarted" : "stopped")});
+  pod.inform(now, "Killing",
+             fmt::format("Container {} failed {}, will be {}", spec.name, what, restarts ? "restarted" : "stopped"));
 }
 
 bool is_stopping(const Pod& pod, std::size_t index) {
@@ -97,7 +96,7 @@ std::optional<Instant> watch_health(Pod& pod, std::size_t index, Moment now, Act
   const ContainerState& container = pod.container(index);
   if (!container.running()) return std::nullopt;
   std::optional<Instant> wake = advance_stage(pod, index, now);
-  if (pod.live.shim != ShimState::kPresent) return wake;
+  if (!pod.has_shim()) return wake;
   const runtime::RunStatus& run = container.current.value();
   for (const ProbeKind kind : kProbeKinds) {
     const std::optional<ProbeSpec>& probe = pod.spec.containers[index].probes[kind];

@@ -15,7 +15,7 @@ bool is_about_this_node(std::string_view reason) {
 
 NodeCondition AdmissionQueue::condition_for(const Pod& pod) const {
   NodeCondition condition{.shutting_down = shutdown_.is_under_way()};
-  if (pod.record().admitted) return condition;
+  if (pod.is_admitted()) return condition;
   condition.predecessor_running = !pod.live.predecessors.empty();
   condition.full = std::ssize(pods_.occupying()) >= facts_.settings.max_pods;
   condition.pressure = &pressure_;
@@ -34,7 +34,7 @@ void AdmissionQueue::update_wait_reason(Pod& pod, Moment now) {
   for (const std::string& uid : pod.live.predecessors) pods_.mark_dirty(uid);
   waiting_.erase(pod.uid());
   applicants_.erase(pod.uid());
-  if (pod.record().retired || pod.record().refusal) return;
+  if (pod.is_retired() || pod.record().refusal) return;
 
   std::optional<WaitReason> wait_reason = declared_.is_complete()
                                               ? find_wait_reason(pod, declared_.classes(), facts_, condition_for(pod))
@@ -45,13 +45,11 @@ void AdmissionQueue::update_wait_reason(Pod& pod, Moment now) {
   // Its message may go on changing, with the figures in it.
   const bool is_new = wait_reason && (!pod.live.wait_reason || pod.live.wait_reason->reason != wait_reason->reason);
   // Every new movable pod waits a moment for its confirmation, which is not worth an event.
-  if (is_new && declared_.is_complete() && !pod.record().admitted && wait_reason->reason != api::kUnconfirmedReason) {
+  if (is_new && declared_.is_complete() && !pod.is_admitted() && wait_reason->reason != api::kUnconfirmedReason)
     pod.add_event({now.wall, wait_reason->reason != "AwaitingPredecessor", wait_reason->reason, wait_reason->message});
-  }
   pod.live.wait_reason = std::move(wait_reason);
-  if (pod.record().assigned && pod.live.wait_reason && !pod.record().admitted) refuse_if_unfit(pod, now);
-  if (!pod.record().admitted && !pod.record().refusal)
-    (pod.live.wait_reason ? waiting_ : applicants_).insert(pod.uid());
+  if (pod.is_assigned() && pod.live.wait_reason && !pod.is_admitted()) refuse_if_unfit(pod, now);
+  if (!pod.is_admitted() && !pod.record().refusal) (pod.live.wait_reason ? waiting_ : applicants_).insert(pod.uid());
 }
 
 // Where there is no room for all, an edited pod keeps its place, and the rest goes by priority and then by age.
@@ -75,14 +73,13 @@ void AdmissionQueue::admit(Pod& pod, Moment now) {
   record.eviction.reset();
   update_occupancy(pod);
   if (pod.spec.has_image() && pod.view().shares_process_namespace())
-    pod.add_event(
-        {now.wall, true, "NotShared", "shareProcessNamespace has no effect on a container that has an image"});
+    pod.warn(now, "NotShared", "shareProcessNamespace has no effect on a container that has an image");
   for (const ContainerSpec& container : pod.spec.containers) {
     const auto warn = [&](std::string_view controller) {
-      pod.add_event(
-          {now.wall, true, "LimitNotEnforced",
-           fmt::format("The {0} setting of container {1} is not enforced: there is no cgroup v2 {0} controller to use",
-                       controller, container.name)});
+      pod.warn(
+          now, "LimitNotEnforced",
+          fmt::format("The {0} setting of container {1} is not enforced: there is no cgroup v2 {0} controller to use",
+                      controller, container.name));
     };
     if (container.requests.cpu > 0 && !facts_.enforces_cpu) warn("cpu");
     if (container.limits.memory > 0 && !facts_.enforces_memory) warn("memory");
@@ -91,9 +88,7 @@ void AdmissionQueue::admit(Pod& pod, Moment now) {
 
 // Fails an assigned pod, so that its controller can try elsewhere; but not while a pod is stopping that may make room.
 void AdmissionQueue::refuse_if_unfit(Pod& pod, Moment now) {
-  const auto is_leaving = [this](const std::string& uid) {
-    return pods_.at(uid).record().retired || pods_.at(uid).stop();
-  };
+  const auto is_leaving = [&](const std::string& uid) { return pods_.at(uid).is_retired() || pods_.at(uid).stop(); };
   if (!is_about_this_node(pod.live.wait_reason->reason) ||
       (!shutdown_.is_under_way() && std::ranges::any_of(pods_.occupying(), is_leaving)))
     return;

@@ -20,7 +20,7 @@ void AssignedPods::apply(const api::Assignments& assignments, Moment now) {
   }
   const std::set<manifests::ObjectKey> removed{assignments.removed.begin(), assignments.removed.end()};
   for (const auto& [uid, pod] : pods_) {
-    if (!pod.record().assigned || named.contains(uid)) continue;
+    if (!pod.is_assigned() || named.contains(uid)) continue;
     if (assignments.is_whole) remove(uid, std::nullopt, now);
     if (removed.contains(pod.spec.key)) remove(uid, kForcedGrace, now);
   }
@@ -39,7 +39,7 @@ void AssignedPods::apply(const api::Assignments& assignments, Moment now) {
     if (pods_.contains(uid)) find_predecessors(pods_.at(uid));
   }
   for (const auto& [uid, pod] : pods_) {
-    if (has_new_config && pod.record().assigned && !pod.record().retired)
+    if (has_new_config && pod.is_assigned() && !pod.is_retired())
       pods_.mark_dirty(uid).live.volumes_behind = pod.spec.has_volumes;
   }
 }
@@ -71,9 +71,9 @@ void AssignedPods::apply_pod(JsonView document, Moment now) {
 // A later deletion can only shorten the grace.
 void AssignedPods::remove(const std::string& uid, std::optional<Duration> grace, Moment now) {
   Pod& pod = pods_.at(uid);
-  if (pod.record().gone) return;
+  if (pod.is_gone()) return;
   pods_.mark_dirty(uid);
-  const bool is_first = !pod.record().retired;
+  const bool is_first = !pod.is_retired();
   if (is_first) pods_.retire(pod, now);
   if (!grace || (!is_first && *grace >= pod.record().removal_grace.value_or(pod.spec.grace))) return;
   pod.edit().removal_grace = grace;
@@ -84,7 +84,7 @@ void AssignedPods::remove(const std::string& uid, std::optional<Duration> grace,
 void AssignedPods::retire_superseded(Moment now) {
   std::map<manifests::ObjectKey, std::string> latest;
   for (const auto& [uid, pod] : pods_) {
-    if (!pod.record().assigned || pod.record().retired) continue;
+    if (!pod.is_assigned() || pod.is_retired()) continue;
     if (const std::string earlier = std::exchange(latest[pod.spec.key], uid); !earlier.empty())
       remove(earlier, std::nullopt, now);
   }
@@ -94,7 +94,7 @@ void AssignedPods::retire_superseded(Moment now) {
 std::vector<std::string> AssignedPods::ask_for_confirmation() {
   std::vector<std::string> uids;
   for (auto& [uid, pod] : pods_) {
-    pod.live.awaits_confirmation = pod.is_movable() && !pod.record().gone && !pod.completed_for_good();
+    pod.live.awaits_confirmation = pod.is_movable() && !pod.is_gone() && !pod.completed_for_good();
     if (pod.live.awaits_confirmation) uids.push_back(uid);
   }
   return uids;
@@ -112,14 +112,14 @@ void AssignedPods::confirm(const std::string& uid, Duration asked_at) {
 // A StatefulSet's pod also waits for another set's pod that writes to the same hostPath, since the set may have been
 // renamed. Other pods are made to overlap.
 void AssignedPods::find_predecessors(Pod& pod) const {
-  if (pod.record().admitted) return;
+  if (pod.is_admitted()) return;
   const auto may_be_renamed = [&](const Pod& old) {
     return manifests::stateful_set_of(pod.document()) && manifests::stateful_set_of(old.document()) &&
            !manifests::common_host_path(pod.document(), old.document()).empty();
   };
   std::vector<std::string> found;
   for (const std::string& uid : pods_.retiring()) {
-    if (const Pod& old = pods_.at(uid); old.record().assigned && (old.spec.key == pod.spec.key || may_be_renamed(old)))
+    if (const Pod& old = pods_.at(uid); old.is_assigned() && (old.spec.key == pod.spec.key || may_be_renamed(old)))
       found.push_back(uid);
   }
   pods_.set_predecessors(pod, std::move(found));

@@ -66,7 +66,7 @@ void DeclaredPods::reconcile(Moment now) {
   }
   if (!std::exchange(leaving_changed_, false)) return;
   for (const auto& [key, uid] : current_) {
-    if (!pods_.at(uid).record().admitted) find_predecessors(pods_.mark_dirty(uid));
+    if (!pods_.at(uid).is_admitted()) find_predecessors(pods_.mark_dirty(uid));
   }
 }
 
@@ -75,8 +75,7 @@ bool DeclaredPods::must_hold_back(const Declaration& edit, Pod& running, Moment 
   Pod trial{{.manifest = edit.object, .file = edit.file}, facts_.settings.host_images};
   const auto obstacle = checks_.find_obstacle(trial, running, classes_, {facts_, config_, network_}, now.monotonic);
   if (obstacle && !obstacle->message.empty())
-    running.add_event(
-        {now.wall, true, "NotReplaced", "This version stays, since the edited one cannot start: " + obstacle->message});
+    running.warn(now, "NotReplaced", "This version stays, since the edited one cannot start: " + obstacle->message);
   return obstacle.has_value();
 }
 
@@ -102,7 +101,7 @@ void DeclaredPods::replace_evicted(Pod& pod, Moment now) {
 // A pod may also replace one of another name, which still holds its ports and files: one that is leaving the same file,
 // or that writes to the same hostPath.
 void DeclaredPods::find_predecessors(Pod& pod) const {
-  if (pod.record().admitted) return;
+  if (pod.is_admitted()) return;
   const auto may_be_renamed = [&](const Pod& old) {
     return old.record().file == pod.record().file ||
            !manifests::common_host_path(pod.document(), old.document()).empty();
@@ -111,7 +110,7 @@ void DeclaredPods::find_predecessors(Pod& pod) const {
   for (const std::string& uid : pods_.retiring()) {
     const Pod& old = pods_.at(uid);
     const bool is_edited = current_.contains(old.spec.key);
-    if (!old.record().assigned && (old.spec.key == pod.spec.key || (!is_edited && may_be_renamed(old))))
+    if (!old.is_assigned() && (old.spec.key == pod.spec.key || (!is_edited && may_be_renamed(old))))
       found.push_back(uid);
   }
   for (const manifests::ObjectKey& key : leaving_) {
@@ -123,22 +122,19 @@ void DeclaredPods::find_predecessors(Pod& pod) const {
 
 // A pod follows changes to its class without a restart, and keeps its priority if the class goes.
 void DeclaredPods::update_priority(Pod& pod, Moment now) const {
-  const auto priority =
-      pod.record().assigned
-          ? pod.spec.priority.value_or(0)
-          : classes_.priority_of(pod.spec, pod.record().admitted ? pod.record().priority : std::nullopt);
+  const auto current = pod.is_admitted() ? pod.record().priority : std::nullopt;
+  const auto priority = pod.is_assigned() ? pod.spec.priority.value_or(0) : classes_.priority_of(pod.spec, current);
   if (priority == pod.record().priority) return;
   pod.edit().priority = priority;
-  if (priority && pod.record().admitted)
-    pod.add_event({now.wall, false, "PriorityChanged", fmt::format("Priority is now {}", *priority)});
+  if (priority && pod.is_admitted()) pod.inform(now, "PriorityChanged", fmt::format("Priority is now {}", *priority));
   if (priority && pod.spec.priority && pod.spec.priority != priority) {
-    pod.add_event({now.wall, true, "PriorityIgnored",
-                   fmt::format("spec.priority differs from the PriorityClass, whose {} counts", *priority)});
+    pod.warn(now, "PriorityIgnored",
+             fmt::format("spec.priority differs from the PriorityClass, whose {} counts", *priority));
   }
 }
 
 std::optional<Instant> DeclaredPods::request_file_check(const Pod& pod, Instant now, Actions& actions) {
-  if (pod.record().retired || !unstartable_.contains(pod.spec.key)) checks_.cancel(pod.uid());
+  if (pod.is_retired() || !unstartable_.contains(pod.spec.key)) checks_.cancel(pod.uid());
   return shutdown_.is_under_way() ? std::nullopt : checks_.request_file_check(pod.uid(), now, actions);
 }
 

@@ -41,7 +41,7 @@ class DeclaredPods {
   const Pod* current(const manifests::ObjectKey& key) const {
     return current_.contains(key) ? &pods_.at(current_.at(key)) : nullptr;
   }
-  bool is_leaving(const Pod& pod) const { return !pod.record().assigned && leaving_.contains(pod.spec.key); }
+  bool is_leaving(const Pod& pod) const { return !pod.is_assigned() && leaving_.contains(pod.spec.key); }
   const PriorityClasses& classes() const { return classes_; }
   const ConfigStore& config() const { return config_; }
 

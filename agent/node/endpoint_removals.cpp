@@ -73,8 +73,8 @@ void EndpointRemovals::coordinator_answered(const std::optional<api::NetworkUpda
                              end_of_spare_time(pod) + kRemovalTimeout);
     if (stop.cause == StopCause::kShutdown) stop.began = now.monotonic;
     if (!std::exchange(removal.is_needed, true))
-      pod.add_event({now.wall, false, "AwaitingReplacement",
-                     "It is the last of its Service, and serves on until its replacement is ready"});
+      pod.inform(now, "AwaitingReplacement",
+                 "It is the last of its Service, and serves on until its replacement is ready");
   }
 }
 
@@ -98,9 +98,9 @@ void EndpointRemovals::advance(Pod& pod, Moment now, Actions& actions) {
       return;
     }
     if (!progress.is_dropped && pod.may_have_processes()) {
-      pod.add_event({now.wall, true, "NotWithdrawn",
-                     removal.is_needed ? "It can wait no longer for its replacement"
-                                       : "Not every node has confirmed that it sends the pod no new connection"});
+      pod.warn(now, "NotWithdrawn",
+               removal.is_needed ? "It can wait no longer for its replacement"
+                                 : "Not every node has confirmed that it sends the pod no new connection");
       // A coordinator that is up answers at once, with the changed endpoint. If it has not, the next pod need not wait.
       if (last_answer_ <= pod.stop()->began && now.monotonic - pod.stop()->began >= kRemovalTimeout / 2)
         is_connected_ = false;
@@ -113,7 +113,7 @@ void EndpointRemovals::advance(Pod& pod, Moment now, Actions& actions) {
   const std::vector<int> ports = served_tcp_ports(pod, network_.view()).value_or(std::vector<int>{});
   if (progress.is_drained || is_over() || ports.empty()) {
     pod.edit().stop->endpoint_removal = EndpointRemoval{Step::kOver, now.monotonic};
-  } else if (pod.live.shim == ShimState::kPresent && !std::exchange(progress.is_drain_requested, true)) {
+  } else if (pod.has_shim() && !std::exchange(progress.is_drain_requested, true)) {
     actions.push_back({pod.uid(), AwaitDrain{{ports, removal.until}}});
   }
 }

@@ -11,7 +11,7 @@ namespace {
 constexpr std::int64_t kWorthReclaiming = 1 << 20;
 
 bool can_be_evicted(const Pod& pod) {
-  return pod.record().admitted && !pod.record().retired && !pod.stop() && !pod.completed();
+  return pod.is_admitted() && !pod.is_retired() && !pod.stop() && !pod.completed();
 }
 
 bool may_hold(const Pod& pod, Supply supply) {
@@ -145,10 +145,10 @@ void Evictor::observe_usage(const std::map<std::string, PodUsage>& usage, Moment
     Pod& pod = pods_.at(uid);
     const bool holds_needed_room =
         shortage && shortage->supply != Supply::kMemory && used.disk.bytes >= kWorthReclaiming;
-    if (holds_needed_room && pod.record().gone && !images_.is_kept_for_successor(pod)) {
+    if (holds_needed_room && pod.is_gone() && !images_.is_kept_for_successor(pod)) {
       pods_.forget(uid);
       relief_is_coming = true;
-    } else if (holds_needed_room && (pod.record().gone || (pod.record().eviction && pod.completed())) &&
+    } else if (holds_needed_room && (pod.is_gone() || (pod.record().eviction && pod.completed())) &&
                !std::exchange(pod.live.logs_cleared, true)) {
       // Its record has to stay, and an eviction would otherwise not free the logs that it was for.
       pods_.mark_dirty(uid);
@@ -174,11 +174,11 @@ void Evictor::observe_usage(const std::map<std::string, PodUsage>& usage, Moment
 void Evictor::evict(Pod& pod, const Eviction& eviction, Moment now) {
   pods_.mark_dirty(pod.uid()).edit().eviction = eviction;
   ++evictions_;
-  pod.add_event({now.wall, true, "Evicted", eviction.message});
+  pod.warn(now, "Evicted", eviction.message);
   const Duration grace = std::min(pod.spec.grace, facts_.settings.eviction.longest_grace);
   stops_.begin_stop(pod, {now.monotonic, StopCause::kEvicted, grace}, now);
   // A job that broke its own limit would only do so again, and an assigned pod is for its controller to replace.
-  if (!pod.record().assigned && (eviction.supply || pod.spec.restart_policy != RestartPolicy::kNever))
+  if (!pod.is_assigned() && (eviction.supply || pod.spec.restart_policy != RestartPolicy::kNever))
     declared_.replace_evicted(pod, now);
 }
 

@@ -13,8 +13,8 @@ constexpr Duration kRetryDelay = 2s;
 
 // A pod that a shutdown has stopped keeps its volumes for when it comes back.
 void clear_volumes(Pod& pod, Actions& actions) {
-  const bool final = pod.record().gone || (pod.completed_for_good() && pod.is_saved());
-  if (!final || !pod.record().admitted || pod.live.shim != ShimState::kAbsent ||
+  const bool final = pod.is_gone() || (pod.completed_for_good() && pod.is_saved());
+  if (!final || !pod.is_admitted() || pod.live.shim != ShimState::kAbsent ||
       std::exchange(pod.live.volumes_cleared, true))
     return;
   actions.push_back({pod.uid(), ClearVolumes{mount_targets(pod)}});
@@ -22,9 +22,8 @@ void clear_volumes(Pod& pod, Actions& actions) {
 
 void set_node_error(Pod& pod, const char* reason, const Error& error, Moment now) {
   if (!pod.live.retry_at) pod.live.retry_at = now.monotonic + kRetryDelay;
-  if (const WaitReason cause{reason, error.message}; std::exchange(pod.live.node_error, cause) != cause) {
-    pod.add_event({now.wall, true, reason, error.message});
-  }
+  if (const WaitReason cause{reason, error.message}; std::exchange(pod.live.node_error, cause) != cause)
+    pod.warn(now, reason, error.message);
 }
 
 void launch(Pod& pod, const NodeFacts& facts, Actions& actions) {
@@ -42,18 +41,18 @@ Node::Node(NodeFacts facts, std::function<std::string()> new_uid)
 
 void Node::restore(PodRecord record, Moment now) {
   Pod& pod = pods_.restore(std::move(record));
-  if (pod.record().gone) return;
+  if (pod.is_gone()) return;
   if (pod.record().boot_id != facts_.boot_id) observe_reboot(pod, facts_.boot_id, now);
   // Even after a reboot: an agent before this one may have launched a shim and died before it wrote that down.
   pod.live.shim = ShimState::kAwaited;
   pod.live.has_unsynced_writes = true;
   pods_.defer({pod.uid(), AdoptShim{}});
   admission_.update_occupancy(pod);
-  if (!pod.record().retired && !pod.record().assigned) declared_.restore(pod, now);
+  if (!pod.is_retired() && !pod.is_assigned()) declared_.restore(pod, now);
 }
 
 bool Node::is_adopting() const {
-  return std::ranges::any_of(pods_, [](const auto& entry) { return entry.second.live.shim == ShimState::kAwaited; });
+  return std::ranges::any_of(pods_, [](const auto& entry) { return entry.second.awaits_shim(); });
 }
 
 void Node::open(Moment now) {
@@ -71,10 +70,10 @@ void Node::assign(const api::Assignments& assignments, Moment now) {
 
 void Node::shim_reported(const std::string& uid, const runtime::ShimReport& report, Moment now) {
   Pod& pod = pods_.mark_dirty(uid);
-  if (pod.live.shim == ShimState::kAwaited && report.leaving) pod.require_confirmation();
-  if (pod.live.shim == ShimState::kAwaited) observe_shim_found(pod, report.runs, facts_.settings.longest_back_off, now);
+  if (pod.awaits_shim() && report.leaving) pod.require_confirmation();
+  if (pod.awaits_shim()) observe_shim_found(pod, report.runs, facts_.settings.longest_back_off, now);
   // The agent that admitted it died before it wrote that down.
-  if (!pod.record().admitted && !report.runs.empty()) admission_.admit(pod, now);
+  if (!pod.is_admitted() && !report.runs.empty()) admission_.admit(pod, now);
   for (const runtime::RunStatus& run : report.runs) observe_run(pod, run, facts_.settings.longest_back_off, now);
   for (const runtime::MountFailure& failure : report.mount_failures) observe_mount_failure(pod, failure, now);
   for (const std::string& container : report.fenced_starts) observe_fenced_start(pod, container);
@@ -85,8 +84,8 @@ void Node::shim_reported(const std::string& uid, const runtime::ShimReport& repo
 void Node::shim_gone(const std::string& uid, Moment now) {
   Pod& pod = pods_.mark_dirty(uid);
   // The agent before may have let it go and reported the pod's end, with no room on the disk to record that.
-  if (pod.live.shim == ShimState::kAwaited) pod.require_confirmation();
-  if (pod.live.shim == ShimState::kAwaited && declared_.is_complete())
+  if (pod.awaits_shim()) pod.require_confirmation();
+  if (pod.awaits_shim() && declared_.is_complete())
     set_node_error(pod, "FailedCreatePodSandBox", {"the shim exited at once"}, now);
   observe_shim_gone(pod, facts_.settings.longest_back_off, now);
 }
@@ -162,7 +161,7 @@ bool Node::observe_host(const NodeFacts& found) {
   declared_.retry_edits();
   // Each pod's status has the node's address, and is reported again only when its record is edited.
   for (const auto& [uid, pod] : pods_) {
-    if (has_moved && !pod.record().gone) pods_.mark_dirty(uid).edit();
+    if (has_moved && !pod.is_gone()) pods_.mark_dirty(uid).edit();
   }
   return true;
 }
@@ -212,8 +211,7 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
   pods_.set_wake(pod, outcome.wake);
   if (outcome.needs_shim) launches_.request(pod.uid(), record.priority.value_or(0));
   if (!outcome.starting) launches_.remove(pod.uid());
-  if (!pod.live.retry_at && pod.is_saved() && pod.live.shim != ShimState::kAwaited && !outcome.starting)
-    pod.live.node_error.reset();
+  if (!pod.live.retry_at && pod.is_saved() && !pod.awaits_shim() && !outcome.starting) pod.live.node_error.reset();
 
   shutdown_.record_progress(pod);
   admission_.update_occupancy(pod);

@@ -11,7 +11,7 @@ constexpr Duration kSuccessorsTime = 10min;
 
 // The same for pods that one set has made from one template, and for a Pod of the directory and its evicted self.
 std::string lineage_of(const Pod& pod) {
-  return pod.record().assigned ? pod.view().template_id().value_or(pod.uid()) : to_text(pod.document());
+  return pod.is_assigned() ? pod.view().template_id().value_or(pod.uid()) : to_text(pod.document());
 }
 
 auto& fetches_for(auto& pod, const ImageRequest& request) {
@@ -45,18 +45,16 @@ std::string NodeImages::image_that_ran(const std::string& uid, const ImageReques
   const Pod& pod = pods_.at(uid);
   const std::string& name = pod.spec.containers.at(pod.index_of(request.container).value()).image;
   const auto digest_in = [&](const Pod& other) {
-    const std::size_t index = other.index_of(request.container).value_or(other.record().images.size());
-    return index < other.record().images.size() && other.spec.containers[index].image == name
-               ? other.record().images[index].digest
-               : "";
+    const std::vector<ImageUse>& images = other.record().images;
+    const std::size_t index = other.index_of(request.container).value_or(images.size());
+    return index < images.size() && other.spec.containers[index].image == name ? images[index].digest : "";
   };
   if (std::string own = digest_in(pod); !own.empty()) return own;
   // A set's pods are made anew after an orderly reboot, which must not cost more than a power cut does.
   const std::string lineage = lineage_of(pod);
   const Pod* latest = nullptr;
   for (const auto& [other_uid, other] : pods_) {
-    if (digest_in(other).empty() || (!other.record().assigned && !other.record().eviction) ||
-        lineage_of(other) != lineage)
+    if (digest_in(other).empty() || (!other.is_assigned() && !other.record().eviction) || lineage_of(other) != lineage)
       continue;
     if (latest == nullptr || other.record().created > latest->record().created) latest = &other;
   }
@@ -74,14 +72,14 @@ void NodeImages::retry_now() {
 
 // A set's pod is made anew after an orderly shutdown. Until then, the old one's record says which images it will need.
 bool NodeImages::is_kept_for_successor(const Pod& pod) const {
-  return pod.record().assigned && pod.stops_for(StopCause::kShutdown) && pod.spec.has_image() &&
+  return pod.is_assigned() && pod.stops_for(StopCause::kShutdown) && pod.spec.has_image() &&
          (expects_successors_ || shutdown_.is_under_way());
 }
 
 std::set<std::string> NodeImages::in_use() const {
   std::set<std::string> used;
   for (const auto& [uid, pod] : pods_) {
-    if ((pod.record().gone || pod.completed_for_good()) && !is_kept_for_successor(pod)) continue;
+    if ((pod.is_gone() || pod.completed_for_good()) && !is_kept_for_successor(pod)) continue;
     for (const ImageUse& use : pod.record().images) used.insert(use.id);
     for (const auto& [container, fetch] : pod.live.edit_fetches) used.insert(fetch.query.pull.name);
     for (const ContainerSpec& container : pod.spec.containers) {

@@ -15,7 +15,7 @@ shutdown::Member shutdown_member(const Pod& pod) {
           .priority = pod.record().priority.value_or(0),
           .grace = std::max(pod.spec.grace, pod.stop() ? pod.stop()->grace.value_or(0s) : 0s),
           .has_hook = std::ranges::any_of(pod.spec.containers, may_be_signalled_late),
-          .queue = pod.record().assigned ? pod.view().ordered_set_uid() : "",
+          .queue = pod.is_assigned() ? pod.view().ordered_set_uid() : "",
           .ordinal = parse_integer(split(pod.spec.key.name, '-').back()).value_or(0)};
 }
 
@@ -73,14 +73,14 @@ void NodeShutdown::begin(shutdown::Cause cause, Moment now) {
 }
 
 void NodeShutdown::cancel(Instant now) {
-  if (!execution_ || execution_->report().cancelled) return;
+  if (!is_under_way()) return;
   execution_->cancel(now);
   pods_.mark_all_dirty();
 }
 
 std::optional<shutdown::StopWindow> NodeShutdown::stop_window_of(const Pod& pod, Instant now) const {
   if (execution_->includes(pod.uid())) return execution_->stop_window_of(pod.uid());
-  if (!pod.record().admitted || pod.stop() || pod.completed()) return std::nullopt;
+  if (!pod.is_admitted() || pod.stop() || pod.completed()) return std::nullopt;
   return shutdown::StopWindow{now, now + pod.spec.grace, now + pod.spec.grace};
 }
 

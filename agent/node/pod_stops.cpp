@@ -1,17 +1,15 @@
 #include "agent/node/pod_stops.h"
 
-#include <fmt/core.h>
-
 #include "agent/lifecycle/pod_history.h"
 
 namespace podkeeper::agent {
 namespace {
 
-std::string_view explain(StopCause cause, const Pod& pod, bool has_successor) {
+std::string explain(StopCause cause, const Pod& pod, bool has_successor) {
   switch (cause) {
     case StopCause::kShutdown: return "the node is shutting down";
     case StopCause::kRemoved:
-      if (pod.record().assigned) return "it has been deleted";
+      if (pod.is_assigned()) return "it has been deleted";
       return has_successor ? "its manifest has changed" : "its manifest has been removed";
     case StopCause::kEvicted: return "it has been evicted";
     case StopCause::kDeadline: return "its active deadline has passed";
@@ -29,22 +27,20 @@ void PodStops::begin_stop(Pod& pod, const StopOrder& order, Moment now) {
   pod.edit().stop = order;
   if (!pod.is_any_alive()) return;
   pod.live.stopping_since = order.began;
-  pod.add_event(
-      {now.wall, false, "Killing",
-       fmt::format("Stopping the pod: {}", explain(order.cause, pod, declared_.current(pod.spec.key) != nullptr))});
+  pod.inform(now, "Killing",
+             "Stopping the pod: " + explain(order.cause, pod, declared_.current(pod.spec.key) != nullptr));
   removals_.begin(pod, now);
 }
 
 void PodStops::update_stop_order(Pod& pod, Moment now) {
   if (shutdown_.is_under_way()) {
     follow_shutdown(pod, now);
-  } else if (pod.record().retired && !pod.stop() && !must_await_successor(pod)) {
+  } else if (pod.is_retired() && !pod.stop() && !must_await_successor(pod)) {
     begin_stop(pod, {now.monotonic, StopCause::kRemoved, pod.record().removal_grace}, now);
-  } else if (!pod.record().retired &&
-             ((pod.stops_for(StopCause::kShutdown) && !pod.may_have_processes()) ||
-              (pod.stops_for(StopCause::kRenumbered) && pod.live.shim == ShimState::kAbsent))) {
+  } else if (!pod.is_retired() && ((pod.stops_for(StopCause::kShutdown) && !pod.may_have_processes()) ||
+                                   (pod.stops_for(StopCause::kRenumbered) && pod.live.shim == ShimState::kAbsent))) {
     resume(pod);
-  } else if (!pod.record().retired && pod.stops_for(StopCause::kShutdown) && pod.is_leaving_services() &&
+  } else if (!pod.is_retired() && pod.stops_for(StopCause::kShutdown) && pod.is_leaving_services() &&
              !pod.record().is_final) {
     // The shutdown was cancelled before any hook or signal reached the pod.
     pod.edit().stop.reset();
@@ -52,19 +48,17 @@ void PodStops::update_stop_order(Pod& pod, Moment now) {
   if (pod.stop()) return;
   if (pod.finished()) {
     if (pod.is_any_alive()) begin_stop(pod, {now.monotonic, StopCause::kFinished}, now);
-  } else if (pod.record().expires_at && *pod.record().expires_at <= now.monotonic &&
-             pod.live.shim != ShimState::kAwaited) {
-    pod.add_event({now.wall, true, "DeadlineExceeded", kDeadlineMessage});
+  } else if (pod.record().expires_at && *pod.record().expires_at <= now.monotonic && !pod.awaits_shim()) {
+    pod.warn(now, "DeadlineExceeded", kDeadlineMessage);
     begin_stop(pod, {now.monotonic, StopCause::kDeadline}, now);
-  } else if (pod.live.shim == ShimState::kPresent && pod.spec.has_own_address && network_.range &&
-             !network_.holds(pod.record().address)) {
+  } else if (pod.has_shim() && pod.spec.has_own_address && network_.range && !network_.holds(pod.record().address)) {
     begin_stop(pod, {now.monotonic, StopCause::kRenumbered}, now);
   }
 }
 
 // On a full disk the successor cannot be recorded, and so could not start.
 bool PodStops::must_await_successor(const Pod& pod) const {
-  const Pod* successor = pod.record().assigned ? nullptr : declared_.current(pod.spec.key);
+  const Pod* successor = pod.is_assigned() ? nullptr : declared_.current(pod.spec.key);
   return successor != nullptr && successor->saved_revision() == 0 && pods_.occupying().contains(pod.uid()) &&
          pod.may_have_processes();
 }
@@ -73,12 +67,10 @@ bool PodStops::must_await_successor(const Pod& pod) const {
 void PodStops::follow_shutdown(Pod& pod, Moment now) {
   const auto window = shutdown_.stop_window_of(pod, now.monotonic);
   if (window && !pod.stop()) {
-    begin_stop(pod,
-               {.began = window->began,
-                .cause = StopCause::kShutdown,
-                .node_deadline = window->kill_by,
-                .window_ends = window->ends},
-               now);
+    StopOrder order{window->began, StopCause::kShutdown};
+    order.node_deadline = window->kill_by;
+    order.window_ends = window->ends;
+    begin_stop(pod, order, now);
   } else if (window && window->kill_by < pod.stop()->node_deadline.value_or(Instant::max())) {
     pod.edit().stop->node_deadline = window->kill_by;
     pod.edit().stop->window_ends = window->ends;

@@ -11,9 +11,9 @@ constexpr std::size_t kGonePodsKept = 10;
 std::map<manifests::ObjectKey, const Pod*> PodTable::visible() const {
   std::map<manifests::ObjectKey, const Pod*> visible;
   for (const auto& [uid, pod] : pods_) {
-    if (pod.record().retired && !pod.may_have_processes()) continue;
+    if (pod.is_retired() && !pod.may_have_processes()) continue;
     const Pod*& chosen = visible[{"Pod", pod.spec.key.ns, pod.listed_name(facts_.name)}];
-    if (chosen == nullptr || pod.record().retired) chosen = &pod;
+    if (chosen == nullptr || pod.is_retired()) chosen = &pod;
   }
   return visible;
 }
@@ -36,7 +36,7 @@ Pod& PodTable::restore(PodRecord record) {
   Pod& pod = insert(std::move(record));
   pod.take_save_request();
   pod.save_finished(pod.revision(), true);
-  if (pod.record().gone || pod.record().retired) (pod.record().gone ? history_ : retiring_).insert(pod.uid());
+  if (pod.is_gone() || pod.is_retired()) (pod.is_gone() ? history_ : retiring_).insert(pod.uid());
   return pod;
 }
 
@@ -47,22 +47,22 @@ void PodTable::retire(Pod& pod, Moment now) {
 
 void PodTable::set_predecessors(Pod& pod, std::vector<std::string> uids) const {
   const auto was_serving = [this](const std::string& uid) {
-    return at(uid).record().admitted && !at(uid).record().eviction;
+    return at(uid).is_admitted() && !at(uid).record().eviction;
   };
   pod.live.is_replacement = !pod.record().eviction && std::ranges::any_of(uids, was_serving);
   pod.live.predecessors = std::move(uids);
 }
 
 bool PodTable::update_occupancy(const Pod& pod) {
-  const bool vacated = pod.record().retired ? !pod.may_have_processes() : pod.completed_for_good();
-  if (pod.record().admitted && !vacated) occupying_.insert(pod.uid());
+  const bool vacated = pod.is_retired() ? !pod.may_have_processes() : pod.completed_for_good();
+  if (pod.is_admitted() && !vacated) occupying_.insert(pod.uid());
   return vacated && occupying_.erase(pod.uid()) > 0;
 }
 
 void PodTable::move_to_history(const Pod& pod, const std::function<bool(const Pod&)>& must_stay) {
   retiring_.erase(pod.uid());
   history_.insert(pod.uid());
-  if (!pod.record().admitted) return forget(pod.uid());
+  if (!pod.is_admitted()) return forget(pod.uid());
   const auto namesake = std::ranges::find_if(
       history_, [&](const std::string& uid) { return uid != pod.uid() && pods_.at(uid).spec.key == pod.spec.key; });
   if (namesake != history_.end()) forget(*namesake);

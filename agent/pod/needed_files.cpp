@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <optional>
 
 #include <fmt/core.h>
 

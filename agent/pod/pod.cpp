@@ -1,9 +1,6 @@
 #include "agent/pod/pod.h"
 
-#include <algorithm>
-
 #include "base/json_fields.h"
-#include "manifests/kinds/kind.h"
 #include "manifests/objects/failover.h"
 
 namespace podkeeper::agent {

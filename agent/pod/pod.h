@@ -38,6 +38,8 @@ class Pod {
     return record_;
   }
   void add_event(Event event);
+  void inform(Moment now, const char* reason, const std::string& text) { add_event({now.wall, false, reason, text}); }
+  void warn(Moment now, const char* reason, const std::string& text) { add_event({now.wall, true, reason, text}); }
   void set_sync_error(const std::string& cause, WallTime now);
   // A movable pod starts nothing more until the coordinator has confirmed that it is still this node's.
   void require_confirmation();
@@ -67,6 +69,7 @@ class Pod {
 
   const std::string& uid() const { return record_.uid; }
   const json::value& document() const { return record_.manifest.document; }
+  JsonView spec_document() const { return JsonView{document()}["spec"]; }
   PodView view() const { return {document()}; }
   const std::optional<StopOrder>& stop() const { return record_.stop; }
   std::size_t container_count() const { return record_.containers.size(); }
@@ -83,6 +86,12 @@ class Pod {
   // None if the prefix is empty.
   std::vector<std::string> cgroup_paths(const std::string& prefix) const;
 
+  bool is_assigned() const { return record_.assigned; }
+  bool is_admitted() const { return record_.admitted.has_value(); }
+  bool is_retired() const { return record_.retired.has_value(); }
+  bool is_gone() const { return record_.gone; }
+  bool has_shim() const { return live.shim == ShimState::kPresent; }
+  bool awaits_shim() const { return live.shim == ShimState::kAwaited; }
   bool has_left_services() const { return stop() && stop()->endpoint_removal; }
   bool is_leaving_services() const {
     return has_left_services() && stop()->endpoint_removal->step != EndpointRemoval::Step::kOver;
@@ -100,7 +109,7 @@ class Pod {
   }
   bool is_any_alive(std::size_t first = 0) const;
   bool has_ended_for_good(std::size_t index) const { return !is_alive(index) && !container(index).will_start(); }
-  bool may_have_processes() const { return live.shim == ShimState::kAwaited || is_any_alive(); }
+  bool may_have_processes() const { return awaits_shim() || is_any_alive(); }
   bool has_run_under_this_shim() const;
   // Whether the init container or sidecar at `index` lets those after it start.
   bool lets_next_start(std::size_t index) const;

@@ -18,16 +18,12 @@ struct CapabilityList {
   std::uint64_t named = 0;
 };
 
-template <class Names>
-CapabilityList read_capabilities(const Names& names) {
+CapabilityList read_capabilities(const auto& names) {
   CapabilityList list;
   for (const auto& name : names) {
     const std::uint64_t mask = manifests::capability_mask(name).value_or(0);
-    if (mask == UINT64_MAX) {
-      list.all = true;
-    } else {
-      list.named |= mask;
-    }
+    list.all = list.all || mask == UINT64_MAX;
+    if (mask != UINT64_MAX) list.named |= mask;
   }
   return list;
 }
@@ -36,12 +32,12 @@ CapabilityList read_capabilities(const Names& names) {
 
 JsonView security_setting(JsonView container, const Pod& pod, std::string_view name) {
   const JsonView own = container["securityContext"][name];
-  return own ? own : JsonView{pod.document()}["spec"]["securityContext"][name];
+  return own ? own : pod.spec_document()["securityContext"][name];
 }
 
 Result<runtime::Credentials> credentials_of(JsonView container, const Pod& pod, const HostImage* image,
                                             const NodeFacts& node) {
-  const JsonView shared = JsonView{pod.document()}["spec"]["securityContext"];
+  const JsonView shared = pod.spec_document()["securityContext"];
   const auto setting = [&](const char* name) { return security_setting(container, pod, name); };
   runtime::Credentials credentials{.user = image != nullptr ? image->user : "",
                                    .only_these_groups = shared["supplementalGroupsPolicy"].text() == "Strict"};
@@ -102,9 +98,8 @@ std::vector<runtime::CgroupSetting> cgroup_settings(const ContainerSpec& contain
     const std::int64_t request = std::min(container.requests.cpu, kMostMillis);
     const std::int64_t shares = std::clamp<std::int64_t>(request * 1024 / 1000, 2, 262144);
     settings.push_back({"cpu.weight", std::to_string(1 + (shares - 2) * 9999 / 262142)});
-    if (const std::int64_t limit = std::min(container.limits.cpu, kMostMillis); limit > 0) {
+    if (const std::int64_t limit = std::min(container.limits.cpu, kMostMillis); limit > 0)
       settings.push_back({"cpu.max", std::to_string(std::max<std::int64_t>(limit * 100, 1000)) + " 100000"});
-    }
   }
   if (node.enforces_memory) {
     settings.push_back({"memory.oom.group", "1"});

@@ -38,7 +38,7 @@ std::string variable_name(std::string name) {
 // WEB_SERVICE_HOST and the like, for the Services of its namespace.
 Variables service_variables(const Pod& pod, const NetworkView& network) {
   Variables variables;
-  if (JsonView{pod.document()}["spec"]["enableServiceLinks"].value() == false) return variables;
+  if (pod.spec_document()["enableServiceLinks"].value() == false) return variables;
   for (const auto& [key, service] : network.services) {
     if (key.ns != pod.spec.key.ns || service.address.empty()) continue;
     const std::string name = variable_name(key.name);

@@ -57,11 +57,11 @@ void add_name_files(const runtime::SandboxSpec& sandbox, const NodeFacts& node, 
   }
 }
 
-// The shim has mounted the inner ones already, and made read-only what is to be.
-void add_volumes(const runtime::SandboxSpec& sandbox, std::vector<runtime::Mount>& binds) {
+// The shim has mounted the inner volumes already, and made read-only what is to be.
+std::vector<runtime::Mount> binds_of(const runtime::SandboxSpec& sandbox, const NodeFacts& node) {
+  std::vector<runtime::Mount> binds;
   std::vector<runtime::Mount> mounts = sandbox.mounts_and_message();
-  std::ranges::stable_sort(mounts, {},
-                           [](const runtime::Mount& mount) { return std::ranges::count(mount.target, '/'); });
+  std::ranges::stable_sort(mounts, {}, [](const auto& mount) { return std::ranges::count(mount.target, '/'); });
   for (auto mount = mounts.begin(); mount != mounts.end(); ++mount) {
     if (std::any_of(mounts.begin(), mount, [&](const runtime::Mount& outer) { return outer.holds(mount->target); }))
       continue;
@@ -69,11 +69,6 @@ void add_volumes(const runtime::SandboxSpec& sandbox, std::vector<runtime::Mount
                      .target = mount->target,
                      .read_only = mount->read_only});
   }
-}
-
-std::vector<runtime::Mount> binds_of(const runtime::SandboxSpec& sandbox, const NodeFacts& node) {
-  std::vector<runtime::Mount> binds;
-  add_volumes(sandbox, binds);
   add_name_files(sandbox, node, binds);
   return binds;
 }

@@ -51,7 +51,7 @@ struct ResolverSettings {
 
 // Absent if the host's will do.
 std::optional<ResolverSettings> resolver_settings(const Pod& pod, const PodInputs& inputs) {
-  const JsonView spec = JsonView{pod.document()}["spec"];
+  const JsonView spec = pod.spec_document();
   const NetworkView& network = inputs.network;
   const std::string_view policy = spec["dnsPolicy"].text();
   const bool is_served =
@@ -92,14 +92,14 @@ std::string without_other_resolvers(std::string_view nsswitch) {
 }
 
 std::string short_name_of(const Pod& pod, const NodeFacts& node) {
-  std::string name = JsonView{pod.document()}["spec"]["hostname"].string();
+  std::string name = pod.spec_document()["hostname"].string();
   if (name.empty()) name = pod.listed_name(node.name).substr(0, kLongestLabel);
   return name.substr(0, name.find_last_not_of(".-") + 1);
 }
 
 // Empty without a subdomain.
 std::string full_name_of(const Pod& pod, const PodInputs& inputs) {
-  const std::string_view subdomain = JsonView{pod.document()}["spec"]["subdomain"].text();
+  const std::string_view subdomain = pod.spec_document()["subdomain"].text();
   return subdomain.empty() ? ""
                            : fmt::format("{}.{}.{}.svc.{}", short_name_of(pod, inputs.node), subdomain, pod.spec.key.ns,
                                          inputs.network.cluster_network.domain);
@@ -107,7 +107,7 @@ std::string full_name_of(const Pod& pod, const PodInputs& inputs) {
 
 // Empty if the host's will do.
 std::string hosts_file(const Pod& pod, const PodInputs& inputs) {
-  const JsonView spec = JsonView{pod.document()}["spec"];
+  const JsonView spec = pod.spec_document();
   // A container of an image gets a copy even then, since it may add to the file.
   if (!pod.spec.has_own_address && !spec["hostAliases"])
     return pod.spec.has_image() ? inputs.node.name_files.hosts : "";
@@ -127,7 +127,7 @@ std::string hosts_file(const Pod& pod, const PodInputs& inputs) {
 }  // namespace
 
 std::string host_name_of(const Pod& pod, const PodInputs& inputs) {
-  const JsonView spec = JsonView{pod.document()}["spec"];
+  const JsonView spec = pod.spec_document();
   if (!spec["hostnameOverride"].text().empty()) return spec["hostnameOverride"].string();
   return spec["setHostnameAsFQDN"].is_true() && spec["subdomain"] ? full_name_of(pod, inputs)
                                                                   : short_name_of(pod, inputs.node);

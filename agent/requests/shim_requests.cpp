@@ -1,6 +1,5 @@
 #include "agent/requests/shim_requests.h"
 
-#include "agent/pod/image_query.h"
 #include "agent/requests/container_limits.h"
 #include "agent/requests/image_requests.h"
 #include "agent/requests/pod_names.h"
@@ -48,9 +47,9 @@ std::vector<std::string> environment_block(Variables variables, const HostImage&
 
 // On the host's network too, a StatefulSet's pods commonly tell their ordinal by it.
 std::string host_name_variable(const Pod& pod, const PodInputs& inputs) {
-  const JsonView spec = JsonView{pod.document()}["spec"];
+  const JsonView spec = pod.spec_document();
   const bool is_member =
-      pod.record().assigned && spec["hostname"].text() == pod.spec.key.name && !spec["hostNetwork"].is_true();
+      pod.is_assigned() && spec["hostname"].text() == pod.spec.key.name && !spec["hostNetwork"].is_true();
   return pod.spec.has_own_address || is_member ? host_name_of(pod, inputs) : inputs.node.host_name;
 }
 
@@ -94,7 +93,7 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
       .credentials = std::move(*credentials),
       .privileges = privileges_of(container, named),
       .post_start = hook_command(container, "postStart", pod, node),
-      .has_own_ipc = pod.spec.has_image() && !JsonView{pod.document()}["spec"]["hostIPC"].is_true(),
+      .has_own_ipc = pod.spec.has_image() && !pod.spec_document()["hostIPC"].is_true(),
       .message_from_log = container["terminationMessagePolicy"].text() == "FallbackToLogsOnError"};
   request.privileges.oom_score_adj = oom_score_adj(pod.spec, spec, node.capacity.memory);
   request.sandbox.working_dir = request.working_dir;

@@ -5,7 +5,6 @@
 #include "agent/requests/downward_api.h"
 #include "manifests/objects/failover.h"
 #include "manifests/values/host_paths.h"
-#include "manifests/values/names.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -30,7 +29,7 @@ class Projection {
  public:
   Projection(const Pod& pod, const PodInputs& inputs, JsonView volume, Gathered& gathered)
       : pod_{pod},
-        around_{inputs},
+        inputs_{inputs},
         gathered_{gathered},
         default_mode_{volume["defaultMode"].integer().value_or(0644)} {}
 
@@ -62,7 +61,7 @@ class Projection {
 
   Result<void> add_fields(JsonView source) {
     for (const JsonView item : source["items"].items()) {
-      const auto value = downward_value(item, pod_, "", around_.node);
+      const auto value = downward_value(item, pod_, "", inputs_.node);
       if (!value) return value.error();
       put(item["path"].text(), *value, item["mode"]);
     }
@@ -73,7 +72,7 @@ class Projection {
     const manifests::ObjectKey key{kind, pod_.spec.key.ns,
                                    source[source["secretName"] ? "secretName" : "name"].string()};
     const bool optional = source["optional"].is_true();
-    const auto found = around_.config.find(key, optional);
+    const auto found = inputs_.config.find(key, optional);
     if (!found) return found.error();
     if (*found == nullptr) return {};
     const ConfigData& data = **found;
@@ -83,17 +82,14 @@ class Projection {
     }
     for (const JsonView item : source["items"].items()) {
       const auto value = data.values.find(item["key"].string());
-      if (value != data.values.end()) {
-        put(item["path"].text(), value->second, item["mode"]);
-      } else if (!optional) {
-        return missing_key(key, data, item["key"].text());
-      }
+      if (value == data.values.end() && !optional) return missing_key(key, data, item["key"].text());
+      if (value != data.values.end()) put(item["path"].text(), value->second, item["mode"]);
     }
     return {};
   }
 
   const Pod& pod_;
-  const PodInputs& around_;
+  const PodInputs& inputs_;
   Gathered& gathered_;
   std::int64_t default_mode_;
   std::map<std::string, runtime::VolumeFile> files_;
@@ -145,7 +141,7 @@ Volume resolve_host_path(Volume volume, JsonView source, const Pod& pod, const S
 
 // As under the kubelet, fsGroup changes neither a read-only claim nor the host's files behind a hostPath volume.
 runtime::GroupChange group_change_of(JsonView claim, const Pod& pod) {
-  const JsonView context = JsonView{pod.document()}["spec"]["securityContext"];
+  const JsonView context = pod.spec_document()["securityContext"];
   if (!context["fsGroup"] || claim["readOnly"].is_true()) return runtime::GroupChange::kNever;
   return context["fsGroupChangePolicy"].text() == "Always" ? runtime::GroupChange::kAlways
                                                            : runtime::GroupChange::kOnRootMismatch;
@@ -191,11 +187,10 @@ Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, con
 }
 
 Result<Volume> resolve_volume(JsonView written, const Pod& pod, const PodInputs& inputs, Gathered& gathered) {
-  Volume volume{.name = written["name"].string(),
-                .path = inputs.node.state.volume(pod.uid(), written["name"].string())};
-  if (const JsonView host = written["hostPath"])
-    return resolve_host_path(std::move(volume), host, pod, inputs.node.state);
-  if (const auto group = JsonView{pod.document()}["spec"]["securityContext"]["fsGroup"].integer())
+  const StateDir& state = inputs.node.state;
+  Volume volume{.name = written["name"].string(), .path = state.volume(pod.uid(), written["name"].string())};
+  if (const JsonView host = written["hostPath"]) return resolve_host_path(std::move(volume), host, pod, state);
+  if (const auto group = pod.spec_document()["securityContext"]["fsGroup"].integer())
     volume.group = static_cast<unsigned>(*group);
   if (const JsonView claim = written["persistentVolumeClaim"])
     return resolve_claim(std::move(volume), claim, pod, inputs, gathered);
@@ -244,7 +239,7 @@ std::vector<JsonView> mounted_volumes(const Pod& pod) {
   for (const JsonView container : containers_of(pod.document())) {
     for (const JsonView mount : container["volumeMounts"].items()) mounted.insert(mount["name"].text());
   }
-  std::vector<JsonView> volumes = JsonView{pod.document()}["spec"]["volumes"].items();
+  std::vector<JsonView> volumes = pod.spec_document()["volumes"].items();
   std::erase_if(volumes, [&](JsonView volume) { return !mounted.contains(volume["name"].text()); });
   return volumes;
 }
@@ -269,11 +264,9 @@ PodVolumes resolve_volumes(const Pod& pod, const PodInputs& inputs) {
 
 Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Variables& variables, const Pod& pod,
                                                    const PodVolumes& resolved, const StateDir& state) {
-  const auto volumes = JsonView{pod.document()}["spec"]["volumes"].items();
   std::vector<runtime::Mount> mounts;
   for (const JsonView mount : container["volumeMounts"].items()) {
-    const JsonView volume =
-        *std::ranges::find(volumes, mount["name"].text(), [](JsonView other) { return other["name"].text(); });
+    const JsonView volume = pod.spec_document()["volumes"].item_with("name", mount["name"].text());
     const auto sub_path = sub_path_of(mount, variables);
     if (!sub_path) return sub_path.error();
     if (lacks_file(resolved, mount["name"].text(), *sub_path)) {

@@ -104,9 +104,9 @@ bool DiskReserve::is_needed() const {
   if (!may_start_pods_ || monotonic_now() >= restarts_end_) return false;
   bool any_runs = false;
   for (const auto& [uid, pod] : node_.pods()) {
-    if (pod.record().retired || pod.finished()) continue;
+    if (pod.is_retired() || pod.finished()) continue;
     if (!pod.may_have_processes()) return true;
-    any_runs = any_runs || pod.record().assigned;
+    any_runs = any_runs || pod.is_assigned();
   }
   return !any_runs;
 }

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "base/os/host.h"
 #include "base/os/log.h"
 
 namespace podkeeper::agent {

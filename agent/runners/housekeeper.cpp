@@ -141,16 +141,16 @@ void Housekeeper::survey(const Callback& then) {
 void Housekeeper::apply(const Reading& reading) {
   levels_ = reading.levels;
   const StateDir& state = node_.facts().state;
-  const bool was_pressed = node_.evictor().pressure().on_memory() || node_.evictor().pressure().on_disk();
+  const Pressure& pressure = node_.evictor().pressure();
+  const bool was_pressed = pressure.on_memory() || pressure.on_disk();
   node_.observe_levels(levels_, monotonic_now());
-  if (was_pressed || node_.evictor().pressure().shortage()) on_change_();
+  if (was_pressed || pressure.shortage()) on_change_();
   tidy_images(reading);
 
   std::vector<Subject> subjects;
   for (const Pod* pod : node_.evictor().pods_to_measure()) subjects.push_back({pod->uid(), pod->record().cgroups});
   if (subjects.empty() || std::exchange(measuring_, true)) return;
-  const auto& shortage = node_.evictor().pressure().shortage();
-  const std::optional<Supply> short_of = shortage ? std::optional{shortage->supply} : std::nullopt;
+  const auto short_of = pressure.shortage() ? std::optional{pressure.shortage()->supply} : std::nullopt;
   worker_.run(
       [state, subjects = std::move(subjects), short_of, before = levels_] {
         Survey found;

@@ -3,7 +3,6 @@
 #include <csignal>
 
 #include "agent/pod/pod_spec.h"
-#include "manifests/values/names.h"
 
 namespace podkeeper::agent {
 namespace {

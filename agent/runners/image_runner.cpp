@@ -1,7 +1,5 @@
 #include "agent/runners/image_runner.h"
 
-#include <csignal>
-
 #include "agent/requests/seccomp.h"
 #include "base/json_fields.h"
 #include "runtime/images/image_importer.h"

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <csignal>
-
 #include "agent/requests/shim_requests.h"
 #include "base/os/log.h"
 #include "base/os/state_file.h"

@@ -1,7 +1,5 @@
 #include "agent/runners/power.h"
 
-#include <csignal>
-
 #include "base/os/log.h"
 #include "systemd/manager.h"
 #include "systemd/notify.h"
@@ -91,9 +89,8 @@ void Power::update(Moment now) {
     log::info("the last shutdown is over, and the machine is up; pods start again");
     node_.shutdown().cancel(now.monotonic);
   }
-  if (final_cause_ && node_.shutdown().is_under_way() && !std::exchange(extended_stop_timeout_, true)) {
+  if (final_cause_ && node_.shutdown().is_under_way() && !std::exchange(extended_stop_timeout_, true))
     systemd::extend_stop_timeout(node_.shutdown().report()->plan.budget + kStopTimeoutSlack);
-  }
 
   const systemd::LockStatus lock = lock_status();
   if (!is_state_known_ || wants_exit_ || std::exchange(logged_problem_, lock.problem) == lock.problem) return;

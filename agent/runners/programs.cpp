@@ -1,7 +1,5 @@
 #include "agent/runners/programs.h"
 
-#include <unistd.h>
-
 #include "base/os/host.h"
 
 namespace podkeeper::agent {

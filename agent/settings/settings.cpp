@@ -1,16 +1,8 @@
 #include "agent/settings/settings.h"
 
-#include <unistd.h>
-
-#include <functional>
-#include <set>
-
 #include "agent/settings/eviction_settings.h"
 #include "agent/settings/network_settings.h"
-#include "api/net/address.h"
 #include "api/node/join_token.h"
-#include "manifests/objects/manifest_file.h"
-#include "manifests/schema/conform.h"
 #include "manifests/validation/validate.h"
 #include "manifests/yaml/secrecy.h"
 #include "runtime/images/reference.h"
@@ -128,9 +120,8 @@ shutdown::Policy read_shutdown_policy(const Field& root) {
   } else {
     if (period(total) > 0s) policy.budget = period(total);
     if (total && period(total) == 0s) total.warn("zero does not turn node shutdown off; the default of 120s applies");
-    if (period(critical) > policy.budget) {
+    if (period(critical) > policy.budget)
       critical.error("is longer than shutdownGracePeriod, which is " + format_duration(policy.budget));
-    }
     if (period(critical) > 0s)
       policy.tiers = {{0, policy.budget - period(critical)}, {kCriticalPriority, period(critical)}};
   }

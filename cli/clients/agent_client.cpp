@@ -48,9 +48,8 @@ Result<agent::Reply> AgentClient::receive(std::optional<Duration> timeout) {
     }
     if (socket_.closed()) return Error{"the agent has exited; see `journalctl -u podkeeper`"};
     pollfd entry{socket_.fd(), socket_.events(), 0};
-    if (::poll(&entry, 1, timeout ? static_cast<int>(*timeout / 1ms) : -1) == 0) {
+    if (::poll(&entry, 1, timeout ? static_cast<int>(*timeout / 1ms) : -1) == 0)
       return Error{"the agent does not answer; see `systemctl status podkeeper`", ErrorKind::kTimedOut};
-    }
   }
 }
 

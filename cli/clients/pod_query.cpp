@@ -1,7 +1,5 @@
 #include "cli/clients/pod_query.h"
 
-#include <map>
-
 #include "api/kube/paths.h"
 #include "base/json_fields.h"
 #include "base/os/state_file.h"

@@ -223,8 +223,7 @@ Outcome scale(const Arguments& arguments) {
   return change_each(objects, [&](const json::value& object) -> Result<std::string> {
     const auto reply = coordinator.ask(api::json_request("PATCH", api::object_path(ObjectKey::of(object)) + "/scale",
                                                          {{"spec", {{"replicas", arguments.replicas}}}}));
-    if (!reply) return reply.error();
-    return std::string{"scaled"};
+    return reply ? Result<std::string>{"scaled"} : reply.error();
   });
 }
 

@@ -190,9 +190,8 @@ std::string description_of(const PodListing& pod, const agent::Reply& reply, Coo
   out.field(0, "Namespace", metadata["namespace"]);
   out.field(0, "Node", spec["nodeName"]);
   out.field(0, "File", Lines{pod.file});
-  out.field(
-      0, "Controlled By",
-      metadata["ownerReferences"].items().empty() ? JsonView{} : metadata["ownerReferences"].items().front()["name"]);
+  if (const auto owners = metadata["ownerReferences"].items(); !owners.empty())
+    out.field(0, "Controlled By", owners.front()["name"]);
   out.field(0, "Priority", spec["priority"]);
   out.field(0, "Priority Class Name", spec["priorityClassName"]);
   out.field(0, "Start Time", status["startTime"]);
@@ -254,8 +253,7 @@ Outcome describe_pods(const Arguments& arguments, const Selection& selection, Co
   if (const std::string errors = file_errors(reply->node, Colour::kRed); !errors.empty())
     descriptions.push_back(errors);
   print(join(descriptions, "\n"));
-  if (!pods) return pods.error();
-  return 0;
+  return pods ? Outcome{0} : pods.error();
 }
 
 }  // namespace

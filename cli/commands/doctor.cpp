@@ -72,10 +72,9 @@ void check_cgroups(const agent::NodeStatus* node) {
 }
 
 void check_lock(Findings& findings, const agent::NodeStatus* node, Duration budget) {
-  if (node != nullptr && node->lock.held && node->lock.problem.empty()) {
-    return Findings::ok("a power-off waits up to " + format_duration(budget) + " for the pods");
-  }
   if (node != nullptr && node->lock.held) {
+    if (node->lock.problem.empty())
+      return Findings::ok("a power-off waits up to " + format_duration(budget) + " for the pods");
     return Findings::warn(
         node->lock.problem,
         "Fix it, and run `systemctl kill -s HUP systemd-logind`. Until then pods finish stopping with the unit.");
@@ -101,9 +100,8 @@ void check_directory(Findings& findings, const Path& directory) {
   struct stat info{};
   if (::stat(directory.c_str(), &info) != 0)
     return findings.fail(os_error("read", directory).message, "Create the directory, or set staticPodPath.");
-  if ((info.st_mode & S_IWOTH) != 0) {
+  if ((info.st_mode & S_IWOTH) != 0)
     return findings.fail(directory.native() + " is world-writable, so any user can run a pod", "Run chmod o-w on it.");
-  }
   Findings::ok("manifests are read from " + directory.native());
 }
 
@@ -214,9 +212,8 @@ Outcome doctor(const Arguments& arguments) {
   }
   check_image_tools();
   if (!has_errors(file.diagnostics)) Findings::ok("the settings are valid");
-  for (const manifests::Diagnostic& diagnostic : file.diagnostics) {
+  for (const manifests::Diagnostic& diagnostic : file.diagnostics)
     findings.file_problem({arguments.config, diagnostic}, "Fix the file, and run `systemctl restart podkeeper`.");
-  }
   const Path directory = node != nullptr ? Path{node->manifests} : file.settings.manifests;
   check_directory(findings, directory);
   check_secrets(arguments.config, file, directory);

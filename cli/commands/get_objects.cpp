@@ -4,7 +4,6 @@
 
 #include "cli/commands/removals.h"
 #include "cli/output/terminal.h"
-#include "manifests/columns/columns.h"
 #include "manifests/yaml/yaml_writer.h"
 
 namespace podkeeper::cli {
@@ -71,11 +70,7 @@ Outcome get_objects(const Arguments& arguments, const Selection& selection, json
   ObjectPrinter printer{arguments, is_one_of_several};
   std::set<std::string> printed_versions;
   for (const json::value& object : *objects) {
-    if (list_items != nullptr) {
-      list_items->push_back(object);
-    } else {
-      printer.add(object);
-    }
+    list_items != nullptr ? list_items->push_back(object) : printer.add(object);
     printed_versions.insert(JsonView{object}["metadata"]["resourceVersion"].string());
   }
   if (const std::string table = printer.take(); !table.empty()) print((is_one_of_several ? "\n" : "") + table);

@@ -54,9 +54,8 @@ Result<void> check_state_for_run(const Arguments& arguments, agent::Settings set
 }  // namespace
 
 Outcome run_in_foreground(const Arguments& arguments) {
-  if (const auto listing = list_directory(arguments.manifests); !listing) {
+  if (const auto listing = list_directory(arguments.manifests); !listing)
     return Error{listing.error().message + "; `podkeeper run` takes a directory of manifests"};
-  }
   agent::SettingsFile file = agent::read_settings(arguments.config);
   // With bad settings the agent refuses to start, and says why.
   const bool has_settings = !has_errors(file.diagnostics);

@@ -1,7 +1,5 @@
 #include "cli/output/pod_display.h"
 
-#include "manifests/columns/columns.h"
-
 namespace podkeeper::cli {
 namespace {
 

@@ -1,7 +1,5 @@
 #include "cli/output/timeline.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "base/text.h"

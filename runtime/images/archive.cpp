@@ -5,7 +5,6 @@
 
 #include <array>
 
-#include "base/json.h"
 #include "base/text.h"
 #include "runtime/images/index.h"
 #include "runtime/images/reference.h"

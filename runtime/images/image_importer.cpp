@@ -8,7 +8,6 @@
 
 #include <fmt/core.h>
 
-#include "base/json.h"
 #include "base/os/host.h"
 #include "base/text.h"
 #include "runtime/images/reference.h"

@@ -9,7 +9,6 @@
 #include <csignal>
 
 #include "base/text.h"
-#include "runtime/process/spawn.h"
 
 namespace podkeeper::runtime {
 namespace {

@@ -1,7 +1,6 @@
 #include "runtime/images/pull.h"
 
 #include "base/base64.h"
-#include "base/json.h"
 #include "runtime/images/digest.h"
 #include "runtime/images/image_proxy.h"
 #include "runtime/images/index.h"

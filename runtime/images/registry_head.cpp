@@ -1,7 +1,5 @@
 #include "runtime/images/registry_head.h"
 
-#include <map>
-
 #include <fmt/core.h>
 
 #include "base/base64.h"

@@ -53,9 +53,8 @@ bool LogReader::open_next_segment() {
     if (segment.run != segment_.run || segment <= segment_) continue;
     auto file = open_file(directory_ / segment.file_name(), O_RDONLY);
     // Rotated away since the listing, which may lack newer ones by now.
-    if (!file && file.error().is_errno(ENOENT) && !std::filesystem::is_symlink(directory_ / segment.file_name())) {
+    if (!file && file.error().is_errno(ENOENT) && !std::filesystem::is_symlink(directory_ / segment.file_name()))
       return open_next_segment();
-    }
     if (!file) continue;
     if (file_) missed_files_ += segment.number - segment_.number - 1;
     file_ = std::move(*file);

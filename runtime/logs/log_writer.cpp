@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include <algorithm>
 #include <tuple>
 
 namespace podkeeper::runtime {
@@ -111,9 +110,8 @@ Result<void> LogWriter::open_next_segment() {
   if (!file_) {
     if (auto made = make_directories(directory); !made) return made;
   }
-  if (const LogSegment oldest{next_segment_.run, next_segment_.number - options_.max_files}; oldest.number >= 0) {
+  if (const LogSegment oldest{next_segment_.run, next_segment_.number - options_.max_files}; oldest.number >= 0)
     ::unlink((directory / oldest.file_name()).c_str());
-  }
   auto file = open_file(directory / next_segment_.file_name(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
   if (!file) return file.error();
   // In this order, so that one segment is locked at every moment.

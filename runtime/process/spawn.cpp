@@ -153,9 +153,8 @@ class Child {
     // Each is first moved out of the way, since one's target may be another's source.
     const int count = static_cast<int>(descriptors_.size());
     report_ = ::fcntl(report_, F_DUPFD_CLOEXEC, count);
-    for (int& fd : descriptors_) {
+    for (int& fd : descriptors_)
       fd = ::fcntl(fd >= 0 ? fd : ::open("/dev/null", O_RDWR | O_CLOEXEC), F_DUPFD_CLOEXEC, count);
-    }
     for (int target = 0; target < count; ++target) {
       if (::dup2(descriptors_[target], target) < 0) fail(Stage::kDescriptors);
     }
@@ -165,9 +164,8 @@ class Child {
   static void reset_signals() {
     // The system call itself, because the C library refuses to reset the two signals that it reserves.
     const std::array<unsigned long, 4> default_action{};
-    for (int signal = 1; signal < NSIG; ++signal) {
+    for (int signal = 1; signal < NSIG; ++signal)
       ::syscall(SYS_rt_sigaction, signal, default_action.data(), nullptr, NSIG / 8);
-    }
     sigset_t none{};
     ::sigemptyset(&none);
     ::sigprocmask(SIG_SETMASK, &none, nullptr);

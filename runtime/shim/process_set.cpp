@@ -1,6 +1,5 @@
 #include "runtime/shim/process_set.h"
 
-#include <csignal>
 #include <tuple>
 
 namespace podkeeper::runtime {
