@@ -152,18 +152,19 @@ void Housekeeper::apply(const Reading& reading) {
   if (subjects.empty() || std::exchange(measuring_, true)) return;
   const auto short_of = pressure.shortage() ? std::optional{pressure.shortage()->supply} : std::nullopt;
   worker_.run(
-      [state, subjects = std::move(subjects), short_of, before = levels_] {
+      [state, subjects = std::move(subjects), short_of] {
         Survey found;
         // Short memory cannot wait for a walk over the disk.
         for (const Subject& subject : subjects)
           found.usage[subject.uid] = measure(subject, state, short_of != Supply::kMemory);
         // Nor does it wait for a disk that may not answer.
-        found.levels = short_of == Supply::kMemory ? Levels{memory_level(), before[1], before[2]} : read_levels(state);
+        found.levels = short_of == Supply::kMemory ? Levels{memory_level()} : read_levels(state);
         return found;
       },
       [this, short_of](const Survey& found) {
         measuring_ = false;
-        node_.observe_levels(found.levels, monotonic_now());
+        const Levels with_last_disk{found.levels[0], levels_[1], levels_[2]};
+        node_.observe_levels(short_of == Supply::kMemory ? with_last_disk : found.levels, monotonic_now());
         // For another shortage, other pods and other things would have been measured.
         const auto& now_short = node_.evictor().pressure().shortage();
         if (!now_short || now_short->supply == short_of) node_.evictor().observe_usage(found.usage, Moment::now());
