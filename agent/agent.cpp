@@ -33,10 +33,8 @@ constexpr Duration kStatusDelay = 50ms;
 constexpr Duration kSmallestClockJump = 10s;
 
 void log_end_of(const shutdown::Report& report) {
-  for (const shutdown::Tier& tier : report.plan.tiers) {
-    for (const shutdown::Member& member : tier.members) {
-      if (!member.stopped) log::warn(member.name + ": not seen to stop, perhaps blocked on a disk");
-    }
+  for (const shutdown::Member& member : report.plan.members()) {
+    if (!member.stopped) log::warn(member.name + ": not seen to stop, perhaps blocked on a disk");
   }
   const bool stays_on = report.cause == shutdown::Cause::kCommand;
   log::info("shutdown finished after " + format_duration(report.ended.value() - report.began) +

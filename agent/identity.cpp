@@ -13,20 +13,15 @@ namespace podkeeper::agent {
 namespace {
 
 // What the records of the pods that have not been removed say about their node.
-struct PodEvidence {
-  std::string node_name;
-  Path manifests;
-};
-
-PodEvidence evidence_of_pods(const StateDir& state) {
-  PodEvidence found;
+Identity evidence_of_pods(const StateDir& state) {
+  Identity found;
   for (const std::string& uid : list_directory(state.pods()).value_or({})) {
     const auto pod = PodRecord::decode(read_state_file(state.pod_record(uid)).value_or({}));
     if (pod.retired) continue;
     if (pod.assigned) found.node_name = PodView{pod.manifest.document}.node_name();
     // A file in a subfolder has a longer path.
     const Path folder = Path{pod.file}.parent_path();
-    if (!folder.empty() && (found.manifests.empty() || folder < found.manifests)) found.manifests = folder;
+    if (!folder.empty() && (found.manifests.empty() || folder < Path{found.manifests})) found.manifests = folder;
   }
   return found;
 }
@@ -38,8 +33,8 @@ bool has_running_pods(const StateDir& state) {
 }
 
 // The file of each object that the manifest directory was last known to declare.
-std::map<manifests::ObjectKey, std::string> recorded_objects(const StateDir& state) {
-  std::map<manifests::ObjectKey, std::string> files;
+std::map<ObjectKey, std::string> recorded_objects(const StateDir& state) {
+  std::map<ObjectKey, std::string> files;
   for (const std::string& name : list_directory(state.last_good_manifests()).value_or({})) {
     const auto record = from_json<FileRecord>(read_state_file(state.last_good_manifests() / name).value_or({}));
     for (const manifests::Object& object : record.objects) files[object.key()] = record.name;
@@ -47,7 +42,7 @@ std::map<manifests::ObjectKey, std::string> recorded_objects(const StateDir& sta
   return files;
 }
 
-void drop_those_declared(std::map<manifests::ObjectKey, std::string>& objects, const Settings& settings) {
+void drop_those_declared(std::map<ObjectKey, std::string>& objects, const Settings& settings) {
   const ManifestListing listing = list_manifests(settings.manifests, settings.recursive_manifests).value_or({});
   for (const std::string& name : listing.files) {
     const auto file = manifests::parse_manifests(manifests::read_trusted_file(settings.manifests / name).value_or(""));
@@ -62,12 +57,12 @@ Result<Identity> Identity::load(const StateDir& state) {
   if (stored) return from_json<Identity>(*stored);
   if (stored.error().is(ErrorKind::kNewerFormat)) return stored.error();
   if (path_exists(state.identity())) log::warn(stored.error().message);
-  const PodEvidence pods = evidence_of_pods(state);
-  const std::string last_name = JsonView{read_state_file(state.last_good_settings()).value_or({})}["nodeName"].string();
+  Identity found = evidence_of_pods(state);
+  if (found.node_name.empty())
+    found.node_name = JsonView{read_state_file(state.last_good_settings()).value_or({})}["nodeName"].string();
   const auto report = read_state_file(state.shutdown_report());
-  return Identity{.node_name = pods.node_name.empty() ? last_name : pods.node_name,
-                  .manifests = pods.manifests,
-                  .is_foreground = report && from_json<shutdown::Report>(*report).cause == shutdown::Cause::kSignal};
+  found.is_foreground = report && from_json<shutdown::Report>(*report).cause == shutdown::Cause::kSignal;
+  return found;
 }
 
 Result<void> check_node_name(const StateDir& state, const Identity& identity, const std::string& name) {

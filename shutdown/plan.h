@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -78,6 +79,9 @@ struct Member {
   bool stopped = false;
 
   bool cut_short() const { return assured < grace; }
+  bool was_killed() const {
+    return std::ranges::any_of(traces, [](const Trace& trace) { return trace.killed.has_value(); });
+  }
   // A hook that uses up the grace period is followed by SIGTERM and the usual wait.
   Duration longest_stop() const { return has_hook ? grace + kShortestTier : std::max(grace, kShortestTier); }
   Duration worst_end() const { return std::min(worst_start + longest_stop(), std::max(deadline, kill_by)); }
@@ -126,6 +130,8 @@ struct Plan {
   Duration budget{};
   bool automatic = true;
   std::vector<Tier> tiers;
+
+  auto members() const { return tiers | std::views::transform(&Tier::members) | std::views::join; }
 
   static void fields(auto& self, auto visit) {
     visit("budget", self.budget);

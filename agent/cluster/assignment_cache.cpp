@@ -28,16 +28,16 @@ AssignmentCache::AssignmentCache(Node& node, StateWriter& writer) : node_{node},
 }
 
 void AssignmentCache::keep_objects(const api::Assignments& assignments) {
-  const auto path_of = [this](const manifests::ObjectKey& key) {
+  const auto path_of = [this](const ObjectKey& key) {
     return node_.facts().state.assigned_objects() / (short_hash(key.describe()) + ".json");
   };
   std::set<Path> unwanted;
-  for (const manifests::ObjectKey& key : assignments.removed) unwanted.insert(path_of(key));
+  for (const ObjectKey& key : assignments.removed) unwanted.insert(path_of(key));
   for (const auto& [path, version] : cached_) {
     if (assignments.is_whole) (volumes_.contains(path) ? dropped_ : unwanted).insert(path);
   }
   for (const json::value& object : assignments.objects) {
-    const auto key = manifests::ObjectKey::of(object);
+    const auto key = ObjectKey::of(object);
     if (key.traits().is_pod()) continue;
     unwanted.erase(path_of(key));
     dropped_.erase(path_of(key));

@@ -48,7 +48,7 @@ void Reporter::notice(const api::Assignments& assignments) {
   }
   for (const JsonView object : assignments.objects) {
     const PodView pod{object};
-    if (!manifests::ObjectKey::of(object).traits().is_pod() || pod.deletion_grace_seconds().value_or(0) == 0) continue;
+    if (!ObjectKey::of(object).traits().is_pod() || pod.deletion_grace_seconds().value_or(0) == 0) continue;
     changed_.insert(*deleted_.emplace(pod.uid()).first);
   }
 }

@@ -31,7 +31,7 @@ constexpr std::array<std::string_view, 8> names_of(Verb /*unused*/) {
 
 struct ControlRequest {
   Verb verb = Verb::kUnknown;
-  std::vector<manifests::ObjectKey> remove_now;  // Pending removals whose wait ends before the verb is answered.
+  std::vector<ObjectKey> remove_now;  // Pending removals whose wait ends before the verb is answered.
 
   static void fields(auto& self, auto visit) {
     visit("verb", self.verb);

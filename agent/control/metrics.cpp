@@ -106,11 +106,7 @@ void add_node(Exposition& out, const Node& node, const NodeStatus& status) {
 
 void add_last_shutdown(Exposition& out, const shutdown::Report& report) {
   int killed = 0;
-  for (const shutdown::Tier& tier : report.plan.tiers) {
-    for (const shutdown::Member& member : tier.members)
-      killed +=
-          std::ranges::any_of(member.traces, [](const shutdown::Trace& trace) { return trace.killed.has_value(); });
-  }
+  for (const shutdown::Member& member : report.plan.members()) killed += member.was_killed();
   out.gauge("last_shutdown_start_time_seconds", "When the last shutdown began, since the epoch.",
             seconds(report.began_wall.time_since_epoch()));
   out.gauge("last_shutdown_finished", "Whether it stopped every pod.", report.ended.has_value());

@@ -9,8 +9,6 @@
 
 namespace podkeeper::agent {
 
-using manifests::ObjectKey;
-
 ManifestDirectory::ManifestDirectory(EventLoop& loop, Inotify inotify, Path directory, StateDir state,
                                      StateWriter& writer, Node& node, Callback on_change)
     : directory_{std::move(directory)},

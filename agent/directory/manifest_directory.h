@@ -21,7 +21,7 @@ class ManifestDirectory {
   std::vector<FileProblem> problems() const;
   std::vector<PendingRemoval> pending_removals() const;
   // Ends the wait for each of these whose removal is pending.
-  void remove_now(const std::vector<manifests::ObjectKey>& keys);
+  void remove_now(const std::vector<ObjectKey>& keys);
   void tick();
 
   // What is for the coordinator, if that has changed since it was last taken, or is wanted `anyway`.
@@ -47,7 +47,7 @@ class ManifestDirectory {
   void log_exposure(const Reading& reading);
   bool may_be_incomplete() const;
   void settle(Instant now);
-  std::vector<manifests::ObjectKey> vanishing_objects() const;
+  std::vector<ObjectKey> vanishing_objects() const;
   void publish();
   std::optional<PendingRemoval> pending_removal(const Catalog::Leaving& leaving) const;
   Path record_path(const std::string& name) const;
@@ -62,7 +62,7 @@ class ManifestDirectory {
   DirectoryWatch watch_;
   std::set<std::string> parsed_;  // By this process: a restored file has no diagnostics until it is.
   std::map<std::string, manifests::Diagnostics> logged_;
-  std::set<manifests::ObjectKey> vanishing_pods_;  // As the node was last told.
+  std::set<ObjectKey> vanishing_pods_;  // As the node was last told.
   std::set<std::string> secret_files_;
   std::set<std::string> logged_as_exposed_;
   std::string listing_error_;

@@ -7,8 +7,6 @@
 namespace podkeeper::agent {
 namespace {
 
-using runtime::RunStatus;
-
 constexpr Duration kFirstBackOff = 10s;
 constexpr Duration kRunThatResetsBackOff = 10min;
 constexpr Duration kMountRetryDelay = 2s;

@@ -11,11 +11,11 @@ Duration back_off(int failures, Duration longest);
 
 inline constexpr const char* kDeadlineMessage = "Pod was active on the node longer than the specified deadline";
 
-void observe_run(Pod& pod, const runtime::RunStatus& run, Duration longest_back_off, Moment now);
+void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Moment now);
 void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Moment now);
 void observe_fenced_start(Pod& pod, const std::string& container);
 // `runs` is all that the shim knows.
-void observe_shim_found(Pod& pod, const std::vector<runtime::RunStatus>& runs, Duration longest_back_off, Moment now);
+void observe_shim_found(Pod& pod, const std::vector<RunStatus>& runs, Duration longest_back_off, Moment now);
 void observe_shim_gone(Pod& pod, Duration longest_back_off, Moment now);
 // The pod's record is from an earlier boot.
 void observe_reboot(Pod& pod, const std::string& boot_id, Moment now);
@@ -24,6 +24,6 @@ void observe_reboot(Pod& pod, const std::string& boot_id, Moment now);
 void resume(Pod& pod);
 
 // "Completed", "Error", "OOMKilled" and so on.
-std::string termination_reason(const runtime::RunStatus& run);
+std::string termination_reason(const RunStatus& run);
 
 }  // namespace podkeeper::agent

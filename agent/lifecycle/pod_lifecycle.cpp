@@ -12,7 +12,6 @@ namespace podkeeper::agent {
 namespace {
 
 using runtime::kMinTermWindow;
-using runtime::StopTimes;
 
 // A shim blocked on a dead disk keeps no deadline; this long after one, the agent kills for it.
 constexpr Duration kStuckShimDelay = 250ms;
@@ -45,10 +44,9 @@ std::optional<StopTimes> wanted_stop(const Pod& pod, std::size_t index) {
 std::optional<Instant> late_signal_time(const Pod& pod, std::size_t index, const StopTimes& times) {
   const ContainerLiveState& container = pod.live.containers[index];
   if (!container.overdue_at || !pod.container(index).running() || container.signalled_by_agent) return std::nullopt;
-  const runtime::RunStatus& run = pod.container(index).current.value();
+  const RunStatus& run = pod.container(index).current.value();
   if (run.signalled_at || run.is_launching) return std::nullopt;
-  const Instant due = std::max(container.overdue_set_at,
-                               run.hook_running() ? times.signal_by : std::min(times.signal_from, times.signal_by));
+  const Instant due = std::max(container.overdue_set_at, times.signal_at(run.hook_running()));
   return due + (*container.overdue_at - due) / 2;
 }
 
@@ -66,8 +64,8 @@ void stop_container(Pod& pod, std::size_t index, Instant now, Actions& actions, 
   }
   // A shim that has not yet sent its first report is held to the deadline too.
   if (send || (!container.stop_requested && !container.overdue_at)) {
-    const Instant last_signal = has_hook ? times->signal_by : std::min(times->signal_from, times->signal_by);
-    container.overdue_at = std::max(times->kill_at, std::max(last_signal, now) + kMinTermWindow) + kStuckShimDelay;
+    const Instant last_signal = std::max(times->signal_at(has_hook), now);
+    container.overdue_at = std::max(times->kill_at, last_signal + kMinTermWindow) + kStuckShimDelay;
     container.overdue_set_at = now;
   }
   if (const auto late = late_signal_time(pod, index, *times); late && *late <= now) {
@@ -132,7 +130,7 @@ void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Momen
   if (inputs.network.is_pending()) return;
   container.start_requested = pod.live.has_unsynced_writes = true;
   note_image_used(pod, index);
-  actions.push_back({pod.uid(), StartContainer{index, std::get<runtime::StartRequest>(std::move(request))}});
+  actions.push_back({pod.uid(), StartContainer{index, std::get<StartRequest>(std::move(request))}});
 }
 
 void start_containers(Pod& pod, const PodInputs& inputs, Moment now, Actions& actions, PodOutcome& outcome) {

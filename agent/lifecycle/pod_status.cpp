@@ -8,8 +8,6 @@
 namespace podkeeper::agent {
 namespace {
 
-using runtime::RunStatus;
-
 constexpr const char* kShutdownMessage = "Pod was terminated in response to imminent node shutdown.";
 
 // Whether a bare pod starts again after the shutdown. Its phase must then not be final, since that cannot be undone.

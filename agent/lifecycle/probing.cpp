@@ -27,7 +27,7 @@ bool is_stopping(const Pod& pod, std::size_t index) {
 std::optional<Instant> advance_stage(Pod& pod, std::size_t index, Moment now) {
   const ContainerSpec& spec = pod.spec.containers[index];
   const ContainerState& container = pod.container(index);
-  const runtime::RunStatus& run = container.current.value();
+  const RunStatus& run = container.current.value();
   if (container.stage != Stage::kCreating || run.is_launching) return std::nullopt;
   if (const Instant awake = run.started_at + spec.post_start.sleep; awake > now.monotonic) return awake;
   if (run.post_start && run.post_start->exit_code != 0) {
@@ -97,7 +97,7 @@ std::optional<Instant> watch_health(Pod& pod, std::size_t index, Moment now, Act
   if (!container.running()) return std::nullopt;
   std::optional<Instant> wake = advance_stage(pod, index, now);
   if (!pod.has_shim()) return wake;
-  const runtime::RunStatus& run = container.current.value();
+  const RunStatus& run = container.current.value();
   for (const ProbeKind kind : kProbeKinds) {
     const std::optional<ProbeSpec>& probe = pod.spec.containers[index].probes[kind];
     ProbeState& state = pod.live.containers[index].probes[kind];

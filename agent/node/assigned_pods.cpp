@@ -18,7 +18,7 @@ void AssignedPods::apply(const api::Assignments& assignments, Moment now) {
     const std::string_view uid = *named.insert(PodView{object}.uid()).first;
     if (!pods_.contains(std::string{uid})) new_uids.emplace_back(uid);
   }
-  const std::set<manifests::ObjectKey> removed{assignments.removed.begin(), assignments.removed.end()};
+  const std::set<ObjectKey> removed{assignments.removed.begin(), assignments.removed.end()};
   for (const auto& [uid, pod] : pods_) {
     if (!pod.is_assigned() || named.contains(uid)) continue;
     if (assignments.is_whole) remove(uid, std::nullopt, now);
@@ -28,9 +28,9 @@ void AssignedPods::apply(const api::Assignments& assignments, Moment now) {
   if (assignments.is_whole) config_ = {};
   bool has_new_config =
       assignments.is_whole || std::ranges::any_of(removed, [](const auto& key) { return !key.traits().is_pod(); });
-  for (const manifests::ObjectKey& key : removed) config_.set(key, {});
+  for (const ObjectKey& key : removed) config_.set(key, {});
   for (const JsonView object : assignments.objects) {
-    const auto key = manifests::ObjectKey::of(object);
+    const auto key = ObjectKey::of(object);
     key.traits().is_pod() ? apply_pod(object, now) : config_.set(key, object);
     has_new_config = has_new_config || !key.traits().is_pod();
   }
@@ -82,7 +82,7 @@ void AssignedPods::remove(const std::string& uid, std::optional<Duration> grace,
 
 // The coordinator has one pod of a name at a time. Of two on record, the one with the earlier uid has been removed.
 void AssignedPods::retire_superseded(Moment now) {
-  std::map<manifests::ObjectKey, std::string> latest;
+  std::map<ObjectKey, std::string> latest;
   for (const auto& [uid, pod] : pods_) {
     if (!pod.is_assigned() || pod.is_retired()) continue;
     if (const std::string earlier = std::exchange(latest[pod.spec.key], uid); !earlier.empty())

@@ -13,7 +13,7 @@ class AssignedPods {
 
   void apply(const api::Assignments& assignments, Moment now);
   // An object that a pod may name, as an earlier agent stored it.
-  void restore(JsonView object) { config_.set(manifests::ObjectKey::of(object), object); }
+  void restore(JsonView object) { config_.set(ObjectKey::of(object), object); }
   void retire_superseded(Moment now);
   // It never mixes with the directory's: a pod names the objects of its own source.
   const ConfigStore& config() const { return config_; }

@@ -16,7 +16,7 @@ void DeclaredPods::restore(Pod& pod, Moment now) {
   current_[pod.spec.key] = (twin_is_older ? pod : twin).uid();
 }
 
-void DeclaredPods::declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration) {
+void DeclaredPods::declare(const ObjectKey& key, std::optional<Declaration> declaration) {
   const JsonView document = declaration ? JsonView{declaration->object.document} : JsonView{};
   if (key.traits().is_pod()) {
     const bool is_leaving = declaration && declaration->is_leaving;
@@ -38,7 +38,7 @@ void DeclaredPods::reconcile(Moment now) {
     retry_edits();
   }
   auto changes = std::exchange(unreconciled_, {});
-  std::map<manifests::ObjectKey, ImageFetches> fetched;
+  std::map<ObjectKey, ImageFetches> fetched;
   for (auto& [key, declaration] : changes) {
     unstartable_.erase(key);
     const auto found = current_.find(key);
@@ -113,7 +113,7 @@ void DeclaredPods::find_predecessors(Pod& pod) const {
     if (!old.is_assigned() && (old.spec.key == pod.spec.key || (!is_edited && may_be_renamed(old))))
       found.push_back(uid);
   }
-  for (const manifests::ObjectKey& key : leaving_) {
+  for (const ObjectKey& key : leaving_) {
     if (const Pod* old = current(key); old != nullptr && old != &pod && may_be_renamed(*old))
       found.push_back(old->uid());
   }

@@ -20,7 +20,7 @@ class DeclaredPods {
       : facts_{facts}, pods_{pods}, network_{network}, shutdown_{shutdown}, new_uid_{std::move(new_uid)} {}
 
   void restore(Pod& pod, Moment now);
-  void declare(const manifests::ObjectKey& key, std::optional<Declaration> declaration);
+  void declare(const ObjectKey& key, std::optional<Declaration> declaration);
   // Until the declarations are complete, no pod of any source is started or removed.
   void set_complete() { is_complete_ = true; }
   bool is_complete() const { return is_complete_; }
@@ -38,7 +38,7 @@ class DeclaredPods {
   void files_checked(const std::string& uid, const NeededFiles& needed, const std::string& missing, Moment now);
 
   // The pod that is not retired; null if there is none.
-  const Pod* current(const manifests::ObjectKey& key) const {
+  const Pod* current(const ObjectKey& key) const {
     return current_.contains(key) ? &pods_.at(current_.at(key)) : nullptr;
   }
   bool is_leaving(const Pod& pod) const { return !pod.is_assigned() && leaving_.contains(pod.spec.key); }
@@ -46,7 +46,7 @@ class DeclaredPods {
   const ConfigStore& config() const { return config_; }
 
  private:
-  using Edits = std::map<manifests::ObjectKey, std::optional<Declaration>>;
+  using Edits = std::map<ObjectKey, std::optional<Declaration>>;
 
   bool must_hold_back(const Declaration& edit, Pod& running, Moment now);
   Pod& create(const Declaration& declaration, Moment now);
@@ -65,8 +65,8 @@ class DeclaredPods {
   PriorityClasses classes_;
   ConfigStore config_;
   bool references_changed_ = false;
-  std::map<manifests::ObjectKey, std::string> current_;
-  std::set<manifests::ObjectKey> leaving_;
+  std::map<ObjectKey, std::string> current_;
+  std::set<ObjectKey> leaving_;
   bool leaving_changed_ = false;
 };
 

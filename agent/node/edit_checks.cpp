@@ -19,7 +19,7 @@ bool replaces_other_path(const runtime::Volume& volume, const Pod& trial, const 
   });
 }
 
-void add_host_paths(const runtime::StartRequest& request, const Pod& trial, const Pod& running, NeededFiles& needed) {
+void add_host_paths(const StartRequest& request, const Pod& trial, const Pod& running, NeededFiles& needed) {
   for (const runtime::Volume& volume : request.storage.volumes) {
     if (volume.kind != runtime::VolumeKind::kHostPath) continue;
     // A path with no type is made if it is missing. After a typo in it, the pod would start without its data.
@@ -28,7 +28,7 @@ void add_host_paths(const runtime::StartRequest& request, const Pod& trial, cons
   }
 }
 
-void add_program(const runtime::StartRequest& request, bool follows_new_init, NeededFiles& needed) {
+void add_program(const StartRequest& request, bool follows_new_init, NeededFiles& needed) {
   const runtime::SandboxSpec& sandbox = request.sandbox;
   // An init container that has not run yet may install it: in a volume or, for a program of the host, anywhere.
   if (follows_new_init && !sandbox.image) return;
@@ -87,8 +87,8 @@ std::optional<WaitReason> EditChecks::find_obstacle(Pod& trial, Pod& running, co
       return *wait_reason;
     }
     const bool follows_init = index > 0 && trial.spec.containers.front().role != Role::kApp;
-    if (index == 0) add_host_paths(std::get<runtime::StartRequest>(request), trial, running, needed);
-    add_program(std::get<runtime::StartRequest>(request), follows_init && has_new_init, needed);
+    if (index == 0) add_host_paths(std::get<StartRequest>(request), trial, running, needed);
+    add_program(std::get<StartRequest>(request), follows_init && has_new_init, needed);
   }
   if (!has_started_properly(running)) return std::nullopt;
   const bool is_same = earlier_check && earlier_check.mapped().needed == needed;

@@ -74,7 +74,7 @@ void Node::shim_reported(const std::string& uid, const runtime::ShimReport& repo
   if (pod.awaits_shim()) observe_shim_found(pod, report.runs, facts_.settings.longest_back_off, now);
   // The agent that admitted it died before it wrote that down.
   if (!pod.is_admitted() && !report.runs.empty()) admission_.admit(pod, now);
-  for (const runtime::RunStatus& run : report.runs) observe_run(pod, run, facts_.settings.longest_back_off, now);
+  for (const RunStatus& run : report.runs) observe_run(pod, run, facts_.settings.longest_back_off, now);
   for (const runtime::MountFailure& failure : report.mount_failures) observe_mount_failure(pod, failure, now);
   for (const std::string& container : report.fenced_starts) observe_fenced_start(pod, container);
   if (report.drained && pod.is_leaving_services()) pod.live.removal.is_drained = true;

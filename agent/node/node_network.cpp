@@ -14,7 +14,7 @@ void NodeNetwork::apply(const api::NetworkUpdate& update, bool is_whole) {
     view_.services.clear();
     rounds_.clear();
   }
-  for (const manifests::ObjectKey& key : update.removed) view_.services.erase(key);
+  for (const ObjectKey& key : update.removed) view_.services.erase(key);
   for (const api::Service& service : update.services) view_.services[service.key] = service;
   if (update.cluster_network && update.cluster_network != view_.cluster_network) {
     const bool is_elsewhere = update.cluster_network->range != view_.cluster_network.range;

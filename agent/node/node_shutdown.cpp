@@ -51,10 +51,8 @@ std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {
 void NodeShutdown::restore(shutdown::Report report) {
   if (report.boot_id != facts_.boot_id) return;
   execution_.emplace(std::move(report));
-  for (const shutdown::Tier& tier : execution_->report().plan.tiers) {
-    for (const shutdown::Member& member : tier.members) {
-      if (!pods_.contains(member.id)) execution_->record(member.id, member.traces, true);
-    }
+  for (const shutdown::Member& member : execution_->report().plan.members()) {
+    if (!pods_.contains(member.id)) execution_->record(member.id, member.traces, true);
   }
 }
 

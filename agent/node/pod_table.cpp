@@ -8,8 +8,8 @@ constexpr std::size_t kGonePodsKept = 10;
 
 }  // namespace
 
-std::map<manifests::ObjectKey, const Pod*> PodTable::visible() const {
-  std::map<manifests::ObjectKey, const Pod*> visible;
+std::map<ObjectKey, const Pod*> PodTable::visible() const {
+  std::map<ObjectKey, const Pod*> visible;
   for (const auto& [uid, pod] : pods_) {
     if (pod.is_retired() && !pod.may_have_processes()) continue;
     const Pod*& chosen = visible[{"Pod", pod.spec.key.ns, pod.listed_name(facts_.name)}];
@@ -46,9 +46,7 @@ void PodTable::retire(Pod& pod, Moment now) {
 }
 
 void PodTable::set_predecessors(Pod& pod, std::vector<std::string> uids) const {
-  const auto was_serving = [this](const std::string& uid) {
-    return at(uid).is_admitted() && !at(uid).record().eviction;
-  };
+  const auto was_serving = [&](const std::string& uid) { return at(uid).is_admitted() && !at(uid).record().eviction; };
   pod.live.is_replacement = !pod.record().eviction && std::ranges::any_of(uids, was_serving);
   pod.live.predecessors = std::move(uids);
 }

@@ -11,15 +11,18 @@
 
 namespace podkeeper::agent {
 
+using runtime::StartRequest;
+using runtime::StopTimes;
+
 struct RenewLease {};
 struct StartContainer {
   std::size_t container;
-  runtime::StartRequest request;
+  StartRequest request;
 };
 struct StopContainer {
   std::size_t container;
   int run;
-  runtime::StopTimes times;
+  StopTimes times;
   bool run_pre_stop;
   bool unhealthy;
 };

@@ -52,10 +52,8 @@ void add_logins(JsonView registries, const ImageReference& image, std::multimap<
 
 PullPolicy policy_of(JsonView container) {
   const std::string_view policy = container["imagePullPolicy"].text();
-  if (!policy.empty()) {
-    if (policy == "Always") return PullPolicy::kAlways;
-    return policy == "Never" ? PullPolicy::kNever : PullPolicy::kIfNotPresent;
-  }
+  if (policy == "Always") return PullPolicy::kAlways;
+  if (!policy.empty()) return policy == "Never" ? PullPolicy::kNever : PullPolicy::kIfNotPresent;
   const std::string_view image = container["image"].text();
   const bool is_latest =
       ImageReference::parse(image)->version == ":latest" || image.find(":latest@") != std::string::npos;

@@ -12,6 +12,7 @@
 namespace podkeeper::agent {
 
 using api::Event;
+using runtime::RunStatus;
 
 enum class StopCause : std::uint8_t {
   kShutdown,
@@ -99,8 +100,8 @@ enum class Stage : std::uint8_t { kCreating, kRunning, kStarted };
 constexpr std::array<std::string_view, 3> names_of(Stage /*unused*/) { return {"Creating", "Running", "Started"}; }
 
 struct ContainerState {
-  std::optional<runtime::RunStatus> current;
-  std::optional<runtime::RunStatus> previous;
+  std::optional<RunStatus> current;
+  std::optional<RunStatus> previous;
   std::optional<Instant> restart_at;
   int quick_exits = 0;
   Stage stage = Stage::kCreating;

@@ -58,7 +58,7 @@ QosClass qos_class(const std::vector<ContainerSpec>& containers) {
 PodSpec PodSpec::of(JsonView pod, const HostImages& images) {
   const JsonView spec = pod["spec"];
   PodSpec view{
-      .key = manifests::ObjectKey::of(pod),
+      .key = ObjectKey::of(pod),
       .priority_class = spec["priorityClassName"].string(),
       .priority = spec["priority"].integer(),
       .restart_policy = restart_policy_named(spec["restartPolicy"].text()),
@@ -93,10 +93,8 @@ bool PodSpec::limits_disk() const {
 
 Result<int> port_number(JsonView container, JsonView port) {
   if (const auto number = port.integer()) return static_cast<int>(*number);
-  for (const JsonView declared : container["ports"].items()) {
-    if (declared["name"].text() == port.text())
-      return static_cast<int>(declared["containerPort"].integer().value_or(0));
-  }
+  if (const JsonView declared = container["ports"].item_with("name", port.text()))
+    return static_cast<int>(declared["containerPort"].integer().value_or(0));
   return Error{"the container has no port named " + quote(port.text())};
 }
 

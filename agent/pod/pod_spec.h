@@ -17,6 +17,7 @@ namespace podkeeper::agent {
 using manifests::amount_of;
 using manifests::containers_of;
 using manifests::HostPort;
+using manifests::ObjectKey;
 using manifests::Resources;
 
 enum class RestartPolicy : std::uint8_t { kAlways, kOnFailure, kNever };
@@ -67,7 +68,7 @@ struct ContainerSpec {
 };
 
 struct PodSpec {
-  manifests::ObjectKey key;
+  ObjectKey key;
   std::string priority_class;
   std::optional<std::int64_t> priority;
   RestartPolicy restart_policy = RestartPolicy::kAlways;

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kLongestExpansion = 128U << 10U;
 
 // `reference` names an object, and may name one key of it. `name_of` gives the variable for each key taken.
-Result<void> take_values(const manifests::ObjectKey& object, JsonView reference, const ConfigStore& config,
+Result<void> take_values(const ObjectKey& object, JsonView reference, const ConfigStore& config,
                          const std::function<std::string(const std::string&)>& name_of, Environment& environment) {
   const bool optional = reference["optional"].is_true();
   const auto found = config.find(object, optional);

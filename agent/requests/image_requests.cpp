@@ -25,7 +25,7 @@ Result<runtime::Account> account_in(const runtime::Image& image, runtime::Creden
 }
 
 // The pod's containers share it, unless they have a volume there.
-void add_shared_memory(const Pod& pod, const StateDir& state, runtime::StartRequest& request) {
+void add_shared_memory(const Pod& pod, const StateDir& state, StartRequest& request) {
   const std::string path = "/dev/shm";
   const auto covers_it = [&](const runtime::Mount& mount) { return mount.target == path || mount.target == "/dev"; };
   if (std::ranges::any_of(request.sandbox.mounts, covers_it)) return;
@@ -59,7 +59,7 @@ Result<std::string> stop_signal_of(const Pod& pod, std::size_t index, const runt
 }
 
 Result<void> put_into(const runtime::Image& image, const Pod& pod, std::size_t index, const NodeFacts& node,
-                      runtime::StartRequest& request) {
+                      StartRequest& request) {
   const JsonView container = pod.container_document(index);
   const auto signal = stop_signal_of(pod, index, image);
   if (!signal) return signal.error();

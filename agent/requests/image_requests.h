@@ -12,6 +12,6 @@ HostImage defaults_of(const runtime::Image& image);
 Result<std::string> stop_signal_of(const Pod& pod, std::size_t index, const runtime::Image& image);
 // Turns the request for a program of the host into that for one of the image.
 Result<void> put_into(const runtime::Image& image, const Pod& pod, std::size_t index, const NodeFacts& node,
-                      runtime::StartRequest& request);
+                      StartRequest& request);
 
 }  // namespace podkeeper::agent

@@ -53,8 +53,7 @@ std::string host_name_variable(const Pod& pod, const PodInputs& inputs) {
   return pod.spec.has_own_address || is_member ? host_name_of(pod, inputs) : inputs.node.host_name;
 }
 
-Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes,
-                                        const PodInputs& inputs) {
+Result<StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes, const PodInputs& inputs) {
   const NodeFacts& node = inputs.node;
   const JsonView container = pod.container_document(index);
   const ContainerSpec& spec = pod.spec.containers[index];
@@ -74,7 +73,7 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
   auto mounts = resolve_mounts(container, environment->variables, pod, volumes, node.state);
   if (!mounts) return mounts.error();
 
-  runtime::StartRequest request{
+  StartRequest request{
       .container = spec.name,
       .run = pod.container(index).next_run(),
       .argv = std::move(*argv),
@@ -114,8 +113,7 @@ Result<runtime::StartRequest> configure(const Pod& pod, std::size_t index, const
 
 }  // namespace
 
-std::variant<runtime::StartRequest, WaitReason> start_request(const Pod& pod, std::size_t index,
-                                                              const PodInputs& inputs) {
+std::variant<StartRequest, WaitReason> start_request(const Pod& pod, std::size_t index, const PodInputs& inputs) {
   PodVolumes volumes = resolve_volumes(pod, inputs);
   if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_wait_reason(volumes.missing);
   auto request = configure(pod, index, volumes, inputs);

@@ -10,8 +10,7 @@ namespace podkeeper::agent {
 inline constexpr const char* kHttpHookVariable = "PODKEEPER_HTTP_GET";
 
 // The container's next run, or why it cannot have one yet. Its image, if it has one, has been fetched.
-std::variant<runtime::StartRequest, WaitReason> start_request(const Pod& pod, std::size_t index,
-                                                              const PodInputs& inputs);
+std::variant<StartRequest, WaitReason> start_request(const Pod& pod, std::size_t index, const PodInputs& inputs);
 runtime::StopRequest stop_request(const Pod& pod, const StopContainer& stop, const NodeFacts& node);
 
 }  // namespace podkeeper::agent

@@ -69,8 +69,7 @@ class Projection {
   }
 
   Result<void> add_object(const std::string& kind, JsonView source) {
-    const manifests::ObjectKey key{kind, pod_.spec.key.ns,
-                                   source[source["secretName"] ? "secretName" : "name"].string()};
+    const ObjectKey key{kind, pod_.spec.key.ns, source[source["secretName"] ? "secretName" : "name"].string()};
     const bool optional = source["optional"].is_true();
     const auto found = inputs_.config.find(key, optional);
     if (!found) return found.error();

@@ -29,13 +29,12 @@ struct ReserveFiles {
 
   Path piece(std::int64_t number) const { return folder / std::to_string(number); }
 
-  bool fill() const {
-    bool is_made = static_cast<bool>(make_directories(folder));
-    for (std::int64_t number = 0; is_made && number < kReservePieces; ++number) {
+  void fill() const {
+    if (!make_directories(folder)) return;
+    for (std::int64_t number = 0; number < kReservePieces; ++number) {
       const auto file = open_file(piece(number), O_WRONLY | O_CREAT);
-      is_made = file && ::posix_fallocate(file->get(), 0, bytes / kReservePieces) == 0;
+      if (!file || ::posix_fallocate(file->get(), 0, bytes / kReservePieces) != 0) return;
     }
-    return is_made;
   }
 
   // It has to try a write, since root may use blocks that the disk does not count as available.

@@ -12,11 +12,6 @@
 namespace podkeeper::agent {
 namespace {
 
-struct Subject {
-  std::string uid;
-  std::vector<std::string> cgroups;
-};
-
 struct Survey {
   std::map<std::string, PodUsage> usage;
   Levels levels;
@@ -24,9 +19,10 @@ struct Survey {
 
 Level memory_level() { return {memory_figure("MemAvailable"), memory_figure("MemTotal")}; }
 
-PodUsage measure(const Subject& subject, const StateDir& state, bool with_disk) {
+PodUsage measure(const std::string& uid, const std::vector<std::string>& cgroups, const StateDir& state,
+                 bool with_disk) {
   PodUsage usage;
-  for (const std::string& path : subject.cgroups) {
+  for (const std::string& path : cgroups) {
     if (const auto cgroup = runtime::Cgroup::open(path)) usage.memory += cgroup->working_set();
   }
   if (!with_disk) return usage;
@@ -35,8 +31,8 @@ PodUsage measure(const Subject& subject, const StateDir& state, bool with_disk) 
     usage.disk = {usage.disk.bytes + size.bytes, usage.disk.files + size.files};
     return size.bytes;
   };
-  const Path folder = state.pod(subject.uid);
-  const Path volumes = state.volumes(subject.uid);
+  const Path folder = state.pod(uid);
+  const Path volumes = state.volumes(uid);
   for (const std::string& name : list_directory(folder).value_or({})) {
     if (folder / name != volumes) add(folder / name);
   }
@@ -97,10 +93,9 @@ void Housekeeper::clear_volumes(const std::string& uid, const ClearVolumes& want
 }
 
 void Housekeeper::clear_layer(Path layer) {
-  worker_.run([layer = std::move(layer)] { return remove_tree(layer); },
-              [](const Result<void>& removed) {
-                if (!removed) log::warn(removed.error().message);
-              });
+  worker_.run(std::bind_front(remove_tree, std::move(layer)), [](const Result<void>& removed) {
+    if (!removed) log::warn(removed.error().message);
+  });
 }
 
 void Housekeeper::tidy_images(const Reading& reading) {
@@ -130,12 +125,11 @@ void Housekeeper::survey(const Callback& then) {
     apply({levels_});
     return then();
   }
-  disk_reader_.run([state = node_.facts().state] { return read(state); },
-                   [this, then](const Reading& reading) {
-                     reading_ = false;
-                     apply(reading);
-                     then();
-                   });
+  disk_reader_.run(std::bind_front(read, node_.facts().state), [this, then](const Reading& reading) {
+    reading_ = false;
+    apply(reading);
+    then();
+  });
 }
 
 void Housekeeper::apply(const Reading& reading) {
@@ -147,16 +141,16 @@ void Housekeeper::apply(const Reading& reading) {
   if (was_pressed || pressure.shortage()) on_change_();
   tidy_images(reading);
 
-  std::vector<Subject> subjects;
-  for (const Pod* pod : node_.evictor().pods_to_measure()) subjects.push_back({pod->uid(), pod->record().cgroups});
+  std::map<std::string, std::vector<std::string>> subjects;  // The cgroups of each pod.
+  for (const Pod* pod : node_.evictor().pods_to_measure()) subjects[pod->uid()] = pod->record().cgroups;
   if (subjects.empty() || std::exchange(measuring_, true)) return;
   const auto short_of = pressure.shortage() ? std::optional{pressure.shortage()->supply} : std::nullopt;
   worker_.run(
       [state, subjects = std::move(subjects), short_of] {
         Survey found;
         // Short memory cannot wait for a walk over the disk.
-        for (const Subject& subject : subjects)
-          found.usage[subject.uid] = measure(subject, state, short_of != Supply::kMemory);
+        for (const auto& [uid, cgroups] : subjects)
+          found.usage[uid] = measure(uid, cgroups, state, short_of != Supply::kMemory);
         // Nor does it wait for a disk that may not answer.
         found.levels = short_of == Supply::kMemory ? Levels{memory_level()} : read_levels(state);
         return found;

@@ -31,15 +31,13 @@ Result<Finding> look_up(const runtime::ImageStore& store, const ImageQuery& quer
 }  // namespace
 
 void ImageRunner::fetch(const std::string& uid, const ImageRequest& image_request) {
-  worker_.run([store = runtime::ImageStore{node_.facts().state.images()},
-               query = image_request.query] { return look_up(store, query); },
-              [this, uid, image_request](const Result<Finding>& found) {
-                if (!found) return answer({uid, image_request}, found.error());
-                Requester requester{uid, image_request, found->seccomp_profile, found->image.has_value()};
-                if (found->image && image_request.query.policy != PullPolicy::kAlways)
-                  return answer(requester, *found->image);
-                if (node_.images().is_awaited(uid, image_request)) pull(std::move(requester));
-              });
+  const auto find = std::bind_front(look_up, runtime::ImageStore{node_.facts().state.images()}, image_request.query);
+  worker_.run(find, [this, uid, image_request](const Result<Finding>& found) {
+    if (!found) return answer({uid, image_request}, found.error());
+    Requester requester{uid, image_request, found->seccomp_profile, found->image.has_value()};
+    if (found->image && image_request.query.policy != PullPolicy::kAlways) return answer(requester, *found->image);
+    if (node_.images().is_awaited(uid, image_request)) pull(std::move(requester));
+  });
 }
 
 void ImageRunner::pull(Requester requester) {
@@ -94,10 +92,8 @@ void ImageRunner::fall_back(const Requester& requester, const Error& failure) {
 
 void ImageRunner::answer(const Requester& requester, const Result<runtime::Image>& image,
                          const std::string& pull_failure) {
-  node_.images().fetched(
-      requester.uid, requester.image_request,
-      image ? Result<ImageAnswer>{ImageAnswer{*image, requester.seccomp_profile, pull_failure}} : image.error(),
-      Moment::now());
+  auto answer = image ? Result{ImageAnswer{*image, requester.seccomp_profile, pull_failure}} : image.error();
+  node_.images().fetched(requester.uid, requester.image_request, std::move(answer), Moment::now());
   on_change_();
 }
 

@@ -103,7 +103,7 @@ void PodRunner::perform(const Action& action) {
              action.what);
 }
 
-void PodRunner::start(const std::string& uid, const runtime::StartRequest& request) {
+void PodRunner::start(const std::string& uid, const StartRequest& request) {
   links_.at(uid)->send({.start = request});
   if (request.sandbox.image && request.run > 0)
     housekeeper_.clear_layer(node_.facts().state.layer(uid, request.container, request.run - 1));
@@ -111,8 +111,7 @@ void PodRunner::start(const std::string& uid, const runtime::StartRequest& reque
 
 ShimLink& PodRunner::link_to(const Pod& pod) {
   std::vector<Path> cgroups{pod.record().cgroups.begin(), pod.record().cgroups.end()};
-  std::erase_if(cgroups,
-                [&](const Path& cgroup) { return !cgroup.filename().native().starts_with(options_.cgroup_tag); });
+  std::erase_if(cgroups, [&](const Path& path) { return !path.filename().native().starts_with(options_.cgroup_tag); });
   const ShimLink::Callbacks callbacks{[this, uid = pod.uid()](const runtime::ShimReport& report) {
                                         node_.shim_reported(uid, report, Moment::now());
                                         options_.on_change();
@@ -168,12 +167,11 @@ void PodRunner::sync(const std::string& uid, const std::vector<Path>& folders) {
 void PodRunner::check_files(const std::string& uid, const NeededFiles& needed) {
   // A thread for each, so that one pod's dead file server holds up no other's edit.
   const auto worker = file_checkers_.emplace(file_checkers_.end(), loop_);
-  worker->run([needed] { return find_missing(needed); },
-              [this, worker, uid, needed](const std::string& missing) {
-                loop_.post([this, worker] { file_checkers_.erase(worker); });
-                node_.declared().files_checked(uid, needed, missing, Moment::now());
-                options_.on_change();
-              });
+  worker->run(std::bind_front(find_missing, needed), [this, worker, uid, needed](const std::string& missing) {
+    loop_.post([this, worker] { file_checkers_.erase(worker); });
+    node_.declared().files_checked(uid, needed, missing, Moment::now());
+    options_.on_change();
+  });
 }
 
 void PodRunner::save(const Pod& pod) {

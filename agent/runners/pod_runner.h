@@ -44,7 +44,7 @@ class PodRunner {
 
  private:
   void perform(const Action& action);
-  void start(const std::string& uid, const runtime::StartRequest& request);
+  void start(const std::string& uid, const StartRequest& request);
   runtime::ShimLink& link_to(const Pod& pod);
   void launch(const Pod& pod);
   void probe(const Pod& pod, const RunProbe& wanted);

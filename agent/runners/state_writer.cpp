@@ -47,11 +47,8 @@ void StateWriter::start_next() {
       },
       [this, done = std::move(job.done)](const Result<void>& result) {
         if (result) last_success_ = monotonic_now();
-        if (done) {
-          done(result);
-        } else if (!result) {
-          log::warn(result.error().message);
-        }
+        if (done) done(result);
+        if (!done && !result) log::warn(result.error().message);
         --handed_over_;
         hand_over();
         if (idle() && on_idle_) on_idle_();

@@ -8,7 +8,7 @@
 
 namespace podkeeper::cli {
 
-Error not_running(const std::string& daemon, const std::string& unit, const agent::StateDir& state) {
+Error not_running(const std::string& daemon, const std::string& unit, const StateDir& state) {
   const bool has_unit = state.root == kDefaultStateDir && systemd::booted_with_systemd();
   const std::string how =
       has_unit ? "`systemctl start " + unit + "`" : "`podkeeper run DIR` or `podkeeper " + daemon + "`";
@@ -17,8 +17,7 @@ Error not_running(const std::string& daemon, const std::string& unit, const agen
           ErrorKind::kNotRunning};
 }
 
-Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb verb,
-                                      const std::vector<manifests::ObjectKey>& remove_now) {
+Result<AgentClient> AgentClient::send(const StateDir& state, Verb verb, const std::vector<ObjectKey>& remove_now) {
   auto socket = connect_unix(state.socket());
   if (!socket) {
     const int code = socket.error().errno_value();
@@ -31,7 +30,7 @@ Result<AgentClient> AgentClient::send(const agent::StateDir& state, agent::Verb 
   return client;
 }
 
-Result<agent::Reply> AgentClient::ask(const agent::StateDir& state, agent::Verb verb, Duration timeout) {
+Result<agent::Reply> AgentClient::ask(const StateDir& state, Verb verb, Duration timeout) {
   auto client = send(state, verb);
   return client ? client->receive(timeout) : client.error();
 }

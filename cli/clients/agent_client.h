@@ -6,19 +6,24 @@
 
 namespace podkeeper::cli {
 
+using agent::NodeStatus;
+using agent::PodListing;
+using agent::StateDir;
+using agent::Verb;
+using manifests::ObjectKey;
+
 inline constexpr Duration kAgentTimeout = 15s;
 inline constexpr const char* kDefaultStateDir = "/var/lib/podkeeper";
 
 // The error for a missing daemon. It suggests the unit only if that uses this state directory.
-Error not_running(const std::string& daemon, const std::string& unit, const agent::StateDir& state);
+Error not_running(const std::string& daemon, const std::string& unit, const StateDir& state);
 
 // One request to the running agent, and its replies. Fails with kNotRunning if there is no agent.
 class AgentClient {
  public:
-  static Result<AgentClient> send(const agent::StateDir& state, agent::Verb verb,
-                                  const std::vector<manifests::ObjectKey>& remove_now = {});
+  static Result<AgentClient> send(const StateDir& state, Verb verb, const std::vector<ObjectKey>& remove_now = {});
   // For a request with one prompt reply.
-  static Result<agent::Reply> ask(const agent::StateDir& state, agent::Verb verb, Duration timeout = kAgentTimeout);
+  static Result<agent::Reply> ask(const StateDir& state, Verb verb, Duration timeout = kAgentTimeout);
 
   Result<agent::Reply> receive(std::optional<Duration> timeout = std::nullopt);
   int fd() const { return socket_.fd(); }

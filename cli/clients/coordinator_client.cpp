@@ -54,7 +54,7 @@ Result<std::vector<Selection>> parse_selections(const Arguments& arguments) {
   return selections;
 }
 
-std::string title_of(const manifests::ObjectKey& key) {
+std::string title_of(const ObjectKey& key) {
   const std::string_view group = key.traits().group();
   return printable(lower_case(key.kind) + (group.empty() ? "" : ".") + std::string{group} + "/" + key.name);
 }
@@ -64,7 +64,7 @@ api::Request list_request(const manifests::Kind& kind, const Arguments& argument
           .query = {{"labelSelector", arguments.selector}}};
 }
 
-CoordinatorClient::CoordinatorClient(agent::StateDir state)
+CoordinatorClient::CoordinatorClient(StateDir state)
     : state_{std::move(state)}, endpoints_{agent::local_endpoints(state_)} {}
 
 Error CoordinatorClient::with_hint(const Error& error) const {

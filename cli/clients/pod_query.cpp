@@ -9,8 +9,6 @@
 namespace podkeeper::cli {
 namespace {
 
-using agent::PodListing;
-
 JsonView metadata(const PodListing& pod) { return JsonView{pod.document}["metadata"]; }
 
 bool is_named(const PodListing& pod, std::string_view name) {
@@ -58,8 +56,7 @@ Result<std::vector<PodListing>> pods_selected_by(const Selection& selection, con
   // No set adopts a pod of a directory, whatever its labels.
   if (is_set) std::erase_if(found, [](const PodListing& pod) { return !metadata(pod)["ownerReferences"]; });
   if (found.empty() || selector.empty())
-    return Error{title_of(manifests::ObjectKey::of(objects->front())) +
-                 " has no pod; `podkeeper describe` may say why"};
+    return Error{title_of(ObjectKey::of(objects->front())) + " has no pod; `podkeeper describe` may say why"};
   std::ranges::stable_sort(found, {}, rank);
   if (found.size() > 1)
     print_error("Found " + counted(found.size(), "pod") + ", using pod/" + printable(found.front().name) + "\n");
@@ -137,7 +134,7 @@ Result<ContainerChoice> ContainerChoice::find(const std::vector<PodListing>& pod
 }
 
 api::Request ContainerChoice::request_for(std::string_view subresource) const {
-  return {.path = api::object_path(manifests::ObjectKey::of(pod.document)) + "/" + std::string{subresource},
+  return {.path = api::object_path(ObjectKey::of(pod.document)) + "/" + std::string{subresource},
           .query = {{"container", name()}}};
 }
 
@@ -154,8 +151,8 @@ const PodListing* replaced_version(const PodListing& pod, const std::vector<PodL
   return found == all.end() ? nullptr : &*found;
 }
 
-Result<agent::Reply> live_or_recorded_pods(const agent::StateDir& state) {
-  auto live = AgentClient::ask(state, agent::Verb::kPods);
+Result<agent::Reply> live_or_recorded_pods(const StateDir& state) {
+  auto live = AgentClient::ask(state, Verb::kPods);
   if (live || !live.error().is(ErrorKind::kNotRunning)) return live;
   const std::string node_name = JsonView{read_state_file(state.last_good_settings()).value_or({})}["nodeName"].string();
   agent::Reply recorded{.node = {.name = node_name}};

@@ -10,14 +10,13 @@
 namespace podkeeper::cli {
 namespace {
 
-using manifests::ObjectKey;
 using Objects = std::vector<json::value>;
 
 // The file of each pod in this node's directory, by the name that it has there. The coordinator knows it as NAME-NODE.
-std::map<ObjectKey, std::string> declared_pods(const agent::StateDir& state) {
+std::map<ObjectKey, std::string> declared_pods(const StateDir& state) {
   std::map<ObjectKey, std::string> files;
-  const agent::Reply reply = AgentClient::ask(state, agent::Verb::kPods, kShortTimeout).value_or({});
-  for (const agent::PodListing& pod : reply.pods) {
+  const agent::Reply reply = AgentClient::ask(state, Verb::kPods, kShortTimeout).value_or({});
+  for (const PodListing& pod : reply.pods) {
     if (!pod.gone && !pod.file.empty()) files[{"Pod", ObjectKey::of(pod.document).ns, pod.name}] = pod.file;
   }
   return files;
@@ -33,7 +32,7 @@ Error explain_not_found(const Error& error, const Selection& selection, const Ar
   return error;
 }
 
-void warn_of_duplicates(const Objects& objects, const agent::StateDir& state) {
+void warn_of_duplicates(const Objects& objects, const StateDir& state) {
   if (std::ranges::none_of(objects, [](JsonView object) { return ObjectKey::of(object).traits().is_pod(); })) return;
   const auto files = declared_pods(state);
   for (const json::value& object : objects) {

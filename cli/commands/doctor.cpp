@@ -56,7 +56,7 @@ void check_kernel(Findings& findings) {
   findings.fail(fmt::format("Linux {} cannot kill a whole cgroup at once", release), "Install Linux 5.14 or later.");
 }
 
-void check_cgroups(const agent::NodeStatus* node) {
+void check_cgroups(const NodeStatus* node) {
   constexpr std::string_view kFix = "Boot with systemd.unified_cgroup_hierarchy=1, and run the agent as root.";
   const auto mount = runtime::cgroup2_mount_point();
   if (!mount)
@@ -71,7 +71,7 @@ void check_cgroups(const agent::NodeStatus* node) {
   Findings::warn(join(missing, " and ") + " limits are not enforced: cgroup v2 offers no controller for them", kFix);
 }
 
-void check_lock(Findings& findings, const agent::NodeStatus* node, Duration budget) {
+void check_lock(Findings& findings, const NodeStatus* node, Duration budget) {
   if (node != nullptr && node->lock.held) {
     if (node->lock.problem.empty())
       return Findings::ok("a power-off waits up to " + format_duration(budget) + " for the pods");
@@ -121,7 +121,7 @@ void check_secrets(const Path& settings_path, const agent::SettingsFile& file, c
 }
 
 // Does nothing on a machine without a coordinator.
-void check_nodes(Findings& findings, const agent::StateDir& state) {
+void check_nodes(Findings& findings, const StateDir& state) {
   const auto list = CoordinatorClient{state}.ask({.path = api::object_path({"Node"})}, kShortTimeout);
   // A joined node does not use its own database.
   if (!list && list.error().is(ErrorKind::kNotRunning) && path_exists(state.own_pin()) &&
@@ -166,7 +166,7 @@ void check_shared_root(const Path& root) {
                  "Mount the shared file system there, and list it in /etc/fstab.");
 }
 
-void check_network(Findings& findings, const agent::NodeStatus& node) {
+void check_network(Findings& findings, const NodeStatus& node) {
   if (node.pod_range.empty() && ::geteuid() != 0)
     return Findings::warn("pods get no addresses, and Services do not work", "Run the agent as root.");
   if (node.pod_range.empty()) return Findings::ok("no pod or Service needs a network, so the host's is untouched");
@@ -187,10 +187,8 @@ void check_image_tools() {
 
 void check_plan(const shutdown::Plan& plan) {
   std::vector<std::string> cut;
-  for (const shutdown::Tier& tier : plan.tiers) {
-    for (const shutdown::Member& member : tier.members) {
-      if (member.cut_short()) cut.push_back(member.name);
-    }
+  for (const shutdown::Member& member : plan.members()) {
+    if (member.cut_short()) cut.push_back(member.name);
   }
   if (cut.empty()) return Findings::ok("every pod's grace period fits the shutdown budget");
   Findings::warn("a shutdown may cut short " + join(cut, ", "),
@@ -201,8 +199,8 @@ void check_plan(const shutdown::Plan& plan) {
 
 Outcome doctor(const Arguments& arguments) {
   Findings findings;
-  const auto reply = AgentClient::ask(arguments.state, agent::Verb::kPlanShutdown);
-  const agent::NodeStatus* node = reply ? &reply->node : nullptr;
+  const auto reply = AgentClient::ask(arguments.state, Verb::kPlanShutdown);
+  const NodeStatus* node = reply ? &reply->node : nullptr;
   const agent::SettingsFile file = agent::read_settings(arguments.config);
 
   check_kernel(findings);

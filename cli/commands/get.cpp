@@ -11,8 +11,6 @@
 namespace podkeeper::cli {
 namespace {
 
-using agent::PodListing;
-
 class PodPrinter {
  public:
   explicit PodPrinter(const Arguments& arguments) : arguments_{arguments}, needs_header_{!arguments.no_headers} {}
@@ -70,7 +68,7 @@ class PodPrinter {
   std::map<std::string, std::string> printed_;
 };
 
-void print_file_errors(const agent::NodeStatus& node, bool with_table) {
+void print_file_errors(const NodeStatus& node, bool with_table) {
   print_section(file_errors(node, with_table ? Colour::kRed : Colour::kPlain), with_table);
 }
 
@@ -126,7 +124,7 @@ Outcome watch_pods(const Arguments& arguments, const PodQuery& query, AgentClien
 Outcome get_pods(const Arguments& arguments, const Selection& selection, json::array* list_items) {
   const auto query = PodQuery::parse(arguments, selection.names);
   if (!query) return query.error();
-  auto agent = AgentClient::send(arguments.state, arguments.watch ? agent::Verb::kWatchPods : agent::Verb::kPods);
+  auto agent = AgentClient::send(arguments.state, arguments.watch ? Verb::kWatchPods : Verb::kPods);
   const auto reply =
       with_cluster_pods(agent ? agent->receive(kAgentTimeout) : agent.error(), arguments, Detail::kAsInCluster);
   if (!reply) return reply.error();

@@ -40,9 +40,7 @@ runtime::PullObserver with_progress() {
 }
 
 // A stopped agent checks the images when it starts.
-void notify_agent(const Arguments& arguments) {
-  std::ignore = AgentClient::send(arguments.state, agent::Verb::kRetryImages);
-}
+void notify_agent(const Arguments& arguments) { std::ignore = AgentClient::send(arguments.state, Verb::kRetryImages); }
 
 bool is_tag(const std::string& name) { return name.find('@') == std::string::npos; }
 
@@ -64,10 +62,10 @@ json::value document_of(const StoredImage& image) {
 // Maps an image's full name to a pod that may restart from it. Between runs, a pod holds no lock on its image.
 using Users = std::map<std::string, std::string>;
 
-Users users_of_images(const agent::StateDir& state) {
+Users users_of_images(const StateDir& state) {
   Users users;
-  const agent::Reply reply = AgentClient::ask(state, agent::Verb::kPods).value_or({});
-  for (const agent::PodListing& pod : reply.pods) {
+  const agent::Reply reply = AgentClient::ask(state, Verb::kPods).value_or({});
+  for (const PodListing& pod : reply.pods) {
     if (pod.gone || manifests::is_final_phase(JsonView{pod.document}["status"]["phase"].text())) continue;
     for (const JsonView container : manifests::containers_of(pod.document)) {
       const auto image = runtime::ImageReference::parse(container["image"].text());

@@ -9,16 +9,14 @@
 namespace podkeeper::cli {
 namespace {
 
-using manifests::ObjectKey;
-
-ObjectKey key_in_file(const agent::PodListing& pod) { return {"Pod", ObjectKey::of(pod.document).ns, pod.name}; }
+ObjectKey key_in_file(const PodListing& pod) { return {"Pod", ObjectKey::of(pod.document).ns, pod.name}; }
 
 // The agent notices a removed file only after kVanishDelay, and `rm FILE; podkeeper delete` is quicker.
-agent::Reply ask_after_removals_show(const agent::StateDir& state) {
+agent::Reply ask_after_removals_show(const StateDir& state) {
   const Instant deadline = monotonic_now() + 10 * agent::kVanishDelay;
   while (true) {
-    agent::Reply reply = AgentClient::ask(state, agent::Verb::kPods, kShortTimeout).value_or({});
-    const auto is_unnoticed = [&](const agent::PodListing& pod) {
+    agent::Reply reply = AgentClient::ask(state, Verb::kPods, kShortTimeout).value_or({});
+    const auto is_unnoticed = [&](const PodListing& pod) {
       return !pod.file.empty() && !JsonView{pod.document}["metadata"]["deletionTimestamp"] && !path_exists(pod.file) &&
              std::ranges::count(reply.node.removals, key_in_file(pod), &agent::PendingRemoval::object) == 0;
     };
@@ -29,11 +27,11 @@ agent::Reply ask_after_removals_show(const agent::StateDir& state) {
 
 }  // namespace
 
-agent::NodeStatus local_node_status(const agent::StateDir& state) {
-  return AgentClient::ask(state, agent::Verb::kStatus, kShortTimeout).value_or({}).node;
+NodeStatus local_node_status(const StateDir& state) {
+  return AgentClient::ask(state, Verb::kStatus, kShortTimeout).value_or({}).node;
 }
 
-std::string removal_notes(const agent::NodeStatus& node, const Selection& selection, const Arguments& arguments) {
+std::string removal_notes(const NodeStatus& node, const Selection& selection, const Arguments& arguments) {
   std::string lines;
   for (const agent::PendingRemoval& removal : node.removals) {
     const ObjectKey& key = removal.object;
@@ -62,20 +60,19 @@ std::optional<ObjectKey> PendingRemovals::find(const ObjectKey& key) const {
 std::vector<ObjectKey> PendingRemovals::selected_pods() const {
   std::vector<ObjectKey> keys;
   const auto query = PodQuery::parse(arguments_, {});
-  for (const agent::PodListing& pod :
-       query ? query->select(known_.pods).value_or({}) : std::vector<agent::PodListing>{}) {
+  for (const PodListing& pod : query ? query->select(known_.pods).value_or({}) : std::vector<PodListing>{}) {
     if (!pod.file.empty() && find(key_in_file(pod))) keys.push_back(key_in_file(pod));
   }
   return keys;
 }
 
 Result<void> PendingRemovals::remove_now(const ObjectKey& key) {
-  auto client = AgentClient::send(arguments_.state, agent::Verb::kStatus, {key});
+  auto client = AgentClient::send(arguments_.state, Verb::kStatus, {key});
   const auto reply = client ? client->receive(kAgentTimeout) : client.error();
   if (!reply) return reply.error();
   if (std::ranges::count(reply->node.removals, key, &agent::PendingRemoval::object) > 0)
     return Error{"the agent has not removed " + title_of(key)};
-  for (const agent::PodListing& pod : known_.pods) {
+  for (const PodListing& pod : known_.pods) {
     if (!pod.file.empty() && key_in_file(pod) == key) stopping_.insert(uid_of(pod));
   }
   return {};
@@ -83,14 +80,14 @@ Result<void> PendingRemovals::remove_now(const ObjectKey& key) {
 
 Result<void> PendingRemovals::await_pods() const {
   if (stopping_.empty()) return {};
-  auto client = AgentClient::send(arguments_.state, agent::Verb::kWatchPods);
+  auto client = AgentClient::send(arguments_.state, Verb::kWatchPods);
   if (!client) return client.error();
   // The first reply lists every pod, and each later one a pod that has changed.
   std::set<std::string> left;
   do {
     const auto reply = client->receive();
     if (!reply) return reply.error();
-    for (const agent::PodListing& pod : reply->pods) {
+    for (const PodListing& pod : reply->pods) {
       const std::string uid = uid_of(pod);
       left.erase(uid);
       if (stopping_.contains(uid) && std::ranges::any_of(pod.containers, &agent::ContainerState::running))

@@ -9,8 +9,6 @@
 namespace podkeeper::cli {
 namespace {
 
-using agent::Verb;
-
 void print_as(const Arguments& arguments, const json::value& document, const std::string& drawing) {
   arguments.output.empty() ? print(drawing) : print_document(document, arguments);
 }

@@ -30,8 +30,7 @@ agent::AgentOptions options_for(agent::Mode mode, const Arguments& arguments) {
 Outcome run_in_background(agent::Mode mode, const Arguments& arguments) {
   log::open(systemd::stderr_is_journal() ? log::Target::kJournal : log::Target::kStandardError);
   const auto ended = agent::run_agent(options_for(mode, arguments));
-  if (!ended) return ended.error();
-  return 0;
+  return ended ? Outcome{0} : ended.error();
 }
 
 void show_output(Console& console, const agent::StateDir& state, const agent::Pod& pod, WallTime since) {

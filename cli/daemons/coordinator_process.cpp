@@ -36,13 +36,9 @@ Outcome backup(const Arguments& arguments) { return exec_coordinator("backup", a
 Outcome restore(const Arguments& arguments) { return exec_coordinator("restore", arguments, arguments.operands.at(0)); }
 
 LocalCoordinator::LocalCoordinator(const Arguments& arguments) {
-  const std::vector<std::string> argv{own_executable(),
-                                      "coordinator",
-                                      "--child",
-                                      "--state-dir",
-                                      arguments.state.root,
-                                      "--config",
-                                      std::filesystem::absolute(arguments.config)};
+  const Path config = std::filesystem::absolute(arguments.config);
+  const std::vector<std::string> argv{own_executable(),     "coordinator", "--child", "--state-dir",
+                                      arguments.state.root, "--config",    config};
   thread_ = std::thread{[this, argv] { supervise(argv); }};
   std::unique_lock lock{mutex_};
   changed_.wait(lock, [this] { return has_tried_; });

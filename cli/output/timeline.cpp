@@ -70,12 +70,10 @@ std::string summary(const shutdown::Report& report) {
   std::size_t pods = 0;
   std::size_t killed = 0;
   std::size_t left = 0;
-  for (const Tier& tier : report.plan.tiers) {
-    for (const Member& member : tier.members) {
-      ++pods;
-      killed += std::ranges::any_of(member.traces, [](const Trace& trace) { return trace.killed.has_value(); }) ? 1 : 0;
-      left += member.stopped ? 0 : 1;
-    }
+  for (const Member& member : report.plan.members()) {
+    ++pods;
+    killed += member.was_killed() ? 1 : 0;
+    left += member.stopped ? 0 : 1;
   }
   const std::string budget = format_duration(report.plan.budget);
   if (!report.ended) {
@@ -91,11 +89,9 @@ std::string summary(const shutdown::Report& report) {
 
 Duration span_of(const shutdown::Report& report) {
   Instant last = report.ended.value_or(report.cancelled.value_or(report.began));
-  for (const Tier& tier : report.plan.tiers) {
-    for (const Member& member : tier.members) {
-      for (const Trace& trace : member.traces)
-        last = std::max({last, trace.signalled.value_or(last), trace.exited.value_or(last)});
-    }
+  for (const Member& member : report.plan.members()) {
+    for (const Trace& trace : member.traces)
+      last = std::max({last, trace.signalled.value_or(last), trace.exited.value_or(last)});
   }
   return last - report.began;
 }
@@ -135,16 +131,14 @@ std::string draw_plan(const shutdown::Plan& plan) {
                  {bar.text(), member.cut_short() ? Colour::kRed : Colour::kGreen}});
     }
   }
-  const char* setting = plan.automatic ? "shutdownGracePeriod" : "its tier's period";
+  const std::string setting = plan.automatic ? "shutdownGracePeriod" : "its tier's period";
+  if (!cuts.empty())
+    cuts += "That is the worst case, in which earlier pods use all their time. To avoid it, raise " + setting + ".\n";
   return fmt::format(
       "{}: {}, taking at most {} of the {} budget.\n\n{}\n{}{}", plan.automatic ? "Automatic plan" : "Configured plan",
       counted(plan.tiers.size(), "tier"), format_duration(longest), budget, table.take(),
       overlaps ? paint(Colour::kFaint, "= its turn   - the rest of its grace, while the next ones stop") + "\n\n" : "",
-      cuts.empty()
-          ? "Every pod gets its whole grace period.\n"
-          : cuts + fmt::format(
-                       "That is the worst case, in which earlier pods use all their time. To avoid it, raise {}.\n",
-                       setting));
+      cuts.empty() ? "Every pod gets its whole grace period.\n" : cuts);
 }
 
 std::string draw_report(const shutdown::Report& report) {
@@ -155,24 +149,22 @@ std::string draw_report(const shutdown::Report& report) {
   Table table;
   table.add(header({"PRIORITY", "POD", Bar{span}.axis()}));
   std::string hook_output;
-  for (const Tier& tier : report.plan.tiers) {
-    for (const Member& member : tier.members) {
-      if (report.cancelled && !member.began && !member.stopped) {
-        table.add({std::to_string(member.priority), member.name, Bar{span}.text(), "spared"});
-        continue;
-      }
-      if (member.traces.empty())
-        table.add({std::to_string(member.priority), member.name, Bar{span}.text(),
-                   member.stopped ? "was not running" : "not seen to stop"});
-      for (const Trace& trace : member.traces) {
-        const std::string name = member.name + (member.traces.size() > 1 ? "/" + trace.container : "");
-        std::vector<Cell> row{std::to_string(member.priority), name};
-        std::ranges::move(trace_cells(trace, report.began, span), std::back_inserter(row));
-        table.add(std::move(row));
-        if (trace.hook_output.empty()) continue;
-        for (const std::string_view line : split(trim(trace.hook_output), '\n'))
-          hook_output += fmt::format("{} preStop: {}\n", name, printable(line));
-      }
+  for (const Member& member : report.plan.members()) {
+    if (report.cancelled && !member.began && !member.stopped) {
+      table.add({std::to_string(member.priority), member.name, Bar{span}.text(), "spared"});
+      continue;
+    }
+    if (member.traces.empty())
+      table.add({std::to_string(member.priority), member.name, Bar{span}.text(),
+                 member.stopped ? "was not running" : "not seen to stop"});
+    for (const Trace& trace : member.traces) {
+      const std::string name = member.name + (member.traces.size() > 1 ? "/" + trace.container : "");
+      std::vector<Cell> row{std::to_string(member.priority), name};
+      std::ranges::move(trace_cells(trace, report.began, span), std::back_inserter(row));
+      table.add(std::move(row));
+      if (trace.hook_output.empty()) continue;
+      for (const std::string_view line : split(trim(trace.hook_output), '\n'))
+        hook_output += fmt::format("{} preStop: {}\n", name, printable(line));
     }
   }
   return title + "\n" + table.take() + "\n" +

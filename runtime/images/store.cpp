@@ -44,8 +44,7 @@ Draft::~Draft() {
 
 Result<Image> ImageStore::read_image(const std::string& id) const {
   const auto record = read_state_file(folder(id) / kRecord);
-  if (!record) return record.error();
-  return from_json<Image>(*record);
+  return record ? Result{from_json<Image>(*record)} : record.error();
 }
 
 Result<ImageStore::Names> ImageStore::read_names() const {

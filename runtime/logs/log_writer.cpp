@@ -96,12 +96,9 @@ Result<void> LogWriter::append(std::string_view records) {
     if (auto opened = open_next_segment(); !opened) return opened;
   }
   auto written = write_all(file_.get(), options_.directory, records);
-  if (written) {
-    file_bytes_ += std::ssize(records);
-  } else {
-    // Half a record would run into the next one.
-    std::ignore = ::ftruncate(file_.get(), file_bytes_);
-  }
+  if (written) file_bytes_ += std::ssize(records);
+  // Half a record would run into the next one.
+  if (!written) std::ignore = ::ftruncate(file_.get(), file_bytes_);
   return written;
 }
 

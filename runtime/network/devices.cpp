@@ -83,9 +83,8 @@ Result<void> set_routes(const Links& links, const Link& link, std::vector<Route>
 
 Result<void> plug_in(const Links& links, const std::string& port, const Link& bridge) {
   std::ignore = write_control_file("/proc/sys/net/ipv6/conf/" + port + "/disable_ipv6", "1");
-  if (auto joined = links.bring_up(port, [&](NetlinkMessage& request) { request.put(IFLA_MASTER, bridge.index); });
-      !joined)
-    return joined;
+  auto joined = links.bring_up(port, [&](NetlinkMessage& request) { request.put(IFLA_MASTER, bridge.index); });
+  if (!joined) return joined;
   // With br_netfilter, a pod that reaches itself through a Service is bridged back out of its own port.
   return links.bring_up(port, [](NetlinkMessage& request) {
     request.nest(IFLA_LINKINFO, [&] {

@@ -49,8 +49,7 @@ Result<Link> Links::find(const std::string& name) const {
     link.mtu = attributes[IFLA_MTU].as<int>();
     link.alias = attributes[IFLA_IFALIAS].text();
   });
-  if (!found) return found.error();
-  return link;
+  return found ? Result{link} : found.error();
 }
 
 Result<Link> Links::create(const std::string& name, const char* kind, const Fill& general, const Fill& special) const {
@@ -60,9 +59,8 @@ Result<Link> Links::create(const std::string& name, const char* kind, const Fill
     request.put(IFLA_INFO_KIND, std::string{kind});
     if (special) request.nest(IFLA_INFO_DATA, [&] { special(request); });
   });
-  if (const auto made = netlink_.ask(request, std::string{"create the "} + kind + " device " + name); !made)
-    return made.error();
-  return find(name);
+  const auto made = netlink_.ask(request, std::string{"create the "} + kind + " device " + name);
+  return made ? find(name) : made.error();
 }
 
 Result<void> Links::bring_up(const std::string& name, const Fill& changes) const {

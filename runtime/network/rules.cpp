@@ -126,8 +126,6 @@ std::string Rules::whole() const {
          script_from({});
 }
 
-std::string Rules::changes_from(const Rules& old) const { return script_from(old.chains_); }
-
 std::string Rules::removal(const Slot& slot) {
   return fmt::format("add table ip {0}\ndelete table ip {0}\n", slot.table());
 }

@@ -15,7 +15,7 @@ class Rules {
   // Each script is one transaction. This replaces whatever the table holds,
   std::string whole() const;
   // and this only what differs, which takes a fraction of the time. It is empty if nothing does.
-  std::string changes_from(const Rules& old) const;
+  std::string changes_from(const Rules& old) const { return script_from(old.chains_); }
   static std::string removal(const Slot& slot);
 
  private:

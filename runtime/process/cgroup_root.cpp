@@ -33,8 +33,7 @@ Result<Path> cgroup2_mount_point() {
 
 Result<Path> own_cgroup() {
   const auto mount = cgroup2_mount_point();
-  if (!mount) return mount.error();
-  const auto memberships = read_file("/proc/self/cgroup");
+  const auto memberships = mount ? read_file("/proc/self/cgroup") : mount.error();
   if (!memberships) return memberships.error();
   for (const std::string_view line : split(*memberships, '\n')) {
     if (line.starts_with("0::/")) return *mount / line.substr(4);
@@ -62,10 +61,8 @@ Result<CgroupRoot> CgroupRoot::open(const std::string& setting, const std::strin
 
 Result<void> CgroupRoot::vacate_own_cgroup() {
   const auto own = own_cgroup();
-  if (!own) return own.error();
-  const auto shims = Cgroup::create(*own / kShimsLeaf);
-  if (!shims) return shims.error();
-  return shims->write("cgroup.procs", "0");
+  const auto shims = own ? Cgroup::create(*own / kShimsLeaf) : own.error();
+  return shims ? shims->write("cgroup.procs", "0") : shims.error();
 }
 
 std::optional<pid_t> CgroupRoot::shim_of(const Cgroup& container) {

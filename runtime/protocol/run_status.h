@@ -20,6 +20,7 @@ struct StopTimes {
 
   bool operator==(const StopTimes&) const = default;
 
+  Instant signal_at(bool hook_runs) const { return hook_runs ? signal_by : std::min(signal_from, signal_by); }
   // Deadlines only ever move closer, so a stop may be asked for any number of times.
   StopTimes tightened_by(const StopTimes& other) const {
     return {std::min(signal_from, other.signal_from), std::min(signal_by, other.signal_by),
@@ -130,8 +131,7 @@ using StopStep = std::variant<AwaitExit, WakeAt, SendStopSignal, KillAll>;
 inline StopStep next_stop_step(const RunStatus& run, Instant now) {
   if (!run.stop || run.finished_at || run.killed_at) return AwaitExit{};
   if (!run.signalled_at) {
-    const Instant signal_at =
-        run.hook_running() ? run.stop->signal_by : std::min(run.stop->signal_from, run.stop->signal_by);
+    const Instant signal_at = run.stop->signal_at(run.hook_running());
     if (now < signal_at) return WakeAt{signal_at};
     return SendStopSignal{};
   }

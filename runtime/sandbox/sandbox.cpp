@@ -130,16 +130,15 @@ Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
 
 Result<void> Sandbox::set_file_overrides(const std::vector<FileOverride>& file_overrides) {
   if (!mounts_) return {};
-  for (const FileOverride& file_override : file_overrides) {
+  for (const FileOverride& file : file_overrides) {
     // The container may have added to the file, so it is written again only if our content has changed.
-    if (const std::string hash = short_hash(file_override.content);
-        written_file_overrides_[file_override.source] != hash) {
-      if (auto written = write_file_override(file_override); !written) return written;
-      written_file_overrides_[file_override.source] = hash;
+    if (const std::string hash = short_hash(file.content); written_file_overrides_[file.source] != hash) {
+      if (auto written = write_file_override(file); !written) return written;
+      written_file_overrides_[file.source] = hash;
     }
     std::error_code absent;
-    if (!file_overrides_ || std::filesystem::is_symlink(file_override.target, absent)) continue;
-    if (auto added = add_mount_point(file_override.target, false); !added) return added;
+    if (!file_overrides_ || std::filesystem::is_symlink(file.target, absent)) continue;
+    if (auto added = add_mount_point(file.target, false); !added) return added;
   }
   return file_overrides_ ? file_overrides_->set(file_overrides) : Result<void>{};
 }

@@ -103,10 +103,9 @@ std::optional<Instant> ContainerRun::watch_launch() {
   }
   const Instant now = monotonic_now();
   const Instant limit = status_.started_at + kLongestLaunch;
+  const Duration least = status_.fenced ? 0s : kMinTermWindow;
   const Instant kill_at =
-      status_.stop
-          ? std::max(status_.stop->kill_at, status_.stop_began_at.value() + (status_.fenced ? 0s : kMinTermWindow))
-          : Instant::max();
+      status_.stop ? std::max(status_.stop->kill_at, status_.stop_began_at.value() + least) : Instant::max();
   if (now < std::min(limit, kill_at)) return std::min(limit, kill_at);
   launch_->kill();
   if (now >= kill_at) status_.killed_at = now;

@@ -27,19 +27,13 @@ bool ProcessSet::empty() const {
 }
 
 void ProcessSet::terminate() const {
-  if (cgroup_) {
-    cgroup_->signal_all(SIGTERM);
-  } else if (leader_ != 0) {
-    ::kill(-leader_, SIGTERM);
-  }
+  if (cgroup_) return cgroup_->signal_all(SIGTERM);
+  if (leader_ != 0) ::kill(-leader_, SIGTERM);
 }
 
 void ProcessSet::kill() const {
-  if (cgroup_) {
-    cgroup_->kill();
-  } else if (leader_ != 0) {
-    ::kill(-leader_, SIGKILL);
-  }
+  if (cgroup_) return cgroup_->kill();
+  if (leader_ != 0) ::kill(-leader_, SIGKILL);
 }
 
 void ProcessSet::release() {

@@ -172,15 +172,13 @@ void Shim::update_file_overrides(const FileOverridesRequest& request) {
   for (PendingStart& start : pending_) start.newer_file_overrides = request;
   for (auto& [name, container] : containers_) {
     Sandbox* sandbox = container.current->sandbox();
-    if (const auto set = sandbox != nullptr ? sandbox->set_file_overrides(request.file_overrides) : Result<void>{};
-        !set)
-      report_failure("", {"/etc: " + set.error().message});
+    const auto set = sandbox != nullptr ? sandbox->set_file_overrides(request.file_overrides) : Result<void>{};
+    if (!set) report_failure("", {"/etc: " + set.error().message});
   }
 }
 
 void Shim::report_failure(const std::string& container, const Error& error, bool is_of_network) {
-  const MountFailure failure{container, redactor_.clean(error.message), is_of_network};
-  send_to_agent({.mount_failures = {failure}});
+  send_to_agent({.mount_failures = {MountFailure{container, redactor_.clean(error.message), is_of_network}}});
 }
 
 void Shim::send_to_agent(const ShimReport& report) {

@@ -94,11 +94,10 @@ Result<bool> Shim::build_sandbox(PendingStart& start) {
 
 void Shim::launch(PendingStart start) {
   const std::string name = start.request.container;
-  if (const auto set = start.newer_file_overrides
-                           ? start.sandbox->set_file_overrides(start.newer_file_overrides->file_overrides)
-                           : Result<void>{};
-      !set)
-    return report_failure(name, set.error());
+  if (const auto& newer = start.newer_file_overrides) {
+    if (auto set = start.sandbox->set_file_overrides(newer->file_overrides); !set)
+      return report_failure(name, set.error());
+  }
   // Last of all, since the steps before can take for as long as the network is down.
   if (fence_.check()) return send_to_agent({.fenced_starts = {name}});
   Container& container = containers_[name];
