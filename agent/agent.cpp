@@ -17,7 +17,6 @@
 #include "agent/runners/report_keeper.h"
 #include "agent/wind_down.h"
 #include "base/json_fields.h"
-#include "base/os/host.h"
 #include "base/os/log.h"
 #include "base/os/state_file.h"
 #include "base/os/unix_socket.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "agent/startup.h"
 #include "shutdown/report.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "agent/cluster/membership.h"
 #include "agent/directory/file_problem.h"

@@ -3,9 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <ranges>
-#include <string>
 #include <vector>
 
 #include "base/time.h"

@@ -2,8 +2,6 @@
 // which come in one binary.
 #pragma once
 
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "agent/directory/file_problem.h"

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
 #include <list>
-#include <optional>
 
 #include "agent/control/control.h"
 #include "agent/directory/manifest_directory.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <list>
-
 #include "agent/control/control.h"
 #include "agent/node/node.h"
 #include "api/http/http_server.h"

@@ -6,8 +6,6 @@
 
 #include <map>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "base/time.h"
 #include "manifests/objects/manifest_file.h"

@@ -1,9 +1,6 @@
 #pragma once
 
 #include <map>
-#include <set>
-#include <string>
-#include <vector>
 
 #include "base/agenda.h"
 #include "base/loop/inotify.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "manifests/yaml/diagnostic.h"
 
 namespace podkeeper::agent {

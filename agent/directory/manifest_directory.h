@@ -1,6 +1,5 @@
 #pragma once
 
-#include "agent/directory/catalog.h"
 #include "agent/directory/cluster_problems.h"
 #include "agent/directory/directory_watch.h"
 #include "agent/directory/pending_removal.h"

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <set>
 
 #include "agent/pod/actions.h"
 #include "agent/settings/node_facts.h"

@@ -1,9 +1,7 @@
 // What the node's decisions ask of the world.
 #pragma once
 
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "agent/pod/needed_files.h"
 #include "agent/pod/pod.h"

@@ -1,9 +1,6 @@
 // What an edited pod needs of the machine's files. It is looked for before the running version is stopped.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "base/os/files.h"
 
 namespace podkeeper::agent {

@@ -1,10 +1,6 @@
 // The stored half of a pod: what pod.json holds, and all that a new agent needs in order to carry on.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "agent/settings/pressure.h"
 #include "api/node/node_protocol.h"
 #include "runtime/protocol/run_status.h"

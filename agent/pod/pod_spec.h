@@ -2,10 +2,6 @@
 #pragma once
 
 #include <array>
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "agent/settings/host_images.h"
 #include "base/time.h"

@@ -1,8 +1,6 @@
 // A container's variables, from its manifest and the objects that it names.
 #pragma once
 
-#include <map>
-
 #include "agent/pod/config_store.h"
 #include "agent/pod/network_view.h"
 #include "agent/pod/pod.h"

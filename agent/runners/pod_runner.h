@@ -1,10 +1,5 @@
 #pragma once
 
-#include <list>
-#include <map>
-#include <memory>
-
-#include "agent/node/node.h"
 #include "agent/runners/housekeeper.h"
 #include "agent/runners/image_runner.h"
 #include "agent/runners/probe_runner.h"

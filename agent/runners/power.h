@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "agent/node/node.h"
 #include "agent/settings/mode.h"
 #include "base/loop/worker.h"

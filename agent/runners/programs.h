@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "base/os/files.h"
 
 namespace podkeeper::agent {

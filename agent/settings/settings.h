@@ -1,7 +1,6 @@
 #pragma once
 
 #include <set>
-#include <string>
 
 #include "agent/settings/host_images.h"
 #include "agent/settings/pressure.h"

@@ -2,7 +2,6 @@
 #include "api/kube/paths.h"
 #include "api/node/node_protocol.h"
 #include "cli/clients/agent_client.h"
-#include "cli/clients/coordinator_client.h"
 #include "cli/clients/manifest_input.h"
 #include "cli/commands/removals.h"
 #include "cli/output/terminal.h"

@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-#include <array>
 #include <csignal>
 #include <thread>
 

@@ -5,7 +5,6 @@
 #include "agent/identity.h"
 #include "agent/requests/shim_requests.h"
 #include "agent/runners/http_hook.h"
-#include "agent/settings/settings.h"
 #include "base/os/host.h"
 #include "base/os/log.h"
 #include "cli/daemons/coordinator_process.h"

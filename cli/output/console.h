@@ -2,7 +2,6 @@
 
 #include <map>
 #include <set>
-#include <string>
 #include <thread>
 
 #include "base/loop/event_loop.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "base/loop/channel.h"
 #include "base/os/files.h"
 #include "runtime/protocol/shim_protocol.h"

@@ -1,10 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "base/loop/channel.h"
 #include "runtime/process/cgroup.h"
 #include "runtime/protocol/shim_protocol.h"

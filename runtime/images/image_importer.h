@@ -1,10 +1,7 @@
 #pragma once
 
-#include <functional>
-
 #include "runtime/images/layout.h"
 #include "runtime/images/store.h"
-#include "runtime/process/tool.h"
 
 namespace podkeeper::runtime {
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/json.h"
-#include "base/os/files.h"
 #include "runtime/process/tool.h"
 
 namespace podkeeper::runtime {

@@ -4,8 +4,6 @@
 #pragma once
 
 #include <compare>
-#include <string>
-#include <vector>
 
 #include "base/os/files.h"
 

@@ -2,9 +2,6 @@
 
 #include <sys/types.h>
 
-#include <string_view>
-#include <vector>
-
 #include "base/os/files.h"
 #include "base/time.h"
 

@@ -2,9 +2,6 @@
 
 #include <sys/types.h>
 
-#include <string>
-#include <vector>
-
 #include "base/os/unique_fd.h"
 #include "base/result.h"
 #include "runtime/protocol/sandbox_spec.h"

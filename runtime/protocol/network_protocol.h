@@ -1,8 +1,6 @@
 // What podkeeper-network is asked, by the agent and by shims. Each request has one NetworkReport for an answer.
 #pragma once
 
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "base/ipv4.h"

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
-#include <string>
 #include <variant>
 
 #include "base/time.h"

@@ -3,9 +3,6 @@
 #pragma once
 
 #include <csignal>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "base/ipv4.h"
 #include "runtime/protocol/lease.h"

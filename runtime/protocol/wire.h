@@ -2,8 +2,6 @@
 // a list repeats its name, and a record is the value of the field that holds it.
 #pragma once
 
-#include <string>
-#include <string_view>
 #include <type_traits>
 
 #include "base/fields.h"

@@ -2,7 +2,6 @@
 
 #include "base/os/files.h"
 #include "runtime/process/spawn.h"
-#include "runtime/protocol/sandbox_spec.h"
 
 namespace podkeeper::runtime {
 

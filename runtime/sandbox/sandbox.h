@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 
-#include "base/os/files.h"
 #include "runtime/sandbox/file_overrides.h"
 
 namespace podkeeper::runtime {

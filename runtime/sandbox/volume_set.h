@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <set>
-
 #include "runtime/sandbox/file_volume.h"
 
 namespace podkeeper::runtime {

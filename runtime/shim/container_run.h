@@ -1,11 +1,6 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <vector>
-
 #include "runtime/logs/log_writer.h"
-#include "runtime/protocol/shim_protocol.h"
 #include "runtime/sandbox/sandbox.h"
 #include "runtime/shim/launch.h"
 #include "runtime/shim/process_set.h"

@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <map>
-#include <optional>
 
 #include "base/os/files.h"
 #include "runtime/protocol/shim_protocol.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "runtime/process/cgroup.h"
 #include "runtime/protocol/shim_protocol.h"
 

@@ -1,12 +1,7 @@
 #pragma once
 
 #include <list>
-#include <map>
-#include <memory>
-#include <optional>
-#include <string>
 
-#include "base/os/message_socket.h"
 #include "runtime/sandbox/volume_set.h"
 #include "runtime/shim/container_run.h"
 #include "runtime/shim/drain.h"

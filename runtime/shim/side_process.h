@@ -1,6 +1,5 @@
 #pragma once
 
-#include "runtime/process/spawn.h"
 #include "runtime/protocol/run_status.h"
 #include "runtime/shim/crun.h"
 #include "runtime/shim/output_pipe.h"
