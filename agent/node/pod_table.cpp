@@ -18,7 +18,7 @@ std::map<ObjectKey, const Pod*> PodTable::visible() const {
   return visible;
 }
 
-Pod& PodTable::insert(PodRecord record) {
+Pod& PodTable::insert(PodRecord&& record) {
   const std::string uid = record.uid;
   pods_.try_emplace(uid, std::move(record), facts_.settings.host_images);
   return mark_dirty(uid);

@@ -57,7 +57,7 @@ class PodTable {
   Actions take_deferred() { return std::exchange(deferred_, {}); }
 
  private:
-  Pod& insert(PodRecord record);
+  Pod& insert(PodRecord&& record);
 
   const NodeFacts& facts_;
   std::map<std::string, Pod> pods_;

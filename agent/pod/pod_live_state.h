@@ -82,27 +82,27 @@ struct RemovalProgress {
 struct PodLiveState {
   std::vector<ContainerLiveState> containers;
   ShimState shim = ShimState::kAbsent;
+  bool is_replacement = false;
   std::optional<WaitReason> wait_reason;
   std::optional<WaitReason> node_error;  // Such as a full disk; tried again at `retry_at`.
   std::optional<Instant> retry_at;
   std::vector<std::string> predecessors;  // The pods that must stop before this one is admitted.
-  bool is_replacement = false;
   ImageFetches fetches;
   ImageFetches edit_fetches;
-  bool volumes_behind = false;  // The shim may have older files than the ConfigMaps and Secrets now hold.
   std::string missing_volume;
+  bool volumes_behind = false;  // The shim may have older files than the ConfigMaps and Secrets now hold.
   bool file_overrides_behind = false;
   PodEndpoint endpoint;
   RemovalProgress removal;
   std::int64_t address_revision = 0;  // The first revision of the record that has its address.
+  bool awaits_confirmation = false;   // By the reply to the report that is on its way.
+  bool lease_is_new = false;
   bool volumes_cleared = false;
   bool logs_cleared = false;
   bool has_unsynced_writes = false;  // On a volume that another node may use next.
   bool is_syncing = false;
   Instant sync_due_at;  // When the sync should be over or, after a failure, is tried again.
   std::string sync_error;
-  bool awaits_confirmation = false;  // By the reply to the report that is on its way.
-  bool lease_is_new = false;
   runtime::Lease lease;  // The latest that this agent has got; the shim may have had a later one from the agent before.
   std::optional<Instant> starting_since;  // These two are for the metrics.
   std::optional<Instant> stopping_since;

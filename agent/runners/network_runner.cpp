@@ -13,7 +13,7 @@ namespace {
 // How long an unused network stays, so that it is not removed between a pod and its replacement.
 constexpr Duration kLinger = 3s;
 constexpr Duration kHelperTimeout = 5s;
-constexpr Duration kRetryDelay = 1s;
+constexpr Duration kNetworkRetryDelay = 1s;
 
 }  // namespace
 
@@ -32,7 +32,7 @@ void NetworkRunner::follow() {
   if (!node_.network().view().is_wanted || is_busy_ || is_backing_off_ || is_removing_) return;
   if (const auto connected = connect(); !connected) {
     is_backing_off_ = true;
-    retry_.set(monotonic_now() + kRetryDelay);
+    retry_.set(monotonic_now() + kNetworkRetryDelay);
     return fail(connected.error().message);
   }
   if (sent_revision_ != node_.network().revision()) send_plan();
@@ -102,7 +102,7 @@ void NetworkRunner::on_closed() {
     report_ = {};
   } else if (std::exchange(has_failed_, true)) {
     is_backing_off_ = true;
-    retry_.set(monotonic_now() + kRetryDelay);
+    retry_.set(monotonic_now() + kNetworkRetryDelay);
     fail("podkeeper-network keeps exiting");
   }
   on_change_();

@@ -131,9 +131,9 @@ std::map<std::string, FileDigests> digests_of(const Directory& directory, const 
     if (leaving.contains(key)) continue;
     const std::string text = to_text(document);
     auto& [whole, without_new_stored] = digests[file];
-    whole = short_hash(whole + text);
+    whole = short_hash(whole.append(text));
     if (key.traits().use != manifests::Use::kStored || cluster.find({kEntryKind, "", key.describe()}) != nullptr)
-      without_new_stored = short_hash(without_new_stored + text);
+      without_new_stored = short_hash(without_new_stored.append(text));
   }
   return digests;
 }

@@ -6,11 +6,11 @@
 namespace podkeeper::runtime {
 namespace {
 
-struct Child {
-  Child(EventLoop& loop, pid_t pid) : process{loop.context().get_executor(), pid} {}
-  Child(const Child&) = delete;
+struct WatchedChild {
+  WatchedChild(EventLoop& loop, pid_t pid) : process{loop.context().get_executor(), pid} {}
+  WatchedChild(const WatchedChild&) = delete;
   // Boost's destructor would kill it.
-  ~Child() { process.detach(); }
+  ~WatchedChild() { process.detach(); }
 
   boost::process::v2::process process;
 };
@@ -22,7 +22,7 @@ Result<pid_t> start_child(EventLoop& loop, const SpawnOptions& options, Callback
   auto pid = spawn(options);
   if (!pid) return pid.error();
   try {
-    const auto child = std::make_shared<Child>(loop, *pid);
+    const auto child = std::make_shared<WatchedChild>(loop, *pid);
     child->process.async_wait([child, on_exit = std::move(on_exit)](boost::system::error_code, int) { on_exit(); });
   } catch (const boost::system::system_error& error) {
     ::kill(*pid, SIGKILL);

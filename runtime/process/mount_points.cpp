@@ -10,7 +10,7 @@
 namespace podkeeper::runtime {
 namespace {
 
-constexpr const char* kMark = "trusted.podkeeper.mount-point";
+constexpr const char* kPlaceholderAttribute = "trusted.podkeeper.mount-point";
 // Each attempt can lose to a remover, which is done within microseconds.
 constexpr int kAttempts = 200;
 constexpr useconds_t kPauseBetweenAttempts = 500;
@@ -23,7 +23,7 @@ Result<void> create_marked(const Path& path, bool is_directory) {
   if ((is_directory ? ::mkdir(draft.c_str(), 0755) : ::mknod(draft.c_str(), S_IFREG | 0644, 0)) != 0)
     return os_error("create the mount point", path);
   // On a file system without attributes it stays unmarked, and is never removed.
-  ::setxattr(draft.c_str(), kMark, "", 0, 0);
+  ::setxattr(draft.c_str(), kPlaceholderAttribute, "", 0, 0);
   if (::renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0) return {};
   if (errno == EINVAL && ::rename(draft.c_str(), path.c_str()) == 0) return {};
   const Error error = os_error("create the mount point", path);
@@ -42,13 +42,13 @@ UniqueFd lock(const Path& path, int kind) {
 
 }  // namespace
 
-bool is_placeholder(const Path& path) { return ::getxattr(path.c_str(), kMark, nullptr, 0) >= 0; }
+bool is_placeholder(const Path& path) { return ::getxattr(path.c_str(), kPlaceholderAttribute, nullptr, 0) >= 0; }
 
 Result<void> unmark_placeholder(const Path& path) {
   if (!is_placeholder(path)) return {};
   const UniqueFd locked = lock(path, LOCK_SH);
   if (!locked) return os_error("keep", path, EAGAIN);
-  if (::fremovexattr(locked.get(), kMark) != 0 && errno != ENODATA) return os_error("keep", path);
+  if (::fremovexattr(locked.get(), kPlaceholderAttribute) != 0 && errno != ENODATA) return os_error("keep", path);
   return {};
 }
 

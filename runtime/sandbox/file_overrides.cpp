@@ -11,7 +11,7 @@
 namespace podkeeper::runtime {
 
 // The file may be in the midst of being replaced.
-constexpr int kAttempts = 3;
+constexpr int kMountAttempts = 3;
 
 Result<void> write_file_override(const FileOverride& wanted) {
   if (const auto old = read_file(wanted.source); old && *old == wanted.content) return {};
@@ -40,7 +40,7 @@ Result<void> FileOverrides::mount(const FileOverride& wanted) const {
   ::mount_setattr(copy.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes);
   return run_and_restore_namespace([&]() -> Result<void> {
     if (!container_.enter()) return os_error("enter", "the container's mount namespace");
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    for (int attempt = 0; attempt < kMountAttempts; ++attempt) {
       if (::move_mount(copy.get(), "", AT_FDCWD, wanted.target.c_str(), MOVE_MOUNT_F_EMPTY_PATH) == 0) return {};
     }
     return os_error("mount on", wanted.target);
