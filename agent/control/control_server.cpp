@@ -78,10 +78,12 @@ bool ControlServer::has_clients(Verb verb) const { return std::ranges::count(cli
 
 void ControlServer::broadcast(Verb verb, const Reply& reply) {
   const std::string text = to_text(to_json(reply));
+  const std::string uid = reply.pods.empty() ? "" : JsonView{reply.pods.front().document}["metadata"]["uid"].string();
   clients_.remove_if(
       [&](Client& client) { return client.verb == verb && client.channel.value().unsent_bytes() > kLargestBacklog; });
   for (Client& client : clients_) {
-    if (client.verb != verb) continue;
+    // A pod that is yet to be listed will be listed as it is then, and an older state must not follow that.
+    if (client.verb != verb || std::ranges::binary_search(client.unlisted, uid, std::greater{})) continue;
     client.unlisted.empty() ? client.channel.value().send(text) : client.later_broadcasts.push_back(text);
   }
 }
