@@ -28,8 +28,7 @@ std::vector<std::string> LaunchQueue::admit(Instant now) {
   while (!waiting_.empty() && launching_.size() < kMostAtOnce) {
     const auto [rank, arrival, uid] = *waiting_.begin();
     const std::int64_t priority = -rank;
-    if (std::ranges::any_of(launching_, [&](const auto& entry) { return entry.second.priority > priority; }))
-      break;
+    if (std::ranges::any_of(launching_, [&](const auto& entry) { return entry.second.priority > priority; })) break;
     remove(uid);
     launching_[uid] = {priority, now + kLaunchTimeout};
     admitted.push_back(uid);
