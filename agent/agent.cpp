@@ -56,7 +56,7 @@ class Agent {
   void carry_out(const WindDownStep& step);
   void tick();
 
-  std::optional<Reply> answer(Verb verb);
+  std::optional<Reply> answer(const ControlRequest& request);
   NodeStatus status() const;
 
   Startup startup_;
@@ -188,7 +188,7 @@ bool Agent::finish_startup(Moment now) {
   if (is_state_known_ && !ready_ && directory_ && directory_->scanned()) {
     ready_ = true;
     if (startup_.listener)
-      control_.emplace(loop_, std::move(startup_.listener), std::bind_front(&Agent::answer, this), node_, *directory_);
+      control_.emplace(loop_, std::move(startup_.listener), std::bind_front(&Agent::answer, this), node_);
     serve_metrics();
     systemd::notify_status(status_line(node_, status()));
     systemd::notify_ready();
@@ -272,9 +272,10 @@ void Agent::tick() {
   if (directory_) directory_->tick();
 }
 
-std::optional<Reply> Agent::answer(Verb verb) {
+std::optional<Reply> Agent::answer(const ControlRequest& request) {
+  if (!request.remove_now.empty()) directory_.value().remove_now(request.remove_now);
   Reply reply{.node = status()};
-  switch (verb) {
+  switch (request.verb) {
     case Verb::kUnknown: reply.error = "the running agent is older than this command; restart it"; break;
     case Verb::kStatus:
     case Verb::kPods:

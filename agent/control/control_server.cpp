@@ -25,12 +25,10 @@ PodListing listing_of(const Pod& pod, const std::string& node_name, const std::s
           record.events};
 }
 
-ControlServer::ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, const Node& node,
-                             ManifestDirectory& directory)
+ControlServer::ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, const Node& node)
     : loop_{loop},
       handler_{std::move(handler)},
       node_{node},
-      directory_{directory},
       acceptor_{loop, std::move(listener), [this](UniqueFd socket) { accept(std::move(socket)); }} {}
 
 void ControlServer::accept(UniqueFd socket) {
@@ -45,8 +43,7 @@ void ControlServer::accept(UniqueFd socket) {
 
 void ControlServer::answer(Client& client, const ControlRequest& request) {
   client.verb = request.verb;
-  if (!request.remove_now.empty()) directory_.remove_now(request.remove_now);
-  const auto reply = handler_(client.verb);
+  const auto reply = handler_(request);
   if (!reply) return;
   json::value encoded = to_json(*reply);
   if (client.verb != Verb::kPods && client.verb != Verb::kWatchPods)

@@ -3,7 +3,7 @@
 #include <list>
 
 #include "agent/control/control.h"
-#include "agent/directory/manifest_directory.h"
+#include "agent/node/node.h"
 #include "base/loop/acceptor.h"
 #include "base/loop/channel.h"
 
@@ -12,9 +12,9 @@ namespace podkeeper::agent {
 class ControlServer {
  public:
   // Without an answer, the client waits for broadcast(). The server adds the pods to the replies that list them.
-  using Handler = std::function<std::optional<Reply>(Verb)>;
+  using Handler = std::function<std::optional<Reply>(const ControlRequest&)>;
 
-  ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, const Node& node, ManifestDirectory& directory);
+  ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, const Node& node);
 
   bool has_clients(Verb verb) const;
   // To every client that is still connected and asked with this verb.
@@ -38,7 +38,6 @@ class ControlServer {
   EventLoop& loop_;
   Handler handler_;
   const Node& node_;
-  ManifestDirectory& directory_;
   std::list<Client> clients_;
   Acceptor acceptor_;
 };
