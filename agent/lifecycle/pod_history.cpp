@@ -57,7 +57,7 @@ void add_change_events(Pod& pod, std::size_t index, const RunStatus& before, con
   for (const auto& [name, member] :
        {std::pair{"PostStart", &RunStatus::post_start}, std::pair{"PreStop", &RunStatus::pre_stop}}) {
     const auto& hook = run.*member;
-    if (hook && hook->ended_at && hook != before.*member) add(*hook->ended_at, hook_event(name, *hook, run));
+    if (hook && hook->ended_at && hook != before.*member) add(hook->ended_at, hook_event(name, *hook, run));
   }
   if (run.fenced && !before.fenced) {
     warn(run.signalled_at, "LeaseExpired",
@@ -73,7 +73,7 @@ void add_change_events(Pod& pod, std::size_t index, const RunStatus& before, con
   if (run.fork_refused)
     warn(run.finished_at, "PidsLimitReached",
          "Container " + container + " wanted more processes than podPidsLimit allows");
-  if (run.finished_at) add(*run.finished_at, exit_event(run));
+  if (run.finished_at) add(run.finished_at, exit_event(run));
   std::ranges::stable_sort(events, {}, &Event::time);
   for (Event& event : events) pod.add_event(std::move(event));
 }
