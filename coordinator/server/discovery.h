@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/http/http.h"
+#include "coordinator/model/stored_object.h"
 
 namespace podkeeper::coordinator {
 

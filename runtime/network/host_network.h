@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/result.h"
 #include "runtime/network/rules.h"
 
 namespace podkeeper::runtime {
