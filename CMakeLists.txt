@@ -5,6 +5,7 @@ project(podkeeper VERSION 0.1.0 LANGUAGES CXX
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(PODKEEPER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(PODKEEPER_FUZZ "Build for libFuzzer; needs clang and PODKEEPER_SANITIZE" OFF)
+set(PODKEEPER_BATCH 16 CACHE STRING "The most files to compile together; more take more memory, and slow an edit")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -23,6 +24,8 @@ endif()
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
 add_compile_options(-fPIE -fstack-protector-strong -ffunction-sections -fdata-sections)
+# With its default heap, g++ spends a tenth of its time collecting its own garbage.
+add_compile_options(-pipe --param=ggc-min-heapsize=524288)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-pie LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 if(PODKEEPER_SANITIZE)
@@ -53,7 +56,7 @@ pkg_check_modules(network_libraries REQUIRED IMPORTED_TARGET ldns libmnl)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # Most of a file's compile time goes on the libraries' headers and templates. So those headers are precompiled once, and
-# the files of a folder are compiled together, in batches. The files' private names must therefore differ.
+# the files of a library are compiled together, in batches. The files' private names must therefore differ.
 set(common_headers <algorithm> <chrono> <deque> <filesystem> <functional> <map> <memory> <optional> <ranges> <set>
   <string> <unordered_map> <variant> <vector> <boost/json/value.hpp> <fmt/core.h>)
 
@@ -65,34 +68,30 @@ function(precompile name)
   target_link_libraries(${name} PRIVATE Boost::json fmt::fmt)
 endfunction()
 
-# TARGET SIZE PATTERN...: adds the files that match each pattern, in batches of at most SIZE. CMake's own unity builds
-# name their files by absolute paths, which would keep two clones from sharing a ccache.
-function(add_batches target size)
-  foreach(pattern IN LISTS ARGN)
-    file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${pattern})
-    list(FILTER files EXCLUDE REGEX "/main\\.cpp$")
-    list(TRANSFORM files REPLACE ".+" "#include \"\\0\"\n")
-    list(LENGTH files left)
-    while(left GREATER 0)
-      # The batches are of even size.
-      math(EXPR batches "(${left} + ${size} - 1) / ${size}")
-      math(EXPR count "${left} / ${batches}")
-      list(SUBLIST files 0 ${count} batch)
-      list(REMOVE_ITEM files ${batch})
-      list(JOIN batch "" text)
-      string(REGEX MATCH "[a-z0-9_/]+\\.cpp" first "${text}")
-      file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/batches/${first} CONTENT "${text}")
-      target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/batches/${first})
-      math(EXPR left "${left} - ${count}")
-    endwhile()
-  endforeach()
+# TARGET PATTERN...: adds the files that match, in batches of even size.
+# CMake's own unity builds name their files by absolute paths, which would keep two clones from sharing a ccache.
+function(add_batches target)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${ARGN})
+  list(FILTER files EXCLUDE REGEX "/main\\.cpp$")
+  list(TRANSFORM files REPLACE ".+" "#include \"\\0\"\n")
+  list(LENGTH files left)
+  while(left GREATER 0)
+    math(EXPR count "${left} / ((${left} + ${PODKEEPER_BATCH} - 1) / ${PODKEEPER_BATCH})")
+    list(SUBLIST files 0 ${count} batch)
+    list(REMOVE_ITEM files ${batch})
+    list(JOIN batch "" text)
+    string(REGEX MATCH "[a-z0-9_/]+\\.cpp" first "${text}")
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/batches/${first} CONTENT "${text}")
+    target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/batches/${first})
+    math(EXPR left "${left} - ${count}")
+  endwhile()
 endfunction()
 
 # NAME FOLDER...: the library podkeeper_NAME.
 function(podkeeper_library name)
   add_library(podkeeper_${name} STATIC)
   list(TRANSFORM ARGN APPEND /*.cpp)
-  add_batches(podkeeper_${name} 8 ${ARGN})
+  add_batches(podkeeper_${name} ${ARGN})
   target_precompile_headers(podkeeper_${name} REUSE_FROM headers)
   target_link_libraries(podkeeper_${name} PRIVATE Boost::json fmt::fmt)
 endfunction()

@@ -4,6 +4,6 @@ add_library(shim_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/shim_headers.cpp)
 target_precompile_headers(shim_headers PRIVATE <algorithm> <chrono> <filesystem> <functional> <map> <memory> <variant>)
 
 shim_library(base . os)
-add_batches(podkeeper_base 8 loop/*.cpp)
+add_batches(podkeeper_base loop/*.cpp)
 target_precompile_headers(podkeeper_base REUSE_FROM shim_headers)
 target_link_libraries(podkeeper_base PUBLIC Boost::json Threads::Threads PRIVATE OpenSSL::Crypto spdlog::spdlog PkgConfig::libsystemd)

@@ -2,6 +2,7 @@ podkeeper_library(cli output clients commands daemons)
 target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent)
 
 add_executable(podkeeper main.cpp)
+target_precompile_headers(podkeeper REUSE_FROM headers)
 target_compile_definitions(podkeeper PRIVATE PODKEEPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(podkeeper PRIVATE podkeeper_cli CLI11::CLI11)
 # Every page of relocations is read at the start, and stays in the memory of the agent.
@@ -9,7 +10,7 @@ target_link_options(podkeeper PRIVATE LINKER:-z,pack-relative-relocs)
 add_dependencies(podkeeper podkeeper-coordinator podkeeper-network podkeeper-shim)
 
 add_executable(podkeeper-coordinator)
-add_batches(podkeeper-coordinator 8 coordinator/*.cpp)
+add_batches(podkeeper-coordinator coordinator/*.cpp)
 target_precompile_headers(podkeeper-coordinator REUSE_FROM headers)
 target_link_libraries(podkeeper-coordinator PRIVATE podkeeper_cli podkeeper_coordinator)
 
