@@ -51,7 +51,8 @@ find_package(PkgConfig REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
-find_package(yaml-cpp REQUIRED)
+# Static, so that the agent maps only the parser.
+find_library(yaml_cpp libyaml-cpp.a REQUIRED)
 pkg_check_modules(network_libraries REQUIRED IMPORTED_TARGET ldns libmnl)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 
