@@ -26,6 +26,7 @@ namespace podkeeper::agent {
 namespace {
 
 constexpr Duration kTick = 10s;
+constexpr Duration kDiskTimeout = 2s;
 // How long the agent's start waits for logind, the coordinator and the shims. Pods then start without their answers.
 constexpr Duration kStartupTimeout = 1s;
 constexpr Duration kStatusDelay = 50ms;
@@ -54,7 +55,8 @@ class Agent {
   void publish(const Actions& actions);
   WindDownState wind_down_state() const;
   void carry_out(const WindDownStep& step);
-  void tick();
+  void start_ticking();
+  void tick(Duration next_within);
 
   std::optional<Reply> answer(const ControlRequest& request);
   NodeStatus status() const;
@@ -65,9 +67,8 @@ class Agent {
   Node node_{gather_facts(startup_, read_levels(startup_.options.state)), random_uuid};
   StateWriter writer_{loop_};
   ReportKeeper report_keeper_{loop_, node_, writer_, startup_.options.state.shutdown_report()};
-  TransientWorker disk_worker_{loop_};
-  Housekeeper housekeeper_{loop_, node_, disk_worker_, on_change_};
-  DiskReserve reserve_{loop_, node_, disk_worker_};
+  Housekeeper housekeeper_{loop_, node_, on_change_};
+  DiskReserve reserve_{loop_, node_};
   PodRunner runner_{
       loop_,
       node_,
@@ -86,7 +87,11 @@ class Agent {
   std::optional<shutdown::Report> stored_report_;  // It may be from an earlier boot.
   std::optional<Metrics> metrics_;
   Timer wake_{loop_, [this] { step(); }};
-  Timer tick_{loop_, [this] { tick(); }};
+  Worker ticker_{loop_, kTick};
+  Timer late_tick_{loop_, [this] {
+                     housekeeper_.survey_memory();
+                     tick(kTick);
+                   }};
   Timer status_{loop_, [this] {
                   status_pending_ = false;
                   systemd::notify_status(status_line(node_, status()));
@@ -112,7 +117,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   if (auto restored = runner_.restore(); !restored) return restored.error();
   if (report) stored_report_ = from_json<shutdown::Report>(*report);
   if (stored_report_) node_.shutdown().restore(*stored_report_);
-  housekeeper_.survey_now();
+  housekeeper_.survey(read_disk(state));
 
   if (startup_.options.mode != Mode::kStopPods) {
     reserve_.fill();
@@ -129,7 +134,7 @@ Result<std::optional<shutdown::Report>> Agent::run() {
     });
     cluster_.emplace(loop_, node_, *directory_, writer_, startup_.memberships, on_change_);
   }
-  tick_.set(monotonic_now() + kTick);
+  start_ticking();
   schedule_step();
   loop_.run();
 
@@ -263,13 +268,28 @@ void Agent::carry_out(const WindDownStep& step) {
   if (step.exits) loop_.stop();
 }
 
-void Agent::tick() {
-  tick_.set(monotonic_now() + kTick);
+// A tick begins on a thread, which asks the disks and then wakes the loop. While a disk does not answer, `late_tick_`
+// does all that needs none.
+void Agent::start_ticking() {
+  late_tick_.set(monotonic_now() + kTick + kDiskTimeout);
+  ticker_.run(
+      [state = startup_.options.state, manifests = startup_.settings.manifests] {
+        return std::tuple{read_disk(state), has_whole_reserve(state), identity_of(manifests)};
+      },
+      [this](const auto& answers) {
+        const auto& [disk, is_reserve_whole, manifests] = answers;
+        housekeeper_.survey(disk);
+        reserve_.tick(is_reserve_whole);
+        if (directory_) directory_->tick(manifests);
+        tick(kTick + kDiskTimeout);
+      });
+}
+
+void Agent::tick(Duration next_within) {
+  late_tick_.set(monotonic_now() + next_within);
   systemd::notify_alive();
   power_.tick();
-  housekeeper_.survey([this] { host_.check_all(); });
-  reserve_.tick();
-  if (directory_) directory_->tick();
+  host_.check_all();
 }
 
 std::optional<Reply> Agent::answer(const ControlRequest& request) {

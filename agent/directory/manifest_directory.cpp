@@ -309,14 +309,9 @@ std::vector<PendingRemoval> ManifestDirectory::pending_removals() const {
   return found;
 }
 
-void ManifestDirectory::tick() {
-  if (std::exchange(busy_, true)) return;
-  reader_.run([directory = directory_] { return identity_of(directory); },
-              [this](const FileIdentity& found) {
-                busy_ = false;
-                watch_.check_directory(found);
-                process_changes();
-              });
+void ManifestDirectory::tick(const FileIdentity& found) {
+  watch_.check_directory(found);
+  process_changes();
 }
 
 }  // namespace podkeeper::agent

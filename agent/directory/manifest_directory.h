@@ -21,7 +21,8 @@ class ManifestDirectory {
   std::vector<PendingRemoval> pending_removals() const;
   // Ends the wait for each of these whose removal is pending.
   void remove_now(const std::vector<ObjectKey>& keys);
-  void tick();
+  // `found` is what the directory's path leads to now.
+  void tick(const FileIdentity& found);
 
   // What is for the coordinator, if that has changed since it was last taken, or is wanted `anyway`.
   std::optional<api::Directory> take_for_cluster(bool anyway);

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "agent/runners/housekeeper.h"
+#include "agent/runners/disk_reading.h"
 #include "base/os/log.h"
 
 namespace podkeeper::agent {
@@ -82,6 +82,10 @@ bool can_be_filled(const ReserveFiles& files, const Levels& levels, const Evicti
 
 }  // namespace
 
+bool has_whole_reserve(const StateDir& state) {
+  return path_exists(state.root / "reserve" / std::to_string(kReservePieces - 1));
+}
+
 void DiskReserve::fill() const {
   const NodeFacts& facts = node_.facts();
   if (const ReserveFiles files{facts}; can_be_filled(files, read_levels(facts.state), facts.settings.eviction))
@@ -95,7 +99,7 @@ void DiskReserve::follow(bool may_start_pods) {
   const auto has_run = [](const auto& entry) { return entry.second.record().containers.front().current.has_value(); };
   if (std::ranges::none_of(node_.pods(), has_run)) return;
   restarts_end_ = monotonic_now() + kRestartTime;
-  tick();
+  adjust();
 }
 
 // An agent that merely restarts, and finds the sets' pods running, leaves it for the boot.
@@ -110,7 +114,11 @@ bool DiskReserve::is_needed() const {
   return !any_runs;
 }
 
-void DiskReserve::tick() {
+void DiskReserve::tick(bool is_whole) {
+  if (!is_whole || is_needed()) adjust();
+}
+
+void DiskReserve::adjust() {
   if (std::exchange(is_busy_, true)) return;
   const NodeFacts& facts = node_.facts();
   worker_.run(

@@ -1,8 +1,5 @@
 #include "agent/runners/housekeeper.h"
 
-#include <sys/statvfs.h>
-
-#include "base/os/host.h"
 #include "base/os/log.h"
 #include "runtime/images/reference.h"
 #include "runtime/images/store.h"
@@ -16,8 +13,6 @@ struct Survey {
   std::map<std::string, PodUsage> usage;
   Levels levels;
 };
-
-Level memory_level() { return {memory_figure("MemAvailable"), memory_figure("MemTotal")}; }
 
 PodUsage measure(const std::string& uid, const std::vector<std::string>& cgroups, const StateDir& state,
                  bool with_disk) {
@@ -58,18 +53,6 @@ std::vector<std::string> collect_images(const StateDir& state, const Shortage& s
 
 }  // namespace
 
-Levels read_levels(const StateDir& state) {
-  struct statvfs disk{};
-  ::statvfs(state.root.c_str(), &disk);
-  const auto level = [](std::uint64_t available, std::uint64_t capacity) {
-    constexpr std::uint64_t kMost = Resources::kMost;
-    return Level{static_cast<std::int64_t>(std::min(available, kMost)),
-                 static_cast<std::int64_t>(std::min(capacity, kMost))};
-  };
-  return {memory_level(), level(disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize),
-          level(disk.f_favail, disk.f_files)};
-}
-
 void Housekeeper::clear_volumes(const std::string& uid, const ClearVolumes& wanted) {
   ++removals_;
   const StateDir& state = node_.facts().state;
@@ -98,7 +81,7 @@ void Housekeeper::clear_layer(Path layer) {
   });
 }
 
-void Housekeeper::tidy_images(const Reading& reading) {
+void Housekeeper::tidy_images(const DiskReading& reading) {
   const StateDir& state = node_.facts().state;
   std::optional<Shortage> shortage = node_.evictor().pressure().shortage();
   if (shortage && (shortage->supply == Supply::kMemory || !reading.has_images)) shortage.reset();
@@ -114,25 +97,9 @@ void Housekeeper::tidy_images(const Reading& reading) {
       });
 }
 
-Housekeeper::Reading Housekeeper::read(const StateDir& state) {
-  return {read_levels(state), path_exists(state.images()), runtime::ImageStore{state.images()}.has_drafts()};
-}
+void Housekeeper::survey_memory() { survey({.levels = {memory_level(), levels_[1], levels_[2]}}); }
 
-void Housekeeper::survey(const Callback& then) {
-  if (std::exchange(reading_, true)) {
-    // The disk has not answered the last survey. Memory is still followed.
-    levels_.at(static_cast<std::size_t>(Supply::kMemory)) = memory_level();
-    apply({levels_});
-    return then();
-  }
-  disk_reader_.run(std::bind_front(read, node_.facts().state), [this, then](const Reading& reading) {
-    reading_ = false;
-    apply(reading);
-    then();
-  });
-}
-
-void Housekeeper::apply(const Reading& reading) {
+void Housekeeper::survey(const DiskReading& reading) {
   levels_ = reading.levels;
   const StateDir& state = node_.facts().state;
   const Pressure& pressure = node_.evictor().pressure();

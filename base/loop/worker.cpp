@@ -9,7 +9,7 @@
 namespace podkeeper {
 
 struct Worker::Queue {
-  explicit Queue(EventLoop& owner) : loop{owner} {}
+  Queue(EventLoop& owner, std::optional<Duration> every) : loop{owner}, period{every} {}
 
   static void serve(const std::shared_ptr<Queue>& queue) {
     sigset_t all{};
@@ -19,9 +19,11 @@ struct Worker::Queue {
     std::unique_lock lock{queue->mutex};
     while (true) {
       queue->changed.wait(lock, [&] { return queue->abandoned || !queue->jobs.empty(); });
+      if (queue->period) queue->changed.wait_for(lock, *queue->period, [&] { return queue->abandoned; });
       if (queue->abandoned) return;
       const Job job = std::move(queue->jobs.front());
       queue->jobs.pop_front();
+      if (queue->period) queue->jobs.push_back(job);
       lock.unlock();
       Callback done = job();
       lock.lock();
@@ -33,13 +35,14 @@ struct Worker::Queue {
   }
 
   EventLoop& loop;
+  std::optional<Duration> period;
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<Job> jobs;
   bool abandoned = false;
 };
 
-Worker::Worker(EventLoop& loop) : queue_{std::make_shared<Queue>(loop)} {}
+Worker::Worker(EventLoop& loop, std::optional<Duration> period) : queue_{std::make_shared<Queue>(loop, period)} {}
 
 Worker::~Worker() {
   const std::lock_guard lock{queue_->mutex};

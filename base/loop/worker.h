@@ -11,7 +11,8 @@ namespace podkeeper {
 // stalled disk cannot keep the process from exiting; work must therefore own all that it uses.
 class Worker {
  public:
-  explicit Worker(EventLoop& loop);
+  // With a `period`, it waits that long before each job, and runs its jobs over and over.
+  explicit Worker(EventLoop& loop, std::optional<Duration> period = std::nullopt);
   Worker(const Worker&) = delete;
   ~Worker();
 

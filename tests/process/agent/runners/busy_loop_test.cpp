@@ -1,4 +1,7 @@
 // Neither a dead disk nor a large request holds up the agent's loop.
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include "tests/process/fixture.h"
 
 namespace podkeeper::testing {
@@ -6,13 +9,26 @@ namespace {
 
 using AgentLoop = NodeTest;
 
-TEST_F(AgentLoop, AStatvfsThatHangsDelaysNoStop) {
+TEST_F(AgentLoop, AStatvfsThatHangsDelaysNoStopAndStarvesNoWatchdog) {
+  const UniqueFd systemd{::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
+  sockaddr_un address{.sun_family = AF_UNIX};
+  node->path("notify").native().copy(address.sun_path, sizeof address.sun_path - 1);
+  ASSERT_EQ(::bind(systemd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+  const auto was_fed = [&] {
+    bool is_found = false;
+    for (std::array<char, 256> text{}; ::recv(systemd.get(), text.data(), text.size() - 1, 0) > 0; text = {})
+      is_found = is_found || std::string_view{text.data()} == "WATCHDOG=1";
+    return is_found;
+  };
   const Path trigger = node->path("hang");
   node->start_agent({"LD_PRELOAD=" + (build_dir() / "tests/libhung_statvfs.so").native(),
-                     "HANG_STATVFS=" + trigger.native(), "ASAN_OPTIONS=verify_asan_link_order=0"});
+                     "HANG_STATVFS=" + trigger.native(), "ASAN_OPTIONS=verify_asan_link_order=0",
+                     "NOTIFY_SOCKET=" + node->path("notify").native()});
   const int pid = node->run_pod(PodBuilder{"app", node->puppet("app")});
   write_text(trigger, "");
   await("statvfs to hang", [&] { return !path_exists(trigger); });
+  was_fed();
+  await("the watchdog to be fed", was_fed);
 
   const Instant asked = monotonic_now();
   const Process shutdown{node->command({"shutdown", "start"})};
@@ -34,5 +50,4 @@ TEST_F(AgentLoop, AListOfSeveralBatchesHasEveryPodOnce) {
 }
 
 }  // namespace
-
 }  // namespace podkeeper::testing
