@@ -10,10 +10,10 @@
 #include "base/json_fields.h"
 #include "base/os/host.h"
 #include "base/os/log.h"
-#include "coordinator/store/database.h"
 #include "base/os/state_file.h"
 #include "coordinator/auth/authority.h"
 #include "coordinator/kinds/all.h"
+#include "coordinator/store/database.h"
 
 namespace podkeeper::cli {
 namespace {
