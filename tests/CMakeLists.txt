@@ -43,15 +43,16 @@ precompile(test_headers ${common_headers} <gmock/gmock.h>)
 target_link_libraries(test_headers PUBLIC GTest::gmock)
 
 # What every test needs. It builds no program, so that `unit` and `sim` need none.
-add_library(test_support STATIC support/pod_builder.cpp support/system.cpp support/web_server.cpp)
+add_library(test_support STATIC)
+add_batches(test_support support/pod_builder.cpp support/system.cpp support/web_server.cpp)
 target_link_libraries(test_support PUBLIC podkeeper_manifests podkeeper_runtime fmt::fmt GTest::gmock)
 
 # For the tiers that run the real programs.
-add_library(live_support STATIC support/etcd_cluster.cpp support/guest.cpp support/journal.cpp support/network_lab.cpp
+add_library(live_support STATIC)
+add_batches(live_support support/etcd_cluster.cpp support/guest.cpp support/journal.cpp support/network_lab.cpp
   support/real_cluster.cpp support/real_etcd.cpp support/real_node.cpp support/registry.cpp)
 target_link_libraries(live_support PUBLIC test_support podkeeper_coordinator podkeeper_systemd)
 add_dependencies(live_support podkeeper puppet)
-set_target_properties(test_support live_support PROPERTIES UNITY_BUILD ON)
 target_precompile_headers(test_support REUSE_FROM test_headers)
 target_precompile_headers(live_support REUSE_FROM test_headers)
 
@@ -104,9 +105,15 @@ test_program(guest 900 live_support)
 
 add_executable(fake_logind support/fake_logind.cpp)
 target_link_libraries(fake_logind PRIVATE podkeeper_systemd)
-add_library(unset_clock MODULE support/unset_clock.cpp)
-add_library(hung_statvfs MODULE support/hung_statvfs.cpp)
-add_dependencies(live_support fake_logind hung_statvfs unset_clock)
+add_dependencies(live_support fake_logind)
+
+# Stand-ins for parts of libc. Tests preload them into programs that may have no sanitizer runtime.
+foreach(module hung_statvfs unset_clock)
+  add_library(${module} MODULE support/${module}.cpp)
+  target_compile_options(${module} PRIVATE -fPIC -fno-sanitize=all)
+  target_link_options(${module} PRIVATE -fno-sanitize=all)
+  add_dependencies(live_support ${module})
+endforeach()
 
 add_executable(bench bench/main.cpp)
 add_batches(bench bench/*.cpp)
