@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include "base/os/host.h"
+#include "manifests/values/resources.h"
 #include "runtime/images/store.h"
 
 namespace podkeeper::agent {
