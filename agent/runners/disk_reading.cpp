@@ -14,7 +14,7 @@ Levels read_levels(const StateDir& state) {
   struct statvfs disk{};
   ::statvfs(state.root.c_str(), &disk);
   const auto level = [](std::uint64_t available, std::uint64_t capacity) {
-    constexpr std::uint64_t kMost = Resources::kMost;
+    constexpr std::uint64_t kMost = manifests::Resources::kMost;
     return Level{static_cast<std::int64_t>(std::min(available, kMost)),
                  static_cast<std::int64_t>(std::min(capacity, kMost))};
   };
