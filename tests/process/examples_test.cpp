@@ -10,8 +10,14 @@ class Example : public NodeTest {
   void SetUp() override {
     NodeTest::SetUp();
     if (!node) return;
-    shell("for top in etc usr var; do mkdir /run/$top /run/$top.work; mount -t overlay overlay /$top -o lowerdir=" +
-          (build_dir() / "servers").native() + "/$top:/$top,upperdir=/run/$top,workdir=/run/$top.work; done");
+    // Their /var is copied, since they may lie below /var themselves, and overlayfs refuses layers that overlap.
+    shell("cd " + (build_dir() / "servers").native() + R"(
+      mkdir /run/etc /run/usr && cp -a var /run/var
+      for top in etc usr var; do
+        mkdir /run/$top.work
+        [ $top = var ] && lower=/var || lower=$PWD/$top:/$top
+        mount -t overlay overlay /$top -o lowerdir=$lower,upperdir=/run/$top,workdir=/run/$top.work
+      done)");
     node->configure(must(read_file(examples / "config.yaml")));
   }
 
