@@ -84,9 +84,12 @@ void Rules::add_guard(const Topology& topology) {
   const std::string ours = fmt::format(R"(iifname {{ "{}", "{}" }})", slot_.bridge(), slot_.tunnel());
   Chain& guard = chains_["guard"] = {
       {ours + " ip daddr 127.0.0.0/8 drop", ours + " ip saddr 127.0.0.0/8 drop",
+       // Source NAT may give a connection any port, those that are closed below too.
+       "ct direction reply ct status snat accept",
        fmt::format(R"(ip daddr {} meta l4proto {{ tcp, udp }} th dport {{ 53, {} }} iifname != {{ "lo", "{}" }} drop)",
                    gateway_of(topology.range).text(), kNameServerPort, slot_.bridge())},
-      "type filter hook prerouting priority -300;"};
+      // After connection tracking, and before NAT changes the destination.
+      "type filter hook prerouting priority -150;"};
   std::set<std::string> peers;
   for (const Peer& peer : topology.peers) peers.insert(peer.address.text());
   if (!peers.empty()) {
