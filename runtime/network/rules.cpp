@@ -14,13 +14,20 @@ namespace {
 // On the first packet of a connection that we have forwarded, until it leaves. Others use the lower bits.
 constexpr std::uint32_t kMark = 0x0200'0000;
 
-std::string choice_among(const Forward& forward) {
-  std::vector<std::string> choices;
-  choices.reserve(forward.targets.size());
-  for (const Target& target : forward.targets)
-    choices.push_back(fmt::format("{} : {} . {}", choices.size(), target.address.text(), target.port));
-  return fmt::format("{} mod {} {}map {{ {} }}", forward.is_sticky ? "jhash ip saddr" : "numgen random", choices.size(),
-                     forward.is_sticky ? "seed 1 " : "", join(choices, ", "));
+// One rule for each target, and the last takes what is left. A map would be shorter, but a packet that is in the old
+// rule while a change commits finds that rule's map empty, and its connection is lost. So no rule that changes with
+// the endpoints holds a map or a set.
+std::vector<std::string> choice_among(const Forward& forward) {
+  std::vector<std::string> rules{fmt::format("meta mark set meta mark | {:#x}", kMark)};
+  const std::size_t count = forward.targets.size();
+  for (std::size_t index = 0; index < count; ++index) {
+    const std::string is_chosen = forward.is_sticky ? fmt::format("jhash ip saddr mod {} seed 1 == {} ", count, index)
+                                                    : fmt::format("numgen random mod {} == 0 ", count - index);
+    const Target& target = forward.targets[index];
+    rules.push_back(fmt::format("meta l4proto {} {}dnat ip to {}:{}", forward.protocol,
+                                index + 1 < count ? is_chosen : "", target.address.text(), target.port));
+  }
+  return rules;
 }
 
 }  // namespace
@@ -38,8 +45,7 @@ void Rules::add_forward(const Forward& forward) {
   if (forward.targets.empty()) {
     chain.rules = {forward.protocol == IPPROTO_TCP ? "reject with tcp reset" : "reject"};
   } else {
-    chain.rules = {fmt::format("meta l4proto {} meta mark set meta mark | {:#x} dnat ip to {}", forward.protocol, kMark,
-                               choice_among(forward))};
+    chain.rules = choice_among(forward);
   }
   chains_.emplace(
       fmt::format("to-{}-{}-{}", forward.address ? forward.address->text() : "host", forward.protocol, forward.port),
@@ -73,11 +79,11 @@ void Rules::add_routing(const Topology& topology, const std::vector<Forward>& fo
   std::set<std::string> loops;
   for (const Forward& forward : forwards) {
     for (const Target& target : forward.targets) {
-      if (topology.range.contains(target.address)) loops.insert(fmt::format("{0} . {0}", target.address.text()));
+      if (topology.range.contains(target.address)) loops.insert(target.address.text());
     }
   }
-  if (!loops.empty())
-    leaving.rules.push_back(fmt::format("ip saddr . ip daddr {{ {} }} snat to {}", join(loops, ", "), gateway));
+  for (const std::string& pod : loops)
+    leaving.rules.push_back(fmt::format("ip saddr {0} ip daddr {0} snat to {1}", pod, gateway));
 }
 
 void Rules::add_guard(const Topology& topology) {

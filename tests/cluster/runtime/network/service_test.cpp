@@ -30,6 +30,26 @@ TEST_F(Services, ThreeReplicasShareOnePortOnOneNode) {
   EXPECT_THAT(attempt("delete endpoints web").err, HasSubstr("read-only"));
 }
 
+TEST_F(Services, ConnectionsAreSpreadOrStickyByRulesThatHoldNoSet) {
+  apply_all({nginx_pod("web").spec("nodeSelector", "{kubernetes.io/hostname: a}").in_set("ReplicaSet", 3),
+             "{apiVersion: v1, kind: Service, metadata: {name: sticky}, spec: {selector: {app: web}, "
+             "sessionAffinity: ClientIP, ports: [{port: 80}]}}",
+             service("web")});
+  await_endpoints(address_of("web"), 3);
+  const auto shares = [&](const std::string& name) {
+    const std::string address = address_of(name);
+    std::map<std::string, int> counts;
+    for (int count = 0; count < 900; ++count) ++counts[must(http_get(address, 80))];
+    return counts;
+  };
+
+  // Each bound is seven standard deviations from a third.
+  EXPECT_THAT(shares("web"), AllOf(SizeIs(3), Each(Pair(_, AllOf(Gt(200), Lt(400))))));
+  EXPECT_THAT(shares("sticky"), SizeIs(1));
+  // The kernel empties a rule's set while packets may still be in the rule.
+  EXPECT_THAT(shell("nft list table ip podkeeper | grep -E '[ds]nat (ip )?to'"), Not(HasSubstr("{")));
+}
+
 TEST_F(Services, PodsWithAndWithoutAnAddressReachEachOtherOnEveryNode) {
   // Named ports, which are 80 in one pod and 8080 in the other.
   const std::string on_host_port = "sed 's/listen 80/listen 8080/; s|/run/nginx|/tmp/on-host|; s/$hostname/on-host/' " +
