@@ -24,6 +24,8 @@ endif()
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
 add_compile_options(-fPIE -fstack-protector-strong -ffunction-sections -fdata-sections)
+# On Arm a char is unsigned by default. With this, the programs behave there as they do where most tests run.
+add_compile_options(-fsigned-char)
 # With its default heap, g++ spends a tenth of its time collecting its own garbage.
 add_compile_options(-pipe --param=ggc-min-heapsize=524288)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
@@ -42,6 +44,7 @@ elseif(PODKEEPER_SANITIZE)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
+# At run time the programs need only libraries that every distribution has under one name. The others are linked in.
 set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS filesystem json)
 find_package(CLI11 REQUIRED)
@@ -51,10 +54,12 @@ find_package(PkgConfig REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
-# Static, so that the agent maps only the parser.
+find_library(ldns libldns.a REQUIRED)
 find_library(yaml_cpp libyaml-cpp.a REQUIRED)
-pkg_check_modules(network_libraries REQUIRED IMPORTED_TARGET ldns libmnl)
+pkg_check_modules(libmnl REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
+# Debian has no archive of fmt or spdlog, so their code comes from their headers.
+add_compile_definitions(FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL)
 
 # Most of a file's compile time goes on the libraries' headers and templates. So those headers are precompiled once, and
 # the files of a library are compiled together, in batches. The files' private names must therefore differ.
@@ -66,7 +71,7 @@ function(precompile name)
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
   add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
   target_precompile_headers(${name} PRIVATE ${ARGN})
-  target_link_libraries(${name} PRIVATE Boost::json fmt::fmt)
+  target_link_libraries(${name} PRIVATE Boost::json)
 endfunction()
 
 # TARGET PATTERN...: adds the files that match, in batches of even size.
@@ -94,7 +99,7 @@ function(podkeeper_library name)
   list(TRANSFORM ARGN APPEND /*.cpp)
   add_batches(podkeeper_${name} ${ARGN})
   target_precompile_headers(podkeeper_${name} REUSE_FROM headers)
-  target_link_libraries(podkeeper_${name} PRIVATE Boost::json fmt::fmt)
+  target_link_libraries(podkeeper_${name} PRIVATE Boost::json)
 endfunction()
 
 # NAME FOLDER...: the same with one object a file, so that the shim can link just the few that it needs.

@@ -1,3 +1,3 @@
 podkeeper_library(agent settings pod requests lifecycle node runners directory cluster control .)
 target_link_libraries(podkeeper_agent
-  PUBLIC podkeeper_api podkeeper_images podkeeper_manifests podkeeper_shutdown podkeeper_systemd fmt::fmt)
+  PUBLIC podkeeper_api podkeeper_images podkeeper_manifests podkeeper_shutdown podkeeper_systemd)

@@ -6,4 +6,4 @@ target_precompile_headers(shim_headers PRIVATE <algorithm> <chrono> <filesystem>
 shim_library(base . os)
 add_batches(podkeeper_base loop/*.cpp)
 target_precompile_headers(podkeeper_base REUSE_FROM shim_headers)
-target_link_libraries(podkeeper_base PUBLIC Boost::json Threads::Threads PRIVATE OpenSSL::Crypto spdlog::spdlog PkgConfig::libsystemd)
+target_link_libraries(podkeeper_base PUBLIC Boost::json Threads::Threads PRIVATE OpenSSL::Crypto PkgConfig::libsystemd)

@@ -5,8 +5,6 @@ add_executable(podkeeper main.cpp)
 target_precompile_headers(podkeeper REUSE_FROM headers)
 target_compile_definitions(podkeeper PRIVATE PODKEEPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(podkeeper PRIVATE podkeeper_cli CLI11::CLI11)
-# Every page of relocations is read at the start, and stays in the memory of the agent.
-target_link_options(podkeeper PRIVATE LINKER:-z,pack-relative-relocs)
 add_dependencies(podkeeper podkeeper-coordinator podkeeper-network podkeeper-shim)
 
 add_executable(podkeeper-coordinator)

@@ -1,2 +1,2 @@
 podkeeper_library(coordinator model rules kinds engine store auth node_link server)
-target_link_libraries(podkeeper_coordinator PUBLIC podkeeper_api fmt::fmt PRIVATE SQLite::SQLite3)
+target_link_libraries(podkeeper_coordinator PUBLIC podkeeper_api PRIVATE SQLite::SQLite3)

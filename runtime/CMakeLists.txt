@@ -28,10 +28,10 @@ target_link_options(podkeeper-reaper PRIVATE -static-pie -fno-sanitize=all)
 add_dependencies(podkeeper-shim podkeeper-reaper)
 
 podkeeper_library(images images)
-target_link_libraries(podkeeper_images PUBLIC podkeeper_runtime OpenSSL::Crypto fmt::fmt)
+target_link_libraries(podkeeper_images PUBLIC podkeeper_runtime OpenSSL::Crypto)
 
 podkeeper_library(network network)
-target_link_libraries(podkeeper_network PUBLIC podkeeper_runtime PkgConfig::network_libraries fmt::fmt)
+target_link_libraries(podkeeper_network PUBLIC podkeeper_runtime ${ldns} OpenSSL::Crypto PkgConfig::libmnl)
 add_executable(podkeeper-network network/main.cpp)
 target_precompile_headers(podkeeper-network REUSE_FROM headers)
 target_link_libraries(podkeeper-network PRIVATE podkeeper_network)

@@ -16,6 +16,7 @@ When the machine powers off, it holds the shutdown while they stop, lowest prior
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, nftables, systemd")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, crun, curl, default-dbus-system-bus | dbus-system-bus, skopeo, umoci")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS wireguard-go)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 foreach(file conffiles postinst postrm prerm)
   list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/deb/${file})

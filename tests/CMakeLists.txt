@@ -45,7 +45,7 @@ target_link_libraries(test_headers PUBLIC GTest::gmock)
 # What every test needs. It builds no program, so that `unit` and `sim` need none.
 add_library(test_support STATIC)
 add_batches(test_support support/pod_builder.cpp support/system.cpp support/web_server.cpp)
-target_link_libraries(test_support PUBLIC podkeeper_manifests podkeeper_runtime fmt::fmt GTest::gmock)
+target_link_libraries(test_support PUBLIC podkeeper_manifests podkeeper_runtime GTest::gmock)
 
 # For the tiers that run the real programs.
 add_library(live_support STATIC)
