@@ -11,8 +11,9 @@
 namespace podkeeper::testing {
 
 Guest::Guest(Options options) : options_{std::move(options)}, folder_{"/var/tmp"} {
-  shell("cd " + folder_.path().native() + "; build=" + build_dir().native() +
-        "; cp --sparse=always $build/guest/disk .; mkdir bin; cp $build/podkeeper_*.deb bin/podkeeper.deb; "
+  shell("cd " + folder_.path().native() + "; build=" + build_dir().native() + "; cp --sparse=always $build/guests/" +
+        options_.release +
+        "/disk .; mkdir bin; cp $build/podkeeper_*.deb bin/podkeeper.deb; "
         "cp $build/bin/puppet " +
         join(options_.programs, " ") + " bin; tar -cf files bin");
   boot();
@@ -20,7 +21,7 @@ Guest::Guest(Options options) : options_{std::move(options)}, folder_{"/var/tmp"
 }
 
 void Guest::boot() {
-  const Path image = build_dir() / "guest";
+  const Path image = build_dir() / "guests" / options_.release;
   const auto drive = [&](const char* name) {
     return "file=" + (folder_ / name).native() + ",format=raw,if=virtio,cache=unsafe";
   };
@@ -32,6 +33,7 @@ void Guest::boot() {
   add({"-append", "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off systemd.show_status=1"});
   add({"-drive", drive("disk"), "-drive", drive("files")});
   add({"-serial", "stdio", "-serial", "unix:" + (folder_ / "shell").native() + ",server=on,wait=on"});
+  add({"-qmp", "unix:" + (folder_ / "qmp").native() + ",server=on,wait=off"});
   qemu_.emplace(argv);
   testing::await("QEMU", [this] {
     auto socket = connect_unix(folder_ / "shell");
@@ -85,6 +87,28 @@ void Guest::write(const std::string& path, const std::string& text) {
 
 void Guest::go_down_and_boot(const std::string& script) {
   send(script);
+  qemu_->wait(options_.timeout);
+  boot();
+}
+
+void Guest::go_down_and_await_shell(const std::string& script) {
+  send(script);
+  read_until("@@ready\n");
+}
+
+void Guest::press_power_button_and_boot() {
+  await("journalctl -b -u systemd-logind | grep -q 'Watching system buttons'");
+  tell_qemu_and_boot("system_powerdown");
+}
+
+// With -no-reboot, QEMU exits at a reset.
+void Guest::reset_and_boot() { tell_qemu_and_boot("system_reset"); }
+
+void Guest::tell_qemu_and_boot(const std::string& command) {
+  const UniqueFd qmp = must(connect_unix(folder_ / "qmp"));
+  const std::string text = R"({"execute": "qmp_capabilities"} {"execute": ")" + command + "\"}\n";
+  if (::send(qmp.get(), text.data(), text.size(), MSG_NOSIGNAL) != std::ssize(text))
+    throw std::runtime_error{"QEMU did not take " + command};
   qemu_->wait(options_.timeout);
   boot();
 }

@@ -7,13 +7,14 @@
 
 namespace podkeeper::testing {
 
-// Debian 12 under QEMU, with no network, a disk of its own and the package installed. Whatever fails throws.
+// Debian under QEMU, with no network, a disk of its own and the package installed. Whatever fails throws.
 class Guest {
  public:
   struct Options {
-    Argv machine{"-m", "512"};  // For QEMU.
-    Argv programs;              // To be put in /usr/local/bin, beside the puppet.
-    Duration timeout = 5min;    // For a boot, or a script.
+    std::string release = "debian12";  // With systemd 252; or "debian13", with systemd 257.
+    Argv machine{"-m", "512"};         // For QEMU.
+    Argv programs;                     // To be put in /usr/local/bin, beside the puppet.
+    Duration timeout = 5min;           // For a boot, or a script.
   };
 
   Guest() : Guest{Options{}} {}
@@ -26,6 +27,11 @@ class Guest {
 
   // Runs the script, waits for the machine to go down, and boots it again.
   void go_down_and_boot(const std::string& script);
+  // Runs the script, and waits for the shell of the system that follows without a reset: after kexec or soft-reboot.
+  void go_down_and_await_shell(const std::string& script);
+  // Each waits for the machine to go down, and boots it again.
+  void press_power_button_and_boot();
+  void reset_and_boot();
 
   static Argv puppet(const std::string& name, Argv options = {});
   static PodBuilder pod(const std::string& name, Argv options = {}) { return {name, puppet(name, std::move(options))}; }
@@ -37,6 +43,7 @@ class Guest {
 
  private:
   void boot();
+  void tell_qemu_and_boot(const std::string& command);
   void send(const std::string& script);
   std::string read_until(const std::string& marker);
 
