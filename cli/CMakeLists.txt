@@ -1,9 +1,12 @@
 podkeeper_library(cli output clients commands daemons)
 target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent)
 
-add_executable(podkeeper main.cpp)
+# A file of its own, so that a new commit recompiles nothing else.
+add_custom_target(version BYPRODUCTS version.cpp VERBATIM COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
+  -DRELEASE=${PROJECT_VERSION} -DOUTPUT=version.cpp -P ${CMAKE_CURRENT_SOURCE_DIR}/version.cmake)
+
+add_executable(podkeeper main.cpp ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
 target_precompile_headers(podkeeper REUSE_FROM headers)
-target_compile_definitions(podkeeper PRIVATE PODKEEPER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(podkeeper PRIVATE podkeeper_cli CLI11::CLI11)
 add_dependencies(podkeeper podkeeper-coordinator podkeeper-network podkeeper-shim)
 
@@ -16,3 +19,4 @@ install(TARGETS podkeeper DESTINATION bin)
 install(TARGETS podkeeper-coordinator DESTINATION libexec/podkeeper)
 install(FILES podkeeper.1 DESTINATION share/man/man1)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME podkeeper)
+install(FILES completion.zsh DESTINATION share/zsh/site-functions RENAME _podkeeper)

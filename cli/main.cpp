@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/hidden_arguments.h"
 #include "cli/output/terminal.h"
+#include "cli/version.h"
 #include "manifests/yaml/secrecy.h"
 
 namespace podkeeper::cli {
@@ -44,7 +45,7 @@ class CommandLine {
  public:
   CommandLine() {
     app_.formatter(std::make_shared<PlainHelp>());
-    app_.set_version_flag("--version", "podkeeper " PODKEEPER_VERSION);
+    app_.set_version_flag("--version", kVersion, "Print the release and the commit");
     app_.footer("Run podkeeper COMMAND --help for flags, their [defaults] and an example.");
     add_common_flags(app_);
     add_daemons();
