@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(podkeeper VERSION 0.1.0 LANGUAGES CXX
+project(podkeeper VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "Runs Kubernetes pods as Linux processes, and stops them by priority at shutdown")
 
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
@@ -23,6 +23,11 @@ endif()
 
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # CI uses GCC 12, and a warning that it cannot see must not stop a user's build. GCC 13 and 14 also take any reference
+  # that a temporary's method returns for a dangling one.
+  add_compile_options(-Wno-error -Wno-dangling-reference)
+endif()
 add_compile_options(-fPIE -fstack-protector-strong -ffunction-sections -fdata-sections)
 # On Arm a char is unsigned by default. With this, the programs behave there as they do where most tests run.
 add_compile_options(-fsigned-char)

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include <fmt/core.h>
+
 #include "base/base64.h"
 #include "base/os/unix_socket.h"
 #include "base/text.h"
@@ -11,13 +13,14 @@
 namespace podkeeper::testing {
 
 Guest::Guest(Options options) : options_{std::move(options)}, folder_{"/var/tmp"} {
-  shell("cd " + folder_.path().native() + "; build=" + build_dir().native() + "; cp --sparse=always $build/guests/" +
-        options_.release +
-        "/disk .; mkdir bin; cp $build/podkeeper_*.deb bin/podkeeper.deb; "
-        "cp $build/bin/puppet " +
-        join(options_.programs, " ") + " bin; tar -cf files bin");
+  const Path build = options_.release == "arm64" ? build_dir() / "arm64" : build_dir();
+  shell(fmt::format(R"(cd {0}; cp --sparse=always {1}/guests/{2}/disk .; mkdir -p root usr/local/bin
+    cp {3}/podkeeper_*.deb {4} root; mv root/$(basename {3}/podkeeper_*.deb) root/podkeeper.deb
+    cp {3}/bin/puppet {5} usr/local/bin; tar -cf files root/* usr/local/bin/*)",
+                    folder_.path().native(), build_dir().native(), options_.release, build.native(),
+                    join(options_.files, " "), join(options_.programs, " ")));
   boot();
-  sh("tar -xf /dev/vdb -C /usr/local; mv /usr/local/bin/podkeeper.deb /root; dpkg -i /root/podkeeper.deb");
+  sh("tar -xf /dev/vdb -C /; " + options_.install);
 }
 
 void Guest::boot() {
@@ -25,14 +28,21 @@ void Guest::boot() {
   const auto drive = [&](const char* name) {
     return "file=" + (folder_ / name).native() + ",format=raw,if=virtio,cache=unsafe";
   };
-  Argv argv{"qemu-system-x86_64", "-no-reboot"};
+  const bool is_arm = options_.release == "arm64";
+  Argv argv{is_arm ? "qemu-system-aarch64" : "qemu-system-x86_64", "-no-reboot"};
   const auto add = [&](const Argv& flags) { argv.insert(argv.end(), flags.begin(), flags.end()); };
   add(options_.machine);
   add({"-accel", "tcg", "-display", "none", "-nic", "none"});
   add({"-kernel", image / "kernel", "-initrd", image / "initrd"});
   add({"-append", "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off systemd.show_status=1"});
   add({"-drive", drive("disk"), "-drive", drive("files")});
-  add({"-serial", "stdio", "-serial", "unix:" + (folder_ / "shell").native() + ",server=on,wait=on"});
+  add({"-chardev", "stdio,id=console", "-chardev",
+       "socket,id=shell,server=on,wait=on,path=" + (folder_ / "shell").native()});
+  // QEMU's Arm machine has only one serial port of its own.
+  if (is_arm)
+    add({"-machine", "virt", "-cpu", "neoverse-n1", "-device", "pci-serial-2x,chardev1=console,chardev2=shell"});
+  else
+    add({"-serial", "chardev:console", "-serial", "chardev:shell"});
   add({"-qmp", "unix:" + (folder_ / "qmp").native() + ",server=on,wait=off"});
   qemu_.emplace(argv);
   testing::await("QEMU", [this] {

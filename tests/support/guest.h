@@ -11,10 +11,12 @@ namespace podkeeper::testing {
 class Guest {
  public:
   struct Options {
-    std::string release = "debian12";  // With systemd 252; or "debian13", with systemd 257.
+    std::string release = "debian12";  // With systemd 252; "debian13", with systemd 257; or "arm64".
     Argv machine{"-m", "512"};         // For QEMU.
     Argv programs;                     // To be put in /usr/local/bin, beside the puppet.
-    Duration timeout = 5min;           // For a boot, or a script.
+    Argv files;                        // Patterns of files to be put in /root, beside podkeeper.deb.
+    std::string install = "dpkg -i /root/podkeeper.deb";
+    Duration timeout = 5min;  // For a boot, or a script.
   };
 
   Guest() : Guest{Options{}} {}

@@ -1,0 +1,84 @@
+# shellcheck shell=bash disable=SC2034
+# Part of ./dev: the Debian packages that its commands need, and how it gets them.
+
+# Such as debian12, or ubuntu24.04.
+# shellcheck disable=SC1091
+host=$(. /etc/os-release && echo "$ID${VERSION_ID:-}")
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/podkeeper
+
+build_tools=(g++ cmake ninja-build ccache mold pkg-config)
+libraries=(libcli11-dev libfmt-dev libspdlog-dev libssl-dev libsystemd-dev libyaml-cpp-dev libldns-dev libmnl-dev
+  libprotozero-dev libsqlite3-dev libutfcpp-dev libgmock-dev libgtest-dev)
+# Debian 12's default Boost is too old.
+debian12_boost=(libboost1.81-dev libboost-filesystem1.81-dev libboost-json1.81-dev libboost-url1.81-dev)
+packaging_packages=(file rpm)
+live_packages=(bind9-dnsutils crun curl dbus-bin dbus-daemon dnsmasq-base e2fsprogs git iproute2 iptables libatomic1
+  libjemalloc2 liblzf1 nftables openssl procps rsync skopeo sqlite3 tcpdump umoci vim wireguard-go wireguard-tools xz-utils
+  zsh zstd)
+server_packages=(busybox-static docker-registry etcd-server nginx nginx-common redis-server redis-tools)
+guest_packages=(cpio e2fsprogs kmod mmdebstrap qemu-system-x86 xz-utils)
+lint_packages=(clang-format-19 clang-tidy-19 git jq shellcheck)
+if [[ $host == debian12 ]]; then
+  libraries_here=("${libraries[@]}" "${debian12_boost[@]}")
+  server_packages+=(prometheus)
+else
+  libraries_here=("${libraries[@]}" "${debian12_boost[@]/1.81/}")
+  server_packages+=(promtool)
+fi
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# PACKAGE...: elsewhere than on Debian, the user installs them, and says so.
+ask_for_packages() {
+  [[ -z ${PODKEEPER_HAVE_PACKAGES:-} ]] || return 0
+  fold -s -w 100 >&2 <<END
+./dev installs packages only on Debian 12 and 13, and this is $host. It needs these, as Debian 13 names them:
+
+$*
+
+Install what your distribution has in their place, with GCC 12 and Boost 1.81 or later, and with the static archives of \
+Boost, yaml-cpp, ldns, glibc and libstdc++. Then run the command again with PODKEEPER_HAVE_PACKAGES=1 set.
+END
+  exit 1
+}
+
+is_debian() { [[ $host == debian1[23] ]]; }
+
+install_packages() {
+  local package missing=()
+  if ! is_debian; then
+    ask_for_packages "$@"
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "Installing ${missing[*]}" >&2
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# The tests need a server's program, and not the service that its package would start on this machine.
+unpack_packages() {
+  local package folder=$cache/servers-$host
+  mkdir -p "$folder/usr/bin"
+  # Debian 13 has in /usr/bin what Debian 12 has in /bin.
+  ln -sfn usr/bin "$folder/bin"
+  for package in "$@"; do
+    [[ ! -e $folder/$package.done ]] || continue
+    as_root apt-get update -qq
+    (cd "$folder" && apt-get download -qq "$package" 2>/dev/null)
+    dpkg-deb --fsys-tarfile "$folder/$package"_*.deb | tar -x -C "$folder" --keep-directory-symlink
+    rm "$folder/$package"_*.deb
+    touch "$folder/$package.done"
+  done
+  ln -sfn "$folder" build/servers
+}
+
+install_servers() {
+  install_packages "${live_packages[@]}"
+  unpack_packages "${server_packages[@]}"
+}
