@@ -315,9 +315,13 @@ std::optional<Reply> Agent::answer(const ControlRequest& request) {
 
 NodeStatus Agent::status() const {
   const auto is_assigned = [](const auto& entry) { return entry.second.is_assigned() && !entry.second.is_gone(); };
+  const auto network = node_.network().view().status.value_or(runtime::NetworkReport{});
   NodeStatus status{.name = node_.facts().name,
                     .cluster_problem = cluster_ ? cluster_->problem() : "",
-                    .network_problem = node_.network().view().status.value_or(runtime::NetworkReport{}).problem,
+                    .network_problem = network.problem,
+                    .tunnel = network.tunnel,
+                    .encryption = node_.network().view().cluster_network.encryption,
+                    .firewalls = network.firewalls,
                     .pod_range = node_.network().view().is_wanted ? node_.network().view().cluster_network.range : "",
                     .is_in_cluster = startup_.memberships.any() || std::ranges::any_of(node_.pods(), is_assigned),
                     .manifests = startup_.settings.manifests,

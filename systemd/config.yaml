@@ -97,5 +97,8 @@
 #serviceClusterIPRange: 10.96.0.0/16
 #clusterDomain: cluster.local
 
+# On the coordinator: how pods' traffic crosses between nodes. With `none` it goes in the clear, by VXLAN.
+#nodeNetworkEncryption: wireguard
+
 # Where the other nodes reach this one. By default, the address from which it reaches the coordinator.
 #nodeIP: 10.0.0.2

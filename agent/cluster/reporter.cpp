@@ -94,12 +94,12 @@ void Reporter::requeue(const api::NodeReport& report) {
 Reporter::Conditions Reporter::conditions() const {
   return {!node_.shutdown().is_under_way(), node_.evictor().pressure().on_memory(),
           node_.evictor().pressure().on_disk() && !node_.facts().settings.eviction.only_if_it_helps,
-          node_.host_revision()};
+          node_.host_revision(), node_.network().view().public_key()};
 }
 
 json::value Reporter::node_status() const {
   const NodeFacts& facts = node_.facts();
-  const auto [ready, short_of_memory, short_of_disk, revision] = conditions();
+  const auto [ready, short_of_memory, short_of_disk, revision, key] = conditions();
   const auto condition = [](const char* type, bool holds, const char* reason) {
     return json::value{{"type", type}, {"status", holds ? "True" : "False"}, {"reason", reason}};
   };
@@ -155,7 +155,8 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
   const NodeFacts& facts = node_.facts();
   api::NodeReport report;
   if (reported_conditions_ != conditions() || node_.shutdown().is_under_way())
-    report = {node_status(), facts.state.claimed_volumes(), facts.settings.shared_volume_root};
+    report = {node_status(), facts.state.claimed_volumes(), facts.settings.shared_volume_root,
+              node_.network().view().public_key()};
   const auto listed_before = std::exchange(listed_, {});
   for (const auto& [key, pod] : node_.pods().visible()) {
     if (pod->is_assigned()) continue;

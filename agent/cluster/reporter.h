@@ -30,8 +30,8 @@ class Reporter {
   }
 
  private:
-  // Ready, short of memory, short of disk; and the revision of the host's facts.
-  using Conditions = std::tuple<bool, bool, bool, std::int64_t>;
+  // Ready, short of memory, short of disk; the revision of the host's facts; and the WireGuard key.
+  using Conditions = std::tuple<bool, bool, bool, std::int64_t, std::string>;
 
   Conditions conditions() const;
   bool has_network_changes() const {

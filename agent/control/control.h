@@ -7,6 +7,8 @@
 #include "agent/directory/file_problem.h"
 #include "agent/directory/pending_removal.h"
 #include "agent/pod/pod.h"
+#include "api/node/network.h"
+#include "runtime/protocol/network_protocol.h"
 #include "shutdown/report.h"
 #include "systemd/logind.h"
 
@@ -59,6 +61,9 @@ struct NodeStatus {
   std::string name;
   std::string cluster_problem;  // Empty while the coordinator is reached.
   std::string network_problem;
+  runtime::TunnelStatus tunnel;
+  api::Encryption encryption = api::Encryption::kPending;
+  std::vector<runtime::ClosedFirewall> firewalls;
   std::string pod_range;       // Empty unless the network is in use.
   bool is_in_cluster = false;  // It has joined one, or has pods from one.
   std::string manifests;
@@ -86,6 +91,9 @@ struct NodeStatus {
     visit("name", self.name);
     visit("clusterProblem", self.cluster_problem);
     visit("networkProblem", self.network_problem);
+    visit("tunnel", self.tunnel);
+    visit("encryption", self.encryption);
+    visit("firewalls", self.firewalls);
     visit("podRange", self.pod_range);
     visit("isInCluster", self.is_in_cluster);
     visit("manifests", self.manifests);

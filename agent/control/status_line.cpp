@@ -19,7 +19,7 @@ std::string status_line(const Node& node, const NodeStatus& status) {
   if (const std::size_t count = status.files_in_error(); count > 0) line += "; " + counted(count, "file") + " in error";
   if (!status.removals.empty()) line += "; " + counted(status.removals.size(), "removal") + " pending";
   if (status.is_in_cluster && !status.cluster_problem.empty()) line += "; no coordinator";
-  if (!status.network_problem.empty()) line += "; network problem";
+  if (!status.network_problem.empty() || !status.firewalls.empty()) line += "; network problem";
   if (status.memory_pressure) line += "; memory pressure";
   if (status.disk_pressure) line += "; disk pressure";
   line += status.lock.held ? "; shutdown lock held" : "; unprotected";

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "runtime/protocol/network_slot.h"
+
 namespace podkeeper::agent {
 namespace {
 
@@ -46,12 +48,15 @@ class Planner {
     plan_.topology = {Ipv4::parse(node.facts().address).value_or(kLoopback), node.network().view().range.value(),
                       Ipv4Range::parse(cluster_network.cluster_range).value_or(Ipv4Range{}),
                       Ipv4Range::parse(cluster_network.service_range).value_or(Ipv4Range{})};
+    plan_.topology.node_name = node.facts().name;
+    plan_.topology.is_encrypted = cluster_network.encryption == api::Encryption::kWireGuard;
+    plan_.topology.needs_key = cluster_network.encryption != api::Encryption::kNone;
     for (const api::OtherNode& peer : cluster_network.peers) {
       const auto address = Ipv4::parse(peer.address);
       const auto range = Ipv4Range::parse(peer.range);
       // One that shares this host has its own bridge here.
       if (address && range && !address->is_loopback() && address != plan_.topology.address)
-        plan_.topology.peers.push_back({*address, *range});
+        plan_.topology.peers.push_back({*address, *range, peer.public_key, peer.boot_id});
     }
   }
 
@@ -81,29 +86,58 @@ class Planner {
     for (const api::ServicePort& port : address ? service.ports : std::vector<api::ServicePort>{})
       add_port(name, port, port.port, name);
     add_members(name, service, endpoints);
+    for (const Endpoints* some : {&endpoints, &service.unready_on_hosts}) {
+      for (const ServiceEndpoint& endpoint : *some) add_detours(service, endpoint);
+    }
   }
 
   runtime::NetworkPlan finish() {
+    std::ranges::move(detours_, std::back_inserter(plan_.forwards));
     std::ranges::sort(plan_.records);
     plan_.records.erase(std::unique(plan_.records.begin(), plan_.records.end()), plan_.records.end());
     return std::move(plan_);
   }
 
  private:
+  // Where connections to the endpoint are sent. The tunnel leads to a pod on another node's own network by way of that
+  // node's gateway. Absent if the pod could be reached only in the clear, since its node has no range.
+  std::optional<Ipv4> route_to(const ServiceEndpoint& endpoint) const {
+    const runtime::Topology& topology = plan_.topology;
+    const Ipv4 address = address_of(endpoint);
+    if (!topology.is_encrypted || topology.cluster_range.contains(address)) return address;
+    const auto peer = std::ranges::find(topology.peers, address, &runtime::Peer::address);
+    if (peer != topology.peers.end()) return runtime::gateway_of(peer->range);
+    const bool is_here = endpoint.node == node_.facts().name || address == topology.address || address.is_loopback();
+    return is_here || endpoint.pod.empty() ? std::optional{address} : std::nullopt;
+  }
+
+  // A headless Service's clients connect to the pod's own address, which for a pod on a host's network is the node's.
+  void add_detours(const api::Service& service, const ServiceEndpoint& endpoint) {
+    const auto route = route_to(endpoint);
+    if (endpoint.pod.empty() || !route || route == address_of(endpoint)) return;
+    for (std::size_t index = 0; index < std::min(service.ports.size(), endpoint.ports.size()); ++index) {
+      const int protocol = protocol_number(service.ports[index].protocol);
+      const int port = endpoint.ports[index];
+      if (port != 0 && (protocol != IPPROTO_UDP || port != runtime::kTunnelPort))
+        detours_.push_back({address_of(endpoint), protocol, port, {{*route, port}}});
+    }
+  }
+
   void add_forwards(const api::Service& service, const Endpoints& endpoints, std::size_t index) {
     const api::ServicePort& port = service.ports[index];
     const auto add = [&](std::optional<Ipv4> address, int number, bool keeps_local) {
       Endpoints usable;
       std::ranges::copy_if(endpoints, std::back_inserter(usable), [&](const ServiceEndpoint& endpoint) {
         const bool is_local = endpoint.node == node_.facts().name;
+        const auto route = route_to(endpoint);
         // The kernel lets what comes from loopback out only by our own devices.
-        const bool is_near = is_local || plan_.topology.cluster_range.contains(address_of(endpoint));
-        return index < endpoint.ports.size() && endpoint.ports[index] != 0 && (is_local || !keeps_local) &&
+        const bool is_near = is_local || plan_.topology.cluster_range.contains(route.value_or(Ipv4{}));
+        return route && index < endpoint.ports.size() && endpoint.ports[index] != 0 && (is_local || !keeps_local) &&
                (is_near || address != kLoopback);
       });
       runtime::Forward forward{address, protocol_number(port.protocol), number, {}, service.is_sticky};
       for (const ServiceEndpoint& endpoint : best_of(std::move(usable)))
-        forward.targets.push_back({address_of(endpoint), endpoint.ports[index]});
+        forward.targets.push_back({route_to(endpoint).value(), endpoint.ports[index]});
       std::ranges::sort(forward.targets);
       plan_.forwards.push_back(std::move(forward));
     };
@@ -151,6 +185,7 @@ class Planner {
 
   const Node& node_;
   runtime::NetworkPlan plan_;
+  std::vector<runtime::Forward> detours_;  // They come last, so that an external address keeps its meaning.
 };
 
 }  // namespace

@@ -203,6 +203,7 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
     admission_.update_wait_reason(pod, now);
     if (declared_.is_complete()) network_.provide_address(pod);
     network_.update_endpoint(pod);
+    network_.warn_of_problems(pod, now);
   }
 
   const PodInputs inputs{facts_, record.assigned ? assigned_.config() : declared_.config(), network_.view()};

@@ -90,4 +90,15 @@ void NodeNetwork::update_endpoint(Pod& pod) {
   update_need();
 }
 
+void NodeNetwork::warn_of_problems(Pod& pod, Moment now) const {
+  if (!pod.live.endpoint.address || !view_.status || !view_.status->has_bridge) return;
+  const auto warn = [&](const char* reason, const std::string& message) {
+    if (std::ranges::count(pod.record().events, message, &Event::message) == 0) pod.warn(now, reason, message);
+  };
+  if (view_.cluster_network.encryption == api::Encryption::kWireGuard && !view_.status->tunnel.key_problem.empty())
+    warn("NoTunnel", "Pods on other nodes cannot be reached: " + view_.status->tunnel.key_problem);
+  for (const runtime::ClosedFirewall& firewall : view_.status->firewalls)
+    warn("FirewallClosed", firewall.problem() + ". " + firewall.remedy());
+}
+
 }  // namespace podkeeper::agent

@@ -23,6 +23,8 @@ class NodeNetwork {
 
   void provide_address(Pod& pod);
   void update_endpoint(Pod& pod);
+  // Tells a pod with an address, once, of each thing that is in the way of its traffic.
+  void warn_of_problems(Pod& pod, Moment now) const;
 
  private:
   void refresh_name_files();

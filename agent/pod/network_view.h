@@ -16,6 +16,7 @@ struct NetworkView {
   std::optional<runtime::NetworkReport> status;  // While it is wanted, from the first answer on.
 
   bool is_pending() const { return is_wanted && !status; }
+  std::string public_key() const { return status ? status->tunnel.public_key : ""; }
   bool holds(std::string_view address) const { return range && range->contains(Ipv4::parse(address).value_or(Ipv4{})); }
 };
 

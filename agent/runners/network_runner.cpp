@@ -76,6 +76,9 @@ void NetworkRunner::take(runtime::NetworkReport report) {
   }
   if (report.problem != report_.problem)
     report.problem.empty() ? log::info("the network is in order again") : log::warn("network: " + report.problem);
+  for (const runtime::ClosedFirewall& firewall : report.firewalls) {
+    if (std::ranges::count(report_.firewalls, firewall) == 0) log::warn(firewall.problem() + ". " + firewall.remedy());
+  }
   report_ = std::move(report);
   if (is_busy_) return;
   node_.network_applied(sent_revision_, report_);

@@ -41,6 +41,7 @@ api::NetworkSettings read_network_settings(const manifests::Field& root) {
     settings.domain = domain.text().substr(0, domain.text().size() - (domain.text().ends_with('.') ? 1 : 0));
     domain.check(domain.text(), manifests::dns_subdomain_problem(settings.domain));
   }
+  if (root["nodeNetworkEncryption"].text() == "none") settings.encryption = api::Encryption::kNone;
   return settings;
 }
 

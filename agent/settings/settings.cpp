@@ -55,6 +55,7 @@ Settings
   nodeCIDRMaskSize                 int32
   serviceClusterIPRange            string
   clusterDomain                    string
+  nodeNetworkEncryption            string    one-of=wireguard|none
   clusterDNS                       []string  ignored
 Tier
   priority                         int32     required

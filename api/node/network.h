@@ -14,11 +14,20 @@ namespace podkeeper::api {
 // reason is the name of the pod's EndpointState.
 inline constexpr std::string_view kWithdrawnCondition = "podkeeper/Withdrawn";
 
+enum class Encryption : std::uint8_t {
+  kPending,  // The cluster began with a release that had none, and switches to WireGuard once every node can.
+  kWireGuard,
+  kNone
+};
+
+constexpr std::array<std::string_view, 3> names_of(Encryption /*unused*/) { return {"Pending", "WireGuard", "None"}; }
+
 struct NetworkSettings {
   Ipv4Range cluster_range = Ipv4Range::parse("10.244.0.0/16").value();
   int node_prefix = 22;
   Ipv4Range service_range = Ipv4Range::parse("10.96.0.0/16").value();
   std::string domain = "cluster.local";
+  Encryption encryption = Encryption::kWireGuard;
 
   std::int64_t node_ranges() const { return std::int64_t{1} << (node_prefix - cluster_range.prefix); }
   // The first is for the coordinator's own machine, whose agent therefore need not ask.
@@ -30,12 +39,16 @@ struct NetworkSettings {
 struct OtherNode {
   std::string address;
   std::string range;
+  std::string public_key;  // For WireGuard, in base64. Empty if it has none yet.
+  std::string boot_id;
 
   bool operator==(const OtherNode&) const = default;
 
   static void fields(auto& self, auto visit) {
     visit("address", self.address);
     visit("range", self.range);
+    visit("publicKey", self.public_key);
+    visit("bootId", self.boot_id);
   }
 };
 
@@ -46,9 +59,14 @@ struct ClusterNetwork {
   std::string domain;
   bool is_in_use = false;  // By a Service, or by a pod with an address. If not, no peer is listed.
   std::vector<OtherNode> peers;
+  Encryption encryption = Encryption::kPending;
 
   static ClusterNetwork of(const NetworkSettings& settings, std::string range) {
-    return {std::move(range), settings.cluster_range.text(), settings.service_range.text(), settings.domain};
+    return {.range = std::move(range),
+            .cluster_range = settings.cluster_range.text(),
+            .service_range = settings.service_range.text(),
+            .domain = settings.domain,
+            .encryption = settings.encryption};
   }
   bool operator==(const ClusterNetwork&) const = default;
 
@@ -59,6 +77,7 @@ struct ClusterNetwork {
     visit("domain", self.domain);
     visit("isInUse", self.is_in_use);
     visit("peers", self.peers);
+    visit("encryption", self.encryption);
   }
 };
 
@@ -118,6 +137,8 @@ struct Service {
   bool publishes_all = false;  // Pods that are not ready too.
   bool keeps_internal_local = false;
   bool keeps_external_local = false;
+  // Its pods on a host's network that are not ready. A client that knows one's address may connect all the same.
+  std::vector<ServiceEndpoint> unready_on_hosts;
 
   bool operator==(const Service&) const = default;
 
@@ -132,6 +153,7 @@ struct Service {
     visit("publishesAll", self.publishes_all);
     visit("keepsInternalLocal", self.keeps_internal_local);
     visit("keepsExternalLocal", self.keeps_external_local);
+    visit("unreadyOnHosts", self.unready_on_hosts);
   }
 };
 

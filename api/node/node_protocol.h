@@ -52,6 +52,10 @@ inline std::string uid_on_node(JsonView object) {
 // On a node: where it keeps the folders of each built-in storage class.
 inline constexpr std::string_view kVolumeRootAnnotation = "podkeeper/volume-root";
 inline constexpr std::string_view kSharedRootAnnotation = "podkeeper/shared-volume-root";
+// On a node: its WireGuard key, which is empty until it needs one, and absent if its release has no WireGuard. And that
+// the cluster is past Encryption::kPending, which it is for good if any node says so.
+inline constexpr std::string_view kPublicKeyAnnotation = "podkeeper/wireguard-public-key";
+inline constexpr std::string_view kEncryptionReadyAnnotation = "podkeeper/encryption-ready";
 // On a volume: which of the two it is, and that its folder has been used, and so must not be made afresh.
 inline constexpr std::string_view kProvisionerAnnotation = "pv.kubernetes.io/provisioned-by";
 inline constexpr std::string_view kLocalProvisioner = "podkeeper/local";
@@ -162,9 +166,10 @@ struct PodReport {
 };
 
 struct NodeReport {
-  json::value status;  // Null if it is Ready, and these three are as last reported on this stream.
+  json::value status;  // Null if it is Ready, and these four are as last reported on this stream.
   std::string volume_root;
   std::string shared_volume_root;
+  std::optional<std::string> public_key;      // For WireGuard. Empty while it has none in use.
   std::vector<std::string> own_pods;          // The uid of every pod from its directory.
   std::vector<PodReport> pods;                // Those that have changed.
   std::vector<std::string> movable_pods;      // It asks whether these are still its own, and to renew their leases.
@@ -179,6 +184,7 @@ struct NodeReport {
     visit("status", self.status);
     visit("volumeRoot", self.volume_root);
     visit("sharedVolumeRoot", self.shared_volume_root);
+    visit("publicKey", self.public_key);
     visit("ownPods", self.own_pods);
     visit("pods", self.pods);
     visit("movablePods", self.movable_pods);

@@ -11,8 +11,7 @@
 #include "cli/clients/agent_client.h"
 #include "cli/clients/coordinator_client.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/firewalls.h"
-#include "cli/output/terminal.h"
+#include "cli/commands/doctor_network.h"
 #include "manifests/yaml/secrecy.h"
 #include "runtime/images/image_importer.h"
 #include "systemd/logind_config.h"
@@ -20,30 +19,6 @@
 
 namespace podkeeper::cli {
 namespace {
-
-class Findings {
- public:
-  static void ok(std::string_view what) { show(Colour::kGreen, "ok", what, ""); }
-  static void warn(std::string_view what, std::string_view fix) { show(Colour::kYellow, "warning", what, fix); }
-  void fail(std::string_view what, std::string_view fix) {
-    failed_ = true;
-    show(Colour::kRed, "problem", what, fix);
-  }
-  void file_problem(const agent::FileProblem& problem, std::string_view fix) {
-    const std::string what = problem.diagnostic.format(problem.file);
-    if (problem.diagnostic.severity == manifests::Severity::kError) return fail(what, fix);
-    warn(what, problem.diagnostic.field.empty() ? "" : "Remove the field, or do without it.");
-  }
-  bool failed() const { return failed_; }
-
- private:
-  static void show(Colour colour, std::string_view verdict, std::string_view what, std::string_view fix) {
-    print(paint(colour, fmt::format("{:9}", verdict)) + printable(what) + "\n");
-    if (!fix.empty()) print(fmt::format("{:9}{}\n", "", printable(fix)));
-  }
-
-  bool failed_ = false;
-};
 
 void check_kernel(Findings& findings) {
   utsname names{};
@@ -166,17 +141,12 @@ void check_shared_root(const Path& root) {
                  "Mount the shared file system there, and list it in /etc/fstab.");
 }
 
-void check_network(Findings& findings, const NodeStatus& node) {
-  if (node.pod_range.empty() && ::geteuid() != 0)
-    return Findings::warn("pods get no addresses, and Services do not work", "Run the agent as root.");
-  if (node.pod_range.empty()) return Findings::ok("no pod or Service needs a network, so the host's is untouched");
-  node.network_problem.empty() ? Findings::ok("the network is up, with pods in " + node.pod_range)
-                               : findings.fail("network: " + node.network_problem, "It is tried again every 10s.");
-  for (const std::string& chain : chains_that_drop_forwarding()) {
-    findings.fail("another firewall drops forwarded traffic, which pods and Services need: " + chain,
-                  "Have it accept what is forwarded from or to the devices podkeeper*, and what has been through DNAT; "
-                  "docs/network.md has the rules.");
-  }
+void check_selinux() {
+  if (read_file("/sys/fs/selinux/enforce").value_or("") != "1") return;
+  Findings::warn(
+      "SELinux is enforcing, and podkeeper is untested under it: it brings no policy, labels no volume or image, and "
+      "gives containers no SELinux context of their own",
+      "If a pod, a volume or the network fails with \"Permission denied\", look in `ausearch -m avc -ts recent`.");
 }
 
 void check_image_tools() {
@@ -204,6 +174,7 @@ Outcome doctor(const Arguments& arguments) {
   const agent::SettingsFile file = agent::read_settings(arguments.config);
 
   check_kernel(findings);
+  check_selinux();
   check_cgroups(node);
   for (const char* name : {"podkeeper-shim", "podkeeper-coordinator", "podkeeper-network"}) {
     if (const auto program = agent::find_program(name); !program) findings.fail(program.error().message, "");
@@ -226,7 +197,7 @@ Outcome doctor(const Arguments& arguments) {
   if (!node->cluster_problem.empty() && node->is_in_cluster)
     findings.fail(node->cluster_problem,
                   "Pods keep running. See `systemctl status podkeeper-coordinator` on its machine.");
-  check_network(findings, *node);
+  check_network(findings, *node, arguments.state);
   if (node->shutting_down)
     Findings::warn("the node is shut down, so no pod starts", "Run `podkeeper shutdown cancel`.");
   if (node->memory_pressure)

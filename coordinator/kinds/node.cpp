@@ -1,5 +1,6 @@
-// A node's readiness, taints and range.
+// A node's readiness, taints, range and encryption.
 #include "coordinator/model/kind_handler.h"
+#include "coordinator/rules/encryption.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/node_ranges.h"
 
@@ -40,6 +41,11 @@ Plan control_node(const StoredObject& object, const ClusterView& view) {
   const api::NetworkSettings& network = view.settings.network;
   if (const auto range = range_of(node, network) ? std::nullopt : free_range(1, view.cluster, network))
     plan.patch(node, {{"spec", spec_with_range(*range)}});
+  if (!node.is_encryption_ready() && may_end_pending_encryption(view))
+    plan.annotate(node, api::kEncryptionReadyAnnotation, "true");
+  if (node.is_ready() && !node.has_wireguard_release() && view.cluster.uses_network() &&
+      encryption_of(view) == api::Encryption::kWireGuard)
+    plan.explain("NoTunnel", "Its release has no WireGuard, so its pods reach no other node's. Upgrade it.");
   const Duration left = view.settings.node_grace - silence_of(node, view);
   if (left > 0s) {
     plan.look_again_in(left);
@@ -64,6 +70,11 @@ Plan control_node(const StoredObject& object, const ClusterView& view) {
 ApiResult<void> admit_node(const Admission& node) {
   if (node.old == nullptr) return forbidden(node.key, "a node is made by joining; see `podkeeper token`");
   node.keep_in_spec("podCIDR podCIDRs");
+  // Whoever could set these could read the pods' traffic.
+  for (const std::string_view name : {api::kPublicKeyAnnotation, api::kEncryptionReadyAnnotation}) {
+    if (JsonView{node.document}["metadata"]["annotations"][name]) annotations_in(node.document).erase(name);
+    node.keep_annotation(name);
+  }
   if (!node.spec().contains("taints")) return {};
   for (json::value& written : array_at(node.spec(), "taints")) {
     if (const Taint taint{written}; taint.effect == "NoExecute" || taint.key == kOutOfServiceTaint)
@@ -99,11 +110,15 @@ void restore_node(json::value& node, std::int64_t revision) {
   object_at(node, "metadata")["resourceVersion"] = std::to_string(revision);
 }
 
-// Whether a silent node's pods are evicted depends on how many others are silent. And a deleted node frees a range.
+// Whether a silent node's pods are evicted depends on how many others are silent. A deleted node frees a range. And
+// any node may be the last that encryption waits for.
 void wake_other_nodes(const Change& change, const ClusterView& view, Wakes& wakes) {
-  if (!is_node_change(change)) return;
+  const auto key_of = [](const StoredObjectPtr& node) { return node->annotation(api::kPublicKeyAnnotation).value(); };
+  if (!is_node_change(change) && key_of(change.before) == key_of(change.after)) return;
   for (const Node* other : view.cluster.nodes()) {
-    if (other->is_silent() || (!change.after && !range_of(*other, view.settings.network))) wakes.add(other);
+    if (other->is_silent() || !other->is_encryption_ready() ||
+        (!change.after && !range_of(*other, view.settings.network)))
+      wakes.add(other);
   }
 }
 

@@ -22,6 +22,10 @@ struct Node final : StoredObject {
   bool is_cordoned() const { return spec()["unschedulable"].is_true(); }
   std::string_view pod_range() const { return spec()["podCIDR"].text(); }
   std::string_view address() const { return status()["addresses"].item_with("type", "InternalIP")["address"].text(); }
+  std::string_view boot_id() const { return status()["nodeInfo"]["bootID"].text(); }
+  bool has_wireguard_release() const { return static_cast<bool>(annotation(api::kPublicKeyAnnotation)); }
+  std::string_view public_key() const { return annotation(api::kPublicKeyAnnotation).text(); }
+  bool is_encryption_ready() const { return static_cast<bool>(annotation(api::kEncryptionReadyAnnotation)); }
 
   void add_tags(std::set<std::string>& tags) const override { tags.insert("node"); }
 };

@@ -1,5 +1,6 @@
 #include "coordinator/node_link/network_stream.h"
 
+#include "coordinator/rules/encryption.h"
 #include "coordinator/rules/node_ranges.h"
 #include "coordinator/rules/services.h"
 
@@ -12,9 +13,14 @@ api::ClusterNetwork cluster_network_for(const std::string& name, const ClusterVi
   const auto own_range = own != nullptr ? range_of(*own, settings) : std::nullopt;
   api::ClusterNetwork cluster_network = api::ClusterNetwork::of(settings, own_range ? own_range->text() : "");
   cluster_network.is_in_use = view.cluster.uses_network();
-  for (const Node* node : cluster_network.is_in_use ? view.cluster.nodes() : Nodes{}) {
+  cluster_network.encryption = encryption_of(view);
+  // A release without WireGuard would send to its peers in the clear.
+  const bool may_have_peers =
+      cluster_network.encryption != api::Encryption::kWireGuard || (own != nullptr && own->has_wireguard_release());
+  for (const Node* node : cluster_network.is_in_use&& may_have_peers ? view.cluster.nodes() : Nodes{}) {
     if (const auto range = range_of(*node, settings); range && node != own && !node->address().empty())
-      cluster_network.peers.push_back({std::string{node->address()}, range->text()});
+      cluster_network.peers.push_back(
+          {std::string{node->address()}, range->text(), std::string{node->public_key()}, std::string{node->boot_id()}});
   }
   return cluster_network;
 }
@@ -24,8 +30,15 @@ bool changes_cluster_network(const Change& change) {
   const Node* after = if_a<Node>(change.after.get());
   if (before == nullptr && after == nullptr)
     return (change.before && change.before->uses_network()) != (change.after && change.after->uses_network());
-  return before == nullptr || after == nullptr || before->address() != after->address() ||
-         before->pod_range() != after->pod_range();
+  const auto sent_of = [](const Node& node) {
+    return std::tuple{node.address(),
+                      node.pod_range(),
+                      node.boot_id(),
+                      node.public_key(),
+                      node.has_wireguard_release(),
+                      node.is_encryption_ready()};
+  };
+  return before == nullptr || after == nullptr || sent_of(*before) != sent_of(*after);
 }
 
 // Of a Service itself, or of one of its slices.

@@ -1,5 +1,6 @@
 #include "coordinator/node_link/node_reports.h"
 
+#include "base/base64.h"
 #include "coordinator/engine/admission.h"
 #include "coordinator/node_link/assignment_stream.h"
 #include "coordinator/rules/host_paths.h"
@@ -110,6 +111,22 @@ void note_readiness_change(Writer& writer, const Node& before, const Node& after
     writer.note(after, {false, "NodeReady", "It is Ready again."});
 }
 
+// What the node's annotation is to be. A node that has no key in use keeps its last, which it still has on its disk.
+json::value public_key_after(Writer& writer, const Node& node, const api::NodeReport& report) {
+  constexpr std::size_t kKeySize = 32;
+  if (!report.public_key) return nullptr;
+  const std::string bytes = decode_base64(*report.public_key);
+  if (bytes.size() != kKeySize) return json::value(node.public_key());
+  // WireGuard would send both nodes' traffic to whichever of them spoke last.
+  const std::string key = encode_base64(bytes);
+  for (const Node* other : key != node.public_key() ? writer.cluster().nodes() : Nodes{}) {
+    if (other->public_key() != key) continue;
+    note_refusal(writer, node, "KeyRefused", "Its WireGuard key is that of the node " + other->key.name);
+    return json::value(node.public_key());
+  }
+  return json::value(key);
+}
+
 ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeReport& report) {
   const JsonView status = report.status;
   // A node that returns from silence is thus made to report everything again.
@@ -122,6 +139,7 @@ ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeRep
     const bool is_valid = root.starts_with('/') && manifests::host_path_problem(root).empty();
     annotations_in(changes)[name] = is_valid ? json::value(repair_utf8(root)) : json::value{};
   }
+  annotations_in(changes)[api::kPublicKeyAnnotation] = public_key_after(writer, node, report);
   const std::string_view architecture = status["nodeInfo"]["architecture"].text();
   if (manifests::label_value_problem(architecture).empty()) labels_in(changes)["kubernetes.io/arch"] = architecture;
   const StoredObjectPtr before = writer.cluster().share(node.key);

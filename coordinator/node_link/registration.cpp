@@ -1,5 +1,6 @@
 #include "coordinator/node_link/registration.h"
 
+#include "coordinator/rules/encryption.h"
 #include "coordinator/rules/node_ranges.h"
 
 namespace podkeeper::coordinator {
@@ -18,6 +19,8 @@ void register_node(Writer& writer, const std::string& name, const std::string& u
   if (!uid.empty()) object_at(node, "metadata")["uid"] = uid;
   if (const auto range = free_range(uid.empty() ? 0 : 1, writer.cluster(), writer.settings().network))
     node.as_object()["spec"] = spec_with_range(*range);
+  if (writer.cluster().nodes().empty() || is_encryption_ready(writer.cluster()))
+    annotations_in(node)[api::kEncryptionReadyAnnotation] = "true";
   writer.put(std::move(node));
   writer.note(*writer.cluster().find_node(name), {false, "RegisteredNode", "It has joined the cluster."});
 }

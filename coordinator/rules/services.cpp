@@ -13,13 +13,15 @@ void add_endpoints(const EndpointSlice& slice, const Cluster& cluster, api::Serv
   }
   const json::value withdrawn = parse_json(slice.annotation(kWithdrawnAnnotation).text()).value_or({});
   for (const Endpoint& endpoint : slice.endpoints()) {
-    if (!endpoint.is_ready && !(endpoint.is_terminating && endpoint.is_serving)) continue;
     const Pod* pod = cluster.find_uid<Pod>(endpoint.pod_uid);
+    const bool serves = endpoint.is_ready || (endpoint.is_terminating && endpoint.is_serving);
+    if (!serves && (pod == nullptr || pod->uses_network())) continue;
     api::EndpointState state = api::EndpointState::kLeaving;
     from_json(JsonView{withdrawn}[endpoint.pod_uid], state);
-    service.endpoints.push_back({endpoint.address, ports, endpoint.is_terminating ? state : api::EndpointState::kReady,
-                                 std::string{endpoint.hostname}, std::string{endpoint.node},
-                                 pod != nullptr ? api::uid_on_node(pod->document) : std::string{endpoint.pod_uid}});
+    (serves ? service.endpoints : service.unready_on_hosts)
+        .push_back({endpoint.address, ports, endpoint.is_terminating ? state : api::EndpointState::kReady,
+                    std::string{endpoint.hostname}, std::string{endpoint.node},
+                    pod != nullptr ? api::uid_on_node(pod->document) : std::string{endpoint.pod_uid}});
   }
 }
 

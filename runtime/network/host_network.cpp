@@ -1,26 +1,51 @@
 #include "runtime/network/host_network.h"
 
-#include "runtime/network/devices.h"
+#include "runtime/network/bridge.h"
+#include "runtime/network/firewalls.h"
+#include "runtime/network/iptables.h"
 #include "runtime/network/netfilter.h"
+#include "runtime/network/reentry.h"
 
 namespace podkeeper::runtime {
 
-NetworkReport HostNetwork::apply(const NetworkPlan& plan, bool check_for_drift) {
-  Result<void> built;
-  if (check_for_drift || built_ != plan.topology) {
-    built = build_bridge(slot_, plan.topology);
-    // A clash that comes later leaves the pods their Services.
-    has_bridge_ = built || (has_bridge_ && (!built_ || built_->range == plan.topology.range));
-    if (built) built = build_tunnel(slot_, plan.topology);
-    built_ = built ? std::optional{plan.topology} : std::nullopt;
-  }
+HostNetwork::Applied HostNetwork::apply(const NetworkPlan& plan, bool check_for_drift) {
+  const Topology& topology = plan.topology;
+  const std::pair before{tunnel_.additions(), has_reentry_};
+  const bool needs_reentry =
+      std::ranges::any_of(plan.forwards, [&](const Forward& forward) { return faces_outside(forward, topology); });
+  const bool is_new = built_ != topology || has_reentry_ != needs_reentry;
+  const Result<void> built = check_for_drift || is_new ? build_devices(topology, needs_reentry) : Result<void>{};
+
   if (check_for_drift && ruleset_generation() != generation_) rules_.reset();
+  // The legacy iptables has no generation to tell that it has changed.
+  if (has_bridge_ && (!rules_ || (check_for_drift && uses_legacy_iptables()))) firewalls_ = pass_firewalls();
   const Result<void> ruled = has_bridge_ ? set_rules(plan) : Result<void>{};
+
   const Result<void>& worst = ruled ? built : ruled;
   const bool has_rules = rules_ || (has_bridge_ && has_table(slot_.table()));
-  return {.has_bridge = has_bridge_ && has_rules,
-          .is_behind = has_rules && !ruled,
-          .problem = worst ? "" : worst.error().message};
+  return {{.has_bridge = has_bridge_ && has_rules,
+           .is_behind = has_rules && !ruled,
+           .problem = worst ? "" : worst.error().message,
+           .tunnel = tunnel_.status(),
+           .firewalls = firewalls_},
+          before != std::pair{tunnel_.additions(), has_reentry_}};
+}
+
+Result<void> HostNetwork::build_devices(const Topology& topology, bool needs_reentry) {
+  Result<void> built = build_bridge(slot_, topology);
+  // A clash that comes later leaves the pods their Services.
+  has_bridge_ = built || (has_bridge_ && (!built_ || built_->range == topology.range));
+  if (built) built = needs_reentry ? build_reentry(slot_, topology) : remove_reentry(slot_);
+  if (built) has_reentry_ = needs_reentry;
+  if (built) built = tunnel_.build(topology);
+  built_ = built ? std::optional{topology} : std::nullopt;
+  return built;
+}
+
+bool HostNetwork::settle() const {
+  // udev gives a new device the system's defaults, some time after it is made.
+  if (has_reentry_) loosen_source_check(slot_);
+  return !tunnel_.repeat_handshakes() && !has_reentry_;
 }
 
 Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
@@ -43,8 +68,13 @@ Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
 
 Result<void> HostNetwork::remove() {
   // The devices first, since the rules guard them.
-  if (auto removed = remove_devices(slot_); !removed || !has_table(slot_.table())) return removed;
-  const auto removed = run_nft(Rules::removal(slot_));
+  const auto links = Links::open();
+  Result<void> removed = links ? tunnel_.remove() : links.error();
+  if (removed) removed = remove_reentry(slot_);
+  if (removed) removed = links->remove(slot_.bridge());
+  if (removed) close_iptables();
+  if (!removed || !has_table(slot_.table())) return removed;
+  removed = run_nft(Rules::removal(slot_));
   return removed ? forget_stale_flows(forwards_, {}) : removed;
 }
 

@@ -1,28 +1,39 @@
 #pragma once
 
-#include "base/result.h"
 #include "runtime/network/rules.h"
+#include "runtime/network/tunnel.h"
 
 namespace podkeeper::runtime {
 
 // Keeps the kernel's devices and rules as a plan says. Every call blocks.
 class HostNetwork {
  public:
-  explicit HostNetwork(Slot slot) : slot_{slot} {}
+  struct Applied {
+    NetworkReport report;
+    bool must_settle = false;
+  };
+
+  HostNetwork(Slot slot, Path key_file) : slot_{slot}, tunnel_{slot, std::move(key_file)} {}
 
   // Does what has changed since the last plan. With `check_for_drift`, it also looks for what others have changed.
-  NetworkReport apply(const NetworkPlan& plan, bool check_for_drift);
+  Applied apply(const NetworkPlan& plan, bool check_for_drift);
+  // Repeats what may be undone just after a device or a peer is added. True if there is no need to call it again.
+  bool settle() const;
   Result<void> remove();
 
  private:
+  Result<void> build_devices(const Topology& topology, bool needs_reentry);
   Result<void> set_rules(const NetworkPlan& plan);
 
   Slot slot_;
+  Tunnel tunnel_;
   std::optional<Topology> built_;
   std::optional<Rules> rules_;
   std::vector<Forward> forwards_;  // Those that the kernel's tracked flows agree with.
-  std::uint32_t generation_ = 0;   // The ruleset's, unless another program has changed a rule.
+  std::vector<ClosedFirewall> firewalls_;
+  std::uint32_t generation_ = 0;  // The ruleset's, unless another program has changed a rule.
   bool has_bridge_ = false;
+  bool has_reentry_ = false;
 };
 
 }  // namespace podkeeper::runtime

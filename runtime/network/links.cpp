@@ -2,6 +2,10 @@
 
 #include <net/if.h>
 
+#include <tuple>
+
+#include "base/os/files.h"
+
 namespace podkeeper::runtime {
 namespace {
 
@@ -20,6 +24,12 @@ NetlinkMessage route_request(int type, unsigned flags, const Route& route) {
   return request;
 }
 
+NetlinkMessage neighbour_request(int type, const ndmsg& header, Ipv4 address) {
+  NetlinkMessage request{type, type == RTM_NEWNEIGH ? NLM_F_CREATE | NLM_F_REPLACE : 0U, header};
+  request.put(NDA_DST, address).put(NDA_LLADDR, mac_for(address));
+  return request;
+}
+
 }  // namespace
 
 MacAddress mac_for(Ipv4 address) {
@@ -32,6 +42,18 @@ MacAddress mac_for(Ipv4 address) {
 std::string link_name(int index) {
   std::array<char, IF_NAMESIZE> name{};
   return ::if_indextoname(index, name.data()) != nullptr ? name.data() : "";
+}
+
+std::vector<std::string> link_names() {
+  std::vector<std::string> names;
+  auto* const all = ::if_nameindex();
+  for (const auto* link = all; link != nullptr && link->if_index != 0; ++link) names.emplace_back(link->if_name);
+  if (all != nullptr) ::if_freenameindex(all);
+  return names;
+}
+
+void set_device_sysctl(const char* family, const std::string& device, const char* setting, const char* value) {
+  std::ignore = write_control_file(Path{"/proc/sys/net"} / family / "conf" / device / setting, value);
 }
 
 Result<Links> Links::open() {
@@ -68,6 +90,27 @@ Result<void> Links::bring_up(const std::string& name, const Fill& changes) const
   request.put(IFLA_IFNAME, name);
   if (changes) changes(request);
   return netlink_.ask(request, "bring up " + name);
+}
+
+Result<Link> Links::provide(const std::string& name, const std::string& purpose,
+                            const std::function<Result<Link>()>& create) const {
+  Result<Link> link = find(name);
+  if (!link || link->alias != purpose) {
+    if (const auto removed = remove(name); !removed) return removed.error();
+    if (link = create(); !link) return link;
+    set_device_sysctl("ipv6", name, "disable_ipv6", "1");
+    // For ports on 127.0.0.1. The rules drop what a pod might send there itself.
+    set_device_sysctl("ipv4", name, "route_localnet", "1");
+  }
+  const auto is_up = bring_up(name, [&](NetlinkMessage& request) {
+    if (link->alias != purpose) request.put(IFLA_IFALIAS, purpose);
+  });
+  return is_up ? link : is_up.error();
+}
+
+Result<void> Links::set_mtu(const Link& link, int mtu) const {
+  if (mtu == link.mtu) return {};
+  return bring_up(link.name, [&](NetlinkMessage& request) { request.put(IFLA_MTU, mtu); });
 }
 
 Result<void> Links::remove(const std::string& name) const {
@@ -121,18 +164,61 @@ Result<void> Links::remove(const Route& route) const {
   return netlink_.ask(request, "remove the route to " + route.range.text());
 }
 
-Result<void> Links::add_tunnel_peer(const Link& tunnel, Ipv4 address) const {
-  // From the address to its MAC address, and from that back to the address.
-  for (const std::uint8_t family : {AF_INET, AF_BRIDGE}) {
-    NetlinkMessage request{RTM_NEWNEIGH, NLM_F_CREATE | NLM_F_REPLACE,
-                           ndmsg{.ndm_family = family,
-                                 .ndm_ifindex = tunnel.index,
-                                 .ndm_state = NUD_PERMANENT,
-                                 .ndm_flags = static_cast<std::uint8_t>(family == AF_BRIDGE ? NTF_SELF : 0)}};
-    request.put(NDA_DST, address).put(NDA_LLADDR, mac_for(address));
-    if (auto added = netlink_.ask(request, "add " + address.text() + " to " + tunnel.name); !added) return added;
+Result<void> Links::set_routes(const Link& link, std::vector<Route> wanted,
+                               std::optional<Ipv4> preferred_source) const {
+  const auto present = routes();
+  if (!present) return present.error();
+  std::vector<Route> surplus;
+  for (const Route& route : *present) {
+    if (route.link == link.index && std::erase(wanted, route) == 0) surplus.push_back(route);
+  }
+  // In this order, so that a route is replaced without a gap.
+  for (const Route& route : wanted) {
+    if (auto added = add(route, route.source == preferred_source); !added) return added;
+  }
+  for (const Route& route : surplus) {
+    if (auto removed = remove(route); !removed) return removed;
   }
   return {};
+}
+
+Result<void> Links::add_neighbour(const Link& link, Ipv4 address) const {
+  NetlinkMessage request = neighbour_request(
+      RTM_NEWNEIGH, {.ndm_family = AF_INET, .ndm_ifindex = link.index, .ndm_state = NUD_PERMANENT}, address);
+  return netlink_.ask(request, "add the neighbour " + address.text() + " to " + link.name);
+}
+
+Result<void> Links::remove_neighbour(const Link& link, Ipv4 address) const {
+  NetlinkMessage request = neighbour_request(RTM_DELNEIGH, {.ndm_family = AF_INET, .ndm_ifindex = link.index}, address);
+  return netlink_.ask(request, "remove the neighbour " + address.text() + " from " + link.name);
+}
+
+Result<std::vector<Ipv4>> Links::permanent_neighbours(const Link& link) const {
+  std::vector<Ipv4> addresses;
+  NetlinkMessage request{RTM_GETNEIGH, NLM_F_DUMP, ndmsg{.ndm_family = AF_INET}};
+  const auto listed = netlink_.ask(request, "list the neighbours", [&](const nlmsghdr& reply) {
+    const auto* header = static_cast<const ndmsg*>(mnl_nlmsg_get_payload(&reply));
+    if (header->ndm_ifindex == link.index && header->ndm_state == NUD_PERMANENT)
+      addresses.push_back(Attributes{reply, sizeof(ndmsg)}[NDA_DST].address());
+  });
+  if (!listed) return listed.error();
+  return addresses;
+}
+
+Result<void> Links::add_to_port(const Link& port, Ipv4 address) const {
+  // To a bridge, NUD_NOARP means an entry that never ages, and NUD_PERMANENT an address of the host's own.
+  NetlinkMessage request = neighbour_request(
+      RTM_NEWNEIGH,
+      {.ndm_family = AF_BRIDGE, .ndm_ifindex = port.index, .ndm_state = NUD_NOARP, .ndm_flags = NTF_MASTER}, address);
+  return netlink_.ask(request, "add " + address.text() + " to " + port.name);
+}
+
+Result<void> Links::add_to_vxlan(const Link& tunnel, Ipv4 address) const {
+  NetlinkMessage request = neighbour_request(
+      RTM_NEWNEIGH,
+      {.ndm_family = AF_BRIDGE, .ndm_ifindex = tunnel.index, .ndm_state = NUD_PERMANENT, .ndm_flags = NTF_SELF},
+      address);
+  return netlink_.ask(request, "add " + address.text() + " to " + tunnel.name);
 }
 
 }  // namespace podkeeper::runtime

@@ -39,6 +39,10 @@ class Links {
   using Fill = std::function<void(NetlinkMessage&)>;
   Result<Link> create(const std::string& name, const char* kind, const Fill& general, const Fill& special) const;
   Result<void> bring_up(const std::string& name, const Fill& changes = nullptr) const;
+  // Brings the device up. Its alias says what it was made for, and one that was made for something else is replaced.
+  Result<Link> provide(const std::string& name, const std::string& purpose,
+                       const std::function<Result<Link>()>& create) const;
+  Result<void> set_mtu(const Link& link, int mtu) const;
   // One that is not there is no error.
   Result<void> remove(const std::string& name) const;
   // Adds it as a /32, so that the kernel adds no route.
@@ -50,13 +54,26 @@ class Links {
   Result<std::vector<Route>> routes() const;
   Result<void> add(const Route& route, bool goes_first = false) const;
   Result<void> remove(const Route& route) const;
-  // What is routed to the peer's address on this VXLAN device is sent to that address.
-  Result<void> add_tunnel_peer(const Link& tunnel, Ipv4 address) const;
+  // Leaves the device with these routes. Of two to one range, that with the preferred source is used.
+  Result<void> set_routes(const Link& link, std::vector<Route> wanted,
+                          std::optional<Ipv4> preferred_source = std::nullopt) const;
+
+  // A permanent entry of the neighbour table, from the address to its mac_for().
+  Result<void> add_neighbour(const Link& link, Ipv4 address) const;
+  Result<void> remove_neighbour(const Link& link, Ipv4 address) const;
+  Result<std::vector<Ipv4>> permanent_neighbours(const Link& link) const;
+  // Frames for the address's mac_for() leave a bridge by this port.
+  Result<void> add_to_port(const Link& port, Ipv4 address) const;
+  // Frames for the address's mac_for() are sent to that address by this VXLAN device.
+  Result<void> add_to_vxlan(const Link& tunnel, Ipv4 address) const;
 
  private:
   Netlink netlink_;
 };
 
 std::string link_name(int index);
+std::vector<std::string> link_names();
+// As in /proc/sys/net/ipv4/conf/DEVICE/rp_filter, for the family "ipv4". A failure is ignored.
+void set_device_sysctl(const char* family, const std::string& device, const char* setting, const char* value);
 
 }  // namespace podkeeper::runtime

@@ -9,12 +9,13 @@
 #include <csignal>
 #include <cstdio>
 #include <list>
+#include <random>
 
 #include "base/loop/address_watch.h"
 #include "base/loop/channel.h"
 #include "base/loop/worker.h"
 #include "base/os/host.h"
-#include "runtime/network/devices.h"
+#include "runtime/network/bridge.h"
 #include "runtime/network/host_network.h"
 #include "runtime/network/name_server.h"
 #include "runtime/protocol/wire.h"
@@ -25,6 +26,9 @@ namespace {
 constexpr int kSlots = 100;
 // How often to repair what other programs have changed, as with `nft flush ruleset`.
 constexpr Duration kTick = 10s;
+// The delays after which a new device or peer is looked at again. Each is twice the one before, or more by chance.
+constexpr Duration kFirstSettling = 100ms;
+constexpr Duration kLastSettling = 2s;
 
 // An abstract socket is a lock that belongs to the network namespace, and that no crash can leave behind.
 UniqueFd lock_slot(const Slot& slot) {
@@ -56,12 +60,14 @@ class NetworkDaemon {
   void serve(const Client& client, NetworkRequest request);
   Result<void> connect(Ipv4 address, std::vector<UniqueFd> descriptors) const;
   void apply(bool is_answer);
+  void settle_after(Duration delay);
   void leave();
 
   Slot slot_;
   Path slot_file_;
   EventLoop loop_;
-  std::shared_ptr<HostNetwork> host_ = std::make_shared<HostNetwork>(slot_);  // The worker's.
+  std::shared_ptr<HostNetwork> host_ =
+      std::make_shared<HostNetwork>(slot_, slot_file_.parent_path() / "wireguard.json");  // The worker's.
   Worker worker_{loop_};
   NameServer names_{loop_};
   std::shared_ptr<const NetworkPlan> plan_;
@@ -71,6 +77,15 @@ class NetworkDaemon {
   bool is_leaving_ = false;
   Acceptor acceptor_{loop_, UniqueFd{kNetworkListenerFd}, [this](UniqueFd socket) { accept(std::move(socket)); }};
   SignalWatch signals_{loop_, {SIGTERM}, [this](int /*signal*/) { leave(); }};
+  Duration settling_{};
+  std::minstd_rand random_{std::random_device{}()};
+  Timer settle_{loop_, [this] {
+                  if (is_leaving_) return;
+                  worker_.run([host = host_] { return host->settle(); },
+                              [this](bool is_settled) {
+                                if (!is_settled) settle_after(2 * settling_);
+                              });
+                }};
   Timer tick_{loop_, [this] { apply(false); }};
   AddressWatch addresses_{loop_, [this] {
                             if (plan_) apply(false);
@@ -112,7 +127,9 @@ Result<void> NetworkDaemon::connect(Ipv4 address, std::vector<UniqueFd> descript
 
 void NetworkDaemon::apply(bool is_answer) {
   if (is_leaving_) return;
-  const auto done = [this, is_answer, agent = agent_, plan = plan_](NetworkReport report) {
+  const auto done = [this, is_answer, agent = agent_, plan = plan_](HostNetwork::Applied applied) {
+    NetworkReport& report = applied.report;
+    if (applied.must_settle) settle_after(kFirstSettling);
     const auto listening = report.has_bridge ? names_.listen(gateway_of(plan->topology.range)) : Result<void>{};
     report.serves_names = report.has_bridge && listening;
     if (!listening && report.problem.empty()) report.problem = listening.error().message;
@@ -122,6 +139,13 @@ void NetworkDaemon::apply(bool is_answer) {
   };
   if (!is_answer || last_report_ == NetworkReport{}) tick_.set(monotonic_now() + kTick);
   worker_.run([host = host_, plan = plan_, is_answer] { return host->apply(*plan, !is_answer); }, done);
+}
+
+// The chance keeps two nodes from repeating their handshakes together.
+void NetworkDaemon::settle_after(Duration delay) {
+  settling_ = delay;
+  const Duration extra{std::uniform_int_distribution<Duration::rep>{0, delay.count()}(random_)};
+  if (delay <= kLastSettling) settle_.set(monotonic_now() + delay + extra);
 }
 
 void NetworkDaemon::leave() {

@@ -1,5 +1,6 @@
 #include "runtime/network/netfilter.h"
 
+#include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_conntrack.h>
@@ -38,6 +39,19 @@ Result<void> run_nft(const std::string& script) {
   const auto output = run_tool({{"nft", "-f", "-"}, script});
   if (output) return {};
   return output.error().is_errno(ENOENT) ? Error{"the program nft is missing; install nftables"} : output.error();
+}
+
+std::vector<NftTable> ipv4_tables() {
+  std::vector<NftTable> tables;
+  const auto take = [&](const nlmsghdr& reply) {
+    const int family = static_cast<const nfgenmsg*>(mnl_nlmsg_get_payload(&reply))->nfgen_family;
+    if (family == NFPROTO_IPV4 || family == NFPROTO_INET)
+      tables.push_back(
+          {family == NFPROTO_IPV4 ? "ip" : "inet", Attributes{reply, sizeof(nfgenmsg)}[NFTA_TABLE_NAME].text()});
+  };
+  const auto netlink = Netlink::open(NETLINK_NETFILTER);
+  NetlinkMessage request{NFNL_SUBSYS_NFTABLES << 8U | NFT_MSG_GETTABLE, NLM_F_DUMP, nfgenmsg{}};
+  return netlink && netlink->ask(request, "list the tables", take) ? tables : std::vector<NftTable>{};
 }
 
 bool has_table(const std::string& name) {

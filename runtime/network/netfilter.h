@@ -7,6 +7,13 @@
 namespace podkeeper::runtime {
 
 Result<void> run_nft(const std::string& script);
+struct NftTable {
+  std::string family;  // "ip" or "inet".
+  std::string name;
+};
+// Those whose rules see IPv4 packets.
+std::vector<NftTable> ipv4_tables();
+// Of the family ip.
 bool has_table(const std::string& name);
 // Counts the transactions, whoever made them.
 std::uint32_t ruleset_generation();

@@ -20,14 +20,31 @@ Attributes::Attributes(const nlmsghdr& reply, std::size_t header_size)
     : bytes_{static_cast<const char*>(mnl_nlmsg_get_payload_offset(&reply, header_size)),
              mnl_nlmsg_get_payload_len(&reply) - MNL_ALIGN(header_size)} {}
 
-Attributes Attributes::operator[](int type) const {
+void Attributes::for_each(const std::function<bool(int, Attributes)>& visit) const {
   const auto left = [this](const nlattr* place) { return bytes_.end() - reinterpret_cast<const char*>(place); };
   for (const auto* item = reinterpret_cast<const nlattr*>(bytes_.data()); mnl_attr_ok(item, left(item));
        item = mnl_attr_next(item)) {
-    if (mnl_attr_get_type(item) == type)
-      return Attributes{{static_cast<const char*>(mnl_attr_get_payload(item)), mnl_attr_get_payload_len(item)}};
+    const Attributes content{{static_cast<const char*>(mnl_attr_get_payload(item)), mnl_attr_get_payload_len(item)}};
+    if (!visit(mnl_attr_get_type(item), content)) return;
   }
-  return Attributes{""};
+}
+
+Attributes Attributes::operator[](int type) const {
+  Attributes found{""};
+  for_each([&](int its_type, Attributes content) {
+    if (its_type == type) found = content;
+    return its_type != type;
+  });
+  return found;
+}
+
+std::vector<Attributes> Attributes::items() const {
+  std::vector<Attributes> found;
+  for_each([&](int /*type*/, Attributes content) {
+    found.push_back(content);
+    return true;
+  });
+  return found;
 }
 
 Result<Netlink> Netlink::open(int family) {

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <functional>
+#include <vector>
 
 #include "base/ipv4.h"
 #include "base/os/unique_fd.h"
@@ -48,6 +49,7 @@ class Attributes {
   Attributes(const nlmsghdr& reply, std::size_t header_size);
 
   Attributes operator[](int type) const;
+  std::vector<Attributes> items() const;
   std::string_view bytes() const { return bytes_; }
   std::string text() const { return std::string{bytes_.substr(0, bytes_.find('\0'))}; }
   Ipv4 address() const { return {ntohl(as<std::uint32_t>())}; }
@@ -60,6 +62,8 @@ class Attributes {
 
  private:
   explicit Attributes(std::string_view bytes) : bytes_{bytes} {}
+  // Until `visit`, which gets each one's type and content, returns false.
+  void for_each(const std::function<bool(int, Attributes)>& visit) const;
 
   std::string_view bytes_;
 };

@@ -2,11 +2,16 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "runtime/protocol/network_protocol.h"
 #include "runtime/protocol/network_slot.h"
 
 namespace podkeeper::runtime {
+
+// On the first packet of a connection that we have forwarded, until it leaves. And on the connections of pods and
+// nodes, for other firewalls to accept them by. Other programs use the lower bits.
+inline constexpr std::uint32_t kMark = 0x0200'0000;
 
 class Rules {
  public:
@@ -15,7 +20,7 @@ class Rules {
   // Each script is one transaction. This replaces whatever the table holds,
   std::string whole() const;
   // and this only what differs, which takes a fraction of the time. It is empty if nothing does.
-  std::string changes_from(const Rules& old) const { return script_from(old.chains_); }
+  std::string changes_from(const Rules& old) const { return script_from(old.chains_, old.elements_); }
   static std::string removal(const Slot& slot);
 
  private:
@@ -26,14 +31,18 @@ class Rules {
     std::string key;
   };
   using Chains = std::map<std::string, Chain>;
+  using Elements = std::set<std::pair<std::string, std::string>>;  // Each is a set's name, and a key in it.
 
-  void add_forward(const Forward& forward);
-  void add_routing(const Topology& topology, const std::vector<Forward>& forwards);
+  void add_forward(const Forward& forward, const Topology& topology);
+  void add_destination_nat(const NetworkPlan& plan);
+  void add_source_nat(const NetworkPlan& plan);
   void add_guard(const Topology& topology);
-  std::string script_from(const Chains& old) const;
+  void add_firewall_hooks(const Topology& topology);
+  std::string script_from(const Chains& old, const Elements& old_elements) const;
 
   Slot slot_;
   Chains chains_;
+  Elements elements_;
 };
 
 }  // namespace podkeeper::runtime

@@ -47,12 +47,16 @@ struct Forward {
 struct Peer {
   Ipv4 address;
   Ipv4Range range;
+  std::string public_key;  // For WireGuard, in base64. Empty if it has none yet.
+  std::string boot_id;
 
   bool operator==(const Peer&) const = default;
 
   static void fields(auto& self, auto visit) {
     visit("address", self.address);
     visit("range", self.range);
+    visit("publicKey", self.public_key);
+    visit("bootId", self.boot_id);
   }
 };
 
@@ -77,6 +81,9 @@ struct Topology {
   Ipv4Range cluster_range;
   Ipv4Range service_range;
   std::vector<Peer> peers;
+  std::string node_name;
+  bool is_encrypted = false;
+  bool needs_key = false;  // It is encrypted, or is to be once every node has a key.
 
   bool operator==(const Topology&) const = default;
 
@@ -86,6 +93,9 @@ struct Topology {
     visit("clusterRange", self.cluster_range);
     visit("serviceRange", self.service_range);
     visit("peers", self.peers);
+    visit("nodeName", self.node_name);
+    visit("isEncrypted", self.is_encrypted);
+    visit("needsKey", self.needs_key);
   }
 };
 
@@ -119,6 +129,37 @@ struct NetworkRequest {
   }
 };
 
+// Another program's firewall that drops the pods' traffic, and that only its owner should change.
+struct ClosedFirewall {
+  std::string name;
+  std::string command;  // For a shell. It lets that traffic through.
+
+  std::string problem() const { return name + " drops the pods' traffic"; }
+  std::string remedy() const { return "To let it through, run: " + command; }
+  bool operator==(const ClosedFirewall&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("command", self.command);
+  }
+};
+
+struct TunnelStatus {
+  std::string kind;  // "WireGuard", "wireguard-go" or "VXLAN". Empty if there is no tunnel.
+  std::string public_key;
+  std::string key_problem;         // Why the node cannot encrypt, if it is asked for a key.
+  std::vector<Ipv4> silent_peers;  // They do not answer WireGuard's handshake.
+
+  bool operator==(const TunnelStatus&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("kind", self.kind);
+    visit("publicKey", self.public_key);
+    visit("keyProblem", self.key_problem);
+    visit("silentPeers", self.silent_peers);
+  }
+};
+
 // The agent also gets one unasked, when a problem comes or goes.
 struct NetworkReport {
   bool is_answer = true;
@@ -126,6 +167,8 @@ struct NetworkReport {
   bool serves_names = false;
   bool is_behind = false;  // The rules are those of an earlier plan.
   std::string problem;
+  TunnelStatus tunnel;
+  std::vector<ClosedFirewall> firewalls;
 
   bool operator==(const NetworkReport&) const = default;
 
@@ -135,6 +178,8 @@ struct NetworkReport {
     visit("servesNames", self.serves_names);
     visit("isBehind", self.is_behind);
     visit("problem", self.problem);
+    visit("tunnel", self.tunnel);
+    visit("firewalls", self.firewalls);
   }
 };
 

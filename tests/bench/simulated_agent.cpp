@@ -38,6 +38,7 @@ SimulatedAgent::SimulatedAgent(EventLoop& loop, const api::Endpoint& endpoint, s
       renewal_{loop, [this] { send(); }},
       report_{
           from_yaml("{allocatable: {cpu: 8, memory: 16Gi, pods: 110}, conditions: [{type: Ready, status: 'True'}]}")} {
+  report_.public_key = "";
   feed_.send(
       {.path = api::node_route(name_, "assignments")}, 10s,
       [](const auto&) { throw std::runtime_error{"the coordinator has hung up"}; },

@@ -14,11 +14,15 @@ namespace podkeeper::testing {
 class NetworkTest : public KubectlTest {
  protected:
   void start_cluster() override {
-    cluster.emplace("listen: 10.0.0.1:7443\n" + server_images(files.path()));
+    cluster.emplace(settings());
     lay_out_hosts(*cluster);
+    prepare_machines();
     cluster->start_coordinator();
     for (const char* name : {"a", "b", "c"}) cluster->start_node(name);
   }
+
+  virtual std::string settings() { return "listen: 10.0.0.1:7443\n" + server_images(files.path()); }
+  virtual void prepare_machines() {}
 
   void apply_all(const std::vector<std::string>& objects) { apply(join(objects, "\n---\n")); }
   static PodBuilder placed(PodBuilder pod, const std::string& node) {
@@ -27,6 +31,19 @@ class NetworkTest : public KubectlTest {
   static PodBuilder client(const std::string& name, const std::string& node, const char* image = "busybox") {
     return placed(PodBuilder{name, {"sleep", "1000"}}.with("image", image), node);
   }
+  // nginx on the host's network. It listens on port 8080 of the node's address alone, and answers / with "on-host".
+  PodBuilder host_server(const std::string& name, const std::string& node) {
+    const Path conf = files / (name + ".conf");
+    shell(fmt::format("sed 's/listen 80/listen 10.0.0.{}:8080/; s|/run/nginx|{}|; s/$hostname/on-host/' {} >{}",
+                      node.front() - 'a' + 1, (files / name).native(), (files / "nginx.conf").native(), conf.native()));
+    const std::string command =
+        fmt::format("[{}, -e, stderr, -c, {}]", (build_dir() / "servers/usr/sbin/nginx").native(), conf.native());
+    return placed(nginx_pod(name), node)
+        .spec("hostNetwork", "true")
+        .with("command", command)
+        .with("ports", "[{name: http, containerPort: 8080}]");
+  }
+  void await_doctor(const std::string& name, const std::string& part) { node(name).await_output({"doctor"}, part); }
   void await_ready(const std::string& pods) { kubectl("wait --timeout=30s --for=condition=Ready " + pods); }
   std::string address_of(const std::string& name) { return field("svc/" + name, ".spec.clusterIP"); }
 

@@ -154,9 +154,9 @@ TEST_F(Release, PodsUnderEachOnesShimAreTakenOver) {
     RealNode machine;
     // An agent takes the shim that lies beside it.
     shell(fmt::format("cp {} {} {}", built("podkeeper"), shim.native(), machine.path("").native()));
-    Argv agent = machine.command({"agent", "--manifests", machine.manifests()});
-    agent.front() = machine.path("podkeeper");
-    machine.launch(agent);
+    machine.program = machine.path("podkeeper");
+    machine.start_agent();
+    machine.program = built("podkeeper");
     const int pid = machine.run_pod(machine.pod("db").pre_stop(machine.puppet("hook", {"quit=0"})));
     machine.kill_agent();
 

@@ -44,7 +44,7 @@ void SimulatedCluster::report(const std::string& node, std::vector<api::PodRepor
   static const json::value kStatus =
       from_yaml("{allocatable: {cpu: 4, memory: 8Gi, pods: 100}, conditions: [{type: Ready, status: 'True'}]}");
   const auto receipt =
-      take_report(writer_, node, {kStatus, "/volumes", node == "c" ? "" : "/shared", {}, std::move(pods)});
+      take_report(writer_, node, {kStatus, "/volumes", node == "c" ? "" : "/shared", "", {}, std::move(pods)});
   if (!receipt) throw std::runtime_error{receipt.error().message};
 }
 

@@ -23,7 +23,7 @@ RealNode::~RealNode() {
 }
 
 Argv RealNode::command(Argv words) const {
-  words.insert(words.begin(), built("podkeeper"));
+  words.insert(words.begin(), program);
   words.insert(words.begin() + 1, {"--state-dir", state(), "--config", path("config.yaml")});
   return words;
 }
@@ -100,6 +100,13 @@ void RealNode::await_status(const std::string& pod, const std::string& wanted) c
 
 void RealNode::await_field(const std::string& pod, const std::string& path, const std::string& wanted) const {
   await(path + " of " + pod + " to be " + quote(wanted), [&] { return field(pod, path) == wanted; });
+}
+
+void RealNode::await_ready(const std::string& pod) const {
+  await(pod + " to be ready", [&] {
+    const json::value conditions = parse_json(field(pod, "status.conditions")).value_or({});
+    return JsonView{conditions}.item_with("type", "Ready")["status"].text() == "True";
+  });
 }
 
 void RealNode::await_output(const Argv& words, const std::string& part) const {

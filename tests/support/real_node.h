@@ -15,6 +15,7 @@ class RealNode {
   ~RealNode();
 
   std::string node_name = "node";
+  Path program = built("podkeeper");
   Path network;  // The namespace that its agent runs in, if not the test's.
 
   Path path(const Path& name) const { return folder_ / name; }
@@ -52,7 +53,7 @@ class RealNode {
   std::string status(const std::string& pod) const;
   void await_status(const std::string& pod, const std::string& wanted) const;
   void await_field(const std::string& pod, const std::string& path, const std::string& wanted) const;
-  void await_ready(const std::string& pod) const { await_field(pod, "status.conditions.2.status", "True"); }
+  void await_ready(const std::string& pod) const;
   void await_output(const Argv& words, const std::string& part) const;
 
   Journal journal() const { return Journal{read_file(path("journal")).value_or("")}; }

@@ -33,7 +33,12 @@ TEST_F(GuardedPorts, AQueryThatNatGivesTheTunnelsPortIsAnswered) {
   EXPECT_EQ(inside("asker", ask), "192.0.2.1");
 }
 
-TEST_F(GuardedPorts, TheTunnelTakesNothingFromAHostThatIsNoNode) {
+class ClearTunnel : public NetworkTest {
+ protected:
+  std::string settings() override { return NetworkTest::settings() + "nodeNetworkEncryption: none\n"; }
+};
+
+TEST_F(ClearTunnel, TakesNothingFromAHostThatIsNoNode) {
   apply_all({placed(nginx_pod("web"), "b").yaml(), service("web")});
   await_endpoints(address_of("web"), 1);
   shell(R"(nft 'table ip seen {

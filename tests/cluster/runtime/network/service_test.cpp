@@ -47,21 +47,13 @@ TEST_F(Services, ConnectionsAreSpreadOrStickyByRulesThatHoldNoSet) {
   EXPECT_THAT(shares("web"), AllOf(SizeIs(3), Each(Pair(_, AllOf(Gt(200), Lt(400))))));
   EXPECT_THAT(shares("sticky"), SizeIs(1));
   // The kernel empties a rule's set while packets may still be in the rule.
-  EXPECT_THAT(shell("nft list table ip podkeeper | grep -E '[ds]nat (ip )?to'"), Not(HasSubstr("{")));
+  EXPECT_EQ(shell("nft list table ip podkeeper | grep '{' | grep -cvE '^\\s*(table|chain|map|set|elements) ' || true"),
+            "0\n");
 }
 
 TEST_F(Services, PodsWithAndWithoutAnAddressReachEachOtherOnEveryNode) {
   // Named ports, which are 80 in one pod and 8080 in the other.
-  const std::string on_host_port = "sed 's/listen 80/listen 8080/; s|/run/nginx|/tmp/on-host|; s/$hostname/on-host/' " +
-                                   (files / "nginx.conf").native() + " >" + (files / "host.conf").native();
-  shell(on_host_port);
-  const PodBuilder host_server =
-      nginx_pod("web-host")
-          .spec("hostNetwork", "true")
-          .with("command", fmt::format("[{}, -e, stderr, -c, {}]", (build_dir() / "servers/usr/sbin/nginx").native(),
-                                       (files / "host.conf").native()))
-          .with("ports", "[{name: http, containerPort: 8080}]");
-  apply_all({placed(nginx_pod("web-own"), "b").yaml(), placed(host_server, "b").yaml(),
+  apply_all({placed(nginx_pod("web-own"), "b").yaml(), host_server("web-host", "b").yaml(),
              service("web", "type: NodePort, ports: [{port: 80, targetPort: http, nodePort: 30080}]"),
              client("own-b", "b").yaml(), client("own-c", "c").yaml(), client("host-b", "b", "host").yaml(),
              client("host-c", "c", "host").yaml()});
@@ -78,7 +70,9 @@ TEST_F(Services, PodsWithAndWithoutAnAddressReachEachOtherOnEveryNode) {
   }
   for (const char* address : {"10.0.0.1", "10.0.0.2", "10.0.0.3"})
     EXPECT_THAT(fetch("outside", address, 30080), AnyOf("on-host", "web-own"));
-  EXPECT_EQ(fetch("c", "127.0.0.1", 30080), "web-own");
+  EXPECT_EQ(
+      inside("host-c", "curl -fsS -m 5 -w '\\n' -H 'Connection: close' 'http://127.0.0.1:30080/?[1-40]' | sort -u"),
+      "on-host\nweb-own");
 }
 
 TEST_F(Services, APodSeesItsClientsOwnAddressWithOrWithoutBridgeNetfilter) {
@@ -217,7 +211,7 @@ TEST_F(Services, TheHostsNetworkIsUntouchedBeforeAndAfterEvenIfEverythingCrashes
 TEST_F(Services, WhatSomebodyElseRemovesIsPutBack) {
   apply_all({placed(nginx_pod("web"), "b").yaml(), service("web")});
   await_endpoints(address_of("web"), 1);
-  shell(on_host("b") + "sh -ec 'nft flush ruleset; ip link del podkeeper0; ip link del podkeeper0-vx'");
+  shell(on_host("b") + "sh -ec 'nft flush ruleset; ip link del podkeeper0; ip link del podkeeper0-wg1'");
   shell(on_host("c") + "nft flush table ip podkeeper");
   await_endpoints(address_of("web"), 1);
 }

@@ -110,20 +110,31 @@ TEST_F(Network, RunLeavesNoDeviceRuleOrProcess) {
   await_nothing_left();
 }
 
-TEST_F(Network, DoctorNoticesAFirewallThatDropsWhatIsForwarded) {
+// The kernel's limit on the other entries is for all namespaces together, and two for each of 512 pods would reach it.
+TEST_F(Network, PodsTakeOnlyPermanentEntriesOfTheNeighbourTableAndGiveThemBack) {
   node->start_agent();
-  node->run_pod(sleeper("a"));
-  EXPECT_THAT(node->cli({"doctor"}).out, AllOf(HasSubstr("the network is up"), Not(HasSubstr("firewall"))));
+  for (const char* name : {"a", "b"}) node->run_pod(sleeper(name));
+  const std::string list = "ip -4 neigh show nud all | grep -v NOARP | cut -d' ' -f1,6 | sort | xargs";
 
-  shell(
-      "nft 'table ip filter { chain FORWARD { type filter hook forward priority 0; policy drop; }; }';"
-      "nft 'table inet walls { chain through { type filter hook forward priority 0; ct state established accept; "
-      "reject; }; }'");
-  EXPECT_THAT(node->cli({"doctor"}).out, AllOf(HasSubstr("the chain FORWARD of the table ip filter"),
-                                               HasSubstr("the chain through of the table inet walls")));
+  EXPECT_THAT(inside("a", "curl -sSv -m 5 10.244.0.3 2>&1 || true"), HasSubstr("Connection refused"));
+  EXPECT_EQ(inside("a", list), "10.244.0.1 PERMANENT\n");
+  EXPECT_EQ(shell(list), "10.244.0.2 PERMANENT 10.244.0.3 PERMANENT\n");
 
-  shell("nft insert rule ip filter FORWARD iifname '\"podkeeper*\"' accept");
-  EXPECT_THAT(node->cli({"doctor"}).out, Not(HasSubstr("ip filter")));
+  node->remove("b");
+  await("the entry to go", [&] { return shell(list) == "10.244.0.2 PERMANENT\n"; });
+}
+
+TEST_F(Network, DoctorSaysWhatIsUntestedUnderSelinux) {
+  node->start_agent();
+  const auto doctor = [&](const char* enforces) {
+    Argv argv{"unshare", "-m", "sh", "-c",
+              std::string{"mount -t tmpfs none /sys/fs; mkdir /sys/fs/selinux; printf "} + enforces +
+                  R"( >/sys/fs/selinux/enforce; exec "$0" "$@")"};
+    for (const std::string& word : node->command({"doctor"})) argv.push_back(word);
+    return run(argv).out;
+  };
+  EXPECT_THAT(doctor("1"), HasSubstr("SELinux is enforcing, and podkeeper is untested under it"));
+  EXPECT_THAT(doctor("0"), AllOf(HasSubstr("the agent is running"), Not(HasSubstr("SELinux"))));
 }
 
 }  // namespace

@@ -178,6 +178,7 @@ TEST(NodeSettings, MistakesNameTheirField) {
                                           {"serviceClusterIPRange: 10.244.8.0/24", "serviceClusterIPRange"},
                                           {"nodeCIDRMaskSize: 15", "nodeCIDRMaskSize"},
                                           {"clusterDomain: 'a b'", "clusterDomain"},
+                                          {"nodeNetworkEncryption: off", "nodeNetworkEncryption"},
                                           {"nodeIP: vm1", "nodeIP"},
                                           {"metricsBindAddress: '9100'", "metricsBindAddress"},
                                           {"metricsBindAddress: ':9100'", "metricsBindAddress"},

@@ -1,0 +1,109 @@
+// Nodes that have another firewall. The guest tier has the real Docker, ufw and firewalld.
+#include "tests/cluster/network_fixture.h"
+
+namespace podkeeper::testing {
+namespace {
+
+class Firewall : public NetworkTest {
+ protected:
+  void start_pods() {
+    apply_all({placed(nginx_pod("web").with("ports", "[{name: http, containerPort: 80, hostPort: 8000}]"), "b").yaml(),
+               service("web", "type: NodePort, ports: [{port: 80, nodePort: 30080}]"), host_server("db", "b").yaml(),
+               service("db", "type: NodePort, ports: [{port: 80, targetPort: http, nodePort: 30081}]"),
+               client("near", "b").yaml(), client("far", "c").yaml()});
+    await_ready("pods --all");
+  }
+  void await_traffic() {
+    for (const char* pod : {"near", "far"}) {
+      await_inside(pod, "curl -fsS -m 2 web", "web");
+      await_inside(pod, "curl -fsS -m 2 db", "on-host");
+      await_inside(pod, "curl -fsS -m 2 " + field("pod/web", ".status.podIP"), "web");
+    }
+  }
+  static std::string from_outside(const std::string& ports) {
+    return shell(on_host("outside") + "sh -c 'for port in " + ports +
+                 "; do curl -fs -m 1 10.0.0.2:$port || printf closed; echo; done' | xargs");
+  }
+  static void await_from_outside(const std::string& ports, const std::string& wanted) {
+    await(wanted + " at " + ports, [&] { return from_outside(ports) == wanted + "\n"; });
+  }
+};
+
+class Iptables : public Firewall, public WithParamInterface<const char*> {
+ protected:
+  static std::string iptables(const std::string& host, const std::string& arguments) {
+    return shell(fmt::format("{}iptables-{} -w {}", on_host(host), GetParam(), arguments));
+  }
+};
+
+TEST_P(Iptables, PodsWorkWithNoRuleTypedAndOutsidersReachOnlyWhatIsOpened) {
+  for (const char* host : {"b", "c"}) {
+    for (const char* rule :
+         {"-A INPUT -i lo -j ACCEPT", "-A INPUT -m conntrack --ctstate ESTABLISHED,RELATED -j ACCEPT", "-P INPUT DROP",
+          "-A FORWARD -j REJECT"})
+      iptables(host, rule);
+  }
+  const std::string before = iptables("b", "-S");
+  start_pods();
+
+  await_traffic();
+  EXPECT_THAT(node("b").cli({"doctor"}).out, Not(HasSubstr("drops the pods' traffic")));
+  EXPECT_EQ(from_outside("30080 30081 8000 8080"), "closed closed closed closed\n");
+  EXPECT_EQ(inside("near", "curl -fs -m 1 10.0.0.2:8080 || echo closed"), "closed");
+
+  const std::string open = "INPUT -p tcp -m multiport --dports 30080,30081,8000 -j ACCEPT";
+  iptables("b", "-I " + open);
+  await_from_outside("30080 30081 8000", "web on-host web");
+  EXPECT_EQ(from_outside("8080"), "closed\n");
+  EXPECT_EQ(fetch("outside", "10.0.0.2", 30080, "/peer"), "10.0.0.9");
+
+  iptables("b", "-D " + open);
+  kubectl("delete pods,services --all --force");
+  await("the rules to go", [&] { return iptables("b", "-S") == before; });
+}
+
+INSTANTIATE_TEST_SUITE_P(Both, Iptables, Values("nft", "legacy"), [](const auto& info) { return info.param; });
+
+TEST_F(Firewall, ATableOfTheOwnersIsNamedWithTheCommandThatOpensIt) {
+  start_pods();
+  await_traffic();
+  shell(on_host("b") + R"(nft 'table inet walls {
+    chain inbound { type filter hook input priority 0; policy drop; iif lo accept; ct state established accept; }
+    chain through { type filter hook forward priority 0; ct state established accept; reject; }
+  }')");
+  EXPECT_EQ(inside("near", "curl -fs -m 1 web || echo closed"), "closed");
+
+  const std::string lead = "To let it through, run: ";
+  await_doctor("b", "the nftables table inet walls drops the pods' traffic");
+  const std::string report = node("b").cli({"doctor"}).out;
+  const std::string command{split(std::string_view{report}.substr(report.find(lead) + lead.size()), '\n').front()};
+  await("the event", [&] { return kubectl("describe pod near").find(lead + command) != std::string::npos; });
+  shell(on_host("b") + command);
+
+  await_traffic();
+  EXPECT_EQ(from_outside("30080 30081 8000 8080"), "closed closed closed closed\n");
+  await("doctor to agree", [&] { return node("b").cli({"doctor"}).out.find("walls") == std::string::npos; });
+}
+
+TEST_F(Firewall, AnOutsidersFirstPacketComesRoundUnderAStrictSourceCheckAndInFragments) {
+  shell(on_host("b") + "sysctl -q net.ipv4.conf.all.rp_filter=1 net.ipv4.conf.default.rp_filter=1");
+  start_pods();
+  await_traffic();
+  await_from_outside("30080 30081 8000", "web on-host web");
+
+  const PodBuilder reader{"sink",
+                          {"perl", "-MIO::Socket::INET", "-e",
+                           "$| = 1; $s = IO::Socket::INET->new(LocalPort => 7, Proto => q(udp)); print qq(up\\n); "
+                           "print length($d), qq(\\n) while $s->recv($d, 9999)"}};
+  apply(placed(PodBuilder{reader}.with("image", "busybox"), "b")
+            .with("ports", "[{containerPort: 7, hostPort: 7000, protocol: UDP}]")
+            .yaml());
+  await("the server", [&] { return attempt("logs sink").out == "up\n"; });
+  await("the rule",
+        [] { return shell(on_host("b") + "nft list ruleset").find("to-host-17-7000") != std::string::npos; });
+  shell(on_host("outside") + "bash -c 'head -c 4000 /dev/zero >/dev/udp/10.0.0.2/7000'");
+  await("the datagram", [&] { return kubectl("logs sink") == "up\n4000\n"; });
+}
+
+}  // namespace
+}  // namespace podkeeper::testing
