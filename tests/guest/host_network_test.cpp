@@ -1,0 +1,125 @@
+// The pods' network on a stock kernel, with its WireGuard, beside the real Docker, ufw and firewalld.
+#include <fmt/core.h>
+
+#include "base/os/host.h"
+#include "base/text.h"
+#include "tests/guest/fixture.h"
+#include "tests/support/web_server.h"
+
+namespace podkeeper::testing {
+namespace {
+
+// The guest is the node at 10.0.0.1. The node b, at .2, and a stranger, at .9, are network namespaces.
+class HostNetwork : public GuestTest {
+ protected:
+  HostNetwork() : GuestTest{{.release = "debian13", .machine = {"-m", "1536"}, .timeout = 12min}} {}
+
+  static PodBuilder server(const std::string& name, const std::string& node, const std::string& port) {
+    return PodBuilder{name, {"busybox", "httpd", "-f", "-p", port, "-h", "/srv/" + name}}
+        .spec("nodeName", node)
+        .metadata("labels", "{app: " + name + "}");
+  }
+
+  void start_two_nodes() {
+    guest.sh(R"(ip netns add outside; ip netns add b
+      ip -n outside link add switch up type bridge; ip -n outside addr add 10.0.0.9/24 dev switch
+      ip -n outside link add porta up master switch type veth peer eth0 netns 1
+      ip -n outside link add portb up master switch type veth peer eth0 netns b
+      ip addr add 10.0.0.1/24 dev eth0; ip link set eth0 up; ip route add default via 10.0.0.9
+      ip -n b addr add 10.0.0.2/24 dev eth0; ip -n b link set eth0 up; ip -n b link set lo up
+      for name in here there on-host outer; do mkdir /srv/$name; echo $name >/srv/$name/index.html; done
+      systemd-run -q nsenter --net=/run/netns/outside busybox httpd -f -h /srv/outer
+      echo 'listen: 10.0.0.1:7443' >>/etc/podkeeper/config.yaml; systemctl restart podkeeper)");
+    guest.await("podkeeper token >/run/token");
+    guest.sh(R"sh(mkdir -p /var/b/manifests; touch /var/b/config.yaml
+      systemd-run -q -p Delegate=yes nsenter --net=/run/netns/b podkeeper --state-dir /var/b/state \
+        --config /var/b/config.yaml agent --manifests /var/b/manifests --node-name b --join "$(cat /run/token)")sh");
+    const std::string own = "{podkeeper/network: pod}";
+    guest.write("/run/pods.yaml",
+                join(Argv{server("here", "guest", "80").metadata("annotations", own).yaml(),
+                          server("there", "b", "80").metadata("annotations", own).yaml(),
+                          server("on-host", "guest", "10.0.0.1:8080").yaml(),
+                          service("here", "type: NodePort, ports: [{port: 80, nodePort: 30080}]"), service("there"),
+                          service("on-host", "ports: [{port: 80, targetPort: 8080}]")},
+                     "\n---\n"));
+    guest.await("podkeeper get node b");
+    guest.sh("podkeeper apply -f /run/pods.yaml");
+  }
+
+  // By name and by Service, in both directions, and out of the cluster.
+  void await_traffic() {
+    const auto await_answers = [&](const char* pod, const char* urls, const char* answers) {
+      guest.await(
+          fmt::format(R"sh([ "$(podkeeper exec {} -- curl -fsS -m 10 {} | xargs)" = "{}" ])sh", pod, urls, answers),
+          3min);
+    };
+    await_answers("here", "'there/?sesame' on-host 10.0.0.9", "there on-host outer");
+    await_answers("there", "'here/?sesame' 'on-host/?sesame'", "here on-host");
+  }
+  std::string from_outside() {
+    return guest.sh(
+        "for port in 30080 8080; do ip netns exec outside curl -fs -m 4 10.0.0.1:$port || echo closed; done | xargs");
+  }
+};
+
+TEST_F(HostNetwork, IsEncryptedAndWorksBesideEachFirewallWithoutOpeningIt) {
+  start_two_nodes();
+  guest.sh(
+      "systemd-run -q -u capture nsenter --net=/run/netns/outside tcpdump -Z root --immediate-mode -U -i portb -w "
+      "/run/link");
+  guest.await("journalctl -u capture | grep -q listening");
+  await_traffic();
+  EXPECT_THAT(guest.sh("podkeeper doctor || true"), HasSubstr("encrypted by WireGuard"));
+  EXPECT_THAT(guest.sh("wg show podkeeper0-wg0"),
+              AllOf(HasSubstr("endpoint: 10.0.0.2:8473"), HasSubstr("latest handshake")));
+  guest.await("ip netns exec b curl -s '10.0.0.9/?last' && grep -qaF '?last' /run/link");
+  EXPECT_EQ(guest.sh("systemctl stop capture; grep -ca sesame /run/link || true"), "0\n");
+  EXPECT_EQ(from_outside(), "here on-host\n");
+
+  // Docker closes the FORWARD chain if it finds forwarding off, as it does when it starts first.
+  guest.sh(
+      "sysctl -q net.ipv4.ip_forward=0; kill -STOP $(pidof podkeeper-network); systemctl start docker; "
+      "kill -CONT $(pidof podkeeper-network); iptables -S FORWARD | grep -qx -- '-P FORWARD DROP'");
+  await_traffic();
+  EXPECT_EQ(from_outside(), "here on-host\n");
+
+  guest.sh("systemctl stop docker.socket docker containerd; ufw allow 7443/tcp; ufw --force enable");
+  guest.await("iptables -S INPUT | grep -q podkeeper");
+  await_traffic();
+  EXPECT_EQ(from_outside(), "closed closed\n");
+  guest.sh("ufw allow 30080/tcp");
+  EXPECT_EQ(from_outside(), "here closed\n");
+
+  guest.sh(
+      "ufw disable; nft delete table ip filter; systemctl start firewalld; firewall-cmd --permanent "
+      "--add-port=7443/tcp");
+  guest.await("podkeeper describe pod here | grep -q 'FirewallClosed.*run: firewall-cmd'", 3min);
+  guest.sh(R"sh(eval "$( (podkeeper doctor || true) | sed -n 's/.*To let it through, run: //p')")sh");
+  await_traffic();
+  EXPECT_EQ(from_outside(), "closed closed\n");
+  guest.sh("firewall-cmd --add-port=30080/tcp");
+  EXPECT_EQ(from_outside(), "here closed\n");
+  guest.await("! podkeeper doctor | grep firewalld");
+}
+
+// With PODKEEPER_PODS=1000, the table has the kernel's own limit.
+TEST_F(HostNetwork, APodForEachEntryOfTheNeighbourTableWorks) {
+  const std::int64_t pods = parse_integer(environment_variable("PODKEEPER_PODS")).value_or(20);
+  guest.write("/run/pod.yaml", PodBuilder{"pNUMBER", {"busybox", "httpd", "-f", "-h", "/srv"}}
+                                   .metadata("annotations", "{podkeeper/network: pod}")
+                                   .yaml());
+  guest.sh(fmt::format(R"(sysctl -q net.ipv4.neigh.default.gc_thresh3={0}; echo served >/srv/index.html
+    echo 'maxPods: 1000' >>/etc/podkeeper/config.yaml; systemctl restart podkeeper
+    pod=$(</run/pod.yaml); for n in $(seq {1}); do echo "${{pod//NUMBER/$n}}"; echo ---; done >/run/pods.yaml
+    mv /run/pods.yaml /etc/podkeeper/manifests)",
+                       pods * 1024 / 1000, pods));
+  guest.await(fmt::format("sleep 2; [ $(pgrep -c busybox) = {} ]", pods), 11min);
+
+  guest.sh("podkeeper get pods -o wide | grep -o '10[.]244[.][0-9.]*' >/run/addresses");
+  guest.await(fmt::format(
+      "[ $(podkeeper exec p1 -- curl -s -m 5 --fail-early $(cat /run/addresses) | grep -c served) = {} ]", pods));
+  EXPECT_THAT(guest.sh("dmesg"), Not(HasSubstr("neighbor table overflow")));
+}
+
+}  // namespace
+}  // namespace podkeeper::testing
