@@ -88,19 +88,35 @@ void request_many(const std::string& address) {
   for (int count = 0; count < 500; ++count) must(http_get(address, 80));
 }
 
+// The same server on the node b, behind a WireGuard link from a that was made by hand. Returns its address.
+std::string serve_behind_bare_wireguard(const Path& folder, std::optional<Process>& server) {
+  shell("cd " + folder.native() + R"sh(; umask 077; for n in 1 2; do wg genkey >key$n; done
+    for n in 1 2; do
+      nsenter --net=/run/netns/$(echo $n | tr 12 ab) sh -ec "
+        ip link add bare$n type wireguard 2>/dev/null || wireguard-go bare$n
+        wg set bare$n private-key key$n listen-port 51820 peer $(wg pubkey <key$((3 - n))) \
+          endpoint 10.0.0.$((3 - n)):51820 allowed-ips 192.0.2.0/24
+        ip addr add 192.0.2.$n/24 dev bare$n; ip link set bare$n mtu 1440 up"
+    done)sh");
+  server.emplace(Argv{"nsenter", "--net=/run/netns/b", build_dir() / "servers/usr/sbin/nginx", "-e", "stderr", "-g",
+                      "master_process off;", "-c", folder / "nginx.conf"});
+  await("the bare link", [] { return static_cast<bool>(http_get("192.0.2.2", 80)); });
+  return "192.0.2.2";
+}
+
 // As times for the same work, so 90% of the throughput is a ninth more.
 Figure compare(const std::string& what, void (*work)(const std::string&), const std::string& service,
-               const std::string& pod) {
+               const std::string& floor, const char* floor_name) {
   std::vector<double> through;
   std::vector<double> direct;
   for (int sample = 0; sample < 21; ++sample) {
-    for (const auto& [samples, address] : {std::pair{&through, service}, std::pair{&direct, pod}}) {
+    for (const auto& [samples, address] : {std::pair{&through, service}, std::pair{&direct, floor}}) {
       const Instant began = monotonic_now();
       work(address);
       samples->push_back(in_millis(monotonic_now() - began));
     }
   }
-  return {what + " through a Service", median(through), "ms", median(direct), "to the pod", median(direct) / 0.9};
+  return {what + " through a Service", median(through), "ms", median(direct), floor_name, median(direct) / 0.9};
 }
 
 }  // namespace
@@ -135,8 +151,12 @@ Figures measure_network() {
 
   figures.push_back(measure_change(cluster));
   const std::string pod = field_of(cluster, "pods/single", "status.podIP");
-  figures.push_back(compare("256 MiB", download, fixed, pod));
-  figures.push_back(compare("500 connections", request_many, fixed, pod));
+  std::optional<Process> server;
+  const std::string bare = serve_behind_bare_wireguard(files.path(), server);
+  figures.push_back(compare("256 MiB", download, fixed, bare, "bare WireGuard"));
+  figures.push_back(compare("500 connections", request_many, fixed, pod, "to the pod"));
+  // wireguard-go exits with its device.
+  shell("ip link del bare1; ip -n b link del bare2");
   return figures;
 }
 
