@@ -15,9 +15,9 @@
 #include "base/loop/channel.h"
 #include "base/loop/worker.h"
 #include "base/os/host.h"
+#include "runtime/dns/name_server.h"
 #include "runtime/network/bridge.h"
 #include "runtime/network/host_network.h"
-#include "runtime/network/name_server.h"
 #include "runtime/protocol/wire.h"
 
 namespace podkeeper::runtime {

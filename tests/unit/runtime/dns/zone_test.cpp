@@ -1,4 +1,4 @@
-#include "runtime/network/zone.h"
+#include "runtime/dns/zone.h"
 
 #include <random>
 

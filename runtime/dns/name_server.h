@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/loop/acceptor.h"
-#include "runtime/network/zone.h"
+#include "runtime/dns/zone.h"
 
 namespace podkeeper::runtime {
 

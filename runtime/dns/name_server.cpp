@@ -1,4 +1,4 @@
-#include "runtime/network/name_server.h"
+#include "runtime/dns/name_server.h"
 
 #include <fcntl.h>
 #include <netdb.h>
