@@ -7,7 +7,6 @@
 
 #include <fmt/core.h>
 
-#include "base/os/files.h"
 #include "runtime/network/tunnel.h"
 
 namespace podkeeper::runtime {
@@ -99,6 +98,10 @@ Result<void> route_to_bridge(const Links& links, const Link& bridge, const Topol
 
 }  // namespace
 
+bool is_port_name(const std::string& device) {
+  return device.starts_with("pk") && device.size() == port_name({}).size();
+}
+
 Result<void> build_bridge(const Slot& slot, const Topology& topology) {
   const auto links = Links::open();
   const auto routes = links ? links->routes() : links.error();
@@ -109,10 +112,6 @@ Result<void> build_bridge(const Slot& slot, const Topology& topology) {
                                      [&] { return create_bridge(*links, slot, topology); });
   if (!bridge) return bridge.error();
   if (auto added = links->add_address(*bridge, gateway_of(topology.range)); !added) return added;
-  if (constexpr const char* kForwarding = "/proc/sys/net/ipv4/ip_forward";
-      read_file(kForwarding).value_or("") != "1\n") {
-    if (auto enabled = write_control_file(kForwarding, "1"); !enabled) return enabled;
-  }
   forget_gone_pods(*links, *bridge);
   const bool has_address = !topology.address.is_loopback() && links->find_owner(topology.address);
   // A pod keeps the MTU that it started with, and would drop larger frames.

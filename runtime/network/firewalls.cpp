@@ -69,13 +69,14 @@ ClosedFirewall closed_table(const NftTable& table, const std::vector<std::string
 }  // namespace
 
 std::vector<ClosedFirewall> pass_firewalls() {
-  std::vector<ClosedFirewall> closed = open_iptables();
+  const IptablesOutcome iptables = open_iptables();
+  std::vector<ClosedFirewall> closed = iptables.undone;
   for (const NftTable& table : ipv4_tables()) {
     if (table.name.starts_with(kDevicePrefix)) continue;
     const json::value listing =
         parse_json(run_tool({{"nft", "-j", "list", "table", table.family, table.name}}).value_or("")).value_or({});
     std::vector<std::string> chains = closed_chains(listing);
-    if (table.family == "ip" && table.name == "filter" && !find_tool(kIptables).empty())
+    if (table.family == "ip" && table.name == "filter" && iptables.owns_filter_table)
       std::erase_if(chains, [](const std::string& chain) { return chain == "INPUT" || chain == "FORWARD"; });
     if (!chains.empty()) closed.push_back(table.name == "firewalld" ? closed_firewalld() : closed_table(table, chains));
   }

@@ -2,6 +2,7 @@
 
 #include "runtime/network/bridge.h"
 #include "runtime/network/firewalls.h"
+#include "runtime/network/forwarding.h"
 #include "runtime/network/iptables.h"
 #include "runtime/network/netfilter.h"
 #include "runtime/network/reentry.h"
@@ -37,6 +38,7 @@ Result<void> HostNetwork::build_devices(const Topology& topology, bool needs_ree
   has_bridge_ = built || (has_bridge_ && (!built_ || built_->range == topology.range));
   if (built) built = needs_reentry ? build_reentry(slot_, topology) : remove_reentry(slot_);
   if (built) has_reentry_ = needs_reentry;
+  if (has_bridge_) closed_devices_ = turn_forwarding_on();
   if (built) built = tunnel_.build(topology);
   built_ = built ? std::optional{topology} : std::nullopt;
   return built;
@@ -49,7 +51,7 @@ bool HostNetwork::settle() const {
 }
 
 Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
-  Rules wanted{slot_, plan};
+  Rules wanted{slot_, plan, closed_devices_};
   const std::string changes = rules_ ? wanted.changes_from(*rules_) : "";
   if (!rules_ || (!changes.empty() && !run_nft(changes))) {
     rules_.reset();
@@ -72,6 +74,7 @@ Result<void> HostNetwork::remove() {
   Result<void> removed = links ? tunnel_.remove() : links.error();
   if (removed) removed = remove_reentry(slot_);
   if (removed) removed = links->remove(slot_.bridge());
+  if (removed) turn_forwarding_back();
   if (removed) close_iptables();
   if (!removed || !has_table(slot_.table())) return removed;
   removed = run_nft(Rules::removal(slot_));

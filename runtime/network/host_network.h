@@ -30,6 +30,7 @@ class HostNetwork {
   std::optional<Topology> built_;
   std::optional<Rules> rules_;
   std::vector<Forward> forwards_;  // Those that the kernel's tracked flows agree with.
+  std::vector<int> closed_devices_;
   std::vector<ClosedFirewall> firewalls_;
   std::uint32_t generation_ = 0;  // The ruleset's, unless another program has changed a rule.
   bool has_bridge_ = false;

@@ -96,22 +96,25 @@ void add_changes(const std::string& name, const IptablesChains& chains, bool wan
   for (const std::string& match : wanted) add({"-I", name, std::to_string(++place)}, match + std::string{kOurEnding});
 }
 
-std::vector<ClosedFirewall> change_iptables(bool wants_rules) {
-  std::vector<ClosedFirewall> closed;
-  const auto change = [&](const char* program) {
-    // It waits a second at most for the legacy lock.
-    const Command start{program, "-w", "1"};
-    std::vector<std::string> undone;
-    for (Command& command : iptables_changes(run_tool({{program, "-w", "1", "-S"}}).value_or(""), wants_rules)) {
-      command.insert(command.begin(), start.begin(), start.end());
-      if (!undone.empty() || !run_tool({command})) undone.push_back(join(command, " "));
-    }
-    if (!undone.empty()) closed.push_back({program, join(undone, " && ")});
-  };
-  // Running either where it is not in use would load its modules.
-  if (has_table("filter")) change(kIptables);
-  if (uses_legacy_iptables()) change("iptables-legacy");
-  return closed;
+// False if the program cannot read its table.
+bool change_with(const char* program, bool wants_rules, std::vector<ClosedFirewall>& undone) {
+  // It waits a second at most for the legacy lock.
+  const auto listing = run_tool({{program, "-w", "1", "-S"}});
+  std::vector<std::string> lines;
+  for (Command& command : iptables_changes(listing.value_or(""), wants_rules)) {
+    command.insert(command.begin(), {program, "-w", "1"});
+    if (!lines.empty() || !run_tool({command})) lines.push_back(join(command, " "));
+  }
+  if (!lines.empty()) undone.push_back({program, join(lines, " && ")});
+  return static_cast<bool>(listing);
+}
+
+// Running either program where it is not in use would load its modules.
+IptablesOutcome change_iptables(bool wants_rules) {
+  IptablesOutcome outcome;
+  outcome.owns_filter_table = has_table("filter") && change_with("iptables-nft", wants_rules, outcome.undone);
+  if (uses_legacy_iptables()) change_with("iptables-legacy", wants_rules, outcome.undone);
+  return outcome;
 }
 
 }  // namespace
@@ -127,7 +130,7 @@ std::vector<Command> iptables_changes(std::string_view listing, bool wants_rules
 
 bool uses_legacy_iptables() { return has_word(read_file("/proc/net/ip_tables_names").value_or(""), "filter"); }
 
-std::vector<ClosedFirewall> open_iptables() { return change_iptables(true); }
+IptablesOutcome open_iptables() { return change_iptables(true); }
 
 void close_iptables() { std::ignore = change_iptables(false); }
 

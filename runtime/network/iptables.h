@@ -5,7 +5,11 @@
 
 namespace podkeeper::runtime {
 
-inline constexpr const char* kIptables = "iptables-nft";
+struct IptablesOutcome {
+  // The table `ip filter` of nftables is one that iptables can read, and has therefore been dealt with.
+  bool owns_filter_table = false;
+  std::vector<ClosedFirewall> undone;
+};
 
 // The arguments of the iptables commands that put our rules into each chain that drops by default, and leave them in no
 // other. They go just before the default, so that every rule of the host's owner still comes first. `listing` is what
@@ -14,8 +18,7 @@ std::vector<std::vector<std::string>> iptables_changes(std::string_view listing,
 
 // All of these block.
 bool uses_legacy_iptables();
-// Returns what could not be done.
-std::vector<ClosedFirewall> open_iptables();
+IptablesOutcome open_iptables();
 void close_iptables();
 
 }  // namespace podkeeper::runtime

@@ -99,6 +99,7 @@ Result<Link> Links::provide(const std::string& name, const std::string& purpose,
     if (const auto removed = remove(name); !removed) return removed.error();
     if (link = create(); !link) return link;
     set_device_sysctl("ipv6", name, "disable_ipv6", "1");
+    set_device_sysctl("ipv4", name, "forwarding", "1");
     // For ports on 127.0.0.1. The rules drop what a pod might send there itself.
     set_device_sysctl("ipv4", name, "route_localnet", "1");
   }

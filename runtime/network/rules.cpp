@@ -37,11 +37,12 @@ std::vector<std::string> choice_among(const Forward& forward) {
 
 }  // namespace
 
-Rules::Rules(const Slot& slot, const NetworkPlan& plan) : slot_{slot} {
+Rules::Rules(const Slot& slot, const NetworkPlan& plan, const std::vector<int>& closed_devices) : slot_{slot} {
   for (const Forward& forward : plan.forwards) add_forward(forward, plan.topology);
   add_destination_nat(plan);
   add_source_nat(plan);
   add_guard(plan.topology);
+  add_transit_guard(closed_devices);
   add_firewall_hooks(plan.topology);
 }
 
@@ -147,6 +148,12 @@ void Rules::add_guard(const Topology& topology) {
   if (!topology.is_encrypted) chains_["guard"].rules.push_back(to_tunnel + " drop");
 }
 
+void Rules::add_transit_guard(const std::vector<int>& closed_devices) {
+  for (const int index : closed_devices) elements_.emplace("closed-devices", std::to_string(index));
+  chains_["transit"] = {{"oifname " + our_devices() + " accept", "ct status dnat accept", "iif @closed-devices drop"},
+                        "type filter hook forward priority -20;"};
+}
+
 // Just before the chains of the host's firewall, and after them.
 void Rules::add_firewall_hooks(const Topology& topology) {
   const std::string is_ours = "ct state new iifname " + our_devices();
@@ -198,6 +205,7 @@ std::string Rules::whole() const {
              "add set ip {0} outer-addresses {{ type ipv4_addr . inet_proto . inet_service; }}\n"
              "add set ip {0} outer-ports {{ type inet_proto . inet_service; }}\n"
              "add set ip {0} hairpins {{ type ipv4_addr . ipv4_addr; }}\n"
+             "add set ip {0} closed-devices {{ type iface_index; }}\n"
              "add set ip {0} peers {{ type ipv4_addr; }}\n",
              slot_.table()) +
          script_from({}, {});

@@ -15,7 +15,8 @@ inline constexpr std::uint32_t kMark = 0x0200'0000;
 
 class Rules {
  public:
-  Rules(const Slot& slot, const NetworkPlan& plan);
+  // The devices with these indexes may forward only to the pods; see forwarding.h.
+  Rules(const Slot& slot, const NetworkPlan& plan, const std::vector<int>& closed_devices);
 
   // Each script is one transaction. This replaces whatever the table holds,
   std::string whole() const;
@@ -37,6 +38,7 @@ class Rules {
   void add_destination_nat(const NetworkPlan& plan);
   void add_source_nat(const NetworkPlan& plan);
   void add_guard(const Topology& topology);
+  void add_transit_guard(const std::vector<int>& closed_devices);
   void add_firewall_hooks(const Topology& topology);
   std::string script_from(const Chains& old, const Elements& old_elements) const;
 

@@ -76,10 +76,8 @@ TEST_F(HostNetwork, IsEncryptedAndWorksBesideEachFirewallWithoutOpeningIt) {
   EXPECT_EQ(guest.sh("systemctl stop capture; grep -ca sesame /run/link || true"), "0\n");
   EXPECT_EQ(from_outside(), "here on-host\n");
 
-  // Docker closes the FORWARD chain if it finds forwarding off, as it does when it starts first.
-  guest.sh(
-      "sysctl -q net.ipv4.ip_forward=0; kill -STOP $(pidof podkeeper-network); systemctl start docker; "
-      "kill -CONT $(pidof podkeeper-network); iptables -S FORWARD | grep -qx -- '-P FORWARD DROP'");
+  // Docker closes the FORWARD chain only if it finds ip_forward off.
+  guest.sh("systemctl start docker; iptables -S FORWARD | grep -x -- '-P FORWARD DROP'");
   await_traffic();
   EXPECT_EQ(from_outside(), "here on-host\n");
 

@@ -85,6 +85,35 @@ TEST_F(Firewall, ATableOfTheOwnersIsNamedWithTheCommandThatOpensIt) {
   await("doctor to agree", [&] { return node("b").cli({"doctor"}).out.find("walls") == std::string::npos; });
 }
 
+TEST_F(Firewall, SoIsOneThatHasTheNamesOfIptablesButRulesThatItCannotRead) {
+  shell(on_host("b") + R"(nft 'table ip filter {
+    chain FORWARD { type filter hook forward priority 0; policy drop; ct state vmap { established : accept }; }
+  }')");
+  apply(service("web"));
+  await_doctor("b", "nft 'insert rule ip filter FORWARD ct mark");
+}
+
+TEST_F(Firewall, AHostThatWasNoRouterDoesNotBecomeOne) {
+  // A private network behind b, with a server on it. The stranger uses b as its router.
+  shell(R"(ip netns add private; ip -n b link add eth1 up type veth peer eth0 netns private
+    ip -n b addr add 192.0.2.1/24 dev eth1; ip -n private addr add 192.0.2.2/24 dev eth0; ip -n private link set eth0 up
+    ip -n private route add default via 192.0.2.1; ip -n outside route add 192.0.2.0/24 via 10.0.0.2)");
+  shell(on_host("b") + "sysctl -q net.ipv4.ip_forward=0");
+  const std::string knock = "curl -sv -m 1 192.0.2.2 2>&1 | grep -c refused || true";
+  const auto forwarding = [] { return shell(on_host("b") + "sysctl -n net.ipv4.conf.eth0.forwarding"); };
+  start_pods();
+  await_traffic();
+
+  EXPECT_EQ(inside("near", knock), "1");
+  EXPECT_EQ(shell(on_host("outside") + knock), "0\n");
+  kubectl("delete pods,services --all --force");
+  await("forwarding to be off again", [&] { return forwarding() == "0\n"; });
+
+  start_pods();
+  shell(on_host("b") + "sysctl -q net.ipv4.ip_forward=1");
+  await("the owner's choice to count", [&] { return shell(on_host("outside") + knock) == "1\n"; });
+}
+
 TEST_F(Firewall, AnOutsidersFirstPacketComesRoundUnderAStrictSourceCheckAndInFragments) {
   shell(on_host("b") + "sysctl -q net.ipv4.conf.all.rp_filter=1 net.ipv4.conf.default.rp_filter=1");
   start_pods();
