@@ -10,6 +10,17 @@
 #include "manifests/values/signals.h"
 
 namespace podkeeper::agent {
+namespace {
+
+void log_event(const Pod& pod, const Event& event) {
+  log::write(event.warning, pod.spec.display_name() + ": " + event.message,
+             {{"POD_NAME", pod.spec.key.name},
+              {"POD_NAMESPACE", pod.spec.key.ns},
+              {"POD_UID", pod.uid()},
+              {"EVENT_REASON", event.reason}});
+}
+
+}  // namespace
 
 using runtime::ShimLink;
 
@@ -94,10 +105,7 @@ void PodRunner::perform(const Action& action) {
                  [&](const LaunchShim&) { launch(pod()); },
                  [&](const AdoptShim&) { link_to(pod()).adopt(); },
                  [&](const ReleaseShim&) { link().send({.exit = true}); },
-                 [&](const Announce& announce) {
-                   const Event& event = announce.event;
-                   (event.warning ? log::warn : log::info)(pod().spec.display_name() + ": " + event.message);
-                 },
+                 [&](const Announce& announce) { log_event(pod(), announce.event); },
                  [&](const ForgetPod&) { writer_.remove(node_.facts().state.pod(action.uid)); },
              },
              action.what);

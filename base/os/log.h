@@ -17,4 +17,11 @@ void open(std::function<void(bool is_warning, const std::string& message)> sink)
 void info(std::string_view message);
 void warn(std::string_view message);
 
+// A field of a journal entry, for `journalctl NAME=VALUE`. Other targets get the message alone.
+struct Field {
+  const char* name;
+  std::string_view value;
+};
+void write(bool is_warning, std::string_view message, std::initializer_list<Field> fields);
+
 }  // namespace podkeeper::log
