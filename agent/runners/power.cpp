@@ -25,6 +25,13 @@ Power::Power(EventLoop& loop, Node& node, Mode mode, Duration budget, Callback o
     final_cause_ = Cause::kUnitStopped;
     return;
   }
+  if (systemd::booted_with_systemd()) {
+    timeout_query_.emplace(loop_).run(std::bind_front(systemd::job_timeout_problem, budget),
+                                      [this](const std::optional<std::string>& problem) {
+                                        if (problem) log::warn(*problem);
+                                        loop_.post([this] { timeout_query_.reset(); });
+                                      });
+  }
   logind_.emplace(loop, systemd::Logind::Options{.budget = budget,
                                                  .may_raise_limit = mode == Mode::kService,
                                                  .on_preparing =

@@ -49,6 +49,7 @@ class Power {
   SignalWatch signals_;
   std::optional<systemd::Logind> logind_;
   std::optional<Worker> systemd_query_;
+  std::optional<Worker> timeout_query_;
 };
 
 }  // namespace podkeeper::agent

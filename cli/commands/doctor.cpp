@@ -189,7 +189,9 @@ Outcome doctor(const Arguments& arguments) {
   check_disk(findings, arguments.state.root);
   check_shared_root(file.settings.shared_volume_root);
   reply ? Findings::ok("the agent is running") : findings.fail(reply.error().message, "");
-  check_lock(findings, node, node != nullptr ? node->budget : file.settings.shutdown.budget);
+  const Duration budget = node != nullptr ? node->budget : file.settings.shutdown.budget;
+  check_lock(findings, node, budget);
+  if (const auto problem = systemd::job_timeout_problem(budget)) Findings::warn(*problem, systemd::kJobTimeoutRemedy);
   check_nodes(findings, arguments.state);
   if (node == nullptr) return 1;
 
