@@ -16,9 +16,7 @@
 #include "agent/runners/power.h"
 #include "agent/runners/report_keeper.h"
 #include "agent/wind_down.h"
-#include "base/json_fields.h"
 #include "base/os/log.h"
-#include "base/os/state_file.h"
 #include "base/os/unix_socket.h"
 #include "systemd/notify.h"
 
@@ -66,7 +64,7 @@ class Agent {
   Callback on_change_ = [this] { schedule_step(); };
   Node node_{gather_facts(startup_, read_levels(startup_.options.state)), random_uuid};
   StateWriter writer_{loop_};
-  ReportKeeper report_keeper_{loop_, node_, writer_, startup_.options.state.shutdown_report()};
+  ReportKeeper report_keeper_{loop_, node_, writer_};
   Housekeeper housekeeper_{loop_, node_, on_change_};
   DiskReserve reserve_{loop_, node_};
   PodRunner runner_{
@@ -84,7 +82,6 @@ class Agent {
   std::optional<ManifestDirectory> directory_;
   std::optional<ClusterLink> cluster_;
   std::optional<ControlServer> control_;
-  std::optional<shutdown::Report> stored_report_;  // It may be from an earlier boot.
   std::optional<Metrics> metrics_;
   Timer wake_{loop_, [this] { step(); }};
   Worker ticker_{loop_, kTick};
@@ -110,13 +107,12 @@ class Agent {
 
 Result<std::optional<shutdown::Report>> Agent::run() {
   const StateDir& state = startup_.options.state;
-  const auto report = read_state_file(state.shutdown_report());
-  if (!report && report.error().is(ErrorKind::kNewerFormat)) return report.error();
-  if (!report && !report.error().is_errno(ENOENT)) log::warn(report.error().message);
+  auto history = read_history(state);
+  if (!history) return history.error();
   if (auto restored = restore_network(node_); !restored) return restored.error();
   if (auto restored = runner_.restore(); !restored) return restored.error();
-  if (report) stored_report_ = from_json<shutdown::Report>(*report);
-  if (stored_report_) node_.shutdown().restore(*stored_report_);
+  node_.restore(*history, Moment::now());
+  report_keeper_.restore(std::move(*history));
   housekeeper_.survey(read_disk(state));
 
   if (startup_.options.mode != Mode::kStopPods) {
@@ -202,9 +198,7 @@ bool Agent::finish_startup(Moment now) {
 }
 
 void Agent::serve_metrics() {
-  const auto last_shutdown = [this]() -> const shutdown::Report* {
-    return node_.shutdown().report() == nullptr && stored_report_ ? &*stored_report_ : node_.shutdown().report();
-  };
+  const auto last_shutdown = [this] { return report_keeper_.last_report(); };
   metrics_.emplace(loop_, Metrics::Sources{node_, [this] { return status(); }, last_shutdown});
   const auto serve = [this](Result<UniqueFd> listener) {
     if (listener) return metrics_->serve(std::move(*listener));
@@ -220,6 +214,11 @@ void Agent::serve_metrics() {
 
 void Agent::publish(const Actions& actions) {
   if (node_.shutdown().take_report_changed()) report_keeper_.save();
+  // Behind the pods' turns in the queue of writes, so that an agent that dies before those leaves the boot to the next.
+  if (open_) report_keeper_.record_boot(true);
+  if (!open_ && power_.wants_exit() && is_state_known_)
+    report_keeper_.record_boot(power_.is_final() && !node_.shutdown().is_under_way() ? std::optional{false}
+                                                                                     : std::nullopt);
   const bool watched = control_ && control_->has_clients(Verb::kWatchPods);
   for (const Action& action : actions) {
     if (!std::holds_alternative<SavePod>(action.what)) continue;

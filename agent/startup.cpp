@@ -10,6 +10,7 @@
 #include "base/os/state_file.h"
 #include "base/os/unix_socket.h"
 #include "manifests/yaml/secrecy.h"
+#include "systemd/manager.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -149,6 +150,7 @@ NodeFacts gather_facts(const Startup& startup, const Levels& levels) {
           .host_name = host_name(),
           .address = node_address(startup),
           .boot_id = boot_id(),
+          .soft_reboots = startup.soft_reboots,
           .is_root = ::geteuid() == 0,
           .capabilities = bounding_capabilities(),
           .cgroup_prefix = startup.cgroup_prefix(),
@@ -168,7 +170,7 @@ Result<Startup> prepare_startup(AgentOptions options) {
   }
   const auto stored = Membership::load(options.state);
   if (!stored) return stored.error();
-  Startup startup{.options = std::move(options)};
+  Startup startup{.options = std::move(options), .soft_reboots = systemd::soft_reboots()};
   const StateDir& state = startup.options.state;
 
   auto shim = find_program("podkeeper-shim");

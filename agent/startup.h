@@ -35,6 +35,7 @@ struct Startup {
   Path shim_program;
   std::optional<runtime::CgroupRoot> cgroups;
   std::string cgroup_error;
+  std::int64_t soft_reboots = 0;
 
   bool enforces(std::string_view controller) const { return cgroups && cgroups->has_controller(controller); }
   // Names this node's cgroups, so that nodes may share a root, and a copy of a state directory harms nothing.

@@ -64,6 +64,7 @@ struct Member {
 
   std::string queue;  // Members of a tier that name the same one stop one at a time, the highest ordinal first.
   std::int64_t ordinal = 0;
+  bool is_of_a_set = false;  // The coordinator replaces it, perhaps on this node.
 
   // The end of its stop window, when those after it begin: its tier's deadline, unless others follow in its queue.
   Duration deadline{};
@@ -94,6 +95,7 @@ struct Member {
     visit("hasHook", self.has_hook);
     visit("queue", self.queue);
     visit("ordinal", self.ordinal);
+    visit("isOfASet", self.is_of_a_set);
     visit("deadline", self.deadline);
     visit("killBy", self.kill_by);
     visit("worstStart", self.worst_start);

@@ -35,10 +35,12 @@ struct Report {
   Plan plan;
   std::optional<Instant> ended;
   std::optional<Instant> cancelled;  // After the end, this only lets pods start again.
+  std::int64_t soft_reboots = 0;     // With `boot_id`, it names the Boot.
 
   static void fields(auto& self, auto visit) {
     visit("cause", self.cause);
     visit("bootId", self.boot_id);
+    visit("softReboots", self.soft_reboots);
     visit("began", self.began);
     visit("beganWall", self.began_wall);
     visit("plan", self.plan);

@@ -76,6 +76,7 @@ Duration Reporter::renewal_period(const api::ReportReply& reply) const {
 
 void Reporter::take_reply(const api::ReportReply& reply) {
   is_handing_over_ = reply.is_handing_over;
+  node_.start_order().report_answered(sent_at_);
   keep_earliest(renew_at_, sent_at_ + renewal_period(reply));
   for (const std::string& uid : reply.confirmed_pods) node_.assigned().confirm(uid, sent_since_boot_);
 }

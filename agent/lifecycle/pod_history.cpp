@@ -188,6 +188,7 @@ void observe_reboot(Pod& pod, const std::string& boot_id, Moment now) {
   if (!may_run_again(pod)) return;
   PodRecord& record = pod.edit();
   record.boot_id = boot_id;
+  record.turn.reset();
   // This is the one deadline that has to cross a boot, which only the wall clock does.
   if (record.expires_at)
     record.expires_at = now.monotonic + (record.admitted.value() + pod.spec.active_deadline.value() - now.wall);

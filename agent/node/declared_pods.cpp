@@ -28,7 +28,20 @@ void DeclaredPods::declare(const ObjectKey& key, std::optional<Declaration> decl
   } else if (key.traits().on_node == manifests::OnNode::kData) {
     config_.set(key, document);
     references_changed_ = true;
+  } else if (const SetView set{document}; !is_complete_ && set.is_a_set()) {
+    first_sets_[key] = {set.priority_class(), set.priority(), set.replicas()};
   }
+}
+
+std::map<std::int64_t, std::size_t> DeclaredPods::replicas_by_priority() const {
+  std::map<std::int64_t, std::size_t> counts;
+  for (const auto& [key, set] : first_sets_) {
+    PodSpec spec;
+    spec.priority_class = set.priority_class;
+    spec.priority = set.priority;
+    if (const auto priority = classes_.priority_of(spec, std::nullopt)) counts[*priority] += set.replicas;
+  }
+  return counts;
 }
 
 void DeclaredPods::reconcile(Moment now) {

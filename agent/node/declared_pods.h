@@ -42,11 +42,19 @@ class DeclaredPods {
     return current_.contains(key) ? &pods_.at(current_.at(key)) : nullptr;
   }
   bool is_leaving(const Pod& pod) const { return !pod.is_assigned() && leaving_.contains(pod.spec.key); }
+  // Of the sets that the directory had when the agent started.
+  std::map<std::int64_t, std::size_t> replicas_by_priority() const;
   const PriorityClasses& classes() const { return classes_; }
   const ConfigStore& config() const { return config_; }
 
  private:
   using Edits = std::map<ObjectKey, std::optional<Declaration>>;
+
+  struct Set {
+    std::string priority_class;
+    std::optional<std::int64_t> priority;
+    std::int64_t replicas;
+  };
 
   bool must_hold_back(const Declaration& edit, Pod& running, Moment now);
   Pod& create(const Declaration& declaration, Moment now);
@@ -64,6 +72,7 @@ class DeclaredPods {
   EditChecks checks_;
   PriorityClasses classes_;
   ConfigStore config_;
+  std::map<ObjectKey, Set> first_sets_;
   bool references_changed_ = false;
   std::map<ObjectKey, std::string> current_;
   std::set<ObjectKey> leaving_;

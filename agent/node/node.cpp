@@ -42,6 +42,7 @@ Node::Node(NodeFacts facts, std::function<std::string()> new_uid)
 void Node::restore(PodRecord record, Moment now) {
   Pod& pod = pods_.restore(std::move(record));
   if (pod.is_gone()) return;
+  start_order_.restore(pod.record());
   if (pod.record().boot_id != facts_.boot_id) observe_reboot(pod, facts_.boot_id, now);
   // Even after a reboot: an agent before this one may have launched a shim and died before it wrote that down.
   pod.live.shim = ShimState::kAwaited;
@@ -49,6 +50,11 @@ void Node::restore(PodRecord record, Moment now) {
   pods_.defer({pod.uid(), AdoptShim{}});
   admission_.update_occupancy(pod);
   if (!pod.is_retired() && !pod.is_assigned()) declared_.restore(pod, now);
+}
+
+void Node::restore(const shutdown::History& history, Moment now) {
+  if (history.report) shutdown_.restore(*history.report);
+  start_order_.restore(history, now);
 }
 
 bool Node::is_adopting() const {
@@ -59,6 +65,12 @@ void Node::open(Moment now) {
   assigned_.retire_superseded(now);
   declared_.set_complete();
   pods_.mark_all_dirty();
+}
+
+void Node::cancel_shutdown(Instant now) {
+  if (!shutdown_.is_under_way()) return;
+  shutdown_.cancel(now);
+  start_order_.begin(shutdown_.report(), now);
 }
 
 void Node::assign(const api::Assignments& assignments, Moment now) {
@@ -173,6 +185,7 @@ Actions Node::step(Moment now) {
   do {
     while (pods_.has_dirty()) advance(pods_.take_dirty(), now, actions);
     admission_.admit_applicants(now);
+    if (!pods_.has_dirty()) start_order_.advance(now);
     if (pods_.has_dirty()) continue;
     for (const std::string& uid : launches_.admit(now.monotonic)) launch(pods_.mark_dirty(uid), facts_, actions);
     shutdown_.advance(now.monotonic);
@@ -189,6 +202,7 @@ Actions Node::step(Moment now) {
 
 std::optional<Instant> Node::next_wake() const {
   std::optional<Instant> wake = pods_.next_wake();
+  keep_earliest(wake, start_order_.next_wake());
   keep_earliest(wake, launches_.next_wake());
   keep_earliest(wake, shutdown_.next_wake());
   return wake;
@@ -207,7 +221,9 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
   }
 
   const PodInputs inputs{facts_, record.assigned ? assigned_.config() : declared_.config(), network_.view()};
+  const std::optional<Instant> turn_ends = start_order_.update(pod, now);
   PodOutcome outcome = decide(pod, inputs, now, actions);
+  keep_earliest(outcome.wake, turn_ends);
   keep_earliest(outcome.wake, declared_.request_file_check(pod, now.monotonic, actions));
   pods_.set_wake(pod, outcome.wake);
   if (outcome.needs_shim) launches_.request(pod.uid(), record.priority.value_or(0));

@@ -4,8 +4,9 @@
 #include "agent/node/admission_queue.h"
 #include "agent/node/assigned_pods.h"
 #include "agent/node/evictor.h"
-#include "agent/node/histogram.h"
 #include "agent/node/launch_queue.h"
+#include "agent/node/start_order.h"
+#include "agent/pod/histogram.h"
 
 namespace podkeeper::agent {
 
@@ -17,12 +18,15 @@ class Node {
   Node(NodeFacts facts, std::function<std::string()> new_uid);
   Node(const Node&) = delete;
 
-  // What an earlier agent stored.
+  // What an earlier agent stored: each pod, and then the history.
   void restore(PodRecord record, Moment now);
+  void restore(const shutdown::History& history, Moment now);
   bool is_adopting() const;
   // Until this call, which says that the declarations are complete, no pod is started or removed.
   void open(Moment now);
 
+  // Does nothing unless a shutdown is under way.
+  void cancel_shutdown(Instant now);
   void assign(const api::Assignments& assignments, Moment now);
   void shim_reported(const std::string& uid, const runtime::ShimReport& report, Moment now);
   void shim_gone(const std::string& uid, Moment now);
@@ -52,6 +56,7 @@ class Node {
   NodeImages& images() { return images_; }
   NodeShutdown& shutdown() { return shutdown_; }
   const NodeShutdown& shutdown() const { return shutdown_; }
+  StartOrder& start_order() { return start_order_; }
   NodeNetwork& network() { return network_; }
   const NodeNetwork& network() const { return network_; }
   Evictor& evictor() { return evictor_; }
@@ -74,6 +79,7 @@ class Node {
   NodeImages images_{pods_, shutdown_, declared_};
   Evictor evictor_{facts_, pods_, shutdown_, declared_, stops_, images_};
   AdmissionQueue admission_{facts_, pods_, network_, shutdown_, declared_, stops_, evictor_.pressure()};
+  StartOrder start_order_{facts_, pods_, shutdown_, network_, declared_};
   LaunchQueue launches_;
 };
 

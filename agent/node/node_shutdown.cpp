@@ -16,7 +16,8 @@ shutdown::Member shutdown_member(const Pod& pod) {
           .grace = std::max(pod.spec.grace, pod.stop() ? pod.stop()->grace.value_or(0s) : 0s),
           .has_hook = std::ranges::any_of(pod.spec.containers, may_be_signalled_late),
           .queue = pod.is_assigned() ? pod.view().ordered_set_uid() : "",
-          .ordinal = parse_integer(split(pod.spec.key.name, '-').back()).value_or(0)};
+          .ordinal = parse_integer(split(pod.spec.key.name, '-').back()).value_or(0),
+          .is_of_a_set = pod.is_of_a_set() && !pod.is_retired()};
 }
 
 // Leaves out containers that had ended before `since`.
@@ -49,7 +50,7 @@ std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {
 }  // namespace
 
 void NodeShutdown::restore(shutdown::Report report) {
-  if (report.boot_id != facts_.boot_id) return;
+  if (!facts_.boot({}).has(report)) return;
   execution_.emplace(std::move(report));
   for (const shutdown::Member& member : execution_->report().plan.members()) {
     if (!pods_.contains(member.id)) execution_->record(member.id, member.traces, true);
@@ -66,7 +67,8 @@ shutdown::Plan NodeShutdown::plan() const {
 
 void NodeShutdown::begin(shutdown::Cause cause, Moment now) {
   if (is_under_way()) return;
-  execution_.emplace(shutdown::Report{cause, facts_.boot_id, now.monotonic, now.wall, plan()});
+  execution_.emplace(
+      shutdown::Report{cause, facts_.boot_id, now.monotonic, now.wall, plan(), {}, {}, facts_.soft_reboots});
   pods_.mark_all_dirty();
 }
 

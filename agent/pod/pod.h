@@ -101,6 +101,7 @@ class Pod {
   bool is_movable() const;
   // From the coordinator, and of no set that would replace it.
   bool is_bare() const { return record_.assigned && !view().is_controlled_by_a_set(); }
+  bool is_of_a_set() const { return record_.assigned && !is_bare(); }
   bool is_synced() const { return !live.has_unsynced_writes && !live.is_syncing; }
   bool stops_for(StopCause cause) const { return stop() && stop()->cause == cause; }
   // The container runs, or the shim has been asked to start it.

@@ -63,6 +63,17 @@ struct StopOrder {
   }
 };
 
+// A pod's place in a start-up by priority; see StartOrder.
+struct StartTurn {
+  Instant start_up_began;
+  std::optional<Instant> ends;  // At the latest. Absent while the pod waits for its turn.
+
+  static void fields(auto& self, auto visit) {
+    visit("startUpBegan", self.start_up_began);
+    visit("ends", self.ends);
+  }
+};
+
 // Why a container may not start.
 struct WaitReason {
   std::string reason;
@@ -158,6 +169,7 @@ struct PodRecord {
   std::string address;               // Its own, if it is to have one and has been given it.
   std::vector<ContainerState> containers;
   std::vector<ImageUse> images;  // One for each container, or none.
+  std::optional<StartTurn> turn;
   std::optional<StopOrder> stop;
   std::optional<Eviction> eviction;  // Its own or, until it is admitted, its predecessor's.
   std::optional<WallTime> retired;   // When it was evicted, or its manifest was changed or removed.
@@ -189,6 +201,7 @@ struct PodRecord {
     visit("address", self.address);
     visit("containers", self.containers);
     visit("images", self.images);
+    visit("turn", self.turn);
     visit("stop", self.stop);
     visit("eviction", self.eviction);
     visit("retired", self.retired);

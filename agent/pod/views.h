@@ -39,6 +39,16 @@ struct PodView {
   std::set<std::string_view> writable_mount_paths(std::string_view volume) const;
 };
 
+// A ReplicaSet, a Deployment or a StatefulSet.
+struct SetView {
+  JsonView document;
+
+  bool is_a_set() const { return static_cast<bool>(document["spec"]["template"]); }
+  std::int64_t replicas() const { return document["spec"]["replicas"].integer().value_or(1); }
+  std::string priority_class() const { return document["spec"]["template"]["spec"]["priorityClassName"].string(); }
+  std::optional<std::int64_t> priority() const { return document["spec"]["template"]["spec"]["priority"].integer(); }
+};
+
 struct PriorityClassView {
   JsonView document;
 

@@ -79,7 +79,7 @@ Result<void> Power::cancel_shutdown() {
   if (final_cause_ || logind_preparing_.value_or(false))
     return Error{"it is too late to cancel: the machine or the agent is going down"};
   if (node_.shutdown().is_under_way()) log::info("shutdown cancelled; pods start again");
-  node_.shutdown().cancel(monotonic_now());
+  node_.cancel_shutdown(monotonic_now());
   on_change_();
   return {};
 }
@@ -94,7 +94,7 @@ void Power::update(Moment now) {
     begin(Cause::kCommand, now);
   } else if (node_.shutdown().is_under_way() && has_outlived_its_cause(*node_.shutdown().report())) {
     log::info("the last shutdown is over, and the machine is up; pods start again");
-    node_.shutdown().cancel(now.monotonic);
+    node_.cancel_shutdown(now.monotonic);
   }
   if (final_cause_ && node_.shutdown().is_under_way() && !std::exchange(extended_stop_timeout_, true))
     systemd::extend_stop_timeout(node_.shutdown().report()->plan.budget + kStopTimeoutSlack);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/settings/settings.h"
+#include "shutdown/boot_record.h"
 
 namespace podkeeper::agent {
 
@@ -22,6 +23,7 @@ struct NodeFacts {
   std::string host_name;
   std::string address;
   std::string boot_id;
+  std::int64_t soft_reboots = 0;
   bool is_root = true;
   std::uint64_t capabilities = UINT64_MAX;  // No container can have more.
   std::string cgroup_prefix;                // Of the path of every container's cgroup; empty if there are none.
@@ -31,6 +33,8 @@ struct NodeFacts {
   Resources capacity;
   NameFiles name_files;
   bool has_joined = false;
+
+  shutdown::Boot boot(WallTime began) const { return {boot_id, soft_reboots, began}; }
 
   // What pods may request between them.
   Resources allocatable() const {

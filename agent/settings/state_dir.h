@@ -15,6 +15,7 @@ struct StateDir {
   Path last_good_settings() const { return root / "settings.json"; }
   Path last_good_manifests() const { return root / "files"; }
   Path shutdown_report() const { return root / "shutdown.json"; }
+  Path boot_record() const { return root / "boot.json"; }
   Path coordinator_socket() const { return root / "coordinator.sock"; }
   Path database() const { return root / "coordinator" / "cluster.db"; }
   Path own_pin() const { return root / "coordinator" / "pin"; }

@@ -1,13 +1,19 @@
 #include "base/json_fields.h"
+#include "base/os/host.h"
 #include "base/os/state_file.h"
 #include "cli/clients/agent_client.h"
 #include "cli/commands/get_objects.h"
 #include "cli/output/shutdown_json.h"
 #include "cli/output/terminal.h"
 #include "cli/output/timeline.h"
+#include "shutdown/boot_record.h"
+#include "systemd/manager.h"
 
 namespace podkeeper::cli {
 namespace {
+
+constexpr std::string_view kCutOffNote =
+    "The last stop was not a clean one: the machine went down before this shutdown had finished.\n";
 
 void print_as(const Arguments& arguments, const json::value& document, const std::string& drawing) {
   arguments.output.empty() ? print(drawing) : print_document(document, arguments);
@@ -22,6 +28,7 @@ Outcome plan_shutdown(const Arguments& arguments) {
   print_as(arguments, plan_json(plan), draw_plan(plan));
   if (!reply->node.lock.problem.empty())
     print_error("warning: a power-off may not wait for this plan: " + printable(reply->node.lock.problem) + "\n");
+  if (const auto problem = systemd::job_timeout_problem(plan.budget)) print_error("warning: " + *problem + "\n");
   return 0;
 }
 
@@ -50,11 +57,21 @@ Outcome cancel_shutdown(const Arguments& arguments) {
 
 Outcome report_shutdown(const Arguments& arguments) {
   const auto stored = read_state_file(arguments.state.shutdown_report());
-  if (!stored && stored.error().is_errno(ENOENT))
+  shutdown::History history;
+  if (stored) history.report = from_json<shutdown::Report>(*stored);
+  if (const auto last_boot = read_state_file(arguments.state.boot_record()))
+    history.last_boot = from_json<shutdown::BootRecord>(*last_boot);
+  if (!stored && !stored.error().is_errno(ENOENT)) return stored.error();
+
+  const shutdown::BootRecord record = history.record_for({boot_id(), systemd::soft_reboots()});
+  if (const auto& report = history.report; report && record.is_latest(*report)) {
+    const bool was_cut_off = record.unclean && !record.boot.has(*report);
+    print_as(arguments, report_json(*report), (was_cut_off ? std::string{kCutOffNote} : "") + draw_report(*report));
+  } else if (record.unclean) {
+    print_as(arguments, unclean_stop_json(*record.unclean), draw_unclean_stop(*record.unclean));
+  } else {
     return Error{"no shutdown has been recorded in " + arguments.state.root.native()};
-  if (!stored) return stored.error();
-  const auto report = from_json<shutdown::Report>(*stored);
-  print_as(arguments, report_json(report), draw_report(report));
+  }
   return 0;
 }
 

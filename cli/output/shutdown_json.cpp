@@ -63,6 +63,13 @@ json::value plan_json(const shutdown::Plan& plan) {
   return {{"budgetSeconds", seconds(plan.budget)}, {"automatic", plan.automatic}, {"tiers", std::move(tiers)}};
 }
 
+json::value unclean_stop_json(const shutdown::Boot& boot) {
+  return {{"cause", "Unclean"},         {"bootTime", format_rfc3339_nano(boot.began)},
+          {"startTime", nullptr},       {"budgetSeconds", nullptr},
+          {"finished", false},          {"cancelled", false},
+          {"durationSeconds", nullptr}, {"tiers", json::array{}}};
+}
+
 json::value report_json(const shutdown::Report& report) {
   json::array tiers;
   for (const shutdown::Tier& tier : report.plan.tiers) {

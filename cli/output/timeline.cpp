@@ -141,6 +141,13 @@ std::string draw_plan(const shutdown::Plan& plan) {
       cuts.empty() ? "Every pod gets its whole grace period.\n" : cuts);
 }
 
+std::string draw_unclean_stop(const shutdown::Boot& boot) {
+  return fmt::format(
+      "The last stop was not a clean one: the node was up from {}, and went down with no shutdown on record.\n"
+      "That is what a hard reset, a power cut or a forced power-off leaves, or a disk that took no writes.\n",
+      format_rfc3339(boot.began));
+}
+
 std::string draw_report(const shutdown::Report& report) {
   std::string title = fmt::format("Shutdown at {}: {}.\n{}\n", format_rfc3339(report.began_wall),
                                   describe(report.cause), summary(report));

@@ -76,6 +76,7 @@ class SimulatedNode {
   void crash_pod(const std::string& name);
   void kill_shim(const std::string& name);
   void reboot();
+  void soft_reboot();
   void set_disk_full(bool full) { disk_full_ = full; }
   // From now on each message and write takes a random time, up to this.
   void set_latency(Duration longest, unsigned seed);
@@ -152,6 +153,7 @@ class SimulatedNode {
   void follow_network();
   void perform(const agent::Action& action);
   void start_process(const std::string& uid, Shim& shim, const runtime::StartRequest& request);
+  void stop_process(const std::string& uid, Shim& shim, const std::string& name, const agent::StopContainer& request);
   void pull(const agent::Pod& pod, const agent::ImageRequest& image_request);
   void run_probe(const agent::Pod& pod, const agent::RunProbe& probe);
   void renew(const std::string& uid, Shim& shim, const runtime::Lease& lease);
@@ -171,6 +173,7 @@ class SimulatedNode {
   std::vector<std::function<void()>> while_frozen_;
   std::set<std::string> unsynced_;
   int boot_ = 0;
+  int soft_reboots_ = 0;
   int agent_number_ = 0;
   int uids_ = 0;
   std::unique_ptr<agent::Node> node_;
@@ -185,6 +188,8 @@ class SimulatedNode {
   std::map<std::string, json::value> stored_pods_;
   std::map<std::string, std::pair<std::int64_t, agent::PodRecord>> requested_records_;  // With their revisions.
   std::string stored_report_;
+  std::optional<shutdown::BootRecord> stored_boot_;
+  shutdown::BootRecord boot_record_;
   bool disk_full_ = false;
   Duration latency_{};
   std::mt19937 random_;

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "base/os/host.h"
-#include "tests/simulator/simulated_node.h"
+#include "tests/simulator/fixture.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -134,6 +134,56 @@ TEST(Property, AShutdownKeepsItsOrderThroughAgentCrashes) {
     node.advance(10min);
 
     expect_orderly_stop(node, plan);
+  });
+}
+
+struct Starter {
+  std::string name;
+  int priority;
+  Duration takes;  // To be ready.
+};
+
+// Checked against what the processes saw.
+void expect_orderly_start(const SimulatedNode& node, const std::vector<Starter>& starters, Duration began) {
+  constexpr Duration kSlack = 500ms;  // For latency.
+  const auto start_of = [&](const Starter& starter) { return node.timeline(starter.name).back().time; };
+  for (const Starter& starter : starters) {
+    ASSERT_EQ(count_of(node.timeline(starter.name), "start"), 2) << starter.name;
+    Duration due = began;
+    for (const Starter& other : starters) {
+      if (other.priority > starter.priority)
+        due = std::max(due, start_of(other) + std::min<Duration>(other.takes, 30s));
+    }
+    due = std::min(due, began + 2min);
+    EXPECT_GE(start_of(starter), due - kSlack) << starter.name;
+    EXPECT_LE(start_of(starter), due + kSlack) << starter.name;
+  }
+}
+
+TEST(Property, AStartUpKeepsItsOrderAndItsLimitsThroughAgentCrashes) {
+  for_each_seed(300, [](Dice& dice, unsigned seed) {
+    SimulatedNode node;
+    std::vector<Starter> starters;
+    for (int count = 1 + dice.below(10); count > 0; --count) {
+      const Starter& starter = starters.emplace_back(
+          Starter{"pod" + std::to_string(count), dice.below(8), 1s * dice.below(dice.one_in(2) ? 10 : 90)});
+      node.run(pod_ready_after(starter.takes, starter.name).priority(starter.priority));
+    }
+    node.set_latency(5ms, seed);
+    const int way = dice.below(3);
+    if (way > 0) node.shut_down();
+    node.advance(3min);
+
+    const Duration began = node.now();
+    way == 2 ? node.cancel() : node.reboot();
+    for (int crashes = dice.below(4); crashes > 0; --crashes) {
+      node.advance(200ms + dice.up_to(40s));
+      node.crash_agent();
+      node.start_agent();
+    }
+    node.advance(3min);
+
+    expect_orderly_start(node, starters, began);
   });
 }
 

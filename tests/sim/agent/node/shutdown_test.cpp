@@ -205,7 +205,7 @@ TEST(Shutdown, CancelSparesLaterTiersAndRestartsTheRest) {
   node.cancel();
   node.advance(3min);
 
-  EXPECT_THAT(node.timeline("job"), ElementsAre(kStart, at(0s, "SIGTERM"), at(0s, "exit"), at(4s, "start")));
+  EXPECT_THAT(node.timeline("job"), ElementsAre(kStart, at(0s, "SIGTERM"), at(0s, "exit"), at(10s, "start")));
   EXPECT_THAT(node.timeline("web"), ElementsAre(kStart, at(0s, "SIGTERM"), at(10s, "exit"), at(10s, "start")));
   EXPECT_THAT(node.timeline("db"), ElementsAre(kStart));
 }
