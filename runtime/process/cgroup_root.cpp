@@ -3,6 +3,7 @@
 #include <linux/magic.h>
 #include <poll.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 
 #include <tuple>
 
@@ -53,6 +54,9 @@ Result<CgroupRoot> CgroupRoot::open(const std::string& setting, const std::strin
   if (!root) return root.error();
   auto shims = Cgroup::create(root->path() / kShimsLeaf);
   if (!shims) return shims.error();
+  // systemd-oomd kills a whole leaf cgroup, and this one would take every pod with it. The attribute is what
+  // ManagedOOMPreference=omit sets, but on a unit that does not cover the cgroups below it.
+  ::setxattr(shims->path().c_str(), "user.oomd_omit", "1", 1, 0);
   // What cannot be enabled shows in has_controller().
   for (const char* controller : {"+cpu", "+memory", "+pids"})
     std::ignore = root->write("cgroup.subtree_control", controller);
