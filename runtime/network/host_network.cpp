@@ -36,10 +36,18 @@ Result<void> HostNetwork::build_devices(const Topology& topology, bool needs_ree
   Result<void> built = build_bridge(slot_, topology);
   // A clash that comes later leaves the pods their Services.
   has_bridge_ = built || (has_bridge_ && (!built_ || built_->range == topology.range));
-  if (built) built = needs_reentry ? build_reentry(slot_, topology) : remove_reentry(slot_);
-  if (built) has_reentry_ = needs_reentry;
-  if (has_bridge_) closed_devices_ = turn_forwarding_on();
-  if (built) built = tunnel_.build(topology);
+  const auto keep_first_error = [&](Result<void> next) {
+    if (built) built = std::move(next);
+  };
+  if (has_bridge_) {
+    Result<void> reentry = needs_reentry ? build_reentry(slot_, topology) : remove_reentry(slot_);
+    has_reentry_ = needs_reentry && reentry;
+    closed_devices_ = turn_forwarding_on();
+    keep_first_error(tunnel_.build(topology));
+    keep_first_error(std::move(reentry));
+  } else if (topology.is_encrypted) {
+    keep_first_error(tunnel_.remove_vxlan());
+  }
   built_ = built ? std::optional{topology} : std::nullopt;
   return built;
 }

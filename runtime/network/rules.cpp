@@ -68,7 +68,9 @@ void Rules::add_destination_nat(const NetworkPlan& plan) {
   chains_["prerouting"] = {
       {fmt::format("iifname {} ip daddr {} goto from-peers", tunnel_of(slot_), gateway_of(topology.range).text()),
        // It has yet to pass the host's firewall; see reentry.h.
-       from_outside() + " fib daddr type local accept", "ip daddr != 127.0.0.0/8 jump dispatch"},
+       from_outside() + " fib daddr type local accept",
+       // The tunnel would take it past that node's firewall.
+       from_outside() + " ip daddr @peers accept", "ip daddr != 127.0.0.0/8 jump dispatch"},
       "type nat hook prerouting priority -100;"};
 
   // Only pods' ranges are routed into the tunnel. So a peer sends to our gateway what is meant for the node's address.

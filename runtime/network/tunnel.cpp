@@ -62,6 +62,11 @@ Result<void> Tunnel::build(const Topology& topology) {
   return built;
 }
 
+Result<void> Tunnel::remove_vxlan() const {
+  const auto links = Links::open();
+  return links ? links->remove(vxlan_name(slot_)) : links.error();
+}
+
 Result<void> Tunnel::remove_all_but(const std::string& device) const {
   const auto links = Links::open();
   if (!links) return links.error();

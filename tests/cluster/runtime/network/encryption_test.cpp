@@ -199,6 +199,20 @@ TEST_F(Encryption, MtusFollowTheLink) {
   inside("jumbo", "curl -fsS -m 20 web/big | cmp - " + (files / "big").native());
 }
 
+TEST_F(Encryption, ANodeWithAClashingRouteLeavesTheClearTunnelToo) {
+  restart_coordinator("nodeNetworkEncryption: none");
+  serve_on_b();
+  shell("for h in b c; do ip -n $h route add 10.244.200.0/24 via 10.0.0.9; done");
+  // This one's new process has never had a bridge.
+  node("c").cgroup().kill();
+  for (const char* name : {"b", "c"}) await_doctor(name, "clashes with this host's route");
+
+  restart_coordinator("");
+
+  await("b to switch", [] { return tunnel_on("b") == "podkeeper0-wg"; });
+  await("c to have no tunnel", [] { return shell("ip -n c link").find("podkeeper0-") == std::string::npos; });
+}
+
 TEST_F(Encryption, DoctorNamesAPeerThatDoesNotAnswer) {
   shell(on_host("c") +
         "nft 'table ip wall { chain in { type filter hook prerouting priority -400; udp dport 8473 drop; }; }'");

@@ -51,6 +51,11 @@ TEST_P(Iptables, PodsWorkWithNoRuleTypedAndOutsidersReachOnlyWhatIsOpened) {
   EXPECT_EQ(from_outside("30080 30081 8000 8080"), "closed closed closed closed\n");
   EXPECT_EQ(inside("near", "curl -fs -m 1 10.0.0.2:8080 || echo closed"), "closed");
 
+  // Nor by way of another node, which sends its own traffic to that port through the tunnel.
+  shell("ip -n outside route add 10.0.0.2 via 10.0.0.1");
+  EXPECT_EQ(from_outside("8080"), "closed\n");
+  shell("ip -n outside route del 10.0.0.2");
+
   const std::string open = "INPUT -p tcp -m multiport --dports 30080,30081,8000 -j ACCEPT";
   iptables("b", "-I " + open);
   await_from_outside("30080 30081 8000", "web on-host web");
@@ -119,6 +124,11 @@ TEST_F(Firewall, AnOutsidersFirstPacketComesRoundUnderAStrictSourceCheckAndInFra
   start_pods();
   await_traffic();
   await_from_outside("30080 30081 8000", "web on-host web");
+
+  apply(service("nobody", "type: NodePort, ports: [{port: 80, nodePort: 30082}]"));
+  await("the rule",
+        [] { return shell(on_host("b") + "nft list ruleset").find("to-host-6-30082") != std::string::npos; });
+  EXPECT_THAT(fetch("outside", "10.0.0.2", 30082), HasSubstr("refused"));
 
   const PodBuilder reader{"sink",
                           {"perl", "-MIO::Socket::INET", "-e",
