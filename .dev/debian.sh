@@ -36,7 +36,7 @@ ask_for_packages() {
   fold -s -w 100 >&2 <<END
 ./dev installs packages only on Debian 12 and 13, and this is $host. It needs these, as Debian 13 names them:
 
-$*
+$(printf '%s\n' "$@" | sort -u | xargs)
 
 Install what your distribution has in their place, with GCC 12 and Boost 1.81 or later, and with the static archives of \
 Boost, yaml-cpp, ldns, glibc and libstdc++. Then run the command again with PODKEEPER_HAVE_PACKAGES=1 set.

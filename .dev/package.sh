@@ -16,7 +16,7 @@ debian12_sysroot() {
     # An absolute link would lead to this machine's own library.
     while read -r link; do
       ln -sfnr "$folder.new$(readlink "$link")" "$link"
-    done < <(find "$folder.new/usr/lib" -lname '/*')
+    done < <(find "$folder.new" -lname '/*')
     mv "$folder.new" "$folder"
   fi
   echo "$folder"

@@ -51,7 +51,8 @@ TEST_F(KubeletParity, WithNetAdminAContainerMakesATunDevice) {
   }
 
   EXPECT_EQ(inside("vpn", "tunctl -t tap7 >/dev/null; ls /sys/class/net"), "eth0\nlo\ntap7\n");
-  EXPECT_THAT(node->cli({"exec", "plain", "--", "tunctl", "-t", "tap7"}).err, HasSubstr("Operation not permitted"));
+  // Busybox 1.37 crashes as it reports the refusal, so only the result is checked.
+  EXPECT_EQ(inside("plain", "tunctl -t tap7 2>/dev/null || ls /sys/class/net"), "eth0\nlo\n");
 }
 
 TEST_F(KubeletParity, AnImagesVolumesStayWritableUnderAReadOnlyRootAndLeadNowhereElse) {
