@@ -1,7 +1,6 @@
 // The pods' network on a stock kernel, with its WireGuard, beside the real Docker, ufw and firewalld.
 #include <fmt/core.h>
 
-#include "base/os/host.h"
 #include "base/text.h"
 #include "tests/guest/fixture.h"
 #include "tests/support/web_server.h"
@@ -12,7 +11,7 @@ namespace {
 // The guest is the node at 10.0.0.1. The node b, at .2, and a stranger, at .9, are network namespaces.
 class HostNetwork : public GuestTest {
  protected:
-  HostNetwork() : GuestTest{{.release = "debian13", .machine = {"-m", "1536"}, .timeout = 12min}} {}
+  HostNetwork() : GuestTest{{.release = "debian13", .machine = {"-m", "1024"}}} {}
 
   static PodBuilder server(const std::string& name, const std::string& node, const std::string& port) {
     return PodBuilder{name, {"busybox", "httpd", "-f", "-p", port, "-h", "/srv/" + name}}
@@ -98,25 +97,6 @@ TEST_F(HostNetwork, IsEncryptedAndWorksBesideEachFirewallWithoutOpeningIt) {
   guest.sh("firewall-cmd --add-port=30080/tcp");
   EXPECT_EQ(from_outside(), "here closed\n");
   guest.await("! podkeeper doctor | grep firewalld");
-}
-
-// With PODKEEPER_PODS=1000, the table has the kernel's own limit.
-TEST_F(HostNetwork, APodForEachEntryOfTheNeighbourTableWorks) {
-  const std::int64_t pods = parse_integer(environment_variable("PODKEEPER_PODS")).value_or(20);
-  guest.write("/run/pod.yaml", PodBuilder{"pNUMBER", {"busybox", "httpd", "-f", "-h", "/srv"}}
-                                   .metadata("annotations", "{podkeeper/network: pod}")
-                                   .yaml());
-  guest.sh(fmt::format(R"(sysctl -q net.ipv4.neigh.default.gc_thresh3={0}; echo served >/srv/index.html
-    echo 'maxPods: 1000' >>/etc/podkeeper/config.yaml; systemctl restart podkeeper
-    pod=$(</run/pod.yaml); for n in $(seq {1}); do echo "${{pod//NUMBER/$n}}"; echo ---; done >/run/pods.yaml
-    mv /run/pods.yaml /etc/podkeeper/manifests)",
-                       pods * 1024 / 1000, pods));
-  guest.await(fmt::format("sleep 2; [ $(pgrep -c busybox) = {} ]", pods), 11min);
-
-  guest.sh("podkeeper get pods -o wide | grep -o '10[.]244[.][0-9.]*' >/run/addresses");
-  guest.await(fmt::format(
-      "[ $(podkeeper exec p1 -- curl -s -m 5 --fail-early $(cat /run/addresses) | grep -c served) = {} ]", pods));
-  EXPECT_THAT(guest.sh("dmesg"), Not(HasSubstr("neighbor table overflow")));
 }
 
 }  // namespace

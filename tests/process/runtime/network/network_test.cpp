@@ -1,4 +1,5 @@
 // Pods with an address of their own, on a node with no coordinator.
+#include "base/os/host.h"
 #include "tests/process/fixture.h"
 
 namespace podkeeper::testing {
@@ -111,17 +112,32 @@ TEST_F(Network, RunLeavesNoDeviceRuleOrProcess) {
 }
 
 // The kernel's limit on the other entries is for all namespaces together, and two for each of 512 pods would reach it.
+// `./dev soak neighbours` runs this with 1,000 pods.
 TEST_F(Network, PodsTakeOnlyPermanentEntriesOfTheNeighbourTableAndGiveThemBack) {
+  const std::int64_t count = parse_integer(environment_variable("PODKEEPER_PODS")).value_or(3);
+  node->configure("maxPods: 1000");
+  for (int number = 0; number < count; ++number) node->write(sleeper("p" + std::to_string(number)));
   node->start_agent();
-  for (const char* name : {"a", "b"}) node->run_pod(sleeper(name));
-  const std::string list = "ip -4 neigh show nud all | grep -v NOARP | cut -d' ' -f1,6 | sort | xargs";
+  await(
+      "the pods",
+      [&] {
+        return shell(join(node->command({"get", "pods"}), " ") + " | grep -c Running || true") ==
+               std::to_string(count) + "\n";
+      },
+      5min);
+  const std::string states = "ip -4 neigh show nud all | awk '$NF != \"NOARP\" { print $NF }' | uniq -c | xargs";
 
-  EXPECT_THAT(inside("a", "curl -sSv -m 5 10.244.0.3 2>&1 || true"), HasSubstr("Connection refused"));
-  EXPECT_EQ(inside("a", list), "10.244.0.1 PERMANENT\n");
-  EXPECT_EQ(shell(list), "10.244.0.2 PERMANENT 10.244.0.3 PERMANENT\n");
+  // A refusal shows that the pod has answered.
+  const std::string addresses =
+      shell(join(node->command({"get", "pods", "-o", "wide"}), " ") + " | grep -o '10[.]244[.][0-9.]*' | xargs");
+  EXPECT_EQ(
+      inside("p0", "curl -sv -m 20 " + std::string{trim(addresses)} + " 2>&1 | grep -c 'failed: Connection refused'"),
+      std::to_string(count) + "\n");
+  for (const char* pod : {"p0", "p1"}) EXPECT_EQ(inside(pod, states), "1 PERMANENT\n");
+  EXPECT_EQ(shell(states), std::to_string(count) + " PERMANENT\n");
 
-  node->remove("b");
-  await("the entry to go", [&] { return shell(list) == "10.244.0.2 PERMANENT\n"; });
+  node->remove("p1");
+  await("the entry to go", [&] { return shell(states) == std::to_string(count - 1) + " PERMANENT\n"; });
 }
 
 TEST_F(Network, DoctorSaysWhatIsUntestedUnderSelinux) {
