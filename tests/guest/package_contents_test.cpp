@@ -81,7 +81,7 @@ TEST_P(PackageContents, TheProgramsNeedOnlyWhatEveryDistributionHas) {
 TEST_P(PackageContents, AllThreeHoldTheSameProgramsAndTheirNotices) {
   for (const std::string prefix : {"deb/usr", "rpm/usr", "tarball/usr/local"}) {
     SCOPED_TRACE(prefix);
-    inside("diff -r deb/usr/bin " + prefix + "/bin; diff -r deb/usr/libexec " + prefix + "/libexec");
+    inside("for folder in bin libexec; do diff -r deb/usr/$folder " + prefix + "/$folder; done");
     inside("cd " + prefix + "/share; gzip -t man/man1/podkeeper.1.gz; ls bash-completion/*/podkeeper zsh/*/_podkeeper");
     EXPECT_THAT(inside("cd " + prefix + "/share/doc/podkeeper/notices; grep -lis copyright * | LC_ALL=C sort -f"),
                 ElementsAre("Boost", "CLI11", "fmt", "GCC", "glibc", "ldns", "protozero", "README", "spdlog", "utfcpp",
