@@ -123,6 +123,7 @@ Result<void> Tunnel::build_wireguard(const Links& links, const Topology& topolog
     done = wireguard_->listen(key, kTunnelPort);
   if (done) done = set_peers(topology.peers, *state);
   std::vector<Route> routes;
+  routes.reserve(known_.size());
   for (const auto& [key, known] : known_)
     routes.push_back({known.peer.range, device->index, {}, gateway_of(topology.range)});
   return done ? links.set_routes(*device, std::move(routes)) : done;

@@ -34,10 +34,11 @@ class Encryption : public NetworkTest {
 };
 
 TEST_F(Encryption, TheLinkCarriesNoTextOfARequestUnlessTheSettingAsks) {
+  const std::string members =
+      "{apiVersion: v1, kind: Service, metadata: {name: members}, spec: {selector: {app: db}, clusterIP: None, ports: "
+      "[{port: 8080}]}}";
   apply_all({placed(nginx_pod("web"), "b").yaml(), service("web"), host_server("db", "b").yaml(),
-             service("db", "type: NodePort, ports: [{port: 80, targetPort: http, nodePort: 30080}]"),
-             "{apiVersion: v1, kind: Service, metadata: {name: members}, spec: {selector: {app: db}, clusterIP: None, "
-             "ports: [{port: 8080}]}}",
+             service("db", "type: NodePort, ports: [{port: 80, targetPort: http, nodePort: 30080}]"), members,
              client("own", "c").yaml(), client("host", "c", "host").yaml()});
   await_ready("pods --all");
   for (const char* name : {"web", "db"}) await_endpoints(address_of(name), 1);
