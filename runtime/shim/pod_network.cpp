@@ -32,6 +32,7 @@ void tune_namespace() {
 }  // namespace
 
 Result<void> PodNetwork::enter(const PodAddress& wanted) {
+  deadline_ = monotonic_now() + kAttachTimeout;
   if (is_connected_ || daemon_) return {};
   auto connection = connect_unix(wanted.network_socket);
   if (!connection) return connection.error();
@@ -44,7 +45,6 @@ Result<void> PodNetwork::enter(const PodAddress& wanted) {
   const UniqueFd netlink{::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE)};
   if (!netlink) return os_error("open", "a netlink socket");
 
-  deadline_ = monotonic_now() + kAttachTimeout;
   daemon_.emplace(std::move(*connection))
       .send(to_wire(NetworkRequest{.connect = wanted.address}), {net_namespace->get(), netlink.get()});
   return {};
@@ -53,10 +53,14 @@ Result<void> PodNetwork::enter(const PodAddress& wanted) {
 Result<bool> PodNetwork::check_connection() {
   if (!daemon_) return true;
   const auto message = daemon_->receive();
-  if (!message && !daemon_->closed() && monotonic_now() < deadline_) return false;
+  if (!message && !daemon_->closed()) {
+    if (monotonic_now() < deadline_) return false;
+    // The request stands for the next start. If each pod asked again, a busy node would never catch up with them.
+    return Error{"podkeeper-network has not answered"};
+  }
   daemon_.reset();
   NetworkReport report;
-  if (!message || !from_wire(*message, report)) return Error{"podkeeper-network has not answered"};
+  if (!message || !from_wire(*message, report)) return Error{"podkeeper-network has exited"};
   if (!report.problem.empty()) return Error{report.problem};
   is_connected_ = true;
   return true;

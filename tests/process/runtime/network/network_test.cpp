@@ -1,5 +1,4 @@
 // Pods with an address of their own, on a node with no coordinator.
-#include "base/os/host.h"
 #include "tests/process/fixture.h"
 
 namespace podkeeper::testing {
@@ -98,6 +97,24 @@ TEST_F(Network, APodKeepsItsAddressWhenItsShimAndTheNetworksProgramAreKilled) {
   EXPECT_EQ(devices(), "lo podkeeper0 pk0af40002\n");
 }
 
+TEST_F(Network, APodWhoseDeviceIsMadeLateStartsOnThatOneAndAsksForNoOther) {
+  node->start_agent();
+  node->run_pod(sleeper("a"));
+  const std::vector<int> pids = node->shim_pids();
+  const int daemon = *std::ranges::find_if(pids, [](int pid) {
+    return read_file("/proc/" + std::to_string(pid) + "/comm").value_or("").starts_with("podkeeper-net");
+  });
+  ::kill(daemon, SIGSTOP);
+  node->write(sleeper("b"));
+  node->await_output({"describe", "pod", "b"}, "podkeeper-network has not answered");
+
+  ::kill(daemon, SIGCONT);
+
+  node->await_status("b", "Running");
+  // The kernel numbers the devices: lo, the bridge, and the pods'.
+  EXPECT_THAT(shell("ip -o link show pk0af40003"), ::testing::StartsWith("4: "));
+}
+
 TEST_F(Network, RunLeavesNoDeviceRuleOrProcess) {
   node->write(sleeper("a"));
   node->start_foreground(node->manifests());
@@ -114,30 +131,17 @@ TEST_F(Network, RunLeavesNoDeviceRuleOrProcess) {
 // The kernel's limit on the other entries is for all namespaces together, and two for each of 512 pods would reach it.
 // `./dev soak neighbours` runs this with 1,000 pods.
 TEST_F(Network, PodsTakeOnlyPermanentEntriesOfTheNeighbourTableAndGiveThemBack) {
-  const std::int64_t count = parse_integer(environment_variable("PODKEEPER_PODS")).value_or(3);
-  node->configure("maxPods: 1000");
-  for (int number = 0; number < count; ++number) node->write(sleeper("p" + std::to_string(number)));
   node->start_agent();
-  await(
-      "the pods",
-      [&] {
-        return shell(join(node->command({"get", "pods"}), " ") + " | grep -c Running || true") ==
-               std::to_string(count) + "\n";
-      },
-      5min);
+  for (const char* name : {"p0", "p1", "p2"}) node->run_pod(sleeper(name));
   const std::string states = "ip -4 neigh show nud all | awk '$NF != \"NOARP\" { print $NF }' | uniq -c | xargs";
 
   // A refusal shows that the pod has answered.
-  const std::string addresses =
-      shell(join(node->command({"get", "pods", "-o", "wide"}), " ") + " | grep -o '10[.]244[.][0-9.]*' | xargs");
-  EXPECT_EQ(
-      inside("p0", "curl -sv -m 20 " + std::string{trim(addresses)} + " 2>&1 | grep -c 'failed: Connection refused'"),
-      std::to_string(count) + "\n");
+  EXPECT_EQ(inside("p0", "curl -sv -m 20 '10.244.0.[2-4]' 2>&1 | grep -c 'failed: Connection refused'"), "3\n");
   for (const char* pod : {"p0", "p1"}) EXPECT_EQ(inside(pod, states), "1 PERMANENT\n");
-  EXPECT_EQ(shell(states), std::to_string(count) + " PERMANENT\n");
+  EXPECT_EQ(shell(states), "3 PERMANENT\n");
 
   node->remove("p1");
-  await("the entry to go", [&] { return shell(states) == std::to_string(count - 1) + " PERMANENT\n"; });
+  await("the entry to go", [&] { return shell(states) == "2 PERMANENT\n"; });
 }
 
 TEST_F(Network, DoctorSaysWhatIsUntestedUnderSelinux) {
