@@ -96,8 +96,7 @@ void check_secrets(const Path& settings_path, const agent::SettingsFile& file, c
 }
 
 // Does nothing on a machine without a coordinator.
-void check_nodes(Findings& findings, const StateDir& state) {
-  const auto list = CoordinatorClient{state}.ask({.path = api::object_path({"Node"})}, kShortTimeout);
+void check_nodes(Findings& findings, const Result<json::value>& list, const StateDir& state) {
   // A joined node does not use its own database.
   if (!list && list.error().is(ErrorKind::kNotRunning) && path_exists(state.own_pin()) &&
       !path_exists(state.membership()))
@@ -192,14 +191,15 @@ Outcome doctor(const Arguments& arguments) {
   const Duration budget = node != nullptr ? node->budget : file.settings.shutdown.budget;
   check_lock(findings, node, budget);
   if (const auto problem = systemd::job_timeout_problem(budget)) Findings::warn(*problem, systemd::kJobTimeoutRemedy);
-  check_nodes(findings, arguments.state);
+  const auto nodes = CoordinatorClient{arguments.state}.ask({.path = api::object_path({"Node"})}, kShortTimeout);
+  check_nodes(findings, nodes, arguments.state);
   if (node == nullptr) return 1;
 
   if (node->cluster_problem.empty()) Findings::ok("the coordinator is reached");
   if (!node->cluster_problem.empty() && node->is_in_cluster)
     findings.fail(node->cluster_problem,
                   "Pods keep running. See `systemctl status podkeeper-coordinator` on its machine.");
-  check_network(findings, *node, arguments.state);
+  check_network(findings, *node, nodes.value_or({}));
   if (node->shutting_down)
     Findings::warn("the node is shut down, so no pod starts", "Run `podkeeper shutdown cancel`.");
   if (node->memory_pressure)

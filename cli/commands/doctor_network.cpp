@@ -2,20 +2,15 @@
 
 #include <unistd.h>
 
-#include "api/kube/paths.h"
 #include "api/node/node_protocol.h"
-#include "cli/clients/coordinator_client.h"
 #include "runtime/protocol/network_slot.h"
 
 namespace podkeeper::cli {
 namespace {
 
-// Only a coordinator's machine knows them.
-std::vector<std::string> nodes_that_hold_up_encryption(const StateDir& state) {
-  const json::value list =
-      CoordinatorClient{state}.ask({.path = api::object_path({"Node"})}, kShortTimeout).value_or({});
+std::vector<std::string> nodes_that_hold_up_encryption(JsonView nodes) {
   std::vector<std::string> names;
-  for (const JsonView node : JsonView{list}["items"].items()) {
+  for (const JsonView node : nodes["items"].items()) {
     if (node["metadata"]["annotations"][api::kPublicKeyAnnotation].text().empty() ||
         node["status"]["conditions"].item_with("type", "Ready")["status"].text() == "Unknown")
       names.push_back(node["metadata"]["name"].string());
@@ -23,13 +18,13 @@ std::vector<std::string> nodes_that_hold_up_encryption(const StateDir& state) {
   return names;
 }
 
-void check_tunnel(const NodeStatus& node, const StateDir& state) {
+void check_tunnel(const NodeStatus& node, JsonView nodes) {
   const runtime::TunnelStatus& tunnel = node.tunnel;
   if (tunnel.kind.empty()) return;
   if (node.encryption == api::Encryption::kNone)
     return Findings::ok("traffic between nodes is not encrypted, as nodeNetworkEncryption asks");
   if (node.encryption == api::Encryption::kPending) {
-    const std::vector<std::string> names = nodes_that_hold_up_encryption(state);
+    const std::vector<std::string> names = nodes_that_hold_up_encryption(nodes);
     Findings::warn("traffic between nodes is not encrypted until every node can" +
                        (names.empty() ? "" : "; it waits for " + join(names, ", ")),
                    "Upgrade each node and run `podkeeper doctor` on it. Delete those that are off for good.");
@@ -39,19 +34,20 @@ void check_tunnel(const NodeStatus& node, const StateDir& state) {
   Findings::ok("traffic between nodes is encrypted by " + tunnel.kind);
   for (const Ipv4 peer : tunnel.silent_peers) {
     Findings::warn("the node at " + peer.text() + " does not answer through the tunnel",
-                   fmt::format("If it is up, open UDP port {} between the two.", runtime::kTunnelPort));
+                   fmt::format("If it is up, run `podkeeper doctor` there, and open UDP port {} between the two.",
+                               runtime::kTunnelPort));
   }
 }
 
 }  // namespace
 
-void check_network(Findings& findings, const NodeStatus& node, const StateDir& state) {
+void check_network(Findings& findings, const NodeStatus& node, JsonView nodes) {
   if (node.pod_range.empty() && ::geteuid() != 0)
     return Findings::warn("pods get no addresses, and Services do not work", "Run the agent as root.");
   if (node.pod_range.empty()) return Findings::ok("no pod or Service needs a network, so the host's is untouched");
   node.network_problem.empty() ? Findings::ok("the network is up, with pods in " + node.pod_range)
                                : findings.fail("network: " + node.network_problem, "It is tried again every 10s.");
-  check_tunnel(node, state);
+  check_tunnel(node, nodes);
   for (const runtime::ClosedFirewall& firewall : node.firewalls) findings.fail(firewall.problem(), firewall.remedy());
 }
 
