@@ -7,6 +7,24 @@
 namespace podkeeper::coordinator {
 namespace {
 
+// The nodes that have a tunnel. A silent one is left out if another has its address, as when its machine has been
+// renamed: what is sent to that address is then for the other.
+std::vector<api::OtherNode> peers_of(const Node* own, const ClusterView& view) {
+  std::set<std::string_view> live_addresses;
+  for (const Node* node : view.cluster.nodes()) {
+    if (!node->is_silent()) live_addresses.insert(node->address());
+  }
+  std::vector<api::OtherNode> peers;
+  for (const Node* node : view.cluster.nodes()) {
+    const auto range = range_of(*node, view.settings.network);
+    if (!range || node == own || node->address().empty()) continue;
+    if (node->is_silent() && live_addresses.contains(node->address())) continue;
+    peers.push_back(
+        {std::string{node->address()}, range->text(), std::string{node->public_key()}, std::string{node->boot_id()}});
+  }
+  return peers;
+}
+
 api::ClusterNetwork cluster_network_for(const std::string& name, const ClusterView& view) {
   const api::NetworkSettings& settings = view.settings.network;
   const Node* own = view.cluster.find_node(name);
@@ -17,11 +35,7 @@ api::ClusterNetwork cluster_network_for(const std::string& name, const ClusterVi
   // A release without WireGuard would send to its peers in the clear.
   const bool may_have_peers =
       cluster_network.encryption != api::Encryption::kWireGuard || (own != nullptr && own->has_wireguard_release());
-  for (const Node* node : cluster_network.is_in_use&& may_have_peers ? view.cluster.nodes() : Nodes{}) {
-    if (const auto range = range_of(*node, settings); range && node != own && !node->address().empty())
-      cluster_network.peers.push_back(
-          {std::string{node->address()}, range->text(), std::string{node->public_key()}, std::string{node->boot_id()}});
-  }
+  if (cluster_network.is_in_use && may_have_peers) cluster_network.peers = peers_of(own, view);
   return cluster_network;
 }
 
@@ -34,6 +48,7 @@ bool changes_cluster_network(const Change& change) {
     return std::tuple{node.address(),
                       node.pod_range(),
                       node.boot_id(),
+                      node.is_silent(),
                       node.public_key(),
                       node.has_wireguard_release(),
                       node.is_encryption_ready()};

@@ -93,6 +93,19 @@ TEST_F(Switching, WithNoTrafficYetItNeedsNoKeys) {
   EXPECT_EQ(told("a").encryption, Encryption::kWireGuard);
 }
 
+TEST_F(Switching, ASilentNodeIsNoPeerOnceAnotherHasItsAddress) {
+  cluster.apply(service("web"));
+  report("a", key('a'));
+  report("b", key('b'), "Unknown");
+  const auto has_key = [](char letter) { return Contains(Field(&api::OtherNode::public_key, key(letter))); };
+  EXPECT_THAT(told("a").peers, has_key('b'));
+
+  register_node(cluster.writer(), "b2", "");
+  report("b2", key('n'));
+
+  EXPECT_THAT(told("a").peers, AllOf(has_key('n'), Not(has_key('b'))));
+}
+
 TEST_F(Switching, ANodeKeepsItsKeyUnlessItReportsAValidOneOfItsOwn) {
   cluster.apply(service("web"));
   for (const char* node : {"a", "b"}) report(node, key(node[0]));
