@@ -86,13 +86,14 @@ class Planner {
     for (const api::ServicePort& port : address ? service.ports : std::vector<api::ServicePort>{})
       add_port(name, port, port.port, name);
     add_members(name, service, endpoints);
-    for (const Endpoints* some : {&endpoints, &service.unready_on_hosts}) {
-      for (const ServiceEndpoint& endpoint : *some) add_detours(service, endpoint);
+    for (const Endpoints* some : {&service.endpoints, &service.unready_on_hosts}) {
+      for (const ServiceEndpoint& endpoint : *some) add_direct_access(service, endpoint);
     }
   }
 
   runtime::NetworkPlan finish() {
     std::ranges::move(detours_, std::back_inserter(plan_.forwards));
+    plan_.served_ports.assign(served_ports_.begin(), served_ports_.end());
     std::ranges::sort(plan_.records);
     plan_.records.erase(std::unique(plan_.records.begin(), plan_.records.end()), plan_.records.end());
     return std::move(plan_);
@@ -111,15 +112,25 @@ class Planner {
     return is_here || endpoint.pod.empty() ? std::optional{address} : std::nullopt;
   }
 
+  // Whether it is on a node that has no key, and so no tunnel.
+  bool is_cut_off(const ServiceEndpoint& endpoint) const {
+    const Ipv4 route = route_to(endpoint).value_or(Ipv4{});
+    return plan_.topology.is_encrypted && std::ranges::any_of(plan_.topology.peers, [&](const runtime::Peer& peer) {
+             return peer.public_key.empty() && peer.range.contains(route);
+           });
+  }
+
   // A headless Service's clients connect to the pod's own address, which for a pod on a host's network is the node's.
-  void add_detours(const api::Service& service, const ServiceEndpoint& endpoint) {
-    const auto route = route_to(endpoint);
-    if (endpoint.pod.empty() || !route || route == address_of(endpoint)) return;
+  // They need a detour through the tunnel to another node, and a way past the firewall of this one.
+  void add_direct_access(const api::Service& service, const ServiceEndpoint& endpoint) {
+    const Ipv4 address = address_of(endpoint);
+    const Ipv4 route = route_to(endpoint).value_or(address);
     for (std::size_t index = 0; index < std::min(service.ports.size(), endpoint.ports.size()); ++index) {
       const int protocol = protocol_number(service.ports[index].protocol);
       const int port = endpoint.ports[index];
-      if (port != 0 && (protocol != IPPROTO_UDP || port != runtime::kTunnelPort))
-        detours_.push_back({address_of(endpoint), protocol, port, {{*route, port}}});
+      if (port == 0 || (protocol == IPPROTO_UDP && port == runtime::kTunnelPort)) continue;
+      if (address == plan_.topology.address) served_ports_.insert({protocol, port});
+      if (route != address && !endpoint.pod.empty()) detours_.push_back({address, protocol, port, {{route, port}}});
     }
   }
 
@@ -135,6 +146,10 @@ class Planner {
         return route && index < endpoint.ports.size() && endpoint.ports[index] != 0 && (is_local || !keeps_local) &&
                (is_near || address != kLoopback);
       });
+      // If all are cut off, they stay: a new node's key is a moment away, and a client would try again.
+      if (const auto is_lost = [&](const ServiceEndpoint& endpoint) { return is_cut_off(endpoint); };
+          !std::ranges::all_of(usable, is_lost))
+        std::erase_if(usable, is_lost);
       runtime::Forward forward{address, protocol_number(port.protocol), number, {}, service.is_sticky};
       for (const ServiceEndpoint& endpoint : best_of(std::move(usable)))
         forward.targets.push_back({route_to(endpoint).value(), endpoint.ports[index]});
@@ -186,6 +201,7 @@ class Planner {
   const Node& node_;
   runtime::NetworkPlan plan_;
   std::vector<runtime::Forward> detours_;  // They come last, so that an external address keeps its meaning.
+  std::set<runtime::Port> served_ports_;
 };
 
 }  // namespace

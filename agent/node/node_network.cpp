@@ -33,8 +33,10 @@ void NodeNetwork::apply(const api::NetworkUpdate& update, bool is_whole) {
 
 void NodeNetwork::plan_applied(std::int64_t revision, const runtime::NetworkReport& report) {
   if (!report.is_behind) applied_revision_ = std::max(applied_revision_, revision);
-
-  if (view_.is_wanted && std::exchange(view_.status, report) != report) refresh_name_files();
+  if (!view_.is_wanted || view_.status == report) return;
+  // A late answer changes the report too. Having every shim remount its files would then slow a busy node further.
+  const auto before = std::exchange(view_.status, report);
+  !before || before->serves_names != report.serves_names ? refresh_name_files() : pods_.mark_all_dirty();
 }
 
 std::int64_t NodeNetwork::followed_round() const {
@@ -91,12 +93,12 @@ void NodeNetwork::update_endpoint(Pod& pod) {
 }
 
 void NodeNetwork::warn_of_problems(Pod& pod, Moment now) const {
-  if (!pod.live.endpoint.address || !view_.status || !view_.status->has_bridge) return;
+  if (!view_.status || !view_.status->has_bridge || !pods_.occupying().contains(pod.uid())) return;
   const auto warn = [&](const char* reason, const std::string& message) {
     if (std::ranges::count(pod.record().events, message, &Event::message) == 0) pod.warn(now, reason, message);
   };
   if (view_.cluster_network.encryption == api::Encryption::kWireGuard && !view_.status->tunnel.key_problem.empty())
-    warn("NoTunnel", "Pods on other nodes cannot be reached: " + view_.status->tunnel.key_problem);
+    warn("NoTunnel", "From this node, " + view_.status->tunnel.outage());
   for (const runtime::ClosedFirewall& firewall : view_.status->firewalls)
     warn("FirewallClosed", firewall.problem() + ". " + firewall.remedy());
 }

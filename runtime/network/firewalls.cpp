@@ -24,15 +24,29 @@ bool is_unconditional_drop(JsonView rule) {
          std::ranges::all_of(steps, [&](JsonView step) { return is_one_of(step, "counter log drop reject"); });
 }
 
-bool names_our_traffic(JsonView entry) {
-  const std::string text = to_text(entry.value());
-  return text.find(kDevicePrefix) != std::string::npos || text.find(std::to_string(kMark)) != std::string::npos;
+// Whether the chain, or one that it leads to, has a rule for our devices or our mark on every port.
+// NOLINTNEXTLINE(misc-no-recursion): the kernel allows no loop among chains, and few levels.
+bool makes_exception(std::string_view chain, JsonView listing) {
+  std::string steps;
+  for (const JsonView entry : listing["nftables"].items()) {
+    if (entry["rule"]["chain"].text() != chain) continue;
+    const std::string text = to_text(entry["rule"]["expr"].value());
+    const auto has = [&](std::string_view part) { return text.find(part) != std::string::npos; };
+    if (((has(kDevicePrefix) && has("iifname")) || has(std::to_string(kMark))) && !has(R"("dport")")) return true;
+    steps += text;
+  }
+  for (const JsonView entry : listing["nftables"].items()) {
+    const JsonView name = entry["chain"]["name"];
+    if (steps.find(R"("target":)" + to_text(name.value())) != std::string::npos &&
+        makes_exception(name.text(), listing))
+      return true;
+  }
+  return false;
 }
 
-// The input and forward chains that drop by default, in the listing of a table that makes no exception for us.
+// The input and forward chains in a table's listing that drop by default, and make no exception for us.
 std::vector<std::string> closed_chains(JsonView listing) {
   const auto entries = listing["nftables"].items();
-  if (std::ranges::any_of(entries, names_our_traffic)) return {};
   std::set<std::string_view> dropping;
   for (const JsonView entry : entries) {
     if (is_unconditional_drop(entry["rule"])) dropping.insert(entry["rule"]["chain"].text());
@@ -41,7 +55,8 @@ std::vector<std::string> closed_chains(JsonView listing) {
   for (const JsonView entry : entries) {
     const JsonView chain = entry["chain"];
     if (has_word("input forward", chain["hook"].text()) &&
-        (chain["policy"].text() == "drop" || dropping.contains(chain["name"].text())))
+        (chain["policy"].text() == "drop" || dropping.contains(chain["name"].text())) &&
+        !makes_exception(chain["name"].text(), listing))
       closed.push_back(chain["name"].string());
   }
   return closed;

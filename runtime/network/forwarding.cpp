@@ -26,16 +26,26 @@ std::vector<std::string> routed_devices() {
   return names;
 }
 
+int index_of(const std::string& device) { return static_cast<int>(::if_nametoindex(device.c_str())); }
+
 }  // namespace
 
-std::vector<int> turn_forwarding_on() {
+std::vector<int> devices_closed_to_forwarding() {
   std::vector<int> indexes;
   for (const std::string& device : routed_devices()) {
-    if (forwarding_of(device) == "0\n") set_device_sysctl("ipv4", device, "forwarding", kOnForPods);
-    if (forwarding_of(device) == kOnForPods && !device.starts_with(kDevicePrefix))
-      indexes.push_back(static_cast<int>(::if_nametoindex(device.c_str())));
+    const std::string setting = forwarding_of(device);
+    if ((setting == "0\n" || setting == kOnForPods) && !device.starts_with(kDevicePrefix))
+      indexes.push_back(index_of(device));
   }
   return indexes;
+}
+
+void turn_forwarding_on(const std::vector<int>& guarded) {
+  for (const std::string& device : routed_devices()) {
+    if (forwarding_of(device) == "0\n" &&
+        (device.starts_with(kDevicePrefix) || std::ranges::count(guarded, index_of(device)) > 0))
+      set_device_sysctl("ipv4", device, "forwarding", kOnForPods);
+  }
 }
 
 void turn_forwarding_back() {

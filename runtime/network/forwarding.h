@@ -9,8 +9,10 @@
 
 namespace podkeeper::runtime {
 
-// Returns the indexes of the host's devices that forward only because of us.
-std::vector<int> turn_forwarding_on();
+// The indexes of the host's devices that do not forward, or do so only because of us.
+std::vector<int> devices_closed_to_forwarding();
+// For our own devices, and for those of the host's that have these indexes.
+void turn_forwarding_on(const std::vector<int>& guarded);
 void turn_forwarding_back();
 
 }  // namespace podkeeper::runtime

@@ -15,12 +15,19 @@ HostNetwork::Applied HostNetwork::apply(const NetworkPlan& plan, bool check_for_
   const bool needs_reentry =
       std::ranges::any_of(plan.forwards, [&](const Forward& forward) { return faces_outside(forward, topology); });
   const bool is_new = built_ != topology || has_reentry_ != needs_reentry;
-  const Result<void> built = check_for_drift || is_new ? build_devices(topology, needs_reentry) : Result<void>{};
+  const bool must_build = check_for_drift || is_new;
+  const Result<void> built = must_build ? build_devices(topology, needs_reentry) : Result<void>{};
 
   if (check_for_drift && ruleset_generation() != generation_) rules_.reset();
   // The legacy iptables has no generation to tell that it has changed.
-  if (has_bridge_ && (!rules_ || (check_for_drift && uses_legacy_iptables()))) firewalls_ = pass_firewalls();
+  if (has_bridge_ && (!rules_ || (check_for_drift && (are_firewalls_stale_ || uses_legacy_iptables())))) {
+    const std::uint32_t generation = ruleset_generation();
+    firewalls_ = pass_firewalls();
+    are_firewalls_stale_ = ruleset_generation() != generation;
+  }
   const Result<void> ruled = has_bridge_ ? set_rules(plan) : Result<void>{};
+  // Without the rules that guard its devices, the host would be a router for anybody.
+  if (has_bridge_ && must_build) turn_forwarding_on(rules_ ? closed_devices_ : std::vector<int>{});
 
   const Result<void>& worst = ruled ? built : ruled;
   const bool has_rules = rules_ || (has_bridge_ && has_table(slot_.table()));
@@ -42,11 +49,11 @@ Result<void> HostNetwork::build_devices(const Topology& topology, bool needs_ree
   if (has_bridge_) {
     Result<void> reentry = needs_reentry ? build_reentry(slot_, topology) : remove_reentry(slot_);
     has_reentry_ = needs_reentry && reentry;
-    closed_devices_ = turn_forwarding_on();
+    closed_devices_ = devices_closed_to_forwarding();
     keep_first_error(tunnel_.build(topology));
     keep_first_error(std::move(reentry));
   } else if (topology.is_encrypted) {
-    keep_first_error(tunnel_.remove_vxlan());
+    keep_first_error(tunnel_.remove_other_kinds(topology));
   }
   built_ = built ? std::optional{topology} : std::nullopt;
   return built;
@@ -62,6 +69,8 @@ Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
   Rules wanted{slot_, plan, closed_devices_};
   const std::string changes = rules_ ? wanted.changes_from(*rules_) : "";
   if (!rules_ || (!changes.empty() && !run_nft(changes))) {
+    // Whoever has removed our table may have loaded a firewall in its place.
+    if (rules_) are_firewalls_stale_ = true;
     rules_.reset();
     // Flows that began without the rules have no target.
     forwards_.clear();

@@ -32,7 +32,8 @@ class HostNetwork {
   std::vector<Forward> forwards_;  // Those that the kernel's tracked flows agree with.
   std::vector<int> closed_devices_;
   std::vector<ClosedFirewall> firewalls_;
-  std::uint32_t generation_ = 0;  // The ruleset's, unless another program has changed a rule.
+  std::uint32_t generation_ = 0;      // The ruleset's, unless another program has changed a rule.
+  bool are_firewalls_stale_ = false;  // They may have changed in a way that the generation does not show.
   bool has_bridge_ = false;
   bool has_reentry_ = false;
 };

@@ -44,7 +44,8 @@ std::vector<std::string> our_matches(std::string_view chain) {
 
 enum class Default : std::uint8_t { kPasses, kDrops };
 
-// Absent unless the rule is part of a chain's default: it logs or drops whatever comes, or leads only to such rules.
+// Absent unless the rule is part of a chain's default: it logs or drops whatever comes, or all of one protocol, or
+// leads only to such rules.
 // NOLINTNEXTLINE(misc-no-recursion): the kernel allows no loop among chains, and few levels.
 std::optional<Default> as_default(std::string_view rule, const IptablesChains& chains) {
   const auto parts = words(rule);
@@ -52,7 +53,8 @@ std::optional<Default> as_default(std::string_view rule, const IptablesChains& c
   if (jump == parts.end() || jump + 1 == parts.end()) return std::nullopt;
   const bool is_rate_limited = rule.starts_with("-m limit ") && std::count(parts.begin(), jump, "-m") == 1;
   if (jump[1] == "LOG" && (is_rate_limited || jump == parts.begin())) return Default::kPasses;
-  if (jump != parts.begin() && !rule.starts_with("-m comment ")) return std::nullopt;
+  const bool takes_all = jump == parts.begin() || (parts[0] == "-p" && jump == parts.begin() + 2);
+  if (!takes_all && !rule.starts_with("-m comment ")) return std::nullopt;
   if (jump[1] == "DROP" || jump[1] == "REJECT") return Default::kDrops;
   const auto target = chains.find(jump[1]);
   if (target == chains.end()) return std::nullopt;

@@ -12,7 +12,7 @@ namespace {
 // As the rules match them: every device of ours, and the node's tunnel.
 std::string our_devices() { return fmt::format("\"{}*\"", kDevicePrefix); }
 std::string tunnel_of(const Slot& slot) { return fmt::format("\"{}*\"", slot.tunnel_prefix()); }
-std::string from_outside() { return "iifname != \"lo\" iifname != " + our_devices(); }
+std::string from_outside() { return "iifname != " + our_devices() + " iifname != \"lo\""; }
 std::string mark_connection() { return fmt::format("ct mark set ct mark | {:#x}", kMark); }
 
 std::string chain_of(const Forward& forward) {
@@ -43,7 +43,7 @@ Rules::Rules(const Slot& slot, const NetworkPlan& plan, const std::vector<int>& 
   add_source_nat(plan);
   add_guard(plan.topology);
   add_transit_guard(closed_devices);
-  add_firewall_hooks(plan.topology);
+  add_firewall_hooks(plan);
 }
 
 void Rules::add_forward(const Forward& forward, const Topology& topology) {
@@ -126,13 +126,15 @@ void Rules::add_source_nat(const NetworkPlan& plan) {
 
 void Rules::add_guard(const Topology& topology) {
   const std::string gateway = gateway_of(topology.range).text();
-  // After connection tracking, and before NAT changes the destination.
-  chains_["guard"] = {{"iifname " + our_devices() + " ip daddr 127.0.0.0/8 drop",
-                       "iifname " + our_devices() + " ip saddr 127.0.0.0/8 drop",
+  // After connection tracking, and before NAT changes the destination. Every packet passes here, so each rule begins
+  // with its cheapest match, and WireGuard's own packets leave at the first.
+  chains_["guard"] = {{"ip daddr 127.0.0.0/8 iifname " + our_devices() + " drop",
+                       "ip saddr 127.0.0.0/8 iifname " + our_devices() + " drop",
                        // Source NAT may give a connection any port, those that are closed below too.
                        "ct direction reply ct status snat accept", from_outside() + " jump from-outside"},
                       "type filter hook prerouting priority -150;"};
 
+  std::vector<std::string>& guard = chains_["guard"].rules;
   std::vector<std::string>& outside = chains_["from-outside"].rules;
   for (const int port : {53, kNameServerPort})
     outside.push_back(fmt::format("ip daddr {} th dport {} drop", gateway, port));
@@ -147,7 +149,9 @@ void Rules::add_guard(const Topology& topology) {
   const std::string to_tunnel = fmt::format("udp dport {} fib daddr type local", kTunnelPort);
   outside.push_back(to_tunnel + " ip saddr @peers " + mark_connection() + " accept");
   // VXLAN would take a packet from anybody. WireGuard knows a peer by its key, whichever address that sends from.
-  if (!topology.is_encrypted) chains_["guard"].rules.push_back(to_tunnel + " drop");
+  if (!topology.is_encrypted) return guard.push_back(to_tunnel + " drop");
+  guard.insert(guard.begin(), fmt::format("udp dport {} ip daddr {} ct mark & {:#x} != 0 accept", kTunnelPort,
+                                          topology.address.text(), kMark));
 }
 
 void Rules::add_transit_guard(const std::vector<int>& closed_devices) {
@@ -157,10 +161,17 @@ void Rules::add_transit_guard(const std::vector<int>& closed_devices) {
 }
 
 // Just before the chains of the host's firewall, and after them.
-void Rules::add_firewall_hooks(const Topology& topology) {
+void Rules::add_firewall_hooks(const NetworkPlan& plan) {
+  const Topology& topology = plan.topology;
   const std::string is_ours = "ct state new iifname " + our_devices();
   chains_["mark-forward"] = {{is_ours + " " + mark_connection()}, "type filter hook forward priority -10;"};
-  chains_["mark-input"] = {{is_ours + " ct status dnat " + mark_connection()}, "type filter hook input priority -10;"};
+  // Of the host's own ports, only those that a forward or a Service leads to. The rest are its firewall's to decide.
+  chains_["mark-input"] = {{fmt::format("{} meta mark & {:#x} != 0 {}", is_ours, kMark, mark_connection()),
+                            fmt::format("{} ip daddr {} meta l4proto . th dport @served-ports {}", is_ours,
+                                        topology.address.text(), mark_connection())},
+                           "type filter hook input priority -10;"};
+  for (const Port& port : plan.served_ports)
+    elements_.emplace("served-ports", fmt::format("{} . {}", port.protocol, port.number));
   const std::string is_outsiders = "ct state new " + from_outside();
   const std::string send_round = "dup to " + reentry_address(topology).text() + " drop";
   if (std::ranges::none_of(elements_, [](const auto& element) { return element.first.starts_with("outer-"); })) return;
@@ -206,6 +217,7 @@ std::string Rules::whole() const {
              "add map ip {0} ports {{ type inet_proto . inet_service : verdict; }}\n"
              "add set ip {0} outer-addresses {{ type ipv4_addr . inet_proto . inet_service; }}\n"
              "add set ip {0} outer-ports {{ type inet_proto . inet_service; }}\n"
+             "add set ip {0} served-ports {{ type inet_proto . inet_service; }}\n"
              "add set ip {0} hairpins {{ type ipv4_addr . ipv4_addr; }}\n"
              "add set ip {0} closed-devices {{ type iface_index; }}\n"
              "add set ip {0} peers {{ type ipv4_addr; }}\n",

@@ -39,7 +39,7 @@ class Rules {
   void add_source_nat(const NetworkPlan& plan);
   void add_guard(const Topology& topology);
   void add_transit_guard(const std::vector<int>& closed_devices);
-  void add_firewall_hooks(const Topology& topology);
+  void add_firewall_hooks(const NetworkPlan& plan);
   std::string script_from(const Chains& old, const Elements& old_elements) const;
 
   Slot slot_;

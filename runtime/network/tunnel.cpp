@@ -49,11 +49,8 @@ Result<void> Tunnel::build(const Topology& topology) {
   if (const auto prepared = topology.needs_key ? prepare_wireguard(topology) : Result<void>{}; !prepared)
     status_.key_problem = prepared.error().message;
   // The two kinds cannot hold the port together.
-  if (auto removed = remove_all_but(topology.is_encrypted ? wireguard_name(slot_, topology) : vxlan_name(slot_));
-      !removed)
-    return removed;
-  if (topology.is_encrypted && !status_.key_problem.empty())
-    return Error{"pods on other nodes cannot be reached: " + status_.key_problem};
+  if (auto removed = remove_other_kinds(topology); !removed) return removed;
+  if (topology.is_encrypted && !status_.key_problem.empty()) return Error{status_.outage()};
   if (auto own = check_node_address(topology); !own) return own;
   const auto links = Links::open();
   if (!links) return links.error();
@@ -62,9 +59,8 @@ Result<void> Tunnel::build(const Topology& topology) {
   return built;
 }
 
-Result<void> Tunnel::remove_vxlan() const {
-  const auto links = Links::open();
-  return links ? links->remove(vxlan_name(slot_)) : links.error();
+Result<void> Tunnel::remove_other_kinds(const Topology& topology) const {
+  return remove_all_but(topology.is_encrypted ? wireguard_name(slot_, topology) : vxlan_name(slot_));
 }
 
 Result<void> Tunnel::remove_all_but(const std::string& device) const {
@@ -134,6 +130,8 @@ Result<void> Tunnel::set_peers(const std::vector<Peer>& peers, WireGuard::State 
   for (const Peer& peer : peers) {
     if (std::string key = decode_base64(peer.public_key); key.size() == kWireGuardKeySize)
       wanted.emplace(std::move(key), peer);
+    else
+      status_.silent_peers.push_back(peer.address);
   }
   // A peer that has booted is added anew. Its clock may be behind now, and its handshakes would count as replayed.
   for (auto entry = state.handshakes.begin(); entry != state.handshakes.end();) {

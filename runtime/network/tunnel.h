@@ -21,7 +21,7 @@ class Tunnel {
   // WireGuard waits 5 s to repeat a handshake, and two nodes that begin one at the same moment lose both. This begins
   // anew with each peer that has had none. False if there is no such peer.
   bool repeat_handshakes() const;
-  Result<void> remove_vxlan() const;
+  Result<void> remove_other_kinds(const Topology& topology) const;
   Result<void> remove() const { return remove_all_but(""); }
 
   const TunnelStatus& status() const { return status_; }

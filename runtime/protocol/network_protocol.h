@@ -44,6 +44,18 @@ struct Forward {
   }
 };
 
+struct Port {
+  int protocol = 0;
+  int number = 0;
+
+  auto operator<=>(const Port&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("protocol", self.protocol);
+    visit("number", self.number);
+  }
+};
+
 struct Peer {
   Ipv4 address;
   Ipv4Range range;
@@ -102,7 +114,8 @@ struct Topology {
 // All that is to be true of the node's network.
 struct NetworkPlan {
   Topology topology;
-  std::vector<Forward> forwards;  // Of two for one place, the first counts.
+  std::vector<Forward> forwards;   // Of two for one place, the first counts.
+  std::vector<Port> served_ports;  // Those at the node's own address that a Service leads to.
   std::string domain;
   std::vector<NameRecord> records;
 
@@ -111,6 +124,7 @@ struct NetworkPlan {
   static void fields(auto& self, auto visit) {
     visit("topology", self.topology);
     visit("forwards", self.forwards);
+    visit("servedPorts", self.served_ports);
     visit("domain", self.domain);
     visit("records", self.records);
   }
@@ -148,8 +162,10 @@ struct TunnelStatus {
   std::string kind;  // "WireGuard", "wireguard-go" or "VXLAN". Empty if there is no tunnel.
   std::string public_key;
   std::string key_problem;         // Why the node cannot encrypt, if it is asked for a key.
-  std::vector<Ipv4> silent_peers;  // They do not answer WireGuard's handshake.
+  std::vector<Ipv4> silent_peers;  // They have no key, or do not answer WireGuard's handshake.
 
+  // What the key problem means in a cluster that is encrypted.
+  std::string outage() const { return "pods on other nodes cannot be reached: " + key_problem; }
   bool operator==(const TunnelStatus&) const = default;
 
   static void fields(auto& self, auto visit) {

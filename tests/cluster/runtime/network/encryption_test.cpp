@@ -222,6 +222,17 @@ TEST_F(Encryption, DoctorNamesAPeerThatDoesNotAnswer) {
   EXPECT_THAT(node("b").cli({"doctor"}).out, Not(HasSubstr("10.0.0.1 does not answer")));
 }
 
+TEST_F(Encryption, APeerWithoutAKeyIsNamedAndGetsNoRequestThatAnotherCanServe) {
+  write_text(node("c").state() / "wireguard.json", R"({"formatVersion": 999})");
+  apply_all({placed(nginx_pod("web"), "b").yaml(), placed(nginx_pod("web-lost"), "c").yaml(), service("web")});
+  await_ready("pods --all");
+  await_doctor("b", "the node at 10.0.0.3 does not answer through the tunnel");
+  const std::string address = address_of("web");
+  await("the first answer", [&] { return fetch("a", address, 80) == "web"; });
+
+  for (int count = 0; count < 20; ++count) ASSERT_EQ(fetch("a", address, 80), "web");
+}
+
 TEST_F(Encryption, ANodeThatCannotEncryptSaysSoAndSendsNothingInTheClear) {
   // A kernel's WireGuard cannot be hidden. There, a key that cannot be read has the same effect.
   const bool is_in_kernel = run({"unshare", "-n", "ip", "link", "add", "test", "type", "wireguard"}).code == 0;

@@ -49,7 +49,12 @@ TEST_P(Iptables, PodsWorkWithNoRuleTypedAndOutsidersReachOnlyWhatIsOpened) {
   await_traffic();
   EXPECT_THAT(node("b").cli({"doctor"}).out, Not(HasSubstr("drops the pods' traffic")));
   EXPECT_EQ(from_outside("30080 30081 8000 8080"), "closed closed closed closed\n");
-  EXPECT_EQ(inside("near", "curl -fs -m 1 10.0.0.2:8080 || echo closed"), "closed");
+  for (const char* pod : {"near", "far"}) {
+    // As a headless Service's client does.
+    EXPECT_EQ(inside(pod, "curl -fsS -m 5 10.0.0.2:8080"), "on-host");
+    // No Service leads to this port. A refusal would show that the packet has passed the firewall.
+    EXPECT_EQ(inside(pod, "curl -sv -m 1 10.0.0.2:5432 10.244.4.1:5432 2>&1 | grep -c refused || true"), "0") << pod;
+  }
 
   // Nor by way of another node, which sends its own traffic to that port through the tunnel.
   shell("ip -n outside route add 10.0.0.2 via 10.0.0.1");
@@ -73,7 +78,8 @@ TEST_F(Firewall, ATableOfTheOwnersIsNamedWithTheCommandThatOpensIt) {
   start_pods();
   await_traffic();
   shell(on_host("b") + R"(nft 'table inet walls {
-    chain inbound { type filter hook input priority 0; policy drop; iif lo accept; ct state established accept; }
+    chain inbound { type filter hook input priority 0; policy drop; iif lo accept; ct state established accept
+      tcp dport 7443 accept comment "podkeeper"; iifname "podkeeper*" udp dport 8453 accept; }
     chain through { type filter hook forward priority 0; ct state established accept; reject; }
   }')");
   EXPECT_EQ(inside("near", "curl -fs -m 1 web || echo closed"), "closed");
@@ -82,12 +88,33 @@ TEST_F(Firewall, ATableOfTheOwnersIsNamedWithTheCommandThatOpensIt) {
   await_doctor("b", "the nftables table inet walls drops the pods' traffic");
   const std::string report = node("b").cli({"doctor"}).out;
   const std::string command{split(std::string_view{report}.substr(report.find(lead) + lead.size()), '\n').front()};
-  await("the event", [&] { return kubectl("describe pod near").find(lead + command) != std::string::npos; });
+  for (const std::string pod : {"near", "db"})
+    await("the event", [&] { return kubectl("describe pod " + pod).find(lead + command) != std::string::npos; });
   shell(on_host("b") + command);
 
   await_traffic();
   EXPECT_EQ(from_outside("30080 30081 8000 8080"), "closed closed closed closed\n");
   await("doctor to agree", [&] { return node("b").cli({"doctor"}).out.find("walls") == std::string::npos; });
+}
+
+TEST_F(Firewall, SoIsAChainThatIsClosedBesideOneThatIsOpen) {
+  shell(on_host("b") + R"(nft 'table inet walls {
+    chain pods { iifname "podkeeper*" accept; }
+    chain inbound { type filter hook input priority 0; policy drop; ct state vmap { established : accept, new : jump pods }; }
+    chain through { type filter hook forward priority 0; policy drop; }
+  }')");
+  apply(service("web"));
+  await_doctor("b", "nft 'insert rule inet walls through ct mark and 0x2000000 != 0 accept'");
+}
+
+TEST_F(Firewall, SoIsOneThatIsLoadedJustBeforeOurRulesChange) {
+  apply(service("web"));
+  await_doctor("b", "the network is up");
+  shell(on_host("b") +
+        "nft 'flush ruleset; table inet walls { chain through { type filter hook forward priority 0; "
+        "policy drop; }; }'");
+  apply(service("other"));
+  await_doctor("b", "the nftables table inet walls drops the pods' traffic");
 }
 
 TEST_F(Firewall, SoIsOneThatHasTheNamesOfIptablesButRulesThatItCannotRead) {
@@ -117,6 +144,13 @@ TEST_F(Firewall, AHostThatWasNoRouterDoesNotBecomeOne) {
   start_pods();
   shell(on_host("b") + "sysctl -q net.ipv4.ip_forward=1");
   await("the owner's choice to count", [&] { return shell(on_host("outside") + knock) == "1\n"; });
+}
+
+TEST_F(Firewall, NorDoesOneWhoseRulesCannotBeLoaded) {
+  shell(on_host("b") + "sysctl -q net.ipv4.ip_forward=0; mount --bind /bin/false /usr/sbin/nft");
+  apply(service("web"));
+  await_doctor("b", "nft failed");
+  EXPECT_EQ(shell(on_host("b") + "sysctl -n net.ipv4.conf.eth0.forwarding; umount /usr/sbin/nft"), "0\n");
 }
 
 TEST_F(Firewall, AnOutsidersFirstPacketComesRoundUnderAStrictSourceCheckAndInFragments) {

@@ -41,6 +41,16 @@ TEST(IptablesChanges, TheRuleComesAfterTheOwnersAndBeforeTheDefaultAndItsLog) {
               ElementsAre(with_accept("-I FORWARD 2")));
 }
 
+TEST(IptablesChanges, ADefaultMayRefuseEachProtocolInItsOwnWay) {
+  EXPECT_THAT(changes_for(R"(-P INPUT ACCEPT
+-A INPUT -p tcp -m tcp --dport 25 -j DROP
+-A INPUT -p udp -j REJECT --reject-with icmp-port-unreachable
+-A INPUT -p tcp -j REJECT --reject-with tcp-reset
+-A INPUT -j REJECT --reject-with icmp-proto-unreachable
+)"),
+              ElementsAre(with_accept("-I INPUT 2")));
+}
+
 TEST(IptablesChanges, ARuleIsKeptInPlaceMovedOrRemoved) {
   const std::string ours = "-P FORWARD DROP\n" + with_accept("-A FORWARD") + "\n";
   EXPECT_THAT(changes_for(ours), IsEmpty());
