@@ -7,6 +7,10 @@ if(CPACK_GENERATOR STREQUAL TGZ)
 elseif(CPACK_GENERATOR STREQUAL DEB)
   # Debian's zsh looks there, and no other does.
   file(RENAME ${share}/zsh/site-functions ${share}/zsh/vendor-completions)
+  # As a conffile, it would stop every upgrade with a question on a machine that has a setting. postinst copies it.
+  file(MAKE_DIRECTORY ${share}/podkeeper)
+  file(RENAME ${root}/etc/podkeeper/config.yaml ${share}/podkeeper/config.yaml)
+  file(CHMOD ${share}/podkeeper/config.yaml PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
 endif()
 execute_process(COMMAND gzip -9n ${share}/man/man1/podkeeper.1 COMMAND_ERROR_IS_FATAL ANY)
 

@@ -78,6 +78,13 @@ TEST_P(PackageContents, TheProgramsNeedOnlyWhatEveryDistributionHas) {
   for (const std::string& version : versions) EXPECT_TRUE(is_everywhere(version)) << version;
 }
 
+TEST_P(PackageContents, TheRpmRequiresThoseLibrariesAndNoOther) {
+  auto required = inside("rpm -qpR $packages/podkeeper-*.rpm | sed 's/(.*//' | sort -u");
+  ASSERT_THAT(required, ::testing::Contains("libsqlite3.so.0"));
+  std::erase_if(required, [](const std::string& name) { return kSharedLibraries.contains(name); });
+  EXPECT_THAT(required, ::testing::UnorderedElementsAre("/bin/sh", "config", "nftables", "rpmlib", "rtld", "systemd"));
+}
+
 TEST_P(PackageContents, AllThreeHoldTheSameProgramsAndTheirNotices) {
   for (const std::string prefix : {"deb/usr", "rpm/usr", "tarball/usr/local"}) {
     SCOPED_TRACE(prefix);

@@ -60,10 +60,11 @@ class Deb : public GuestTest, public ::testing::WithParamInterface<std::string> 
 };
 
 TEST_P(Deb, InstallsWithAptAndPassesTheOrderedPowerOff) {
+  EXPECT_EQ(guest.sh("stat -c %a /etc/podkeeper/config.yaml /etc/podkeeper/manifests"), "600\n700\n");
   run_web_and_database(guest);
   expect_ordered_power_off(guest);
 
-  guest.sh(": >/var/journal; apt-get purge -y podkeeper");
+  guest.sh(": >/var/journal; apt-get purge -y podkeeper; test ! -e /etc/podkeeper/config.yaml");
   expect_clean_removal(guest);
 }
 
@@ -104,10 +105,13 @@ TEST_P(Upgrade, FromTheReleasedPackageRestartsNoPod) {
   Guest guest{{.files = {pattern}, .install = kAptInstall + "/root/podkeeper_*.deb"}};
   run_web_and_database(guest);
   const std::string released = guest.sh("podkeeper --version");
+  // dpkg must ask nothing about a file that has been edited, as on every machine of a cluster.
+  const std::string settings = guest.sh("echo '# mine' >>/etc/podkeeper/config.yaml; cat /etc/podkeeper/config.yaml");
 
   guest.sh(kAptInstall + "/root/podkeeper.deb");
 
   EXPECT_NE(guest.sh("podkeeper --version"), released);
+  EXPECT_EQ(guest.sh("cat /etc/podkeeper/config.yaml"), settings);
   expect_no_pod_disturbed(guest);
   // The pods still have the release's shims.
   expect_ordered_power_off(guest);
@@ -143,6 +147,16 @@ TEST_F(RpmAndTarball, EachInstallsUpgradesAndIsRemovedCleanly) {
   expect_no_pod_disturbed(guest);
   expect_ordered_power_off(guest);
   guest.sh(": >/var/journal; /root/podkeeper-*/install --remove");
+  expect_clean_removal(guest);
+
+  // From the tarball to a package.
+  guest.sh(": >/var/journal; /root/podkeeper-*/install");
+  guest.await("test $(podkeeper get pods | grep -c '1/1 *Running') = 2 && test $(grep -c ' start ' /var/journal) = 2");
+  EXPECT_THAT(guest.sh("rpm -i --nodeps /root/*.rpm"), HasSubstr("hides this one"));
+  guest.sh("/root/podkeeper-*/install --remove; systemctl is-enabled podkeeper");
+  expect_no_pod_disturbed(guest);
+  EXPECT_EQ(guest.sh("readlink /proc/$(systemctl show -P MainPID podkeeper)/exe"), "/usr/bin/podkeeper\n");
+  guest.sh(": >/var/journal; rpm -e podkeeper");
   expect_clean_removal(guest);
 }
 
