@@ -97,7 +97,7 @@ Result<void> require_image_tools(const std::vector<std::string>& names) {
   std::vector<std::string> missing = names;
   std::erase_if(missing, [](const std::string& name) { return !find_tool(name).empty(); });
   if (missing.empty()) return {};
-  return Error{fmt::format("images need programs that are missing here; run `apt install {}`", join(missing, " ")),
+  return Error{fmt::format("images need programs that are missing here; install {}", join(missing, " and ")),
                ErrorKind::kMissingTool};
 }
 

@@ -202,8 +202,8 @@ TEST_F(ImagePull, WithoutTheToolsAPodWaitsAndSaysWhatToInstall) {
   const std::string image = publish("1");
   shell("for tool in crun umoci; do mount --bind /dev/null /usr/bin/$tool; done");
   node->write(pod_of(image));
-  await_described("app", "run `apt install crun umoci`");
-  EXPECT_THAT(node->cli({"doctor"}).out, HasSubstr("apt install crun umoci"));
+  await_described("app", "install crun and umoci");
+  EXPECT_THAT(node->cli({"doctor"}).out, HasSubstr("install crun and umoci"));
 
   shell("umount /usr/bin/crun /usr/bin/umoci");
   node->await_status("app", "Running");
