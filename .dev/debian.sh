@@ -70,7 +70,7 @@ unpack_packages() {
   for package in "$@"; do
     [[ ! -e $folder/$package.done ]] || continue
     as_root apt-get update -qq
-    (cd "$folder" && apt-get download -qq "$package" 2>/dev/null)
+    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User=root "$package")
     dpkg-deb --fsys-tarfile "$folder/$package"_*.deb | tar -x -C "$folder" --keep-directory-symlink
     rm "$folder/$package"_*.deb
     touch "$folder/$package.done"

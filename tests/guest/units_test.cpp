@@ -91,7 +91,11 @@ class Units : public EachReleaseTest {
     const json::value report = guest.document("shutdown report");
     EXPECT_EQ(at_path(report, "cause").text(), "SystemStopping");
     EXPECT_EQ(at_path(report, "tiers.0.pods.0.containers.0.preStop.output").text(), "active\n");
-    guest.await("grep ' db start ' /var/journal");
+    guest.await("grep ' db start ' /var/journal && systemctl is-active podkeeper");
+    // The agent's unit is active only once it has given up on the coordinator.
+    const std::chrono::microseconds active{
+        std::stoll(guest.sh("systemctl show -P ActiveEnterTimestampMonotonic podkeeper"))};
+    EXPECT_LT(guest.journal().last("db start").time, Instant{active});
     crash_agent("KILL");
     EXPECT_EQ(guest.sh("systemctl show -P SubState podkeeper-coordinator"), "start-pre\n");
   }
