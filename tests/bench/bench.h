@@ -27,6 +27,7 @@ Figures measure_hand_over();
 Figures measure_scale();
 Figures measure_sets();
 Figures measure_network();
+Figures measure_wireguard();
 Figures measure_images();
 Figures measure_etcd();
 Figures measure_crowd();

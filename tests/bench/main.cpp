@@ -18,7 +18,7 @@ struct Benchmark {
   bool is_long = false;  // It runs only when named.
 };
 
-constexpr std::array<Benchmark, 15> kBenchmarks{{{"start", measure_start},
+constexpr std::array<Benchmark, 16> kBenchmarks{{{"start", measure_start},
                                                  {"shutdown", measure_shutdown},
                                                  {"idle", measure_idle},
                                                  {"crowd", measure_crowd},
@@ -31,6 +31,7 @@ constexpr std::array<Benchmark, 15> kBenchmarks{{{"start", measure_start},
                                                  {"network", measure_network},
                                                  {"images", measure_images},
                                                  {"etcd", measure_etcd},
+                                                 {"wireguard", measure_wireguard, true},
                                                  {"lifecycles", measure_lifecycles, true},
                                                  {"peers", measure_peers, true}}};
 

@@ -89,9 +89,14 @@ void request_many(const std::string& address) {
 }
 
 // The same server on the node b, behind a WireGuard link from a that was made by hand. Returns its address.
-std::string serve_behind_bare_wireguard(const Path& folder, std::optional<Process>& server) {
-  shell("cd " + folder.native() + R"sh(; umask 077; for n in 1 2; do wg genkey >key$n; done
+// Its wireguard-go processes join the nodes' own, since a context switch costs less in the root cgroup than in any
+// other.
+std::string serve_behind_bare_wireguard(RealCluster& cluster, const Path& folder, std::optional<Process>& server) {
+  shell(fmt::format("cd {}; set {} {}", folder.native(), cluster["a"].cgroup().path().native(),
+                    cluster["b"].cgroup().path().native()) +
+        R"sh(; umask 077; for n in 1 2; do wg genkey >key$n; done
     for n in 1 2; do
+      echo $$ >$1/shims/cgroup.procs; shift
       nsenter --net=/run/netns/$(echo $n | tr 12 ab) sh -ec "
         ip link add bare$n type wireguard 2>/dev/null || wireguard-go bare$n
         wg set bare$n private-key key$n listen-port 51820 peer $(wg pubkey <key$((3 - n))) \
@@ -152,7 +157,7 @@ Figures measure_network() {
   figures.push_back(measure_change(cluster));
   const std::string pod = field_of(cluster, "pods/single", "status.podIP");
   std::optional<Process> server;
-  const std::string bare = serve_behind_bare_wireguard(files.path(), server);
+  const std::string bare = serve_behind_bare_wireguard(cluster, files.path(), server);
   figures.push_back(compare("256 MiB", download, fixed, bare, "bare WireGuard"));
   figures.push_back(compare("500 connections", request_many, fixed, pod, "to the pod"));
   // wireguard-go exits with its device.

@@ -3,12 +3,12 @@
 
 #include "base/text.h"
 #include "tests/guest/fixture.h"
+#include "tests/support/network_lab.h"
 #include "tests/support/web_server.h"
 
 namespace podkeeper::testing {
 namespace {
 
-// The guest is the node at 10.0.0.1. The node b, at .2, and a stranger, at .9, are network namespaces.
 class HostNetwork : public GuestTest {
  protected:
   HostNetwork() : GuestTest{{.release = "debian13", .machine = {"-m", "1024"}}} {}
@@ -20,19 +20,9 @@ class HostNetwork : public GuestTest {
   }
 
   void start_two_nodes() {
-    guest.sh(R"(ip netns add outside; ip netns add b
-      ip -n outside link add switch up type bridge; ip -n outside addr add 10.0.0.9/24 dev switch
-      ip -n outside link add porta up master switch type veth peer eth0 netns 1
-      ip -n outside link add portb up master switch type veth peer eth0 netns b
-      ip addr add 10.0.0.1/24 dev eth0; ip link set eth0 up; ip route add default via 10.0.0.9
-      ip -n b addr add 10.0.0.2/24 dev eth0; ip -n b link set eth0 up; ip -n b link set lo up
-      for name in here there on-host outer; do mkdir /srv/$name; echo $name >/srv/$name/index.html; done
-      systemd-run -q nsenter --net=/run/netns/outside busybox httpd -f -h /srv/outer
-      echo 'listen: 10.0.0.1:7443' >>/etc/podkeeper/config.yaml; systemctl restart podkeeper)");
-    guest.await("podkeeper token >/run/token");
-    guest.sh(R"sh(mkdir -p /var/b/manifests; touch /var/b/config.yaml
-      systemd-run -q -p Delegate=yes nsenter --net=/run/netns/b podkeeper --state-dir /var/b/state \
-        --config /var/b/config.yaml agent --manifests /var/b/manifests --node-name b --join "$(cat /run/token)")sh");
+    join_second_node(guest);
+    guest.sh(R"(for name in here there on-host outer; do mkdir /srv/$name; echo $name >/srv/$name/index.html; done
+      systemd-run -q nsenter --net=/run/netns/outside busybox httpd -f -h /srv/outer)");
     const std::string own = "{podkeeper/network: pod}";
     guest.write("/run/pods.yaml",
                 join(Argv{server("here", "guest", "80").metadata("annotations", own).yaml(),
@@ -41,7 +31,6 @@ class HostNetwork : public GuestTest {
                           service("here", "type: NodePort, ports: [{port: 80, nodePort: 30080}]"), service("there"),
                           service("on-host", "ports: [{port: 80, targetPort: 8080}]")},
                      "\n---\n"));
-    guest.await("podkeeper get node b");
     guest.sh("podkeeper apply -f /run/pods.yaml");
   }
 

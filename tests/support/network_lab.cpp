@@ -32,6 +32,21 @@ void lay_out_hosts(RealCluster& cluster) {
   for (const std::string name : {"b", "c"}) cluster[name].network = "/run/netns/" + name;
 }
 
+void join_second_node(Guest& guest) {
+  guest.sh(R"(ip netns add outside; ip netns add b
+    ip -n outside link add switch up type bridge; ip -n outside addr add 10.0.0.9/24 dev switch
+    ip -n outside link add porta up master switch type veth peer eth0 netns 1
+    ip -n outside link add portb up master switch type veth peer eth0 netns b
+    ip addr add 10.0.0.1/24 dev eth0; ip link set eth0 up; ip route add default via 10.0.0.9
+    ip -n b addr add 10.0.0.2/24 dev eth0; ip -n b link set eth0 up; ip -n b link set lo up
+    echo 'listen: 10.0.0.1:7443' >>/etc/podkeeper/config.yaml; systemctl restart podkeeper)");
+  guest.await("podkeeper token >/run/token");
+  guest.sh(R"sh(mkdir -p /var/b/manifests; touch /var/b/config.yaml
+    systemd-run -q -p Delegate=yes nsenter --net=/run/netns/b podkeeper --state-dir /var/b/state \
+      --config /var/b/config.yaml agent --manifests /var/b/manifests --node-name b --join "$(cat /run/token)")sh");
+  guest.await("podkeeper get node b");
+}
+
 std::string on_host(const std::string& host) { return "nsenter --net=/run/netns/" + host + " "; }
 
 void run_on_host(const std::string& host, const std::function<void()>& work) {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "tests/support/guest.h"
 #include "tests/support/real_cluster.h"
 
 namespace podkeeper::testing {
@@ -12,6 +13,8 @@ namespace podkeeper::testing {
 // Each has an eth0 on one switch: a, which is the test's own namespace, at 10.0.0.1; b and c at .2 and .3; and at .9,
 // their router "outside", which is no node. The cluster has to listen on 10.0.0.1.
 void lay_out_hosts(RealCluster& cluster);
+// The same in a guest, which is itself the node at 10.0.0.1, and without c. Returns once b has joined.
+void join_second_node(Guest& guest);
 // The start of a command line that is to run there.
 std::string on_host(const std::string& host);
 // On a thread of its own, in that host's network.
