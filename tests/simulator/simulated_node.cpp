@@ -7,6 +7,7 @@
 
 #include "agent/lifecycle/pod_status.h"
 #include "agent/node/network_plan.h"
+#include "base/base64.h"
 #include "base/json_fields.h"
 #include "base/overloaded.h"
 #include "tests/simulator/unsaved_change.h"
@@ -206,7 +207,10 @@ void SimulatedNode::follow_network() {
   if (!node_->network().view().is_wanted || std::exchange(planned_revision_, revision) == revision) return;
   to_agent("network", [this, revision, plan = plan_network(*node_)] {
     network_ = plan;
-    node_->network_applied(revision, {.has_bridge = true, .serves_names = true});
+    std::string key = plan.topology.node_name;
+    key.resize(32, '.');
+    node_->network_applied(revision,
+                           {.has_bridge = true, .serves_names = true, .tunnel = {.public_key = encode_base64(key)}});
   });
 }
 
