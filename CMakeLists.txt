@@ -36,12 +36,12 @@ add_compile_options(-pipe --param=ggc-min-heapsize=524288)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(-pie LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 if(PODKEEPER_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -Wno-maybe-uninitialized)
+  # The warnings are the ordinary build's to give: with the sanitizers' code in between, GCC finds false ones.
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -w)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(PODKEEPER_FUZZ)
-  # The warnings are g++'s to give.
-  add_compile_options(-fsanitize=fuzzer-no-link -w)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 elseif(PODKEEPER_SANITIZE)
   link_libraries(sanitizer_options)
   # As two shared libraries, only the first would heed its log_path.
