@@ -134,7 +134,6 @@ void Rules::add_guard(const Topology& topology) {
                        "ct direction reply ct status snat accept", from_outside() + " jump from-outside"},
                       "type filter hook prerouting priority -150;"};
 
-  std::vector<std::string>& guard = chains_["guard"].rules;
   std::vector<std::string>& outside = chains_["from-outside"].rules;
   for (const int port : {53, kNameServerPort})
     outside.push_back(fmt::format("ip daddr {} th dport {} drop", gateway, port));
@@ -149,9 +148,13 @@ void Rules::add_guard(const Topology& topology) {
   const std::string to_tunnel = fmt::format("udp dport {} fib daddr type local", kTunnelPort);
   outside.push_back(to_tunnel + " ip saddr @peers " + mark_connection() + " accept");
   // VXLAN would take a packet from anybody. WireGuard knows a peer by its key, whichever address that sends from.
-  if (!topology.is_encrypted) return guard.push_back(to_tunnel + " drop");
-  guard.insert(guard.begin(), fmt::format("udp dport {} ip daddr {} ct mark & {:#x} != 0 accept", kTunnelPort,
-                                          topology.address.text(), kMark));
+  std::vector<std::string>& guard = chains_["guard"].rules;
+  if (topology.is_encrypted) {
+    guard.insert(guard.begin(), fmt::format("udp dport {} ip daddr {} ct mark & {:#x} != 0 accept", kTunnelPort,
+                                            topology.address.text(), kMark));
+  } else {
+    guard.push_back(to_tunnel + " drop");
+  }
 }
 
 void Rules::add_transit_guard(const std::vector<int>& closed_devices) {
