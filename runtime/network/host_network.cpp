@@ -59,7 +59,7 @@ Result<void> HostNetwork::build_devices(const Topology& topology, bool needs_ree
   return built;
 }
 
-bool HostNetwork::settle() const {
+bool HostNetwork::settle() {
   // udev gives a new device the system's defaults, some time after it is made.
   if (has_reentry_) loosen_source_check(slot_);
   return !tunnel_.repeat_handshakes() && !has_reentry_;

@@ -18,7 +18,7 @@ class HostNetwork {
   // Does what has changed since the last plan. With `check_for_drift`, it also looks for what others have changed.
   Applied apply(const NetworkPlan& plan, bool check_for_drift);
   // Repeats what may be undone just after a device or a peer is added. True if there is no need to call it again.
-  bool settle() const;
+  bool settle();
   Result<void> remove();
 
  private:

@@ -157,16 +157,21 @@ Result<void> Tunnel::set_peers(const std::vector<Peer>& peers, WireGuard::State 
   return {};
 }
 
-bool Tunnel::repeat_handshakes() const {
-  const WireGuard::State state = wireguard_ && !known_.empty() ? wireguard_->read().value_or({}) : WireGuard::State{};
-  bool has_repeated = false;
+bool Tunnel::repeat_handshakes() {
+  WireGuard::State state = wireguard_ && !known_.empty() ? wireguard_->read().value_or({}) : WireGuard::State{};
+  bool must_look_again = !state.traffic.empty();
   for (const auto& [key, time] : state.handshakes) {
-    if (time != WallTime{} || !known_.contains(key)) continue;
+    if (!known_.contains(key)) continue;
+    const WireGuard::Traffic now = state.traffic[key];
+    const auto before = std::exchange(known_.at(key).traffic, now);
+    const bool is_unanswered = before && now.sent > before->sent && now.received == before->received;
+    if (time != WallTime{} && !is_unanswered) continue;
+    known_.at(key).traffic.reset();
     // After a failure, the next build adds the peer.
     if (wireguard_->remove_peer(key)) std::ignore = wireguard_->set_peer(key, known_.at(key).peer);
-    has_repeated = true;
+    must_look_again = true;
   }
-  return has_repeated;
+  return must_look_again;
 }
 
 }  // namespace podkeeper::runtime

@@ -19,8 +19,10 @@ class Tunnel {
   // Changes only what differs from the topology. If that asks for encryption, a failure leaves no VXLAN.
   Result<void> build(const Topology& topology);
   // WireGuard waits 5 s to repeat a handshake, and two nodes that begin one at the same moment lose both. This begins
-  // anew with each peer that has had none. False if there is no such peer.
-  bool repeat_handshakes() const;
+  // anew with each peer that has had none. With wireguard-go the two may instead end with a session that carries
+  // nothing, for 15 s. So it also begins anew with a peer that has been sent to since the last call, and has not
+  // answered. False if there is no need to call it again.
+  bool repeat_handshakes();
   Result<void> remove_other_kinds(const Topology& topology) const;
   Result<void> remove() const { return remove_all_but(""); }
 
@@ -32,6 +34,7 @@ class Tunnel {
   struct KnownPeer {
     Peer peer;
     Instant since;
+    std::optional<WireGuard::Traffic> traffic;  // When its session was last looked at.
   };
 
   Result<void> remove_all_but(const std::string& device) const;

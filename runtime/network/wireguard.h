@@ -16,10 +16,15 @@ class WireGuard {
   // added a peer speak first: the peer would otherwise send into its old session for 15 s.
   static constexpr std::uint16_t kKeepaliveSeconds = 25;
 
+  struct Traffic {
+    std::int64_t sent = 0;
+    std::int64_t received = 0;
+  };
   struct State {
     std::string private_key;
     int port = 0;
     std::map<std::string, WallTime> handshakes;  // The last with each peer, by its key; the epoch if there was none.
+    std::map<std::string, Traffic> traffic;      // In bytes, likewise. Only wireguard-go is asked for it.
   };
 
   virtual ~WireGuard() = default;

@@ -39,15 +39,17 @@ class GoWireGuard final : public WireGuard {
     const auto reply = ask("get=1\n");
     if (!reply) return reply.error();
     State state;
-    WallTime* handshake = nullptr;
+    std::string peer;
     for (const std::string_view line : words(*reply)) {
       const std::string_view name = line.substr(0, line.find('='));
       const std::string value{line.substr(line.find('=') + 1)};
+      const std::int64_t number = parse_integer(value).value_or(0);
       if (name == "private_key") state.private_key = boost::algorithm::unhex(value);
-      if (name == "listen_port") state.port = static_cast<int>(parse_integer(value).value_or(0));
-      if (name == "public_key") handshake = &state.handshakes[boost::algorithm::unhex(value)];
-      if (name == "last_handshake_time_sec" && handshake != nullptr)
-        *handshake += std::chrono::seconds{parse_integer(value).value_or(0)};
+      if (name == "listen_port") state.port = static_cast<int>(number);
+      if (name == "public_key") peer = boost::algorithm::unhex(value);
+      if (name == "last_handshake_time_sec") state.handshakes[peer] += std::chrono::seconds{number};
+      if (name == "tx_bytes") state.traffic[peer].sent = number;
+      if (name == "rx_bytes") state.traffic[peer].received = number;
     }
     return state;
   }
