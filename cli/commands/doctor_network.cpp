@@ -32,6 +32,10 @@ void check_tunnel(const NodeStatus& node, JsonView nodes) {
     return;
   }
   Findings::ok("traffic between nodes is encrypted by " + tunnel.kind);
+  for (const Ipv4 peer : tunnel.keyless_peers) {
+    Findings::warn("the node at " + peer.text() + " has no WireGuard key, so its pods cannot be reached",
+                   "A node makes its key as its network comes up. If this lasts, run `podkeeper doctor` there.");
+  }
   for (const Ipv4 peer : tunnel.silent_peers) {
     Findings::warn("the node at " + peer.text() + " does not answer through the tunnel",
                    fmt::format("If it is up, run `podkeeper doctor` there, and open UDP port {} between the two.",

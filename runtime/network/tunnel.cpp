@@ -131,7 +131,7 @@ Result<void> Tunnel::set_peers(const std::vector<Peer>& peers, WireGuard::State 
     if (std::string key = decode_base64(peer.public_key); key.size() == kWireGuardKeySize)
       wanted.emplace(std::move(key), peer);
     else
-      status_.silent_peers.push_back(peer.address);
+      status_.keyless_peers.push_back(peer.address);
   }
   // A peer that has booted is added anew. Its clock may be behind now, and its handshakes would count as replayed.
   for (auto entry = state.handshakes.begin(); entry != state.handshakes.end();) {

@@ -161,8 +161,9 @@ struct ClosedFirewall {
 struct TunnelStatus {
   std::string kind;  // "WireGuard", "wireguard-go" or "VXLAN". Empty if there is no tunnel.
   std::string public_key;
-  std::string key_problem;         // Why the node cannot encrypt, if it is asked for a key.
-  std::vector<Ipv4> silent_peers;  // They have no key, or do not answer WireGuard's handshake.
+  std::string key_problem;          // Why the node cannot encrypt, if it is asked for a key.
+  std::vector<Ipv4> keyless_peers;  // They have not made a key yet, or cannot.
+  std::vector<Ipv4> silent_peers;   // They have a key, and do not answer WireGuard's handshake.
 
   // What the key problem means in a cluster that is encrypted.
   std::string outage() const { return "pods on other nodes cannot be reached: " + key_problem; }
@@ -172,6 +173,7 @@ struct TunnelStatus {
     visit("kind", self.kind);
     visit("publicKey", self.public_key);
     visit("keyProblem", self.key_problem);
+    visit("keylessPeers", self.keyless_peers);
     visit("silentPeers", self.silent_peers);
   }
 };

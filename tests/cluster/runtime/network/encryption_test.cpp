@@ -226,7 +226,13 @@ TEST_F(Encryption, APeerWithoutAKeyIsNamedAndGetsNoRequestThatAnotherCanServe) {
   write_text(node("c").state() / "wireguard.json", R"({"formatVersion": 999})");
   apply_all({placed(nginx_pod("web"), "b").yaml(), placed(nginx_pod("web-lost"), "c").yaml(), service("web")});
   await_ready("pods --all");
-  await_doctor("b", "the node at 10.0.0.3 does not answer through the tunnel");
+  std::string report;
+  await("a to have every key but c's", [&] {
+    report = node("a").cli({"doctor"}).out;
+    return report.find("10.0.0.3 has no WireGuard key") != std::string::npos &&
+           report.find("10.0.0.2 has no WireGuard key") == std::string::npos;
+  });
+  EXPECT_THAT(report, Not(HasSubstr("10.0.0.3 does not answer")));
   const std::string address = address_of("web");
   await("the first answer", [&] { return fetch("a", address, 80) == "web"; });
 
