@@ -21,7 +21,7 @@ if(NOT PODKEEPER_SANITIZE)
 endif()
 
 # It runs among an image's files, so it is static in every build, and takes nothing from our libraries.
-add_executable(podkeeper-reaper reaper/main.cpp)
+add_executable(podkeeper-reaper reaper/main.cpp reaper/terminal.cpp)
 set_target_properties(podkeeper-reaper PROPERTIES LINK_LIBRARIES "")
 target_compile_options(podkeeper-reaper PRIVATE -fno-sanitize=all)
 target_link_options(podkeeper-reaper PRIVATE -static-pie -fno-sanitize=all)

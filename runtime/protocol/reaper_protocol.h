@@ -8,7 +8,10 @@ inline constexpr int kReaperProgramFd = 4;
 // A file with the command, each word ended by a NUL. As arguments, they would make `pgrep -f` find the reaper.
 inline constexpr int kReaperCommandFd = 5;
 // A socket. The reaper sends one int: the command's exit code, or minus the errno if it could not be started. If the
-// shim closes its end first, the command's process group is killed.
+// shim closes its end first, the command's process group is killed. Any byte from the shim says that the terminal has
+// another size.
 inline constexpr int kReaperLinkFd = 6;
+// Sent in place of an errno if the standard input is a terminal, and the container's /dev gives the command none.
+inline constexpr int kReaperHasNoTerminal = -4096;
 
 }  // namespace podkeeper::runtime

@@ -125,7 +125,7 @@ struct ImageSpec {
   std::string folder;                     // In the store.
   std::string layer;                      // A folder for what this run changes.
   std::string config;                     // An OCI configuration without its process and its mounts.
-  std::string process;                    // Without its arguments, environment and terminal.
+  std::string process;                    // Without its arguments and environment.
   std::vector<std::string> file_systems;  // The first mounts, as OCI has them,
   std::vector<Mount> binds;               // and the rest, of which the source, the target and `read_only` count.
   bool has_all_devices = false;

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "runtime/protocol/reaper_protocol.h"
+#include "runtime/reaper/terminal.h"
 
 namespace podkeeper::runtime {
 namespace {
@@ -34,8 +35,11 @@ std::vector<char*> read_command() {
   return argv;
 }
 
-// Returns the pid, or minus the errno.
-pid_t start_command(const std::vector<char*>& argv) {
+// Returns the pid, or a negative outcome for the shim.
+pid_t start_command(const std::vector<char*>& argv, Terminal& terminal) {
+  posix_spawn_file_actions_t actions{};
+  ::posix_spawn_file_actions_init(&actions);
+  if (::isatty(STDIN_FILENO) == 1 && !terminal.open(actions)) return kReaperHasNoTerminal;
   sigset_t none{};
   ::sigemptyset(&none);
   posix_spawnattr_t attributes{};
@@ -43,24 +47,31 @@ pid_t start_command(const std::vector<char*>& argv) {
   ::posix_spawnattr_setsigmask(&attributes, &none);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
   pid_t pid = 0;
-  const int failure = ::posix_spawnp(&pid, argv.front(), nullptr, &attributes, argv.data(), environ);
+  const int failure = ::posix_spawnp(&pid, argv.front(), &actions, &attributes, argv.data(), environ);
   return failure == 0 ? pid : -failure;
 }
 
 void send_to_shim(int outcome) { ::send(kReaperLinkFd, &outcome, sizeof outcome, MSG_NOSIGNAL); }
 
 // Returns once the command has ended, and reaps any orphan meanwhile.
-int await_command(pid_t command, int exits) {
-  std::array<pollfd, 2> entries{{{exits, POLLIN, 0}, {kReaperLinkFd, POLLIN, 0}}};
+int await_command(pid_t command, int exits, Terminal& terminal) {
+  int link = kReaperLinkFd;
   while (true) {
     int status = 0;
     for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
       if (pid == command) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
+    std::array<pollfd, 4> entries{
+        {{exits, POLLIN, 0}, {link, POLLIN, 0}, terminal.input_event(), terminal.output_event()}};
     if (::poll(entries.data(), entries.size(), -1) <= 0) continue;
+    terminal.advance();
     if (signalfd_siginfo signal{}; ::read(exits, &signal, sizeof signal) > 0 || entries[1].revents == 0) continue;
-    ::kill(-command, SIGKILL);
-    entries[1].fd = -1;
+    if (char resized = 0; ::recv(link, &resized, 1, 0) == 1) {
+      terminal.copy_size();
+    } else {
+      ::kill(-command, SIGKILL);
+      link = -1;
+    }
   }
 }
 
@@ -79,10 +90,13 @@ int run_reaper() {
   const int exits = ::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
   const bool is_ready = exits >= 0 && ::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
                         ::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) == 0;
-  const pid_t command = is_ready ? start_command(argv) : -errno;
+  Terminal terminal;
+  const pid_t command = is_ready ? start_command(argv, terminal) : -errno;
   // Whoever reads the command's output must not have to wait for this process too.
-  ::close_range(0, kReaperCommandFd, 0);
-  send_to_shim(command < 0 ? command : await_command(command, exits));
+  ::close_range(terminal.is_open() ? STDERR_FILENO + 1 : 0, kReaperCommandFd, 0);
+  const int outcome = command < 0 ? command : await_command(command, exits, terminal);
+  terminal.finish();
+  send_to_shim(outcome);
   while (::wait(nullptr) > 0) {
   }
   return 0;

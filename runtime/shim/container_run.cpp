@@ -12,7 +12,6 @@ namespace {
 
 // Each report makes the agent write to the disk that has just proved full.
 constexpr Duration kDropReportInterval = 10s;
-constexpr Duration kResizeRetryDelay = 120ms;
 // The kubelet's runtimeRequestTimeout.
 constexpr Duration kLongestLaunch = 2min;
 // The kubelet's limits for a termination message.
@@ -231,9 +230,6 @@ std::optional<Instant> ContainerRun::advance() {
   }
   std::optional<Instant> wake = enforce_deadlines();
   keep_earliest(wake, log_.write_waiting_text(Moment::now()));
-  for (const auto& process : side_processes_) {
-    if (!process->forward_window_size()) keep_earliest(wake, monotonic_now() + kResizeRetryDelay);
-  }
   return wake;
 }
 

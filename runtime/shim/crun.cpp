@@ -1,13 +1,10 @@
 #include "runtime/shim/crun.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <linux/openat2.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
-#include <sys/vfs.h>
 
 #include <algorithm>
 
@@ -86,13 +83,6 @@ std::string host_devices_json(const std::vector<Mount>& binds) {
   return "[" + join(devices, ",") + "]";
 }
 
-// The process may have made anything its input, so that is looked at before it is opened.
-UniqueFd terminal_of(pid_t pid) {
-  const UniqueFd input{::open(("/proc/" + std::to_string(pid) + "/fd/0").c_str(), O_PATH | O_CLOEXEC)};
-  if (struct statfs info{}; ::fstatfs(input.get(), &info) != 0 || info.f_type != DEVPTS_SUPER_MAGIC) return {};
-  return UniqueFd{::open(path_through(input).c_str(), O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)};
-}
-
 bool is_text(const std::string& bytes) { return is_valid_utf8(bytes) && bytes.find('\0') == std::string::npos; }
 
 }  // namespace
@@ -126,21 +116,12 @@ std::string CrunCall::error_line() const {
          "file of a volume";
 }
 
-bool CrunCall::copy_window_size() const {
-  const auto inner = process();
-  if (!inner) return false;
-  if (winsize size{}; ::ioctl(terminal_of(crun_.pid()).get(), TIOCGWINSZ, &size) == 0)
-    ::ioctl(terminal_of(*inner).get(), TIOCSWINSZ, &size);
-  return true;
-}
-
 Result<std::string> Crun::process_json(const SpawnOptions& options) const {
   if (options.argv.empty() || options.argv.front().empty()) return Error{"exec: no command was given"};
   if (!std::ranges::all_of(options.argv, is_text) || !std::ranges::all_of(options.environment, is_text))
     return Error{"exec: the command or its environment contains a NUL character, or is not UTF-8"};
-  return with_members(spec_.process, R"("args":)" + json_list(options.argv) + R"(,"env":)" +
-                                         json_list(options.environment) + R"(,"terminal":)" +
-                                         (options.terminal ? "true" : "false"));
+  return with_members(spec_.process,
+                      R"("args":)" + json_list(options.argv) + R"(,"env":)" + json_list(options.environment));
 }
 
 Result<CrunCall> Crun::call(const SpawnOptions& options, const std::vector<std::string>& words,
@@ -157,7 +138,6 @@ Result<CrunCall> Crun::call(const SpawnOptions& options, const std::vector<std::
                     .descriptors = options.descriptors,
                     .cgroup = options.cgroup,
                     .contained = true,
-                    .terminal = options.terminal,
                     .view = view_,
                     .privileges = {.oom_score_adj = options.privileges.oom_score_adj}};
   crun.argv.insert(crun.argv.end(), words.begin(), words.end());
@@ -189,12 +169,7 @@ Result<CrunCall> Crun::run(const SpawnOptions& options) {
                            R"("process":)" + *process + R"(,"mounts":[)" + join(mounts, ",") + "]"));
 }
 
-Result<CrunCall> Crun::exec(const SpawnOptions& options) {
-  const auto process = process_json(options);
-  return process ? call(options, {"exec", "--process", kDocument}, *process) : process.error();
-}
-
-Result<CrunCall> Crun::exec_under_reaper(SpawnOptions options, int link) {
+Result<CrunCall> Crun::exec(SpawnOptions options, int link) {
   if (const auto valid = process_json(options); !valid) return valid.error();
   const auto command = memory_file(join(options.argv, std::string_view{"\0", 1}) + '\0');
   if (!command) return command.error();

@@ -18,9 +18,6 @@ class CrunCall {
   std::optional<pid_t> process() const;
   // Why crun has ended without starting the process.
   std::string error_line() const;
-  // Copies the size of crun's terminal to the process's own, which crun 1.8 does only once. False until there is a
-  // process.
-  bool copy_window_size() const;
 
  private:
   std::string read(const char* extension) const;
@@ -37,13 +34,11 @@ class Crun {
   // `view` is the namespace that the bundle is in.
   Crun(ImageSpec spec, Path bundle, MountView view) : spec_{std::move(spec)}, bundle_{std::move(bundle)}, view_{view} {}
 
-  // None of these waits for crun. In run(), crun exits once the container runs, and the shim, which adopts orphans, is
+  // Neither waits for crun. In run(), crun exits once the container runs, and the shim, which adopts orphans, is
   // the parent from then on.
   Result<CrunCall> run(const SpawnOptions& options);
-  // crun stays, and ends as the process does.
-  Result<CrunCall> exec(const SpawnOptions& options);
-  // Like exec(), with podkeeper-reaper as the command's parent. `link` is the reaper's end of its socket.
-  Result<CrunCall> exec_under_reaper(SpawnOptions options, int link);
+  // crun stays, and podkeeper-reaper is the command's parent. `link` is the reaper's end of its socket.
+  Result<CrunCall> exec(SpawnOptions options, int link);
 
  private:
   Result<std::string> process_json(const SpawnOptions& options) const;

@@ -6,6 +6,8 @@
 #include <climits>
 #include <csignal>
 
+#include "runtime/protocol/reaper_protocol.h"
+
 namespace podkeeper::runtime {
 
 constexpr std::size_t kOutputKept = 4096;
@@ -27,8 +29,7 @@ Result<pid_t> SideProcess::start(SpawnOptions options, Crun* crun) {
     if (!child) return child.error();
     return child_.emplace(std::move(*child)).pid();
   }
-  // A terminal belongs to the session of the process that crun starts, so that has to be the command itself.
-  auto call = options.terminal ? crun->exec(options) : start_under_reaper(std::move(options), *crun);
+  auto call = start_under_reaper(std::move(options), *crun);
   if (!call) return call.error();
   return call_.emplace(std::move(*call)).crun().pid();
 }
@@ -40,14 +41,16 @@ Result<CrunCall> SideProcess::start_under_reaper(SpawnOptions options, Crun& cru
   UniqueFd ours{ends[0]};
   const UniqueFd theirs{ends[1]};
   if (!options.argv.empty()) program_ = options.argv.front();
-  auto call = crun.exec_under_reaper(std::move(options), theirs.get());
+  auto call = crun.exec(std::move(options), theirs.get());
   if (call) reaper_ = std::move(ours);
   return call;
 }
 
 void SideProcess::read_reaper() {
   int result = 0;
-  const ssize_t count = reaper_ ? ::recv(reaper_.get(), &result, sizeof result, 0) : 0;
+  ssize_t count = reaper_ ? ::recv(reaper_.get(), &result, sizeof result, 0) : 0;
+  // If the reaper has exited with a resize unread, this error comes before its message.
+  if (count < 0 && errno == ECONNRESET) count = ::recv(reaper_.get(), &result, sizeof result, 0);
   if (count < 0 && errno == EAGAIN) return;
   if (count == sizeof result) reaper_result_ = result;
   reaper_.reset();
@@ -60,20 +63,14 @@ void SideProcess::advance() {
   if (reaper_result_) kill();
 }
 
-bool SideProcess::forward_window_size() {
-  is_resized_ = is_resized_ && call_ && !call_->copy_window_size();
-  return !is_resized_;
+void SideProcess::note_resize() const {
+  if (reaper_) ::send(reaper_.get(), "", 1, MSG_NOSIGNAL);
 }
 
 void SideProcess::kill() const {
   if (!running()) return;
-  if (!program_.empty()) {
-    // The reaper kills the command, and has to outlive it.
-    ::shutdown(reaper_.get(), SHUT_WR);
-  } else if (const auto inner = call_ ? call_->process() : std::nullopt) {
-    // It is in a session of its own, and its pid is nobody else's for as long as crun waits for it.
-    if (const pid_t group = ::getpgid(*inner); group > 1) ::kill(-group, SIGKILL);
-  }
+  // The reaper kills the command, and has to outlive it.
+  if (reaper_) ::shutdown(reaper_.get(), SHUT_WR);
   // It may not have made its process group yet.
   for (const pid_t target : {pid_, -pid_}) ::kill(target, SIGKILL);
 }
@@ -81,6 +78,7 @@ void SideProcess::kill() const {
 // The command's exit code, given that of our child; or why it was never started.
 Result<int> SideProcess::outcome(int code) const {
   if (const auto executed = (call_ ? call_->crun() : child_.value()).outcome(); !executed) return executed.error();
+  if (reaper_result_ == kReaperHasNoTerminal) return Error{"the container's /dev/ptmx gives no terminal"};
   if (reaper_result_ == -ENOENT) return Error{"executable file `" + program_ + "` not found"};
   if (reaper_result_ && *reaper_result_ < 0) return os_error("exec", program_, -std::max(*reaper_result_, -INT_MAX));
   if (reaper_result_) return *reaper_result_;

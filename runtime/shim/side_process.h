@@ -28,9 +28,8 @@ class SideProcess {
   // Reads its output, and the exit code if the reaper has sent it.
   void advance();
 
-  void note_resize() { is_resized_ = true; }
-  // False if it is too early, and has to be tried again.
-  bool forward_window_size();
+  // Without an image there is nothing to do: the command has the caller's terminal itself.
+  void note_resize() const;
   void kill() const;
   void child_exited(pid_t pid, int wait_status, bool container_ending);
 
@@ -47,7 +46,6 @@ class SideProcess {
   std::string program_;
   UniqueFd reaper_;
   std::optional<int> reaper_result_;  // See kReaperLinkFd.
-  bool is_resized_ = false;
   bool failed_to_start_ = false;
   OutputPipe output_;
   std::string text_;
