@@ -95,7 +95,7 @@ int run_reaper() {
   // Whoever reads the command's output must not have to wait for this process too.
   ::close_range(terminal.is_open() ? STDERR_FILENO + 1 : 0, kReaperCommandFd, 0);
   const int outcome = command < 0 ? command : await_command(command, exits, terminal);
-  terminal.finish();
+  terminal.finish(kReaperLinkFd);
   send_to_shim(outcome);
   while (::wait(nullptr) > 0) {
   }

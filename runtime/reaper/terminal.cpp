@@ -20,11 +20,6 @@ bool Terminal::open(posix_spawn_file_actions_t& actions) {
   ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, name, O_RDWR, 0);
   for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) ::posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, fd);
 
-  // The inner terminal does the echoing and editing, so the caller's must pass every byte as it is.
-  termios raw{};
-  ::tcgetattr(STDIN_FILENO, &raw);
-  ::cfmakeraw(&raw);
-  ::tcsetattr(STDIN_FILENO, TCSANOW, &raw);
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) ::fcntl(fd, F_SETFL, O_NONBLOCK);
   copy_size();
   input_.join(STDIN_FILENO, master_);
@@ -41,12 +36,13 @@ void Terminal::advance() {
   output_.advance();
 }
 
-void Terminal::finish() {
+void Terminal::finish(int link) {
   if (!is_open()) return;
   // A process in the background could otherwise write for ever.
   ::tcflow(slave_, TCOOFF);
-  ::fcntl(STDOUT_FILENO, F_SETFL, 0);
   while (output_.advance()) {
+    std::array<pollfd, 2> entries{{{STDOUT_FILENO, POLLOUT, 0}, {link, POLLRDHUP, 0}}};
+    if (::poll(entries.data(), entries.size(), -1) > 0 && entries[0].revents == 0) break;
   }
   for (const int fd : {master_, slave_}) ::close(fd);
   ::close_range(STDIN_FILENO, STDERR_FILENO, 0);

@@ -8,15 +8,15 @@
 
 namespace podkeeper::runtime {
 
-// A terminal of the container's own for the command, joined to the caller's, which is this process's standard input
-// and output. crun could make one too, but exits without reading what the command wrote last.
+// A terminal of the container's own for the command, joined to the caller's, which is raw and is this process's
+// standard input and output. crun could make one too, but exits without reading what the command wrote last.
 class Terminal {
  public:
   Terminal() = default;
   Terminal(const Terminal&) = delete;
 
-  // Makes it the standard streams of the process that is spawned with `actions`, which must begin a session. False,
-  // with errno set, if that fails. Until then, the other methods do nothing.
+  // Makes it the standard streams of the process that is spawned with `actions`, which must begin a session. False
+  // if that fails. Until then, the other methods do nothing.
   bool open(posix_spawn_file_actions_t& actions);
   bool is_open() const { return master_ >= 0; }
   void copy_size() const;
@@ -25,8 +25,9 @@ class Terminal {
   pollfd output_event() const { return output_.event(); }
   // Passes some input and some output on, without waiting.
   void advance();
-  // Waits until the caller has been sent all that was written, and then hangs up on whoever is left.
-  void finish();
+  // Sends the caller the rest of what was written, and then hangs up on whoever is left. A caller that does not read is
+  // waited for until the peer of the socket `link` shuts it down.
+  void finish(int link);
 
  private:
   class Flow {

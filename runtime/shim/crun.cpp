@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/sysmacros.h>
+#include <termios.h>
 
 #include <algorithm>
 
@@ -175,6 +176,13 @@ Result<CrunCall> Crun::exec(SpawnOptions options, int link) {
   if (!command) return command.error();
   const UniqueFd program = open_resolved(view_.root, bundle_ / kBundleReaper, O_PATH, RESOLVE_IN_ROOT);
   if (!program) return os_error("open", "podkeeper-reaper");
+  // The reaper's terminal echoes and makes signals. This one must keep every key for it, even a Ctrl-C that comes
+  // early.
+  if (termios raw{};
+      options.terminal && !options.descriptors.empty() && ::tcgetattr(options.descriptors[0], &raw) == 0) {
+    ::cfmakeraw(&raw);
+    ::tcsetattr(options.descriptors[0], TCSANOW, &raw);
+  }
   options.argv = {"/proc/self/fd/" + std::to_string(kReaperProgramFd)};
   const std::string kept = std::to_string(kReaperLinkFd - STDERR_FILENO);
   return call(options, {"exec", "--process", kDocument, "--preserve-fds", kept}, *process_json(options),

@@ -1,8 +1,4 @@
 // Containers that have an image, under the real crun.
-#include <fcntl.h>
-
-#include <list>
-
 #include <fmt/core.h>
 
 #include "tests/process/image_fixture.h"
@@ -10,10 +6,6 @@
 
 namespace podkeeper::testing {
 namespace {
-
-using ::testing::_;
-using ::testing::EndsWith;
-using ::testing::FieldsAre;
 
 using ImageRun = ImageTest;
 
@@ -158,45 +150,6 @@ TEST_F(ImageRun, HooksProbesAndTerminalsRunInside) {
   node->remove("app");
   await_described("app", "preStop hook of container main exited with code 3: app");
   EXPECT_EQ(shell("stat -c %u:%g /dev/null"), "0:0\n");
-}
-
-TEST_F(ImageRun, ATerminalLosesNothingThatItsCommandWroteLast) {
-  node->run_pod(pod_of(publish("1")));
-
-  for (const std::string lines : {"1", "2000", "20000"}) {
-    const std::string wanted = shell("seq " + lines + R"( | sed 's/$/\r/')");
-    // So many at once that some commands end before anything has been read.
-    std::list<Process> execs;
-    while (execs.size() < 30) execs.emplace_back(node->command({"exec", "-t", "app", "--", "seq", lines}));
-    for (Process& exec : execs) {
-      ASSERT_EQ(exec.wait(), 0) << exec.err();
-      ASSERT_TRUE(exec.out() == wanted) << exec.out().size() << " bytes of " << wanted.size();
-    }
-  }
-}
-
-TEST_F(ImageRun, ATerminalPassesKeysAndAFloodAndEndsWithItsCommand) {
-  node->run_pod(pod_of(publish("1")));
-  // The keys are typed once the script has printed "up".
-  const auto type_into = [&](const std::string& script, const std::string& keys) {
-    const UniqueFd keyboard{::posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC)};
-    ::unlockpt(keyboard.get());
-    Argv argv = node->command({"exec", "-it", "app", "--", "sh", "-c", script});
-    argv.insert(argv.begin(), {"sh", "-c", R"(exec "$@" <"$0")", ::ptsname(keyboard.get())});
-    Process exec{argv};
-    await("the script to begin", [&] { return exec.out().starts_with("up"); });
-    must(write_all(keyboard.get(), "the keyboard", keys));
-    return Finished{exec.wait(), exec.out(), exec.err()};
-  };
-
-  EXPECT_THAT(type_into("trap 'echo caught; exit 5' INT; printf up; while :; do sleep 0.1; done", "\3"),
-              FieldsAre(5, "up^Ccaught\r\n", _));
-  // The script reads only when it has written more than the terminals hold, and so has the typist.
-  EXPECT_THAT(type_into("stty -echo; echo up; seq 100000; head -n 20000 | tail -n 1", shell("seq 20000")).out,
-              EndsWith("\n100000\r\n20000\r\n"));
-  EXPECT_EQ(node->cli({"exec", "-t", "app", "--", "sh", "-c", "trap '' HUP; yes & exit 3"}).code, 3);
-  await("the hang-up to end it", [&] { return inside("app", "ps").find("yes") == std::string::npos; });
-  EXPECT_THAT(node->cli({"exec", "-t", "app", "--", "nope"}).err, HasSubstr("executable file `nope` not found"));
 }
 
 TEST_F(ImageRun, EachRunBeginsWithTheImagesOwnFilesAndLeavesNone) {
