@@ -58,6 +58,9 @@ class Planner {
       if (address && range && !address->is_loopback() && address != plan_.topology.address)
         plan_.topology.peers.push_back({*address, *range, peer.public_key, peer.boot_id});
     }
+    for (const runtime::Peer& peer : plan_.topology.peers) {
+      if (plan_.topology.is_encrypted && peer.public_key.empty()) keyless_ranges_.push_back(peer.range);
+    }
   }
 
   void add_host_ports(const Pod& pod) {
@@ -93,7 +96,6 @@ class Planner {
 
   runtime::NetworkPlan finish() {
     std::ranges::move(detours_, std::back_inserter(plan_.forwards));
-    plan_.served_ports.assign(served_ports_.begin(), served_ports_.end());
     std::ranges::sort(plan_.records);
     plan_.records.erase(std::unique(plan_.records.begin(), plan_.records.end()), plan_.records.end());
     return std::move(plan_);
@@ -114,10 +116,8 @@ class Planner {
 
   // Whether it is on a node that has no key, and so no tunnel.
   bool is_cut_off(const ServiceEndpoint& endpoint) const {
-    const Ipv4 route = route_to(endpoint).value_or(Ipv4{});
-    return plan_.topology.is_encrypted && std::ranges::any_of(plan_.topology.peers, [&](const runtime::Peer& peer) {
-             return peer.public_key.empty() && peer.range.contains(route);
-           });
+    return std::ranges::any_of(
+        keyless_ranges_, [&](const Ipv4Range& range) { return range.contains(route_to(endpoint).value_or(Ipv4{})); });
   }
 
   // A headless Service's clients connect to the pod's own address, which for a pod on a host's network is the node's.
@@ -129,7 +129,7 @@ class Planner {
       const int protocol = protocol_number(service.ports[index].protocol);
       const int port = endpoint.ports[index];
       if (port == 0 || (protocol == IPPROTO_UDP && port == runtime::kTunnelPort)) continue;
-      if (address == plan_.topology.address) served_ports_.insert({protocol, port});
+      if (address == plan_.topology.address) plan_.served_ports.push_back({protocol, port});
       if (route != address && !endpoint.pod.empty()) detours_.push_back({address, protocol, port, {{route, port}}});
     }
   }
@@ -201,7 +201,7 @@ class Planner {
   const Node& node_;
   runtime::NetworkPlan plan_;
   std::vector<runtime::Forward> detours_;  // They come last, so that an external address keeps its meaning.
-  std::set<runtime::Port> served_ports_;
+  std::vector<Ipv4Range> keyless_ranges_;
 };
 
 }  // namespace

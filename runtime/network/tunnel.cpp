@@ -55,7 +55,7 @@ Result<void> Tunnel::build(const Topology& topology) {
   const auto links = Links::open();
   if (!links) return links.error();
   auto built = topology.is_encrypted ? build_wireguard(*links, topology) : build_vxlan(*links, topology);
-  if (built) status_.kind = topology.is_encrypted ? wireguard_->kind() : "VXLAN";
+  if (built) status_.kind = topology.is_encrypted ? wireguard_->kind() : TunnelStatus::kVxlan;
   return built;
 }
 
@@ -134,16 +134,16 @@ Result<void> Tunnel::set_peers(const std::vector<Peer>& peers, WireGuard::State 
       status_.keyless_peers.push_back(peer.address);
   }
   // A peer that has booted is added anew. Its clock may be behind now, and its handshakes would count as replayed.
-  for (auto entry = state.handshakes.begin(); entry != state.handshakes.end();) {
+  for (auto entry = state.sessions.begin(); entry != state.sessions.end();) {
     const std::string& key = entry->first;
     if (wanted.contains(key) && (!known_.contains(key) || known_.at(key).peer == wanted.at(key))) {
       ++entry;
       continue;
     }
     if (auto removed = wireguard_->remove_peer(key); !removed) return removed;
-    entry = state.handshakes.erase(entry);
+    entry = state.sessions.erase(entry);
   }
-  std::erase_if(known_, [&](const auto& entry) { return !state.handshakes.contains(entry.first); });
+  std::erase_if(known_, [&](const auto& entry) { return !state.sessions.contains(entry.first); });
   for (const auto& [key, peer] : wanted) {
     if (!known_.contains(key)) {
       if (auto added = wireguard_->set_peer(key, peer); !added) return added;
@@ -151,21 +151,22 @@ Result<void> Tunnel::set_peers(const std::vector<Peer>& peers, WireGuard::State 
       ++additions_;
     }
     if (monotonic_now() - known_[key].since > kHandshakeTimeout &&
-        wall_now() - state.handshakes[key] > kSessionLifetime)
+        wall_now() - state.sessions[key].handshake > kSessionLifetime)
       status_.silent_peers.push_back(peer.address);
   }
   return {};
 }
 
 bool Tunnel::repeat_handshakes() {
-  WireGuard::State state = wireguard_ && !known_.empty() ? wireguard_->read().value_or({}) : WireGuard::State{};
-  bool must_look_again = !state.traffic.empty();
-  for (const auto& [key, time] : state.handshakes) {
+  const WireGuard::State state = wireguard_ && !known_.empty() ? wireguard_->read().value_or({}) : WireGuard::State{};
+  bool must_look_again = false;
+  for (const auto& [key, session] : state.sessions) {
     if (!known_.contains(key)) continue;
-    const WireGuard::Traffic now = state.traffic[key];
+    const auto& now = session.traffic;
     const auto before = std::exchange(known_.at(key).traffic, now);
-    const bool is_unanswered = before && now.sent > before->sent && now.received == before->received;
-    if (time != WallTime{} && !is_unanswered) continue;
+    if (now) must_look_again = true;
+    const bool is_unanswered = before && now && now->sent > before->sent && now->received == before->received;
+    if (session.handshake != WallTime{} && !is_unanswered) continue;
     known_.at(key).traffic.reset();
     // After a failure, the next build adds the peer.
     if (wireguard_->remove_peer(key)) std::ignore = wireguard_->set_peer(key, known_.at(key).peer);

@@ -20,11 +20,14 @@ class WireGuard {
     std::int64_t sent = 0;
     std::int64_t received = 0;
   };
+  struct Session {
+    WallTime handshake;              // The last one, or the epoch if there was none.
+    std::optional<Traffic> traffic;  // In bytes. Only wireguard-go is asked for it.
+  };
   struct State {
     std::string private_key;
     int port = 0;
-    std::map<std::string, WallTime> handshakes;  // The last with each peer, by its key; the epoch if there was none.
-    std::map<std::string, Traffic> traffic;      // In bytes, likewise. Only wireguard-go is asked for it.
+    std::map<std::string, Session> sessions;  // By the peer's key.
   };
 
   virtual ~WireGuard() = default;

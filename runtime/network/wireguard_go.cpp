@@ -39,17 +39,18 @@ class GoWireGuard final : public WireGuard {
     const auto reply = ask("get=1\n");
     if (!reply) return reply.error();
     State state;
-    std::string peer;
+    Session* session = nullptr;
     for (const std::string_view line : words(*reply)) {
       const std::string_view name = line.substr(0, line.find('='));
       const std::string value{line.substr(line.find('=') + 1)};
       const std::int64_t number = parse_integer(value).value_or(0);
       if (name == "private_key") state.private_key = boost::algorithm::unhex(value);
       if (name == "listen_port") state.port = static_cast<int>(number);
-      if (name == "public_key") peer = boost::algorithm::unhex(value);
-      if (name == "last_handshake_time_sec") state.handshakes[peer] += std::chrono::seconds{number};
-      if (name == "tx_bytes") state.traffic[peer].sent = number;
-      if (name == "rx_bytes") state.traffic[peer].received = number;
+      if (name == "public_key") session = &(state.sessions[boost::algorithm::unhex(value)] = {.traffic = Traffic{}});
+      if (session == nullptr) continue;
+      if (name == "last_handshake_time_sec") session->handshake += std::chrono::seconds{number};
+      if (name == "tx_bytes") session->traffic.value().sent = number;
+      if (name == "rx_bytes") session->traffic.value().received = number;
     }
     return state;
   }

@@ -28,8 +28,8 @@ class KernelWireGuard final : public WireGuard {
       state.private_key += device[WGDEVICE_A_PRIVATE_KEY].bytes();
       state.port += device[WGDEVICE_A_LISTEN_PORT].as<std::uint16_t>();
       for (const Attributes& peer : device[WGDEVICE_A_PEERS].items()) {
-        state.handshakes.emplace(peer[WGPEER_A_PUBLIC_KEY].bytes(),
-                                 std::chrono::seconds{peer[WGPEER_A_LAST_HANDSHAKE_TIME].as<std::int64_t>()});
+        state.sessions[std::string{peer[WGPEER_A_PUBLIC_KEY].bytes()}].handshake +=
+            std::chrono::seconds{peer[WGPEER_A_LAST_HANDSHAKE_TIME].as<std::int64_t>()};
       }
     });
     return listed ? Result{state} : listed.error();

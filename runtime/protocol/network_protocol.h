@@ -48,7 +48,7 @@ struct Port {
   int protocol = 0;
   int number = 0;
 
-  auto operator<=>(const Port&) const = default;
+  bool operator==(const Port&) const = default;
 
   static void fields(auto& self, auto visit) {
     visit("protocol", self.protocol);
@@ -159,7 +159,9 @@ struct ClosedFirewall {
 };
 
 struct TunnelStatus {
-  std::string kind;  // "WireGuard", "wireguard-go" or "VXLAN". Empty if there is no tunnel.
+  static constexpr const char* kVxlan = "VXLAN";
+
+  std::string kind;  // "WireGuard", "wireguard-go" or kVxlan. Empty if there is no tunnel.
   std::string public_key;
   std::string key_problem;          // Why the node cannot encrypt, if it is asked for a key.
   std::vector<Ipv4> keyless_peers;  // They have not made a key yet, or cannot.

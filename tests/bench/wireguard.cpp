@@ -43,8 +43,7 @@ Figures measure_wireguard() {
                .machine = {"-m", "1024", "-cpu", "max", "-icount", "shift=0,sleep=off"},
                .timeout = 10min}};
   join_second_node(guest);
-  guest.sh(R"(ip netns attach a 1
-    for n in 1 2; do
+  guest.sh(R"(for n in 1 2; do
       ip netns add empty$n; ip -n outside link add empty$n up master switch type veth peer eth0 netns empty$n
       ip -n empty$n addr add 10.0.0.1$n/24 dev eth0; ip -n empty$n link set eth0 up
     done)");

@@ -18,28 +18,29 @@ void enter(const std::string& host) {
     must(Result<void>{os_error("enter", host)});
 }
 
-}  // namespace
-
-void lay_out_hosts(RealCluster& cluster) {
-  shell(R"(ip netns add outside; ip -n outside link set lo up
+// Makes the switch, and joins this host and the others to it.
+std::string hosts_script(const std::string& others) {
+  return "others='" + others + R"('
+    ip netns add outside; ip -n outside link set lo up
     ip -n outside link add switch up type bridge; ip -n outside addr add 10.0.0.9/24 dev switch
-    ip netns attach a $$; ip netns add b; ip netns add c
-    n=0; for host in a b c; do
+    ip netns attach a $$; for host in $others; do ip netns add $host; done
+    n=0; for host in a $others; do
       n=$((n + 1)); ip -n outside link add port$host up master switch type veth peer eth0 netns $host
       ip -n $host addr add 10.0.0.$n/24 dev eth0; ip -n $host link set eth0 up; ip -n $host link set lo up
       ip -n $host route add default via 10.0.0.9
-    done)");
+    done)";
+}
+
+}  // namespace
+
+void lay_out_hosts(RealCluster& cluster) {
+  shell(hosts_script("b c"));
   for (const std::string name : {"b", "c"}) cluster[name].network = "/run/netns/" + name;
 }
 
 void join_second_node(Guest& guest) {
-  guest.sh(R"(ip netns add outside; ip netns add b
-    ip -n outside link add switch up type bridge; ip -n outside addr add 10.0.0.9/24 dev switch
-    ip -n outside link add porta up master switch type veth peer eth0 netns 1
-    ip -n outside link add portb up master switch type veth peer eth0 netns b
-    ip addr add 10.0.0.1/24 dev eth0; ip link set eth0 up; ip route add default via 10.0.0.9
-    ip -n b addr add 10.0.0.2/24 dev eth0; ip -n b link set eth0 up; ip -n b link set lo up
-    echo 'listen: 10.0.0.1:7443' >>/etc/podkeeper/config.yaml; systemctl restart podkeeper)");
+  guest.sh(hosts_script("b"));
+  guest.sh(R"(echo 'listen: 10.0.0.1:7443' >>/etc/podkeeper/config.yaml; systemctl restart podkeeper)");
   guest.await("podkeeper token >/run/token");
   guest.sh(R"sh(mkdir -p /var/b/manifests; touch /var/b/config.yaml
     systemd-run -q -p Delegate=yes nsenter --net=/run/netns/b podkeeper --state-dir /var/b/state \
