@@ -317,6 +317,7 @@ NodeStatus Agent::status() const {
   const auto network = node_.network().view().status.value_or(runtime::NetworkReport{});
   NodeStatus status{.name = node_.facts().name,
                     .cluster_problem = cluster_ ? cluster_->problem() : "",
+                    .is_network_pending = node_.network().view().is_pending(),
                     .network_problem = network.problem,
                     .tunnel = network.tunnel,
                     .encryption = node_.network().view().cluster_network.encryption,

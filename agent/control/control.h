@@ -59,7 +59,8 @@ struct PodListing {
 
 struct NodeStatus {
   std::string name;
-  std::string cluster_problem;  // Empty while the coordinator is reached.
+  std::string cluster_problem;      // Empty while the coordinator is reached.
+  bool is_network_pending = false;  // It is wanted, and podkeeper-network has not reported yet.
   std::string network_problem;
   runtime::TunnelStatus tunnel;
   api::Encryption encryption = api::Encryption::kPending;
@@ -90,6 +91,7 @@ struct NodeStatus {
   static void fields(auto& self, auto visit) {
     visit("name", self.name);
     visit("clusterProblem", self.cluster_problem);
+    visit("isNetworkPending", self.is_network_pending);
     visit("networkProblem", self.network_problem);
     visit("tunnel", self.tunnel);
     visit("encryption", self.encryption);

@@ -21,7 +21,11 @@ std::vector<std::string> nodes_that_hold_up_encryption(JsonView nodes) {
 void check_tunnel(const NodeStatus& node, JsonView nodes) {
   const runtime::TunnelStatus& tunnel = node.tunnel;
   if (tunnel.kind.empty()) return;
-  if (node.encryption == api::Encryption::kNone)
+  // The setting reaches the agent before the tunnel follows it.
+  const bool is_clear = tunnel.kind == runtime::TunnelStatus::kVxlan;
+  if (is_clear && node.encryption == api::Encryption::kWireGuard)
+    return Findings::warn("traffic between nodes is not encrypted yet: this node is switching to WireGuard", "");
+  if (is_clear && node.encryption == api::Encryption::kNone)
     return Findings::ok("traffic between nodes is not encrypted, as nodeNetworkEncryption asks");
   if (node.encryption == api::Encryption::kPending) {
     const std::vector<std::string> names = nodes_that_hold_up_encryption(nodes);
@@ -49,6 +53,7 @@ void check_network(Findings& findings, const NodeStatus& node, JsonView nodes) {
   if (node.pod_range.empty() && ::geteuid() != 0)
     return Findings::warn("pods get no addresses, and Services do not work", "Run the agent as root.");
   if (node.pod_range.empty()) return Findings::ok("no pod or Service needs a network, so the host's is untouched");
+  if (node.is_network_pending) return Findings::warn("the network is being set up", "");
   node.network_problem.empty() ? Findings::ok("the network is up, with pods in " + node.pod_range)
                                : findings.fail("network: " + node.network_problem, "It is tried again every 10s.");
   check_tunnel(node, nodes);

@@ -125,6 +125,13 @@ std::vector<int> RealNode::shim_pids() const {
   return pids;
 }
 
+int RealNode::network_pid() const {
+  for (const int pid : shim_pids()) {
+    if (read_file("/proc/" + std::to_string(pid) + "/comm").value_or("").starts_with("podkeeper-net")) return pid;
+  }
+  throw std::runtime_error{"podkeeper-network is not running"};
+}
+
 std::vector<std::string> RealNode::leftovers() const {
   std::vector<std::string> found;
   for (const std::string& name : must(list_directory(cgroup_.path()))) {

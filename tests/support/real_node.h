@@ -61,6 +61,8 @@ class RealNode {
   // Containers' cgroups, and every process but the agent.
   std::vector<std::string> leftovers() const;
   std::vector<int> shim_pids() const;
+  // That of this node's podkeeper-network, which must be running.
+  int network_pid() const;
 
  private:
   TempDir folder_;

@@ -139,8 +139,8 @@ TEST_F(Encryption, APrivateKeyStaysOnItsNodeAndNobodyCanReplaceThePublicOne) {
   const std::string annotation = R"(.metadata.annotations.podkeeper/wireguard-public-key)";
   EXPECT_EQ(std::filesystem::status(file).permissions(), std::filesystem::perms{0600});
   EXPECT_EQ(field("node/b", annotation), at_path(key, "publicKey").text());
-  EXPECT_EQ(shell("grep -rlF -D skip '" + at_path(key, "privateKey").string() + "' " + node("a").state().native() +
-                  " " + node("b").state().native()),
+  EXPECT_EQ(shell("grep -rslF -D skip '" + at_path(key, "privateKey").string() + "' " + node("a").state().native() +
+                  " " + node("b").state().native() + " || true"),
             file.native() + "\n");
 
   kubectl("annotate node b --overwrite podkeeper/wireguard-public-key=" + field("node/c", annotation));
@@ -222,6 +222,20 @@ TEST_F(Encryption, DoctorNamesAPeerThatDoesNotAnswer) {
   EXPECT_THAT(node("b").cli({"doctor"}).out, Not(HasSubstr("10.0.0.1 does not answer")));
 }
 
+TEST_F(Encryption, DoctorCallsTrafficEncryptedOnlyOnceTheTunnelHasSwitched) {
+  restart_coordinator("nodeNetworkEncryption: none");
+  serve_on_b();
+  await_doctor("b", "not encrypted, as nodeNetworkEncryption asks");
+  const int network = node("b").network_pid();
+  ::kill(network, SIGSTOP);
+
+  restart_coordinator("");
+
+  await_doctor("b", "this node is switching to WireGuard");
+  ::kill(network, SIGCONT);
+  await_doctor("b", "traffic between nodes is encrypted by ");
+}
+
 TEST_F(Encryption, APeerWithoutAKeyIsNamedAndGetsNoRequestThatAnotherCanServe) {
   write_text(node("c").state() / "wireguard.json", R"({"formatVersion": 999})");
   apply_all({placed(nginx_pod("web"), "b").yaml(), placed(nginx_pod("web-lost"), "c").yaml(), service("web")});
@@ -258,7 +272,7 @@ TEST_F(Encryption, ANodeThatCannotEncryptSaysSoAndSendsNothingInTheClear) {
   EXPECT_THAT(shell(on_host("outside") + "nft list table netdev seen"), HasSubstr("packets 0 "));
   EXPECT_EQ(fetch("b", address_of("web"), 80), "web");
 
-  shell((is_in_kernel ? "rm " : "umount ") + obstacle);
+  shell((is_in_kernel ? "rm " : "umount --lazy ") + obstacle);
   await_endpoints(address_of("web"), 1);
 }
 

@@ -97,13 +97,24 @@ TEST_F(Network, APodKeepsItsAddressWhenItsShimAndTheNetworksProgramAreKilled) {
   EXPECT_EQ(devices(), "lo podkeeper0 pk0af40002\n");
 }
 
+TEST_F(Network, DoctorDoesNotCallItUpBeforeItHasReported) {
+  node->start_agent();
+  node->run_pod(sleeper("a"));
+  const int daemon = node->network_pid();
+  ::kill(daemon, SIGSTOP);
+  node->kill_agent();
+  node->start_agent();
+
+  EXPECT_THAT(node->cli({"doctor"}).out, Not(HasSubstr("the network is up")));
+
+  ::kill(daemon, SIGCONT);
+  node->await_output({"doctor"}, "the network is up");
+}
+
 TEST_F(Network, APodWhoseDeviceIsMadeLateStartsOnThatOneAndAsksForNoOther) {
   node->start_agent();
   node->run_pod(sleeper("a"));
-  const std::vector<int> pids = node->shim_pids();
-  const int daemon = *std::ranges::find_if(pids, [](int pid) {
-    return read_file("/proc/" + std::to_string(pid) + "/comm").value_or("").starts_with("podkeeper-net");
-  });
+  const int daemon = node->network_pid();
   ::kill(daemon, SIGSTOP);
   node->write(sleeper("b"));
   node->await_output({"describe", "pod", "b"}, "podkeeper-network has not answered");
