@@ -108,8 +108,9 @@ TEST_F(Firewall, SoIsAChainThatIsClosedBesideOneThatIsOpen) {
 }
 
 TEST_F(Firewall, SoIsOneThatIsLoadedJustBeforeOurRulesChange) {
-  apply(service("web"));
-  await_doctor("b", "the network is up");
+  // While the network comes up, the firewalls are looked at for other reasons.
+  start_pods();
+  await_traffic();
   shell(on_host("b") +
         "nft 'flush ruleset; table inet walls { chain through { type filter hook forward priority 0; "
         "policy drop; }; }'");
@@ -150,7 +151,7 @@ TEST_F(Firewall, NorDoesOneWhoseRulesCannotBeLoaded) {
   shell(on_host("b") + "sysctl -q net.ipv4.ip_forward=0; mount --bind /bin/false /usr/sbin/nft");
   apply(service("web"));
   await_doctor("b", "nft failed");
-  EXPECT_EQ(shell(on_host("b") + "sysctl -n net.ipv4.conf.eth0.forwarding; umount /usr/sbin/nft"), "0\n");
+  EXPECT_EQ(shell(on_host("b") + "sysctl -n net.ipv4.conf.eth0.forwarding; umount --lazy /usr/sbin/nft"), "0\n");
 }
 
 TEST_F(Firewall, AnOutsidersFirstPacketComesRoundUnderAStrictSourceCheckAndInFragments) {

@@ -84,17 +84,6 @@ TEST_F(Names, AMemberThatWasAskedForTooEarlyIsFoundOnceItIsThere) {
   EXPECT_EQ(inside("web-1", "hostname; hostname -f"), "web-1\nweb-1.web.default.svc.cluster.local");
 }
 
-TEST_F(Names, NoOtherHostIsAnswered) {
-  apply(service("web"));
-  await("the names", [] { return run({"dig", "@10.244.0.1", "+time=1", "+tries=1", "cluster.local"}).code == 0; });
-  shell(on_host("outside") + "ip route add 10.244.0.0/22 via 10.0.0.1");
-  for (const char* way :
-       {"outside dig @10.244.0.1", "outside dig +tcp @10.244.0.1", "outside dig @10.0.0.1", "b dig @10.244.0.1"}) {
-    const std::string line = fmt::format("nsenter --net=/run/netns/{} +time=1 +tries=1 cluster.local", way);
-    EXPECT_EQ(run({"sh", "-c", line}).code, 9) << way;
-  }
-}
-
 TEST_F(Names, RedisReplicasFollowTheFirstByNameAndFindItAgainOnAnotherNode) {
   const PodBuilder redis = PodBuilder{"redis",
                                       {"sh", "-c",

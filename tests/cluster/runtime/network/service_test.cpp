@@ -177,6 +177,14 @@ TEST_F(Services, AllOfItOutlastsTheAgentsAndTheCoordinatorAndAddressesStay) {
   const std::string address = address_of("web");
   const std::string pod_address = field("pod/web", ".status.podIP");
   await_endpoints(address, 1);
+  // An agent saves what it has been told in the background.
+  const std::string key = field("node/b", ".metadata.annotations.podkeeper/wireguard-public-key");
+  for (const std::string name : {"a", "b", "c"}) {
+    await(name + " to save the network", [&] {
+      const std::string saved = read_file(node(name).state() / "network.json").value_or("");
+      return saved.find(pod_address) != std::string::npos && (name == "b" || saved.find(key) != std::string::npos);
+    });
+  }
   const Load load{{{"a", address, 80}, {"b", address, 80}, {"c", address, 80}}};
 
   cluster->kill_coordinator();

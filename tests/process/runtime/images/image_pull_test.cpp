@@ -205,7 +205,7 @@ TEST_F(ImagePull, WithoutTheToolsAPodWaitsAndSaysWhatToInstall) {
   await_described("app", "install crun and umoci");
   EXPECT_THAT(node->cli({"doctor"}).out, HasSubstr("install crun and umoci"));
 
-  shell("umount /usr/bin/crun /usr/bin/umoci");
+  shell("umount --lazy /usr/bin/crun /usr/bin/umoci");
   node->await_status("app", "Running");
 }
 

@@ -48,7 +48,7 @@ TEST_F(NamePort, AServerOfTheHostThatRefusesIsPassedOver) {
   run_client();
 
   EXPECT_EQ(inside("client", "dig +short wiki.example"), "192.0.2.1\n");
-  shell("umount /etc/resolv.conf");
+  shell("umount --lazy /etc/resolv.conf");
 }
 
 }  // namespace
