@@ -20,8 +20,9 @@ TEST_F(NeighbourTable, OfAStockKernelServesAThousandPods) {
   guest.sh(R"(pod=$(</run/pod.yaml); for n in $(seq 1000); do echo "${pod//NUMBER/$n}"; echo ---; done >/run/pods.yaml
     mv /run/pods.yaml /etc/podkeeper/manifests)");
   // The emulator's speed depends on its host, so the limit is on each hundred, and catches only a standstill.
-  for (int started = 100; started <= 1000; started += 100)
+  for (int started = 100; started < 1000; started += 100)
     guest.await(fmt::format("sleep 5; [ $(pgrep -c busybox) -ge {} ]", started), 9min);
+  guest.await("sleep 5; [ $(pgrep -c busybox) = 1000 ]", 9min);
   guest.await("[ $(podkeeper get pods | grep -c '1/1 *Running') = 1000 ]", 9min);
 
   guest.sh("podkeeper get pods -o wide | grep -o '10[.]244[.][0-9.]*' >/run/addresses");
