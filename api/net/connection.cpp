@@ -132,6 +132,10 @@ void Connection::put_back(std::string data) { state_->early = std::move(data); }
 
 std::optional<Peer> Connection::peer() const { return state_->tls ? state_->tls->peer() : std::nullopt; }
 
+std::weak_ptr<const UniqueFd> Connection::socket() const {
+  return std::shared_ptr<const UniqueFd>{state_, &state_->fd};
+}
+
 Splice::Splice(std::unique_ptr<Connection> left, std::unique_ptr<Connection> right, Callback on_end)
     : left_{std::move(left)}, right_{std::move(right)}, on_end_{std::move(on_end)} {
   join(*left_, *right_);

@@ -30,6 +30,8 @@ class Connection {
   // Gives back bytes that were read too early. The next handler gets them first.
   void put_back(std::string data);
   std::optional<Peer> peer() const;
+  // Lets another part shut the connection down later, wherever it has been handed on to.
+  std::weak_ptr<const UniqueFd> socket() const;
 
  private:
   struct State;

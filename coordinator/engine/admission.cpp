@@ -58,7 +58,7 @@ Diagnostics warnings_beyond(const json::value& document, const Kind& kind, Diagn
   return warnings;
 }
 
-ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const StoredObject* old,
+ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const StoredObject* old, const User& user,
                                    const ClusterView& view) {
   const KindHandler& handler = handler_for(kind.name);
   if (old != nullptr && handler.prepare_update != nullptr) handler.prepare_update(written, *old);
@@ -73,7 +73,7 @@ ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const 
   if (kind.complete_stored != nullptr) kind.complete_stored(checked.document.as_object());
   ApiResult<void> allowed = old == nullptr ? check_namespace(key, view.cluster) : ApiResult<void>{};
   if (allowed && handler.admit != nullptr)
-    allowed = handler.admit({checked.document, key, old, view, checked.warnings});
+    allowed = handler.admit({checked.document, key, old, user, view, checked.warnings});
   if (allowed) allowed = check_metadata(JsonView{checked.document}["metadata"], key, old);
   if (allowed && old != nullptr) allowed = check_fixed_fields(checked.document, *old, handler);
   if (!allowed) return allowed.error();

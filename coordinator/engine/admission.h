@@ -3,11 +3,12 @@
 
 #include "coordinator/model/api_error.h"
 #include "coordinator/model/plan.h"
+#include "coordinator/model/request_info.h"
 
 namespace podkeeper::coordinator {
 
 // The document as it is to be stored, with its warnings. `old` is null for a new object.
-ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const StoredObject* old,
+ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const StoredObject* old, const User& user,
                                    const ClusterView& view);
 // The old document, with the status of `written`.
 ApiResult<json::value> admit_status(JsonView written, const StoredObject& old);

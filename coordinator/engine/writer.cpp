@@ -43,7 +43,7 @@ ApiResult<Object> Writer::create(json::value written, const Kind& kind, bool dry
   if (const auto prefix = JsonView{written}["metadata"]["generateName"].string(); key.name.empty() && !prefix.empty())
     object_at(written, "metadata")["name"] = registry_.new_name({key.kind, key.ns, prefix});
   const std::string name = ObjectKey::of(written).name;
-  auto admitted = admit(std::move(written), kind, nullptr, registry_.view());
+  auto admitted = admit(std::move(written), kind, nullptr, user_, registry_.view());
   if (!admitted) {
     // Without the random part, every attempt fails in the same words.
     ApiError refusal = admitted.error();
@@ -61,7 +61,7 @@ ApiResult<Object> Writer::update(const StoredObject& old, json::value written, b
   if (const auto met = check_preconditions(old, written); !met) return met.error();
   if (ObjectKey::of(written) != old.key)
     return ApiError{400, "the kind, namespace and name of an object cannot be changed"};
-  auto admitted = admit(std::move(written), old.kind, &old, registry_.view());
+  auto admitted = admit(std::move(written), old.kind, &old, user_, registry_.view());
   if (admitted) admitted->document = put(std::move(admitted->document), dry_run);
   return admitted;
 }

@@ -2,6 +2,7 @@
 
 #include "coordinator/model/api_error.h"
 #include "coordinator/model/plan.h"
+#include "coordinator/model/request_info.h"
 
 namespace podkeeper::coordinator {
 
@@ -10,6 +11,7 @@ struct Admission {
   json::value& document;  // As it is to be stored.
   ObjectKey key;
   const StoredObject* old;  // Null for a new object.
+  const User& user;
   const ClusterView& view;
   Diagnostics& warnings;
 
