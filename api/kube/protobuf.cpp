@@ -5,6 +5,7 @@
 
 #include "base/base64.h"
 #include "base/text.h"
+#include "base/time.h"
 
 namespace podkeeper::api {
 namespace {
@@ -82,15 +83,37 @@ Error not_protobuf(std::string_view type) {
   return {quote(type) + " is not read as protobuf; send it as JSON, as `kubectl apply` does"};
 }
 
+Result<json::value> time_from(JsonView message, bool has_fraction) {
+  // The clock's type ends in 2262.
+  constexpr std::int64_t kFarthestSecond = 9'000'000'000;
+  const std::int64_t seconds = message["seconds"].integer().value_or(0);
+  const std::int64_t nanos = message["nanos"].integer().value_or(0);
+  if (seconds < 0 || seconds > kFarthestSecond || nanos < 0 || nanos >= 1s / 1ns)
+    return Error{"a time is out of range"};
+  const WallTime time = WallTime{} + seconds * 1s + nanos * 1ns;
+  if (!has_fraction) return json::value(format_rfc3339(time));
+  const std::string text = format_rfc3339_nano(time);
+  return json::value(text.substr(0, text.size() - 4) + "Z");
+}
+
+// What JSON has in the place of a message.
+Result<json::value> plain_value(JsonView message, std::string_view type) {
+  if (type == "Quantity") return message["string"].value();
+  if (type == "Any") return message["raw"] ? parse_json(message["raw"].text()) : json::value{};
+  if (type != "IntOrString") return time_from(message, type == "MicroTime");
+  return message["type"] ? json::value(message["strVal"].text()) : message["intVal"].value();
+}
+
 Result<json::value> decode(const Schema& schema, std::string_view bytes, std::string_view type) {
   if (has_word("string SecretText Signal", type)) return json::value(bytes);
   if (type == "Base64") return json::value(encode_base64(bytes));
-  const auto record = schema.contains(type) ? schema.find(type) : schema.find(std::string{type} + "Message");
+  const auto record = schema.contains(type) ? schema.find(type)
+                                            : schema.find(std::string{type == "MicroTime" ? "Time" : type} + "Message");
   if (record == schema.end()) return not_protobuf(type);
   json::object object;
   if (const auto added = add_fields(schema, object, bytes, record->first); !added) return added.error();
   if (record->first == type) return json::value(std::move(object));
-  return object.empty() ? json::value{} : std::prev(object.end())->value();
+  return plain_value(json::value(std::move(object)), type);
 }
 
 }  // namespace

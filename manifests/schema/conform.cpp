@@ -50,7 +50,7 @@ json::value conform_text(const Field& field, std::string_view type) {
     return mismatch(field, "text", field.value().is_array() ? "" : "; put it in quotes");
   }
   const std::string_view text = field.text();
-  if (type == "Time" && !parse_rfc3339(text))
+  if (type.ends_with("Time") && !parse_rfc3339(text))
     field.error(field.quoted(text) + " is not a time like 2026-01-02T15:04:05Z");
   if (type == "Duration" && !parse_duration(text))
     field.error(field.quoted(text) + " is not a duration like 90s or 1m30s");
@@ -154,7 +154,32 @@ bool needs_no_action(const Field& field, const FieldRule& rule) {
          value == resolve_plain_scalar(rule.harmless_value);
 }
 
+// `field` is a view of another copy of `value`.
+void remove_unknown(json::value& value, const Field& field, std::string_view type, Severity severity) {
+  if (const auto of_items = item_type(type)) {
+    for (std::size_t index = 0; const Field& item : field.items())
+      remove_unknown(value.at(index++), item, *of_items, severity);
+  }
+  if (!kubernetes_schema().contains(type)) return;
+  for (const Field& child : field.children()) {
+    if (const FieldRule* rule = find_rule(type, child.key())) {
+      remove_unknown(value.at(child.key()), child, rule->type, severity);
+    } else {
+      child.report(severity, unknown_field_message(child.key(), kubernetes_schema(), type));
+      value.get_object().erase(child.key());
+    }
+  }
+}
+
 }  // namespace
+
+Diagnostics take_unknown_fields(json::value& document, std::string_view type, Severity severity) {
+  const json::value written = document;
+  const SourceMap nowhere;
+  Diagnostics findings;
+  remove_unknown(document, Field{written, nowhere, findings}, type, severity);
+  return findings;
+}
 
 json::value conform(const Field& field, const Schema& schema, std::string_view type) {
   if (const auto of_items = item_type(type)) {

@@ -10,10 +10,8 @@ namespace {
 constexpr std::size_t kLongestList = 5000;
 
 FieldRule rule_of(std::string_view type, std::string_view name) {
-  const auto rules = kubernetes_schema().find(type);
-  if (rules == kubernetes_schema().end()) return {};
-  const auto rule = std::ranges::find(rules->second, name, &FieldRule::name);
-  return rule == rules->second.end() ? FieldRule{} : *rule;
+  const FieldRule* rule = find_rule(type, name);
+  return rule == nullptr ? FieldRule{} : *rule;
 }
 
 std::string identity(JsonView item, const FieldRule& rule) {

@@ -1,5 +1,6 @@
 #include "manifests/schema/schema.h"
 
+#include <algorithm>
 #include <cassert>
 #include <span>
 
@@ -23,6 +24,10 @@ FieldRule parse_rule(std::span<const std::string_view> columns) {
   rule.proto_keeps_zero = has("proto-keeps-zero");
   rule.proto_skipped = has("proto-skipped");
   rule.merged = has("merged") || !rule.merge_key.empty();
+  rule.item_keys = take("keyed-by");
+  if (rule.item_keys.empty()) rule.item_keys = rule.merge_key;
+  rule.is_set = has("is-set") || (rule.merged && rule.merge_key.empty());
+  rule.atomic = has("atomic");
   rule.required = has("required");
   rule.zero_is_unset = has("zero-is-unset");
   rule.honoured_by_coordinator = has("on-a-node");
@@ -60,6 +65,13 @@ const Schema& kubernetes_schema() {
   // Never destroyed: a worker may still be reading a manifest when the process exits.
   static const Schema& schema = *new Schema{parse_schema(kubernetes_schema_text())};
   return schema;
+}
+
+const FieldRule* find_rule(std::string_view type, std::string_view name) {
+  const auto rules = kubernetes_schema().find(type);
+  if (rules == kubernetes_schema().end()) return nullptr;
+  const auto rule = std::ranges::find(rules->second, name, &FieldRule::name);
+  return rule == rules->second.end() ? nullptr : &*rule;
 }
 
 }  // namespace podkeeper::manifests

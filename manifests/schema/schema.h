@@ -19,6 +19,9 @@ struct FieldRule {
   std::string_view harmless_value;
   std::string_view merge_key;
   std::string_view proto_number;
+  std::string_view item_keys;  // For server-side apply, as are the next two.
+  bool is_set = false;
+  bool atomic = false;
   bool proto_keeps_zero = false;
   bool proto_skipped = false;
   bool merged = false;
@@ -39,5 +42,7 @@ Schema parse_schema(std::string_view table);
 
 std::string_view kubernetes_schema_text();
 const Schema& kubernetes_schema();
+// In Kubernetes' schema. Null if the type is no record, or has no such field.
+const FieldRule* find_rule(std::string_view type, std::string_view name);
 
 }  // namespace podkeeper::manifests
