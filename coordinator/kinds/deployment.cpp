@@ -94,11 +94,17 @@ class Rollout {
         version.unfinished += pod->is_finished() ? 0 : 1;
       }
       version.available = std::min(version.available, version.replicas);
-      const bool is_newest =
-          newest_.set == nullptr && !set->is_deleting() && same_template(template_of(*set), template_of(deployment_));
-      (is_newest ? newest_ : old_.emplace_back()) = version;
+      old_.push_back(version);
     }
     std::ranges::stable_sort(old_, {}, &Version::revision);
+    // Of templates that differ only in spelling out a default, the latest is the one in use.
+    const auto same = std::find_if(old_.rbegin(), old_.rend(), [this](const Version& version) {
+      return !version.set->is_deleting() && same_template(template_of(*version.set), template_of(deployment_));
+    });
+    if (same != old_.rend()) {
+      newest_ = *same;
+      old_.erase(std::next(same).base());
+    }
     newest_.revision = std::max(newest_.revision, old_.empty() ? 1 : old_.back().revision + 1);
   }
 

@@ -147,15 +147,32 @@ ApiResult<void> set_priority(json::object& spec, const ObjectKey& key, const Clu
   const std::int64_t value = chosen != nullptr ? chosen->value : 0;
   if (spec.emplace("priority", value).first->value() != value)
     return forbidden(key, "spec.priority differs from its PriorityClass's " + std::to_string(value) + "; leave it out");
-  if (chosen == nullptr) return {};
-  spec["priorityClassName"] = chosen->key.name;
-  spec.emplace("preemptionPolicy", chosen->preemption_policy);
+  if (chosen != nullptr) {
+    spec["priorityClassName"] = chosen->key.name;
+    spec.emplace("preemptionPolicy", chosen->preemption_policy);
+  }
+  spec.emplace("preemptionPolicy", "PreemptLowerPriority");
   return {};
+}
+
+const char* qos_class_of(JsonView pod) {
+  bool has_any = false;
+  bool is_guaranteed = true;
+  for (const JsonView container : manifests::containers_of(pod)) {
+    const Resources requests = Resources::of(container["resources"]["requests"]);
+    const Resources limits = Resources::of(container["resources"]["limits"]);
+    for (const auto amount : {&Resources::cpu, &Resources::memory}) {
+      has_any = has_any || requests.*amount > 0 || limits.*amount > 0;
+      is_guaranteed = is_guaranteed && limits.*amount > 0 && requests.*amount == limits.*amount;
+    }
+  }
+  return is_guaranteed ? "Guaranteed" : (has_any ? "Burstable" : "BestEffort");
 }
 
 ApiResult<void> admit_pod(const Admission& pod) {
   if (pod.old == nullptr) {
-    pod.status()["phase"] = "Pending";
+    const char* qos_class = qos_class_of(pod.document);
+    pod.status().insert({{"phase", "Pending"}, {"qosClass", qos_class}});
     return set_priority(pod.spec(), pod.key, pod.view.cluster);
   }
   const Pod& old = as<Pod>(*pod.old);

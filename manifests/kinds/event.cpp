@@ -23,8 +23,9 @@ extern constinit const Kind kEvent{
     .use = Use::kServerMade,
     .columns = event_columns,
     .selectable_fields =
-        "involvedObject.apiVersion involvedObject.kind involvedObject.name involvedObject.namespace involvedObject.uid "
-        "reason type",
+        "involvedObject.apiVersion involvedObject.fieldPath involvedObject.kind involvedObject.name "
+        "involvedObject.namespace involvedObject.resourceVersion involvedObject.uid reason reportingComponent "
+        "source type",
     .is_listed_by_age = true,
 };
 

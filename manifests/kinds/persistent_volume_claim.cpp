@@ -23,6 +23,7 @@ extern constinit const Kind kPersistentVolumeClaim{
     .short_name = "pvc",
     .use = Use::kInCluster,
     .validate = [](const Field& claim) { validate_claim_spec(claim["spec"]); },
+    .complete_stored = [](json::object& claim) { object_at(claim, "spec").emplace("volumeMode", "Filesystem"); },
     .columns = claim_columns,
     .on_node = OnNode::kClaim,
     .outlives_its_file = true,

@@ -1,4 +1,5 @@
 #include "manifests/kinds/kind.h"
+#include "manifests/validation/pod_defaults.h"
 #include "manifests/validation/validate.h"
 
 namespace podkeeper::manifests {
@@ -41,6 +42,11 @@ void complete_pod(json::object& pod) {
   });
 }
 
+void complete_stored_pod(json::object& pod) {
+  object_at(pod, "spec").emplace("enableServiceLinks", true);
+  add_pod_defaults(pod["spec"]);
+}
+
 Columns pod_columns(const Row& row) {
   const PodSummary pod = summarize_pod(row.object);
   return {row.name(),
@@ -63,8 +69,11 @@ extern constinit const Kind kPod{
     .use = Use::kOnNode,
     .validate = validate_pod,
     .complete = complete_pod,
+    .complete_stored = complete_stored_pod,
     .columns = pod_columns,
-    .selectable_fields = "spec.nodeName spec.restartPolicy status.nominatedNodeName status.phase status.podIP",
+    .selectable_fields =
+        "spec.hostNetwork spec.nodeName spec.restartPolicy spec.schedulerName spec.serviceAccountName "
+        "status.nominatedNodeName status.phase status.podIP",
     .on_node = OnNode::kRun,
 };
 

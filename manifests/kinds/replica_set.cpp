@@ -26,6 +26,7 @@ extern constinit const Kind kReplicaSet{
     .validate = [](const Field& set) { check_pod_set(set["spec"]); },
     .complete_stored = [](json::object& set) { complete_pod_set(set); },
     .columns = replica_set_columns,
+    .selectable_fields = "status.replicas",
     .has_replicas = true,
 };
 

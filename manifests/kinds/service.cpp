@@ -100,6 +100,14 @@ void complete_service(json::object& service) {
   }
 }
 
+void add_traffic_policies(json::object& service) {
+  json::object& spec = object_at(service, "spec");
+  const json::value type = spec.emplace("type", "ClusterIP").first->value();
+  spec.emplace("sessionAffinity", "None");
+  if (type != "ExternalName") spec.emplace("internalTrafficPolicy", "Cluster");
+  if (type == "NodePort" || type == "LoadBalancer") spec.emplace("externalTrafficPolicy", "Cluster");
+}
+
 Columns service_columns(const Row& row) {
   const JsonView spec = row.spec;
   std::vector<std::string> ports;
@@ -128,7 +136,9 @@ extern constinit const Kind kService{
     .name_rule = service_name_problem,
     .validate = validate_service,
     .complete = complete_service,
+    .complete_stored = add_traffic_policies,
     .columns = service_columns,
+    .selectable_fields = "spec.clusterIP spec.type",
     .routes_to_pods = true,
 };
 

@@ -31,6 +31,12 @@ void complete_stateful_set(json::object& set) {
   if (strategy.emplace("type", "RollingUpdate").first->value() == "RollingUpdate")
     object_at(strategy, "rollingUpdate").emplace("partition", 0);
   object_at(spec, "persistentVolumeClaimRetentionPolicy").insert({{"whenDeleted", "Retain"}, {"whenScaled", "Retain"}});
+  if (!spec.contains("volumeClaimTemplates")) return;
+  for (json::value& claim : array_at(spec, "volumeClaimTemplates")) {
+    claim.as_object().insert({{"apiVersion", "v1"}, {"kind", "PersistentVolumeClaim"}});
+    object_at(claim, "spec").emplace("volumeMode", "Filesystem");
+    object_at(claim, "status").emplace("phase", "Pending");
+  }
 }
 
 Columns stateful_set_columns(const Row& row) {

@@ -1,3 +1,4 @@
+#include "manifests/validation/pod_defaults.h"
 #include "manifests/validation/validate.h"
 #include "manifests/values/selector.h"
 
@@ -26,6 +27,7 @@ void check_pod_set(const Field& spec, std::set<std::string> claims) {
 
 json::object& complete_pod_set(json::object& set) {
   object_at(set, "spec").emplace("replicas", 1);
+  add_pod_defaults(object_at(object_at(set, "spec"), "template")["spec"]);
   object_at(set, "status").emplace("replicas", 0);
   return object_at(set, "spec");
 }
