@@ -15,7 +15,7 @@ std::string_view first_named(const Headers& entries, std::string_view name) {
 std::optional<bool> parse_flag(std::string_view text) {
   const std::string word = lower_case(text);
   if (has_word("true t 1", word)) return true;
-  return has_word("false f 0", word) ? std::optional{false} : std::nullopt;
+  return has_word("false 0", word) ? std::optional{false} : std::nullopt;
 }
 
 std::string_view Request::parameter(std::string_view name) const { return first_named(query, name); }

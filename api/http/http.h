@@ -16,7 +16,7 @@ inline constexpr const char* kKubernetesVersion = "v1.34.0+podkeeper";
 
 using Headers = std::multimap<std::string, std::string, std::less<>>;
 
-// Reads a boolean parameter in any of the spellings that clients use, such as Python's True.
+// Reads a boolean for which a typo must not count as either, in the spellings that clients use, such as Python's True.
 std::optional<bool> parse_flag(std::string_view text);
 
 struct Request {
@@ -30,7 +30,8 @@ struct Request {
   // The first of that name, or nothing.
   std::string_view parameter(std::string_view name) const;
   std::string_view header(std::string_view name) const;
-  bool flag(std::string_view name) const { return parse_flag(parameter(name)).value_or(false); }
+  // As in Kubernetes, a parameter that is there is true unless it is 0 or false.
+  bool flag(std::string_view name) const { return query.contains(name) && parse_flag(parameter(name)).value_or(true); }
 
   // The path and the query, escaped.
   std::string target() const;

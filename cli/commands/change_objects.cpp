@@ -219,8 +219,10 @@ Outcome scale(const Arguments& arguments) {
   const auto objects = selections ? fetch_all(coordinator, *selections, arguments) : selections.error();
   if (objects && objects->empty()) return Error{"nothing has these labels, so nothing was scaled"};
   return change_each(objects, [&](const json::value& object) -> Result<std::string> {
-    const auto reply = coordinator.ask(api::json_request("PATCH", api::object_path(ObjectKey::of(object)) + "/scale",
-                                                         {{"spec", {{"replicas", arguments.replicas}}}}));
+    api::Request request = api::json_request("PATCH", api::object_path(ObjectKey::of(object)) + "/scale",
+                                             {{"spec", {{"replicas", arguments.replicas}}}});
+    request.query.emplace("fieldManager", "podkeeper");
+    const auto reply = coordinator.ask(request);
     return reply ? Result<std::string>{"scaled"} : reply.error();
   });
 }

@@ -167,9 +167,10 @@ std::string endpoints_of(JsonView service, CoordinatorClient& coordinator) {
   return paint(Colour::kBold, "Endpoints") + ": " + (places.empty() ? "<none>" : printable(join(places, ", "))) + "\n";
 }
 
-// The object as YAML, without secret values and the last-applied annotation.
+// The object as YAML, without secret values, managedFields and the last-applied annotation.
 std::string description_of(json::value object, CoordinatorClient& coordinator) {
   object_at(object_at(object, "metadata"), "annotations").erase(manifests::kLastApplied);
+  object_at(object, "metadata").erase("managedFields");
   const manifests::Kind& kind = manifests::ObjectKey::of(object).traits();
   if (kind.is_secret) {
     for (auto& entry : object_at(object, "data"))

@@ -9,6 +9,9 @@
 namespace podkeeper::cli {
 namespace {
 
+// As kubectl does. They are longer than the rest of the object.
+void hide_managed_fields(json::value& object) { object_at(object, "metadata").erase("managedFields"); }
+
 class ObjectPrinter {
  public:
   ObjectPrinter(const Arguments& arguments, bool names_kinds)
@@ -65,11 +68,12 @@ void print_none_found(const manifests::Kind& kind, const Arguments& arguments) {
 Outcome get_objects(const Arguments& arguments, const Selection& selection, json::array* list_items,
                     bool is_one_of_several) {
   CoordinatorClient coordinator{arguments.state};
-  const auto objects = coordinator.fetch(selection, arguments);
+  auto objects = coordinator.fetch(selection, arguments);
   if (!objects) return objects.error();
   ObjectPrinter printer{arguments, is_one_of_several};
   std::set<std::string> printed_versions;
-  for (const json::value& object : *objects) {
+  for (json::value& object : *objects) {
+    hide_managed_fields(object);
     list_items != nullptr ? list_items->push_back(object) : printer.add(object);
     printed_versions.insert(JsonView{object}["metadata"]["resourceVersion"].string());
   }
@@ -85,7 +89,9 @@ Outcome get_objects(const Arguments& arguments, const Selection& selection, json
     const bool is_wanted = selection.names.empty() || std::ranges::count(selection.names, metadata["name"].text()) > 0;
     if (!is_wanted || !metadata["name"] || printed_versions.contains(metadata["resourceVersion"].string()))
       return false;
-    printer.add(event["object"]);
+    json::value object = event["object"].value();
+    hide_managed_fields(object);
+    printer.add(object);
     print(printer.take());
     return !flush_output();
   });

@@ -2,7 +2,7 @@
 
 #include "base/json_fields.h"
 #include "coordinator/engine/admission.h"
-#include "manifests/schema/patch.h"
+#include "manifests/validation/pod_defaults.h"
 #include "manifests/values/host_paths.h"
 
 namespace podkeeper::coordinator {
@@ -33,14 +33,11 @@ std::string record_of(json::value manifest) {
   return to_text(manifest);
 }
 
-// What others have added to a map stays, even when the manifest no longer has the map.
-void remove_dropped(json::object& live, JsonView last, JsonView manifest) {
-  for (const auto& [field, was] : last.entries()) {
-    json::object* map = was.value().is_object() && live.contains(field) ? live[field].if_object() : nullptr;
-    if (map != nullptr) remove_dropped(*map, was, manifest[field]);
-    if (!manifest[field] && (map == nullptr || map->empty() || (field != "labels" && field != "annotations")))
-      live.erase(field);
-  }
+// The manifest owns each container's pull policy, so that a change of its image does not leave the old default behind.
+void spell_out_pull_policies(json::value& manifest, const Kind& kind) {
+  boost::system::error_code absent;
+  json::value* spec = manifest.find_pointer(kind.has_replicas ? "/spec/template/spec" : "/spec", absent);
+  if (spec != nullptr) manifests::add_pull_policies(*spec);
 }
 
 // An event that is repeated word for word is not written again.
@@ -216,21 +213,19 @@ ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest) {
   annotations_in(manifest).erase(kLastApplied);
   const std::string record = record_of(manifest);
   annotations_in(manifest)[kLastApplied] = record;
+  spell_out_pull_policies(manifest, *kind);
+  object_at(manifest, "metadata").erase("managedFields");
 
-  const std::int64_t revision = writer.revision();
-  const StoredObject* live = writer.cluster().find(key);
-  if (live == nullptr) {
-    const auto created = writer.create(std::move(manifest), *kind);
-    if (!created) return created.error();
-    return Applied{"created", warnings_beyond(created->document, *kind, created->warnings)};
-  }
-  if (live->is_deleting()) return conflict(key, "it is being deleted; apply it again when it is gone");
-  json::value merged = live->document;
-  remove_dropped(merged.as_object(), parse_json(live->annotation(kLastApplied).text()).value_or({}), manifest);
-  const auto updated = writer.update(*live, manifests::merge_patch(std::move(merged), manifest));
-  if (!updated) return updated.error();
-  return Applied{writer.revision() == revision ? "unchanged" : "configured",
-                 warnings_beyond(updated->document, *kind, updated->warnings)};
+  const StoredObjectPtr live = writer.cluster().share(key);
+  if (live && live->is_deleting()) return conflict(key, "it is being deleted; apply it again when it is gone");
+  const auto applied =
+      writer.as_manager({"podkeeper"}).apply(std::move(manifest), {.force = true, .is_manifest = true});
+  if (!applied) return applied.error();
+  Diagnostics warnings = warnings_beyond(applied->document, *kind, applied->warnings);
+  if (!live) return Applied{"created", std::move(warnings)};
+  // A change of owners alone is no change to the object.
+  const Change change{live, writer.cluster().share(key)};
+  return Applied{change.is_essential() ? "configured" : "unchanged", std::move(warnings)};
 }
 
 std::vector<api::Problem> apply_directory(Writer& writer, const DirectorySource& source, const Directory& directory) {

@@ -11,8 +11,8 @@ struct Applied {
   Diagnostics warnings;
 };
 
-// Like `kubectl apply`, and by the same annotation, it removes the fields that the last manifest had and this one has
-// not, and leaves the others alone.
+// A server-side apply by the manager "podkeeper", which forces its conflicts. It also keeps the last-applied
+// annotation, so that it and kubectl's client-side apply each remove what the other's manifest had.
 ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest);
 
 // Each coordinator's machine has a directory.

@@ -11,6 +11,7 @@ using manifests::Object;
 
 constexpr const char* kSource = "coordinator";
 constexpr std::size_t kMostEvents = 5000;
+constexpr std::size_t kLargestManagedFields = 3U << 20U;
 constexpr std::size_t kLongestEventMessage = 2048;
 
 bool is_released(JsonView document) {
@@ -36,9 +37,37 @@ ObjectKey event_key(const ObjectKey& about, const std::string& uid, const api::E
           about.name.substr(0, 200) + "." + short_hash(uid + source + event.reason + kept_message(event))};
 }
 
+// What the client has written in the place of the owners, or else the object's own.
+ApiResult<ManagedFields> owners_in(json::value& written, const StoredObject* old, const FieldManager& manager) {
+  const json::value given = take_managed_fields(written);
+  if (given.is_null() || !manager.subresource.empty())
+    return old != nullptr ? ManagedFields::of(*old) : ManagedFields{};
+  auto owners = ManagedFields::parse(given);
+  if (!owners) return invalid(ObjectKey::of(written), "metadata.managedFields", owners.error().message);
+  return std::move(*owners);
+}
+
+// As in Kubernetes, a client owns the defaults of what it has written, and not what admission has added to that.
+FieldChanges changes_by_client(JsonView before, const json::value& written, JsonView stored, const Kind& kind) {
+  json::value meant = manifests::renormalize(written);
+  if (kind.complete_stored != nullptr) kind.complete_stored(meant.as_object());
+  FieldChanges changes = manifests::changes_between(before, meant, kind.name);
+  const FieldSet dropped = manifests::changes_between(meant, stored, kind.name).removed;
+  changes.set.remove(dropped);
+  changes.removed.add(dropped);
+  return ownable(std::move(changes), false);
+}
+
 }  // namespace
 
-ApiResult<Object> Writer::create(json::value written, const Kind& kind, bool dry_run) {
+Writer Writer::as_manager(FieldManager manager) const {
+  Writer writer = *this;
+  writer.manager_ = std::move(manager);
+  writer.tracks_new_objects_ = true;
+  return writer;
+}
+
+ApiResult<Object> Writer::admit_new(json::value written, const Kind& kind) {
   ObjectKey key = ObjectKey::of(written);
   if (const auto prefix = JsonView{written}["metadata"]["generateName"].string(); key.name.empty() && !prefix.empty())
     object_at(written, "metadata")["name"] = registry_.new_name({key.kind, key.ns, prefix});
@@ -53,24 +82,86 @@ ApiResult<Object> Writer::create(json::value written, const Kind& kind, bool dry
     return refusal;
   }
   if (key = admitted->key(); cluster().find(key) != nullptr) return already_exists(key);
-  admitted->document = put(std::move(admitted->document), dry_run);
   return admitted;
 }
 
-ApiResult<Object> Writer::update(const StoredObject& old, json::value written, bool dry_run) {
+ApiResult<Object> Writer::admit_next(const StoredObject& old, json::value written, bool is_apply) {
   if (const auto met = check_preconditions(old, written); !met) return met.error();
   if (ObjectKey::of(written) != old.key)
     return ApiError{400, "the kind, namespace and name of an object cannot be changed"};
-  auto admitted = admit(std::move(written), old.kind, &old, user_, registry_.view());
-  if (admitted) admitted->document = put(std::move(admitted->document), dry_run);
+  json::value completed = old.document;
+  if (old.kind.complete_stored != nullptr) old.kind.complete_stored(completed.as_object());
+  if (JsonView{completed}["spec"].value() == old.spec().value())
+    return admit(std::move(written), old.kind, &old, user_, registry_.view());
+  // An earlier release stored it without some of today's defaults. To get them is no change, not even to a fixed field,
+  // and it gets them only with a change to its spec.
+  const StoredObjectPtr same = make_object(std::move(completed), old.stored_at);
+  const bool may_keep_spec = is_apply || JsonView{written}["spec"].value() == old.spec().value();
+  auto admitted = admit(std::move(written), old.kind, same.get(), user_, registry_.view());
+  if (admitted && may_keep_spec && JsonView{admitted->document}["spec"].value() == same->spec().value())
+    admitted->document.as_object()["spec"] = old.spec().value();
   return admitted;
+}
+
+ApiResult<Object> Writer::store_admitted(Object object, const ManagedFields& owners, bool dry_run) {
+  const StoredObject* old = cluster().find(object.key());
+  const bool is_unchanged =
+      old != nullptr && old->document == object.document && owners.differs_only_in_times(ManagedFields::of(*old));
+  const std::string managed_fields = is_unchanged ? old->managed_fields : owners.text(object.key().traits());
+  if (managed_fields.size() > kLargestManagedFields || owners.owners().size() > ManagedFields::kMostOwners)
+    return ApiError{413, "the object's managedFields are beyond the limit of 3 MiB and 1000 entries"};
+  if (!is_valid_utf8(managed_fields)) return ApiError{400, "the object's managedFields hold text that is not UTF-8"};
+  object.document = with_managed_fields(store(std::move(object.document), managed_fields, dry_run), managed_fields);
+  return object;
+}
+
+ApiResult<Object> Writer::create(json::value written, const Kind& kind, bool dry_run) {
+  auto owners = owners_in(written, nullptr, manager_);
+  if (!owners) return owners.error();
+  const json::value meant = tracks_new_objects_ ? written : json::value{};
+  auto admitted = admit_new(std::move(written), kind);
+  if (!admitted) return admitted;
+  if (tracks_new_objects_) {
+    json::value nothing = new_document(admitted->key());
+    if (JsonView{admitted->document}["spec"]) object_at(nothing, "spec");
+    owners->record_update(manager_, changes_by_client(nothing, meant, admitted->document, kind), now().wall);
+  }
+  return store_admitted(std::move(*admitted), *owners, dry_run);
+}
+
+ApiResult<Object> Writer::update(const StoredObject& old, json::value written, bool dry_run) {
+  auto owners = owners_in(written, &old, manager_);
+  auto admitted = owners ? admit_next(old, written, false) : owners.error();
+  if (!admitted) return admitted;
+  if (!owners->empty())
+    owners->record_update(manager_, changes_by_client(old.document, written, admitted->document, old.kind), now().wall);
+  return store_admitted(std::move(*admitted), *owners, dry_run);
 }
 
 ApiResult<Object> Writer::update_status(const StoredObject& old, JsonView written, bool dry_run) {
   if (const auto met = check_preconditions(old, written); !met) return met.error();
   auto admitted = admit_status(written, old);
   if (!admitted) return admitted.error();
-  return Object{put(std::move(*admitted), dry_run)};
+  const std::string managed_fields = owners_after(&old, *admitted);
+  return Object{with_managed_fields(store(std::move(*admitted), managed_fields, dry_run), managed_fields)};
+}
+
+ApiResult<Object> Writer::apply(json::value configuration, ApplyMode mode, bool dry_run) {
+  const ObjectKey key = ObjectKey::of(configuration);
+  const StoredObject* old = cluster().find(key);
+  if (old == nullptr && !manager_.subresource.empty()) return not_found(key);
+  if (old == nullptr && !JsonView{configuration}["metadata"]["uid"].text().empty())
+    return conflict(key, "it has been deleted, and what is applied names its uid");
+  auto merged = merge_applied(old, std::move(configuration), manager_, mode, now().wall);
+  if (!merged) return merged.error();
+  if (manager_.subresource == "status") {
+    const auto met = check_preconditions(*old, merged->document);
+    auto admitted = met ? admit_status(merged->document, *old) : met.error();
+    return admitted ? store_admitted({std::move(*admitted)}, merged->owners, dry_run) : admitted.error();
+  }
+  auto admitted = old == nullptr ? admit_new(std::move(merged->document), key.traits())
+                                 : admit_next(*old, std::move(merged->document), true);
+  return admitted ? store_admitted(std::move(*admitted), merged->owners, dry_run) : admitted;
 }
 
 ApiResult<json::value> Writer::remove(const StoredObject& object, const Deletion& deletion) {
@@ -90,13 +181,29 @@ ApiResult<json::value> Writer::remove(const StoredObject& object, const Deletion
     metadata["deletionTimestamp"] = format_rfc3339(began + grace * 1s);
     metadata["deletionGracePeriodSeconds"] = grace;
   }
-  return put(std::move(document), deletion.dry_run);
+  const std::string managed_fields = object.managed_fields;
+  return with_managed_fields(store(std::move(document), managed_fields, deletion.dry_run), managed_fields);
+}
+
+std::string Writer::owners_after(const StoredObject* old, JsonView document) const {
+  if (old == nullptr || old->managed_fields.empty()) return "";
+  if (old->document == document.value()) return old->managed_fields;
+  ManagedFields owners = ManagedFields::of(*old);
+  const FieldChanges changes = manifests::changes_between(old->document, document, old->key.kind);
+  owners.record_update({manager_.name}, ownable(changes, false), now().wall);
+  owners.record_update({manager_.name, "status"}, ownable(changes, true), now().wall);
+  return owners.text(old->kind);
 }
 
 json::value Writer::put(json::value document, bool dry_run) {
+  const std::string managed_fields = owners_after(cluster().find(ObjectKey::of(document)), document);
+  return store(std::move(document), managed_fields, dry_run);
+}
+
+json::value Writer::store(json::value document, const std::string& managed_fields, bool dry_run) {
   const ObjectKey key = ObjectKey::of(document);
   const StoredObject* old = cluster().find(key);
-  if (old != nullptr && old->document == document) return document;
+  if (old != nullptr && old->document == document && old->managed_fields == managed_fields) return document;
   const JsonView view = document;
   const bool is_new_generation = old == nullptr || old->spec().value() != view["spec"].value() ||
                                  old->is_deleting() != bool{view["metadata"]["deletionTimestamp"]};
@@ -111,7 +218,9 @@ json::value Writer::put(json::value document, bool dry_run) {
   }
   if (dry_run) return document;
   metadata["resourceVersion"] = std::to_string(revision() + 1);
-  registry_.commit(key, is_released(document) ? nullptr : make_object(document, now().monotonic), user_.name);
+  const StoredObjectPtr object =
+      is_released(document) ? nullptr : make_object(with_managed_fields(document, managed_fields), now().monotonic);
+  registry_.commit(key, object, user_.name);
   return document;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "coordinator/engine/field_ownership.h"
 #include "coordinator/engine/registry.h"
 #include "coordinator/model/api_error.h"
 #include "coordinator/model/request_info.h"
@@ -18,15 +19,21 @@ class Writer {
  public:
   Writer(Registry& registry, User user) : registry_{registry}, user_{std::move(user)} {}
 
+  // The same user's writer, which owns what it writes under that name, and records the owners of what it creates.
+  // Without a name, the coordinator owns what is written, and a new object has no owners until its first apply.
+  Writer as_manager(FieldManager manager) const;
+
   const Cluster& cluster() const { return registry_.cluster(); }
   const Settings& settings() const { return registry_.settings(); }
   std::int64_t revision() const { return registry_.revision(); }
   Moment now() const { return registry_.now(); }
 
-  // These pass admission, and return what is stored.
+  // These pass admission, and return what is stored, with its managedFields.
   ApiResult<manifests::Object> create(json::value written, const Kind& kind, bool dry_run = false);
   ApiResult<manifests::Object> update(const StoredObject& old, json::value written, bool dry_run = false);
   ApiResult<manifests::Object> update_status(const StoredObject& old, JsonView written, bool dry_run = false);
+  // Server-side apply. It creates the object if that is missing.
+  ApiResult<manifests::Object> apply(json::value configuration, ApplyMode mode, bool dry_run = false);
   // Returns the object's last version, whether that is gone or only marked for deletion.
   ApiResult<json::value> remove(const StoredObject& object, const Deletion& deletion);
 
@@ -45,10 +52,18 @@ class Writer {
   void add_built_ins();
 
  private:
+  ApiResult<manifests::Object> admit_new(json::value written, const Kind& kind);
+  ApiResult<manifests::Object> admit_next(const StoredObject& old, json::value written, bool is_apply);
+  ApiResult<manifests::Object> store_admitted(manifests::Object object, const ManagedFields& owners, bool dry_run);
+  // The managedFields after an unchecked write.
+  std::string owners_after(const StoredObject* old, JsonView document) const;
+  json::value store(json::value document, const std::string& managed_fields, bool dry_run);
   void limit_events();
 
   Registry& registry_;
   User user_;
+  FieldManager manager_{"podkeeper-coordinator"};
+  bool tracks_new_objects_ = false;
 };
 
 }  // namespace podkeeper::coordinator

@@ -39,15 +39,17 @@ json::value ApiError::status() const {
                       {"reason", reason.empty() ? usual_reason(code) : reason},
                       {"code", code}};
   const Kind* kind = manifests::find_kind(object.kind);
-  if (kind == nullptr) return status;
+  if (kind == nullptr && causes.empty()) return status;
   json::object& details = object_at(status, "details");
-  details = {
-      {"name", printable(object.name)}, {"group", kind->group()}, {"kind", causes.empty() ? kind->plural : kind->name}};
+  if (kind != nullptr) {
+    details = {{"name", printable(object.name)},
+               {"group", kind->group()},
+               {"kind", causes.empty() ? kind->plural : kind->name}};
+  }
   for (const manifests::Diagnostic& cause : causes) {
     array_at(details, "causes")
-        .push_back({{"reason", "FieldValueInvalid"},
-                    {"field", printable(cause.field)},
-                    {"message", printable(cause.message)}});
+        .push_back(
+            {{"reason", cause_reason}, {"field", printable(cause.field)}, {"message", printable(cause.message)}});
   }
   return status;
 }
@@ -75,6 +77,10 @@ ApiError invalid(const ObjectKey& key, Diagnostics findings) {
 
 ApiError invalid(const ObjectKey& key, const std::string& field, const std::string& why) {
   return invalid(key, {{.field = field, .message = why}});
+}
+
+ApiError invalid_option(const std::string& name, const std::string& why) {
+  return {.code = 422, .message = "the option " + name + " " + why, .causes = {{.field = name, .message = why}}};
 }
 
 ApiError unsaved(const Error& error) {

@@ -12,6 +12,7 @@ struct ApiError {
   std::string reason;  // If it is not the usual one for the code.
   ObjectKey object;
   Diagnostics causes;
+  std::string_view cause_reason = "FieldValueInvalid";
 
   json::value status() const;
   api::Response response() const { return api::json_response(status(), code); }
@@ -26,6 +27,8 @@ ApiError conflict(const ObjectKey& key, const std::string& why);
 ApiError forbidden(const ObjectKey& key, const std::string& why);
 ApiError invalid(const ObjectKey& key, Diagnostics findings);
 ApiError invalid(const ObjectKey& key, const std::string& field, const std::string& why);
+// About a parameter in the query.
+ApiError invalid_option(const std::string& name, const std::string& why);
 ApiError unsaved(const Error& error);
 ApiError unavailable(std::string_view why);
 ApiError outcome_unknown(const std::string& why);

@@ -45,19 +45,30 @@ struct ConditionView {
   WallTime since() const { return time_in(source["lastTransitionTime"]); }
 };
 
+// Null if the document has none.
+json::value take_managed_fields(json::value& document);
+json::value with_managed_fields(json::value document, const std::string& managed_fields);
+
 // One version of an API object, which never changes. A kind whose fields are decided on has a subclass that spells each
 // field once, because a misspelt key would silently read as empty.
 struct StoredObject {
-  StoredObject(json::value content, Instant now) : document(std::move(content)), stored_at{now} {}
+  StoredObject(json::value content, Instant now);
   StoredObject(const StoredObject&) = delete;
   virtual ~StoredObject() = default;
 
+  // The JSON of metadata.managedFields, or nothing. As text it takes far less memory, and outside the document it
+  // reaches no controller and no node.
+  std::string managed_fields;
   json::value document;
   Instant stored_at;  // Or loaded at, if an earlier coordinator stored it.
   ObjectKey key = ObjectKey::of(document);
   const Kind& kind = key.traits();
   std::string uid = metadata()["uid"].string();  // Of two objects, the later one's sorts later.
   OwnerReference controller = find_controller();
+
+  // The document with its managedFields, as clients and the database have it.
+  json::value whole() const { return with_managed_fields(document, managed_fields); }
+  std::string whole_text() const;
 
   JsonView operator[](std::string_view field) const { return JsonView{document}[field]; }
   JsonView metadata() const { return (*this)["metadata"]; }

@@ -191,7 +191,8 @@ void renew_lease(Writer& writer, const Node& node) {
 
 }  // namespace
 
-ApiResult<api::ReportReply> take_report(Writer& writer, const std::string& node, const api::NodeReport& report) {
+ApiResult<api::ReportReply> take_report(Writer& reporter, const std::string& node, const api::NodeReport& report) {
+  Writer writer = reporter.as_manager({"podkeeper-agent"});
   const Cluster& cluster = writer.cluster();
   if (const auto updated = update_node(writer, *cluster.find_node(node), report); !updated) return updated.error();
   const auto sender = std::static_pointer_cast<const Node>(cluster.share({Node::kKind, "", node}));

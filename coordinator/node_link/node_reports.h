@@ -6,6 +6,6 @@
 namespace podkeeper::coordinator {
 
 // Whatever the node says of a pod that is not its own is ignored.
-ApiResult<api::ReportReply> take_report(Writer& writer, const std::string& node, const api::NodeReport& report);
+ApiResult<api::ReportReply> take_report(Writer& reporter, const std::string& node, const api::NodeReport& report);
 
 }  // namespace podkeeper::coordinator

@@ -18,6 +18,12 @@ constexpr std::string_view kBeginning = R"({"kind":"PodkeeperBackup",)";
 // So that no resourceVersion which a client has seen since the backup comes to mean something else.
 constexpr std::int64_t kRevisionLeap = 1'000'000'000;
 
+std::string first_line_for(std::int64_t revision, WallTime now) {
+  return fmt::format(R"({}"formatVersion":{},"revision":{},"time":"{}"}})"
+                     "\n",
+                     kBeginning, kBackupFormatVersion, revision, format_rfc3339(now));
+}
+
 std::string last_line_for(std::string_view text) {
   return to_text({{"digest", encode_base64(api::keyed_digest("podkeeper backup", text))}}) + "\n";
 }
@@ -47,10 +53,14 @@ Result<std::string> read_if_backup(const Path& path) {
 }  // namespace
 
 std::string backup_text(std::int64_t revision, const std::vector<const json::value*>& documents, WallTime now) {
-  std::string text = fmt::format(R"({}"formatVersion":{},"revision":{},"time":"{}"}})"
-                                 "\n",
-                                 kBeginning, kBackupFormatVersion, revision, format_rfc3339(now));
+  std::string text = first_line_for(revision, now);
   for (const json::value* document : documents) text.append(to_text(*document)) += '\n';
+  return text + last_line_for(text);
+}
+
+std::string backup_text(std::int64_t revision, const std::map<ObjectKey, StoredObjectPtr>& objects, WallTime now) {
+  std::string text = first_line_for(revision, now);
+  for (const auto& [key, object] : objects) text.append(object->whole_text()) += '\n';
   return text + last_line_for(text);
 }
 

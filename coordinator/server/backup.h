@@ -6,6 +6,7 @@
 namespace podkeeper::coordinator {
 
 std::string backup_text(std::int64_t revision, const std::vector<const json::value*>& documents, WallTime now);
+std::string backup_text(std::int64_t revision, const std::map<ObjectKey, StoredObjectPtr>& objects, WallTime now);
 
 // A new backup may take the place of an earlier one or of an empty file, and of nothing else.
 Result<void> check_replaceable(const Path& path);

@@ -1,31 +1,45 @@
 #include "coordinator/server/filter.h"
 
 namespace podkeeper::coordinator {
+namespace {
+
+json::value metadata_of(JsonView document) {
+  return {
+      {"kind", "PartialObjectMetadata"}, {"apiVersion", "meta.k8s.io/v1"}, {"metadata", document["metadata"].value()}};
+}
+
+}  // namespace
+
+// The first choice that JSON can give. Every client reads JSON, whatever it asks for.
+Filter::Form Filter::form_accepted(std::string_view accept) {
+  for (const std::string_view choice : split(accept, ',')) {
+    if (choice.find("as=Table") != std::string_view::npos) return Form::kTable;
+    if (choice.find("as=PartialObjectMetadata") != std::string_view::npos) return Form::kMetadata;
+    if (trim(split(choice, ';').front()) == api::kJson) break;
+  }
+  return Form::kWhole;
+}
 
 ApiResult<Filter> Filter::parse(const RequestInfo& target, const api::Request& request) {
   Filter filter;
   filter.kind_ = target.kind;
   filter.key_ = target.key;
-  filter.wants_table_ = request.header("accept").find("as=Table") != std::string_view::npos;
-  filter.wants_whole_rows_ = request.parameter("includeObject") == "Object";
+  filter.form_ = form_accepted(request.header("accept"));
+  filter.row_object_ = request.parameter("includeObject");
+  if (filter.form_ == Form::kTable && !filter.row_object_.empty() &&
+      !has_word("Metadata None Object", filter.row_object_))
+    return ApiError{400, "includeObject must be one of Metadata, None, Object"};
   // `kubectl delete` waits for the name to go, and would wait for ever on a StatefulSet's next pod if that came between
-  // its last look at the uid and its list. Only this wait names a resourceVersion.
-  filter.wants_only_deleting_ =
-      request.header("kubectl-command") == "kubectl delete" && request.query.contains("resourceVersion");
+  // its last look at the uid and its list. Only this wait names a resourceVersion, or asks for the initial events.
+  filter.wants_only_deleting_ = request.header("kubectl-command") == "kubectl delete" &&
+                                (request.query.contains("resourceVersion") || request.flag("sendInitialEvents"));
   auto labels = manifests::Selector::parse(request.parameter("labelSelector"));
   if (!labels) return ApiError{400, labels.error().message};
   filter.labels_ = std::move(*labels);
-  auto selectable = words(target.kind->selectable_fields);
-  selectable.insert(selectable.end(), {"metadata.name", "metadata.namespace"});
-  for (const std::string_view test : split(request.parameter("fieldSelector"), ',')) {
-    if (test.empty()) continue;
-    const std::string_view path = test.substr(0, test.find_first_of("!="));
-    const std::string_view verb =
-        test.substr(path.size(), test.substr(path.size() + (path == test ? 0 : 1)).starts_with('=') ? 2 : 1);
-    if (!verb.ends_with('=') || std::ranges::count(selectable, path) == 0)
-      return ApiError{400, "field selector " + quote(test) + " must compare one of " + join(selectable, ", ")};
-    filter.fields_.push_back({std::string{path}, std::string{test.substr(path.size() + verb.size())}, verb != "!="});
-  }
+  auto fields = manifests::FieldSelector::parse(request.parameter("fieldSelector"), target.kind->name,
+                                                target.kind->selectable_fields);
+  if (!fields) return ApiError{400, fields.error().message};
+  filter.fields_ = std::move(*fields);
   return filter;
 }
 
@@ -33,11 +47,7 @@ bool Filter::matches(const StoredObject& object) const {
   if (wants_only_deleting_ && !object.is_deleting()) return false;
   return object.key.kind == key_.kind && (key_.ns.empty() || object.key.ns == key_.ns) &&
          (key_.name.empty() || object.key.name == key_.name) && labels_.matches(object.labels()) &&
-         std::ranges::all_of(fields_, [&](const FieldTest& test) {
-           JsonView field = object.document;
-           for (const std::string_view step : split(test.path, '.')) field = field[step];
-           return (field.spelling() == test.value || (!field && test.value == "false")) == test.equal;
-         });
+         fields_.matches(object.document);
 }
 
 StoredObjects Filter::select(const std::vector<StoredObjectPtr>& candidates) const {
@@ -50,7 +60,7 @@ StoredObjects Filter::select(const std::vector<StoredObjectPtr>& candidates) con
   return objects;
 }
 
-json::object Filter::empty_table(const std::string& version) const {
+json::object Filter::empty_table(json::object metadata) const {
   json::array definitions;
   for (const manifests::Column& column : kind_->columns({})) {
     definitions.push_back({{"name", column.name},
@@ -61,36 +71,44 @@ json::object Filter::empty_table(const std::string& version) const {
   }
   return {{"kind", "Table"},
           {"apiVersion", "meta.k8s.io/v1"},
-          {"metadata", {{"resourceVersion", version}}},
+          {"metadata", std::move(metadata)},
           {"columnDefinitions", std::move(definitions)}};
 }
 
-json::value Filter::row_of(JsonView document, WallTime now) const {
+json::value Filter::row_of(const json::value& document, WallTime now) const {
   json::array cells;
   for (const manifests::Column& column : kind_->columns({document, now})) cells.emplace_back(printable(column.text));
-  const json::value partial{
-      {"kind", "PartialObjectMetadata"}, {"apiVersion", "meta.k8s.io/v1"}, {"metadata", document["metadata"].value()}};
-  return {{"cells", std::move(cells)}, {"object", wants_whole_rows_ ? document.value() : partial}};
+  json::object row{{"cells", std::move(cells)}, {"object", nullptr}};
+  if (row_object_ != "None") row["object"] = row_object_ == "Object" ? document : metadata_of(document);
+  return row;
 }
 
-json::value Filter::show(const json::value& document, WallTime now) const {
-  if (!wants_table_) return document;
-  json::object table = empty_table(JsonView{document}["metadata"]["resourceVersion"].string());
+json::value Filter::show(json::value document, WallTime now) const {
+  if (form_ == Form::kWhole) return document;
+  if (form_ == Form::kMetadata) return metadata_of(document);
+  json::object table = empty_table({{"resourceVersion", JsonView{document}["metadata"]["resourceVersion"].text()}});
   array_at(table, "rows").push_back(row_of(document, now));
   return table;
 }
 
+std::string Filter::show(const StoredObject& object, WallTime now) const {
+  return form_ == Form::kWhole ? object.whole_text() : to_text(show(object.whole(), now));
+}
+
 // Each item goes straight into the text, so that a large list is not in memory as JSON too.
-std::string Filter::show_list(const StoredObjects& objects, std::int64_t revision, WallTime now) const {
-  const std::string version = std::to_string(revision);
-  json::object head{{"kind", key_.kind + "List"}, {"apiVersion", kind_->api_version}};
-  object_at(head, "metadata")["resourceVersion"] = version;
-  std::string text = to_text(wants_table_ ? empty_table(version) : head);
+std::string Filter::show_list(const StoredObjects& objects, json::object metadata, WallTime now) const {
+  json::object head{{"kind", key_.kind + "List"}, {"apiVersion", kind_->api_version}, {"metadata", metadata}};
+  if (form_ == Form::kMetadata) {
+    head["kind"] = "PartialObjectMetadataList";
+    head["apiVersion"] = "meta.k8s.io/v1";
+  }
+  const bool is_table = form_ == Form::kTable;
+  std::string text = to_text(is_table ? empty_table(std::move(metadata)) : head);
   text.back() = ',';
-  text += wants_table_ ? R"("rows":[)" : R"("items":[)";
+  text += is_table ? R"("rows":[)" : R"("items":[)";
   for (const StoredObject* object : objects) {
     if (object != objects.front()) text += ',';
-    text += wants_table_ ? to_text(row_of(object->document, now)) : to_text(object->document);
+    text += is_table ? to_text(row_of(object->whole(), now)) : show(*object, now);
   }
   text += "]}\n";
   return text;

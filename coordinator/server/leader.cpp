@@ -47,6 +47,7 @@ Leader::Leader(EventLoop& loop, Start start)
               [this](const Error& error) { rolled_back(error); }}},
       lists_{loop},
       backups_{loop},
+      pages_{loop, registry_, store_},
       watches_{loop, registry_, store_, lists_},
       calls_{loop, registry_.cluster(), streams_},
       wake_{loop, [this] { step(); }} {
@@ -159,10 +160,9 @@ Leader::Outcome Leader::serve_objects(const RequestInfo& info, const Request& re
   if (info.verb == "watch") {
     watches_.start(*filter, request, exchange);
   } else {
-    answer_by(lists_, request, exchange,
-              [filter = *filter, candidates = filter->candidates(cluster()), revision = registry_.revision()] {
-                return Response{200, api::kJson, filter.show_list(filter.select(candidates), revision, wall_now())};
-              });
+    auto render = pages_.prepare(*filter, request);
+    if (!render) return render.error();
+    answer_by(lists_, request, exchange, std::move(*render));
   }
   return taken({});
 }
@@ -208,10 +208,7 @@ ApiResult<api::ReportReply> Leader::take_node_report(Writer& writer, const std::
 Leader::Outcome Leader::serve_own(const RequestInfo& info, const Request& request, const ExchangePtr& exchange) {
   if (info.own_route == "backup") {
     answer_by(backups_, request, exchange, [objects = cluster().all(), revision = registry_.revision()] {
-      std::vector<const json::value*> documents;
-      documents.reserve(objects.size());
-      for (const auto& [key, object] : objects) documents.push_back(&object->document);
-      return Response{.body = backup_text(revision, documents, wall_now())};
+      return Response{.body = backup_text(revision, objects, wall_now())};
     });
     return taken({});
   }

@@ -4,6 +4,7 @@
 #include "coordinator/engine/control_loop.h"
 #include "coordinator/engine/writer.h"
 #include "coordinator/node_link/calls.h"
+#include "coordinator/server/lists.h"
 #include "coordinator/server/watches.h"
 
 namespace podkeeper::coordinator {
@@ -65,6 +66,7 @@ class Leader {
   ControlLoop control_{registry_};
   Renderer lists_;
   Renderer backups_;
+  Lists pages_;
   Watches watches_;
   NodeStreams streams_{registry_, store_};
   Calls calls_;

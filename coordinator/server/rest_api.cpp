@@ -11,6 +11,7 @@ using api::Request;
 using api::Response;
 
 constexpr std::size_t kMostWarnings = 20;
+constexpr std::string_view kApplyPatch = "application/apply-patch+yaml";
 
 std::string_view media_type(const Request& request) { return trim(split(request.header("content-type"), ';').front()); }
 
@@ -21,6 +22,8 @@ ApiError not_allowed(const Request& request) {
 // Fills in what the path says, and refuses a body that says otherwise.
 ApiResult<void> fill_from_path(json::value& body, const RequestInfo& target) {
   if (!body.is_object()) return ApiError{400, "the body must be an object"};
+  if (const JsonView given = JsonView{body}["metadata"]; given && !given.value().is_object())
+    return ApiError{400, "the body's metadata must be an object"};
   const auto agrees = [](json::object& parent, const char* field, std::string_view wanted) {
     if (JsonView{parent[field]}.spelling().empty()) parent[field] = wanted;
     return parent[field] == json::value(wanted);
@@ -47,7 +50,7 @@ ApiResult<json::value> patched(const json::value& document, JsonView patch, cons
   } else if (type == "application/json-patch+json") {
     result = manifests::json_patch(document, patch);
   } else {
-    return ApiError{415, "a patch must be of the type json, merge or strategic; server-side apply is not supported"};
+    return ApiError{415, "a patch must be of the type json, merge, strategic or apply"};
   }
   if (!result) return invalid(key, "patch", result.error().message);
   return std::move(*result);
@@ -66,52 +69,93 @@ json::value scale_of(JsonView set) {
             {"selector", manifests::Selector::of(set["spec"]["selector"]).text()}}}};
 }
 
-ApiResult<Response> response_for(const ApiResult<manifests::Object>& object, int status) {
-  if (!object) return object.error();
-  return with_warnings(api::json_response(object->document, status), object->warnings);
+ApiResult<void> check_scale(JsonView wanted, const ObjectKey& set) {
+  if (!wanted.value().is_object()) return ApiError{400, "the body must be a Scale"};
+  // Go's clients leave a zero out, so only a body with nothing else in it may stand for one.
+  const auto is_unknown = [](JsonView object, std::string_view known) {
+    return (object && !object.value().is_object()) ||
+           std::ranges::any_of(object.entries(), [&](const auto& entry) { return !has_word(known, entry.first); });
+  };
+  if (is_unknown(wanted, "apiVersion kind metadata spec status") || is_unknown(wanted["spec"], "replicas"))
+    return invalid(set, "spec",
+                   "a Scale has its count in spec.replicas, and no other field but its metadata and status");
+  return {};
 }
 
 class Verbs {
  public:
-  Verbs(Writer& writer, const RequestInfo& target, const Request& request, json::value body)
-      : writer_{writer}, target_{target}, request_{request}, body_(std::move(body)) {}
+  Verbs(Writer& writer, const RequestInfo& target, const Request& request, Filter filter, json::value body)
+      : writer_{writer}, target_{target}, request_{request}, filter_{std::move(filter)}, body_(std::move(body)) {}
 
   ApiResult<Response> serve() {
     const std::string& verb = target_.verb;
     if (target_.kind->is_read_only() && verb != "get")
       return ApiError{405, target_.key.kind + " are a read-only view; write an " + std::string{target_.kind->view_of}};
-    const auto filter = Filter::parse(target_, request_);
-    if (!filter) return filter.error();
-    if (target_.key.name.empty()) return serve_collection(*filter);
+    const bool is_apply = verb == "patch" && media_type(request_) == kApplyPatch;
+    if (verb == "create" || verb == "update" || verb == "patch") {
+      auto options = WriteOptions::parse(request_, is_apply);
+      if (!options) return options.error();
+      options_ = std::move(*options);
+    }
+    if (target_.key.name.empty()) return serve_collection();
+    if (is_apply && (target_.subresource.empty() || target_.subresource == "status")) return apply();
     const StoredObjectPtr object = writer_.cluster().share(target_.key);
     if (!object) return not_found(target_.key);
     if (target_.subresource == "eviction") return verb == "create" ? evict(*object) : not_allowed(request_);
     if (verb == "delete" && target_.subresource.empty()) return remove(*object, body_);
 
     const bool is_scale = target_.subresource == "scale";
-    const json::value shown = is_scale ? scale_of(object->document) : object->document;
-    if (verb == "get") return api::json_response(is_scale ? shown : filter->show(shown, writer_.now().wall));
+    const json::value shown = is_scale ? scale_of(object->document) : object->whole();
+    if (verb == "get") return api::json_response(is_scale ? shown : filter_.show(shown, writer_.now().wall));
     if (verb != "update" && verb != "patch") return not_allowed(request_);
+    if (is_apply && is_scale) return apply_scale(*object);
     auto written = verb == "update" ? ApiResult<json::value>{body_} : patched(shown, body_, request_, object->key);
     if (!written) return written.error();
     return is_scale ? scale(*object, *written) : update(*object, std::move(*written));
   }
 
  private:
-  ApiResult<Response> serve_collection(const Filter& filter) {
+  Writer client() const { return writer_.as_manager({options_.field_manager, target_.subresource}); }
+
+  ApiResult<Response> response_for(ApiResult<manifests::Object> object, int status) const {
+    if (!object) return object.error();
+    Response response = api::json_response(filter_.show(std::move(object->document), writer_.now().wall), status);
+    return with_warnings(with_warnings(std::move(response), unknown_fields_), object->warnings);
+  }
+
+  // Unless the client says what it wants, an unknown field is left for admission to refuse.
+  ApiResult<void> prepare(json::value& written) {
+    using enum FieldValidation;
+    if (const auto filled = fill_from_path(written, target_); !filled || options_.validation == kUnset) return filled;
+    const auto severity = options_.validation == kStrict ? manifests::Severity::kError : manifests::Severity::kWarning;
+    Diagnostics unknown = manifests::take_unknown_fields(written, target_.kind->name, severity);
+    if (options_.validation == kWarn) unknown_fields_ = unknown;
+    if (!has_errors(unknown)) return {};
+    const ApiError refusal = invalid(ObjectKey::of(written), std::move(unknown));
+    return target_.verb == "patch" ? refusal : ApiError{400, refusal.message};
+  }
+
+  ApiResult<Response> serve_collection() {
     const std::string& verb = target_.verb;
     if ((verb != "create" && verb != "deletecollection") || (target_.kind->namespaced && target_.key.ns.empty()))
       return not_allowed(request_);
-    if (verb == "deletecollection") {
-      if (request_.path.ends_with('/')) return ApiError{400, "the name is empty"};
-      const auto candidates = filter.candidates(writer_.cluster());
-      for (const StoredObject* object : filter.select(candidates)) {
-        if (auto removed = remove(*object, body_); !removed) return removed;
-      }
-      return success(200);
+    if (verb == "deletecollection") return remove_all();
+    if (const auto prepared = prepare(body_); !prepared) return prepared.error();
+    return response_for(client().create(std::move(body_), *target_.kind, options_.dry_run), 201);
+  }
+
+  ApiResult<Response> remove_all() {
+    if (request_.path.ends_with('/')) return ApiError{400, "the name is empty"};
+    // To pass over one of these would delete more than was asked.
+    for (const char* name : {"continue", "limit", "resourceVersionMatch"}) {
+      if (!request_.parameter(name).empty() && request_.parameter(name) != "0")
+        return invalid_option(name, "is not supported in a deletion; choose the objects with a selector");
     }
-    if (const auto filled = fill_from_path(body_, target_); !filled) return filled.error();
-    return response_for(writer_.create(std::move(body_), *target_.kind, dry_run_), 201);
+    const auto candidates = filter_.candidates(writer_.cluster());
+    for (const StoredObject* object : filter_.select(candidates)) {
+      if (auto removed = remove(*object, body_); !removed) return removed;
+    }
+    return success(200);
   }
 
   static Response success(int code) {
@@ -119,28 +163,40 @@ class Verbs {
   }
 
   ApiResult<Response> update(const StoredObject& object, json::value written) {
-    if (const auto filled = fill_from_path(written, target_); !filled) return filled.error();
-    if (target_.subresource == "status") return response_for(writer_.update_status(object, written, dry_run_), 200);
-    return response_for(writer_.update(object, std::move(written), dry_run_), 200);
+    if (const auto prepared = prepare(written); !prepared) return prepared.error();
+    if (target_.subresource == "status")
+      return response_for(client().update_status(object, written, options_.dry_run), 200);
+    return response_for(client().update(object, std::move(written), options_.dry_run), 200);
+  }
+
+  ApiResult<Response> apply() {
+    if (const auto prepared = prepare(body_); !prepared) return prepared.error();
+    const int status = writer_.cluster().find(target_.key) == nullptr ? 201 : 200;
+    return response_for(client().apply(std::move(body_), {options_.force}, options_.dry_run), status);
+  }
+
+  static ApiResult<Response> as_scale(const ApiResult<manifests::Object>& set) {
+    if (!set) return set.error();
+    return api::json_response(scale_of(set->document));
   }
 
   ApiResult<Response> scale(const StoredObject& set, JsonView wanted) {
-    if (!wanted.value().is_object()) return ApiError{400, "the body must be a Scale"};
-    // Go's clients leave a zero out, so only a body with nothing else in it may stand for one.
-    const auto is_unknown = [](JsonView object, std::string_view known) {
-      return (object && !object.value().is_object()) ||
-             std::ranges::any_of(object.entries(), [&](const auto& entry) { return !has_word(known, entry.first); });
-    };
-    if (is_unknown(wanted, "apiVersion kind metadata spec status") || is_unknown(wanted["spec"], "replicas"))
-      return invalid(set.key, "spec",
-                     "a Scale has its count in spec.replicas, and no other field but its metadata and status");
+    if (const auto valid = check_scale(wanted, set.key); !valid) return valid.error();
     json::value written = set.document;
     const JsonView replicas = wanted["spec"]["replicas"];
     object_at(written, "spec")["replicas"] = replicas ? replicas.value() : json::value(0);
     object_at(written, "metadata")["resourceVersion"] = wanted["metadata"]["resourceVersion"].text();
-    const auto updated = writer_.update(set, std::move(written), dry_run_);
-    if (!updated) return updated.error();
-    return api::json_response(scale_of(updated->document));
+    return as_scale(client().update(set, std::move(written), options_.dry_run));
+  }
+
+  ApiResult<Response> apply_scale(const StoredObject& set) {
+    const JsonView wanted = body_;
+    if (const auto valid = check_scale(wanted, set.key); !valid) return valid.error();
+    json::value configuration = new_document(set.key);
+    if (wanted["spec"]["replicas"]) configuration.as_object()["spec"] = wanted["spec"].value();
+    if (const JsonView version = wanted["metadata"]["resourceVersion"])
+      object_at(configuration, "metadata")["resourceVersion"] = version.value();
+    return as_scale(client().apply(std::move(configuration), {options_.force}, options_.dry_run));
   }
 
   ApiResult<Response> remove(const StoredObject& object, JsonView options) {
@@ -164,8 +220,10 @@ class Verbs {
   Writer& writer_;
   const RequestInfo& target_;
   const Request& request_;
+  Filter filter_;
   json::value body_;
-  bool dry_run_ = request_.query.contains("dryRun");
+  WriteOptions options_;
+  Diagnostics unknown_fields_;
 };
 
 }  // namespace
@@ -186,7 +244,9 @@ ApiResult<json::value> read_body(const Request& request) {
 ApiResult<Response> serve_object(Writer& writer, const RequestInfo& target, const Request& request) {
   auto body = read_body(request);
   if (!body) return body.error();
-  return Verbs{writer, target, request, std::move(*body)}.serve();
+  auto filter = Filter::parse(target, request);
+  if (!filter) return filter.error();
+  return Verbs{writer, target, request, std::move(*filter), std::move(*body)}.serve();
 }
 
 Response with_warnings(Response response, const Diagnostics& warnings) {

@@ -23,8 +23,13 @@ class Watches {
     std::optional<Timer> timeout;
   };
 
+  struct Ending {
+    std::optional<std::int64_t> seconds;
+    bool has_bookmark = false;
+  };
+
   void open(const Filter& filter, const api::ExchangePtr& exchange, const std::string& opening, std::int64_t after,
-            std::optional<std::int64_t> seconds);
+            Ending ending);
 
   EventLoop& loop_;
   const Registry& registry_;

@@ -114,7 +114,7 @@ class EtcdDatabase final : public Database {
     if (!failure_) return failure_;
     if (!term_ || (!changes.empty() && changes.front().revision != head_.revision + 1)) return overtaken();
     for (const Change& change : changes) {
-      write(change.object().key, change.after ? to_text(change.after->document) : "", change.revision);
+      write(change.object().key, change.after ? change.after->whole_text() : "", change.revision);
       head_.revision = change.revision;
     }
     send();

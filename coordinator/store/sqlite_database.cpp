@@ -106,7 +106,7 @@ class SqliteDatabase final : public Database {
     if (!done && done.error().is(ErrorKind::kStoreChanged))
       done = Error{path_.native() + " holds a cluster already", ErrorKind::kStoreNotEmpty};
     for (const json::value& document : snapshot.documents) {
-      if (done) done = write(ObjectKey::of(document), document);
+      if (done) done = write(ObjectKey::of(document), to_text(document));
     }
     if (done) done = run("COMMIT");
     empty_log();
@@ -181,8 +181,8 @@ class SqliteDatabase final : public Database {
     return done;
   }
 
-  Result<void> write(const ObjectKey& key, const json::value& document) {
-    return run("REPLACE INTO objects VALUES (?, ?, ?, ?)", {key.kind, key.ns, key.name, to_text(document)});
+  Result<void> write(const ObjectKey& key, const std::string& document) {
+    return run("REPLACE INTO objects VALUES (?, ?, ?, ?)", {key.kind, key.ns, key.name, document});
   }
 
   Result<void> write(const std::vector<Change>& changes) {
@@ -191,7 +191,7 @@ class SqliteDatabase final : public Database {
     std::map<ObjectKey, const StoredObject*> latest;
     for (const Change& change : changes) latest[change.object().key] = change.after.get();
     for (const auto& [key, item] : latest) {
-      done = item != nullptr ? write(key, item->document)
+      done = item != nullptr ? write(key, item->whole_text())
                              : run("DELETE FROM objects WHERE kind = ? AND namespace = ? AND name = ?",
                                    {key.kind, key.ns, key.name});
       if (!done) return done;

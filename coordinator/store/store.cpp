@@ -47,7 +47,8 @@ void Store::committed() {
   const Instant now = registry_.now().monotonic;
   for (const Change& change : batch.changes) {
     durable_revision_ = change.revision;
-    history_.push_back({change, now, change.before ? weight_of(change.before->document) : 0});
+    history_.push_back(
+        {change, now, change.before ? weight_of(change.before->document) + change.before->managed_fields.size() : 0});
     history_weight_ += history_.back().weight;
   }
   while (history_.size() > kLongestHistory || history_weight_ > kHeaviestHistory ||
@@ -77,6 +78,16 @@ std::optional<std::vector<Change>> Store::changes_since(std::int64_t revision) c
   if (revision < 0 || count < 0 || count > std::ssize(history_)) return std::nullopt;
   std::vector<Change> changes;
   for (auto entry = history_.end() - count; entry != history_.end(); ++entry) changes.push_back(entry->change);
+  return changes;
+}
+
+std::optional<std::vector<Change>> Store::all_changes_since(std::int64_t revision) const {
+  auto changes = changes_since(std::min(revision, durable_revision_));
+  if (!changes) return changes;
+  for (const Batch* batch : {&writing_, &waiting_}) {
+    std::ranges::copy_if(batch->changes, std::back_inserter(*changes),
+                         [&](const Change& change) { return change.revision > revision; });
+  }
   return changes;
 }
 

@@ -36,6 +36,9 @@ class Store {
 
   // The committed changes after a revision, if they are still known.
   std::optional<std::vector<Change>> changes_since(std::int64_t revision) const;
+  // With those that are not yet durable, and so up to what the registry holds.
+  std::optional<std::vector<Change>> all_changes_since(std::int64_t revision) const;
+  std::int64_t durable_revision() const { return durable_revision_; }
 
  private:
   struct Batch {

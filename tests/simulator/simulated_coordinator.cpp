@@ -32,7 +32,7 @@ Moment SimulatedCoordinator::moment() const {
 void SimulatedCoordinator::start() {
   if (process_) return;
   process_ = std::make_unique<Process>(*this);
-  for (const auto& [key, item] : disk_) registry().load(item->document, disk_revision_);
+  for (const auto& [key, item] : disk_) registry().load(item->whole(), disk_revision_);
   writer().add_built_ins();
   process_->control.notice_everything();
 }
