@@ -86,7 +86,7 @@ std::string describe_owner(const Owner& owner, const Kind& kind) {
 
 // In Kubernetes' words, which name fields and never their values.
 ApiResult<void> check_conflicts(const FieldSet& changed, std::vector<Owner> others, const Kind& kind) {
-  std::ranges::sort(others, {}, [](const Owner& owner) { return std::tie(owner.manager.name, owner.is_applier); });
+  std::ranges::sort(others, {}, [](const Owner& owner) { return std::pair{owner.manager.name, !owner.is_applier}; });
   ApiError error{.code = 409, .cause_reason = "FieldManagerConflict"};
   std::size_t count = 0;
   std::vector<std::string> lines;

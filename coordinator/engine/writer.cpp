@@ -122,8 +122,7 @@ ApiResult<Object> Writer::create(json::value written, const Kind& kind, bool dry
   auto admitted = admit_new(std::move(written), kind);
   if (!admitted) return admitted;
   if (tracks_new_objects_) {
-    json::value nothing = new_document(admitted->key());
-    if (JsonView{admitted->document}["spec"]) object_at(nothing, "spec");
+    const json::value nothing = manifests::skeleton_of(admitted->document, kind.name);
     owners->record_update(manager_, changes_by_client(nothing, meant, admitted->document, kind), now().wall);
   }
   return store_admitted(std::move(*admitted), *owners, dry_run);

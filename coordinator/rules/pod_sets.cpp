@@ -35,17 +35,14 @@ json::value without_zeros(JsonView view) {
   return kept;
 }
 
-json::value without_stored_defaults(json::value pod_template) {
-  if (JsonView{pod_template}["spec"]) manifests::remove_pod_defaults(pod_template.at("spec"));
-  return pod_template;
-}
-
 // It goes through the schema, so that both templates have any default that a later release adds.
 json::value comparable(JsonView pod_template) {
   const manifests::SourceMap nowhere;
   Diagnostics ignored;
-  return without_zeros(without_stored_defaults(
-      conform(manifests::Field{pod_template, nowhere, ignored}, manifests::kubernetes_schema(), "PodTemplateSpec")));
+  json::value whole =
+      conform(manifests::Field{pod_template, nowhere, ignored}, manifests::kubernetes_schema(), "PodTemplateSpec");
+  if (JsonView{whole}["spec"]) manifests::add_pod_defaults(whole.at("spec"));
+  return without_zeros(whole);
 }
 
 // A node that shuts down is given no more pods, so there is nothing to back off from.
@@ -115,7 +112,9 @@ bool same_template(JsonView left, JsonView right) {
 }
 
 std::string template_hash(const PodSet& owner, const std::string& kind, const Cluster& cluster) {
-  std::string hash = short_hash(to_text(without_stored_defaults(owner.pod_template.source.value()))).substr(0, 10);
+  json::value pod_template = owner.pod_template.source.value();
+  if (owner.pod_template.spec) manifests::remove_pod_defaults(pod_template.at("spec"));
+  std::string hash = short_hash(to_text(pod_template)).substr(0, 10);
   while (cluster.find({kind, owner.key.ns, owner.key.name + "-" + hash}) != nullptr)
     hash = short_hash(hash).substr(0, 10);
   return hash;

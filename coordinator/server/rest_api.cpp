@@ -99,6 +99,9 @@ class Verbs {
     }
     if (target_.key.name.empty()) return serve_collection();
     if (is_apply && (target_.subresource.empty() || target_.subresource == "status")) return apply();
+    if (verb == "update" && target_.subresource != "scale") {
+      if (const auto filled = fill_from_path(body_, target_); !filled) return filled.error();
+    }
     const StoredObjectPtr object = writer_.cluster().share(target_.key);
     if (!object) return not_found(target_.key);
     if (target_.subresource == "eviction") return verb == "create" ? evict(*object) : not_allowed(request_);

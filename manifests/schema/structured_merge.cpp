@@ -194,6 +194,19 @@ FieldChanges changes_between(JsonView before, JsonView after, std::string_view t
   return changes_in({{type}, {&before.value()}}, {{type}, {&after.value()}});
 }
 
+json::value skeleton_of(JsonView object, std::string_view type) {
+  json::object skeleton;
+  for (const auto& [name, value] : object.entries()) {
+    const Shape shape = Shape{type}.of_field(name);
+    if (!shape.divides(value.value())) continue;
+    if (shape.is_list() && shape.rule->required) skeleton[name].emplace_array();
+    // An optional record that keeps its zero is a pointer in Go, and so absent.
+    if (kubernetes_schema().contains(shape.type) && (shape.rule->required || !shape.rule->proto_keeps_zero))
+      skeleton[name] = skeleton_of(value, shape.type);
+  }
+  return skeleton;
+}
+
 json::value merge_configuration(JsonView live, JsonView configuration, std::string_view type) {
   return merged_value(live, configuration, {type});
 }

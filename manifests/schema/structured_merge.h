@@ -18,6 +18,9 @@ struct FieldChanges {
 };
 FieldChanges changes_between(JsonView before, JsonView after, std::string_view type);
 
+// The maps and lists of the object that Kubernetes has even in an empty one, emptied. Its creator does not own those.
+json::value skeleton_of(JsonView object, std::string_view type);
+
 // The configuration's items come in its order, and the others keep their places among them. Items that share a key, as
 // a container's variables may, count as one that is replaced whole.
 json::value merge_configuration(JsonView live, JsonView configuration, std::string_view type);

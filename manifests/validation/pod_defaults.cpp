@@ -35,6 +35,10 @@ void add_pod_defaults(json::value& spec) {
   object_at(spec, "securityContext");
   for_each_container(spec, [](json::object& container) { object_at(container, "resources"); });
   add_pull_policies(spec);
+  if (!JsonView{spec}["volumes"].value().is_array()) return;
+  for (json::value& volume : spec.at("volumes").get_array()) {
+    if (JsonView{volume}.entries().size() == 1) object_at(volume, "emptyDir");
+  }
 }
 
 void remove_pod_defaults(json::value& spec) {

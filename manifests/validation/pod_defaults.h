@@ -9,7 +9,7 @@ namespace podkeeper::manifests {
 // Each takes a pod's spec, and leaves alone whatever is not of the right type.
 void add_pod_defaults(json::value& spec);
 void add_pull_policies(json::value& spec);
-// So that templates are compared and hashed alike with and without them.
+// Those that nearly every template gets, so that they are no part of its hash.
 void remove_pod_defaults(json::value& spec);
 
 }  // namespace podkeeper::manifests
