@@ -189,7 +189,6 @@ TEST_F(Kubectl, IsToldWhatIsWrongAndNothingChanges) {
            {"get --raw '/api/v1/pods?fieldSelector=metadata.name!x=x'", "must compare one of"},
            {"create -f m.yaml", "(AlreadyExists)"},
            {"-n nowhere create -f m.yaml", R"(namespaces "nowhere" not found)"},
-           {"apply --server-side -f m.yaml", "server-side apply is not supported"},
            {"get pods --field-selector spec.colour=red", "must compare one of"},
            {"get --raw /api/v1/namespaces/default/pods/x/attach", "does not serve pods/attach"},
            {"delete node b", "it is Ready"},

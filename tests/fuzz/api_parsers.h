@@ -1,0 +1,52 @@
+// The checks of what a client writes in managedFields, in an apply and in the query of a list.
+#pragma once
+
+#include <stdexcept>
+
+#include "api/kube/continue_token.h"
+#include "manifests/schema/field_selector.h"
+#include "manifests/schema/structured_merge.h"
+
+namespace podkeeper::testing {
+
+inline void check_fields(std::string_view bytes) {
+  const auto written = parse_json(bytes);
+  const auto set = written ? manifests::FieldSet::from_fields_v1(*written) : written.error();
+  if (!set) return;
+  const auto again = manifests::FieldSet::from_fields_v1(set->to_fields_v1());
+  if (!again || *again != *set) throw std::logic_error{"a field set reads back the same"};
+  if (set->common_with(set->with_parents()).paths() != set->paths())
+    throw std::logic_error{"parents add, and take nothing"};
+}
+
+// An object on the first line, and a configuration after it.
+inline void check_applies(std::string_view bytes) {
+  const std::string_view first = bytes.substr(0, bytes.find('\n'));
+  const auto live = parse_json(first);
+  const auto wanted = parse_json(bytes.substr(first.size()));
+  if (!live || !wanted) return;
+  json::value merged = manifests::merge_configuration(*live, *wanted, "Pod");
+  const json::value again = manifests::merge_configuration(merged, *wanted, "Pod");
+  const manifests::FieldChanges changes = manifests::changes_between(merged, again, "Pod");
+  if (!changes.set.empty() || !changes.removed.empty()) throw std::logic_error{"an apply may be repeated"};
+  manifests::remove_unowned(merged, manifests::fields_set_by(*live, "Pod"), manifests::fields_set_by(*wanted, "Pod"),
+                            "Pod");
+}
+
+inline void check_continue_tokens(std::string_view bytes) {
+  const auto token = api::ContinueToken::parse(bytes);
+  if (token && (token->text() != bytes || token->revision <= 0)) throw std::logic_error{"a token has one spelling"};
+}
+
+inline void check_field_selectors(std::string_view bytes) {
+  const auto parse = [](std::string_view text) {
+    return manifests::FieldSelector::parse(text, "Pod", "spec.hostNetwork");
+  };
+  const auto selector = parse(bytes);
+  if (!selector) return;
+  const auto twice = parse(std::string{bytes} + "," + std::string{bytes});
+  const json::value pod{{"metadata", {{"name", "a"}}}};
+  if (!twice || twice->matches(pod) != selector->matches(pod)) throw std::logic_error{"a test may be repeated"};
+}
+
+}  // namespace podkeeper::testing
