@@ -285,7 +285,7 @@ extern constinit const KindHandler kPodHandler{
                  {"PersistentVolume", retry_placement},
                  {"StorageClass", retry_placement},
                  {"Namespace", retry_placement}},
-    .subresources = "eviction log exec",
+    .subresources = "eviction log exec attach portforward",
 };
 
 }  // namespace podkeeper::coordinator

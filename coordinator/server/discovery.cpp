@@ -23,7 +23,7 @@ void add_resources(const Kind& kind, json::array& resources) {
       {"shortNames", list_of(kind.short_name)}};
   if (kind.has_replicas || kind.is_pod() || kind.routes_to_pods) resource["categories"] = list_of("all");
   resources.push_back(std::move(resource));
-  for (const std::string_view name : words("status scale eviction log exec")) {
+  for (const std::string_view name : words("status scale eviction log exec attach portforward")) {
     if (!has_subresource(kind, name)) continue;
     const bool is_editable = name == "status" || name == "scale";
     json::object part{{"singularName", ""}, {"namespaced", kind.namespaced}, {"kind", kind.name}};

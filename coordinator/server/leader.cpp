@@ -148,7 +148,7 @@ Leader::Outcome Leader::serve_objects(const RequestInfo& info, const Request& re
   const std::string& part = info.subresource;
   if (!part.empty() && !has_subresource(*info.kind, part))
     return ApiError{405, "podkeeper does not serve " + std::string{info.kind->plural} + "/" + printable(part)};
-  if (part == "log" || part == "exec") return taken(calls_.start(info, request, exchange));
+  if (has_word("log exec attach portforward", part)) return taken(calls_.start(info, request, exchange));
   if (info.verb != "list" && info.verb != "watch") {
     Writer writer{registry_, info.user};
     auto response = serve_object(writer, info, request);
