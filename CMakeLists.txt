@@ -61,6 +61,7 @@ find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 find_library(ldns libldns.a REQUIRED)
 find_library(yaml_cpp libyaml-cpp.a REQUIRED)
+find_library(zlib libz.a REQUIRED)
 pkg_check_modules(libmnl REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 # Debian has no archive of fmt or spdlog, so their code comes from their headers.

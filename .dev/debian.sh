@@ -8,7 +8,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/podkeeper
 
 build_tools=(g++ cmake ninja-build ccache mold pkg-config)
 libraries=(libcli11-dev libfmt-dev libspdlog-dev libssl-dev libsystemd-dev libyaml-cpp-dev libldns-dev libmnl-dev
-  libprotozero-dev libsqlite3-dev libutfcpp-dev libgmock-dev libgtest-dev)
+  libprotozero-dev libsqlite3-dev libutfcpp-dev zlib1g-dev libgmock-dev libgtest-dev)
 # Debian 12's default Boost is too old.
 debian12_boost=(libboost1.81-dev libboost-filesystem1.81-dev libboost-json1.81-dev libboost-url1.81-dev)
 packaging_packages=(file rpm)
@@ -39,7 +39,7 @@ ask_for_packages() {
 $(printf '%s\n' "$@" | sort -u | xargs)
 
 Install what your distribution has in their place, with GCC 12 and Boost 1.81 or later, and with the static archives of \
-Boost, yaml-cpp, ldns, glibc and libstdc++. Then run the command again with PODKEEPER_HAVE_PACKAGES=1 set.
+Boost, yaml-cpp, ldns, zlib, glibc and libstdc++. Then run the command again with PODKEEPER_HAVE_PACKAGES=1 set.
 END
   exit 1
 }
