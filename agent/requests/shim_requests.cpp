@@ -53,6 +53,12 @@ std::string host_name_variable(const Pod& pod, const PodInputs& inputs) {
   return pod.spec.has_own_address || is_member ? host_name_of(pod, inputs) : inputs.node.host_name;
 }
 
+std::optional<runtime::ConsoleOptions> console_options(JsonView container) {
+  const runtime::ConsoleOptions options{container["stdin"].is_true(), container["stdinOnce"].is_true(),
+                                        container["tty"].is_true()};
+  return options.has_input || options.has_terminal ? std::optional{options} : std::nullopt;
+}
+
 Result<StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes, const PodInputs& inputs) {
   const NodeFacts& node = inputs.node;
   const JsonView container = pod.container_document(index);
@@ -93,7 +99,8 @@ Result<StartRequest> configure(const Pod& pod, std::size_t index, const PodVolum
       .privileges = privileges_of(container, named),
       .post_start = hook_command(container, "postStart", pod, node),
       .has_own_ipc = pod.spec.has_image() && !pod.spec_document()["hostIPC"].is_true(),
-      .message_from_log = container["terminationMessagePolicy"].text() == "FallbackToLogsOnError"};
+      .message_from_log = container["terminationMessagePolicy"].text() == "FallbackToLogsOnError",
+      .console = console_options(container)};
   request.privileges.oom_score_adj = oom_score_adj(pod.spec, spec, node.capacity.memory);
   request.sandbox.working_dir = request.working_dir;
   request.sandbox.make_working_dir = served != nullptr;

@@ -103,6 +103,19 @@ struct DrainRequest {
   }
 };
 
+// A container's `stdin`, `stdinOnce` and `tty`.
+struct ConsoleOptions {
+  bool has_input = false;
+  bool input_once = false;
+  bool has_terminal = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("hasInput", self.has_input);
+    visit("inputOnce", self.input_once);
+    visit("hasTerminal", self.has_terminal);
+  }
+};
+
 // Ignored unless the container's last run has finished and has a lower number. One that is still waiting for its
 // volumes or its network when another agent attaches is dropped.
 struct StartRequest {
@@ -121,10 +134,11 @@ struct StartRequest {
   Credentials credentials;
   Privileges privileges;
   std::optional<HookCommand> post_start;
-  std::optional<LeaseRequest> lease;  // Sent here too, so that no container runs without its lease.
-  std::optional<PodAddress> network;  // The same for all of a pod. Absent for the host's.
-  bool has_own_ipc = false;           // Likewise.
-  bool message_from_log = false;      // If it fails and leaves none.
+  std::optional<LeaseRequest> lease;      // Sent here too, so that no container runs without its lease.
+  std::optional<PodAddress> network;      // The same for all of a pod. Absent for the host's.
+  bool has_own_ipc = false;               // Likewise.
+  bool message_from_log = false;          // If it fails and leaves none.
+  std::optional<ConsoleOptions> console;  // A shim of release 0.1 runs the container without it.
 
   static void fields(auto& self, auto visit) {
     visit("container", self.container);
@@ -146,6 +160,7 @@ struct StartRequest {
     visit("network", self.network);
     visit("hasOwnIpc", self.has_own_ipc);
     visit("messageFromLog", self.message_from_log);
+    visit("console", self.console);
   }
 };
 
@@ -180,6 +195,29 @@ struct ExecRequest {
   }
 };
 
+// Attaches a client to a container's main process. Three pipes come with the request, as for an exec, and the shim
+// copies between them and the container's streams. It ends with an ExecResult that has an error or the code 0. A shim
+// of release 0.1 answers at once, with neither.
+struct ConsoleRequest {
+  std::string container;
+  bool has_input = false;
+
+  static void fields(auto& self, auto visit) {
+    visit("container", self.container);
+    visit("hasInput", self.has_input);
+  }
+};
+
+struct WindowSize {
+  std::uint16_t rows = 0;
+  std::uint16_t columns = 0;
+
+  static void fields(auto& self, auto visit) {
+    visit("rows", self.rows);
+    visit("columns", self.columns);
+  }
+};
+
 // With neither an error nor an exit code, the container ended first.
 struct ExecResult {
   std::string error;
@@ -193,28 +231,33 @@ struct ExecResult {
   }
 };
 
-// A connection begins with `attach`, which makes it the agent's, or with `exec`, which is then all that it is for.
+// A connection begins with `attach`, which makes it the agent's, or with `exec` or `console`, which is then all that it
+// is for. Any other first request gets an empty ExecResult.
 struct ShimRequest {
   bool attach = false;
   std::optional<ExecRequest> exec;
+  std::optional<ConsoleRequest> console;
   std::optional<StartRequest> start;
   std::optional<StopRequest> stop;
   std::optional<VolumesRequest> update;
   std::optional<LeaseRequest> renew;
   std::optional<FileOverridesRequest> file_override;
   std::optional<DrainRequest> drain;
-  bool resized = false;  // After `exec`: its terminal has another size.
-  bool exit = false;     // Acknowledges every exit code.
+  std::optional<WindowSize> window;  // After `console`.
+  bool resized = false;              // After `exec`: its terminal has another size.
+  bool exit = false;                 // Acknowledges every exit code.
 
   static void fields(auto& self, auto visit) {
     visit("attach", self.attach);
     visit("exec", self.exec);
+    visit("console", self.console);
     visit("start", self.start);
     visit("stop", self.stop);
     visit("update", self.update);
     visit("renew", self.renew);
     visit("cover", self.file_override);
     visit("drain", self.drain);
+    visit("window", self.window);
     visit("resized", self.resized);
     visit("exit", self.exit);
   }

@@ -16,7 +16,6 @@ constexpr Duration kDropReportInterval = 10s;
 constexpr Duration kLongestLaunch = 2min;
 // The kubelet's limits for a termination message.
 constexpr std::size_t kMessageBytes = 4096;
-constexpr std::size_t kLogMessageBytes = 2048;
 constexpr std::size_t kLogMessageLines = 80;
 
 void set_default(std::vector<std::string>& environment, const std::string& prefix, const std::string& value) {
@@ -66,19 +65,12 @@ Result<void> ContainerRun::begin_launch() {
     return taken.error();
   }
 
-  const auto sink = [this](Stream stream) {
-    return [this, stream](std::string_view text) {
-      log_.write(stream, text, wall_now());
-      if (request_.message_from_log) redactor_.append(log_tail_, text, kLogMessageBytes);
-    };
-  };
-  const auto out = stdout_.open(sink(Stream::kStdout));
-  if (!out) return out.error();
-  const auto err = stderr_.open(sink(Stream::kStderr));
-  if (!err) return err.error();
   SpawnOptions options = inside_;
   options.argv = request_.argv;
-  options.descriptors = {-1, out->get(), err->get()};
+  const auto streams = open_streams(options);
+  if (!streams) return streams.error();
+  for (const UniqueFd& stream : *streams) options.descriptors.push_back(stream.get());
+  if (options.terminal) set_default(options.environment, "TERM=", "xterm");
   if (!crun_) {
     auto child = Spawning::begin(options);
     if (!child) return child.error();
@@ -117,6 +109,11 @@ void ContainerRun::end_launch(const Result<pid_t>& pid) {
   if (!pid) return fail_launch(pid.error());
   if (crun_) {
     if (const auto limited = processes_.limit(cpu_quota_of(request_)); !limited) return fail_launch(limited.error());
+    if (request_.console && request_.console->has_terminal) {
+      auto master = crun_->take_terminal();
+      if (const auto used = master ? use_terminal(std::move(*master)) : master.error(); !used)
+        return fail_launch(used.error());
+    }
     // The delays of its probes count from here, however slow crun was.
     status_.started_at = monotonic_now();
     status_.started_wall = wall_now();
@@ -217,7 +214,7 @@ bool ContainerRun::has_children() const {
 std::optional<Instant> ContainerRun::advance() {
   if (status_.finished_at) return std::nullopt;
   std::erase_if(side_processes_, [](const auto& process) { return !process->running() && process.use_count() == 1; });
-  for (OutputPipe* pipe : {&stdout_, &stderr_}) pipe->read();
+  advance_streams();
   for (const auto& process : side_processes_) process->advance();
   if (monotonic_now() >= next_drop_report_) note_dropped_output();
   if (const auto limit = launch_ ? watch_launch() : std::nullopt) return limit;
@@ -229,6 +226,7 @@ std::optional<Instant> ContainerRun::advance() {
     clear_descendants();
   }
   std::optional<Instant> wake = enforce_deadlines();
+  if (console_) keep_earliest(wake, console_->deadline());
   keep_earliest(wake, log_.write_waiting_text(Moment::now()));
   return wake;
 }
@@ -280,6 +278,7 @@ std::string ContainerRun::termination_message() const {
 
 void ContainerRun::finish() {
   for (OutputPipe* pipe : {&stdout_, &stderr_}) pipe->close();
+  if (const auto console = std::move(console_)) console->release_clients();
   for (const auto& process : std::exchange(side_processes_, {})) process->output().close();
   log_.close(wall_now());
   note_dropped_output();
@@ -297,7 +296,10 @@ void ContainerRun::release_sandbox() {
 }
 
 void ContainerRun::add_poll_entries(std::vector<pollfd>& entries) const {
-  for (const OutputPipe* pipe : {&stdout_, &stderr_}) entries.push_back({pipe->fd(), POLLIN, 0});
+  if (console_) console_->add_poll_entries(entries);
+  if (!console_ || !console_->holds_output()) {
+    for (const OutputPipe* pipe : {&stdout_, &stderr_}) entries.push_back({pipe->fd(), POLLIN, 0});
+  }
   for (const auto& process : side_processes_) {
     for (const int fd : {process->output().fd(), process->reaper_fd()}) entries.push_back({fd, POLLIN, 0});
   }

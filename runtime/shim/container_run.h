@@ -2,11 +2,10 @@
 
 #include "runtime/logs/log_writer.h"
 #include "runtime/sandbox/sandbox.h"
+#include "runtime/shim/console.h"
 #include "runtime/shim/launch.h"
 #include "runtime/shim/process_set.h"
 #include "runtime/shim/side_process.h"
-
-struct pollfd;
 
 namespace podkeeper::runtime {
 
@@ -20,6 +19,8 @@ class ContainerRun {
 
   // Null unless the main process is running.
   std::shared_ptr<SideProcess> exec(const ExecRequest& request, const std::vector<UniqueFd>& streams);
+  // Takes the client's connection. False, and leaves it, unless the main process is running.
+  bool attach(const ConsoleRequest& request, MessageSocket& client);
   void stop(const StopRequest& request);
   void stop_with_own_grace();
   void fence(Duration left) { runtime::fence(status_, monotonic_now(), left); }
@@ -34,7 +35,15 @@ class ContainerRun {
   void release_sandbox();
 
  private:
+  // The kubelet's limit for a termination message that is taken from the log.
+  static constexpr std::size_t kLogMessageBytes = 2048;
+
   Result<void> begin_launch();
+  // These four, and attach(), are in container_streams.cpp.
+  Result<std::array<UniqueFd, 3>> open_streams(SpawnOptions& options);
+  Result<void> use_terminal(UniqueFd master);
+  void take_output(Stream stream, std::string_view text);
+  void advance_streams();
   std::optional<Instant> watch_launch();
   void end_launch(const Result<pid_t>& pid);
   void fail_launch(const Error& error);
@@ -61,7 +70,8 @@ class ContainerRun {
   std::string log_tail_;
   OutputPipe stdout_;
   OutputPipe stderr_;
-  pid_t main_pid_ = 0;  // 0 once reaped, when the number may be somebody else's.
+  std::unique_ptr<Console> console_;  // Null until the container has an input, a terminal or a client.
+  pid_t main_pid_ = 0;                // 0 once reaped, when the number may be somebody else's.
   std::vector<std::shared_ptr<SideProcess>> side_processes_;
   std::shared_ptr<SideProcess> post_start_;
   std::shared_ptr<SideProcess> pre_stop_;

@@ -9,6 +9,8 @@
 
 #include <algorithm>
 
+#include "base/os/message_socket.h"
+#include "base/os/unix_socket.h"
 #include "base/text.h"
 #include "runtime/process/tool.h"
 #include "runtime/protocol/reaper_protocol.h"
@@ -21,6 +23,7 @@ namespace {
 constexpr const char* kContainerId = "container";
 constexpr const char* kLog = ".log";
 constexpr const char* kPid = ".pid";
+constexpr const char* kTerminalSocket = "terminal.sock";
 constexpr const char* kDocument = "/proc/self/fd/3";
 
 std::string json_text(const std::string& text) {
@@ -154,8 +157,18 @@ Result<CrunCall> Crun::call(const SpawnOptions& options, const std::vector<std::
 }
 
 Result<CrunCall> Crun::run(const SpawnOptions& options) {
-  const auto process = process_json(options);
+  auto process = process_json(options);
   if (!process) return process.error();
+  std::vector<std::string> words{"run", "--detach", "--config", kDocument};
+  if (options.terminal) {
+    const UniqueFd bundle = open_resolved(view_.root, bundle_, O_PATH | O_DIRECTORY, RESOLVE_IN_ROOT);
+    auto listener = bundle ? listen_unix(Path{path_through(bundle)} / kTerminalSocket) : os_error("open", bundle_);
+    if (!listener) return listener.error();
+    terminal_listener_ = std::move(*listener);
+    // crun runs in the bundle, whose whole path may be too long for a socket's address.
+    words.insert(words.end(), {"--console-socket", kTerminalSocket});
+    *process = with_members(*process, R"("terminal":true)");
+  }
   if (const auto kept = spec_.has_all_devices ? Result<void>{} : restrict_devices(options.cgroup); !kept)
     return kept.error();
   if (spec_.has_all_devices) {
@@ -165,9 +178,19 @@ Result<CrunCall> Crun::run(const SpawnOptions& options) {
   }
   std::vector<std::string> mounts = std::exchange(spec_.file_systems, {});
   for (const Mount& bind : std::exchange(spec_.binds, {})) mounts.push_back(bind_json(bind, view_.root));
-  return call(options, {"run", "--detach", "--config", kDocument},
+  return call(options, words,
               with_members(std::exchange(spec_.config, {}),
                            R"("process":)" + *process + R"(,"mounts":[)" + join(mounts, ",") + "]"));
+}
+
+Result<UniqueFd> Crun::take_terminal() {
+  const UniqueFd listener = std::move(terminal_listener_);
+  MessageSocket from_crun{accept_connection(listener.get())};
+  // Its bytes are no message of ours, and only the descriptor that comes with them counts.
+  from_crun.receive();
+  auto received = from_crun.take_descriptors();
+  if (received.size() != 1) return Error{"crun has not handed the container's terminal over"};
+  return std::move(received.front());
 }
 
 Result<CrunCall> Crun::exec(SpawnOptions options, int link) {

@@ -37,6 +37,8 @@ class Crun {
   // Neither waits for crun. In run(), crun exits once the container runs, and the shim, which adopts orphans, is
   // the parent from then on.
   Result<CrunCall> run(const SpawnOptions& options);
+  // The master of the terminal that crun has made, once a run() that asked for one has succeeded.
+  Result<UniqueFd> take_terminal();
   // crun stays, and podkeeper-reaper is the command's parent. `link` is the reaper's end of its socket.
   Result<CrunCall> exec(SpawnOptions options, int link);
 
@@ -49,6 +51,7 @@ class Crun {
   ImageSpec spec_;
   Path bundle_;
   MountView view_;
+  UniqueFd terminal_listener_;
   std::int64_t calls_ = 0;
 };
 

@@ -117,6 +117,12 @@ bool Shim::serve(Caller& caller) {
       attach(std::move(caller.socket));
       return false;
     }
+    if (request.console) {
+      const auto wanted = containers_.find(request.console->container);
+      if (wanted == containers_.end() || !wanted->second.current->attach(*request.console, caller.socket))
+        caller.socket.send(to_wire(ExecResult{.error = "the container is not running"}));
+      return false;
+    }
     const auto found = request.exec ? containers_.find(request.exec->container) : containers_.end();
     if (found != containers_.end())
       caller.process = found->second.current->exec(*request.exec, caller.socket.take_descriptors());
