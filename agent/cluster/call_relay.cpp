@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "api/http/stream_protocols.h"
 #include "base/json_fields.h"
 #include "base/os/log.h"
 #include "runtime/process/child_process.h"
@@ -33,8 +34,11 @@ void CallRelay::answer(const api::Call& call, const api::Endpoint& endpoint) {
     line->splice.emplace(line->client->take_connection(), std::make_unique<api::Connection>(loop_, std::move(*helper)),
                          hang_up);
   };
+  api::Request asked;
+  asked.set_target(call.target);
+  const std::string mark{asked.query.contains(api::kProtocolParameter) ? api::kKnowsProtocolsMark : ""};
   line->client.emplace(loop_, endpoint)
-      .send({.path = api::node_route(facts_.name, "calls/" + call.id)}, 10s, on_answer);
+      .send({.path = api::node_route(facts_.name, "calls/" + call.id + mark)}, 10s, on_answer);
 }
 
 }  // namespace podkeeper::agent

@@ -1,34 +1,35 @@
-// `exec` as kubectl speaks it: binary WebSocket messages, each for the channel that its first byte names.
 #pragma once
 
 #include <memory>
 
+#include "api/http/stream_protocols.h"
 #include "base/loop/event_loop.h"
 #include "base/os/unique_fd.h"
-#include "base/result.h"
 
 namespace podkeeper::api {
 
-inline constexpr const char* kExecProtocol = "v5.channel.k8s.io";
-
-enum class ExecChannel : std::uint8_t { kInput, kOutput, kErrors, kResult, kResize, kClose = 255 };
-
-// Over a Unix socket. It must outlive the running of its loop.
+// A WebSocket over a Unix socket. It must outlive the running of its loop. It closes on a message of more than 16 MiB.
 class WebSocket {
  public:
   struct Handlers {
     Callback on_open;
-    std::function<void(ExecChannel, std::string_view)> on_message;
+    std::function<void(std::string_view)> on_message;  // Not for an empty one.
     Callback on_drained;
-    // With the body of the answer, if the handshake was refused.
+    // Once. With the body of the answer, if the handshake was refused.
     std::function<void(const std::string&)> on_closed;
   };
 
-  // With a target it is the client, and without one the server.
-  WebSocket(EventLoop& loop, UniqueFd socket, const std::string& target, Handlers handlers);
+  // With a target it is the client, and without one the server. `protocol` may be empty.
+  WebSocket(EventLoop& loop, UniqueFd socket, const std::string& target, const std::string& protocol,
+            Handlers handlers);
   ~WebSocket();
 
-  void send(ExecChannel channel, std::string_view data);
+  // These do nothing after close().
+  void send(std::string message);
+  void send(ExecChannel channel, std::string_view data) { send(static_cast<char>(channel) + std::string{data}); }
+  std::size_t unsent_bytes() const;
+  // While it is paused it cannot answer pings, so it sends a pong every 5 s. That keeps kubectl from giving up, and
+  // finds out if the peer has gone.
   void pause_reading(bool paused);
   // Closes once all queued messages are written.
   void close();

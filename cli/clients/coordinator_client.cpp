@@ -1,12 +1,11 @@
 #include "cli/clients/coordinator_client.h"
 
-#include <sys/socket.h>
-
 #include <csignal>
 
 #include "agent/cluster/membership.h"
 #include "api/kube/paths.h"
 #include "cli/clients/agent_client.h"
+#include "cli/clients/exec_streams.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -137,11 +136,23 @@ Result<json::value> CoordinatorClient::ask(const api::Request& request, Duration
 
 Result<UniqueFd> CoordinatorClient::open_socket() {
   if (const auto alive = ask_for_text({.path = "/livez"}); !alive) return alive.error();
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return os_error("make", "a socket pair");
-  splice_.emplace(client_->take_connection(), std::make_unique<api::Connection>(loop_, UniqueFd{ends[0]}),
+  auto ends = make_socket_pair();
+  if (!ends) return ends.error();
+  splice_.emplace(client_->take_connection(), std::make_unique<api::Connection>(loop_, std::move(ends->front())),
                   [this] { splice_.reset(); });
-  return UniqueFd{ends[1]};
+  return std::move(ends->back());
+}
+
+Result<std::unique_ptr<api::Connection>> CoordinatorClient::upgrade(const api::Request& request) {
+  Result<api::Response> answer = Error{};
+  send(request, kCoordinatorReplyTimeout, [&](const Result<api::Response>& response) {
+    answer = response;
+    loop_.stop();
+  });
+  loop_.run();
+  if (answer && answer->status / 100 == 2) return Error{"the coordinator has not upgraded the connection"};
+  if (!answer || answer->status != 101) return with_hint(api::document_of(answer).error());
+  return client_->take_connection();
 }
 
 Result<std::vector<json::value>> CoordinatorClient::fetch(const Selection& selection, const Arguments& arguments) {

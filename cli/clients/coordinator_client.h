@@ -42,6 +42,8 @@ class CoordinatorClient {
   EventLoop& loop() { return loop_; }
   // A socket to the coordinator for another protocol, relayed while loop() runs.
   Result<UniqueFd> open_socket();
+  // Waits for the answer 101 to a request with an Upgrade header, and returns its connection, which is on loop().
+  Result<std::unique_ptr<api::Connection>> upgrade(const api::Request& request);
 
  private:
   Error with_hint(const Error& error) const;

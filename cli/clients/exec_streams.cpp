@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/os/files.h"
@@ -31,6 +32,12 @@ Result<Streams> open_terminal() {
     end.reset(::ioctl(streams.output.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC));
   if (!streams.input || !streams.theirs.back()) return os_error("open", "a terminal");
   return streams;
+}
+
+Result<std::array<UniqueFd, 2>> make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return os_error("make", "a socket pair");
+  return std::array{UniqueFd{ends[0]}, UniqueFd{ends[1]}};
 }
 
 }  // namespace podkeeper::cli

@@ -18,4 +18,6 @@ struct Streams {
 Result<Streams> open_pipes();
 Result<Streams> open_terminal();
 
+Result<std::array<UniqueFd, 2>> make_socket_pair();
+
 }  // namespace podkeeper::cli

@@ -5,6 +5,8 @@
 #include "base/os/state_file.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/coordinator_client.h"
+#include "manifests/values/resources.h"
+#include "runtime/client/pod_entry.h"
 
 namespace podkeeper::cli {
 namespace {
@@ -115,11 +117,23 @@ std::vector<JsonView> container_statuses(const PodListing& pod) {
   return statuses;
 }
 
-Result<ContainerChoice> ContainerChoice::find(const std::vector<PodListing>& pods, const Arguments& arguments,
-                                              std::string_view name) {
+Result<PodListing> find_pod(const std::vector<PodListing>& pods, const Arguments& arguments) {
   const auto selected = target_pods(pods, arguments);
   if (!selected) return selected.error();
-  const PodListing& pod = selected->front();
+  return selected->front();
+}
+
+Result<UniqueFd> enter_network_of(const PodListing& pod, const StateDir& state) {
+  if (std::ranges::none_of(pod.containers, &agent::ContainerState::running))
+    return Error{"pod " + quote(pod.name) + " has no running container"};
+  return runtime::enter_pod_network(state.shim_socket(uid_of(pod)), manifests::has_own_address(pod.document));
+}
+
+Result<ContainerChoice> ContainerChoice::find(const std::vector<PodListing>& pods, const Arguments& arguments,
+                                              std::string_view name) {
+  const auto selected = find_pod(pods, arguments);
+  if (!selected) return selected.error();
+  const PodListing& pod = *selected;
   std::vector<std::string_view> names;
   for (const JsonView container : manifests::containers_of(pod.document)) names.push_back(container["name"].text());
 

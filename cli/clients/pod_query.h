@@ -27,13 +27,18 @@ struct PodQuery {
 // In the order of PodListing::containers, which has the init containers first. Absent before a node has the pod.
 std::vector<JsonView> container_statuses(const agent::PodListing& pod);
 
+// The first operand is the pod, or a set or a Service that has it.
+Result<agent::PodListing> find_pod(const std::vector<agent::PodListing>& pods, const Arguments& arguments);
+
+// Moves this thread into the network of a pod of this node. Returns a socket that becomes readable when the pod ends.
+Result<UniqueFd> enter_network_of(const agent::PodListing& pod, const agent::StateDir& state);
+
 // The target container of `logs` or `exec`.
 struct ContainerChoice {
   agent::PodListing pod;
   std::size_t index = 0;
 
-  // The first operand is the pod, or a set or a Service that has it. With no `name` it is the default container, or the
-  // first that is not an init one.
+  // The pod is find_pod()'s. With no `name` it is the default container, or the first that is not an init one.
   static Result<ContainerChoice> find(const std::vector<agent::PodListing>& pods, const Arguments& arguments,
                                       std::string_view name);
 

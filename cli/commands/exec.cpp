@@ -200,7 +200,9 @@ Outcome run_remote(api::Request request, const runtime::ExecRequest& command, co
                   },
                   [&](const Error&) { link->send(ExecChannel::kClose, std::string(1, '\0')); }});
   };
-  const auto on_message = [&](ExecChannel channel, std::string_view data) {
+  const auto on_message = [&](std::string_view message) {
+    const auto channel = static_cast<ExecChannel>(message.front());
+    const std::string_view data = message.substr(1);
     if (channel == ExecChannel::kResult) {
       result = result_in(parse_json(data).value_or({}));
     } else if (!write_whole(channel == ExecChannel::kErrors ? STDERR_FILENO : STDOUT_FILENO, data)) {
@@ -211,7 +213,7 @@ Outcome run_remote(api::Request request, const runtime::ExecRequest& command, co
     if (!refusal.empty()) result = result_in(parse_json(refusal).value_or({{"message", refusal}}));
     loop.stop();
   };
-  link.emplace(loop, std::move(*socket), request.target(),
+  link.emplace(loop, std::move(*socket), request.target(), api::kChannelsV5,
                api::WebSocket::Handlers{on_open, on_message, [&] { input.pause_reading(false); }, on_closed});
   const int interruption = run_session(loop, command.terminal && arguments.input, resize);
   return exit_status(result, command.container, interruption);

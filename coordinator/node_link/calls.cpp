@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "api/http/websocket.h"
+#include "api/http/frame_cutter.h"
+#include "api/http/stream_protocols.h"
+#include "api/kube/paths.h"
 #include "base/os/host.h"
 
 namespace podkeeper::coordinator {
@@ -10,9 +12,10 @@ namespace {
 
 constexpr Duration kCallbackTimeout = 10s;
 constexpr std::size_t kMostRelays = 256;
+constexpr std::size_t kLongestRefusal = 1024;
 constexpr std::string_view kSwitching = "HTTP/1.1 101 ";
 
-ApiResult<std::string> choose_container(const Pod& pod, const api::Request& request, bool is_exec) {
+ApiResult<std::string> choose_container(const Pod& pod, const api::Request& request, bool must_run) {
   std::string name{request.parameter("container")};
   if (name.empty()) name = pod.default_container();
   if (std::ranges::count(pod.containers(), name, &Container::name) == 0)
@@ -25,64 +28,111 @@ ApiResult<std::string> choose_container(const Pod& pod, const api::Request& requ
     return ApiError{400, "previous terminated " + title + " not found"};
   const std::string_view why =
       !status.source ? "Pending" : (waiting.message.empty() ? waiting.reason : waiting.message);
-  if (!status.source || (waiting && (is_exec || !has_ended_before)))
+  if (!status.source || (waiting && (must_run || !has_ended_before)))
     return ApiError{400, title + " is waiting to start: " + printable(why)};
-  if (is_exec && !status.is_running) return ApiError{400, title + " is not running"};
+  if (must_run && !status.is_running) return ApiError{400, title + " is not running"};
   return name;
 }
 
-ApiResult<std::string> handshake_for(const api::Request& request) {
-  if (lower_case(request.header("upgrade")) != "websocket" ||
-      request.header("sec-websocket-protocol").find(api::kExecProtocol) == std::string_view::npos)
-    return ApiError{400, std::string{"exec needs a WebSocket with the protocol "} + api::kExecProtocol +
-                             ", as kubectl 1.30 and later use"};
-  if (!request.query.contains("command")) return ApiError{400, "exec needs a command"};
+bool is_in_channels(std::string_view protocol) { return protocol != api::kTunnelledSpdy && protocol != api::kBareSpdy; }
+
+// The request as the node is to see it. Its path is made anew, so that the node serves what was authorised.
+ApiResult<api::Request> request_for_node(const Pod& pod, const std::string& subresource, const api::Request& request) {
+  api::Request passed{.path = api::object_path(pod.key) + "/" + subresource, .query = request.query};
+  for (const char* name : {"container", api::kProtocolParameter}) passed.query.erase(name);
+  if (subresource == "portforward") {
+    const auto is_running = [&](const Container& container) { return pod.status_of(container.name).is_running; };
+    if (std::ranges::none_of(pod.containers(), is_running))
+      return ApiError{400, "pod " + quote(pod.key.name) + " has no running container"};
+    return passed;
+  }
+  const auto container = choose_container(pod, request, subresource != "log");
+  if (!container) return container.error();
+  if (subresource == "exec" && !request.query.contains("command")) return ApiError{400, "exec needs a command"};
+  passed.query.emplace("container", *container);
+  return passed;
+}
+
+// What a node of release 0.1 lacks for this request, or nothing.
+std::string lacking_on_old_node(const std::string& subresource, const Result<std::string>& protocol) {
+  if (subresource == "attach") return "attach";
+  if (subresource == "portforward") return "port-forward";
+  if (subresource == "log") return "logs over a WebSocket";
+  return !protocol || *protocol == api::kChannelsV5 ? "" : std::string{"exec in any protocol but "} + api::kChannelsV5;
+}
+
+std::string websocket_handshake(std::string_view key) {
   return fmt::format(
       "GET / HTTP/1.1\r\nHost: node\r\nUpgrade: websocket\r\nConnection: upgrade\r\nSec-WebSocket-Version: "
       "13\r\nSec-WebSocket-Key: {}\r\n\r\n",
-      printable(request.header("sec-websocket-key")));
+      printable(key));
 }
 
 }  // namespace
 
-ApiResult<void> Calls::start(const RequestInfo& target, api::Request request, const api::ExchangePtr& client) {
+ApiResult<void> Calls::start(const RequestInfo& target, const api::Request& request, const api::ExchangePtr& client) {
   const Pod* pod = cluster_.find<Pod>(target.key);
   if (pod == nullptr) return not_found(target.key);
-  const bool is_exec = target.subresource == "exec";
-  const auto container = choose_container(*pod, request, is_exec);
-  if (!container) return container.error();
-  // This precedes the check of the protocol: kubectl tries a second one after a refusal, and shows only that reason.
+  auto passed = request_for_node(*pod, target.subresource, request);
+  if (!passed) return passed.error();
   if (!streams_.is_open(pod->node)) return ApiError{503, "the node " + pod->node + " is not connected"};
-  const auto handshake = is_exec ? handshake_for(request) : std::string{};
-  if (!handshake) return handshake.error();
-  if (relays_.size() >= kMostRelays) return ApiError{503, "256 streams of logs and exec are open already"};
+  if (relays_.size() >= kMostRelays)
+    return ApiError{503, "256 streams of logs, exec, attach and port-forward are open already"};
 
-  request.query.erase("container");
-  request.query.emplace("container", *container);
+  // A protocol that is not served is refused last, when the node has called back. After any refusal kubectl tries SPDY,
+  // and shows only the reason for which that fails.
+  std::optional<Result<std::string>> protocol;
+  if (target.subresource != "log" || lower_case(request.header("upgrade")) == "websocket") {
+    protocol = api::choose_stream_protocol(target.subresource, request);
+    passed->query.emplace(api::kProtocolParameter, protocol->value_or(""));
+  }
+  if (target.subresource == "portforward" && *protocol && is_in_channels(**protocol)) {
+    if (const auto ports = api::forwarded_ports(request); !ports) return ApiError{400, ports.error().message};
+  }
+
   const std::string id = random_uuid();
-  streams_.send_call(pod->node, {id, api::uid_on_node(pod->document), request.target()});
+  streams_.send_call(pod->node, {id, api::uid_on_node(pod->document), passed->target()});
   Relay& relay = relays_[id];
   relay.node = pod->node;
   relay.client = client;
-  relay.handshake = *handshake;
+  relay.subresource = target.subresource;
+  relay.protocol = std::move(protocol);
+  relay.websocket_key = request.header("sec-websocket-key");
   relay.timeout.emplace(loop_, [this, id] { give_up(id); }).set(monotonic_now() + kCallbackTimeout);
   return {};
 }
 
-void Calls::give_up(const std::string& id) {
-  const auto relay = relays_.extract(id);
-  relay.mapped().client->respond(ApiError{503, "the node " + relay.mapped().node + " does not answer"}.response());
+void Calls::refuse(const std::string& id, const ApiError& error) {
+  relays_.extract(id).mapped().client->respond(error.response());
 }
 
-ApiResult<void> Calls::accept_callback(const std::string& node, const std::string& id,
-                                       const api::ExchangePtr& from_node) {
+void Calls::give_up(const std::string& id) {
+  const Relay& relay = relays_.at(id);
+  const std::string reason = printable(trim(split(relay.received, '\n').front()));
+  refuse(id, {503, "the node " + relay.node + (reason.empty() ? " does not answer" : " refuses: " + reason)});
+}
+
+ApiResult<void> Calls::accept_callback(const std::string& node, std::string id, const api::ExchangePtr& from_node) {
+  const bool knows_protocols = id.ends_with(api::kKnowsProtocolsMark);
+  if (knows_protocols) id.resize(id.size() - api::kKnowsProtocolsMark.size());
   const auto found = relays_.find(id);
   if (found == relays_.end() || found->second.node != node || found->second.from_node || found->second.splice)
     return ApiError{404, "there is no such call"};
   Relay& relay = found->second;
+  if (const auto& protocol = relay.protocol) {
+    const std::string lacking = knows_protocols ? "" : lacking_on_old_node(relay.subresource, *protocol);
+    if (!lacking.empty() || !*protocol) {
+      const ApiError error{
+          400, lacking.empty()
+                   ? protocol->error().message
+                   : "the node " + node + " runs an earlier release of podkeeper, without " + lacking + "; upgrade it"};
+      refuse(id, error);
+      return error;
+    }
+  }
   relay.from_node = from_node->take_connection();
-  relay.from_node->send(std::string{kSwitching} + "Switching Protocols\r\n\r\n" + relay.handshake);
-  relay.handshake.empty() ? relay_logs(id, relay) : relay_exec(id, relay);
+  relay.from_node->send(std::string{kSwitching} + "Switching Protocols\r\n\r\n");
+  relay.protocol ? relay_upgraded(id, relay) : relay_logs(id, relay);
   return {};
 }
 
@@ -109,19 +159,26 @@ void Calls::relay_logs(const std::string& id, Relay& relay) {
       "text/plain", [this, id] { relays_.erase(id); }, [&relay] { relay.from_node->pause_reading(false); });
 }
 
-// A node that gave any other answer could keep the client's connection, and read its later requests.
-void Calls::relay_exec(const std::string& id, Relay& relay) {
-  relay.from_node->handle(
-      {[this, id, &relay](std::string_view data) {
-         relay.received += data;
-         if (relay.received.size() < kSwitching.size()) return;
-         auto client = relay.received.starts_with(kSwitching) ? relay.client->take_connection() : nullptr;
-         if (!client) return give_up(id);
-         relay.timeout.reset();
-         client->send(relay.received);
-         relay.splice.emplace(std::move(client), std::move(relay.from_node), [this, id] { relays_.erase(id); });
-       },
-       [this, id](const Error&) { give_up(id); }});
+// The node answers the upgrade itself, or else sends a line that says why not. Only a 101 is passed on: after any other
+// answer the node could keep the client's connection, and read its later requests.
+void Calls::relay_upgraded(const std::string& id, Relay& relay) {
+  const bool is_websocket = **relay.protocol != api::kBareSpdy;
+  if (is_websocket) relay.from_node->send(websocket_handshake(relay.websocket_key));
+  const auto on_data = [this, id, &relay, is_websocket](std::string_view data) {
+    relay.received += data;
+    if (!relay.received.starts_with(kSwitching)) {
+      if (relay.received.find('\n') != std::string::npos || relay.received.size() > kLongestRefusal) give_up(id);
+      return;
+    }
+    auto client = relay.client->take_connection();
+    if (!client) return give_up(id);
+    relay.timeout.reset();
+    relay.from_node->put_back(std::move(relay.received));
+    api::Splice::Cutter cutter;
+    if (is_websocket) cutter = std::bind_front(&api::FrameCutter::take, api::FrameCutter{});
+    relay.splice.emplace(std::move(client), std::move(relay.from_node), [this, id] { relays_.erase(id); }, cutter);
+  };
+  relay.from_node->handle({on_data, [this, id](const Error&) { give_up(id); }});
 }
 
 }  // namespace podkeeper::coordinator

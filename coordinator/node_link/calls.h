@@ -5,20 +5,23 @@
 
 namespace podkeeper::coordinator {
 
-// Relays `logs` and `exec` to a pod's node. The node is asked to call back, and so needs no open port.
+// Relays logs, exec, attach and port-forward to a pod's node. The node is asked to call back, and so needs no open
+// port.
 class Calls {
  public:
   Calls(EventLoop& loop, const Cluster& cluster, NodeStreams& streams)
       : loop_{loop}, cluster_{cluster}, streams_{streams} {}
 
-  ApiResult<void> start(const RequestInfo& target, api::Request request, const api::ExchangePtr& client);
-  ApiResult<void> accept_callback(const std::string& node, const std::string& id, const api::ExchangePtr& from_node);
+  ApiResult<void> start(const RequestInfo& target, const api::Request& request, const api::ExchangePtr& client);
+  ApiResult<void> accept_callback(const std::string& node, std::string id, const api::ExchangePtr& from_node);
 
  private:
   struct Relay {
     std::string node;
     api::ExchangePtr client;
-    std::string handshake;  // For the node to answer, if it is an exec.
+    std::string subresource;
+    std::optional<Result<std::string>> protocol;  // Absent for logs over plain HTTP.
+    std::string websocket_key;
     std::optional<Timer> timeout;
     std::unique_ptr<api::Connection> from_node;
     std::string received;
@@ -26,8 +29,9 @@ class Calls {
   };
 
   void relay_logs(const std::string& id, Relay& relay);
-  void relay_exec(const std::string& id, Relay& relay);
+  void relay_upgraded(const std::string& id, Relay& relay);
   void give_up(const std::string& id);
+  void refuse(const std::string& id, const ApiError& error);
 
   EventLoop& loop_;
   const Cluster& cluster_;
