@@ -160,7 +160,8 @@ NodeFacts gather_facts(const Startup& startup, const Levels& levels) {
           .capacity = {processor_count() * 1000, capacity(Supply::kMemory), capacity(Supply::kDisk)},
           .name_files = {read_file("/etc/resolv.conf").value_or(""), read_file("/etc/hosts").value_or(""),
                          read_file("/etc/nsswitch.conf").value_or("")},
-          .has_joined = startup.memberships.any()};
+          .has_joined = startup.memberships.any(),
+          .started = monotonic_now()};
 }
 
 Result<Startup> prepare_startup(AgentOptions options) {

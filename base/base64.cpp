@@ -27,4 +27,19 @@ std::string decode_base64(std::string_view text) {
   return bytes;
 }
 
+std::string encode_base64_url(std::string_view bytes) {
+  std::string text = encode_base64(bytes);
+  std::erase(text, '=');
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  return text;
+}
+
+std::string decode_base64_url(std::string_view text) {
+  std::string digits{text};
+  std::ranges::replace(digits, '-', '+');
+  std::ranges::replace(digits, '_', '/');
+  return decode_base64(digits);
+}
+
 }  // namespace podkeeper

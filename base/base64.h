@@ -13,4 +13,8 @@ std::string encode_base64(std::string_view bytes);
 // Skips line ends, and stops at the first other character that is not a digit. The padding may be missing.
 std::string decode_base64(std::string_view text);
 
+// With - and _ for + and /, and no padding: it needs no quotes in a shell, a URL or YAML.
+std::string encode_base64_url(std::string_view bytes);
+std::string decode_base64_url(std::string_view text);
+
 }  // namespace podkeeper

@@ -92,7 +92,8 @@ void ClusterLink::connect() {
     if (!is_connected_) first_message_timeout_.set(monotonic_now() + request_timeout());
     gather(piece);
   };
-  feed_->send({.path = api::node_route(node_.facts().name, "assignments")}, request_timeout(), on_end, on_piece);
+  feed_->send({.path = api::node_route(node_.facts().name, "assignments"), .query = {{api::kTakesTokens, "true"}}},
+              request_timeout(), on_end, on_piece);
 }
 
 void ClusterLink::reconnect() {

@@ -5,6 +5,21 @@ namespace podkeeper::agent {
 using manifests::Object;
 using manifests::ObjectKey;
 
+namespace {
+
+// If the same bytes now give more objects, an earlier release has skipped those. An upgrade must not put them to work.
+void hold_back_new_objects(const std::map<ObjectKey, Object>& known, manifests::ManifestFile& content) {
+  std::erase_if(content.objects, [&](const Object& object) {
+    if (known.contains(object.key()) || object.key().traits().use == manifests::Use::kStored) return false;
+    content.diagnostics.push_back(
+        {manifests::Severity::kWarning, object.line, "",
+         object.key().describe() + " was skipped before the upgrade, and waits until this file is edited"});
+    return true;
+  });
+}
+
+}  // namespace
+
 // A crash may have left one record saying that an object is leaving, and a later one that has it. The later one counts.
 void Catalog::restore(FileRecord record) {
   File& file = files_[record.name] = {.digest = record.digest, .restored_as_shadowed = std::move(record.shadowed)};
@@ -28,6 +43,7 @@ void Catalog::restore(FileRecord record) {
 void Catalog::update(const std::string& name, const std::string& digest, manifests::ManifestFile content,
                      const std::set<std::string>& vanished) {
   File& file = files_[name];
+  if (file.digest == digest && !digest.empty()) hold_back_new_objects(file.objects, content);
   if (file.digest != digest || file.last_read.diagnostics != content.diagnostics) changes_.files.insert(name);
   std::vector<Object> objects = std::exchange(content.objects, {});
   file.digest = digest;

@@ -86,6 +86,11 @@ std::optional<WaitReason> find_wait_reason(const Pod& pod, const PriorityClasses
     return WaitReason{"CreateContainerConfigError", place + warning.field + " " + warning.message};
   }
   for (const ContainerSpec& container : pod.spec.containers) {
+    if (!container.has_image && JsonView{pod.document()}["metadata"]["annotations"][api::kConfinedAnnotation] &&
+        pod.is_assigned())
+      return WaitReason{"CreateContainerConfigError",
+                        "This node serves the image " + quote(container.image) +
+                            " by a program of the host, which only a cluster administrator may run"};
     if (auto wait_reason = find_image_wait_reason(container, facts)) return wait_reason;
   }
   if (!pod.record().priority) {

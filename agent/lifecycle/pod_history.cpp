@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/lifecycle/pod_lifecycle.h"
+#include "agent/requests/api_access.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -150,6 +151,11 @@ void observe_mount_failure(Pod& pod, const runtime::MountFailure& failure, Momen
   const auto index = pod.index_of(failure.container);
   if (!index) return pod.warn(now, "FailedMount", "The files stay as they were in " + failure.message);
   forget_start(pod.live.containers[*index]);
+  std::string& token_error = pod.live.containers[*index].token_mount_error;
+  if (std::exchange(token_error, "").empty() && is_about_token_mount(failure.message)) {
+    token_error = failure.message;
+    return;
+  }
   pod.live.containers[*index].retry_at = now.monotonic + kMountRetryDelay;
   const auto explain = failure.is_of_network ? network_wait_reason : mount_wait_reason;
   set_container_waiting(pod, *index, explain(failure.message), now);

@@ -4,6 +4,7 @@
 
 #include "agent/lifecycle/pod_images.h"
 #include "agent/lifecycle/probing.h"
+#include "agent/requests/api_access.h"
 #include "agent/requests/pod_names.h"
 #include "agent/requests/shim_requests.h"
 #include "agent/requests/volume_requests.h"
@@ -11,6 +12,8 @@
 namespace podkeeper::agent {
 namespace {
 
+// For how long after the agent's start a pod waits to hear of its token. Most programs that need one exit without it.
+constexpr Duration kTokenWait = 1s;
 using runtime::kMinTermWindow;
 
 // A shim blocked on a dead disk keeps no deadline; this long after one, the agent kills for it.
@@ -106,6 +109,10 @@ bool has_its_image(Pod& pod, std::size_t index, const PodInputs& inputs, PodOutc
   return false;
 }
 
+bool awaits_tokens(const Pod& pod) {
+  return !pod.live.tokens && !pod.has_run_under_this_shim() && !api::token_sources_of(pod.document()).empty();
+}
+
 void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Moment now, Actions& actions,
                      PodOutcome& outcome) {
   ContainerLiveState& container = pod.live.containers[index];
@@ -118,6 +125,10 @@ void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Momen
   if (const std::string problem = network_problem(pod, inputs); !problem.empty())
     return set_container_waiting(pod, index, network_wait_reason(problem), now);
   if (!has_its_image(pod, index, inputs, outcome)) return;
+  if (const Instant due = inputs.node.started + kTokenWait; due > now.monotonic && awaits_tokens(pod)) {
+    outcome.starting = true;
+    return keep_earliest(outcome.wake, due);
+  }
   auto request = start_request(pod, index, inputs);
   if (WaitReason* wait_reason = std::get_if<WaitReason>(&request))
     return set_container_waiting(pod, index, std::move(*wait_reason), now);
@@ -130,6 +141,9 @@ void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Momen
   if (inputs.network.is_pending()) return;
   container.start_requested = pod.live.has_unsynced_writes = true;
   note_image_used(pod, index);
+  if (const std::string problem = token_mount_problem(pod, index, inputs.node); !problem.empty())
+    pod.add_event({now.wall, inputs.node.is_root, "NoToken",
+                   fmt::format("Container {} gets no token: {}", pod.spec.containers[index].name, problem)});
   actions.push_back({pod.uid(), StartContainer{index, std::get<StartRequest>(std::move(request))}});
 }
 
@@ -153,7 +167,7 @@ void start_containers(Pod& pod, const PodInputs& inputs, Moment now, Actions& ac
 void update_volumes(Pod& pod, const PodInputs& inputs, Moment now, Actions& actions) {
   if (!pod.live.volumes_behind || !pod.has_shim() || !pod.may_have_processes()) return;
   pod.live.volumes_behind = false;
-  PodVolumes volumes = resolve_volumes(pod, inputs);
+  PodVolumes volumes = resolve_volumes(pod, inputs, inputs.node.is_root || !pod.is_assigned());
   if (std::exchange(pod.live.missing_volume, volumes.missing) != volumes.missing && !volumes.missing.empty())
     pod.warn(now, "FailedMount", "The files stay as they were in " + volumes.missing);
   std::erase_if(volumes.request.volumes,

@@ -26,19 +26,27 @@ void AssignedPods::apply(const api::Assignments& assignments, Moment now) {
   }
 
   if (assignments.is_whole) config_ = {};
-  bool has_new_config =
-      assignments.is_whole || std::ranges::any_of(removed, [](const auto& key) { return !key.traits().is_pod(); });
-  for (const ObjectKey& key : removed) config_.set(key, {});
+  std::set<std::string> changed_namespaces;
+  const auto set_config = [&](const ObjectKey& key, JsonView object) {
+    config_.set(key, object);
+    changed_namespaces.insert(key.ns);
+  };
+  for (const ObjectKey& key : removed) {
+    if (!key.traits().is_pod()) set_config(key, {});
+  }
   for (const JsonView object : assignments.objects) {
     const auto key = ObjectKey::of(object);
-    key.traits().is_pod() ? apply_pod(object, now) : config_.set(key, object);
-    has_new_config = has_new_config || !key.traits().is_pod();
+    key.traits().is_pod() ? apply_pod(object, now) : set_config(key, object);
   }
+  for (const api::PodTokens& tokens : assignments.tokens) apply_tokens(tokens);
   // Only now, since a pod may come before the removal of the one that it replaces.
   for (const std::string& uid : new_uids) {
     if (pods_.contains(uid)) find_predecessors(pods_.at(uid));
   }
   for (const auto& [uid, pod] : pods_) {
+    // A PersistentVolume has no namespace.
+    const bool has_new_config =
+        assignments.is_whole || changed_namespaces.contains(pod.spec.key.ns) || changed_namespaces.contains("");
     if (has_new_config && pod.is_assigned() && !pod.is_retired())
       pods_.mark_dirty(uid).live.volumes_behind = pod.spec.has_volumes;
   }
@@ -66,6 +74,13 @@ void AssignedPods::apply_pod(JsonView document, Moment now) {
   }
   if (grace) remove(uid, std::max(clamped_seconds(*grace), kForcedGrace), now);
   if (is_finished && !pod.completed_for_good()) remove(uid, std::nullopt, now);
+}
+
+void AssignedPods::apply_tokens(const api::PodTokens& sent) {
+  if (!pods_.contains(sent.pod) || pods_.at(sent.pod).live.tokens == sent.tokens) return;
+  PodLiveState& live = pods_.mark_dirty(sent.pod).live;
+  live.volumes_behind = live.volumes_behind || live.shim != ShimState::kAbsent;
+  live.tokens = sent.tokens;
 }
 
 // A later deletion can only shorten the grace.

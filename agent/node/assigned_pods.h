@@ -26,6 +26,7 @@ class AssignedPods {
 
  private:
   void apply_pod(JsonView document, Moment now);
+  void apply_tokens(const api::PodTokens& sent);
   void remove(const std::string& uid, std::optional<Duration> grace, Moment now);
   void find_predecessors(Pod& pod) const;
 

@@ -114,7 +114,7 @@ bool StartOrder::is_turn_over(Pod& pod, Moment now) const {
 bool StartOrder::is_reachable(const Pod& pod) const {
   if (pod.is_of_a_set() && lacks_pods(pod.record().priority.value_or(0))) return false;
   const NetworkView& network = network_.view();
-  if (!network.is_wanted || network.services.empty()) return true;
+  if (!network.is_wanted || network.services.size() == network.services.count(api::api_service_key())) return true;
   return network_.are_rules_current() && std::ranges::any_of(network.services, [&](const auto& entry) {
            return std::ranges::count(entry.second.endpoints, pod.uid(), &api::ServiceEndpoint::pod) > 0;
          });

@@ -4,6 +4,7 @@
 #include "agent/pod/image_query.h"
 #include "agent/pod/pod_record.h"
 #include "agent/pod/pod_spec.h"
+#include "api/node/api_access.h"
 #include "runtime/protocol/lease.h"
 
 namespace podkeeper::agent {
@@ -48,6 +49,7 @@ struct ContainerLiveState {
   bool start_requested = false;
   std::optional<WaitReason> wait_reason;
   std::optional<Instant> retry_at;  // After a mount failed.
+  std::string token_mount_error;    // The next start is tried without the pod's token.
   ByProbe<ProbeState> probes;
   std::optional<StopOrder> stop;  // Of this run alone.
   std::optional<runtime::StopTimes> stop_requested;
@@ -89,6 +91,7 @@ struct PodLiveState {
   std::vector<std::string> predecessors;  // The pods that must stop before this one is admitted.
   ImageFetches fetches;
   ImageFetches edit_fetches;
+  std::optional<std::vector<api::Token>> tokens;  // Absent until this agent has heard from the coordinator.
   std::string missing_volume;
   bool volumes_behind = false;  // The shim may have older files than the ConfigMaps and Secrets now hold.
   bool file_overrides_behind = false;

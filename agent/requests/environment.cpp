@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "agent/requests/api_access.h"
 #include "agent/requests/downward_api.h"
 
 namespace podkeeper::agent {
@@ -35,27 +36,33 @@ std::string variable_name(std::string name) {
   return upper_case(name);
 }
 
-// WEB_SERVICE_HOST and the like, for the Services of its namespace.
-Variables service_variables(const Pod& pod, const NetworkView& network) {
+// WEB_SERVICE_HOST and the like.
+void add_service_variables(const api::Service& service, Variables& variables) {
+  if (service.address.empty()) return;
+  const std::string name = variable_name(service.key.name);
+  variables[name + "_SERVICE_HOST"] = service.address;
+  for (const api::ServicePort& port : service.ports) {
+    const std::string number = std::to_string(port.port);
+    const std::string url = fmt::format("{}://{}:{}", lower_case(port.protocol), service.address, number);
+    const std::string link = fmt::format("{}_PORT_{}_{}", name, number, port.protocol);
+    // The first two are thus of the first port.
+    variables.insert({{name + "_SERVICE_PORT", number},
+                      {name + "_PORT", url},
+                      {link, url},
+                      {link + "_PROTO", lower_case(port.protocol)},
+                      {link + "_PORT", number},
+                      {link + "_ADDR", service.address}});
+    if (!port.name.empty()) variables[fmt::format("{}_SERVICE_PORT_{}", name, variable_name(port.name))] = number;
+  }
+}
+
+// For the Services of its namespace, and for the API.
+Variables service_variables(const Pod& pod, const PodInputs& inputs) {
   Variables variables;
+  if (const auto service = api_service_for(pod, inputs)) add_service_variables(*service, variables);
   if (pod.spec_document()["enableServiceLinks"].value() == false) return variables;
-  for (const auto& [key, service] : network.services) {
-    if (key.ns != pod.spec.key.ns || service.address.empty()) continue;
-    const std::string name = variable_name(key.name);
-    variables[name + "_SERVICE_HOST"] = service.address;
-    for (const api::ServicePort& port : service.ports) {
-      const std::string number = std::to_string(port.port);
-      const std::string url = fmt::format("{}://{}:{}", lower_case(port.protocol), service.address, number);
-      const std::string link = fmt::format("{}_PORT_{}_{}", name, number, port.protocol);
-      // The first two are thus of the first port.
-      variables.insert({{name + "_SERVICE_PORT", number},
-                        {name + "_PORT", url},
-                        {link, url},
-                        {link + "_PROTO", lower_case(port.protocol)},
-                        {link + "_PORT", number},
-                        {link + "_ADDR", service.address}});
-      if (!port.name.empty()) variables[fmt::format("{}_SERVICE_PORT_{}", name, variable_name(port.name))] = number;
-    }
+  for (const auto& [key, service] : inputs.network.services) {
+    if (key.ns == pod.spec.key.ns && key != api::api_service_key()) add_service_variables(service, variables);
   }
   return variables;
 }
@@ -63,7 +70,7 @@ Variables service_variables(const Pod& pod, const NetworkView& network) {
 }  // namespace
 
 Result<Environment> resolve_environment(JsonView container, const Pod& pod, const PodInputs& inputs) {
-  Environment environment{service_variables(pod, inputs.network)};
+  Environment environment{service_variables(pod, inputs)};
   const auto take = [&](JsonView config_map, JsonView secret, const auto& name_of) {
     const JsonView reference = secret ? secret : config_map;
     return take_values({secret ? "Secret" : "ConfigMap", pod.spec.key.ns, reference["name"].string()}, reference,

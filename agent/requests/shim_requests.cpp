@@ -1,5 +1,6 @@
 #include "agent/requests/shim_requests.h"
 
+#include "agent/requests/api_access.h"
 #include "agent/requests/container_limits.h"
 #include "agent/requests/image_requests.h"
 #include "agent/requests/pod_names.h"
@@ -121,7 +122,7 @@ Result<StartRequest> configure(const Pod& pod, std::size_t index, const PodVolum
 }  // namespace
 
 std::variant<StartRequest, WaitReason> start_request(const Pod& pod, std::size_t index, const PodInputs& inputs) {
-  PodVolumes volumes = resolve_volumes(pod, inputs);
+  PodVolumes volumes = resolve_volumes(pod, inputs, token_mount_problem(pod, index, inputs.node).empty());
   if (!volumes.missing.empty() && !pod.has_run_under_this_shim()) return mount_wait_reason(volumes.missing);
   auto request = configure(pod, index, volumes, inputs);
   if (!request) return WaitReason{"CreateContainerConfigError", request.error().message};

@@ -27,16 +27,18 @@ struct Gathered {
 // The files of a configMap, secret, downwardAPI or projected volume. Of two with one path, the later counts.
 class Projection {
  public:
-  Projection(const Pod& pod, const PodInputs& inputs, JsonView volume, Gathered& gathered)
+  Projection(const Pod& pod, const PodInputs& inputs, JsonView volume, bool is_optional, Gathered& gathered)
       : pod_{pod},
         inputs_{inputs},
         gathered_{gathered},
-        default_mode_{volume["defaultMode"].integer().value_or(0644)} {}
+        default_mode_{volume["defaultMode"].integer().value_or(0644)},
+        is_optional_{is_optional} {}
 
   Result<void> add(std::string_view type, JsonView source) {
     if (type == "configMap") return add_object("ConfigMap", source);
     if (type == "secret") return add_object("Secret", source);
     if (type == "downwardAPI") return add_fields(source);
+    if (type == "serviceAccountToken") add_token(source);
     for (const JsonView projected : source["sources"].items()) {
       for (const auto& [inner_type, inner] : projected.entries()) {
         if (auto added = add(inner_type, inner); !added) return added;
@@ -47,6 +49,8 @@ class Projection {
 
   Result<void> move_into(Volume& volume) {
     if (gathered_.bytes > kLargestFiles) return Error{"the pod's files are larger than the limit of 64 MiB"};
+    // The shim has the last token, and leaves the files alone if it is asked only for their memory.
+    if (lacks_tokens_ && pod_.has_run_under_this_shim()) volume.kind = VolumeKind::kMemory;
     for (auto& [path, file] : files_) volume.files.push_back(std::move(file));
     return {};
   }
@@ -57,6 +61,14 @@ class Projection {
     if (gathered_.bytes > kLargestFiles) return;
     const std::string normal = relative_path(path);
     files_[normal] = {normal, content, static_cast<unsigned>(mode.integer().value_or(default_mode_))};
+  }
+
+  void add_token(JsonView source) {
+    if (!pod_.live.tokens) return void(lacks_tokens_ = true);
+    const auto token = std::ranges::find(*pod_.live.tokens, api::Token::terms_of(source), &api::Token::terms);
+    if (token == pod_.live.tokens->end()) return;
+    put(source["path"].text(), token->text, {});
+    gathered_.secrets.insert(token->text);
   }
 
   Result<void> add_fields(JsonView source) {
@@ -70,7 +82,7 @@ class Projection {
 
   Result<void> add_object(const std::string& kind, JsonView source) {
     const ObjectKey key{kind, pod_.spec.key.ns, source[source["secretName"] ? "secretName" : "name"].string()};
-    const bool optional = source["optional"].is_true();
+    const bool optional = is_optional_ || source["optional"].is_true();
     const auto found = inputs_.config.find(key, optional);
     if (!found) return found.error();
     if (*found == nullptr) return {};
@@ -91,6 +103,8 @@ class Projection {
   const PodInputs& inputs_;
   Gathered& gathered_;
   std::int64_t default_mode_;
+  bool is_optional_;
+  bool lacks_tokens_ = false;
   std::map<std::string, runtime::VolumeFile> files_;
 };
 
@@ -203,7 +217,7 @@ Result<Volume> resolve_volume(JsonView written, const Pod& pod, const PodInputs&
   volume.kind = VolumeKind::kFiles;
   for (const auto& [type, source] : written.entries()) {
     if (type == "name") continue;
-    Projection projection{pod, inputs, source, gathered};
+    Projection projection{pod, inputs, source, pod.is_assigned() && api::is_api_access(written), gathered};
     if (const auto added = projection.add(type, source); !added) return added.error();
     if (const auto moved = projection.move_into(volume); !moved) return moved.error();
   }
@@ -245,10 +259,11 @@ std::vector<JsonView> mounted_volumes(const Pod& pod) {
 
 }  // namespace
 
-PodVolumes resolve_volumes(const Pod& pod, const PodInputs& inputs) {
-  PodVolumes resolved;
+PodVolumes resolve_volumes(const Pod& pod, const PodInputs& inputs, bool with_api_access) {
+  PodVolumes resolved{.lacks_api_access = !with_api_access};
   Gathered gathered;
   for (const JsonView written : mounted_volumes(pod)) {
+    if (!with_api_access && api::is_api_access(written)) continue;
     if (auto volume = resolve_volume(written, pod, inputs, gathered)) {
       resolved.request.volumes.push_back(std::move(*volume));
     } else if (resolved.missing.empty()) {
@@ -265,6 +280,7 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
                                                    const PodVolumes& resolved, const StateDir& state) {
   std::vector<runtime::Mount> mounts;
   for (const JsonView mount : container["volumeMounts"].items()) {
+    if (resolved.lacks_api_access && api::is_api_access(mount)) continue;
     const JsonView volume = pod.spec_document()["volumes"].item_with("name", mount["name"].text());
     const auto sub_path = sub_path_of(mount, variables);
     if (!sub_path) return sub_path.error();

@@ -10,10 +10,11 @@ struct PodVolumes {
   runtime::VolumesRequest request;
   // Why the first volume that is left out of the request is. One that a shim has made already keeps its files.
   std::string missing;
+  bool lacks_api_access = false;
 };
 
-// Those that some container mounts.
-PodVolumes resolve_volumes(const Pod& pod, const PodInputs& inputs);
+// Those that some container mounts. The one that the coordinator has added for the token can be left out.
+PodVolumes resolve_volumes(const Pod& pod, const PodInputs& inputs, bool with_api_access);
 
 Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Variables& variables, const Pod& pod,
                                                    const PodVolumes& resolved, const StateDir& state);

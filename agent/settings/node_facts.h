@@ -33,6 +33,7 @@ struct NodeFacts {
   Resources capacity;
   NameFiles name_files;
   bool has_joined = false;
+  Instant started;  // Of this agent.
 
   shutdown::Boot boot(WallTime began) const { return {boot_id, soft_reboots, began}; }
 

@@ -47,6 +47,7 @@ Settings
   etcdCertFile                     string
   etcdKeyFile                      string
   nodeCertificateLifetime          Duration
+  auditLogMaxSize                  Quantity
   nodeMonitorGracePeriod           Duration
   podEvictionTimeout               Duration
   statefulFailoverAfter            string
@@ -85,6 +86,7 @@ Reserve
 
 constexpr std::int64_t kCriticalPriority = 2'000'000'000;
 constexpr std::int64_t kSmallestLogFile = 256;
+constexpr std::int64_t kSmallestAuditLog = 256 << 10;
 
 // As for the kubelet, zero is the same as unset.
 Duration period(const Field& field) { return parse_duration(field.text()).value_or(0s); }
@@ -217,6 +219,11 @@ void read_cluster_values(const Field& root, Settings& settings) {
                                     std::pair{"nodeCertificateLifetime", &settings.node_certificate_lifetime}}) {
     if (root[name]) *value = period(root[name]);
     if (*value < 2s) root[name].error("must be at least 2s");
+  }
+  if (const auto size = manifests::Quantity::parse(root["auditLogMaxSize"].text())) {
+    settings.audit_log_bytes = size->units();
+    if (size->negative() || (size->units() > 0 && size->units() < kSmallestAuditLog))
+      root["auditLogMaxSize"].error("must be 0, or at least 256Ki; write it like 50Mi");
   }
   if (const Field timeout = root["podEvictionTimeout"]) settings.eviction_timeout = period(timeout);
   if (const Field lease = root["statefulFailoverAfter"]; lease && lease.text() != "never") {

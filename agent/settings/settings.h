@@ -50,6 +50,7 @@ struct Settings {
   Duration eviction_timeout = 40s;
   std::optional<Duration> failover_after;
   Duration node_certificate_lifetime = 24h * 365;
+  std::int64_t audit_log_bytes = 50 << 20;  // 0 for none.
 };
 
 struct SettingsFile {

@@ -22,6 +22,7 @@ struct StateDir {
   Path machine_name() const { return root / "coordinator" / "machine"; }
   Path coordinator_access() const { return root / "coordinator" / "access.json"; }
   Path known_coordinators() const { return root / "coordinator" / "addresses"; }
+  Path audit_log() const { return root / "coordinator" / "audit"; }
   Path node_key() const { return root / "node.key"; }
   Path membership() const { return root / "membership.json"; }
   Path assigned_objects() const { return root / "assigned"; }

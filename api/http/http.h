@@ -19,6 +19,12 @@ using Headers = std::multimap<std::string, std::string, std::less<>>;
 // Reads a boolean for which a typo must not count as either, in the spellings that clients use, such as Python's True.
 std::optional<bool> parse_flag(std::string_view text);
 
+// Where a request has come from.
+struct Origin {
+  std::string address;     // The client's IP address; empty on a Unix socket.
+  std::string relayed_by;  // The host and port of the server that the client has connected to, if that is another.
+};
+
 struct Request {
   std::string method = "GET";
   std::string path;
@@ -26,6 +32,7 @@ struct Request {
   Headers headers;  // A server has their names in lower case.
   std::string body;
   std::optional<Peer> peer;
+  Origin origin;
 
   // The first of that name, or nothing.
   std::string_view parameter(std::string_view name) const;

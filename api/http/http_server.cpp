@@ -46,6 +46,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
  public:
   Client(HttpServer& server, UniqueFd socket)
       : server_{server},
+        origin_{peer_address(socket.get())},
         connection_{std::make_unique<Connection>(server.loop_, std::move(socket),
                                                  server.options_.tls ? &*server.options_.tls : nullptr)},
         peer_{server.options_.peer},
@@ -80,8 +81,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   void parse() {
     if (!parser_) {
       if (!peer_ && !is_relayed_) peer_ = connection_->peer();
-      body_limit_ = server_.options_.tls && !peer_ ? kLargestAnonymousBody : server_.options_.largest_body;
-      if (is_coordinator(peer_)) body_limit_ = kLargestCoordinatorBody;
+      body_limit_ = is_coordinator(peer_) ? kLargestCoordinatorBody : server_.options_.largest_body;
       parser_.emplace();
       parser_->header_limit(kLargestHeader);
       parser_->body_limit(body_limit_);
@@ -90,8 +90,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
     while (!unparsed_.empty() && !parser_->is_done() && !error) {
       const bool had_header = parser_->is_header_done();
       unparsed_.erase(0, parser_->put(boost::asio::const_buffer{unparsed_.data(), unparsed_.size()}, error));
-      if (!error && !had_header && parser_->get().count(http::field::expect) > 0)
-        connection_->send(status_line(100) + "\r\n");
+      if (!error && !had_header) error = take_header();
     }
     if (error == http::error::body_limit)
       return refuse(413,
@@ -100,6 +99,18 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
       return refuse(431, "the header is larger than the limit of 32Ki");
     if (error && error != http::error::need_more) return refuse(400, error.message());
     if (parser_->is_done()) dispatch();
+  }
+
+  boost::beast::error_code take_header() {
+    const Options& options = server_.options_;
+    const std::string authorization{parser_->get()[http::field::authorization]};
+    if (options.tls && !peer_ && !(options.is_trusted && options.is_trusted(authorization))) {
+      body_limit_ = kLargestAnonymousBody;
+      parser_->body_limit(body_limit_);
+      if (parser_->content_length().value_or(0) > body_limit_) return http::error::body_limit;
+    }
+    if (parser_->get().count(http::field::expect) > 0) connection_->send(status_line(100) + "\r\n");
+    return {};
   }
 
   void dispatch();
@@ -134,6 +145,7 @@ class HttpServer::Client : public std::enable_shared_from_this<Client> {
   }
 
   HttpServer& server_;
+  Origin origin_;
   std::unique_ptr<Connection> connection_;
   std::optional<Peer> peer_;
   std::optional<http::request_parser<http::string_body>> parser_;
@@ -191,12 +203,17 @@ class HttpServer::ClientExchange final : public Exchange {
     return connection;
   }
 
-  void continue_as(std::optional<Peer> peer) override {
+  void continue_as(std::optional<Peer> peer, Origin origin) override {
     const auto client = finish();
     if (!client) return;
     client->peer_ = std::move(peer);
+    client->origin_ = std::move(origin);
     client->is_relayed_ = true;
     client->connection_->send(status_line(101) + "\r\n");
+  }
+
+  std::weak_ptr<const UniqueFd> socket() const override {
+    return live() ? live()->connection_->socket() : std::weak_ptr<const UniqueFd>{};
   }
 
  private:
@@ -221,7 +238,10 @@ void HttpServer::Client::dispatch() {
   keep_alive_ = parser_->keep_alive();
   auto message = parser_->release();
   parser_.reset();
-  Request request{.method = std::string{message.method_string()}, .body = std::move(message.body()), .peer = peer_};
+  Request request{.method = std::string{message.method_string()},
+                  .body = std::move(message.body()),
+                  .peer = peer_,
+                  .origin = origin_};
   request.set_target(std::string{message.target()});
   for (const auto& field : message)
     request.headers.emplace(lower_case(std::string{field.name_string()}), std::string{field.value()});

@@ -27,7 +27,10 @@ class Exchange {
   void hang_up() { take_connection(); }
 
   // Instead of respond(): sends 101, after which this connection's requests count as coming from `peer`.
-  virtual void continue_as(std::optional<Peer> peer) = 0;
+  virtual void continue_as(std::optional<Peer> peer, Origin origin) = 0;
+
+  // The client's socket. It stays the same if the connection is handed over.
+  virtual std::weak_ptr<const UniqueFd> socket() const = 0;
 };
 using ExchangePtr = std::shared_ptr<Exchange>;
 
@@ -45,6 +48,8 @@ class HttpServer {
     std::size_t largest_body = 0;  // With TLS, a client without a certificate gets 16 KiB, and a coordinator 256 MiB.
     std::optional<TlsContext> tls;
     std::optional<Peer> peer;  // If set, the identity of every client.
+    // Whether an Authorization header is as good as a certificate, for the limit on the body.
+    std::function<bool(std::string_view)> is_trusted;
   };
 
   HttpServer(EventLoop& loop, UniqueFd listener, Options options, Handler handler);

@@ -59,6 +59,15 @@ Result<UniqueFd> listen_tcp(const Address& address) {
   return socket;
 }
 
+std::string peer_address(int socket) {
+  sockaddr_storage storage{};
+  auto* const peer = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  std::array<char, NI_MAXHOST> host{};
+  if (::getpeername(socket, peer, &size) != 0 || peer->sa_family == AF_UNIX) return "";
+  return ::getnameinfo(peer, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST) == 0 ? host.data() : "";
+}
+
 int local_port(int socket) {
   // The port is at the same place in both families.
   sockaddr_in6 address{};

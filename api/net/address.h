@@ -24,6 +24,8 @@ struct Address {
 std::optional<Address> parse_address(std::string_view text);
 Result<UniqueFd> listen_tcp(const Address& address);
 int local_port(int socket);
+// The IP address at the other end; empty for a Unix socket.
+std::string peer_address(int socket);
 // Blocks while the name server answers. The IP addresses of the host, in the order in which to try them.
 Result<std::vector<std::string>> resolve(const Address& address);
 // Begins to connect, and never blocks. `attempt` chooses among the `ips`; without any, the host must be an IP address.

@@ -1,7 +1,5 @@
 #include "api/net/certificates.h"
 
-#include <vector>
-
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 
@@ -35,7 +33,8 @@ Result<Key> read_public_key(const std::string& pem) {
   return key;
 }
 
-std::vector<std::pair<int, std::string>> extensions_for(Purpose purpose) {
+std::vector<std::pair<int, std::string>> extensions_for(const CertificateOrder& order) {
+  const Purpose purpose = order.purpose;
   if (purpose == Purpose::kAuthority)
     return {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
             {NID_key_usage, "critical,keyCertSign"},
@@ -45,8 +44,9 @@ std::vector<std::pair<int, std::string>> extensions_for(Purpose purpose) {
       {NID_key_usage, "critical,digitalSignature"},
       {NID_authority_key_identifier, "keyid"},
       {NID_ext_key_usage, purpose == Purpose::kServer ? "serverAuth" : "clientAuth"}};
-  if (purpose == Purpose::kServer)
-    extensions.emplace_back(NID_subject_alt_name, std::string{"DNS:"} + kServerName + ",DNS:localhost,IP:127.0.0.1");
+  std::string names = std::string{"DNS:"} + kServerName + ",DNS:localhost,IP:127.0.0.1";
+  for (const std::string& alias : order.aliases) names += "," + alias;
+  if (purpose == Purpose::kServer) extensions.emplace_back(NID_subject_alt_name, names);
   return extensions;
 }
 
@@ -104,7 +104,7 @@ Result<std::string> issue_certificate(const CertificateOrder& order, const Crede
   ::X509_set_issuer_name(issued.get(), ::X509_get_subject_name(signer));
   X509V3_CTX context{};
   ::X509V3_set_ctx(&context, signer, issued.get(), nullptr, nullptr, 0);
-  for (const auto& [id, value] : extensions_for(order.purpose)) {
+  for (const auto& [id, value] : extensions_for(order)) {
     const std::unique_ptr<X509_EXTENSION, Deleter<::X509_EXTENSION_free>> extension{
         ::X509V3_EXT_conf_nid(nullptr, &context, id, value.c_str())};
     if (!extension || ::X509_add_ext(issued.get(), extension.get(), -1) != 1)

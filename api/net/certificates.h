@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 #include "base/time.h"
@@ -13,6 +14,8 @@ namespace podkeeper::api {
 // Every coordinator's certificate has this name, whatever address it is reached at.
 inline constexpr const char* kServerName = "podkeeper";
 inline constexpr std::string_view kAdministrators = "system:masters";
+// The holders of kubeconfigs. Such a certificate is worth nothing without the coordinator's record of it.
+inline constexpr std::string_view kUsers = "podkeeper:users";
 inline constexpr std::string_view kNodes = "system:nodes";
 // Root on a coordinator's machine, by its socket or its certificate.
 inline constexpr std::string_view kCoordinators = "podkeeper:coordinators";
@@ -30,6 +33,7 @@ struct CertificateOrder {
   std::string name;
   std::string group;
   std::optional<Duration> lifetime;  // Without one, it is valid from 1970 to 2200.
+  std::vector<std::string> aliases;  // Of a server: DNS:example.com, IP:10.0.0.1.
 };
 
 std::string new_private_key();

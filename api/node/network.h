@@ -14,6 +14,9 @@ namespace podkeeper::api {
 // reason is the name of the pod's EndpointState.
 inline constexpr std::string_view kWithdrawnCondition = "podkeeper/Withdrawn";
 
+// The Service by which pods reach the API.
+inline manifests::ObjectKey api_service_key() { return {"Service", "default", "kubernetes"}; }
+
 enum class Encryption : std::uint8_t {
   kPending,  // The cluster began with a release that had none, and switches to WireGuard once every node can.
   kWireGuard,

@@ -11,6 +11,7 @@
 // current stream; any other gets 409, and the node connects afresh.
 #pragma once
 
+#include "api/node/api_access.h"
 #include "api/node/network.h"
 #include "base/time.h"
 #include "manifests/objects/manifest_file.h"
@@ -49,6 +50,11 @@ inline std::string uid_on_node(JsonView object) {
   const JsonView mirrored = object["metadata"]["annotations"][kMirrorAnnotation];
   return (mirrored ? mirrored : object["metadata"]["uid"]).string();
 }
+// On a pod, a set or a claim: it was written by someone who is no cluster administrator, and so must never get a
+// program or a folder of the host, whatever the nodes and the volumes are by the time that it runs.
+inline constexpr std::string_view kConfinedAnnotation = "pod-security.podkeeper/confined";
+// How the containerID of a host program begins.
+inline constexpr std::string_view kHostRuntime = "host://";
 // On a node: where it keeps the folders of each built-in storage class.
 inline constexpr std::string_view kVolumeRootAnnotation = "podkeeper/volume-root";
 inline constexpr std::string_view kSharedRootAnnotation = "podkeeper/shared-volume-root";
@@ -116,6 +122,7 @@ struct Assignments {
   bool is_whole = false;  // Otherwise only what has changed.
   std::vector<json::value> objects;
   std::vector<manifests::ObjectKey> removed;
+  std::vector<PodTokens> tokens;
   std::vector<Call> calls;
   std::optional<Cursor> cursor;
   std::optional<NetworkUpdate> network;
@@ -126,6 +133,7 @@ struct Assignments {
     visit("isWhole", self.is_whole);
     visit("objects", self.objects);
     visit("removed", self.removed);
+    visit("tokens", self.tokens);
     visit("calls", self.calls);
     visit("cursor", self.cursor);
     visit("network", self.network);

@@ -90,6 +90,9 @@ Outcome restore_backup(const Arguments& arguments, const api::EtcdSettings& etcd
   if (is_local) forget_served_cluster(state);
   print("Restored " + counted(count, "object") + " as of " + printable(backup->time) + " into " +
         (is_local ? printable(state.database().native()) : "etcd") + ". Start the coordinator.\n");
+  print_error(
+      "warning: a kubeconfig or join token that was revoked since then works again; see `podkeeper credentials "
+      "list`\n");
   return flush_output() ? 0 : 1;
 }
 

@@ -13,6 +13,7 @@
 #include "base/os/state_file.h"
 #include "coordinator/auth/authority.h"
 #include "coordinator/kinds/all.h"
+#include "coordinator/rules/api_access.h"
 #include "coordinator/store/database.h"
 
 namespace podkeeper::cli {
@@ -28,6 +29,10 @@ bool is_in_use(const coordinator::Snapshot& cluster) {
     const coordinator::StoredObjectPtr object = coordinator::make_object(document, {});
     if (if_a<coordinator::Node>(object.get()) != nullptr) return ++nodes > 1;
     if (if_a<coordinator::Lease>(object.get()) != nullptr) return object->key.ns != coordinator::kLeaseNamespace;
+    if (if_a<coordinator::Credential>(object.get()) != nullptr) return false;
+    if (coordinator::is_provided_for_api_access(object->key)) return false;
+    if (const auto* slice = if_a<coordinator::EndpointSlice>(object.get()))
+      return slice->service() != api::api_service_key();
     return !own.contains(object->key) && object->kind.use != manifests::Use::kServerMade && !object->is_mirror();
   });
 }

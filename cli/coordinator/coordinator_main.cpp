@@ -3,6 +3,7 @@
 //
 // `podkeeper coordinator`, `backup` and `restore` exec this program. It is a program of its own so that its code takes
 // none of the agent's memory.
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <sys/prctl.h>
@@ -17,6 +18,7 @@
 #include "cli/coordinator/backups.h"
 #include "cli/coordinator/coordinator_home.h"
 #include "cli/output/terminal.h"
+#include "coordinator/auth/audit_file.h"
 #include "coordinator/server/coordinator.h"
 #include "systemd/notify.h"
 
@@ -62,15 +64,29 @@ Result<void> prepare_for_etcd(const agent::StateDir& state, const agent::Setting
   return {};
 }
 
-// Its files stay root's: it has them open, and can reach nothing else that the node keeps.
-Result<void> give_up_root() {
+// Its files stay root's: it has them open, and can reach nothing else that the node keeps. Only the audit log becomes
+// its own, since it must make new files there.
+Result<void> give_up_root(const UniqueFd& audit_folder) {
   if (::geteuid() != 0) return {};
   const passwd* own = ::getpwnam("podkeeper");
   const uid_t user = own != nullptr ? own->pw_uid : kNobody;
-  if (::setgroups(0, nullptr) != 0 || ::setgid(own != nullptr ? own->pw_gid : kNobody) != 0 || ::setuid(user) != 0 ||
+  const gid_t group = own != nullptr ? own->pw_gid : kNobody;
+  for (const char* name : {".", coordinator::kAuditFiles[0]}) {
+    if (audit_folder && ::fchownat(audit_folder.get(), name, user, group, AT_SYMLINK_NOFOLLOW) != 0 && errno != ENOENT)
+      log::warn(os_error("take over the audit log's", name).message);
+  }
+  if (::setgroups(0, nullptr) != 0 || ::setgid(group) != 0 || ::setuid(user) != 0 ||
       ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
     return os_error("become the user", std::to_string(user));
   return {};
+}
+
+// A cluster is not left without its coordinator for want of an audit log.
+UniqueFd open_audit_folder(const Path& folder) {
+  const auto made = make_directories(folder);
+  auto opened = made ? open_file(folder, O_RDONLY | O_DIRECTORY) : made.error();
+  if (!opened) log::warn(opened.error().message + "; there is no audit log");
+  return opened ? std::move(*opened) : UniqueFd{};
 }
 
 Outcome serve(const Arguments& arguments, const agent::Settings& settings, const api::EtcdSettings& etcd) {
@@ -92,6 +108,7 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
     if (arguments.is_child) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     return !arguments.is_child || ::getppid() == parent ? Result<void>{} : Error{"its parent has gone"};
   };
+  const UniqueFd audit_folder = settings.audit_log_bytes > 0 ? open_audit_folder(state.audit_log()) : UniqueFd{};
   coordinator::Options options{
       .database = state.database(),
       .etcd = etcd,
@@ -100,6 +117,8 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
       .node_address = settings.node_address,
       .settings = {settings.node_grace, settings.eviction_timeout, settings.failover_after, settings.network},
       .node_certificate_lifetime = settings.node_certificate_lifetime,
+      .audit_folder = audit_folder.get(),
+      .audit_size = audit_folder ? settings.audit_log_bytes : 0,
       .on_tick = systemd::notify_alive};
   LastRevision last_revision{state, !etcd.members.empty()};
   options.on_revision = std::bind_front(&LastRevision::note, &last_revision);
@@ -109,7 +128,7 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
   };
   options.on_open = [&](const std::string& pin, const api::Credentials& access, const api::Address& own) {
     Result<void> done = remember_cluster(state, pin, access, own);
-    if (done) done = give_up_root();
+    if (done) done = give_up_root(audit_folder);
     // A change of user clears the parent-death signal.
     return done ? follow_parent() : done;
   };

@@ -1,106 +1,78 @@
 #include "coordinator/auth/access.h"
 
-#include "api/kube/paths.h"
-#include "base/base64.h"
-#include "base/json_fields.h"
+#include "coordinator/auth/authentication.h"
+#include "coordinator/auth/routes.h"
+#include "coordinator/rules/privileges.h"
+#include "coordinator/rules/rbac.h"
 
 namespace podkeeper::coordinator {
 namespace {
 
-using Role = User::Role;
-
-// Fills in the kind, the key and the subresource, if the path is that of a kind that is served.
-void parse_object_path(RequestInfo& info) {
-  for (const Kind& kind : manifests::all_kinds()) {
-    const std::string prefix = api::group_path(kind) + "/";
-    if (!info.path.starts_with(prefix)) continue;
-    auto steps = split(std::string_view{info.path}.substr(prefix.size()), '/');
-    std::string_view ns;
-    // namespaces/NAME/status is the Namespace's own.
-    if (steps.size() > 2 && steps[0] == "namespaces" && steps[2] != "status") {
-      if (!kind.namespaced) continue;
-      ns = steps[1];
-      steps.erase(steps.begin(), steps.begin() + 2);
-    }
-    if (steps[0] != kind.plural || steps.size() > 3 || (kind.namespaced && ns.empty() && steps.size() > 1)) continue;
-    steps.resize(3);
-    info.kind = &kind;
-    info.key = {std::string{kind.name}, std::string{ns}, std::string{steps[1]}};
-    info.subresource = steps[2];
-    return;
-  }
+bool is_for(const RequestInfo& request, OwnRoute::Audience audience) {
+  const OwnRoute* route = own_route_of(request);
+  return route != nullptr && route->audience == audience;
 }
 
-std::string verb_of(const api::Request& request, const RequestInfo& info) {
-  const std::string& method = request.method;
-  const bool is_collection = info.key.name.empty();
-  if (info.kind == nullptr) return lower_case(method);
-  if (method == "GET") return request.flag("watch") ? "watch" : (is_collection ? "list" : "get");
-  if (method == "POST") return "create";
-  if (method == "PUT") return "update";
-  if (method == "PATCH") return "patch";
-  if (method == "DELETE") return is_collection ? "deletecollection" : "delete";
-  return "";
-}
-
-ApiResult<Verdict> authorize_administrator(const RequestInfo& request) {
-  if (request.node_route) return ApiError{403, "only a node may use its routes"};
-  if (request.own_route == "backup")
-    return ApiError{403, "a backup holds the authority's key, and is made only on a coordinator's machine"};
-  if (request.own_route == "relay") return ApiError{403, "only a coordinator may speak for another client"};
-  return Verdict::kAllowed;
-}
-
-ApiResult<Verdict> authorize_node(const RequestInfo& request, const Cluster& cluster) {
+ApiResult<void> authorize_node(const RequestInfo& request, const Cluster& cluster) {
   const std::string& name = request.user.name;
   const Node* node = cluster.find_node(std::string_view{name}.substr(std::min(kNodeUserPrefix.size(), name.size())));
   if (node == nullptr || node->uid != uid_for_key(request.user.fingerprint))
     return ApiError{410, "this node has been deleted from the cluster"};
-  if (!request.node_route || request.node_route->node != node->key.name)
+  if (!is_for(request, OwnRoute::Audience::kNode) || request.node_route->node != node->key.name)
     return ApiError{403, name + " may only report on itself, and learn what its own pods need"};
-  const std::string& what = request.node_route->what;
-  if (what != "assignments" && what != "report" && what != "certificate" && !what.starts_with("calls/"))
-    return ApiError{403, "a node may not use " + quote(what)};
-  return Verdict::kAllowed;
+  return {};
 }
 
-bool is_join(const std::optional<api::NodeRoute>& route) { return route && route->what == "join"; }
+ApiResult<void> authorize_own_route(const RequestInfo& request, const Cluster& cluster) {
+  if (request.node_route) return ApiError{403, "only a node may use its routes"};
+  if (!is_for(request, OwnRoute::Audience::kAdministrator))
+    return ApiError{403, "only root on a coordinator's machine may use " + quote(request.path)};
+  if (!is_cluster_administrator(request.user, cluster))
+    return ApiError{403, "only a cluster administrator may use " + quote(request.path)};
+  return {};
+}
+
+ApiResult<void> authorize_member(const RequestInfo& request, const Cluster& cluster) {
+  if (own_route_of(request) != nullptr) return authorize_own_route(request, cluster);
+  Action action = action_of(request);
+  if (!is_allowed(request.user, action, cluster)) return not_allowed_to(request.user, action);
+  const StoredObject* object = request.kind != nullptr ? cluster.find(request.key) : nullptr;
+  if (object == nullptr) {
+    if (!request.is_apply) return {};
+    action.verb = "create";
+    return is_allowed(request.user, action, cluster) ? ApiResult<void>{} : not_allowed_to(request.user, action);
+  }
+  // To read a privileged object, or to remove it, gives no hold on a node.
+  const bool takes_hold = has_word("create update patch", action.verb) && request.subresource != "eviction";
+  return takes_hold ? check_privileges(request.user, *object, cluster) : ApiResult<void>{};
+}
 
 }  // namespace
 
-ApiResult<User> authenticate(const api::Request& request, const Authority& authority, WallTime now) {
-  if (const auto route = api::NodeRoute::parse(request.path); is_join(route)) {
-    const json::value body = parse_json(request.body).value_or({});
-    if (auto valid = authority.check_token(decode_base64(from_json<api::JoinRequest>(body).secret), now); !valid)
-      return valid.error();
-    return User{"system:bootstrap:" + route->node, Role::kJoiningNode};
-  }
-  const std::optional<api::Peer>& peer = request.peer;
-  if (!peer || peer->expires < now)
-    return ApiError{401, "a current certificate of this cluster is needed; see `podkeeper kubeconfig`"};
-  if (api::is_coordinator(peer))
-    return User{peer->name.empty() ? "root" : "root@" + peer->name, Role::kRoot, peer->name};
-  if (peer->group == api::kAdministrators) return User{peer->name, Role::kAdministrator};
-  return User{peer->name, Role::kNode, "", peer->fingerprint};
-}
-
-RequestInfo describe(const api::Request& request, User user) {
-  RequestInfo info{.user = std::move(user), .path = request.path, .node_route = api::NodeRoute::parse(request.path)};
-  if (!request.path.starts_with(api::kOwnRoutes)) {
-    parse_object_path(info);
-  } else if (!info.node_route) {
-    info.own_route = request.path.substr(api::kOwnRoutes.size());
-  }
-  info.verb = verb_of(request, info);
-  return info;
-}
-
 ApiResult<Verdict> authorize(const RequestInfo& request, const Cluster* cluster) {
-  const Role role = request.user.role;
-  if (role == Role::kRoot || (role == Role::kJoiningNode && is_join(request.node_route))) return Verdict::kAllowed;
-  if (role == Role::kAdministrator) return authorize_administrator(request);
-  if (role == Role::kNode) return cluster != nullptr ? authorize_node(request, *cluster) : Verdict::kLeaderDecides;
-  return ApiError{403, printable(request.user.name) + " may not use " + quote(request.path)};
+  using enum User::Role;
+  const User::Role role = request.user.role;
+  if (role == kRoot) return Verdict::kAllowed;
+  if (role == kAnonymous) {
+    if (request.verb == "get" && has_word(kPublicPaths, request.path)) return Verdict::kAllowed;
+    return ApiError{401, "a certificate or a token of this cluster is needed; see `podkeeper kubeconfig`"};
+  }
+  if (cluster == nullptr) return Verdict::kLeaderDecides;
+  ApiResult<void> allowed = ApiError{403, printable(request.user.name) + " may not use " + quote(request.path)};
+  if (role == kMember) allowed = authorize_member(request, *cluster);
+  if (role == kNode) allowed = authorize_node(request, *cluster);
+  if (role == kJoiningNode && is_for(request, OwnRoute::Audience::kJoiningNode)) allowed = {};
+  if (!allowed) return allowed.error();
+  return Verdict::kAllowed;
+}
+
+Access check_access(const api::Request& request, const Authority& authority, const Cluster* cluster, WallTime now) {
+  const auto sender = authenticate(request, authority, cluster, now);
+  if (!sender) return {anonymous_user(), describe(request, anonymous_user()), sender.error()};
+  const auto user = cluster != nullptr ? impersonate(request, *sender, *cluster, now) : sender;
+  RequestInfo info = describe(request, user ? *user : *sender);
+  auto verdict = user ? authorize(info, cluster) : user.error();
+  return {*sender, std::move(info), std::move(verdict)};
 }
 
 }  // namespace podkeeper::coordinator

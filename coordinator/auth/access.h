@@ -1,4 +1,4 @@
-// The first three steps of every request: who sent it, what does it ask, and may they. No other code grants or denies.
+// The first three steps of every request: who sent it, what does it ask, and may they.
 #pragma once
 
 #include "coordinator/auth/authority.h"
@@ -6,14 +6,17 @@
 
 namespace podkeeper::coordinator {
 
-// By the client's certificate; or by the token in its body, if the request is to join.
-ApiResult<User> authenticate(const api::Request& request, const Authority& authority, WallTime now);
-
-// It never fails: a path that is not served is refused only after the user has been authorized for it.
-RequestInfo describe(const api::Request& request, User user);
-
 enum class Verdict : std::uint8_t { kAllowed, kLeaderDecides };
-// A coordinator that does not lead has no cluster, and leaves to the leader whatever depends on one.
+// A coordinator that does not lead has no cluster, and leaves to the leader whatever depends on one. What depends on
+// the body of a write is for admission.
 ApiResult<Verdict> authorize(const RequestInfo& request, const Cluster* cluster);
+
+struct Access {
+  User sender;       // Anonymous if the credential was refused.
+  RequestInfo info;  // Its user is the sender, or whom the sender impersonates.
+  ApiResult<Verdict> verdict;
+};
+
+Access check_access(const api::Request& request, const Authority& authority, const Cluster* cluster, WallTime now);
 
 }  // namespace podkeeper::coordinator

@@ -2,29 +2,35 @@
 
 #include <fmt/core.h>
 
-#include "base/base64.h"
 #include "base/os/host.h"
+#include "coordinator/model/names.h"
 
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr Duration kYear = 24h * 365;
 // A clock that shows an earlier time has not been set.
 constexpr WallTime kEarliestTrueTime{std::chrono::sys_days{std::chrono::year{2025} / 1 / 1}};
 constexpr Duration kRenewalWithoutClock = 10min;
 constexpr std::size_t kSignatureSize = 20;
 
-// A token's secret is its expiry, signed; so none need be stored.
-std::string signed_expiry(const std::string& key, std::string_view seconds) {
-  return api::keyed_digest(key, "join until " + std::string{seconds}).substr(0, kSignatureSize) + std::string{seconds};
+// A join token's secret is its terms, signed. The terms are SECONDS.ID: its expiry, and the name of its record.
+std::string signed_terms(const std::string& key, std::string_view terms) {
+  return api::keyed_digest(key, "join until " + std::string{terms}).substr(0, kSignatureSize) + std::string{terms};
+}
+
+std::string hex_of(std::string_view bytes) {
+  std::string digits;
+  for (const char byte : bytes) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return digits;
 }
 
 }  // namespace
 
+std::string credential_id(std::string_view fingerprint) { return hex_of(fingerprint.substr(0, 6)); }
+
 // UUID version 8.
 std::string uid_for_key(std::string_view fingerprint) {
-  std::string digits;
-  for (const char byte : fingerprint) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  const std::string digits = hex_of(fingerprint);
   return fmt::format("{}-{}-8{}-8{}-{}", digits.substr(0, 8), digits.substr(8, 4), digits.substr(12, 3),
                      digits.substr(15, 3), digits.substr(18, 12));
 }
@@ -32,8 +38,10 @@ std::string uid_for_key(std::string_view fingerprint) {
 Snapshot Authority::found_cluster() {
   const json::object metadata{{"name", authority_key().name}, {"uid", random_uuid()}};
   Snapshot cluster{1};
-  cluster.documents.push_back(
-      {{"kind", authority_key().kind}, {"metadata", metadata}, {"key", api::new_private_key()}});
+  cluster.documents.push_back({{"kind", authority_key().kind},
+                               {"metadata", metadata},
+                               {"key", api::new_private_key()},
+                               {kUnrecordedRevoked, true}});
   return cluster;
 }
 
@@ -44,7 +52,8 @@ Result<Authority> Authority::of(JsonView document, Duration node_certificate_lif
   const auto public_key = api::public_key_of(authority.own_.key);
   if (!public_key) return Error{"the cluster's authority is missing or damaged; restore a backup"};
   authority.pin_ = *api::fingerprint_of(*public_key);
-  // The key is the authority. Any certificate of that key and name stands for any other, so none is stored to expire.
+  authority.token_key_ = api::keyed_digest(authority.own_.key, "service account tokens");
+  // The key is the authority. Any certificate of that key and name stands for any other.
   const auto certificate =
       api::issue_certificate({api::Purpose::kAuthority, *public_key, "podkeeper authority"}, authority.own_);
   if (!certificate) return certificate.error();
@@ -70,8 +79,14 @@ Result<api::Credentials> Authority::issue_with_new_key(api::CertificateOrder ord
 }
 
 // The server's key is never stored, and goes with the process.
-Result<api::TlsContext> Authority::server_context() const {
-  const auto own = issue_with_new_key({api::Purpose::kServer, "", api::kServerName});
+Result<api::TlsContext> Authority::server_context(const std::string& host, const api::NetworkSettings& network) const {
+  api::CertificateOrder order{api::Purpose::kServer, "", api::kServerName};
+  order.aliases = {"DNS:kubernetes", "DNS:kubernetes.default", "DNS:kubernetes.default.svc",
+                   "DNS:kubernetes.default.svc." + network.domain};
+  for (std::int64_t index = 1; index <= kApiAddressChoices; ++index)
+    order.aliases.push_back("IP:" + network.service_range.at(index).text());
+  if (Ipv4::parse(host)) order.aliases.push_back("IP:" + host);
+  const auto own = issue_with_new_key(std::move(order));
   if (!own) return own.error();
   return api::TlsContext::make(api::TlsContext::Side::kServer, {own->key, own->certificate + own_.certificate}, pin_);
 }
@@ -80,35 +95,23 @@ Result<api::Credentials> Authority::new_coordinators_credentials(const std::stri
   return issue_with_new_key({api::Purpose::kClient, "", machine, std::string{api::kCoordinators}});
 }
 
-api::JoinToken Authority::new_token(const api::Address& address, WallTime expires) const {
-  return {address, pin_, signed_expiry(own_.key, std::to_string(expires.time_since_epoch() / 1s))};
+Result<api::Credentials> Authority::new_users_credentials(const std::string& user, Duration lifetime) const {
+  return issue_with_new_key({api::Purpose::kClient, "", user, std::string{api::kUsers}, lifetime});
 }
 
-ApiResult<json::value> Authority::new_kubeconfig(const api::Address& address) const {
-  const auto admin = issue_with_new_key({api::Purpose::kClient, "", "admin", std::string{api::kAdministrators}, kYear});
-  if (!admin) return ApiError{500, admin.error().message};
-  const auto named = [](const char* field, json::value content) {
-    return json::array(1, json::value{{"name", "podkeeper"}, {field, std::move(content)}});
-  };
-  return json::value{{"apiVersion", "v1"},
-                     {"kind", "Config"},
-                     {"current-context", "podkeeper"},
-                     {"clusters", named("cluster", {{"server", "https://" + address.authority()},
-                                                    {"tls-server-name", api::kServerName},
-                                                    {"certificate-authority-data", encode_base64(own_.certificate)}})},
-                     {"users", named("user", {{"client-certificate-data", encode_base64(admin->certificate)},
-                                              {"client-key-data", encode_base64(admin->key)}})},
-                     {"contexts", named("context", {{"cluster", "podkeeper"}, {"user", "podkeeper"}})}};
+api::JoinToken Authority::new_join_token(const api::Address& address, const std::string& id, WallTime expires) const {
+  return {address, pin_, signed_terms(own_.key, fmt::format("{}.{}", expires.time_since_epoch() / 1s, id))};
 }
 
-ApiResult<void> Authority::check_token(std::string_view secret, WallTime now) const {
-  const std::string_view seconds = secret.substr(std::min(kSignatureSize, secret.size()));
-  if (!api::secrets_match(secret, signed_expiry(own_.key, seconds)))
+ApiResult<std::string> Authority::check_join_token(std::string_view secret, WallTime now) const {
+  const std::string_view text = secret.substr(std::min(kSignatureSize, secret.size()));
+  if (!api::secrets_match(secret, signed_terms(own_.key, text)))
     return ApiError{401, "the join token is not one of this cluster's"};
-  if (const WallTime expired{parse_integer(seconds).value_or(0) * 1s}; expired <= now)
+  const auto terms = split(text, '.');
+  if (const WallTime expired{parse_integer(terms.front()).value_or(0) * 1s}; expired <= now)
     return ApiError{401,
                     "the join token expired at " + format_rfc3339(expired) + "; make another with `podkeeper token`"};
-  return {};
+  return std::string{terms.size() > 1 ? terms[1] : ""};
 }
 
 ApiResult<api::NodeCertificate> Authority::certify(const Node& node, const std::string& public_key) const {

@@ -11,6 +11,12 @@ inline constexpr std::string_view kNodeUserPrefix = "system:node:";
 
 // A node's uid is made from the fingerprint of its key, so that no certificate outlives its node.
 std::string uid_for_key(std::string_view fingerprint);
+// The id of a kubeconfig, from the fingerprint of its key.
+std::string credential_id(std::string_view fingerprint);
+
+// A field of the authority's object. Without it, the kubeconfigs and join tokens of release 0.1 are accepted, of which
+// there is no record.
+inline constexpr const char* kUnrecordedRevoked = "unrecordedRevoked";
 
 class Authority {
  public:
@@ -22,12 +28,17 @@ class Authority {
   static Result<Authority> in(const Snapshot& cluster, Duration node_certificate_lifetime = {});
 
   const std::string& pin() const { return pin_; }
-  Result<api::TlsContext> server_context() const;
+  const std::string& certificate() const { return own_.certificate; }
+  // What the tokens of ServiceAccounts are signed with.
+  const std::string& token_key() const { return token_key_; }
+  // For a coordinator that clients reach at `host`, and pods by the Service `kubernetes`.
+  Result<api::TlsContext> server_context(const std::string& host, const api::NetworkSettings& network) const;
   Result<api::Credentials> new_coordinators_credentials(const std::string& machine) const;
-  api::JoinToken new_token(const api::Address& address, WallTime expires) const;
-  ApiResult<json::value> new_kubeconfig(const api::Address& address) const;
+  Result<api::Credentials> new_users_credentials(const std::string& user, Duration lifetime) const;
+  api::JoinToken new_join_token(const api::Address& address, const std::string& id, WallTime expires) const;
 
-  ApiResult<void> check_token(std::string_view secret, WallTime now) const;
+  // Returns the token's id, which is empty if it is of release 0.1.
+  ApiResult<std::string> check_join_token(std::string_view secret, WallTime now) const;
   ApiResult<api::NodeCertificate> certify(const Node& node, const std::string& public_key) const;
 
  private:
@@ -35,6 +46,7 @@ class Authority {
 
   api::Credentials own_;
   std::string pin_;
+  std::string token_key_;
   Duration node_certificate_lifetime_{};
 };
 

@@ -1,6 +1,7 @@
 #include "coordinator/engine/admission.h"
 
 #include "coordinator/kinds/all.h"
+#include "coordinator/rules/privileges.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -72,8 +73,9 @@ ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const 
   if (old != nullptr) carry_over(checked.document.as_object(), *old);
   if (kind.complete_stored != nullptr) kind.complete_stored(checked.document.as_object());
   ApiResult<void> allowed = old == nullptr ? check_namespace(key, view.cluster) : ApiResult<void>{};
-  if (allowed && handler.admit != nullptr)
-    allowed = handler.admit({checked.document, key, old, user, view, checked.warnings});
+  const Admission write{checked.document, key, old, user, view, checked.warnings};
+  if (allowed && handler.admit != nullptr) allowed = handler.admit(write);
+  if (allowed) allowed = admit_privileges(write, handler.make);
   if (allowed) allowed = check_metadata(JsonView{checked.document}["metadata"], key, old);
   if (allowed && old != nullptr) allowed = check_fixed_fields(checked.document, *old, handler);
   if (!allowed) return allowed.error();

@@ -23,6 +23,8 @@ class Registry {
   Moment now() const { return clock_(); }
   ClusterView view() const { return {cluster_, now(), settings_}; }
 
+  void set_coordinators(std::vector<std::string> addresses) { settings_.coordinators = std::move(addresses); }
+
   // These two load what the database has, and roll back what it refused. They are no writes, and nobody is told.
   void load(json::value document, std::int64_t revision);
   void restore(const ObjectKey& key, const StoredObjectPtr& object, std::int64_t revision);

@@ -23,6 +23,7 @@ class Writer {
   // Without a name, the coordinator owns what is written, and a new object has no owners until its first apply.
   Writer as_manager(FieldManager manager) const;
 
+  const User& user() const { return user_; }
   const Cluster& cluster() const { return registry_.cluster(); }
   const Settings& settings() const { return registry_.settings(); }
   std::int64_t revision() const { return registry_.revision(); }

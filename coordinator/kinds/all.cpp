@@ -8,6 +8,12 @@
   ROW(kStorageClassHandler) \
   ROW(kConfigMapHandler) \
   ROW(kSecretHandler) \
+  ROW(kServiceAccountHandler) \
+  ROW(kClusterRoleHandler) \
+  ROW(kRoleHandler) \
+  ROW(kClusterRoleBindingHandler) \
+  ROW(kRoleBindingHandler) \
+  ROW(kCredentialHandler) \
   ROW(kPersistentVolumeHandler) \
   ROW(kPersistentVolumeClaimHandler) \
   ROW(kPodHandler) \

@@ -1,4 +1,5 @@
 #include "coordinator/model/kind_handler.h"
+#include "coordinator/rules/api_access.h"
 #include "coordinator/rules/pod_sets.h"
 
 namespace podkeeper::coordinator {
@@ -35,7 +36,6 @@ std::int64_t mark_terminating(json::value& document, const StoredObject& /*ns*/,
 
 Plan empty_namespace(const StoredObject& ns, const ClusterView& view) {
   Plan plan;
-  if (!ns.is_deleting()) return plan;
   bool is_empty = true;
   for (const Kind& kind : manifests::all_kinds()) {
     for (const StoredObject* object : view.cluster.list(std::string{kind.name}, ns.key.name)) {
@@ -48,6 +48,18 @@ Plan empty_namespace(const StoredObject& ns, const ClusterView& view) {
   return plan;
 }
 
+Plan control_namespace(const StoredObject& ns, const ClusterView& view) {
+  if (ns.is_deleting()) return empty_namespace(ns, view);
+  Plan plan;
+  provide_api_access(ns, view.cluster, plan);
+  return plan;
+}
+
+void wake_for_root_certificate(const Change& change, const ClusterView& view, Wakes& wakes) {
+  const ObjectKey& key = change.object().key;
+  if (is_provided_for_api_access(key)) wakes.add(view.cluster.find_namespace(key.ns));
+}
+
 }  // namespace
 
 extern constinit const KindHandler kNamespaceHandler{
@@ -56,7 +68,8 @@ extern constinit const KindHandler kNamespaceHandler{
     .admit = admit_namespace,
     .may_delete = may_delete_namespace,
     .begin_deletion = mark_terminating,
-    .control = empty_namespace,
+    .control = control_namespace,
+    .triggers = {{"ConfigMap", wake_for_root_certificate}},
 };
 
 }  // namespace podkeeper::coordinator

@@ -3,6 +3,7 @@
 
 #include "coordinator/model/kind_handler.h"
 #include "coordinator/rules/affinity.h"
+#include "coordinator/rules/api_access.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/volumes.h"
@@ -136,7 +137,10 @@ Plan control_pod(const StoredObject& object, const ClusterView& view) {
   if (!plan.steps.empty()) return plan;
   if (const std::string proof = node->is_silent() ? proof_of_death(pod, *node, view, plan) : ""; !proof.empty())
     return force_delete(pod, proof);
-  if (pod.is_active()) follow_taints(pod, *node, view, plan);
+  if (!pod.is_active()) return plan;
+  if (view.cluster.find(pod.account()) == nullptr && !api::token_sources_of(pod.document).empty())
+    plan.explain("NoServiceAccount", "It has no token until there is a " + pod.account().describe());
+  follow_taints(pod, *node, view, plan);
   return plan;
 }
 
@@ -170,6 +174,7 @@ const char* qos_class_of(JsonView pod) {
 }
 
 ApiResult<void> admit_pod(const Admission& pod) {
+  admit_api_access(pod);
   if (pod.old == nullptr) {
     const char* qos_class = qos_class_of(pod.document);
     pod.status().insert({{"phase", "Pending"}, {"qosClass", qos_class}});

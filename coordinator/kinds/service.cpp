@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "coordinator/model/kind_handler.h"
+#include "coordinator/rules/api_access.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/pod_sets.h"
 #include "coordinator/rules/service_addresses.h"
@@ -49,12 +50,17 @@ json::value part_of(const Service& service, const char* kind, const std::string&
   return dependent_of(service, kind, name, json::value{{"labels", service.labels().value()}});
 }
 
+json::value empty_slice(const Service& service, const std::string& name) {
+  json::value slice = part_of(service, "EndpointSlice", name);
+  labels_in(slice)[manifests::kServiceNameLabel] = service.key.name;
+  labels_in(slice)[kManagerLabel] = "podkeeper";
+  return slice;
+}
+
 json::value slice_of(const Service& service, const Pods& pods, std::size_t first, const Cluster& cluster) {
   const json::array ports = ports_of(service, pods.empty() ? nullptr : pods.front());
   const std::string suffix = short_hash(to_text(ports) + std::to_string(first) + service.uid).substr(0, 8);
-  json::value slice = part_of(service, "EndpointSlice", service.key.name + "-" + suffix);
-  labels_in(slice)[manifests::kServiceNameLabel] = service.key.name;
-  labels_in(slice)[kManagerLabel] = "podkeeper";
+  json::value slice = empty_slice(service, service.key.name + "-" + suffix);
   json::array endpoints;
   json::object withdrawn;
   for (std::size_t index = first; index < std::min(pods.size(), first + kEndpointsInASlice); ++index) {
@@ -83,6 +89,19 @@ std::vector<json::value> slices_for(const Service& service, const Cluster& clust
     for (std::size_t first = 0; first < pods.size(); first += kEndpointsInASlice)
       slices.push_back(slice_of(service, pods, first, cluster));
   }
+  return slices;
+}
+
+// Until a new leader knows where the coordinators are, the slices stay as they were.
+std::vector<json::value> api_slices(const Service& service, const ClusterView& view) {
+  std::vector<json::value> slices;
+  for (const json::object& content : api_endpoints(view.settings.coordinators)) {
+    const std::string suffix = slices.empty() ? "" : "-" + std::to_string(slices.size());
+    json::value& slice = slices.emplace_back(empty_slice(service, service.key.name + suffix));
+    slice.as_object().insert(content.begin(), content.end());
+  }
+  if (!view.settings.coordinators.empty()) return slices;
+  for (const EndpointSlice* slice : view.cluster.slices_of(service.key)) slices.push_back(slice->document);
   return slices;
 }
 
@@ -123,7 +142,8 @@ Plan control_service(const StoredObject& object, const ClusterView& view) {
   const StoredObject* ns = view.cluster.find_namespace(service.key.ns);
   // Its slices would be collected as fast as they were made.
   if (ns == nullptr || ns->is_deleting() || service.has_finalizer(kForegroundFinalizer)) return plan;
-  std::vector<json::value> wanted = slices_for(service, view.cluster);
+  std::vector<json::value> wanted =
+      service.is_for_api() ? api_slices(service, view) : slices_for(service, view.cluster);
   // The Endpoints are made from the stored slices. A change to those runs this controller again.
   if (!service.is_external_name) wanted.push_back(endpoints_for(service, view.cluster));
   // An earlier Service of this name may have left slices behind.

@@ -4,6 +4,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "coordinator/model/access.h"
 #include "coordinator/model/node.h"
 #include "coordinator/model/pod.h"
 #include "coordinator/model/service.h"

@@ -23,6 +23,8 @@ struct Node final : StoredObject {
   std::string_view pod_range() const { return spec()["podCIDR"].text(); }
   std::string_view address() const { return status()["addresses"].item_with("type", "InternalIP")["address"].text(); }
   std::string_view boot_id() const { return status()["nodeInfo"]["bootID"].text(); }
+  // The keys of its setting hostImages. Absent before its first report, and if its release does not report them.
+  JsonView host_images() const { return status()["nodeInfo"]["hostImages"]; }
   bool has_wireguard_release() const { return static_cast<bool>(annotation(api::kPublicKeyAnnotation)); }
   std::string_view public_key() const { return annotation(api::kPublicKeyAnnotation).text(); }
   bool is_encryption_ready() const { return static_cast<bool>(annotation(api::kEncryptionReadyAnnotation)); }

@@ -1,5 +1,6 @@
 #include "coordinator/model/pod.h"
 
+#include "coordinator/model/names.h"
 #include "manifests/objects/failover.h"
 
 namespace podkeeper::coordinator {
@@ -59,11 +60,18 @@ std::vector<ObjectKey> Pod::claims() const {
   return keys;
 }
 
-std::set<ObjectKey> Pod::data_sources() const {
+std::string account_named_in(JsonView spec) {
+  for (const char* field : {"serviceAccountName", "serviceAccount"}) {
+    if (!spec[field].text().empty()) return spec[field].string();
+  }
+  return kDefaultAccount;
+}
+
+std::set<ObjectKey> data_sources_of(JsonView pod, const std::string& ns) {
   std::set<ObjectKey> keys;
-  for (const char* list : {"initContainers", "containers", "volumes"}) find_references(spec()[list], key.ns, keys);
-  for (const JsonView secret : spec()["imagePullSecrets"].items())
-    keys.insert({"Secret", key.ns, secret["name"].string()});
+  for (const char* list : {"initContainers", "containers", "volumes"}) find_references(pod["spec"][list], ns, keys);
+  for (const JsonView secret : pod["spec"]["imagePullSecrets"].items())
+    keys.insert({"Secret", ns, secret["name"].string()});
   return keys;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "coordinator/model/access.h"
 #include "coordinator/model/placement.h"
 #include "manifests/values/resources.h"
 
@@ -10,6 +11,7 @@ using manifests::Resources;
 struct ContainerStatus {
   JsonView source;
   std::int64_t restarts = number_in(source["restartCount"]);
+  bool is_host_program = source["containerID"].text().starts_with(api::kHostRuntime);
   bool is_running = static_cast<bool>(source["state"]["running"]);
   // A condition's shape serves for each of these, which have a reason and a message.
   ConditionView waiting{source["state"]["waiting"]};
@@ -37,6 +39,11 @@ struct Container {
     return named["protocol"].text() == protocol ? named["containerPort"].integer() : std::nullopt;
   }
 };
+
+// The ServiceAccount of a pod's spec, or of a template's.
+std::string account_named_in(JsonView spec);
+// Every ConfigMap and Secret that a pod or a template names.
+std::set<ObjectKey> data_sources_of(JsonView pod, const std::string& ns);
 
 struct Pod final : StoredObject {
   using StoredObject::StoredObject;
@@ -82,8 +89,8 @@ struct Pod final : StoredObject {
   std::vector<PodVolume> volumes() const { return views_of<PodVolume>(spec()["volumes"]); }
   // A mirror has none.
   std::vector<ObjectKey> claims() const;
-  // Every ConfigMap and Secret that it names.
-  std::set<ObjectKey> data_sources() const;
+  std::set<ObjectKey> data_sources() const { return data_sources_of(document, key.ns); }
+  ObjectKey account() const { return {ServiceAccount::kKind, key.ns, account_named_in(spec())}; }
   std::int64_t grace_seconds() const { return number_in(spec()["terminationGracePeriodSeconds"]); }
   std::string_view hostname() const { return spec()["hostname"].text(); }
   std::string_view subdomain() const { return spec()["subdomain"].text(); }

@@ -47,7 +47,11 @@ struct Service final : StoredObject, ServiceSpec {
              return pod.labels()[label.key()].value() == label.value();
            });
   }
-  bool uses_network() const override { return true; }
+  // Whether it is the Service `kubernetes`, whose endpoints are the coordinators.
+  bool is_for_api() const {
+    return key == api::api_service_key() && labels()["provider"].text() == "kubernetes" && !selector;
+  }
+  bool uses_network() const override { return !is_for_api(); }
 };
 
 struct Endpoint {

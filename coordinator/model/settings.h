@@ -9,6 +9,8 @@ struct Settings {
   Duration eviction_timeout = 40s;         // How much longer its pods stay, unless they have tolerations.
   std::optional<Duration> failover_after;  // The lease for StatefulSets that name none.
   api::NetworkSettings network;
+  // Not from a file: the host and port of each coordinator that is up. Empty until they are known.
+  std::vector<std::string> coordinators;
 
   Duration renewal_period() const { return node_grace / 4; }
 };

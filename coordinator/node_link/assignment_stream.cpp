@@ -1,5 +1,7 @@
 #include "coordinator/node_link/assignment_stream.h"
 
+#include "coordinator/rules/api_access.h"
+
 namespace podkeeper::coordinator {
 namespace {
 
@@ -21,12 +23,18 @@ std::set<ObjectKey> needs_of(const Pod& pod, const Cluster& cluster) {
 
 ApiError out_of_step() { return {409, "the node is not following its current stream of assignments"}; }
 
+AssignmentStream::AssignmentStream(std::string node, std::string stream, const std::string& token_key)
+    : node_{std::move(node)}, cursor_{std::move(stream)} {
+  if (!token_key.empty()) tokens_.emplace(node_, token_key);
+}
+
 void AssignmentStream::notice(const Change& change) {
   const ObjectKey& key = change.object().key;
   const Pod* pod = if_a<Pod>(&change.object());
   const bool concerns_it = pod != nullptr ? pod->node == node_ && !pod->is_mirror() : entries_.contains(key);
   if (concerns_it && change.is_essential()) changed_.insert(key);
   network_.notice(change);
+  if (tokens_) tokens_->notice(change);
 }
 
 void AssignmentStream::count_needs(const ObjectKey& pod, const Cluster& cluster) {
@@ -40,10 +48,7 @@ void AssignmentStream::count_needs(const ObjectKey& pod, const Cluster& cluster)
   }
 }
 
-std::optional<api::Assignments> AssignmentStream::next(const ClusterView& view) {
-  const Cluster& cluster = view.cluster;
-  api::Assignments update{.is_whole = cursor_.line == 0, .network = network_.next(view)};
-  if (!update.network && changed_.empty()) return std::nullopt;
+void AssignmentStream::add_changes(api::Assignments& update, const Cluster& cluster) {
   std::set<ObjectKey> pods;
   for (const Pod* pod : update.is_whole ? cluster.pods_on(node_) : Pods{}) pods.insert(pod->key);
   for (const ObjectKey& key : changed_) {
@@ -60,12 +65,20 @@ std::optional<api::Assignments> AssignmentStream::next(const ClusterView& view) 
     entry.sent = change.after;
     if (entry.users == 0) entries_.erase(key);
     if (change.before && (!change.after || change.before->uid != change.after->uid)) update.removed.push_back(key);
-    if (change.after && change.before != change.after && change.is_essential())
-      update.objects.push_back(change.after->document);
+    if (!change.after || change.before == change.after || !change.is_essential()) continue;
+    const Pod* pod = if_a<Pod>(change.after.get());
+    update.objects.push_back(pod != nullptr && !tokens_ ? without_api_access(pod->document) : change.after->document);
+    if (pod != nullptr && tokens_) tokens_->add(*pod);
   }
   std::ranges::stable_partition(update.objects,
                                 [](JsonView object) { return !ObjectKey::of(object).traits().is_pod(); });
-  if (!update.network && update.objects.empty() && update.removed.empty()) return std::nullopt;
+}
+
+std::optional<api::Assignments> AssignmentStream::next(const ClusterView& view) {
+  api::Assignments update{.is_whole = cursor_.line == 0, .network = network_.next(view)};
+  if (update.is_whole || !changed_.empty()) add_changes(update, view.cluster);
+  if (tokens_) update.tokens = tokens_->next(view);
+  if (!update.network && update.objects.empty() && update.removed.empty() && update.tokens.empty()) return std::nullopt;
   ++cursor_.line;
   update.cursor = cursor_;
   return update;

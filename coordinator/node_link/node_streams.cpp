@@ -5,9 +5,9 @@
 
 namespace podkeeper::coordinator {
 
-void NodeStreams::open(const std::string& node, const api::ExchangePtr& exchange) {
+void NodeStreams::open(const std::string& node, bool takes_tokens, const api::ExchangePtr& exchange) {
   close(node);
-  streams_.emplace(node, OpenStream{exchange, AssignmentStream{node, random_uuid()}});
+  streams_.emplace(node, OpenStream{exchange, AssignmentStream{node, random_uuid(), takes_tokens ? token_key_ : ""}});
   exchange->begin_stream(api::kJson, [this, node] { streams_.erase(node); }, nullptr);
 }
 
@@ -19,11 +19,19 @@ void NodeStreams::notice(const Change& change) {
   const StoredObject& object = change.object();
   if (!change.after && if_a<Node>(&object) != nullptr) close(object.key.name);
   const Pod* pod = if_a<Pod>(&object);
-  if ((pod == nullptr && object.kind.on_node != manifests::OnNode::kNothing) || NetworkStream::concerns_all(change)) {
+  const bool may_be_named =
+      object.kind.on_node != manifests::OnNode::kNothing || if_a<ServiceAccount>(&object) != nullptr;
+  if ((pod == nullptr && may_be_named) || NetworkStream::concerns_all(change)) {
     for (auto& [node, stream] : streams_) stream.assignments.notice(change);
   } else if (const auto own = streams_.find(pod != nullptr ? pod->node : ""); own != streams_.end()) {
     own->second.assignments.notice(change);
   }
+}
+
+std::optional<Instant> NodeStreams::next_wake() const {
+  std::optional<Instant> wake = endpoint_removals_.next_wake();
+  for (const auto& [node, stream] : streams_) keep_earliest(wake, stream.assignments.next_wake());
+  return wake;
 }
 
 bool NodeStreams::announce(std::vector<std::string> coordinators) {

@@ -43,8 +43,13 @@ ApiResult<void> give_address(json::object& spec, const ServiceSpec& wanted, cons
     const Ipv4Range& range = view.settings.network.service_range;
     const Ipv4 lowest = range.at(1);
     const Ipv4 highest = range.at(range.size() - 2);
-    const std::optional<std::int64_t> chosen = address.empty() ? pick(lowest.bits, highest.bits, taken, key.describe())
-                                                               : Ipv4::parse(address).value_or(Ipv4{}).bits;
+    std::optional<std::int64_t> chosen = Ipv4::parse(address).value_or(Ipv4{}).bits;
+    if (address.empty()) chosen = pick(lowest.bits, highest.bits, taken, key.describe());
+    if (address.empty() && key == api::api_service_key()) {
+      for (chosen = lowest.bits; taken.contains(*chosen);) ++*chosen;
+      if (*chosen >= lowest.bits + kApiAddressChoices)
+        return forbidden(key, "it needs one of the first 16 addresses of " + range.text() + ", and all are taken");
+    }
     if (!chosen) return forbidden(key, "every address of serviceClusterIPRange, " + range.text() + ", is taken");
     if (*chosen < lowest.bits || *chosen > highest.bits)
       return invalid(key, "spec.clusterIP", quote(address) + " is not within serviceClusterIPRange, " + range.text());

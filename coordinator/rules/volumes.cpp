@@ -44,6 +44,7 @@ bool suits(const Volume& volume, const Claim& claim) {
       !std::ranges::all_of(claim.access_modes.strings(), is_offered))
     return false;
   if (volume.claim) return is_reserved_for(volume, claim);
+  if (is_marked_confined(claim) && !is_safe_for(volume, claim)) return false;
   return (!claim.storage_class || claim.storage_class.text() == volume.storage_class.text()) &&
          (is_named || manifests::Selector::of(claim.selector).matches(volume.labels()));
 }
@@ -62,6 +63,7 @@ const Volume* best_volume(const Claim& claim, const Node* node, const std::set<c
 }
 
 void bind(const Claim& claim, const Volume& volume, Plan& plan) {
+  if (volume.claim && volume.claim.uid.empty()) plan.annotate(volume, kReservedAnnotation, json::value(claim.uid));
   plan.patch(volume, {{"spec", {{"claimRef", reference_to_object(claim.key, claim.uid)}}}});
   plan.patch(claim, {{"spec", {{"volumeName", volume.key.name}}}});
 }
@@ -120,12 +122,22 @@ Result<void> check_reach(const Volume& volume, const Claim& claim, const Pod& po
       manifests::only_node_of(volume.document).empty() ? node_of_volume(volume, pod, cluster) : "";
   if (!selects_node(volume.nodes(), node) || (!first_node.empty() && first_node != node.key.name))
     return Error{"does not hold the volume of the claim " + claim.key.name};
+  if (is_marked_confined(pod) && !is_safe_for(volume, claim))
+    return Error{"may not give it the volume " + volume.key.name + ", which was not reserved for its claim"};
   if (volume.is_of_shared_class && !node.annotation(api::kSharedRootAnnotation))
     return Error{"has no sharedVolumeRoot in its settings"};
   return {};
 }
 
 }  // namespace
+
+bool is_safe_for(const Volume& volume, const Claim& claim) {
+  const std::string_view provisioner = volume.annotation(api::kProvisionerAnnotation).text();
+  if (!volume.is_host_folder || provisioner == api::kLocalProvisioner || provisioner == api::kSharedProvisioner)
+    return true;
+  if (volume.claim.uid.empty()) return is_reserved_for(volume, claim);
+  return volume.annotation(kReservedAnnotation).text() == volume.claim.uid;
+}
 
 const Volume* volume_of(const ObjectKey& claim_key, const Cluster& cluster) {
   const Claim* claim = cluster.find<Claim>(claim_key);

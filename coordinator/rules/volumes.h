@@ -4,6 +4,10 @@
 
 namespace podkeeper::coordinator {
 
+// Whether anybody may have the volume by this claim. A host's folder could be any of its files, so that must be one
+// which podkeeper made, or which an administrator reserved for the claim.
+bool is_safe_for(const Volume& volume, const Claim& claim);
+
 // The plan that binds the pod's claims for that node, and pins the pod if they tie it there; or why it cannot go there.
 Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& cluster);
 

@@ -5,6 +5,8 @@
 
 #include "base/os/host.h"
 #include "base/os/log.h"
+#include "coordinator/auth/audit_file.h"
+#include "coordinator/auth/authentication.h"
 #include "coordinator/server/pipeline.h"
 #include "coordinator/store/election.h"
 #include "coordinator/store/etcd_database.h"
@@ -57,12 +59,16 @@ class Coordinator {
   Result<void> open(const Authority& authority, const api::Credentials& access);
   Result<void> stand_for_election(JsonView stored_authority);
   void follow_election();
+  void announce_members();
   void lead(std::int64_t term, const std::shared_ptr<Database>& database, Result<Snapshot> cluster);
   void note_problem(const std::string& problem);
   void tick();
   void stop(Result<void> outcome);
   // The address at which others reach this coordinator now.
   api::Address address() const;
+  std::function<api::Address()> address_source() const {
+    return [this] { return address(); };
+  }
   std::function<void(std::int64_t)> revision_listener(JsonView authority) const;
 
   void serve(const Request& request, const ExchangePtr& exchange);
@@ -72,6 +78,8 @@ class Coordinator {
 
   const Options& options_;
   EventLoop loop_;
+  AuditFile audit_file_{loop_, options_.audit_folder, options_.audit_size};
+  Audit audit_{options_.audit_size > 0 ? std::bind_front(&AuditFile::append, &audit_file_) : Audit::Sink{}};
   std::optional<Authority> authority_;
   api::Address listening_;
   std::list<api::HttpServer> servers_;
@@ -108,7 +116,7 @@ Result<void> Coordinator::run() {
 void Coordinator::tick() {
   tick_.set(monotonic_now() + kTick);
   options_.on_tick();
-  if (!election_) return;
+  if (!election_) return leader_ ? leader_->publish_api({address().authority()}) : void();
   // An address that is missing for a moment is no reason to step down.
   if (const api::Address now = address(); !now.is_loopback()) election_->move_to(now.authority());
   // A follower notes etcd's revision too, so that it can tell if etcd has been rolled back when it comes to lead.
@@ -144,9 +152,9 @@ Result<void> Coordinator::listen_locally() {
 
 Result<void> Coordinator::open(const Authority& authority, const api::Credentials& access) {
   authority_ = authority;
-  const auto tls = authority.server_context();
-  if (!tls) return tls.error();
   listening_ = options_.listen.value_or(api::Address{"127.0.0.1", kUsualPort});
+  const auto tls = authority.server_context(address().host, options_.settings.network);
+  if (!tls) return tls.error();
   auto socket = api::listen_tcp(listening_);
   if (!socket && !options_.listen) socket = api::listen_tcp({listening_.host, 0});
   if (!socket) return Error{socket.error().message + "; the coordinator needs another address in the setting listen"};
@@ -154,7 +162,9 @@ Result<void> Coordinator::open(const Authority& authority, const api::Credential
   const std::string known_as = address().authority();
   log::info("the coordinator listens on " + listening_.authority() +
             (known_as != listening_.authority() ? ", and is known to others as " + known_as : ""));
-  servers_.emplace_back(loop_, std::move(*socket), api::HttpServer::Options{kMostConnections, kLargestBody, *tls},
+  const auto is_trusted = [this](std::string_view header) { return is_signed_bearer(header, *authority_); };
+  servers_.emplace_back(loop_, std::move(*socket),
+                        api::HttpServer::Options{kMostConnections, kLargestBody, *tls, std::nullopt, is_trusted},
                         handler());
   return options_.on_open(authority.pin(), access, address());
 }
@@ -172,9 +182,14 @@ Result<void> Coordinator::start_alone() {
   if (auto opened = open(*authority, {}); !opened) return opened;
   auto on_committed = revision_listener(Authority::document_in(*cluster));
   leader_.emplace(loop_,
-                  Leader::Start{*database, std::move(*cluster), options_.settings, *authority, "",
+                  Leader::Start{*database, std::move(*cluster), options_.settings, *authority, address_source(),
                                 [this](const Error& error) { stop(error); }, std::move(on_committed), handler()});
-  leader_->when_durable([this](const Result<void>& saved) { saved ? options_.on_ready() : stop(saved); });
+  leader_->when_durable([this](const Result<void>& saved) {
+    if (!saved) return stop(saved);
+    // Only now, since a new address is a write, and a full disk must not keep the coordinator from starting.
+    leader_->publish_api({address().authority()});
+    options_.on_ready();
+  });
   return {};
 }
 
@@ -214,7 +229,7 @@ Result<void> Coordinator::stand_for_election(JsonView stored_authority) {
   if (address().is_loopback() && !std::ranges::all_of(options_.etcd.members, &api::Address::is_loopback))
     log::warn("no other machine can reach this coordinator; set `listen: 0.0.0.0:7443` and restart");
   problem_.clear();
-  relays_.emplace(loop_, std::move(*tls), handler());
+  relays_.emplace(loop_, std::move(*tls), address_source(), handler());
   election_.emplace(loop_, etcd_, address().authority(), [this] { follow_election(); });
   return {};
 }
@@ -246,7 +261,13 @@ void Coordinator::follow_election() {
   if (!problem_.empty()) relays_->refuse(problem_);
   relays_->lead_to(election_->other_leader());
   if (std::exchange(members_, election_->members()) != members_) options_.on_coordinators(members_);
-  if (leader_) leader_->announce(members_);
+  announce_members();
+}
+
+void Coordinator::announce_members() {
+  if (!leader_) return;
+  leader_->announce(members_);
+  leader_->publish_api(members_);
 }
 
 void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& database, Result<Snapshot> cluster) {
@@ -260,9 +281,9 @@ void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& datab
   if (auto is_current = options_.check_store(stored_authority, cluster->revision); !is_current) return stop(is_current);
   log::info("this coordinator leads");
   auto on_committed = revision_listener(stored_authority);
-  leader_.emplace(loop_, Leader::Start{database, std::move(*cluster), options_.settings, *authority_,
-                                       address().authority(), on_lost, std::move(on_committed), handler()});
-  leader_->announce(members_);
+  leader_.emplace(loop_, Leader::Start{database, std::move(*cluster), options_.settings, *authority_, address_source(),
+                                       on_lost, std::move(on_committed), handler()});
+  announce_members();
   relays_->lead_here();
 }
 
@@ -272,7 +293,7 @@ void Coordinator::serve(const Request& request, const ExchangePtr& exchange) {
   if (!authority_) return exchange->respond(unavailable(problem_).response());
   Leader* leader = leader_ ? &*leader_ : nullptr;
   Relays* relays = relays_ ? &*relays_ : nullptr;
-  serve_request(request, exchange, {*authority_, [this] { return address(); }, problem_, leader, relays});
+  serve_request(request, exchange, {*authority_, audit_, problem_, leader, relays});
 }
 
 }  // namespace

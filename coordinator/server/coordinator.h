@@ -20,6 +20,8 @@ struct Options {
   std::string node_address;            // What others are told, if it listens on every address.
   Settings settings;
   Duration node_certificate_lifetime{};
+  int audit_folder = -1;        // Open, and writable for as long as the coordinator runs.
+  std::int64_t audit_size = 0;  // In bytes. 0 turns the audit log off.
   ClusterCheck check_cluster;
   // Asked before this coordinator writes to a store, and so again for each term.
   StoreCheck check_store;

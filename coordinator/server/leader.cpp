@@ -2,9 +2,13 @@
 
 #include "base/json_fields.h"
 #include "base/os/log.h"
+#include "coordinator/auth/account_tokens.h"
+#include "coordinator/auth/credentials.h"
+#include "coordinator/auth/reviews.h"
 #include "coordinator/engine/apply.h"
 #include "coordinator/node_link/node_reports.h"
 #include "coordinator/node_link/registration.h"
+#include "coordinator/rules/api_access.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/server/backup.h"
 #include "coordinator/server/discovery.h"
@@ -24,6 +28,16 @@ template <class T>
 ApiResult<std::optional<Response>> as_json(const ApiResult<T>& answer) {
   if (!answer) return answer.error();
   return std::optional{api::json_response(to_json(*answer))};
+}
+
+ApiResult<std::optional<Response>> as_created(const ApiResult<json::value>& answer) {
+  if (!answer) return answer.error();
+  return std::optional{api::json_response(*answer, 201)};
+}
+
+ApiResult<std::optional<Response>> answered(ApiResult<Response> response) {
+  if (!response) return response.error();
+  return std::optional{std::move(*response)};
 }
 
 ApiResult<std::optional<Response>> taken(const ApiResult<void>& answer) {
@@ -50,13 +64,17 @@ Leader::Leader(EventLoop& loop, Start start)
       pages_{loop, registry_, store_},
       watches_{loop, registry_, store_, lists_},
       calls_{loop, registry_.cluster(), streams_},
+      sessions_{loop, start_.authority, registry_.cluster()},
       wake_{loop, [this] { step(); }} {
   store_.begin_with(std::move(start_.snapshot));
   Writer writer{registry_, {"system:coordinator"}};
   writer.add_built_ins();
+  // Controllers hand the certificate to pods, and it must not change with each leader.
+  if (root_certificate(cluster()).empty())
+    writer.patch(*cluster().find(authority_key()), {{"certificate", start_.authority.certificate()}});
   // This Lease is only for people to read. The election is held in etcd.
   const ObjectKey lease{"Lease", "kube-system", "podkeeper-coordinator"};
-  const json::object spec{{"holderIdentity", start_.address},
+  const json::object spec{{"holderIdentity", start_.address().authority()},
                           {"leaseDurationSeconds", kLeadersLease / 1s},
                           {"acquireTime", micro_time(wall_now())}};
   writer.erase(lease);
@@ -66,6 +84,7 @@ Leader::Leader(EventLoop& loop, Start start)
 }
 
 void Leader::notice(const Change& change) {
+  if (made_) made_->push_back(change);
   store_.notice(change);
   control_.notice(change);
   streams_.notice(change);
@@ -86,6 +105,7 @@ void Leader::step() {
 void Leader::committed(const std::vector<Change>& changes) {
   if (!std::exchange(failure_, "").empty()) log::info("the database takes writes again");
   if (!changes.empty()) start_.on_committed(changes.back().revision);
+  sessions_.notice(changes);
   watches_.broadcast(changes);
   wake_.set(Instant{});
 }
@@ -102,6 +122,13 @@ void Leader::rolled_back(const Error& error) {
 
 void Leader::announce(std::vector<std::string> coordinators) {
   if (streams_.announce(std::move(coordinators))) wake_.set(Instant{});
+}
+
+void Leader::publish_api(const std::vector<std::string>& coordinators) {
+  if (coordinators.empty() || coordinators == registry_.settings().coordinators) return;
+  registry_.set_coordinators(coordinators);
+  control_.notice_everything();
+  wake_.set(Instant{});
 }
 
 void Leader::when_durable(Store::Done done) {
@@ -129,19 +156,27 @@ void Leader::answer_by(Renderer& renderer, const Request& request, const Exchang
   });
 }
 
-void Leader::route(const RequestInfo& info, const Request& request, const ExchangePtr& exchange) {
-  Outcome outcome = not_served(info.path);
-  if (info.node_route) {
-    outcome = serve_node(info, request, exchange);
-  } else if (info.kind != nullptr) {
-    outcome = serve_objects(info, request, exchange);
-  } else if (info.verb == "post") {
-    outcome = serve_own(info, request, exchange);
-  } else if (auto page = info.verb == "get" ? discovery_page(info.path) : std::nullopt) {
-    outcome = std::move(page);
+std::vector<Change> Leader::route(const Access& access, const Request& request, const ExchangePtr& exchange) {
+  sessions_.follow(access, request, *exchange);
+  made_.emplace();
+  Outcome outcome = serve(access.info, request, exchange);
+  std::vector<Change> made = std::exchange(made_, std::nullopt).value_or(std::vector<Change>{});
+  wake_.set(Instant{});
+  if (!outcome || *outcome) answer(request, exchange, outcome ? std::move(**outcome) : outcome.error().response());
+  return made;
+}
+
+Leader::Outcome Leader::serve(const RequestInfo& info, const Request& request, const ExchangePtr& exchange) {
+  if (info.node_route) return serve_node(info, request, exchange);
+  if (!info.own_route.empty()) return serve_own(info, request, exchange);
+  if (info.kind != nullptr) return serve_objects(info, request, exchange);
+  if (const Review* review = review_in(info)) {
+    const auto body = read_body(request);
+    return as_created(body ? ApiResult<json::value>{review->answer(*body, info.user, cluster())} : body.error());
   }
-  if (outcome && !*outcome) return wake_.set(Instant{});
-  answer(request, exchange, outcome ? std::move(**outcome) : outcome.error().response());
+  auto page = info.verb == "get" ? discovery_page(info.path) : std::nullopt;
+  if (!page) return not_served(info.path);
+  return page;
 }
 
 Leader::Outcome Leader::serve_objects(const RequestInfo& info, const Request& request, const ExchangePtr& exchange) {
@@ -149,11 +184,14 @@ Leader::Outcome Leader::serve_objects(const RequestInfo& info, const Request& re
   if (!part.empty() && !has_subresource(*info.kind, part))
     return ApiError{405, "podkeeper does not serve " + std::string{info.kind->plural} + "/" + printable(part)};
   if (has_word("log exec attach portforward", part)) return taken(calls_.start(info, request, exchange));
+  if (part == "token") {
+    const auto body = info.verb == "create" ? read_body(request) : ApiError{405, "a token can only be created"};
+    return as_created(body ? request_token(info.key, *body, cluster(), start_.authority.token_key(), wall_now())
+                           : body);
+  }
   if (info.verb != "list" && info.verb != "watch") {
     Writer writer{registry_, info.user};
-    auto response = serve_object(writer, info, request);
-    if (!response) return response.error();
-    return std::optional{std::move(*response)};
+    return answered(serve_object(writer, info, request));
   }
   const auto filter = Filter::parse(info, request);
   if (!filter) return filter.error();
@@ -184,13 +222,12 @@ Leader::Outcome Leader::serve_node(const RequestInfo& info, const Request& reque
   if (what == "certificate")
     return as_json(start_.authority.certify(*cluster().find_node(node), from_json<api::JoinRequest>(*body).public_key));
   if (what.starts_with("calls/")) return taken(calls_.accept_callback(node, what.substr(what.find('/') + 1), exchange));
-  if (what == "directory" && info.verb == "put") {
+  if (what == "directory") {
     const DirectorySource source{cluster().find_node(node)->uid, info.user.machine.empty()};
     return std::optional{
         api::json_response(to_json(apply_directory(writer, source, from_json<api::Directory>(*body))))};
   }
-  if (what != "assignments") return not_served(info.path);
-  streams_.open(node, exchange);
+  streams_.open(node, request.flag(api::kTakesTokens), exchange);
   return taken({});
 }
 
@@ -212,10 +249,20 @@ Leader::Outcome Leader::serve_own(const RequestInfo& info, const Request& reques
     });
     return taken({});
   }
-  if (info.own_route != "apply") return not_served(info.path);
+  if (info.own_route == "credentials") return answered(api::json_response(list_credentials(cluster(), wall_now())));
   auto body = read_body(request);
+  if (!body) return body.error();
   Writer writer{registry_, info.user};
-  const auto applied = body ? apply_manifest(writer, std::move(*body)) : body.error();
+  if (info.own_route == "revoke") {
+    const auto revoked = revoke_credentials(writer, JsonView{*body}["name"].text());
+    return answered(revoked ? ApiResult<Response>{api::json_response(*revoked)} : revoked.error());
+  }
+  if (info.own_route != "apply") {
+    const api::Address asked = api::parse_address(request.origin.relayed_by).value_or(start_.address());
+    return answered(
+        (info.own_route == "token" ? issue_join_token : issue_kubeconfig)(writer, start_.authority, *body, asked));
+  }
+  const auto applied = apply_manifest(writer, std::move(*body));
   if (!applied) return applied.error();
   return std::optional{with_warnings(api::json_response(to_json(applied->outcome)), applied->warnings)};
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/auth/authority.h"
+#include "coordinator/auth/sessions.h"
 #include "coordinator/engine/control_loop.h"
 #include "coordinator/engine/writer.h"
 #include "coordinator/node_link/calls.h"
@@ -18,7 +18,7 @@ class Leader {
     Snapshot snapshot;
     Settings settings;
     Authority authority;
-    std::string address;
+    std::function<api::Address()> address;  // At which others reach this coordinator now.
     // The database is not what this leader thinks. The leader must be destroyed, though not from within this call.
     std::function<void(const Error&)> on_lost;
     // After each commit, and before anyone is told of it.
@@ -30,12 +30,14 @@ class Leader {
   Leader(EventLoop& loop, Start start);
 
   const Cluster& cluster() const { return registry_.cluster(); }
-  // For a request that has been authorized.
-  void route(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& exchange);
+  // For a request that has been authorized. Returns the changes that it has made.
+  std::vector<Change> route(const Access& access, const api::Request& request, const api::ExchangePtr& exchange);
   // Sends it once all that it may have been made from is durable.
   void answer(const api::Request& request, const api::ExchangePtr& exchange, api::Response response);
   // Tells the nodes the addresses of the coordinators that are up.
   void announce(std::vector<std::string> coordinators);
+  // Leads the Service `kubernetes` to these coordinators.
+  void publish_api(const std::vector<std::string>& coordinators);
   void when_durable(Store::Done done);
   // Fails every request that waits for a commit.
   void give_up(const Error& why) { store_.roll_back(why); }
@@ -54,6 +56,7 @@ class Leader {
   void answer_by(Renderer& renderer, const api::Request& request, const api::ExchangePtr& exchange,
                  std::function<api::Response()> render);
 
+  Outcome serve(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& exchange);
   Outcome serve_objects(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& exchange);
   Outcome serve_node(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& exchange);
   ApiResult<api::ReportReply> take_node_report(Writer& writer, const std::string& node, const api::NodeReport& report,
@@ -68,8 +71,10 @@ class Leader {
   Renderer backups_;
   Lists pages_;
   Watches watches_;
-  NodeStreams streams_{registry_, store_};
+  NodeStreams streams_{registry_, store_, start_.authority.token_key()};
   Calls calls_;
+  Sessions sessions_;
+  std::optional<std::vector<Change>> made_;  // By the request that is being routed.
   Timer wake_;
   Instant paused_until_;
   std::string failure_;

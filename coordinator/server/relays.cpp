@@ -10,13 +10,13 @@ namespace {
 constexpr Duration kLeaderTimeout = 5s;
 constexpr Duration kRelayRetryDelay = 50ms;
 
-api::Request introduction_of(const std::optional<api::Peer>& peer) {
-  json::value body = json::object{};
-  if (peer) {
-    body = {{"name", peer->name},
-            {"group", peer->group},
-            {"fingerprint", encode_base64(peer->fingerprint)},
-            {"expires", peer->expires.time_since_epoch() / 1s}};
+api::Request introduction_of(const api::Request& request, const api::Address& own) {
+  json::object body{{"source", request.origin.address}, {"relayedBy", own.authority()}};
+  if (const std::optional<api::Peer>& peer = request.peer) {
+    body.insert({{"name", peer->name},
+                 {"group", peer->group},
+                 {"fingerprint", encode_base64(peer->fingerprint)},
+                 {"expires", peer->expires.time_since_epoch() / 1s}});
   }
   return api::json_request("POST", std::string{kRelayRoute}, body);
 }
@@ -28,7 +28,8 @@ void accept_relay(const api::Request& request, api::Exchange& exchange) {
   const JsonView body = document;
   const api::Peer peer{body["name"].string(), body["group"].string(), decode_base64(body["fingerprint"].text()),
                        WallTime{body["expires"].integer().value_or(0) * 1s}};
-  exchange.continue_as(body["expires"] ? std::optional{peer} : std::nullopt);
+  exchange.continue_as(body["expires"] ? std::optional{peer} : std::nullopt,
+                       {body["source"].string(), body["relayedBy"].string()});
 }
 
 void Relays::add(api::Request request, api::ExchangePtr client) {
@@ -53,7 +54,7 @@ void Relays::attempt(Place relay) {
     relay->timer->set(monotonic_now() + kRelayRetryDelay);
   };
   relay->leader.emplace(loop_, api::Endpoint{.address = *address, .tls = tls_})
-      .send(introduction_of(relay->request.peer), relay->deadline - monotonic_now(), on_answer);
+      .send(introduction_of(relay->request, own_address_()), relay->deadline - monotonic_now(), on_answer);
 }
 
 void Relays::splice(Place relay) {

@@ -15,8 +15,11 @@ void accept_relay(const api::Request& request, api::Exchange& exchange);
 class Relays {
  public:
   // `serve` is for requests that were waiting when this coordinator came to lead.
-  Relays(EventLoop& loop, api::TlsContext tls, api::HttpServer::Handler serve)
-      : loop_{loop}, tls_{std::move(tls)}, serve_{std::move(serve)} {}
+  Relays(EventLoop& loop, api::TlsContext tls, std::function<api::Address()> own_address,
+         api::HttpServer::Handler serve)
+      : loop_{loop}, tls_{std::move(tls)}, own_address_{std::move(own_address)}, serve_{std::move(serve)} {}
+
+  bool knows_leader() const { return !address_.empty(); }
 
   // If there is no leader, the request waits a few seconds for one, and then gets 503.
   void add(api::Request request, api::ExchangePtr client);
@@ -45,6 +48,7 @@ class Relays {
 
   EventLoop& loop_;
   api::TlsContext tls_;
+  std::function<api::Address()> own_address_;
   api::HttpServer::Handler serve_;
   std::string address_;
   std::list<Relay> relays_;

@@ -9,6 +9,10 @@
   ROW(kConfigMap) \
   ROW(kSecret) \
   ROW(kServiceAccount) \
+  ROW(kClusterRole) \
+  ROW(kRole) \
+  ROW(kClusterRoleBinding) \
+  ROW(kRoleBinding) \
   ROW(kPersistentVolume) \
   ROW(kPersistentVolumeClaim) \
   ROW(kPod) \

@@ -7,7 +7,7 @@ extern constinit const Kind kServiceAccount{
     .api_version = "v1",
     .plural = "serviceaccounts",
     .short_name = "sa",
-    .use = Use::kStored,
+    .use = Use::kInCluster,
 };
 
 }  // namespace podkeeper::manifests

@@ -1,7 +1,7 @@
 #include "tests/simulator/simulated_cluster.h"
 
 #include "api/kube/paths.h"
-#include "coordinator/auth/access.h"
+#include "coordinator/auth/routes.h"
 #include "coordinator/engine/apply.h"
 #include "coordinator/node_link/registration.h"
 #include "coordinator/server/rest_api.h"
@@ -18,7 +18,7 @@ manifests::ObjectKey key_of(const std::string& object) {
 }
 
 coordinator::ApiResult<api::Response> serve_operator(coordinator::Registry& registry, const api::Request& request) {
-  const auto info = coordinator::describe(request, {"operator", coordinator::User::Role::kAdministrator});
+  const auto info = coordinator::describe(request, {"operator", coordinator::User::Role::kRoot});
   coordinator::Writer writer{registry, info.user};
   return serve_object(writer, info, request);
 }

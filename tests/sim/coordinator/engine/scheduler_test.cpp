@@ -187,7 +187,7 @@ TEST(NodeRights, ANodeLearnsOnlyWhatItsPodsNameAndChangesOnlyItsOwn) {
   EXPECT_THAT(cluster.names(), ElementsAre("here", "there-a", "bait-a"));
   EXPECT_EQ(cluster.field("pod/there-a", "status.phase"), "Running");
   const std::string told =
-      to_text(to_json(coordinator::AssignmentStream{"a", ""}.next({cluster.registry().cluster(), {}, {}})));
+      to_text(to_json(coordinator::AssignmentStream{"a", "", "key"}.next({cluster.registry().cluster(), {}, {}})));
   EXPECT_THAT(told, AllOf(HasSubstr(R"("kind":"Secret")"), Not(HasSubstr("theirs"))));
 }
 

@@ -1,0 +1,73 @@
+#include "coordinator/rules/baseline.h"
+
+#include "base/text.h"
+#include "manifests/values/resources.h"
+
+namespace podkeeper::coordinator {
+namespace {
+
+constexpr std::string_view kBaselineCapabilities =
+    "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
+constexpr std::string_view kSafeSysctls =
+    "kernel.shm_rmid_forced net.ipv4.ip_local_port_range net.ipv4.ip_local_reserved_ports "
+    "net.ipv4.ip_unprivileged_port_start net.ipv4.ping_group_range net.ipv4.tcp_fin_timeout "
+    "net.ipv4.tcp_keepalive_intvl net.ipv4.tcp_keepalive_probes net.ipv4.tcp_keepalive_time net.ipv4.tcp_rmem "
+    "net.ipv4.tcp_syncookies net.ipv4.tcp_wmem";
+constexpr std::string_view kContainerSeLinuxTypes = "container_engine_t container_init_t container_kvm_t container_t";
+
+// Of a pod or of a container.
+std::string context_beyond_baseline(JsonView context) {
+  if (context["privileged"].is_true()) return "privileged: true";
+  if (context["procMount"].text() == "Unmasked") return "procMount: Unmasked";
+  if (context["windowsOptions"]["hostProcess"].is_true()) return "hostProcess: true";
+  for (const std::string profile : {"seccompProfile", "appArmorProfile"}) {
+    if (context[profile]["type"].text() == "Unconfined") return "an Unconfined " + profile;
+  }
+  const JsonView labels = context["seLinuxOptions"];
+  if (!labels["user"].text().empty() || !labels["role"].text().empty() ||
+      (!labels["type"].text().empty() && !has_word(kContainerSeLinuxTypes, labels["type"].text())))
+    return "seLinuxOptions";
+  for (const JsonView added : context["capabilities"]["add"].items()) {
+    if (!has_word(kBaselineCapabilities, added.text())) return "the capability " + quote(added.text());
+  }
+  for (const JsonView sysctl : context["sysctls"].items()) {
+    if (!has_word(kSafeSysctls, sysctl["name"].text())) return "the sysctl " + quote(sysctl["name"].text());
+  }
+  return "";
+}
+
+std::string container_beyond_baseline(JsonView container) {
+  for (const JsonView port : container["ports"].items()) {
+    if (port["hostPort"].integer() > 0) return "a hostPort";
+  }
+  // The node would make the request, from its own network.
+  for (const JsonView handler : {container["startupProbe"], container["livenessProbe"], container["readinessProbe"],
+                                 container["lifecycle"]["postStart"], container["lifecycle"]["preStop"]}) {
+    if (!handler["httpGet"]["host"].text().empty() || !handler["tcpSocket"]["host"].text().empty())
+      return "a probe or a hook that names a host";
+  }
+  return context_beyond_baseline(container["securityContext"]);
+}
+
+}  // namespace
+
+std::string beyond_baseline(JsonView pod) {
+  const JsonView spec = pod["spec"];
+  for (const std::string field : {"hostNetwork", "hostPID", "hostIPC"}) {
+    if (spec[field].is_true()) return field + ": true";
+  }
+  for (const JsonView volume : spec["volumes"].items()) {
+    if (volume["hostPath"]) return "the hostPath volume " + quote(volume["name"].text());
+  }
+  for (const auto& [name, value] : pod["metadata"]["annotations"].entries()) {
+    if (name.starts_with("container.apparmor.security.beta.kubernetes.io/") && value.text() == "unconfined")
+      return "the annotation " + quote(name);
+  }
+  for (const JsonView container : manifests::containers_of(pod)) {
+    if (const std::string found = container_beyond_baseline(container); !found.empty())
+      return found + " in the container " + quote(container["name"].text());
+  }
+  return context_beyond_baseline(spec["securityContext"]);
+}
+
+}  // namespace podkeeper::coordinator
