@@ -87,6 +87,11 @@ void schedule_restart(Pod& pod, Role role, ContainerState& container, Duration l
     container.outdated = true;
     return pod.require_confirmation();
   }
+  // Under any restart policy, a run that was stopped by itself makes way for the new image.
+  if (container.old_image && run.unhealthy) {
+    container.restart_at = Instant{};
+    return;
+  }
   if (!restarts(pod.spec.restart_policy, role, run)) return;
   if (run.finished_at.value() - run.started_at > kRunThatResetsBackOff) container.quick_exits = 0;
   const Duration delay = back_off(container.quick_exits++, longest_back_off);
@@ -140,8 +145,10 @@ void observe_run(Pod& pod, const RunStatus& run, Duration longest_back_off, Mome
     // The next start asks for the image again, as its imagePullPolicy says.
     pod.live.fetches.erase(run.container);
     pod.live.containers[*index] = {};
-    container = {
-        .current = RunStatus{.run = run.run}, .previous = container.current, .quick_exits = container.quick_exits};
+    container = {.current = RunStatus{.run = run.run},
+                 .previous = container.current,
+                 .quick_exits = container.quick_exits,
+                 .old_image = container.old_image};
   }
   add_change_events(pod, *index, std::exchange(container.current.value(), run), run, now);
   if (run.finished_at) schedule_restart(pod, pod.spec.containers[*index].role, container, longest_back_off, now);

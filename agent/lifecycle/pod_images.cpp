@@ -29,6 +29,21 @@ WaitReason explain_failure(const ImageFetch& fetch, const Error& error) {
 
 }  // namespace
 
+void replace_old_images(Pod& pod, const NodeFacts& node, Moment now) {
+  if (pod.awaits_shim() || pod.stop() || pod.is_retired()) return;
+  for (std::size_t index = 0; index < pod.container_count(); ++index) {
+    const ContainerState& container = pod.container(index);
+    if (!container.old_image) continue;
+    if (!pod.is_alive(index) && container.will_start()) pod.take_new_image(index, node.settings.host_images);
+    const ContainerSpec& spec = pod.spec.containers[index];
+    std::optional<StopOrder>& stop = pod.live.containers[index].stop;
+    // The change must be on the disk first, or a later agent would take the stop for the container's end.
+    if (!container.running() || spec.role == Role::kInit || stop || !pod.is_saved()) continue;
+    stop = {.began = now.monotonic, .cause = StopCause::kRemoved};
+    pod.inform(now, "Killing", "Container " + spec.name + " definition changed, will be restarted");
+  }
+}
+
 ImageFetch& fetch_for(const Pod& pod, std::size_t index, const PodInputs& inputs, ImageFetches& fetches) {
   ImageQuery query = ImageQuery::of(pod.document(), pod.container_document(index), inputs.config, inputs.node);
   ImageFetch& fetch = fetches[pod.spec.containers[index].name];

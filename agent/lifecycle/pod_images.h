@@ -8,6 +8,9 @@ namespace podkeeper::agent {
 // Why this node cannot run the container's image, whatever the registry has.
 std::optional<WaitReason> find_image_wait_reason(const ContainerSpec& container, const NodeFacts& node);
 
+// Stops each container whose image has been changed, and gives it the new one before its next start.
+void replace_old_images(Pod& pod, const NodeFacts& node, Moment now);
+
 // For the next start of a container that has an image. It begins afresh if that now asks for something else.
 ImageFetch& fetch_for(const Pod& pod, std::size_t index, const PodInputs& inputs, ImageFetches& fetches);
 // Records the image that a start uses. It is saved with the report of the run, which also ends the fetch.

@@ -122,6 +122,7 @@ void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Momen
     outcome.starting = true;
     return;
   }
+  if (pod.container(index).old_image) return;
   if (const std::string problem = network_problem(pod, inputs); !problem.empty())
     return set_container_waiting(pod, index, network_wait_reason(problem), now);
   if (!has_its_image(pod, index, inputs, outcome)) return;
@@ -137,7 +138,8 @@ void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Momen
   outcome.starting = true;
   outcome.needs_shim = pod.live.shim == ShimState::kAbsent;
   // Nothing may run that a later agent could not find.
-  if (!pod.has_shim() || pod.saved_revision() < std::max<std::int64_t>(pod.live.address_revision, 1)) return;
+  const auto needed = std::max<std::int64_t>({pod.live.address_revision, pod.live.image_revision, 1});
+  if (!pod.has_shim() || pod.saved_revision() < needed) return;
   if (inputs.network.is_pending()) return;
   container.start_requested = pod.live.has_unsynced_writes = true;
   note_image_used(pod, index);

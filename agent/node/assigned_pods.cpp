@@ -67,9 +67,9 @@ void AssignedPods::apply_pod(JsonView document, Moment now) {
     return;
   }
   Pod& pod = pods_.mark_dirty(uid);
-  // Its labels and annotations may change, and be shown in its volumes.
+  // Its images may change, and its labels and annotations, which may be shown in its volumes.
   if (pod.record().manifest != manifest) {
-    pod.edit().manifest = std::move(manifest);
+    pod.set_manifest(std::move(manifest));
     pod.live.volumes_behind = pod.spec.has_volumes;
   }
   if (grace) remove(uid, std::max(clamped_seconds(*grace), kForcedGrace), now);

@@ -1,6 +1,7 @@
 #include "agent/node/node.h"
 
 #include "agent/lifecycle/pod_history.h"
+#include "agent/lifecycle/pod_images.h"
 #include "agent/lifecycle/pod_lifecycle.h"
 #include "agent/lifecycle/pod_status.h"
 #include "agent/requests/pod_names.h"
@@ -213,6 +214,7 @@ void Node::advance(Pod& pod, Moment now, Actions& actions) {
   if (!record.gone) {
     if (declared_.is_complete() && !record.retired) declared_.update_priority(pod, now);
     stops_.update_stop_order(pod, now);
+    replace_old_images(pod, facts_, now);
     removals_.advance(pod, now, actions);
     admission_.update_wait_reason(pod, now);
     if (declared_.is_complete()) network_.provide_address(pod);

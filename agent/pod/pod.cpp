@@ -9,7 +9,15 @@ namespace {
 constexpr std::size_t kEventsKept = 30;
 
 PodSpec spec_for(const PodRecord& record, const HostImages& images) {
-  PodSpec spec = PodSpec::of(record.manifest.document, images);
+  json::value document = record.manifest.document;
+  for (std::size_t index = 0; const char* list : {"initContainers", "containers"}) {
+    for (json::value& container : array_at(object_at(document, "spec"), list)) {
+      if (index < record.containers.size() && record.containers[index].old_image)
+        container.as_object()["image"] = *record.containers[index].old_image;
+      ++index;
+    }
+  }
+  PodSpec spec = PodSpec::of(document, images);
   if (record.assigned) spec.lease = manifests::lease_of(record.manifest.document);
   return spec;
 }
@@ -20,7 +28,7 @@ json::value PodRecord::encode() const { return to_json(*this); }
 
 PodRecord PodRecord::decode(JsonView stored) { return from_json<PodRecord>(stored); }
 
-Pod::Pod(PodRecord record, const HostImages& images) : spec{spec_for(record, images)}, record_{std::move(record)} {
+Pod::Pod(PodRecord record, const HostImages& images) : spec_{spec_for(record, images)}, record_{std::move(record)} {
   record_.containers.resize(spec.containers.size());
   live.containers.resize(spec.containers.size());
 }
@@ -46,6 +54,27 @@ void Pod::set_sync_error(const std::string& cause, WallTime now) {
 
 void Pod::require_confirmation() {
   if (is_movable()) edit().is_confirmed = live.awaits_confirmation = false;
+}
+
+void Pod::set_manifest(manifests::Object manifest) {
+  edit().manifest = std::move(manifest);
+  for (const JsonView wanted : containers_of(document())) {
+    const auto index = index_of(wanted["name"].text());
+    if (index && wanted["image"].text() != spec.containers[*index].image)
+      record_.containers[*index].old_image = spec.containers[*index].image;
+  }
+}
+
+void Pod::take_new_image(std::size_t index, const HostImages& images) {
+  ContainerState& state = edit().containers[index];
+  state.old_image.reset();
+  state.quick_exits = 0;
+  if (state.restart_at) state.restart_at = Instant{};
+  if (index < record_.images.size()) record_.images[index] = {};
+  spec_ = spec_for(record_, images);
+  live.fetches.erase(spec.containers[index].name);
+  live.containers[index] = {};
+  live.image_revision = revision_;
 }
 
 void Pod::count_repeated_event(const std::string& earlier, Event event) {

@@ -30,6 +30,7 @@ namespace podkeeper::agent {
 class Pod {
  public:
   Pod(PodRecord record, const HostImages& images);
+  Pod(const Pod&) = delete;
 
   const PodRecord& record() const { return record_; }
   // Marks the record for saving. Call it only in order to change something: each mark costs an fsync.
@@ -43,6 +44,10 @@ class Pod {
   void set_sync_error(const std::string& cause, WallTime now);
   // A movable pod starts nothing more until the coordinator has confirmed that it is still this node's.
   void require_confirmation();
+  // For an assigned pod. A container whose image this changes keeps the old one until take_new_image().
+  void set_manifest(manifests::Object manifest);
+  // The container is not alive, and is to start. It does so at once, since the old image's failures no longer count.
+  void take_new_image(std::size_t index, const HostImages& images);
 
   // These five change the record without a write of their own, and are saved with the next edit.
   // A failing probe repeats its event every few seconds. This counts it with the one that has the `earlier` message.
@@ -121,10 +126,11 @@ class Pod {
   // Completed, and not just until the end of a node shutdown.
   bool completed_for_good() const { return record_.is_final || (completed() && !stops_for(StopCause::kShutdown)); }
 
-  const PodSpec spec;
+  const PodSpec& spec = spec_;
   PodLiveState live;
 
  private:
+  PodSpec spec_;
   PodRecord record_;
   std::int64_t revision_ = 1;
   std::int64_t requested_revision_ = 0;

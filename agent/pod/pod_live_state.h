@@ -98,6 +98,7 @@ struct PodLiveState {
   PodEndpoint endpoint;
   RemovalProgress removal;
   std::int64_t address_revision = 0;  // The first revision of the record that has its address.
+  std::int64_t image_revision = 0;    // The revision in which a container last got a new image.
   bool awaits_confirmation = false;   // By the reply to the report that is on its way.
   bool lease_is_new = false;
   bool volumes_cleared = false;

@@ -114,6 +114,8 @@ struct ContainerState {
   Stage stage = Stage::kCreating;
   bool passes_readiness = false;
   bool outdated = false;  // Its run is from before the pod last had to begin again, with its init containers.
+  // The name that the container has until it is next to start, if the manifest has been given another image.
+  std::optional<std::string> old_image;
 
   bool running() const { return current && !current->finished_at; }
   bool started() const { return running() && stage == Stage::kStarted; }
@@ -130,6 +132,7 @@ struct ContainerState {
     visit("stage", self.stage);
     visit("passesReadiness", self.passes_readiness);
     visit("outdated", self.outdated);
+    visit("oldImage", self.old_image);
   }
 };
 

@@ -200,7 +200,8 @@ Outcome remove(const Arguments& arguments) {
                                 (last.error().is_http(404) || (last.error().is(ErrorKind::kNotRunning) &&
                                                                key.traits().use == manifests::Use::kOnNode));
       if (!last && !is_only_here) return last.error();
-      if (last && arguments.wait) deleted.push_back(*last);
+      // A Status, which has no uid there, says that the object is gone already.
+      if (last && arguments.wait && JsonView{*last}["metadata"]["uid"]) deleted.push_back(*last);
     }
     if (const auto ended = pending ? removals.remove_now(*pending) : Result<void>{}; !ended) return ended.error();
     return std::string{"deleted"};

@@ -33,11 +33,13 @@ std::string record_of(json::value manifest) {
   return to_text(manifest);
 }
 
-// The manifest owns each container's pull policy, so that a change of its image does not leave the old default behind.
-void spell_out_pull_policies(json::value& manifest, const Kind& kind) {
+// A set's manifest owns each container's default pull policy, so that a change of its image does not leave the old
+// default behind. A policy that somebody has chosen is left to its owner.
+void spell_out_pull_policies(json::value& manifest, const StoredObject* live) {
   boost::system::error_code absent;
-  json::value* spec = manifest.find_pointer(kind.has_replicas ? "/spec/template/spec" : "/spec", absent);
-  if (spec != nullptr) manifests::add_pull_policies(*spec);
+  json::value* spec = manifest.find_pointer("/spec/template/spec", absent);
+  if (spec != nullptr)
+    manifests::add_pull_policies(*spec, live != nullptr ? live->spec()["template"]["spec"] : JsonView{});
 }
 
 // An event that is repeated word for word is not written again.
@@ -213,11 +215,11 @@ ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest) {
   annotations_in(manifest).erase(kLastApplied);
   const std::string record = record_of(manifest);
   annotations_in(manifest)[kLastApplied] = record;
-  spell_out_pull_policies(manifest, *kind);
   object_at(manifest, "metadata").erase("managedFields");
 
   const StoredObjectPtr live = writer.cluster().share(key);
   if (live && live->is_deleting()) return conflict(key, "it is being deleted; apply it again when it is gone");
+  spell_out_pull_policies(manifest, live.get());
   const auto applied =
       writer.as_manager({"podkeeper"}).apply(std::move(manifest), {.force = true, .is_manifest = true});
   if (!applied) return applied.error();

@@ -134,6 +134,8 @@ ApiResult<Merged> merge_applied(const StoredObject* live, json::value configurat
   manifests::remove_unowned(merged.document, applied_before, owned, key.kind);
 
   const FieldChanges changes = ownable(manifests::changes_between(before, merged.document, key.kind), is_status);
+  // Kubernetes removes such a map even if the configuration has it empty, and its owners keep their entries.
+  manifests::remove_emptied_maps(merged.document, changes.removed, mode.is_manifest ? wanted : FieldSet{}, key.kind);
   const bool follows_client_side =
       live != nullptr && manager == FieldManager{kKubectlManager} && live->annotation(kLastApplied);
   if (!mode.force) {

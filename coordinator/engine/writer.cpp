@@ -89,6 +89,9 @@ ApiResult<Object> Writer::admit_next(const StoredObject& old, json::value writte
   if (const auto met = check_preconditions(old, written); !met) return met.error();
   if (ObjectKey::of(written) != old.key)
     return ApiError{400, "the kind, namespace and name of an object cannot be changed"};
+  const auto finalizers = JsonView{written}["metadata"]["finalizers"].strings();
+  if (old.is_deleting() && !std::ranges::all_of(finalizers, [&](const auto& name) { return old.has_finalizer(name); }))
+    return invalid(old.key, "metadata.finalizers", "cannot be added to, since the object is being deleted");
   json::value completed = old.document;
   if (old.kind.complete_stored != nullptr) old.kind.complete_stored(completed.as_object());
   if (JsonView{completed}["spec"].value() == old.spec().value())

@@ -173,6 +173,39 @@ const char* qos_class_of(JsonView pod) {
   return is_guaranteed ? "Guaranteed" : (has_any ? "Burstable" : "BestEffort");
 }
 
+constexpr std::array kContainerLists{"initContainers", "containers"};
+
+// A default pull policy follows from the first image, and stays when that is changed.
+void keep_pull_policies(json::value& written, const StoredObject& old) {
+  for (const char* list : kContainerLists) {
+    if (!JsonView{written}["spec"][list].value().is_array()) continue;
+    for (json::value& container : written.at("spec").at(list).get_array()) {
+      const JsonView before = old.spec()[list].item_with("name", JsonView{container}["name"].text());
+      if (before["imagePullPolicy"] && !JsonView{container}["imagePullPolicy"])
+        container.as_object()["imagePullPolicy"] = before["imagePullPolicy"].value();
+    }
+  }
+}
+
+json::array without_images(JsonView containers) {
+  json::array rest;
+  for (const JsonView container : containers.items()) rest.emplace_back(container.value()).as_object().erase("image");
+  return rest;
+}
+
+ApiResult<void> check_containers(JsonView spec, const Pod& old, const Cluster& cluster) {
+  for (const std::string list : kContainerLists) {
+    if (spec[list].value() == old.spec()[list].value()) continue;
+    if (without_images(spec[list]) != without_images(old.spec()[list]))
+      return invalid(old.key, "spec." + list, "is immutable but for the images; delete the Pod and create it again");
+    // Such an agent would go on running the old image.
+    const Node* node = old.is_placed ? cluster.find_node(old.node) : nullptr;
+    if (node != nullptr && !node->has_wireguard_release())
+      return invalid(old.key, "spec." + list, "cannot change until the node " + old.node + " is upgraded");
+  }
+  return {};
+}
+
 ApiResult<void> admit_pod(const Admission& pod) {
   admit_api_access(pod);
   if (pod.old == nullptr) {
@@ -196,11 +229,12 @@ ApiResult<void> admit_pod(const Admission& pod) {
     if (!old.scheduling_gates().item_with("name", gate["name"].text()))
       return invalid(old.key, "spec.schedulingGates", "can only be removed");
   }
-  return {};
+  return check_containers(updated["spec"], old, pod.view.cluster);
 }
 
 bool is_fixed_in_pod(std::string_view field, const StoredObject& /*old*/) {
-  return field.starts_with("spec.") && !has_word("spec.tolerations spec.schedulingGates", field);
+  return field.starts_with("spec.") &&
+         !has_word("spec.containers spec.initContainers spec.schedulingGates spec.tolerations", field);
 }
 
 ApiResult<void> admit_pod_status(json::value& status, const StoredObject& old) {
@@ -276,6 +310,7 @@ void retry_placement_after_edit(const Change& change, const ClusterView& /*view*
 extern constinit const KindHandler kPodHandler{
     .kind = "Pod",
     .make = make_as<Pod>,
+    .prepare_update = keep_pull_policies,
     .admit = admit_pod,
     .is_fixed = is_fixed_in_pod,
     .admit_status = admit_pod_status,

@@ -62,6 +62,8 @@ ApiResult<std::int64_t> wanted_revision(const api::Request& request) {
   const std::string_view match = request.parameter("resourceVersionMatch");
   if (!match.empty() && match != "Exact" && match != "NotOlderThan")
     return invalid_option("resourceVersionMatch", "must be Exact or NotOlderThan");
+  if (const std::string_view seconds = request.parameter("timeoutSeconds"); !seconds.empty() && !parse_integer(seconds))
+    return ApiError{400, "timeoutSeconds " + quote(seconds) + " must be a whole number"};
   const std::string_view given = request.parameter("resourceVersion");
   const std::int64_t revision = given.empty() ? 0 : parse_integer(given).value_or(-1);
   if (revision < 0) return ApiError{400, "resourceVersion " + quote(given) + " is not one of this server's"};

@@ -37,7 +37,7 @@ class Lists {
   Timer expiry_;
 };
 
-// The resourceVersion that a list or a watch names, or 0. Fails if its resourceVersionMatch cannot be met.
+// The resourceVersion that a list or a watch names, or 0. Fails if an option that both take is invalid.
 ApiResult<std::int64_t> wanted_revision(const api::Request& request);
 ApiError revision_too_new(std::int64_t wanted, std::int64_t current);
 

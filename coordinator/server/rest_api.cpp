@@ -48,6 +48,7 @@ ApiResult<json::value> patched(const json::value& document, JsonView patch, cons
   } else if (type == "application/strategic-merge-patch+json") {
     result = manifests::strategic_patch(document, patch, JsonView{document}["kind"].text());
   } else if (type == "application/json-patch+json") {
+    if (!patch.value().is_array()) return ApiError{400, "a JSON patch must be a list of operations"};
     result = manifests::json_patch(document, patch);
   } else {
     return ApiError{415, "a patch must be of the type json, merge, strategic or apply"};
@@ -71,6 +72,8 @@ json::value scale_of(JsonView set) {
 
 ApiResult<void> check_scale(JsonView wanted, const ObjectKey& set) {
   if (!wanted.value().is_object()) return ApiError{400, "the body must be a Scale"};
+  if (const JsonView name = wanted["metadata"]["name"]; name && name.text() != set.name)
+    return ApiError{400, "the name in the body must be that in the path"};
   // Go's clients leave a zero out, so only a body with nothing else in it may stand for one.
   const auto is_unknown = [](JsonView object, std::string_view known) {
     return (object && !object.value().is_object()) ||
@@ -89,8 +92,6 @@ class Verbs {
 
   ApiResult<Response> serve() {
     const std::string& verb = target_.verb;
-    if (target_.kind->is_read_only() && verb != "get")
-      return ApiError{405, target_.key.kind + " are a read-only view; write an " + std::string{target_.kind->view_of}};
     const bool is_apply = verb == "patch" && media_type(request_) == kApplyPatch;
     if (verb == "create" || verb == "update" || verb == "patch") {
       auto options = WriteOptions::parse(request_, is_apply);
@@ -100,6 +101,8 @@ class Verbs {
     if (target_.key.name.empty()) return serve_collection();
     if (is_apply && (target_.subresource.empty() || target_.subresource == "status")) return apply();
     if (verb == "update" && target_.subresource != "scale") {
+      // An update replaces everything, so a body that names nothing must not pass for the object.
+      if (!JsonView{body_}["metadata"]["name"]) return ApiError{400, "the body must have the name that the path has"};
       if (const auto filled = fill_from_path(body_, target_); !filled) return filled.error();
     }
     const StoredObjectPtr object = writer_.cluster().share(target_.key);
@@ -161,8 +164,11 @@ class Verbs {
     return success(200);
   }
 
-  static Response success(int code) {
-    return api::json_response({{"kind", "Status"}, {"apiVersion", "v1"}, {"status", "Success"}, {"code", code}}, code);
+  static Response success(int code, JsonView details = {}) {
+    json::object status{{"kind", "Status"}, {"apiVersion", "v1"}, {"status", "Success"}, {"code", code}};
+    object_at(status, "metadata");
+    if (details) status["details"] = details.value();
+    return api::json_response(json::value(std::move(status)), code);
   }
 
   ApiResult<Response> update(const StoredObject& object, json::value written) {
@@ -188,7 +194,8 @@ class Verbs {
     json::value written = set.document;
     const JsonView replicas = wanted["spec"]["replicas"];
     object_at(written, "spec")["replicas"] = replicas ? replicas.value() : json::value(0);
-    object_at(written, "metadata")["resourceVersion"] = wanted["metadata"]["resourceVersion"].text();
+    for (const char* field : {"resourceVersion", "uid"})
+      object_at(written, "metadata")[field] = wanted["metadata"][field].text();
     return as_scale(client().update(set, std::move(written), options_.dry_run));
   }
 
@@ -203,10 +210,14 @@ class Verbs {
   }
 
   ApiResult<Response> remove(const StoredObject& object, JsonView options) {
+    const json::value details{
+        {"name", object.key.name}, {"group", object.kind.group()}, {"kind", object.kind.plural}, {"uid", object.uid}};
     const auto deletion = read_delete_options(options, request_, object);
     const auto last = deletion ? writer_.remove(object, *deletion) : deletion.error();
     if (!last) return last.error();
-    return api::json_response(*last);
+    if (target_.kind->is_shown_when_deleted || JsonView{*last}["metadata"]["finalizers"])
+      return api::json_response(*last);
+    return success(200, details);
   }
 
   ApiResult<Response> evict(const StoredObject& pod) {
@@ -245,6 +256,10 @@ ApiResult<json::value> read_body(const Request& request) {
 }
 
 ApiResult<Response> serve_object(Writer& writer, const RequestInfo& target, const Request& request) {
+  if (target.kind->is_always_empty && target.verb != "get")
+    return ApiError{405, "podkeeper does not support the kind " + target.key.kind};
+  if (target.kind->is_read_only() && target.verb != "get")
+    return ApiError{405, target.key.kind + " are a read-only view; write an " + std::string{target.kind->view_of}};
   auto body = read_body(request);
   if (!body) return body.error();
   auto filter = Filter::parse(target, request);

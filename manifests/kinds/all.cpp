@@ -24,6 +24,10 @@
   ROW(kDeployment) \
   ROW(kReplicaSet) \
   ROW(kStatefulSet) \
+  ROW(kReplicationController) \
+  ROW(kDaemonSet) \
+  ROW(kJob) \
+  ROW(kCronJob) \
   ROW(kControllerRevision) \
   ROW(kNode) \
   ROW(kLease) \

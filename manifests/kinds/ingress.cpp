@@ -59,6 +59,7 @@ extern constinit const Kind kIngress{
     .short_name = "ing",
     .use = Use::kStored,
     .validate = validate_ingress,
+    .complete_stored = [](json::object& ingress) { object_at(object_at(ingress, "status"), "loadBalancer"); },
     .columns = ingress_columns,
 };
 

@@ -63,12 +63,14 @@ struct Kind {
   bool is_secret = false;          // Its values must not be shown.
   bool outlives_its_file = false;  // Removing it from the manifest directory does not delete it, lest data be lost.
   bool is_listed_by_age = false;
+  bool is_shown_when_deleted = false;  // Clients expect the object in the answer to its deletion, and not a Status.
+  bool is_always_empty = false;        // It is not supported, but can be listed.
   // If it is set, this kind is a read-only view of that one.
   std::string_view view_of;
 
   // Empty for the core group.
   std::string_view group() const { return api_version == "v1" ? "" : api_version.substr(0, api_version.find('/')); }
-  bool is_read_only() const { return !view_of.empty(); }
+  bool is_read_only() const { return !view_of.empty() || is_always_empty; }
   bool is_pod() const { return on_node == OnNode::kRun; }
 };
 

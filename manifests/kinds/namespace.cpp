@@ -25,6 +25,7 @@ extern constinit const Kind kNamespace{
     .columns = namespace_columns,
     .selectable_fields = "status.phase",
     .outlives_its_file = true,
+    .is_shown_when_deleted = true,
 };
 
 }  // namespace podkeeper::manifests

@@ -54,6 +54,7 @@ extern constinit const Kind kPersistentVolume{
     .columns = volume_columns,
     .on_node = OnNode::kVolume,
     .outlives_its_file = true,
+    .is_shown_when_deleted = true,
 };
 
 }  // namespace podkeeper::manifests

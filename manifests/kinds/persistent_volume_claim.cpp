@@ -27,6 +27,7 @@ extern constinit const Kind kPersistentVolumeClaim{
     .columns = claim_columns,
     .on_node = OnNode::kClaim,
     .outlives_its_file = true,
+    .is_shown_when_deleted = true,
 };
 
 }  // namespace podkeeper::manifests

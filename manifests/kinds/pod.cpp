@@ -75,6 +75,7 @@ extern constinit const Kind kPod{
         "spec.hostNetwork spec.nodeName spec.restartPolicy spec.schedulerName spec.serviceAccountName "
         "status.nominatedNodeName status.phase status.podIP",
     .on_node = OnNode::kRun,
+    .is_shown_when_deleted = true,
 };
 
 }  // namespace podkeeper::manifests

@@ -140,6 +140,7 @@ extern constinit const Kind kService{
     .columns = service_columns,
     .selectable_fields = "spec.clusterIP spec.type",
     .routes_to_pods = true,
+    .is_shown_when_deleted = true,
 };
 
 }  // namespace podkeeper::manifests

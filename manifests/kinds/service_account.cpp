@@ -8,6 +8,7 @@ extern constinit const Kind kServiceAccount{
     .plural = "serviceaccounts",
     .short_name = "sa",
     .use = Use::kInCluster,
+    .is_shown_when_deleted = true,
 };
 
 }  // namespace podkeeper::manifests

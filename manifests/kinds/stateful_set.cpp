@@ -28,8 +28,9 @@ void validate_stateful_set(const Field& set) {
 void complete_stateful_set(json::object& set) {
   json::object& spec = complete_pod_set(set);
   json::object& strategy = object_at(spec, "updateStrategy");
-  if (strategy.emplace("type", "RollingUpdate").first->value() == "RollingUpdate")
+  if (strategy.emplace("type", "RollingUpdate").second || strategy.contains("rollingUpdate"))
     object_at(strategy, "rollingUpdate").emplace("partition", 0);
+  object_at(set, "status").emplace("availableReplicas", 0);
   object_at(spec, "persistentVolumeClaimRetentionPolicy").insert({{"whenDeleted", "Retain"}, {"whenScaled", "Retain"}});
   if (!spec.contains("volumeClaimTemplates")) return;
   for (json::value& claim : array_at(spec, "volumeClaimTemplates")) {

@@ -29,6 +29,7 @@ extern constinit const Kind kStorageClass{
     .use = Use::kInCluster,
     .validate = validate_storage_class,
     .columns = storage_class_columns,
+    .is_shown_when_deleted = true,
 };
 
 }  // namespace podkeeper::manifests

@@ -7,7 +7,7 @@ const Kind* kind_of_owner(JsonView reference) {
   const std::string_view version = reference["apiVersion"].text();
   const std::size_t slash = version.find('/');
   const std::string_view group = slash == std::string_view::npos ? "" : version.substr(0, slash);
-  return kind != nullptr && kind->group() == group ? kind : nullptr;
+  return kind != nullptr && !kind->is_always_empty && kind->group() == group ? kind : nullptr;
 }
 
 JsonView stateful_set_of(JsonView pod) {

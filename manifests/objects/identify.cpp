@@ -50,7 +50,7 @@ const Kind* identify(const Field& document) {
   std::vector<std::string_view> known = words(kKubernetesKinds);
   if (kind != nullptr || !is_our_group(version.text()) || std::ranges::count(known, name.text()) > 0) {
     name.warn(printable(first_word_of(name)) + " is not supported, and is skipped" +
-              (kind != nullptr && kind->is_read_only() ? "; write an " + std::string{kind->view_of} : ""));
+              (kind != nullptr && !kind->view_of.empty() ? "; write an " + std::string{kind->view_of} : ""));
     return nullptr;
   }
   for (const Kind& served : all_kinds()) known.insert(known.begin(), served.name);

@@ -55,7 +55,9 @@ json::array arranged(const json::array& merged, JsonView before, JsonView order,
 Result<json::value> merge_list(JsonView before, JsonView patch, JsonView order, const FieldRule& rule) {
   if (patch.items().size() > kLongestList) return Error{std::string{rule.name} + " has more than 5000 items"};
   json::array merged;
-  if (before.value().is_array() && !patch.item_with("$patch", "replace")) merged = before.value().get_array();
+  // A new list is taken as it is, so that it may have the port 53 for both TCP and UDP.
+  const bool is_new = !before.value().is_array() || patch.item_with("$patch", "replace");
+  if (!is_new) merged = before.value().get_array();
   for (const JsonView item : patch.items()) {
     if (item["$patch"].text() == "replace" && item.entries().size() == 1) continue;
     if (!rule.merge_key.empty() && !item[rule.merge_key])
@@ -65,13 +67,13 @@ Result<json::value> merge_list(JsonView before, JsonView patch, JsonView order, 
       merged.erase(std::remove_if(merged.begin(), merged.end(), is_same), merged.end());
       continue;
     }
-    auto* const found = std::find_if(merged.begin(), merged.end(), is_same);
+    auto* const found = is_new ? merged.end() : std::find_if(merged.begin(), merged.end(), is_same);
     json::value& place = found == merged.end() ? merged.emplace_back(nullptr) : *found;
     auto patched = strategic_patch(place, item, item_type(rule.type).value_or(rule.type));
     if (!patched) return patched;
     place = std::move(*patched);
   }
-  return json::value(arranged(merged, before, order ? order : patch, rule));
+  return json::value(is_new && !order ? std::move(merged) : arranged(merged, before, order ? order : patch, rule));
 }
 
 Result<void> follow_directive(json::object& target, std::string_view key, JsonView patch, std::string_view type) {

@@ -180,6 +180,27 @@ void prune(json::value& value, const FieldSet& before, const FieldSet& owned, co
   value = std::move(kept);
 }
 
+void drop_emptied(json::value& value, const FieldSet& removed, const FieldSet& kept, const Shape& shape) {
+  if (removed.children().empty() || !shape.divides(value)) return;
+  if (json::array* items = value.if_array()) {
+    for (json::value& item : *items) {
+      const std::string step = shape.step_to(item);
+      drop_emptied(item, removed[step], kept[step], shape.of_item());
+    }
+    return;
+  }
+  for (const auto& [step, inner] : removed.children()) {
+    const std::string name = step.substr(2);
+    json::value* field = value.get_object().if_contains(name);
+    if (field == nullptr) continue;
+    if (*field == json::object{} && !kept[step].is_member()) {
+      value.get_object().stable_erase(name);
+    } else {
+      drop_emptied(*field, inner, kept[step], shape.of_field(name));
+    }
+  }
+}
+
 }  // namespace
 
 FieldSet fields_set_by(JsonView configuration, std::string_view type) {
@@ -213,6 +234,10 @@ json::value merge_configuration(JsonView live, JsonView configuration, std::stri
 
 void remove_unowned(json::value& object, const FieldSet& applied_before, const FieldSet& owned, std::string_view type) {
   prune(object, applied_before, owned, {type});
+}
+
+void remove_emptied_maps(json::value& object, const FieldSet& removed, const FieldSet& kept, std::string_view type) {
+  drop_emptied(object, removed, kept, {type});
 }
 
 }  // namespace podkeeper::manifests

@@ -3,17 +3,17 @@
 namespace podkeeper::manifests {
 namespace {
 
-void for_each_container(json::value& spec, void (*edit)(json::object&)) {
+void for_each_container(json::value& spec, const auto& edit) {
   for (const char* list : {"initContainers", "containers"}) {
     if (!JsonView{spec}[list].value().is_array()) continue;
     for (json::value& container : spec.at(list).get_array()) {
-      if (container.is_object()) edit(container.get_object());
+      if (container.is_object()) edit(container, list);
     }
   }
 }
 
-const char* usual_pull_policy(const json::object& container) {
-  const std::string_view image = container.contains("image") ? JsonView{container.at("image")}.text() : "";
+const char* usual_pull_policy(JsonView container) {
+  const std::string_view image = container["image"].text();
   const std::string_view name = image.substr(0, image.find('@'));
   const bool has_version = name != image || name.find(':', name.rfind('/') + 1) != std::string_view::npos;
   return !has_version || name.ends_with(":latest") ? "Always" : "IfNotPresent";
@@ -25,15 +25,19 @@ void erase_if_usual(json::object& parent, const char* field, const json::value& 
 
 }  // namespace
 
-void add_pull_policies(json::value& spec) {
-  for_each_container(
-      spec, [](json::object& container) { container.emplace("imagePullPolicy", usual_pull_policy(container)); });
+void add_pull_policies(json::value& spec, JsonView live) {
+  for_each_container(spec, [&](json::value& container, const char* list) {
+    const JsonView view = container;
+    const JsonView before = live[list].item_with("name", view["name"].text());
+    if (!before["imagePullPolicy"] || before["imagePullPolicy"].text() == usual_pull_policy(before))
+      container.get_object().emplace("imagePullPolicy", usual_pull_policy(view));
+  });
 }
 
 void add_pod_defaults(json::value& spec) {
   if (!spec.is_object()) return;
   object_at(spec, "securityContext");
-  for_each_container(spec, [](json::object& container) { object_at(container, "resources"); });
+  for_each_container(spec, [](json::value& container, const char* /*list*/) { object_at(container, "resources"); });
   add_pull_policies(spec);
   if (!JsonView{spec}["volumes"].value().is_array()) return;
   for (json::value& volume : spec.at("volumes").get_array()) {
@@ -44,9 +48,9 @@ void add_pod_defaults(json::value& spec) {
 void remove_pod_defaults(json::value& spec) {
   if (!spec.is_object()) return;
   erase_if_usual(spec.get_object(), "securityContext", json::object{});
-  for_each_container(spec, [](json::object& container) {
-    erase_if_usual(container, "resources", json::object{});
-    erase_if_usual(container, "imagePullPolicy", usual_pull_policy(container));
+  for_each_container(spec, [](json::value& container, const char* /*list*/) {
+    erase_if_usual(container.get_object(), "resources", json::object{});
+    erase_if_usual(container.get_object(), "imagePullPolicy", usual_pull_policy(container));
   });
 }
 

@@ -8,7 +8,8 @@ namespace podkeeper::manifests {
 
 // Each takes a pod's spec, and leaves alone whatever is not of the right type.
 void add_pod_defaults(json::value& spec);
-void add_pull_policies(json::value& spec);
+// Not to a container that has a policy other than the default in the `live` spec.
+void add_pull_policies(json::value& spec, JsonView live = {});
 // Those that nearly every template gets, so that they are no part of its hash.
 void remove_pod_defaults(json::value& spec);
 

@@ -83,7 +83,7 @@ Result<bool> Shim::build_sandbox(PendingStart& start) {
   }
   if (request.has_own_ipc && !has_own_ipc_ && ::unshare(CLONE_NEWIPC) != 0)
     return os_error("create", "an IPC namespace");
-  has_own_ipc_ = request.has_own_ipc;
+  has_own_ipc_ = has_own_ipc_ || request.has_own_ipc;
   volumes_.pin_sub_paths(request.container, request.sandbox.mounts);
   if (request.sandbox.message) reset_message_file(request.sandbox.message->source);
   auto sandbox = Sandbox::build(request.sandbox);

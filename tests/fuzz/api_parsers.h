@@ -31,6 +31,7 @@ inline void check_applies(std::string_view bytes) {
   if (!changes.set.empty() || !changes.removed.empty()) throw std::logic_error{"an apply may be repeated"};
   manifests::remove_unowned(merged, manifests::fields_set_by(*live, "Pod"), manifests::fields_set_by(*wanted, "Pod"),
                             "Pod");
+  manifests::remove_emptied_maps(merged, manifests::changes_between(*live, merged, "Pod").removed, {}, "Pod");
 }
 
 inline void check_continue_tokens(std::string_view bytes) {

@@ -47,10 +47,9 @@ TEST_F(KubectlApply, PrunesWhatItsFilesNoLongerHave) {
   const auto labelled = [](const std::string& name) {
     return "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", labels: {set: ours}}}\n";
   };
-  const std::string prune = "--prune -l set=ours";
   EXPECT_EQ(apply_with("", labelled("a") + labelled("b")).code, 0);
-  const Finished pruned = apply_with(prune + " --prune-allowlist=core/v1/ConfigMap", labelled("a"));
-  EXPECT_THAT(pruned.out, HasSubstr("configmap/b pruned")) << pruned.err;
+  const Finished pruned = apply_with("--prune -l set=ours", labelled("a"));
+  EXPECT_THAT(pruned, FieldsAre(0, HasSubstr("configmap/b pruned"), _));
   EXPECT_EQ(kubectl("get cm -l set=ours -o name"), "configmap/a\n");
 
   // An ApplySet keeps its own list of kinds, in a Secret that kubectl applies on the server's side.
@@ -59,6 +58,19 @@ TEST_F(KubectlApply, PrunesWhatItsFilesNoLongerHave) {
     EXPECT_EQ(run(command("KUBECTL_APPLYSET=true kubectl apply -n default --prune --applyset=set -f m.yaml")).err, "");
   }
   EXPECT_EQ(kubectl("get cm,secrets -l applyset.kubernetes.io/part-of -o name"), "configmap/c\n");
+}
+
+TEST_F(KubectlApply, TheKindsThatAreListedOnlyForPruningTakeNoObjectAndOwnNone) {
+  const std::string refusal = "podkeeper does not support the kind Job";
+  EXPECT_THAT(attempt("create job once --image=host").err, HasSubstr(refusal));
+  for (const char* flags : {"", "--server-side"})
+    EXPECT_THAT(apply_with(flags, "---\n{apiVersion: batch/v1, kind: Job, metadata: {name: once}}").err,
+                HasSubstr(refusal));
+
+  apply(
+      "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: owned, ownerReferences: "
+      "[{apiVersion: batch/v1, kind: Job, name: once, uid: u}]}}");
+  EXPECT_EQ(kubectl("get cm/owned -o name"), "configmap/owned\n");
 }
 
 TEST_F(KubectlApply, OwnersOutlastARestartAndABackupAndReachNoNode) {

@@ -10,12 +10,22 @@ namespace {
 // Patterns for objects. A field whose name ends in _ may be left out, `one` chooses one of its values, and `some` makes
 // a list of a few of them, in any order.
 constexpr const char* kMetadataPattern = R"(
-labels_: {a_: {one: [p, q]}, b_: {one: [p, q]}})";
+labels_: {a_: {one: [p, q]}, b_: {one: [p, q]}}
+ownerReferences_:
+  some:
+  - {apiVersion: a.test/v1, kind: Owner, name: {one: [p, q]}, uid: u1}
+  - {apiVersion: a.test/v1, kind: Owner, name: r, uid: u2})";
 
 constexpr const char* kPodPattern = R"(
 nodeSelector_: {one: [{disk: fast}, {disk: slow, zone: north}]}
 terminationGracePeriodSeconds_: {one: [0, 5]}
 tolerations_: {some: [{key: a, operator: Exists}, {key: b, operator: Exists}]}
+imagePullSecrets_: {some: [{name: a}, {name: b}]}
+hostAliases_: {some: [{ip: 10.0.0.1, hostnames: {some: [a, b]}}, {ip: 10.0.0.2, hostnames: [c]}]}
+topologySpreadConstraints_:
+  some:
+  - {topologyKey: zone, whenUnsatisfiable: DoNotSchedule, maxSkew: {one: [1, 2]}}
+  - {topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, maxSkew: 1, labelSelector_: {matchLabels: {a: {one: [p, q]}}}}
 securityContext_: {runAsUser_: {one: [0, 1000]}, fsGroup_: 7}
 volumes_: {some: [{name: v, emptyDir: {medium_: Memory}}, {name: w, configMap: {name: {one: [c, d]}}}]}
 containers:
@@ -28,13 +38,24 @@ containers:
     resources_: {limits_: {cpu_: {one: [500m, '1']}, memory: 1Gi}}
     readinessProbe_: {httpGet: {port: {one: [80, web]}}, periodSeconds_: {one: [3, 4]}}
   - {name: side, image: {one: [proxy, 'proxy:3']}, workingDir_: /tmp}
+  - name: fourth
+    image: 'fourth:1'
+    env_: [{name: OWN, valueFrom: {fieldRef: {fieldPath: {one: [metadata.name, spec.nodeName]}}}}]
+    lifecycle_: {preStop: {exec: {command: {some: [a, b]}}}}
+    securityContext_: {capabilities_: {add_: [CHOWN], drop: [ALL]}, runAsNonRoot_: {one: [true, false]}}
   - {name: third, image: 'third:1'})";
 
 constexpr const char* kKindPatterns = R"(
 ConfigMap: {data_: {a_: {one: [p, q]}, b_: {one: [p, '']}}, binaryData_: {c: {one: [YQ==, Yg==]}}}
 Secret: {data_: {a_: {one: [YQ==, Yg==]}, b_: Yw==}, stringData_: {c: {one: [p, q]}}}
+Pod:
+  spec:
+    automountServiceAccountToken: false
+    initContainers: [{name: first, image: init}]
+    containers: [{name: main, image: {one: ['web:1', 'web:2']}}]
 Service:
   spec:
+    type_: {one: [ClusterIP, NodePort]}
     selector_: {one: [{app: web}, {app: db, tier: back}]}
     publishNotReadyAddresses_: true
     ports:
@@ -54,6 +75,7 @@ StatefulSet:
   spec:
     replicas: 0
     serviceName: db
+    updateStrategy_: {type: RollingUpdate, rollingUpdate_: {partition: {one: [0, 1]}}}
     revisionHistoryLimit_: {one: [0, 2]}
     selector: {matchLabels: {app: db}}
     template: {metadata: {labels: {app: db}}})";
@@ -116,6 +138,27 @@ class Differential : public TwoServers {
                 201);
       expect_protobuf_to_read_as_json(path_to(kind, "made"));
     }
+    // Each server makes its own of these.
+    for (const auto& [kind, body] : {std::pair{"Node", "{spec: {taints: [{key: k, effect: NoSchedule}]}}"},
+                                     {"Endpoints", "{subsets: [{addresses: [{ip: 10.1.1.1}], ports: [{port: 80}]}]}"},
+                                     {"Event", "{involvedObject: {kind: Pod, namespace: compared}, count: 2}"}}) {
+      EXPECT_EQ(ask_real(write_request("POST", path_to(kind), named(from_yaml(body), kind, "made"), "m")).status, 201);
+      expect_protobuf_to_read_as_json(path_to(kind, "made"));
+    }
+    expect_protobuf_to_read_as_json(path_to("ReplicaSet", "made") + "/scale");
+  }
+
+  void compare_held_deletion() {
+    const std::string path = path_to("ConfigMap", "held");
+    const auto hold = [&](const std::string& finalizers) {
+      const json::value map = named(from_yaml("{metadata: {finalizers: " + finalizers + "}}"), "ConfigMap", "held");
+      return ask_both(write_request("PATCH", path, map, "m", "apply-patch+yaml")).status;
+    };
+    EXPECT_EQ(hold("[a.test/first]"), 201);
+    EXPECT_TRUE(at_path(ask_both({"DELETE", path}).ours, "metadata.deletionTimestamp"));
+    EXPECT_EQ(hold("[a.test/first, a.test/second]"), 422);
+    ask_both(write_request("PATCH", path, from_yaml("{metadata: {finalizers: null}}"), "m", "merge-patch+json"));
+    EXPECT_EQ(ask_both({.path = path}).status, 404);
   }
 
   void compare_bad_requests() {
@@ -124,6 +167,7 @@ class Differential : public TwoServers {
     ask_both(write_request("POST", maps, plain, "m"));
     for (const char* line : {"GET ?limit=x",
                              "GET ?continue=x",
+                             "GET ?timeoutSeconds=x",
                              "GET ?resourceVersionMatch=Exact",
                              "GET /absent",
                              "GET ?resourceVersion=0&resourceVersionMatch=Exact",
@@ -150,6 +194,10 @@ class Differential : public TwoServers {
     for (const char* body : {"{metadata: {name: Not_A_Name}}", "{metadata: {name: a, namespace: other}}", "{}",
                              "{metadata: {name: a}, data: {'a b': c}}", "{metadata: {name: a, labels: {a: 'b c'}}}"})
       EXPECT_GE(ask_both(write_request("POST", maps, from_yaml(body), "m")).status, 400) << body;
+    EXPECT_EQ(ask_both(write_request("PUT", maps + "/plain", json::object{}, "m")).status, 400);
+    EXPECT_EQ(ask_both(write_request("PATCH", maps + "/plain", plain, "m", "json-patch+json")).status, 400);
+    const json::value misnamed = from_yaml("{metadata: {name: other}, spec: {replicas: 1}}");
+    EXPECT_EQ(ask_both(write_request("PUT", path_to("ReplicaSet", "made") + "/scale", misnamed, "m")).status, 400);
     json::value odd = plain;
     object_at(odd, "metadata")["resourceVersion"] = "1";
     EXPECT_EQ(ask_both(write_request("PUT", maps + "/plain", odd, "m")).status, 409);
@@ -184,7 +232,7 @@ class Differential : public TwoServers {
       case 5: request = {"DELETE", path}; break;
       case 6: request = {.path = path_to(kind), .query = {{"labelSelector", below(2) == 0 ? "a=p" : "!b"}}}; break;
       case 7:
-        request = {.path = path_to(kind), .query = {{"limit", "1"}, {"fieldSelector", "metadata.name!=made"}}};
+        request = {.path = path_to(kind), .query = {{"limit", "1"}, {"fieldSelector", "metadata.name!=applied"}}};
         break;
       case 8:
         // The real server records no owner for a scale if the count had none.
@@ -224,6 +272,11 @@ class Differential : public TwoServers {
         items.push_back(drawn_from(choices[count - 1]));
       return items;
     }
+    if (pattern.value().is_array()) {
+      json::array items;
+      for (const JsonView item : pattern.items()) items.push_back(drawn_from(item));
+      return items;
+    }
     if (!pattern.value().is_object()) return pattern.value();
     json::object object;
     for (const auto& [name, value] : pattern.entries()) {
@@ -257,6 +310,7 @@ class Differential : public TwoServers {
 TEST_F(Differential, TheSameRequestsGetTheSameAnswers) {
   compare_other_kinds();
   compare_bad_requests();
+  compare_held_deletion();
   std::map<int, int> statuses;
   for (int step = 0; step < 1000; ++step) {
     SCOPED_TRACE("step " + std::to_string(step) + " of seed " + std::to_string(seed));

@@ -71,8 +71,7 @@ class TwoServers : public MachineTest {
     const api::Response real = ask_real(request);
     EXPECT_EQ(ours.status, real.status) << "ours: " << ours.body << "\nreal: " << real.body;
     Answers answers{real.status, must(parse_json(ours.body)), must(parse_json(real.body))};
-    // A deletion's answer is the object here, and there at times a Status.
-    if (ours.status == real.status && (request.method != "DELETE" || real.status != 200)) {
+    if (ours.status == real.status) {
       const std::string found = differences_between(essence_of(answers.ours), essence_of(answers.real));
       EXPECT_TRUE(found.empty()) << found;
     }
@@ -127,6 +126,8 @@ class TwoServers : public MachineTest {
   static json::value essence_of(json::value answer) {
     const JsonView view = answer;
     if (view["kind"].text() == "Status") {
+      if (view["status"].text() == "Success")
+        return {{"kind", view["details"]["kind"].value()}, {"name", view["details"]["name"].value()}};
       if (!view["message"].text().starts_with("Apply failed")) return {{"reason", view["reason"].value()}};
       std::set<std::string> causes;
       for (const JsonView cause : view["details"]["causes"].items())
@@ -148,11 +149,16 @@ class TwoServers : public MachineTest {
     json::object& metadata = object_at(answer, "metadata");
     const json::value owners = owners_in(metadata["managedFields"]);
     metadata["managedFields"] = owners;
-    for (const char* field : {"uid", "resourceVersion", "creationTimestamp"}) metadata.erase(field);
+    for (const char* field :
+         {"uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"})
+      metadata.erase(field);
     if (!has_replicas) metadata.erase("generation");
     answer.as_object().erase("status");
     if (view["spec"]["clusterIP"]) {
       for (const char* field : {"clusterIP", "clusterIPs"}) object_at(answer, "spec")[field] = "chosen";
+      for (json::value& port : array_at(object_at(answer, "spec"), "ports")) {
+        if (port.as_object().contains("nodePort")) port.at("nodePort") = "chosen";
+      }
     }
     return answer;
   }

@@ -152,11 +152,16 @@ TEST_F(FieldOwnership, AManifestForcesItsOwnFieldsAndKeepsWhatOthersAdded) {
   EXPECT_EQ(variables(), "A=once C=c");
 }
 
-TEST_F(FieldOwnership, AManifestsPullPolicyFollowsItsImage) {
+TEST_F(FieldOwnership, AManifestsPullPolicyFollowsItsImageUnlessSomebodyChoseIt) {
   for (const auto& [image, policy] : {std::pair{"web", "Always"}, {"'web:1'", "IfNotPresent"}}) {
     cluster.apply(web("[]").with("image", image).in_set("Deployment", 0));
     EXPECT_EQ(cluster.field("deploy/web", "spec.template.spec.containers.0.imagePullPolicy"), policy);
   }
+
+  send("strategic-merge-patch+json", "deploy/web", "",
+       "{spec: {template: {spec: {containers: [{name: main, imagePullPolicy: Never}]}}}}");
+  cluster.apply(web("[]").with("image", "'web:2'").in_set("Deployment", 0));
+  EXPECT_EQ(cluster.field("deploy/web", "spec.template.spec.containers.0.imagePullPolicy"), "Never");
 }
 
 TEST_F(FieldOwnership, AManifestOwnsWhatItAppliedBeforeTheUpgrade) {
