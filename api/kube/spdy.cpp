@@ -15,22 +15,23 @@ constexpr std::uint32_t kSpdyFin = 1;
 
 enum class SpdyControl : std::uint8_t { kSynStream = 1, kSynReply = 2, kReset = 3, kPing = 6, kHeaders = 8 };
 
-std::uint32_t big_endian_in(std::string_view bytes, std::size_t offset, std::size_t size) {
+// Numbers are big-endian.
+std::uint32_t spdy_number_in(std::string_view bytes, std::size_t offset, std::size_t size) {
   std::uint32_t number = 0;
   for (const unsigned char byte : bytes.substr(offset, size)) number = (number << 8U) | byte;
   return number;
 }
 
-std::string big_endian(std::size_t number, std::size_t size = 4) {
+std::string spdy_number(std::size_t number, std::size_t size = 4) {
   std::string bytes;
   while (size-- > 0) bytes += static_cast<char>(number >> (8 * size));
   return bytes;
 }
 
-std::string after_its_length(std::string_view text) { return big_endian(text.size()).append(text); }
+std::string after_its_length(std::string_view text) { return spdy_number(text.size()).append(text); }
 
 std::string spdy_control_frame(SpdyControl type, const std::string& body) {
-  return big_endian(kSpdyControlVersion3, 2) + big_endian(static_cast<std::size_t>(type), 2) + after_its_length(body);
+  return spdy_number(kSpdyControlVersion3, 2) + spdy_number(static_cast<std::size_t>(type), 2) + after_its_length(body);
 }
 
 Result<SpdyHeaders> spdy_headers_in(std::string_view block) {
@@ -41,7 +42,7 @@ Result<SpdyHeaders> spdy_headers_in(std::string_view block) {
     is_short = is_short || taken.size() < size;
     return taken;
   };
-  const auto take_number = [&] { return big_endian_in(take(4), 0, 4); };
+  const auto take_number = [&] { return spdy_number_in(take(4), 0, 4); };
   const std::uint32_t count = take_number();
   if (count > kMostSpdyHeaders) return Error{"a frame has more than " + std::to_string(kMostSpdyHeaders) + " headers"};
   SpdyHeaders headers;
@@ -54,6 +55,14 @@ Result<SpdyHeaders> spdy_headers_in(std::string_view block) {
 }
 
 }  // namespace
+
+struct SpdyReader::Inflater {
+  Inflater() = default;
+  Inflater(const Inflater&) = delete;
+  ~Inflater() { ::inflateEnd(&stream); }
+
+  z_stream stream{};
+};
 
 std::string spdy_dictionary() {
   constexpr std::string_view kWords =
@@ -86,15 +95,15 @@ Result<void> SpdyReader::read_some(std::string_view& bytes, const OnEvent& on_ev
   bytes.remove_prefix(piece.size());
   if (is_in_header) frame_ += piece;
   if (frame_.size() < kSpdyFrameHeader) return {};
-  body_left_ = is_in_header ? big_endian_in(frame_, 5, 3) : body_left_ - piece.size();
+  body_left_ = is_in_header ? spdy_number_in(frame_, 5, 3) : body_left_ - piece.size();
 
-  const std::uint32_t first_word = big_endian_in(frame_, 0, 4);
+  const std::uint32_t first_word = spdy_number_in(frame_, 0, 4);
   if (first_word <= kSpdyStreamBits) {
     if (!is_in_header) on_event({SpdyEvent::Type::kData, first_word, piece});
     if (body_left_ > 0) return {};
-    if ((big_endian_in(frame_, 4, 1) & kSpdyFin) != 0) on_event({SpdyEvent::Type::kEnd, first_word});
+    if ((spdy_number_in(frame_, 4, 1) & kSpdyFin) != 0) on_event({SpdyEvent::Type::kEnd, first_word});
   } else {
-    if (big_endian_in(frame_, 0, 2) != kSpdyControlVersion3) return Error{"a frame is not of SPDY's version 3"};
+    if (spdy_number_in(frame_, 0, 2) != kSpdyControlVersion3) return Error{"a frame is not of SPDY's version 3"};
     if (body_left_ > kLargestSpdyControlFrame) return Error{"a control frame is larger than 16 KiB"};
     if (!is_in_header) frame_ += piece;
     if (body_left_ > 0) return {};
@@ -105,13 +114,13 @@ Result<void> SpdyReader::read_some(std::string_view& bytes, const OnEvent& on_ev
 }
 
 Result<void> SpdyReader::read_control_frame(const OnEvent& on_event) {
-  const auto is = [&](SpdyControl type) { return big_endian_in(frame_, 2, 2) == static_cast<std::uint32_t>(type); };
+  const auto is = [&](SpdyControl type) { return spdy_number_in(frame_, 2, 2) == static_cast<std::uint32_t>(type); };
   const bool has_headers = is(SpdyControl::kSynStream) || is(SpdyControl::kSynReply) || is(SpdyControl::kHeaders);
   if (!has_headers && !is(SpdyControl::kReset) && !is(SpdyControl::kPing)) return {};
   const std::string_view body = std::string_view{frame_}.substr(kSpdyFrameHeader);
   const std::size_t fixed_part = is(SpdyControl::kSynStream) ? 10 : 4;
   if (body.size() < fixed_part) return Error{"a control frame is too short"};
-  const std::uint32_t id = big_endian_in(body, 0, 4);
+  const std::uint32_t id = spdy_number_in(body, 0, 4);
   const std::uint32_t stream = id & kSpdyStreamBits;
   if (is(SpdyControl::kPing)) on_event({SpdyEvent::Type::kPing, id});
   if (is(SpdyControl::kReset)) on_event({SpdyEvent::Type::kReset, stream});
@@ -121,20 +130,17 @@ Result<void> SpdyReader::read_control_frame(const OnEvent& on_event) {
   auto headers = block ? spdy_headers_in(*block) : block.error();
   if (!headers) return headers.error();
   if (is(SpdyControl::kSynStream)) on_event({SpdyEvent::Type::kOpen, stream, {}, std::move(*headers)});
-  if ((big_endian_in(frame_, 4, 1) & kSpdyFin) != 0) on_event({SpdyEvent::Type::kEnd, stream});
+  if ((spdy_number_in(frame_, 4, 1) & kSpdyFin) != 0) on_event({SpdyEvent::Type::kEnd, stream});
   return {};
 }
 
 Result<std::string> SpdyReader::inflate(std::string_view block) {
   if (!inflater_) {
-    inflater_.reset(new z_stream{}, [](z_stream* stream) {
-      ::inflateEnd(stream);
-      delete stream;
-    });
-    if (inflateInit(inflater_.get()) != Z_OK) return Error{"zlib cannot start"};
+    inflater_ = std::make_shared<Inflater>();
+    if (inflateInit(&inflater_->stream) != Z_OK) return Error{"zlib cannot start"};
   }
   std::string inflated(kLargestSpdyHeaderBlock + 1, '\0');
-  z_stream& stream = *inflater_;
+  z_stream& stream = inflater_->stream;
   stream.next_in = reinterpret_cast<const Bytef*>(block.data());
   stream.avail_in = block.size();
   stream.next_out = reinterpret_cast<Bytef*>(inflated.data());
@@ -158,29 +164,30 @@ std::string SpdyWriter::header_block(const SpdyHeaders& headers) {
     const auto high = static_cast<char>(bytes.size() >> 8U);
     return std::string{'\0', low, high, static_cast<char>(~low), static_cast<char>(~high)} + bytes;
   };
-  std::string plain = big_endian(headers.size());
+  std::string plain = spdy_number(headers.size());
   for (const auto& [name, value] : headers) plain.append(after_its_length(name)).append(after_its_length(value));
   return (std::exchange(has_begun_, true) ? "" : "\x78\x01") + stored(plain) + stored("");
 }
 
 std::string SpdyWriter::open(std::uint32_t stream, const SpdyHeaders& headers) {
-  return spdy_control_frame(SpdyControl::kSynStream, big_endian(stream) + std::string(6, '\0') + header_block(headers));
+  return spdy_control_frame(SpdyControl::kSynStream,
+                            spdy_number(stream) + std::string(6, '\0') + header_block(headers));
 }
 
 std::string SpdyWriter::accept(std::uint32_t stream) {
-  return spdy_control_frame(SpdyControl::kSynReply, big_endian(stream) + header_block({}));
+  return spdy_control_frame(SpdyControl::kSynReply, spdy_number(stream) + header_block({}));
 }
 
 std::string SpdyWriter::data(std::uint32_t stream, std::string_view bytes) {
-  return big_endian(stream) + after_its_length(bytes);
+  return spdy_number(stream) + after_its_length(bytes);
 }
 
-std::string SpdyWriter::end(std::uint32_t stream) { return big_endian(stream) + big_endian(kSpdyFin << 24U); }
+std::string SpdyWriter::end(std::uint32_t stream) { return spdy_number(stream) + spdy_number(kSpdyFin << 24U); }
 
 std::string SpdyWriter::reset(std::uint32_t stream, Why why) {
-  return spdy_control_frame(SpdyControl::kReset, big_endian(stream) + big_endian(static_cast<std::size_t>(why)));
+  return spdy_control_frame(SpdyControl::kReset, spdy_number(stream) + spdy_number(static_cast<std::size_t>(why)));
 }
 
-std::string SpdyWriter::ping(std::uint32_t id) { return spdy_control_frame(SpdyControl::kPing, big_endian(id)); }
+std::string SpdyWriter::ping(std::uint32_t id) { return spdy_control_frame(SpdyControl::kPing, spdy_number(id)); }
 
 }  // namespace podkeeper::api

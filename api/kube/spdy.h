@@ -7,8 +7,6 @@
 
 #include "base/result.h"
 
-struct z_stream_s;
-
 namespace podkeeper::api {
 
 using SpdyHeaders = std::map<std::string, std::string>;
@@ -35,13 +33,15 @@ class SpdyReader {
   Result<void> read(std::string_view bytes, const OnEvent& on_event);
 
  private:
+  struct Inflater;
+
   Result<void> read_some(std::string_view& bytes, const OnEvent& on_event);
   Result<void> read_control_frame(const OnEvent& on_event);
   Result<std::string> inflate(std::string_view block);
 
   std::string frame_;  // Its header, and the body too of a control frame.
   std::size_t body_left_ = 0;
-  std::shared_ptr<z_stream_s> inflater_;
+  std::shared_ptr<Inflater> inflater_;
   Result<void> state_;
 };
 

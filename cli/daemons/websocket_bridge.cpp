@@ -35,7 +35,8 @@ void WebSocketBridge::open() {
                        inner_.pause_reading(client_.unsent_bytes() > api::kWriteHighWaterMark);
                      },
                  .on_closed = [this](const Error&) { client_.close(); },
-                 .on_drained = [this] { client_.pause_reading(false); }});
+                 .on_drained = [this] { client_.pause_reading(false); },
+                 .on_input_ended = [this] { client_.close(); }});
 }
 
 }  // namespace podkeeper::cli
