@@ -16,7 +16,8 @@ execute_process(COMMAND gzip -9n ${share}/man/man1/podkeeper.1 COMMAND_ERROR_IS_
 
 # The notices of the code that is linked in, as NAME=PACKAGE. The shim and the reaper are static, hence the last two.
 set(linked_in Boost=libboost1.81-dev CLI11=libcli11-dev fmt=libfmt-dev ldns=libldns-dev protozero=libprotozero-dev
-  spdlog=libspdlog-dev utfcpp=libutfcpp-dev yaml-cpp=libyaml-cpp-dev glibc=libc6-dev GCC=libstdc++-12-dev)
+  spdlog=libspdlog-dev utfcpp=libutfcpp-dev yaml-cpp=libyaml-cpp-dev zlib=zlib1g-dev glibc=libc6-dev
+  GCC=libstdc++-12-dev)
 set(notices ${share}/doc/podkeeper/notices)
 set(index "podkeeper's programs contain code of these libraries, as Debian 12 ships them. Each one's file here is the \
 copyright\nfile of its package. The licences that those files name under /usr/share/common-licenses are in \

@@ -190,7 +190,7 @@ TEST_F(Kubectl, IsToldWhatIsWrongAndNothingChanges) {
            {"create -f m.yaml", "(AlreadyExists)"},
            {"-n nowhere create -f m.yaml", R"(namespaces "nowhere" not found)"},
            {"get pods --field-selector spec.colour=red", "must compare one of"},
-           {"get --raw /api/v1/namespaces/default/pods/x/attach", "does not serve pods/attach"},
+           {"get --raw /api/v1/namespaces/default/pods/x/proxy", "does not serve pods/proxy"},
            {"delete node b", "it is Ready"},
            {"delete namespace default", "it is built in"}})
     EXPECT_THAT(attempt(line).err, HasSubstr(complaint)) << line;

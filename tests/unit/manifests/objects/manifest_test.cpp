@@ -86,8 +86,8 @@ TEST(Manifest, EachRuleRefusesWhatItShould) {
 }
 
 TEST(Manifest, WhatIsNotActedOnIsNeverPassedOverInSilence) {
-  EXPECT_THAT(findings(pod().with("tty", "true").yaml()),
-              ElementsAre(HasSubstr("warning: spec.containers[0].tty: is not supported, and has no effect")));
+  EXPECT_THAT(findings(pod().with("resizePolicy", "[{resourceName: cpu, restartPolicy: NotRequired}]").yaml()),
+              ElementsAre(HasSubstr("warning: spec.containers[0].resizePolicy: is not supported, and has no effect")));
   EXPECT_THAT(findings(pod().spec("hostUsers", "false").yaml()),
               ElementsAre(HasSubstr("warning: spec.hostUsers: is not supported, so the pod will not start")));
   EXPECT_THAT(findings("{apiVersion: batch/v1, kind: Job}"),
@@ -96,7 +96,7 @@ TEST(Manifest, WhatIsNotActedOnIsNeverPassedOverInSilence) {
                            .spec("hostUsers", "true")
                            .spec("securityContext", "{}")
                            .spec("dnsPolicy", "ClusterFirst")
-                           .with("tty", "false")
+                           .with("tty", "true")
                            .yaml()),
               IsEmpty());
 }
