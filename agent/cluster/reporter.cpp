@@ -1,7 +1,5 @@
 #include "agent/cluster/reporter.h"
 
-#include <sys/utsname.h>
-
 #include "agent/lifecycle/pod_status.h"
 #include "api/http/http.h"
 #include "base/json_fields.h"
@@ -22,15 +20,18 @@ json::value amounts(const Resources& resources, std::int64_t pods) {
           {"pods", std::to_string(pods)}};
 }
 
-json::value system_facts(const std::string& boot_id) {
-  utsname names{};
-  ::uname(&names);
-  const std::string_view machine = names.machine;
-  return {{"architecture", machine == "x86_64" ? "amd64" : (machine == "aarch64" ? "arm64" : machine)},
-          {"bootID", boot_id},
-          {"kernelVersion", std::string_view{names.release}},
+json::value node_info(const NodeFacts& facts) {
+  const SystemInfo& system = facts.system;
+  return {{"architecture", system.architecture},
+          {"bootID", facts.boot_id},
+          {"containerRuntimeVersion", "podkeeper://" + system.release},
+          {"kernelVersion", system.kernel},
+          {"kubeProxyVersion", ""},
           {"kubeletVersion", api::kKubernetesVersion},
-          {"operatingSystem", "linux"}};
+          {"machineID", system.machine_id},
+          {"operatingSystem", "linux"},
+          {"osImage", system.distribution},
+          {"systemUUID", system.system_uuid}};
 }
 
 }  // namespace
@@ -110,7 +111,7 @@ json::value Reporter::node_status() const {
   return {{"capacity", amounts(facts.capacity, facts.settings.max_pods)},
           {"allocatable", amounts(facts.allocatable(), facts.settings.max_pods)},
           {"addresses", json::array{address("InternalIP", facts.address), address("Hostname", facts.host_name)}},
-          {"nodeInfo", system_facts(facts.boot_id)},
+          {"nodeInfo", node_info(facts)},
           {"conditions",
            json::array{condition("MemoryPressure", short_of_memory, short_of_memory ? "ShortOfMemory" : "HasMemory"),
                        condition("DiskPressure", short_of_disk, short_of_disk ? "ShortOfDisk" : "HasDisk"),

@@ -113,20 +113,35 @@ json::array conditions(const Pod& pod, const std::string& phase) {
   return list;
 }
 
-json::object terminated_state(const RunStatus& run) {
-  json::object state{{"exitCode", run.exit_code.value_or(0)},
+// Null for a program of the host, and before the first start. The spec alone would not do: it follows today's
+// hostImages, and a run may be older than those.
+const ImageUse* image_in_use(const Pod& pod, std::size_t index) {
+  const std::vector<ImageUse>& images = pod.record().images;
+  const bool has_one = pod.spec.containers[index].has_image && index < images.size() && !images[index].id.empty();
+  return has_one ? &images[index] : nullptr;
+}
+
+std::string image_id(const Pod& pod, std::size_t index) {
+  if (const ImageUse* image = image_in_use(pod, index))
+    return image->digest.empty() ? "sha256:" + image->id : image->digest;
+  return pod.container(index).current ? "host://" + pod.spec.containers[index].image : "";
+}
+
+// Each run has its own. The coordinator tells a program of the host by the prefix.
+std::string container_id(const Pod& pod, std::size_t index, const RunStatus& run) {
+  return fmt::format("{}://{}-{}-{}", image_in_use(pod, index) != nullptr ? "crun" : "host", pod.uid(),
+                     pod.spec.containers[index].name, run.run);
+}
+
+json::object terminated_state(const Pod& pod, std::size_t index, const RunStatus& run) {
+  json::object state{{"containerID", container_id(pod, index, run)},
+                     {"exitCode", run.exit_code.value_or(0)},
                      {"reason", termination_reason(run)},
                      {"startedAt", format_rfc3339(run.started_wall)},
                      {"finishedAt", format_rfc3339(run.finished_wall)}};
   const std::string& message = run.start_error.empty() ? run.message : run.start_error;
   if (!message.empty()) state["message"] = repair_utf8(message);
   return {{"terminated", std::move(state)}};
-}
-
-std::string image_id(const Pod& pod, std::size_t index) {
-  const std::vector<ImageUse>& images = pod.record().images;
-  if (index >= images.size() || images[index].id.empty()) return "";
-  return images[index].digest.empty() ? "sha256:" + images[index].id : images[index].digest;
 }
 
 json::object container_status(const Pod& pod, std::size_t index) {
@@ -140,7 +155,8 @@ json::object container_status(const Pod& pod, std::size_t index) {
                       {"ready", is_ready(pod, index)},
                       {"started", spec.role != Role::kInit && container.started()},
                       {"restartCount", container.current ? container.current->run : 0},
-                      {"lastState", last ? terminated_state(*last) : json::object{}}};
+                      {"lastState", last ? terminated_state(pod, index, *last) : json::object{}}};
+  if (container.current) status["containerID"] = container_id(pod, index, *container.current);
   json::object& state = object_at(status, "state");
   if (waiting) {
     object_at(state, "waiting")["reason"] = waiting->reason;
@@ -148,7 +164,7 @@ json::object container_status(const Pod& pod, std::size_t index) {
   } else if (container.running()) {
     object_at(state, "running")["startedAt"] = format_rfc3339(container.current.value().started_wall);
   } else {
-    state = terminated_state(container.current.value());
+    state = terminated_state(pod, index, container.current.value());
   }
   return status;
 }

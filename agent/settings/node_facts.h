@@ -14,6 +14,21 @@ struct NameFiles {
   bool operator==(const NameFiles&) const = default;
 };
 
+// What a Node's status says of the machine, and no decision depends on. Whatever cannot be read is empty.
+struct SystemInfo {
+  std::string architecture;  // In Go's words: amd64.
+  std::string kernel;
+  std::string distribution;
+  std::string machine_id;
+  std::string system_uuid;
+  std::string release;  // podkeeper's.
+};
+
+// It is read at the first call only.
+const SystemInfo& system_info();
+// From the text of /etc/os-release.
+std::string distribution_named_in(std::string_view os_release);
+
 // What decisions need to know of the machine. Node::observe_host() follows those parts that can change.
 struct NodeFacts {
   Settings settings;
@@ -34,6 +49,7 @@ struct NodeFacts {
   NameFiles name_files;
   bool has_joined = false;
   Instant started;  // Of this agent.
+  SystemInfo system;
 
   shutdown::Boot boot(WallTime began) const { return {boot_id, soft_reboots, began}; }
 
