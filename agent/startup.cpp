@@ -161,7 +161,8 @@ NodeFacts gather_facts(const Startup& startup, const Levels& levels) {
           .name_files = {read_file("/etc/resolv.conf").value_or(""), read_file("/etc/hosts").value_or(""),
                          read_file("/etc/nsswitch.conf").value_or("")},
           .has_joined = startup.memberships.any(),
-          .started = monotonic_now()};
+          .started = monotonic_now(),
+          .system = system_info()};
 }
 
 Result<Startup> prepare_startup(AgentOptions options) {

@@ -127,11 +127,25 @@ json::value public_key_after(Writer& writer, const Node& node, const api::NodeRe
   return json::value(key);
 }
 
+// Clients insist on every text of nodeInfo, of which release 0.1 reports only some.
+json::value node_status_from(JsonView reported, const Node& node, WallTime now) {
+  json::value written = restamped(reported, reported["conditions"], node, now);
+  json::object& status = object_at(written, "status");
+  for (const manifests::FieldRule& rule : manifests::kubernetes_schema().at("NodeSystemInfo")) {
+    if (rule.type == "string") object_at(status, "nodeInfo").emplace(rule.name, "");
+  }
+  for (json::value& condition : array_at(status, "conditions")) {
+    if (ConditionView::in(reported["conditions"], JsonView{condition}["type"].text()))
+      condition.as_object()["lastHeartbeatTime"] = format_rfc3339(now);
+  }
+  return written;
+}
+
 ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeReport& report) {
   const JsonView status = report.status;
   // A node that returns from silence is thus made to report everything again.
   if (!status) return node.is_ready() ? ApiResult<void>{} : out_of_step();
-  auto updated = admit_status(restamped(status, status["conditions"], node, writer.now().wall), node);
+  auto updated = admit_status(node_status_from(status, node, writer.now().wall), node);
   if (!updated) return updated.error();
   json::value changes;
   for (const auto& [name, root] : {std::pair{api::kVolumeRootAnnotation, report.volume_root},
