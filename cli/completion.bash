@@ -11,7 +11,7 @@ _podkeeper() {
       ((++index))
       ;;
     --config | --manifests | --node-name | --cgroup-root | --tail | -o | --output | -l | --selector | -c | --container | \
-      --join | --listen | --etcd | --address | --ttl | --replicas | --grace-period | --cascade | --name)
+      --join | --listen | --etcd | --address | --ttl | --replicas | --grace-period | --cascade | --name | --sort-by)
       ((++index))
       ;;
     -*) ;;
@@ -24,16 +24,18 @@ _podkeeper() {
     choices='json yaml'
     [[ ${operands[0]:-} != get ]] || choices+=' wide name'
     ;;
+  --sort-by) choices='cpu memory' ;;
   --state-dir | --config | --manifests | --filename) ;;
   *)
     case "$word:${operands[*]}" in
     -*) choices=$("$program" "${operands[@]:0:2}" --help 2>/dev/null | grep '^  -' | grep -oE -- '--[a-z-]+') ;;
-    *:) choices='run agent coordinator token kubeconfig backup restore get describe logs exec apply delete scale image validate doctor shutdown' ;;
+    *:) choices='run agent coordinator token kubeconfig backup restore get describe top logs exec port-forward apply delete scale image validate doctor shutdown' ;;
     *:image) choices='pull import list remove' ;;
     *:shutdown) choices='plan start cancel report' ;;
     *:get | *:describe | *:delete) choices='pods deployments replicasets statefulsets services nodes configmaps secrets pvc pv events' ;;
     *:scale) choices='deployments replicasets statefulsets' ;;
-    *:get\ * | *:describe\ * | *:delete\ * | *:scale\ * | *:logs | *:exec)
+    *:top) choices='nodes pods' ;;
+    *:get\ * | *:describe\ * | *:delete\ * | *:scale\ * | *:top\ * | *:logs | *:exec | *:port-forward)
       choices=$("$program" get "${operands[1]:-pods}" -o name "${context[@]}" 2>/dev/null | cut -d / -f 2)
       ;;
     esac

@@ -54,7 +54,8 @@ else
   case $command:$#operands in
   (get|describe|delete):0) compadd pods deployments replicasets statefulsets services nodes configmaps secrets pvc pv events ;;
   scale:0) compadd deployments replicasets statefulsets ;;
-  (get|describe|delete|scale):* | (logs|exec):0)
+  top:0) compadd nodes pods ;;
+  (get|describe|delete|scale):* | top:1 | (logs|exec|port-forward):0)
     compadd -- ${${(f)"$($program get ${operands[1]:-pods} -o name $context 2>/dev/null)"}#*/}
     ;;
   run:0) _files -/ ;;

@@ -1,56 +1,18 @@
 // The command line: what each command takes, and its help.
-#include <CLI/CLI.hpp>
-
-#include "agent/settings/settings.h"
-#include "base/os/host.h"
-#include "cli/clients/agent_client.h"
-#include "cli/commands/commands.h"
+#include "cli/command_parser.h"
 #include "cli/hidden_arguments.h"
-#include "cli/output/terminal.h"
-#include "cli/version.h"
-#include "manifests/yaml/secrecy.h"
 
 namespace podkeeper::cli {
 namespace {
 
-constexpr int kUsageError = 2;
-constexpr std::string_view kKubectlOnly =
-    "annotate cordon create drain edit label patch rollout set taint uncordon wait";
-
-// Shows a value by its type name alone, without CLI11's notes on counts and checks.
-class PlainHelp : public CLI::Formatter {
- public:
-  std::string make_option_opts(const CLI::Option* option) const override {
-    const std::string type = option->get_type_name();
-    return option->get_positional() || option->get_expected_max() == 0 ? "" : " " + type.substr(0, type.find(':'));
-  }
-
-  std::string make_option_usage(const CLI::Option* option) const override {
-    if (!option->get_option_text().empty()) return option->get_option_text();
-    return CLI::Formatter::make_option_usage(option);
-  }
-};
-
-CLI::Option* option(CLI::App& command, const char* names, const char* type, auto& value, const char* help) {
-  return command.add_option(names, value, help)->type_name(type);
-}
-
-std::string with_root_hint(const Error& error) {
-  constexpr std::string_view kHint = "; run this as root";
-  const bool needs_it = error.is_errno(EACCES) && ::geteuid() != 0 && !error.message.ends_with(kHint);
-  return error.message + std::string{needs_it ? kHint : ""};
-}
-
-class CommandLine {
+class CommandLine : public CommandParser {
  public:
   CommandLine() {
-    app_.formatter(std::make_shared<PlainHelp>());
-    app_.set_version_flag("--version", kVersion, "Print the release and the commit");
-    app_.footer("Run podkeeper COMMAND --help for flags, their [defaults] and an example.");
-    add_common_flags(app_);
     add_daemons();
     add_queries();
+    add_top();
     add_exec();
+    add_port_forward();
     add_changes();
     add_access();
     add_backups();
@@ -59,71 +21,7 @@ class CommandLine {
     add_shutdown();
   }
 
-  int run(int argc, char** argv) {
-    // The words after -- bypass CLI11, which would split one like [a,b].
-    char** const end = argv + argc;
-    char** const dashes = std::find(argv, end, std::string_view{"--"});
-    const bool has_command = std::find(argv, dashes, std::string_view{"exec"}) != dashes && dashes != end;
-    try {
-      app_.parse(has_command ? static_cast<int>(dashes - argv) : argc, argv);
-      if (has_command) arguments_.operands.insert(arguments_.operands.end(), dashes + 1, end);
-    } catch (const CLI::Success& help) {
-      return app_.exit(help);
-    } catch (const CLI::ExtrasError& error) {
-      return usage_error(unknown_word_message(error));
-    } catch (const CLI::ParseError& error) {
-      return usage_error(error.what());
-    }
-    if (chosen_ == nullptr) {
-      print_error(app_.help());
-      return kUsageError;
-    }
-    std::error_code ignored;
-    if (!state_dir_.empty()) arguments_.state.root = weakly_canonical(std::filesystem::absolute(state_dir_), ignored);
-    if (arguments_.state.root.empty()) arguments_.state.root = state_dir_;
-    const Outcome outcome = state_dir_.empty() ? Error{"--state-dir is empty"} : chosen_(arguments_);
-    if (!outcome) print_failure(with_root_hint(outcome.error()));
-    return flush_output() ? outcome.value_or(1) : 1;
-  }
-
  private:
-  using Command = Outcome (*)(const Arguments&);
-
-  int usage_error(const std::string& message) const {
-    std::string words = "podkeeper";
-    for (const CLI::App* place = &app_; !place->get_subcommands().empty();) {
-      place = place->get_subcommands().front();
-      words += " " + place->get_name();
-    }
-    print_failure(manifests::without_join_tokens(message) + "\nRun " + words + " --help for usage.");
-    return kUsageError;
-  }
-
-  std::string unknown_word_message(const CLI::ExtrasError& error) const {
-    const CLI::App* place = app_.get_subcommands().empty() ? &app_ : app_.get_subcommands().front();
-    const auto words = place->remaining();
-    std::vector<std::string_view> names;
-    for (const CLI::App* command : place->get_subcommands(nullptr)) names.push_back(command->get_name());
-    if (names.empty() || words.empty() || words.front().starts_with('-')) return error.what();
-    const bool in_kubectl = place == &app_ && has_word(kKubectlOnly, words.front());
-    return "unknown command " + quote(words.front()) +
-           (in_kubectl ? "; kubectl has it; get access with `podkeeper kubeconfig`" : suggestion(words.front(), names));
-  }
-
-  void add_common_flags(CLI::App& command) {
-    option(command, "--state-dir", "DIR", state_dir_,
-           "Where state and logs are kept [$PODKEEPER_STATE_DIR, /var/lib/podkeeper]");
-    option(command, "--config", "FILE", arguments_.config, "The settings file [/etc/podkeeper/config.yaml]");
-  }
-
-  CLI::App& add(CLI::App& parent, const char* name, Command command, const char* summary, const std::string& example) {
-    CLI::App& added = *parent.add_subcommand(name, summary);
-    added.footer("Example:\n  podkeeper " + example);
-    if (command != nullptr) added.callback([this, command] { chosen_ = command; });
-    add_common_flags(added);
-    return added;
-  }
-
   void add_node_flags(CLI::App& command) {
     option(command, "--node-name", "NAME", arguments_.node_name,
            "This node's name [the saved name, else the host name]");
@@ -155,7 +53,7 @@ class CommandLine {
            "The address to serve kubectl and nodes on [the setting listen, 127.0.0.1:7443]");
     add_etcd_flag(coordinator);
     coordinator.add_flag("--child", arguments_.is_child)->group("");
-    add(app_, "answer-call", answer_call, "Serve logs or exec on standard input", "answer-call").group("");
+    add(app_, "answer-call", answer_call, "Serve a call of the coordinator on standard input", "answer-call").group("");
 
     add(app_, "hold-pods", hold_pods, "The main process of podkeeper-pods.service", "hold-pods").group("");
     add_node_flags(
@@ -205,6 +103,16 @@ class CommandLine {
     option(log, "--tail", "N", arguments_.tail, "Print only the last N lines");
   }
 
+  void add_top() {
+    CLI::App& command = add(app_, "top", top, "Show the processor and memory use of nodes or pods", "top pods -A");
+    add_selection(command);
+    command.get_option("WHAT")->description("nodes [NAME], or pods [NAME]");
+    command.add_flag("--containers", arguments_.containers, "Give each container of a pod its own row");
+    option(command, "--sort-by", "cpu|memory", arguments_.sort_by, "Put the largest first")
+        ->check(CLI::IsMember({"cpu", "memory"}));
+    command.add_flag("--no-headers", arguments_.no_headers, "Leave out the column names");
+  }
+
   void add_exec() {
     CLI::App& command = add(app_, "exec", exec, "Run a command in a container", "exec -it web -- sh");
     command.add_option("POD", arguments_.operands, "A pod, or a workload or Service such as deploy/web")
@@ -214,6 +122,16 @@ class CommandLine {
     option(command, "-c,--container", "NAME", arguments_.container, "The container [the first]");
     command.add_flag("-i,--stdin", arguments_.input, "Pass standard input to the command");
     command.add_flag("-t,--tty", arguments_.terminal, "Give the command a terminal");
+  }
+
+  void add_port_forward() {
+    CLI::App& command =
+        add(app_, "port-forward", port_forward, "Forward local ports to a pod", "port-forward svc/web 8080:80");
+    command.add_option("POD", arguments_.operands, "A pod, or a workload or Service such as deploy/web")
+        ->required()
+        ->option_text("POD [LOCAL:]REMOTE...");
+    add_namespace_flag(command);
+    option(command, "--address", "ADDRESS,...", arguments_.address, "Where to listen [localhost]");
   }
 
   void add_recursive_flag(CLI::App& command) {
@@ -299,13 +217,6 @@ class CommandLine {
     verb("cancel", cancel_shutdown, "Let pods start again");
     verb("report", report_shutdown, "Show the last shutdown; needs no daemon");
   }
-
-  CLI::App app_{"Runs Kubernetes pods as Linux processes, and stops them by priority at shutdown.", "podkeeper"};
-  std::string state_dir_ = environment_variable("PODKEEPER_STATE_DIR").empty()
-                               ? kDefaultStateDir
-                               : environment_variable("PODKEEPER_STATE_DIR");
-  Arguments arguments_{.config = agent::kDefaultSettingsFile};
-  Command chosen_ = nullptr;
 };
 
 }  // namespace

@@ -10,8 +10,8 @@ namespace podkeeper::agent {
 
 inline constexpr const char* kCallVariable = "PODKEEPER_CALL";
 
-// Calls the coordinator back for logs, exec, attach and port-forward, and connects it to a helper process that does the
-// work, so that no reader of logs can hold up the agent.
+// Calls the coordinator back for logs, exec, attach, port-forward and top, and connects it to a helper process that
+// does the work, so that no reader of logs can hold up the agent.
 class CallRelay {
  public:
   CallRelay(EventLoop& loop, const NodeFacts& facts) : loop_{loop}, facts_{facts} {}

@@ -46,6 +46,7 @@ struct PodListing {
   bool gone = false;
   std::vector<ContainerState> containers;
   std::vector<Event> events;
+  std::vector<std::string> cgroups;  // One for each container, or none.
 
   static void fields(auto& self, auto visit) {
     visit("document", self.document);
@@ -54,6 +55,7 @@ struct PodListing {
     visit("gone", self.gone);
     visit("containers", self.containers);
     visit("events", self.events);
+    visit("cgroups", self.cgroups);
   }
 };
 
@@ -120,6 +122,7 @@ struct Reply {
   std::vector<PodListing> pods;
   std::optional<shutdown::Plan> plan;
   std::optional<shutdown::Report> report;
+  json::value allocatable;  // With a list of pods: the processors and the memory that they may request.
 
   static void fields(auto& self, auto visit) {
     visit("error", self.error);
@@ -128,6 +131,7 @@ struct Reply {
     visit("pods", self.pods);
     visit("plan", self.plan);
     visit("report", self.report);
+    visit("allocatable", self.allocatable);
   }
 };
 

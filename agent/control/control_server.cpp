@@ -22,7 +22,8 @@ PodListing listing_of(const Pod& pod, const std::string& node_name, const std::s
           record.file,
           record.gone,
           record.containers,
-          record.events};
+          record.events,
+          record.cgroups};
 }
 
 ControlServer::ControlServer(EventLoop& loop, UniqueFd listener, Handler handler, const Node& node)
@@ -49,6 +50,9 @@ void ControlServer::answer(Client& client, const ControlRequest& request) {
   if (client.verb != Verb::kPods && client.verb != Verb::kWatchPods)
     return client.channel.value().send(to_text(encoded));
 
+  const Resources allocatable = node_.facts().allocatable();
+  encoded.as_object()["allocatable"] = {{"cpu", std::to_string(allocatable.cpu) + "m"},
+                                        {"memory", std::to_string(allocatable.memory)}};
   encoded.as_object().erase("pods");
   client.reply = to_text(encoded);
   client.reply.back() = ',';

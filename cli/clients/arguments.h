@@ -25,6 +25,8 @@ struct Arguments {
   std::string output;
   bool no_headers = false;
   bool watch = false;
+  bool containers = false;
+  std::string sort_by;
 
   std::vector<std::string> files;
   bool recursive = false;

@@ -21,6 +21,8 @@ Outcome get(const Arguments& arguments);
 Outcome describe(const Arguments& arguments);
 Outcome logs(const Arguments& arguments);
 Outcome exec(const Arguments& arguments);
+Outcome port_forward(const Arguments& arguments);
+Outcome top(const Arguments& arguments);
 Outcome pull_images(const Arguments& arguments);
 Outcome import_images(const Arguments& arguments);
 Outcome list_images(const Arguments& arguments);

@@ -7,6 +7,8 @@
 #include "agent/cluster/call_relay.h"
 #include "base/json_fields.h"
 #include "base/os/host.h"
+#include "cli/clients/agent_client.h"
+#include "cli/clients/usage_meter.h"
 #include "cli/commands/commands.h"
 #include "cli/output/terminal.h"
 
@@ -69,6 +71,12 @@ Outcome answer_call(const Arguments& arguments) {
   const auto asked = from_json<api::Call>(*given);
   api::Request request;
   request.set_target(asked.target);
+  if (request.path == api::kUsageCall) {
+    const auto own = AgentClient::ask(arguments.state, Verb::kPods);
+    if (!own) return own.error();
+    print(measure_usage(own->pods).text());
+    return 0;
+  }
   // A coordinator of release 0.1 names no protocol, and has only one for exec.
   const bool names_protocol = request.query.contains(api::kProtocolParameter);
   const AnsweredCall call{

@@ -102,6 +102,44 @@ ApiResult<void> Calls::start(const RequestInfo& target, const api::Request& requ
   return {};
 }
 
+Result<void> Calls::fetch(const std::string& node, const std::string& path, Limits limits, Fetched done) {
+  const Node* known = cluster_.find_node(node);
+  if (known == nullptr || known->is_silent() || !streams_.is_open(node)) return Error{"it is not connected"};
+  const std::string id = random_uuid();
+  // The parameter makes the node say that it is of a release that has more calls than logs and exec.
+  const api::Request asked{.path = path, .query = {{api::kProtocolParameter, ""}}};
+  streams_.send_call(node, {.id = id, .target = asked.target()});
+  Fetch& fetch = fetches_[id];
+  fetch.node = node;
+  fetch.most_bytes = limits.bytes;
+  fetch.done = std::move(done);
+  fetch.timeout.emplace(loop_, [this, id] { end_fetch(id, Error{"it does not answer"}); })
+      .set(monotonic_now() + limits.time);
+  return {};
+}
+
+ApiResult<void> Calls::receive(const std::string& id, bool knows_protocols, const api::ExchangePtr& from_node) {
+  if (!knows_protocols) {
+    end_fetch(id, Error{"it runs an earlier release of podkeeper; upgrade it"});
+    return ApiError{400, "this call needs a later release"};
+  }
+  Fetch& fetch = fetches_.at(id);
+  fetch.from_node = from_node->take_connection();
+  if (!fetch.from_node) return {};
+  fetch.from_node->send(std::string{kSwitching} + "Switching Protocols\r\n\r\n");
+  const auto on_data = [this, id, &fetch](std::string_view data) {
+    fetch.received += data;
+    if (fetch.received.size() > fetch.most_bytes)
+      end_fetch(id, Error{"its answer is larger than " + format_bytes(fetch.most_bytes)});
+  };
+  fetch.from_node->handle({on_data, [this, id, &fetch](const Error&) { end_fetch(id, std::move(fetch.received)); }});
+  return {};
+}
+
+void Calls::end_fetch(const std::string& id, Result<std::string> outcome) {
+  fetches_.extract(id).mapped().done(std::move(outcome));
+}
+
 void Calls::refuse(const std::string& id, const ApiError& error) {
   relays_.extract(id).mapped().client->respond(error.response());
 }
@@ -115,6 +153,9 @@ void Calls::give_up(const std::string& id) {
 ApiResult<void> Calls::accept_callback(const std::string& node, std::string id, const api::ExchangePtr& from_node) {
   const bool knows_protocols = id.ends_with(api::kKnowsProtocolsMark);
   if (knows_protocols) id.resize(id.size() - api::kKnowsProtocolsMark.size());
+  if (const auto fetch = fetches_.find(id);
+      fetch != fetches_.end() && fetch->second.node == node && !fetch->second.from_node)
+    return receive(id, knows_protocols, from_node);
   const auto found = relays_.find(id);
   if (found == relays_.end() || found->second.node != node || found->second.from_node || found->second.splice)
     return ApiError{404, "there is no such call"};
