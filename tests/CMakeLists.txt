@@ -16,9 +16,11 @@ target_compile_options(sanitizer_options PRIVATE -fno-sanitize=all)
 target_compile_definitions(sanitizer_options PRIVATE PODKEEPER_REPORTS="${PROJECT_BINARY_DIR}/reports")
 
 if(PODKEEPER_FUZZ)
-  # The one file, and not all of api/, which would double the time to build.
-  add_executable(fuzz fuzz/main.cpp fuzz/parsers.cpp ${PROJECT_SOURCE_DIR}/api/kube/protobuf.cpp)
-  target_link_libraries(fuzz PRIVATE podkeeper_manifests)
+  # These files, and not all of api/, which would double the time to build.
+  set(parsers http/frame_cutter kube/continue_token kube/protobuf kube/spdy node/usage)
+  list(TRANSFORM parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/api/\\0.cpp")
+  add_executable(fuzz fuzz/main.cpp fuzz/parsers.cpp ${parsers})
+  target_link_libraries(fuzz PRIVATE podkeeper_manifests ${zlib})
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 

@@ -16,6 +16,8 @@
 #include "runtime/protocol/shim_protocol.h"
 #include "runtime/protocol/wire.h"
 #include "shutdown/report.h"
+#include "tests/fuzz/api_parsers.h"
+#include "tests/fuzz/stream_parsers.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -109,10 +111,20 @@ void check_state_file(std::string_view bytes) {
 }  // namespace
 
 const std::map<std::string_view, ParserCheck>& parser_checks() {
-  static const std::map<std::string_view, ParserCheck> checks{
-      {"manifests", check_manifests}, {"quantities", check_quantity}, {"selectors", check_selector},
-      {"patches", check_patches},     {"protobuf", check_protobuf},   {"shim", check_shim_protocol},
-      {"state", check_state_file}};
+  static const std::map<std::string_view, ParserCheck> checks{{"manifests", check_manifests},
+                                                              {"quantities", check_quantity},
+                                                              {"selectors", check_selector},
+                                                              {"patches", check_patches},
+                                                              {"protobuf", check_protobuf},
+                                                              {"shim", check_shim_protocol},
+                                                              {"state", check_state_file},
+                                                              {"spdy", check_spdy},
+                                                              {"websocket", check_websocket},
+                                                              {"usage", check_usage},
+                                                              {"fields", check_fields},
+                                                              {"applies", check_applies},
+                                                              {"continue_tokens", check_continue_tokens},
+                                                              {"field_selectors", check_field_selectors}};
   return checks;
 }
 

@@ -1,4 +1,4 @@
-// The checks of the parsers behind port-forward and exec. Each throws if a promise is broken.
+// The checks of the parsers behind port-forward, exec and top. Each throws if a promise is broken.
 #pragma once
 
 #include <stdexcept>
@@ -6,6 +6,7 @@
 
 #include "api/http/frame_cutter.h"
 #include "api/kube/spdy.h"
+#include "api/node/usage.h"
 
 namespace podkeeper::testing {
 
@@ -54,6 +55,13 @@ inline std::vector<std::size_t> websocket_frame_ends(std::string_view bytes, std
 inline void check_websocket(std::string_view bytes) {
   if (websocket_frame_ends(bytes, 1) != websocket_frame_ends(bytes, bytes.size()))
     throw std::logic_error{"the ends do not depend on how the bytes are split"};
+}
+
+inline void check_usage(std::string_view bytes) {
+  const auto usage = api::NodeUsage::parse(bytes);
+  if (!usage || usage->text().size() > api::kLargestUsageReport) return;
+  const auto again = api::NodeUsage::parse(usage->text());
+  if (!again || again->text() != usage->text()) throw std::logic_error{"a report reads back the same"};
 }
 
 }  // namespace podkeeper::testing
