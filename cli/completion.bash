@@ -11,7 +11,7 @@ _podkeeper() {
       ((++index))
       ;;
     --config | --manifests | --node-name | --cgroup-root | --tail | -o | --output | -l | --selector | -c | --container | \
-      --join | --listen | --etcd | --address | --ttl | --replicas | --grace-period | --cascade | --name | --sort-by)
+      --join | --listen | --etcd | --address | --ttl | --user | --role | --replicas | --grace-period | --cascade | --name | --sort-by)
       ((++index))
       ;;
     -*) ;;
@@ -24,12 +24,14 @@ _podkeeper() {
     choices='json yaml'
     [[ ${operands[0]:-} != get ]] || choices+=' wide name'
     ;;
+  --role) choices='view edit admin cluster-admin' ;;
   --sort-by) choices='cpu memory' ;;
   --state-dir | --config | --manifests | --filename) ;;
   *)
     case "$word:${operands[*]}" in
     -*) choices=$("$program" "${operands[@]:0:2}" --help 2>/dev/null | grep '^  -' | grep -oE -- '--[a-z-]+') ;;
-    *:) choices='run agent coordinator token kubeconfig backup restore get describe top logs exec port-forward apply delete scale image validate doctor shutdown' ;;
+    *:) choices='run agent coordinator token kubeconfig credentials backup restore get describe top logs exec port-forward apply delete scale image validate doctor shutdown' ;;
+    *:credentials) choices='list revoke' ;;
     *:image) choices='pull import list remove' ;;
     *:shutdown) choices='plan start cancel report' ;;
     *:get | *:describe | *:delete) choices='pods deployments replicasets statefulsets services nodes configmaps secrets pvc pv events' ;;

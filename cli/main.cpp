@@ -15,6 +15,7 @@ class CommandLine : public CommandParser {
     add_port_forward();
     add_changes();
     add_access();
+    add_credentials();
     add_backups();
     add_images();
     add_checks();
@@ -166,11 +167,28 @@ class CommandLine : public CommandParser {
   void add_access() {
     CLI::App& joining = add(app_, "token", token, "Print a token for joining this cluster", "token --ttl 1h");
     option(joining, "--ttl", "DURATION", arguments_.lifetime, "How long the token is valid [24h]");
-    CLI::App& access = add(app_, "kubeconfig", kubeconfig, "Print an administrator's kubeconfig",
-                           "kubeconfig | install -m 600 /dev/stdin admin.conf");
+    CLI::App& access = add(app_, "kubeconfig", kubeconfig, "Print a kubeconfig for a user, or an administrator's",
+                           "kubeconfig --user ada --role view | install -m 600 /dev/stdin ada.conf");
+    CLI::Option* user = option(access, "--user", "NAME", arguments_.user, "Whom it is for [admin]");
+    CLI::Option* role = option(access, "--role", "view|edit|admin|cluster-admin", arguments_.role, "What they may do");
+    user->needs(role->needs(user));
+    option(access, "-n,--namespace", "NAME", arguments_.ns, "Where they have the role [in every namespace]")
+        ->needs(role)
+        ->each([this](const std::string& /*name*/) { arguments_.has_namespace = true; });
+    option(access, "--ttl", "DURATION", arguments_.lifetime, "How long the kubeconfig is valid [a year]");
     for (CLI::App* command : {&joining, &access})
       option(*command, "--address", "HOST:PORT", arguments_.address,
              "The address that clients will use [the coordinator's]");
+  }
+
+  void add_credentials() {
+    CLI::App& group = add(app_, "credentials", nullptr, "List or revoke kubeconfigs and join tokens", "credentials list");
+    add_output_flag(add(group, "list", list_credentials, "List those that still work", "credentials list"),
+                    {"json", "yaml"});
+    add(group, "revoke", revoke_credentials, "End credentials, and their open sessions", "credentials revoke ada")
+        .add_option("NAME", arguments_.operands, "A user, or the id of one kubeconfig or join token")
+        ->required()
+        ->expected(1);
   }
 
   void add_backups() {

@@ -25,6 +25,7 @@ json::value node_info(const NodeFacts& facts) {
   return {{"architecture", system.architecture},
           {"bootID", facts.boot_id},
           {"containerRuntimeVersion", "podkeeper://" + system.release},
+          {"hostImages", to_json(facts.settings.host_images.keys())},
           {"kernelVersion", system.kernel},
           {"kubeProxyVersion", ""},
           {"kubeletVersion", api::kKubernetesVersion},

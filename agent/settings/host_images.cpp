@@ -19,6 +19,9 @@ const HostImage* HostImages::find(std::string_view image) const {
   return nullptr;
 }
 
-std::string HostImages::keys() const { return join(std::views::keys(images_), " "); }
+std::vector<std::string> HostImages::keys() const {
+  const auto names = std::views::keys(images_);
+  return {names.begin(), names.end()};
+}
 
 }  // namespace podkeeper::agent

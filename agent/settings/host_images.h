@@ -23,8 +23,7 @@ class HostImages {
   // The entry for the digest, or else for the tag, or else for the bare name. Null if there is none, as for `host`.
   const HostImage* find(std::string_view image) const;
   bool serves(std::string_view image) const { return image == "host" || find(image) != nullptr; }
-  // Separated by spaces.
-  std::string keys() const;
+  std::vector<std::string> keys() const;
 
  private:
   std::map<std::string, HostImage> images_;

@@ -15,7 +15,9 @@ struct Arguments {
   std::string listen;
   std::string etcd;
   std::string address;
-  std::string lifetime = "24h";
+  std::optional<std::string> lifetime;
+  std::optional<std::string> user;
+  std::string role;
 
   std::vector<std::string> operands;
   std::string ns = "default";

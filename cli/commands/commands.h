@@ -14,6 +14,8 @@ Outcome backup(const Arguments& arguments);
 Outcome restore(const Arguments& arguments);
 Outcome token(const Arguments& arguments);
 Outcome kubeconfig(const Arguments& arguments);
+Outcome list_credentials(const Arguments& arguments);
+Outcome revoke_credentials(const Arguments& arguments);
 Outcome apply(const Arguments& arguments);
 Outcome remove(const Arguments& arguments);
 Outcome scale(const Arguments& arguments);

@@ -54,25 +54,6 @@ json::value metrics_of(const StoredObject& object, const api::NodeUsage& usage, 
 
 }  // namespace
 
-json::value UsageApi::group() {
-  const json::value version{{"groupVersion", api::kMetricsApiVersion}, {"version", api::kMetricsVersion}};
-  return {{"name", api::kMetricsGroup}, {"versions", json::array(1, version)}, {"preferredVersion", version}};
-}
-
-json::value UsageApi::resources() {
-  const auto resource = [](const char* name, const char* kind, bool namespaced) {
-    return json::value{{"name", name},
-                       {"singularName", ""},
-                       {"namespaced", namespaced},
-                       {"kind", kind},
-                       {"verbs", json::array{"get", "list"}}};
-  };
-  return {{"kind", "APIResourceList"},
-          {"apiVersion", "v1"},
-          {"groupVersion", api::kMetricsApiVersion},
-          {"resources", json::array{resource("nodes", "NodeMetrics", false), resource("pods", "PodMetrics", true)}}};
-}
-
 ApiResult<void> UsageApi::serve(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& client) {
   const bool is_of_pods = info.resource == "pods";
   const bool is_list = info.key.name.empty();

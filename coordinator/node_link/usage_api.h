@@ -12,10 +12,6 @@ class UsageApi {
  public:
   UsageApi(EventLoop& loop, const Cluster& cluster, Calls& calls) : cluster_{cluster}, calls_{calls}, renderer_{loop} {}
 
-  // For discovery: its item in /apis, and its page at api::kMetricsPath.
-  static json::value group();
-  static json::value resources();
-
   // For an authorized request whose group is api::kMetricsGroup. Unless this fails, the client is answered later.
   ApiResult<void> serve(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& client);
 

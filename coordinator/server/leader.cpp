@@ -64,6 +64,7 @@ Leader::Leader(EventLoop& loop, Start start)
       pages_{loop, registry_, store_},
       watches_{loop, registry_, store_, lists_},
       calls_{loop, registry_.cluster(), streams_},
+      usage_{loop, registry_.cluster(), calls_},
       sessions_{loop, start_.authority, registry_.cluster()},
       wake_{loop, [this] { step(); }} {
   store_.begin_with(std::move(start_.snapshot));
@@ -170,6 +171,7 @@ Leader::Outcome Leader::serve(const RequestInfo& info, const Request& request, c
   if (info.node_route) return serve_node(info, request, exchange);
   if (!info.own_route.empty()) return serve_own(info, request, exchange);
   if (info.kind != nullptr) return serve_objects(info, request, exchange);
+  if (info.group == api::kMetricsGroup) return taken(usage_.serve(info, request, exchange));
   if (const Review* review = review_in(info)) {
     const auto body = read_body(request);
     return as_created(body ? ApiResult<json::value>{review->answer(*body, info.user, cluster())} : body.error());

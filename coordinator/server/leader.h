@@ -3,7 +3,7 @@
 #include "coordinator/auth/sessions.h"
 #include "coordinator/engine/control_loop.h"
 #include "coordinator/engine/writer.h"
-#include "coordinator/node_link/calls.h"
+#include "coordinator/node_link/usage_api.h"
 #include "coordinator/server/lists.h"
 #include "coordinator/server/watches.h"
 
@@ -73,6 +73,7 @@ class Leader {
   Watches watches_;
   NodeStreams streams_{registry_, store_, start_.authority.token_key()};
   Calls calls_;
+  UsageApi usage_;
   Sessions sessions_;
   std::optional<std::vector<Change>> made_;  // By the request that is being routed.
   Timer wake_;
