@@ -17,10 +17,10 @@ target_compile_definitions(sanitizer_options PRIVATE PODKEEPER_REPORTS="${PROJEC
 
 if(PODKEEPER_FUZZ)
   # These files, and not all of api/, which would double the time to build.
-  set(parsers http/frame_cutter kube/continue_token kube/protobuf kube/spdy node/usage)
+  set(parsers http/frame_cutter kube/account_token kube/continue_token kube/protobuf kube/spdy net/certificates node/usage)
   list(TRANSFORM parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/api/\\0.cpp")
   add_executable(fuzz fuzz/main.cpp fuzz/parsers.cpp ${parsers})
-  target_link_libraries(fuzz PRIVATE podkeeper_manifests ${zlib})
+  target_link_libraries(fuzz PRIVATE podkeeper_manifests ${zlib} OpenSSL::Crypto)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 

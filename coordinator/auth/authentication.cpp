@@ -2,7 +2,7 @@
 
 #include "base/base64.h"
 #include "base/json_fields.h"
-#include "coordinator/auth/account_tokens.h"
+#include "api/kube/account_token.h"
 #include "coordinator/auth/credentials.h"
 #include "coordinator/auth/routes.h"
 #include "coordinator/rules/privileges.h"
@@ -13,11 +13,11 @@ namespace {
 
 using Role = User::Role;
 
-Result<TokenClaims> read_bearer(std::string_view header, const Authority& authority) {
+Result<api::TokenClaims> read_bearer(std::string_view header, const Authority& authority) {
   const auto parts = words(header);
   if (parts.size() != 2 || lower_case(parts[0]) != "bearer")
     return Error{"the Authorization header must be a bearer token"};
-  return read_token(parts[1], authority.token_key());
+  return api::read_token(parts[1], authority.token_key());
 }
 
 // An administrator's kubeconfig depends on no role, so that no edit to the roles can lock its holder out.
@@ -55,7 +55,7 @@ ApiResult<User> holder_of_kubeconfig(const api::Peer& peer, const Cluster* clust
   return user;
 }
 
-ApiResult<void> check_still_exists(const Referent& named, const Cluster& cluster) {
+ApiResult<void> check_still_exists(const api::Referent& named, const Cluster& cluster) {
   const StoredObject* object = cluster.find(named.key);
   const Pod* pod = if_a<Pod>(object);
   if (object != nullptr && object->uid == named.uid && (pod == nullptr || !pod->is_force_deleted())) return {};
@@ -68,7 +68,7 @@ ApiResult<User> holder_of_bearer(std::string_view header, const Authority& autho
   if (!claims) return ApiError{401, claims.error().message};
   if (claims->expires < now) return ApiError{401, "the token expired at " + format_rfc3339(claims->expires)};
   const auto is_ours = [](const std::string& name) {
-    return name == kApiAudience || name == "https://kubernetes.default.svc";
+    return name == api::kApiAudience || name == "https://kubernetes.default.svc";
   };
   if (std::ranges::none_of(claims->audiences, is_ours)) return ApiError{401, "the token is for another audience"};
   if (cluster != nullptr) {
@@ -88,7 +88,7 @@ ApiResult<void> check_may_impersonate(const User& user, const Action& action, co
 
 ApiResult<User> user_to_impersonate(std::string_view name, const User& user, const Cluster& cluster, WallTime now) {
   const auto parts = split(name, ':');
-  if (name.starts_with(kAccountUserPrefix) && parts.size() == 4) {
+  if (name.starts_with(api::kAccountUserPrefix) && parts.size() == 4) {
     const ObjectKey key{ServiceAccount::kKind, std::string{parts[2]}, std::string{parts[3]}};
     auto allowed = check_may_impersonate(user, {"impersonate", "", "serviceaccounts", key.ns, key.name}, cluster);
     // A binding may name an account that does not exist.

@@ -1,6 +1,6 @@
 #include "coordinator/node_link/token_stream.h"
 
-#include "coordinator/auth/account_tokens.h"
+#include "api/kube/account_token.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -45,11 +45,11 @@ api::PodTokens TokenStream::tokens_for(const Pod& pod, const ClusterView& view) 
     const Duration period =
         std::min<Duration>(std::chrono::floor<std::chrono::seconds>(lifetime / 5 * 4), kLongestRenewalPeriod);
     const Duration age = ((view.now.wall - pod.created()) % period + period) % period;
-    const std::string audience = source["audience"].text().empty() ? kApiAudience : source["audience"].string();
+    const std::string audience = source["audience"].text().empty() ? api::kApiAudience : source["audience"].string();
     const WallTime issued = view.now.wall - age;
-    const TokenClaims claims{
-        {account->key, account->uid}, Referent{pod.key, pod.uid}, {audience}, issued, issued + lifetime};
-    sent.tokens.push_back({api::Token::terms_of(source), sign_token(claims, key_)});
+    const api::TokenClaims claims{
+        {account->key, account->uid}, api::Referent{pod.key, pod.uid}, {audience}, issued, issued + lifetime};
+    sent.tokens.push_back({api::Token::terms_of(source), api::sign_token(claims, key_)});
     until_renewal = std::min(until_renewal, period - age);
   }
   renewals_.set(pod.uid, view.now.monotonic + until_renewal);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "api/kube/account_token.h"
+
 namespace podkeeper::coordinator {
 namespace {
 
@@ -38,7 +40,7 @@ bool names_user(const Binding& binding, const User& user) {
     if (subject.kind == "Group") return lists(user.groups, subject.name);
     if (subject.kind == "User") return subject.name == user.name;
     const std::string_view ns = subject.ns.empty() ? binding.key.ns : subject.ns;
-    return user.name == fmt::format("{}{}:{}", kAccountUserPrefix, ns, subject.name);
+    return user.name == fmt::format("{}{}:{}", api::kAccountUserPrefix, ns, subject.name);
   });
 }
 
@@ -89,7 +91,7 @@ std::string describe_action(const Action& action) {
 }  // namespace
 
 User user_of_account(const std::string& ns, std::string_view name) {
-  return {.name = fmt::format("{}{}:{}", kAccountUserPrefix, ns, name),
+  return {.name = fmt::format("{}{}:{}", api::kAccountUserPrefix, ns, name),
           .role = User::Role::kMember,
           .groups = {"system:serviceaccounts", "system:serviceaccounts:" + ns, kAuthenticatedGroup}};
 }

@@ -7,7 +7,6 @@
 
 namespace podkeeper::coordinator {
 
-inline constexpr std::string_view kAccountUserPrefix = "system:serviceaccount:";
 inline constexpr const char* kAuthenticatedGroup = "system:authenticated";
 // What anyone may get, with no credential.
 inline constexpr std::string_view kPublicPaths = "/healthz /livez /readyz /version";

@@ -2,7 +2,7 @@
 
 #include "base/json_fields.h"
 #include "base/os/log.h"
-#include "coordinator/auth/account_tokens.h"
+#include "coordinator/auth/token_request.h"
 #include "coordinator/auth/credentials.h"
 #include "coordinator/auth/reviews.h"
 #include "coordinator/engine/apply.h"

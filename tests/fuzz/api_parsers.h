@@ -1,8 +1,9 @@
-// The checks of what a client writes in managedFields, in an apply and in the query of a list.
+// The checks of what a client writes in managedFields, in an apply, in the query of a list and as its token.
 #pragma once
 
 #include <stdexcept>
 
+#include "api/kube/account_token.h"
 #include "api/kube/continue_token.h"
 #include "manifests/schema/field_selector.h"
 #include "manifests/schema/structured_merge.h"
@@ -37,6 +38,19 @@ inline void check_applies(std::string_view bytes) {
 inline void check_continue_tokens(std::string_view bytes) {
   const auto token = api::ContinueToken::parse(bytes);
   if (token && (token->text() != bytes || token->revision <= 0)) throw std::logic_error{"a token has one spelling"};
+}
+
+// The bytes are tried as a token, and as the claims of one, since no fuzzer will find a signature.
+inline void check_account_tokens(std::string_view bytes) {
+  if (api::read_token(bytes, "a key")) throw std::logic_error{"only a signed token is read"};
+  const auto payload = parse_json(bytes);
+  if (!payload) return;
+  const api::TokenClaims claims = api::TokenClaims::in(*payload);
+  const std::string token = api::sign_token(claims, "a key");
+  const auto again = api::read_token(token, "a key");
+  if (token.size() <= api::kLongestToken && (!again || *again != claims))
+    throw std::logic_error{"claims read back the same"};
+  if (api::read_token(token, "another key")) throw std::logic_error{"a token has one key"};
 }
 
 inline void check_field_selectors(std::string_view bytes) {

@@ -17,6 +17,11 @@ manifests::ObjectKey key_of(const std::string& object) {
   return {std::string{kind.name}, kind.namespaced ? "default" : "", parts.size() > 1 ? std::string{parts[1]} : ""};
 }
 
+json::value simulated_authority() {
+  const manifests::ObjectKey key = coordinator::authority_key();
+  return {{"kind", key.kind}, {"metadata", {{"name", key.name}}}, {"certificate", "a certificate"}};
+}
+
 coordinator::ApiResult<api::Response> serve_operator(coordinator::Registry& registry, const api::Request& request) {
   const auto info = coordinator::describe(request, {"operator", coordinator::User::Role::kRoot});
   coordinator::Writer writer{registry, info.user};
@@ -42,7 +47,8 @@ SimulatedCluster::SimulatedCluster(const std::string& nodes)
 
 void SimulatedCluster::report(const std::string& node, std::vector<api::PodReport> pods) {
   static const json::value kStatus =
-      from_yaml("{allocatable: {cpu: 4, memory: 8Gi, pods: 100}, conditions: [{type: Ready, status: 'True'}]}");
+      from_yaml(R"({allocatable: {cpu: 4, memory: 8Gi, pods: 100}, conditions: [{type: Ready, status: 'True'}],
+                    nodeInfo: {hostImages: [served]}})");
   const auto receipt =
       take_report(writer_, node, {kStatus, "/volumes", node == "c" ? "" : "/shared", "", {}, std::move(pods)});
   if (!receipt) throw std::runtime_error{receipt.error().message};

@@ -9,6 +9,10 @@ namespace podkeeper::testing {
 // Of "sts/db"; "pods" gives one with no name.
 manifests::ObjectKey key_of(const std::string& object);
 
+inline constexpr const char* kSimulatedTokenKey = "the key of tokens";
+// Once it is stored, namespaces get their accounts, and pods their tokens.
+json::value simulated_authority();
+
 // Answers a request about objects as the leader does, for an administrator named "operator".
 coordinator::ApiResult<api::Response> serve_operator(coordinator::Registry& registry, const api::Request& request);
 

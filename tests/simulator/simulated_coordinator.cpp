@@ -4,6 +4,7 @@
 
 #include "coordinator/node_link/node_reports.h"
 #include "coordinator/node_link/registration.h"
+#include "tests/simulator/simulated_cluster.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -34,6 +35,7 @@ void SimulatedCoordinator::start() {
   process_ = std::make_unique<Process>(*this);
   for (const auto& [key, item] : disk_) registry().load(item->whole(), disk_revision_);
   writer().add_built_ins();
+  if (cluster().find(coordinator::authority_key()) == nullptr) writer().put(simulated_authority());
   process_->control.notice_everything();
 }
 
@@ -72,7 +74,7 @@ void SimulatedCoordinator::open_feed(const std::string& node, const Listener& li
     // One that was deleted has been given a new token.
     if (cluster().find_node(node) == nullptr) register_node(writer(), node, "");
     if (const auto old = process_->feeds.extract(node)) old.mapped().listener(no_connection());
-    process_->feeds.emplace(node, Feed{{node, std::to_string(++streams_)}, listener});
+    process_->feeds.emplace(node, Feed{{node, std::to_string(++streams_), kSimulatedTokenKey}, listener});
     process_->has_changes = true;
   });
 }

@@ -154,6 +154,8 @@ std::string SimulatedWorld::unrest() const {
       const coordinator::Pod* listed = cluster.find_uid<coordinator::Pod>(pod.uid);
       if (listed == nullptr || listed->node != machine.name() || !listed->is_active() || !listed->is_ready())
         return pod.name + " runs on " + machine.name() + ", and is not listed so";
+      const auto& tokens = machine.view().node().pods().at(pod.uid).live.tokens;
+      if (!tokens || tokens->empty()) return pod.name + " has no token on " + machine.name();
       --wanted;
     }
   }

@@ -53,7 +53,7 @@ class SimulatedWorld {
   std::vector<std::string> running(const std::string& prefix) const;
   // Every machine's, by true time, as "db-0 start on a".
   const std::vector<Happening>& history() const { return history_; }
-  // What keeps the cluster from being as its sets ask, with its listing true; or nothing.
+  // What keeps the cluster from being as its sets ask, with its listing true and a token in each pod; or nothing.
   std::string unrest() const;
 
  private:

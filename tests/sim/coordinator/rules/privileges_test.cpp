@@ -1,0 +1,123 @@
+#include "tests/sim/coordinator/rules/team.h"
+
+namespace podkeeper::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+class Privileges : public TeamTest {
+ protected:
+  static PodBuilder plain(const std::string& name = "web") { return PodBuilder{name, {"serve"}}.with("image", "web:1"); }
+  static auto privileged_by(const std::string& reason) { return AllOf(HasSubstr("violates PodSecurity"), HasSubstr(reason)); }
+  static std::string claim(const std::string& name, const std::string& more) {
+    return "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: " + name +
+           "}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, " + more + "}}";
+  }
+  void apply_host_volume(const std::string& more = "") {
+    cluster.apply("{apiVersion: v1, kind: PersistentVolume, metadata: {name: root}, spec: {storageClassName: manual, "
+                  "capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /etc}, " + more + "}}");
+  }
+};
+
+TEST_F(Privileges, WhatWouldBeRootOnANodeIsRefusedInAPodAndInEveryTemplate) {
+  const std::vector<std::pair<PodBuilder, std::string>> cases{
+      {plain().with("image", "host"), "a program of the host"},
+      {plain().init("setup", {"true"}), "a program of the host in the container \"setup\""},
+      {plain().with("image", "docker.io/library/served:2"), "which the node a serves by hostImages"},
+      {plain().spec("volumes", "[{name: v, hostPath: {path: /}}]"), "the hostPath volume"},
+      {plain().spec("hostNetwork", "true"), "hostNetwork"},
+      {plain().spec("hostPID", "true"), "hostPID"},
+      {plain().spec("hostIPC", "true"), "hostIPC"},
+      {plain().metadata("annotations", "{podkeeper/network: host}"), "the host's network"},
+      {plain().with("ports", "[{containerPort: 22, hostPort: 22}]"), "a hostPort"},
+      {plain().with("securityContext", "{privileged: true}"), "privileged: true"},
+      {plain().with("securityContext", "{capabilities: {add: [SYS_ADMIN]}}"), "SYS_ADMIN"},
+      {plain().spec("securityContext", "{seccompProfile: {type: Unconfined}}"), "Unconfined"},
+      {plain().with("livenessProbe", "{httpGet: {host: 127.0.0.1, port: 2379}}"), "names a host"},
+      {plain().priority_class("system-node-critical"), "the priority class"}};
+  for (const auto& [pod, reason] : cases) {
+    for (const User& user : {editor, admin, member("boss", "cluster-admin")})
+      EXPECT_THAT(create(user, pod.yaml()), privileged_by(reason));
+    for (const char* kind : {"Deployment", "ReplicaSet", "StatefulSet"})
+      EXPECT_THAT(create(editor, pod.in_set(kind, 0)), privileged_by(reason)) << kind;
+  }
+  EXPECT_EQ(create(editor, plain().in_set("Deployment", 1)), kAllowed);
+  EXPECT_THAT(patch(editor, "deploy/web", "{spec: {template: {spec: {hostPID: true}}}}"), privileged_by("hostPID"));
+  EXPECT_EQ(create(editor, plain("bare").yaml()), kAllowed);
+  EXPECT_THAT(patch(editor, "pod/bare", "{spec: {containers: [{name: main, image: host, command: [serve]}]}}"),
+              privileged_by("a program of the host"));
+}
+
+TEST_F(Privileges, OnlyAClusterAdministratorOpensANamespace) {
+  const std::string label = "{metadata: {labels: {pod-security.kubernetes.io/enforce: privileged}}}";
+  EXPECT_THAT(patch(member("boss", "cluster-admin"), "ns/default", label), HasSubstr("only a cluster administrator"));
+  cluster.patch("ns/default", label);
+  EXPECT_EQ(create(editor, plain().with("image", "host").yaml()), kAllowed);
+}
+
+TEST_F(Privileges, AServiceMayNotTakeANodesAddressOrTheApis) {
+  const auto service = [](const std::string& more) {
+    return "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 22}], " + more + "}}";
+  };
+  EXPECT_THAT(create(editor, service("externalIPs: [10.0.0.1]")), privileged_by("externalIPs"));
+  EXPECT_THAT(create(editor, service("type: LoadBalancer")), privileged_by("LoadBalancer"));
+  EXPECT_THAT(patch(editor, "svc/kubernetes", "{spec: {selector: {app: web}}}"), privileged_by("the cluster's API"));
+  EXPECT_EQ(create(editor, service("type: NodePort")), kAllowed);
+}
+
+TEST_F(Privileges, APrivilegedPodAndWhatItMountsCanBeReadAndRemovedButNotChangedOrEntered) {
+  cluster.apply(config_map("script", "{run: 'true'}") + "---\n" + config_map("other", "{}") + "---\n" +
+                plain("root").with("image", "host")
+                    .with("envFrom", "[{secretRef: {name: later, optional: true}}]")
+                    .spec("volumes", "[{name: v, configMap: {name: script}}]")
+                    .yaml());
+  const std::string path = " /api/v1/namespaces/default/pods/root/";
+  for (const char* part : {"exec", "attach", "portforward"})
+    EXPECT_THAT(may(editor, "GET" + path + part), privileged_by("a program of the host"));
+  EXPECT_THAT(patch(editor, "pod/root", "{metadata: {labels: {a: b}}}"), privileged_by("a program of the host"));
+  EXPECT_THAT(patch(editor, "cm/script", "{data: {run: sh}}"), privileged_by("Pod default/root"));
+  EXPECT_THAT(create(editor, secret("later", "{LD_PRELOAD: x}")), privileged_by("Pod default/root"));
+
+  EXPECT_EQ(patch(editor, "cm/other", "{data: {run: sh}}"), kAllowed);
+  EXPECT_EQ(may(editor, "GET" + path + "log"), kAllowed);
+  EXPECT_EQ(remove(editor, "pod/root"), kAllowed);
+  EXPECT_EQ(patch(editor, "cm/script", "{data: {run: sh}}"), kAllowed);
+}
+
+TEST_F(Privileges, AClaimGetsAHostsFolderOnlyIfThatIsReservedForIt) {
+  apply_host_volume();
+  EXPECT_THAT(create(editor, claim("named", "storageClassName: manual, volumeName: root")), privileged_by("not reserved"));
+  EXPECT_EQ(create(editor, claim("data", "storageClassName: manual")), kAllowed);
+  const PodBuilder pod = plain().spec("volumes", "[{name: v, persistentVolumeClaim: {claimName: data}}]");
+  EXPECT_EQ(create(editor, pod.yaml()), kAllowed);
+  EXPECT_EQ(cluster.field("pvc/data", "status.phase"), "Pending");
+
+  apply_host_volume("claimRef: {namespace: default, name: data}");
+  EXPECT_EQ(cluster.field("pvc/data", "status.phase"), "Bound");
+  EXPECT_EQ(may(editor, "GET /api/v1/namespaces/default/pods/web/exec"), kAllowed);
+}
+
+TEST_F(Privileges, AnAccountThatIsAClusterAdministratorIsOutOfReach) {
+  cluster.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: ci}}\n---\n" +
+                binding("ClusterRoleBinding", "ClusterRole/cluster-admin", "{kind: ServiceAccount, name: ci, namespace: default}"));
+  EXPECT_THAT(create(editor, plain().spec("serviceAccountName", "ci").yaml()), privileged_by("cluster administrator"));
+  EXPECT_THAT(may(editor, "POST /api/v1/namespaces/default/serviceaccounts/ci/token"), privileged_by("cluster administrator"));
+  EXPECT_EQ(may(editor, "POST /api/v1/namespaces/default/serviceaccounts/default/token"), kAllowed);
+}
+
+TEST_F(Privileges, ThePodsOfAConfinedSetAreMarkedForTheirNodeAndTheMarkCannotBeShed) {
+  const auto mark = [&](const std::string& object) {
+    return cluster.registry().cluster().find(key_of(object))->annotation(api::kConfinedAnnotation).string();
+  };
+  EXPECT_EQ(create(editor, plain().in_set("StatefulSet", 1)), kAllowed);
+  EXPECT_EQ(mark("pod/web-0"), "true");
+  EXPECT_EQ(patch(editor, "pod/web-0", "{metadata: {annotations: null}}"), kAllowed);
+  EXPECT_EQ(mark("pod/web-0"), "true");
+
+  cluster.patch("sts/web", "{spec: {template: {spec: {hostPID: true}}}}");
+  EXPECT_EQ(mark("pod/web-0"), "");
+}
+
+}  // namespace
+}  // namespace podkeeper::testing
