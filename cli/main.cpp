@@ -182,7 +182,8 @@ class CommandLine : public CommandParser {
   }
 
   void add_credentials() {
-    CLI::App& group = add(app_, "credentials", nullptr, "List or revoke kubeconfigs and join tokens", "credentials list");
+    CLI::App& group =
+        add(app_, "credentials", nullptr, "List or revoke kubeconfigs and join tokens", "credentials list");
     add_output_flag(add(group, "list", list_credentials, "List those that still work", "credentials list"),
                     {"json", "yaml"});
     add(group, "revoke", revoke_credentials, "End credentials, and their open sessions", "credentials revoke ada")

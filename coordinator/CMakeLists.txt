@@ -1,2 +1,2 @@
-podkeeper_library(coordinator model rules kinds engine store auth node_link server)
+podkeeper_library(coordinator model rules rights kinds engine store auth node_link server)
 target_link_libraries(podkeeper_coordinator PUBLIC podkeeper_api PRIVATE SQLite::SQLite3)

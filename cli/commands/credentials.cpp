@@ -15,7 +15,8 @@ void warn_if_world_readable() {
 
 Result<json::value> ask_own_route(const char* route, json::object request, const Arguments& arguments) {
   CoordinatorClient client{arguments.state};
-  auto reply = client.ask(api::json_request("POST", std::string{api::kOwnRoutes} + route, json::value(std::move(request))));
+  auto reply =
+      client.ask(api::json_request("POST", std::string{api::kOwnRoutes} + route, json::value(std::move(request))));
   for (const std::string& warning : client.warnings()) print_error("warning: " + printable(warning) + "\n");
   return reply;
 }
@@ -28,6 +29,7 @@ Result<json::value> ask_for_access(const char* route, json::object request, cons
     const auto lifetime = parse_duration(*arguments.lifetime);
     if (!lifetime || *lifetime < 1s)
       return Error{"--ttl " + quote(*arguments.lifetime) + " must be a duration like 30m or 24h"};
+    if (*lifetime == kLongestPeriod) print_error("It is valid for a year, which is the longest.\n");
     request["seconds"] = *lifetime / 1s;
   }
   return ask_own_route(route, std::move(request), arguments);
@@ -38,7 +40,8 @@ Cell or_dash(JsonView text) { return text.text().empty() ? "-" : text.text(); }
 void print_credentials(JsonView rows) {
   Table table;
   std::vector<Cell> header;
-  for (const std::string_view name : words("ID USER ROLE NAMESPACE ISSUED BY EXPIRES")) header.emplace_back(name, Colour::kBold);
+  for (const std::string_view name : words("ID USER ROLE NAMESPACE ISSUED BY EXPIRES"))
+    header.emplace_back(name, Colour::kBold);
   table.add(std::move(header));
   for (const JsonView row : rows.items()) {
     table.add({row["id"].text(), or_dash(row["user"]), row["user"].text().empty() ? "(join token)" : row["role"].text(),

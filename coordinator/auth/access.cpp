@@ -2,8 +2,8 @@
 
 #include "coordinator/auth/authentication.h"
 #include "coordinator/auth/routes.h"
-#include "coordinator/rules/privileges.h"
-#include "coordinator/rules/rbac.h"
+#include "coordinator/rights/privileges.h"
+#include "coordinator/rights/rbac.h"
 
 namespace podkeeper::coordinator {
 namespace {

@@ -1,12 +1,12 @@
 #include "coordinator/auth/authentication.h"
 
+#include "api/kube/account_token.h"
 #include "base/base64.h"
 #include "base/json_fields.h"
-#include "api/kube/account_token.h"
 #include "coordinator/auth/credentials.h"
 #include "coordinator/auth/routes.h"
-#include "coordinator/rules/privileges.h"
-#include "coordinator/rules/rbac.h"
+#include "coordinator/rights/privileges.h"
+#include "coordinator/rights/rbac.h"
 
 namespace podkeeper::coordinator {
 namespace {

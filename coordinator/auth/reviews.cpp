@@ -1,7 +1,7 @@
 #include "coordinator/auth/reviews.h"
 
 #include "base/json_fields.h"
-#include "coordinator/rules/rbac.h"
+#include "coordinator/rights/rbac.h"
 
 namespace podkeeper::coordinator {
 namespace {

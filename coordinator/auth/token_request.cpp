@@ -34,7 +34,8 @@ ApiResult<json::value> request_token(const ObjectKey& account, JsonView request,
   if (lifetime < 10min)
     return invalid(account, "spec.expirationSeconds", "may not specify a duration less than 10 minutes");
 
-  api::TokenClaims claims{{account, stored->uid}, std::nullopt, JsonView{spec}["audiences"].strings(), now, now + lifetime};
+  api::TokenClaims claims{
+      {account, stored->uid}, std::nullopt, JsonView{spec}["audiences"].strings(), now, now + lifetime};
   if (claims.audiences.empty()) claims.audiences = {api::kApiAudience};
   if (const JsonView reference = JsonView{spec}["boundObjectRef"]) {
     const auto bound = find_bound_object(reference, account, cluster);

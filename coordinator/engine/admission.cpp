@@ -1,7 +1,7 @@
 #include "coordinator/engine/admission.h"
 
 #include "coordinator/kinds/all.h"
-#include "coordinator/rules/privileges.h"
+#include "coordinator/rights/privileges.h"
 
 namespace podkeeper::coordinator {
 namespace {

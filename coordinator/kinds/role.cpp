@@ -1,7 +1,7 @@
 // Roles and their bindings: nobody grants more than they have, and some ClusterRoles gather the rules of others.
 #include "coordinator/model/kind_handler.h"
-#include "coordinator/rules/default_roles.h"
-#include "coordinator/rules/rbac.h"
+#include "coordinator/rights/default_roles.h"
+#include "coordinator/rights/rbac.h"
 
 namespace podkeeper::coordinator {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "base/json_fields.h"
 #include "base/os/log.h"
-#include "coordinator/auth/token_request.h"
 #include "coordinator/auth/credentials.h"
 #include "coordinator/auth/reviews.h"
+#include "coordinator/auth/token_request.h"
 #include "coordinator/engine/apply.h"
 #include "coordinator/node_link/node_reports.h"
 #include "coordinator/node_link/registration.h"

@@ -8,7 +8,8 @@ namespace {
 void serve_as_follower(const RequestInfo& info, const api::Request& request, const api::ExchangePtr& exchange,
                        const Backends& backends) {
   if (!backends.problem.empty()) return exchange->respond(unavailable(backends.problem).response());
-  if (info.own_route == "relay") return exchange->respond(ApiError{503, "it does not lead"}.response());
+  if (info.own_route == "relay" && info.user.role == User::Role::kRoot)
+    return exchange->respond(ApiError{503, "it does not lead"}.response());
   if (info.user.role != User::Role::kAnonymous) return backends.relays->add(request, exchange);
   // A stranger must not be able to hold a connection to the leader.
   exchange->respond(backends.relays->knows_leader() ? discovery_page(info.path).value()

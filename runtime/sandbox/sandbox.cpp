@@ -80,13 +80,13 @@ Result<void> make_copy_on_write(const std::vector<std::string>& directories, con
   return {};
 }
 
-Result<void> open_view(UniqueFd& mounts, UniqueFd& root) {
+}  // namespace
+
+Result<void> open_mount_view(UniqueFd& mounts, UniqueFd& root) {
   mounts.reset(::open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC));
   root.reset(::open("/", O_PATH | O_CLOEXEC));
   return mounts && root ? Result<void>{} : os_error("open", "the mount namespace");
 }
-
-}  // namespace
 
 Result<void> enter_new_mount_namespace() {
   if (::unshare(CLONE_NEWNS) != 0) {
@@ -101,7 +101,7 @@ Result<void> enter_new_mount_namespace() {
 Result<void> run_and_restore_namespace(const std::function<Result<void>()>& task) {
   UniqueFd mounts;
   UniqueFd root;
-  if (auto opened = open_view(mounts, root); !opened) return opened;
+  if (auto opened = open_mount_view(mounts, root); !opened) return opened;
   Result<void> done = task();
   // A shim that stayed among a container's mounts would write the next one's files to the wrong place. EPERM is
   // harmless: a shim that may not return could not have left.
@@ -113,7 +113,7 @@ Result<std::unique_ptr<Sandbox>> Sandbox::build(const SandboxSpec& spec) {
   auto sandbox = std::make_unique<Sandbox>();
   Result<void> built = run_and_restore_namespace([&] {
     Result<void> entered = enter_new_mount_namespace();
-    if (entered) entered = open_view(sandbox->mounts_, sandbox->root_);
+    if (entered) entered = open_mount_view(sandbox->mounts_, sandbox->root_);
     if (!entered || !spec.image) return entered ? sandbox->mount_all(spec) : entered;
     auto lock = lay_out_bundle(spec);
     if (lock) sandbox->image_lock_ = std::move(*lock);

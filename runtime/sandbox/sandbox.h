@@ -10,6 +10,8 @@ namespace podkeeper::runtime {
 
 // For this process. It goes on seeing what the host mounts, and the host sees none of its mounts.
 Result<void> enter_new_mount_namespace();
+// The two descriptors of a MountView, for where this process is now.
+Result<void> open_mount_view(UniqueFd& mounts, UniqueFd& root);
 
 // Runs `task`, which may enter another mount namespace, and comes back to this one.
 Result<void> run_and_restore_namespace(const std::function<Result<void>()>& task);

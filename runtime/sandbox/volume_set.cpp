@@ -45,9 +45,11 @@ Result<void> VolumeSet::prepare(const Volume& volume) {
 
 Result<void> VolumeSet::mount_memory(const Volume& volume) {
   if (in_memory_.contains(volume.path)) return {};
-  if (!has_own_namespace_) {
+  if (!hosts_mounts_) {
+    UniqueFd mounts;
+    if (auto opened = open_mount_view(mounts, hosts_root_); !opened) return opened;
     if (auto entered = enter_new_mount_namespace(); !entered) return entered;
-    has_own_namespace_ = true;
+    hosts_mounts_ = std::move(mounts);
   }
   if (auto made = make_directories(volume.path); !made) return made;
   const std::string options = volume.memory_bytes > 0 ? "size=" + std::to_string(volume.memory_bytes) : "";
@@ -56,6 +58,15 @@ Result<void> VolumeSet::mount_memory(const Volume& volume) {
     return os_error("mount a tmpfs on", volume.path);
   in_memory_.insert(volume.path);
   return set_owner(volume);
+}
+
+Result<void> VolumeSet::start_over() {
+  if (!hosts_mounts_) return {};
+  if (!MountView{hosts_mounts_.get(), hosts_root_.get()}.enter()) return os_error("return to", "the host's mounts");
+  hosts_mounts_.reset();
+  in_memory_.clear();
+  files_.clear();
+  return {};
 }
 
 void VolumeSet::skip_groups_given(std::vector<Volume>& volumes) const {

@@ -14,6 +14,8 @@ class VolumeSet {
   // Makes those that are not there yet, and updates the files of the rest. Those that outlive the pod are left to
   // prepare_host_volumes().
   Result<void> prepare(const std::vector<Volume>& volumes);
+  // Drops those in memory, and returns to the host's mounts. Only while no container has or awaits them.
+  Result<void> start_over();
   // A claim's files are given to its group once for the pod, and not while one of its containers uses them.
   void skip_groups_given(std::vector<Volume>& volumes) const;
   void note_groups_given(const std::vector<Volume>& volumes);
@@ -26,7 +28,8 @@ class VolumeSet {
   std::set<std::string> in_memory_;  // By path, as are the next two.
   std::set<std::string> groups_given_;
   std::map<std::string, FileVolume> files_;
-  bool has_own_namespace_ = false;
+  UniqueFd hosts_mounts_;  // Both are open while the shim has a namespace of its own.
+  UniqueFd hosts_root_;
 };
 
 }  // namespace podkeeper::runtime

@@ -29,6 +29,9 @@ void Shim::queue_start(StartRequest request) {
   }
   if (const auto renewed = request.lease ? fence_.renew(*request.lease) : Result<void>{}; !renewed)
     return report_failure(request.container, renewed.error());
+  // Where mounts are not shared, as without systemd, only a new namespace shows a disk that an earlier try has missed.
+  if (const auto fresh = containers_.empty() && pending_.empty() ? volumes_.start_over() : Result<void>{}; !fresh)
+    return report_failure(request.container, fresh.error());
   // The files are written now, so that they cannot undo an update that comes after this request.
   VolumesRequest storage = std::exchange(request.storage, {});
   if (const auto prepared = prepare(storage); !prepared) return report_failure(request.container, prepared.error());

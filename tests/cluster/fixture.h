@@ -13,6 +13,15 @@ using namespace ::testing;
 
 inline constexpr const char* kConfigMaps = "/api/v1/namespaces/default/configmaps";
 
+// In the default namespace, and without the one that the coordinator makes.
+inline std::vector<std::string> config_maps_on(const RealNode& machine) {
+  std::vector<std::string> names;
+  const json::value list = machine.document({"get", "configmaps"});
+  for (const JsonView map : at_path(list, "items").items()) names.push_back(map["metadata"]["name"].string());
+  std::erase(names, "kube-root-ca.crt");
+  return names;
+}
+
 // A coordinator and its agents are yet to be started.
 class MachineTest : public Test {
  protected:

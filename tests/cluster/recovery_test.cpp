@@ -18,6 +18,7 @@ api::Request new_config_map(const std::string& name, std::size_t size = 1) {
 std::set<std::string> names_in(const json::value& list) {
   std::set<std::string> names;
   for (const JsonView item : JsonView{list}["items"].items()) names.insert(item["metadata"]["name"].string());
+  names.erase("kube-root-ca.crt");
   return names;
 }
 

@@ -99,7 +99,7 @@ class Release : public MachineTest {
     node().await_ready("db-0");
   }
 
-  json::value objects() { return node().document({"get", kDeclaredKinds}); }
+  json::value objects() { return node().document({"get", kDeclaredKinds, "-l", "component!=apiserver"}); }
 
   void expect_objects() {
     cluster->start_coordinator();

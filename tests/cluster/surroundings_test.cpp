@@ -61,7 +61,7 @@ TEST_F(Surroundings, AMemberOfEtcdThatRefusesIsPassedOver) {
   start("", "etcd: [http://127.0.0.1:429, http://127.0.0.1:400, http://127.0.0.1:200, " + etcd.urls() + "]\n");
   cluster->apply(config_map("app", "{}"));
 
-  EXPECT_EQ(node().output({"get", "cm", "-o", "name"}), "configmap/app\n");
+  EXPECT_THAT(config_maps_on(node()), ElementsAre("app"));
   const Finished refused =
       node("b").cli({"backup", "--etcd", "http://127.0.0.1:429,http://127.0.0.1:400", folder / "backup"});
   EXPECT_THAT(refused, FieldsAre(1, "", HasSubstr("bad request")));

@@ -122,7 +122,7 @@ const std::map<std::string_view, ParserCheck>& parser_checks() {
                                                               {"websocket", check_websocket},
                                                               {"usage", check_usage},
                                                               {"fields", check_fields},
-{"account_tokens", check_account_tokens},
+                                                              {"account_tokens", check_account_tokens},
                                                               {"applies", check_applies},
                                                               {"continue_tokens", check_continue_tokens},
                                                               {"field_selectors", check_field_selectors}};

@@ -17,6 +17,13 @@ PodBuilder server() {
       .with("readinessProbe", "{tcpSocket: {port: 80}, initialDelaySeconds: 3, periodSeconds: 1}");
 }
 
+// Without that of the Service `kubernetes`.
+std::vector<runtime::Forward> own_forwards(const SimulatedMachine& machine) {
+  std::vector<runtime::Forward> forwards = machine.view().network().forwards;
+  std::erase_if(forwards, [](const runtime::Forward& forward) { return forward.port == 443; });
+  return forwards;
+}
+
 class Leaving : public Test {
  protected:
   // The first pod is on b.
@@ -52,7 +59,7 @@ class Leaving : public Test {
   std::string senders() {
     std::string names;
     for (const SimulatedMachine& machine : world->machines()) {
-      const auto& targets = machine.view().network().forwards.at(0).targets;
+      const auto targets = own_forwards(machine).at(0).targets;
       if (std::ranges::count(targets, address, &runtime::Target::address) > 0) names += machine.name();
     }
     return names;
@@ -264,12 +271,12 @@ TEST(Slices, HoldAHundredEndpointsEachAndGoWithTheirService) {
   for (const coordinator::StoredObject* slice : cluster.list("EndpointSlice"))
     sizes.push_back((*slice)["endpoints"].items().size());
   EXPECT_THAT(sizes, UnorderedElementsAre(100, 30));
-  EXPECT_EQ(world["a"].view().network().forwards.at(0).targets.size(), 130);
+  EXPECT_EQ(own_forwards(world["a"]).at(0).targets.size(), 130);
 
   world.remove("svc/web");
   world.advance(1s);
   EXPECT_THAT(cluster.list("EndpointSlice"), IsEmpty());
-  EXPECT_THAT(cluster.list("Endpoints"), IsEmpty());
+  EXPECT_EQ(world.find("endpoints/web"), nullptr);
 }
 
 TEST(Slices, ALocalTrafficPolicyKeepsToTheNodesOwnPods) {
@@ -279,8 +286,7 @@ TEST(Slices, ALocalTrafficPolicyKeepsToTheNodesOwnPods) {
   world.advance(10s);
   const auto counts = [&](const char* name) {
     std::vector<std::size_t> sizes;
-    for (const runtime::Forward& forward : world[name].view().network().forwards)
-      sizes.push_back(forward.targets.size());
+    for (const runtime::Forward& forward : own_forwards(world[name])) sizes.push_back(forward.targets.size());
     return sizes;
   };
   EXPECT_THAT(counts("a"), ElementsAre(0, 1, 1));

@@ -42,7 +42,7 @@ TEST_F(Commands, AFlagThatCannotTakeEffectIsRefused) {
               FieldsAre(1, "", HasSubstr("nothing was scaled")));
   EXPECT_EQ(node().cli({"delete", "cm", "kept", "-l", "app=none"}).code, 1);
   EXPECT_EQ(node().cli({"delete", "-f", file, "-l", "app=none"}).code, 2);
-  EXPECT_EQ(node().output({"get", "cm", "-o", "name"}), "configmap/kept\n");
+  EXPECT_THAT(config_maps_on(node()), ElementsAre("kept"));
 }
 
 TEST_F(Commands, DoctorFailsWhileANodeOrTheCoordinatorIsSilent) {
@@ -115,7 +115,7 @@ TEST_F(RefusingCoordinator, IsPassedOverByTheAgentAndByCommands) {
   write_text(machine.path("m.yaml"), config_map("elsewhere", "{}"));
   EXPECT_EQ(machine.output({"apply", "-f", machine.path("m.yaml")}), "configmap/elsewhere created\n");
   replace_with_refusal(500);
-  EXPECT_EQ(machine.output({"get", "cm", "-o", "name"}), "configmap/elsewhere\n");
+  EXPECT_THAT(config_maps_on(machine), ElementsAre("elsewhere"));
   // That write may have been made, so it is not sent again.
   EXPECT_EQ(machine.cli({"apply", "-f", machine.path("m.yaml")}).code, 1);
 }

@@ -71,10 +71,10 @@ TEST_F(Backups, AReplacementMachineWithoutTheFilesRemovesNothingUntilItHasDeclar
     write_text(node().manifests() / (name + ".yaml"), config_map(name, "{}"));
   };
   const auto await_names = [&](const std::string& wanted) {
-    await(wanted, [&] { return join(words(node().output({"get", "cm", "-o", "name"})), " ") == wanted; });
+    await(wanted, [&] { return join(config_maps_on(node()), " ") == wanted; });
   };
   for (const char* name : {"kept", "removed"}) declare(name);
-  await_names("configmap/kept configmap/removed");
+  await_names("kept removed");
   node().output({"backup", file()});
   node().kill_agent();
   cluster->kill_coordinator();
@@ -84,9 +84,9 @@ TEST_F(Backups, AReplacementMachineWithoutTheFilesRemovesNothingUntilItHasDeclar
   cluster->start_coordinator();
   node().start_agent();
   declare("new");
-  await_names("configmap/kept configmap/new configmap/removed");
+  await_names("kept new removed");
   node().remove("removed");
-  await_names("configmap/kept configmap/new");
+  await_names("kept new");
 }
 
 TEST_F(Backups, ANodeThatWasOutOfServiceThenIsWaitedForLikeAnyOther) {

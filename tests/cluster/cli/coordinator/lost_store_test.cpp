@@ -57,7 +57,7 @@ TEST_F(LostStore, NoClusterIsFoundedInPlaceOfOneWhoseDatabaseIsGoneUntilItsFolde
     EXPECT_THAT(refusal({"coordinator", "--etcd", etcd.urls()}), HasSubstr("etcd is empty"));
   }
 
-  in_folder("rm ./*");
+  in_folder("rm -r ./*");
   EXPECT_THAT(refusal(), HasSubstr("cluster.db is missing or empty"));
 
   in_folder("cp ../kept cluster.db");
@@ -86,7 +86,7 @@ TEST_F(LostStore, ALogThatHasLostWritesIsNoticedAndLeftAsItIs) {
 
   in_folder("cp ../kept cluster.db-wal");
   cluster->start_coordinator();
-  EXPECT_THAT(words(node().output({"get", "cm", "-o", "name"})), SizeIs(20));
+  EXPECT_THAT(config_maps_on(node()), SizeIs(20));
 }
 
 TEST_F(LostStore, AnOldCopyOfTheFolderIsServedOnlyByWayOfARestore) {
@@ -105,7 +105,7 @@ TEST_F(LostStore, AnOldCopyOfTheFolderIsServedOnlyByWayOfARestore) {
   stop_cleanly();
   restore_from(node().path("backup"));
 
-  EXPECT_THAT(node().output({"get", "cm", "-o", "name"}), IsEmpty());
+  EXPECT_THAT(config_maps_on(node()), IsEmpty());
 }
 
 TEST_F(LostStore, ASetFromAfterTheBackupGetsItsVolumeBack) {
@@ -134,7 +134,7 @@ TEST_F(LostStore, NoWriteIsAcknowledgedToADatabaseThatIsRemovedInUseAndABackupSa
   node().output({"backup", node().path("backup")});
   stop_cleanly();
   restore_from(node().path("backup"));
-  EXPECT_THAT(words(node().output({"get", "cm", "-o", "name"})), SizeIs(20));
+  EXPECT_THAT(config_maps_on(node()), SizeIs(20));
 }
 
 TEST_F(LostStore, AnyObjectOfAUsersGuardsAClusterAgainstAnEmptyEtcd) {

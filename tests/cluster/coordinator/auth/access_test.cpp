@@ -43,7 +43,7 @@ TEST_F(Access, TheCoordinatorIsUnprivilegedOnLoopbackAndServesNoStranger) {
   EXPECT_THAT(must(read_file("/proc/" + std::to_string(cluster->coordinator().pid()) + "/status")),
               AllOf(Not(HasSubstr("Uid:\t0")), HasSubstr("CapPrm:\t0000000000000000")));
   EXPECT_EQ(shell("cd " + node().state().native() + "; find coordinator* -perm /077"), "");
-  for (const char* path : {"/version", "/api/v1/secrets", "/podkeeper/v1/nodes/b/assignments"})
+  for (const char* path : {"/api", "/api/v1/secrets", "/podkeeper/v1/nodes/b/assignments"})
     EXPECT_EQ(status_of("", path), "401") << path;
   EXPECT_EQ(status_of("-XPOST", "/podkeeper/v1/token"), "401");
   EXPECT_THAT(node().cli({"token"}).err, HasSubstr("127.0.0.1:7443, which no other machine can reach"));
@@ -56,7 +56,7 @@ TEST_F(Access, TheCoordinatorIsUnprivilegedOnLoopbackAndServesNoStranger) {
   EXPECT_EQ(status_of("--key " + forged + " --cert " + forged + ".crt", "/version"), "000");
 
   for (const char* path : {"/api/v1/secrets", "/api/v1/nodes/c", "/podkeeper/v1/nodes/c/assignments",
-                           "/podkeeper/v1/nodes/c/report", "/podkeeper/v1/kubeconfig"})
+                           "/podkeeper/v1/nodes/c/report", "/podkeeper/v1/kubeconfigs"})
     EXPECT_EQ(status_of(as_node("b") + " -d {}", path), "403") << path;
   EXPECT_EQ(status_of(as_node("b") + " -XPUT -d {}", "/podkeeper/v1/nodes/b/directory"), "403");
   EXPECT_EQ(status_of(as_node("b") + " -d {}", "/podkeeper/v1/nodes/b/report"), kLetInButOutOfStep);

@@ -94,6 +94,10 @@ ReplicaSet:
     selector: {matchLabels: {app: r}, matchExpressions: [{key: k, operator: DoesNotExist}]}
     template: {metadata: {labels: {app: r}}, spec: {containers: [{name: c, image: 'web:latest'}]}}
 Namespace: {}
+Role: {rules: [{verbs: [get], apiGroups: [''], resources: [pods], resourceNames: [a]}]}
+ClusterRole: {rules: [{verbs: ['*'], nonResourceURLs: [/a]}]}
+RoleBinding: {roleRef: {kind: Role, name: r}, subjects: [{kind: User, name: u}, {kind: ServiceAccount, name: s}]}
+ClusterRoleBinding: {roleRef: {kind: ClusterRole, name: r}, subjects: [{kind: Group, name: g}]}
 ServiceAccount: {automountServiceAccountToken: false, imagePullSecrets: [{name: s}]}
 PriorityClass: {value: 5}
 StorageClass: {provisioner: example.com/p, allowVolumeExpansion: false}
@@ -122,8 +126,14 @@ class Differential : public TwoServers {
  protected:
   void SetUp() override {
     TwoServers::SetUp();
-    if (!IsSkipped())
-      ask_both(write_request("POST", path_to("Namespace"), named(json::object{}, "Namespace", "compared"), "m"));
+    if (IsSkipped()) return;
+    ask_both(write_request("POST", path_to("Namespace"), named(json::object{}, "Namespace", "compared"), "m"));
+    // The real server runs without the controllers that would make these.
+    for (const std::string& path : {path_to("ServiceAccount", "default"), path_to("ConfigMap", "kube-root-ca.crt")}) {
+      json::value made = cluster->get(path);
+      for (const char* field : {"uid", "resourceVersion"}) object_at(made, "metadata").erase(field);
+      ask_real(write_request("POST", path.substr(0, path.rfind('/')), made, "podkeeper-coordinator"));
+    }
   }
 
   void compare_other_kinds() {

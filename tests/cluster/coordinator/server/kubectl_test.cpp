@@ -40,7 +40,7 @@ TEST_F(Kubectl, AppliesDiffsEditsPatchesAndDeletes) {
               AllOf(HasSubstr("Started container main"), HasSubstr("HolderIdentity:  b")));
 
   kubectl("delete -f m.yaml --cascade=foreground");
-  EXPECT_EQ(kubectl("get all -o name"), "");
+  EXPECT_EQ(kubectl("get all -o name"), "service/kubernetes\n");
 }
 
 TEST_F(Kubectl, RollsADeploymentForwardAndBack) {

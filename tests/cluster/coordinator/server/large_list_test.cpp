@@ -34,7 +34,7 @@ TEST_P(LargeLists, ALaterRequestIsAnsweredWhileOneIsMade) {
     EXPECT_TRUE(has_answer(lister, 60'000));
     return was_overtaken;
   });
-  EXPECT_EQ(JsonView{cluster->get(kConfigMaps)}["items"].items().size(), kObjects);
+  EXPECT_EQ(config_maps_on(node()).size(), kObjects);
 }
 
 INSTANTIATE_TEST_SUITE_P(ListAndWatch, LargeLists, Values("", "?watch=true"));

@@ -102,7 +102,7 @@ class TwoServers : public MachineTest {
       --advertise-address=10.0.0.9 --tls-cert-file=certificate --tls-private-key-file=key --token-auth-file=tokens \
       --service-cluster-ip-range=10.96.0.0/16 --service-account-issuer=https://kubernetes.default.svc \
       --service-account-key-file=key --service-account-signing-key-file=key --watch-cache=false \
-      --disable-admission-plugins=ServiceAccount,DefaultTolerationSeconds)"});
+      --disable-admission-plugins=DefaultTolerationSeconds)"});
     for (const char* path : {"/api/v1/namespaces/default", "/api/v1/namespaces/default/services/kubernetes"}) {
       const api::Request request{.path = path, .headers = {{"Authorization", "Bearer admin"}}};
       await(

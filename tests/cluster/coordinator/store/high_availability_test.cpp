@@ -251,13 +251,13 @@ TEST_F(HighAvailability, AnObjectStaysWhileTheDirectoryOfAnyCoordinatorDeclaresI
     on(machine).start_agent();
   }
   const auto await_names = [&](const std::string& wanted) {
-    await(wanted, [&] { return join(words(on("c").output({"get", "cm", "-o", "name"})), " ") == wanted; });
+    await(wanted, [&] { return join(config_maps_on(on("c")), " ") == wanted; });
   };
-  await_names("configmap/both configmap/own-a configmap/own-b");
+  await_names("both own-a own-b");
   for (const char* file : {"both", "own"}) on("a").remove(file);
-  await_names("configmap/both configmap/own-b");
+  await_names("both own-b");
   on("b").remove("both");
-  await_names("configmap/own-b");
+  await_names("own-b");
 
   // Back on SQLite, b goes on as a node by the certificate that its coordinator left it.
   write_text(on("a").manifests() / "own.yaml", config_map("own-a", "{}"));

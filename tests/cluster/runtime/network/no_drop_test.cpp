@@ -96,7 +96,7 @@ TEST_F(EndpointRemoval, TheHookComesOnlyOnceNoNodeSendsThePodANewConnection) {
   load.await_more();
 
   EXPECT_THAT(load.answers(), ElementsAre(Key("web-2")));
-  EXPECT_THAT(field("endpointslices", ".items[0].endpoints[0].conditions"),
+  EXPECT_THAT(field("endpointslices -l kubernetes.io/service-name=web", ".items[0].endpoints[0].conditions"),
               R"({"ready":false,"serving":true,"terminating":true})");
 }
 

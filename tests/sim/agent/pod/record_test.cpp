@@ -15,16 +15,16 @@ static_assert(kIsReadOnly<decltype(std::declval<Pod&>().stop())>);
 static_assert(kIsReadOnly<decltype(std::declval<Pod&>().document())>);
 static_assert(!std::is_copy_assignable_v<Pod> && !std::is_move_assignable_v<Pod>);
 
-Pod saved_pod() {
-  Pod saved{{.manifest = manifests::parse_manifests(pod("web").yaml()).objects.at(0)}, {}};
-  saved.add_event({.message = "failed"});
-  saved.take_save_request();
-  saved.save_finished(saved.revision(), true);
-  return saved;
-}
+struct SavedPod : Pod {
+  SavedPod() : Pod{{.manifest = manifests::parse_manifests(pod("web").yaml()).objects.at(0)}, {}} {
+    add_event({.message = "failed"});
+    take_save_request();
+    save_finished(revision(), true);
+  }
+};
 
 TEST(PodRecord, AnEditAsksForOneSave) {
-  Pod web = saved_pod();
+  SavedPod web;
   ASSERT_TRUE(web.is_saved());
 
   web.edit().containers.at(0).quick_exits = 3;
@@ -35,7 +35,7 @@ TEST(PodRecord, AnEditAsksForOneSave) {
 }
 
 TEST(PodRecord, TheNamedExceptionsAskForNone) {
-  Pod web = saved_pod();
+  SavedPod web;
   const agent::PodRecord before = web.record();
 
   web.count_repeated_event("failed", {.message = "failed again"});

@@ -10,8 +10,9 @@ namespace {
 TEST(Directory, AnObjectThatIsOnlyStoredDoesNotBringBackADeletedNeighbour) {
   SimulatedCluster cluster;
   api::Directory directory{.is_complete = true};
-  const auto declare = [&](const std::string& kind, const std::string& name) {
-    const std::string yaml = "{apiVersion: v1, kind: " + kind + ", metadata: {name: " + name + "}}";
+  const auto declare = [&](const std::string& kind, const std::string& name, const char* rest = "") {
+    const std::string yaml = "{apiVersion: " + std::string{manifests::traits_of(kind).api_version} + ", kind: " + kind +
+                             ", metadata: {name: " + name + "}" + rest + "}";
     directory.objects.push_back({"all.yaml", manifests::parse_manifests(yaml).objects.at(0).document});
     EXPECT_THAT(apply_directory(cluster.writer(), {cluster.field("node/a", "metadata.uid")}, directory),
                 ::testing::IsEmpty());
@@ -19,8 +20,8 @@ TEST(Directory, AnObjectThatIsOnlyStoredDoesNotBringBackADeletedNeighbour) {
   declare("ConfigMap", "first");
   cluster.remove("cm/first");
 
-  declare("ServiceAccount", "account");
-  EXPECT_THAT(cluster.names("sa"), ::testing::ElementsAre("account"));
+  declare("IngressClass", "front", ", spec: {controller: example.com/front}");
+  EXPECT_THAT(cluster.names("ingressclass"), ::testing::ElementsAre("front"));
   EXPECT_THAT(cluster.names("cm"), ::testing::IsEmpty());
 
   declare("ConfigMap", "second");

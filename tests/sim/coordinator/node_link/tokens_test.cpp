@@ -1,7 +1,7 @@
 #include "api/kube/account_token.h"
 #include "base/json_fields.h"
 #include "coordinator/node_link/assignment_stream.h"
-#include "tests/sim/coordinator/rules/team.h"
+#include "tests/sim/coordinator/rights/team.h"
 #include "tests/support/system.h"
 
 namespace podkeeper::testing {
@@ -42,13 +42,17 @@ TEST_F(Tokens, ANodeIsSentTheTokensOfItsOwnPodsAlone) {
 
 TEST_F(Tokens, ThePodsChoiceToMountOneBeatsItsAccounts) {
   cluster.patch("sa/default", "{automountServiceAccountToken: false}");
-  cluster.apply(on("a", "usual").yaml() + "---\n" + on("a", "keen").spec("automountServiceAccountToken", "true").yaml());
+  cluster.apply(on("a", "usual").yaml() + "---\n" +
+                on("a", "keen").spec("automountServiceAccountToken", "true").yaml());
   EXPECT_THAT(holders_on("a"), ElementsAre("keen"));
 }
 
 TEST_F(Tokens, ATokenIsRenewedAtFourFifthsOfItsLifeAndEveryLeaderMakesTheSame) {
-  cluster.apply(on("a", "web").spec("automountServiceAccountToken", "false")
-                    .spec("volumes", "[{name: v, projected: {sources: [{serviceAccountToken: {path: t, audience: vault, expirationSeconds: 1000}}]}}]")
+  cluster.apply(on("a", "web")
+                    .spec("automountServiceAccountToken", "false")
+                    .spec("volumes",
+                          "[{name: v, projected: {sources: [{serviceAccountToken: {path: t, audience: vault, "
+                          "expirationSeconds: 1000}}]}}]")
                     .yaml());
   coordinator::AssignmentStream stream{"a", "1", kSimulatedTokenKey};
   const api::TokenClaims first = next_tokens(stream).at(0);

@@ -56,7 +56,8 @@ TEST(Pipeline, ANodeMayUseOnlyItsOwnRoutesAndOnlyUntilItIsDeleted) {
   const auto node = make_object({{"kind", "Node"}, {"metadata", {{"name", "a"}, {"uid", uid_for_key(key)}}}}, {});
   cluster.set(node->key, node);
   const std::array users{User{"system:node:a", Role::kNode, "", key},
-                         User{"system:node:a", Role::kNode, "", std::string(32, 'x')}, User{"joiner", Role::kJoiningNode}};
+                         User{"system:node:a", Role::kNode, "", std::string(32, 'x')},
+                         User{"joiner", Role::kJoiningNode}};
 
   for (const auto& [line, statuses] :
        std::vector<std::pair<std::string, std::string>>{{"GET /api/v1/secrets", "403 410 403"},
@@ -102,13 +103,15 @@ TEST_F(Authentication, ACertificateOrAJoinTokenCountsUntilItExpires) {
 }
 
 TEST_F(Authentication, ABearerTokenMustBeSignedCurrentAndForTheApi) {
-  api::TokenClaims claims{.account = {{"ServiceAccount", "shop", "ci"}, "1"}, .audiences = {api::kApiAudience}, .expires = expires};
+  api::TokenClaims claims{
+      .account = {{"ServiceAccount", "shop", "ci"}, "1"}, .audiences = {api::kApiAudience}, .expires = expires};
   const std::string token = api::sign_token(claims, authority.token_key());
   bear(token);
   EXPECT_EQ(sender_at({}), "system:serviceaccount:shop:ci");
   EXPECT_THAT(sender_at(expires + 1s), ::testing::StartsWith("401 the token expired"));
 
-  const std::string unsigned_token = encode_base64_url(R"({"alg":"none"})") + "." + std::string{split(token, '.')[1]} + ".";
+  const std::string unsigned_token =
+      encode_base64_url(R"({"alg":"none"})") + "." + std::string{split(token, '.')[1]} + ".";
   for (const std::string& wrong : {api::sign_token(claims, "another key"), unsigned_token, token + "A"}) {
     bear(wrong);
     EXPECT_EQ(sender_at({}), "401 the bearer token is not one of this cluster's");

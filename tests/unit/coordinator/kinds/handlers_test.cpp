@@ -19,7 +19,8 @@ bool is_in_schema(std::string_view type, std::string_view path) {
 
 TEST(KindTables, NameOnlyKindsAndFieldsThatExist) {
   for (const KindHandler* handler : all_handlers()) {
-    ASSERT_NE(manifests::find_kind(handler->kind), nullptr) << handler->kind;
+    // The API must not serve the records of credentials.
+    ASSERT_EQ(manifests::find_kind(handler->kind) == nullptr, handler->kind == Credential::kKind) << handler->kind;
     EXPECT_EQ(&handler_for(handler->kind), handler) << handler->kind << " has two handlers";
     for (const Trigger& trigger : handler->triggers)
       EXPECT_NE(manifests::find_kind(trigger.kind), nullptr) << trigger.kind;

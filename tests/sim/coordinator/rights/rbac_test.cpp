@@ -1,4 +1,4 @@
-#include "tests/sim/coordinator/rules/team.h"
+#include "tests/sim/coordinator/rights/team.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -62,8 +62,9 @@ TEST_F(Rbac, NobodyGrantsMoreThanTheyHave) {
   const auto lacks = HasSubstr("attempting to grant RBAC permissions not currently held");
   EXPECT_EQ(create(admin, role("reader", "verbs: [get], apiGroups: [''], resources: [pods]")), kAllowed);
   EXPECT_EQ(create(admin, binding("RoleBinding", "ClusterRole/edit", kBob)), kAllowed);
-  for (const char* rule : {"verbs: [get], apiGroups: [''], resources: [nodes]", "verbs: ['*'], apiGroups: [''], resources: [pods]",
-                           "verbs: [escalate], apiGroups: [rbac.authorization.k8s.io], resources: [roles]"}) {
+  for (const char* rule :
+       {"verbs: [get], apiGroups: [''], resources: [nodes]", "verbs: ['*'], apiGroups: [''], resources: [pods]",
+        "verbs: [escalate], apiGroups: [rbac.authorization.k8s.io], resources: [roles]"}) {
     EXPECT_THAT(create(admin, role("more", rule)), lacks) << rule;
     EXPECT_THAT(patch(admin, "role/reader", "{rules: [{" + std::string{rule} + "}]}"), lacks) << rule;
   }
@@ -78,8 +79,9 @@ TEST_F(Rbac, NobodyGrantsMoreThanTheyHave) {
 }
 
 TEST_F(Rbac, TheVerbBindLiftsTheCheckForItsRoleAlone) {
-  give_bob("verbs: [create, bind], apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings]}, "
-           "{verbs: [bind], apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [view]");
+  give_bob(
+      "verbs: [create, bind], apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings]}, "
+      "{verbs: [bind], apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [view]");
   EXPECT_EQ(create(bob, binding("RoleBinding", "ClusterRole/view", "{kind: User, name: eve}")), kAllowed);
   EXPECT_THAT(create(bob, binding("RoleBinding", "ClusterRole/edit", kBob)), HasSubstr("not currently held"));
 }

@@ -1,4 +1,4 @@
-#include "coordinator/rules/rbac.h"
+#include "coordinator/rights/rbac.h"
 
 #include <fmt/core.h>
 

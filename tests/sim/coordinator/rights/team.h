@@ -5,7 +5,7 @@
 #include "api/kube/paths.h"
 #include "coordinator/auth/access.h"
 #include "coordinator/auth/routes.h"
-#include "coordinator/rules/rbac.h"
+#include "coordinator/rights/rbac.h"
 #include "coordinator/server/rest_api.h"
 #include "tests/simulator/simulated_cluster.h"
 
@@ -25,7 +25,10 @@ class TeamTest : public ::testing::Test {
   }
 
   static User member(const std::string& name, const std::string& role = "", const std::string& ns = "default") {
-    return {.name = name, .role = User::Role::kMember, .groups = {coordinator::kAuthenticatedGroup}, .grants = {{role, ns}}};
+    return {.name = name,
+            .role = User::Role::kMember,
+            .groups = {coordinator::kAuthenticatedGroup},
+            .grants = {{role, ns}}};
   }
 
   std::string create(const User& user, const std::string& yaml) {
@@ -69,7 +72,8 @@ inline std::string rbac_object(const std::string& kind, const std::string& name,
 inline std::string binding(const std::string& kind, const std::string& role, const std::string& subject) {
   const auto parts = split(role, '/');
   return rbac_object(kind, std::string{parts[1]},
-                     "roleRef: {kind: " + std::string{parts[0]} + ", name: " + std::string{parts[1]} + "}, subjects: [" + subject + "]");
+                     "roleRef: {kind: " + std::string{parts[0]} + ", name: " + std::string{parts[1]} +
+                         "}, subjects: [" + subject + "]");
 }
 
 }  // namespace podkeeper::testing

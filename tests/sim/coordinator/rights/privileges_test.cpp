@@ -1,4 +1,4 @@
-#include "tests/sim/coordinator/rules/team.h"
+#include "tests/sim/coordinator/rights/team.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -8,15 +8,21 @@ using ::testing::HasSubstr;
 
 class Privileges : public TeamTest {
  protected:
-  static PodBuilder plain(const std::string& name = "web") { return PodBuilder{name, {"serve"}}.with("image", "web:1"); }
-  static auto privileged_by(const std::string& reason) { return AllOf(HasSubstr("violates PodSecurity"), HasSubstr(reason)); }
+  static PodBuilder plain(const std::string& name = "web") {
+    return PodBuilder{name, {"serve"}}.with("image", "web:1");
+  }
+  static auto privileged_by(const std::string& reason) {
+    return AllOf(HasSubstr("violates PodSecurity"), HasSubstr(reason));
+  }
   static std::string claim(const std::string& name, const std::string& more) {
     return "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: " + name +
            "}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, " + more + "}}";
   }
   void apply_host_volume(const std::string& more = "") {
-    cluster.apply("{apiVersion: v1, kind: PersistentVolume, metadata: {name: root}, spec: {storageClassName: manual, "
-                  "capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /etc}, " + more + "}}");
+    cluster.apply(
+        "{apiVersion: v1, kind: PersistentVolume, metadata: {name: root}, spec: {storageClassName: manual, "
+        "capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /etc}, " +
+        more + "}}");
   }
 };
 
@@ -45,8 +51,9 @@ TEST_F(Privileges, WhatWouldBeRootOnANodeIsRefusedInAPodAndInEveryTemplate) {
   EXPECT_EQ(create(editor, plain().in_set("Deployment", 1)), kAllowed);
   EXPECT_THAT(patch(editor, "deploy/web", "{spec: {template: {spec: {hostPID: true}}}}"), privileged_by("hostPID"));
   EXPECT_EQ(create(editor, plain("bare").yaml()), kAllowed);
-  EXPECT_THAT(patch(editor, "pod/bare", "{spec: {containers: [{name: main, image: host, command: [serve]}]}}"),
-              privileged_by("a program of the host"));
+  json::value changed = cluster.registry().cluster().find(key_of("pod/bare"))->document;
+  changed.at_pointer("/spec/containers/0/image") = "host";
+  EXPECT_THAT(patch(editor, "pod/bare", to_text(changed)), privileged_by("a program of the host"));
 }
 
 TEST_F(Privileges, OnlyAClusterAdministratorOpensANamespace) {
@@ -68,7 +75,8 @@ TEST_F(Privileges, AServiceMayNotTakeANodesAddressOrTheApis) {
 
 TEST_F(Privileges, APrivilegedPodAndWhatItMountsCanBeReadAndRemovedButNotChangedOrEntered) {
   cluster.apply(config_map("script", "{run: 'true'}") + "---\n" + config_map("other", "{}") + "---\n" +
-                plain("root").with("image", "host")
+                plain("root")
+                    .with("image", "host")
                     .with("envFrom", "[{secretRef: {name: later, optional: true}}]")
                     .spec("volumes", "[{name: v, configMap: {name: script}}]")
                     .yaml());
@@ -87,7 +95,8 @@ TEST_F(Privileges, APrivilegedPodAndWhatItMountsCanBeReadAndRemovedButNotChanged
 
 TEST_F(Privileges, AClaimGetsAHostsFolderOnlyIfThatIsReservedForIt) {
   apply_host_volume();
-  EXPECT_THAT(create(editor, claim("named", "storageClassName: manual, volumeName: root")), privileged_by("not reserved"));
+  EXPECT_THAT(create(editor, claim("named", "storageClassName: manual, volumeName: root")),
+              privileged_by("not reserved"));
   EXPECT_EQ(create(editor, claim("data", "storageClassName: manual")), kAllowed);
   const PodBuilder pod = plain().spec("volumes", "[{name: v, persistentVolumeClaim: {claimName: data}}]");
   EXPECT_EQ(create(editor, pod.yaml()), kAllowed);
@@ -100,9 +109,11 @@ TEST_F(Privileges, AClaimGetsAHostsFolderOnlyIfThatIsReservedForIt) {
 
 TEST_F(Privileges, AnAccountThatIsAClusterAdministratorIsOutOfReach) {
   cluster.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: ci}}\n---\n" +
-                binding("ClusterRoleBinding", "ClusterRole/cluster-admin", "{kind: ServiceAccount, name: ci, namespace: default}"));
+                binding("ClusterRoleBinding", "ClusterRole/cluster-admin",
+                        "{kind: ServiceAccount, name: ci, namespace: default}"));
   EXPECT_THAT(create(editor, plain().spec("serviceAccountName", "ci").yaml()), privileged_by("cluster administrator"));
-  EXPECT_THAT(may(editor, "POST /api/v1/namespaces/default/serviceaccounts/ci/token"), privileged_by("cluster administrator"));
+  EXPECT_THAT(may(editor, "POST /api/v1/namespaces/default/serviceaccounts/ci/token"),
+              privileged_by("cluster administrator"));
   EXPECT_EQ(may(editor, "POST /api/v1/namespaces/default/serviceaccounts/default/token"), kAllowed);
 }
 

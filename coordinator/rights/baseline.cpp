@@ -1,4 +1,4 @@
-#include "coordinator/rules/baseline.h"
+#include "coordinator/rights/baseline.h"
 
 #include "base/text.h"
 #include "manifests/values/resources.h"

@@ -1,10 +1,10 @@
-#include "coordinator/rules/privileges.h"
+#include "coordinator/rights/privileges.h"
 
 #include <fmt/core.h>
 
-#include "coordinator/rules/baseline.h"
+#include "coordinator/rights/baseline.h"
+#include "coordinator/rights/rbac.h"
 #include "coordinator/rules/host_paths.h"
-#include "coordinator/rules/rbac.h"
 #include "coordinator/rules/volumes.h"
 #include "manifests/values/host_image_names.h"
 

@@ -1,9 +1,9 @@
 // The rules are Kubernetes', and so name resources that are not served too: a chart's Role often lists those, and could
 // not be written by someone who lacked them.
-#include "coordinator/rules/default_roles.h"
+#include "coordinator/rights/default_roles.h"
 
 #include "coordinator/model/plan.h"
-#include "coordinator/rules/rbac.h"
+#include "coordinator/rights/rbac.h"
 
 namespace podkeeper::coordinator {
 namespace {
