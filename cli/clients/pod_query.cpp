@@ -194,7 +194,7 @@ Result<agent::Reply> with_cluster_pods(Result<agent::Reply> own, const Arguments
       coordinator.ask({.path = api::object_path({"Pod", arguments.all_namespaces ? "" : arguments.ns})}, kShortTimeout);
   if (!list && own && own->node.is_in_cluster)
     print_error("Only this node's pods are known: " + printable(list.error().message) + "\n");
-  if (!list) return own;
+  if (!list) return own || list.error().is(ErrorKind::kNotRunning) ? own : list.error();
   agent::Reply reply = own.value_or({});
   std::map<std::string, std::size_t> places;
   for (const PodListing& pod : reply.pods) places.emplace(uid_of(pod), places.size());

@@ -1,5 +1,7 @@
 #include "coordinator/auth/routes.h"
 
+#include "api/kube/events.h"
+
 namespace podkeeper::coordinator {
 namespace {
 
@@ -42,9 +44,10 @@ void parse_resource_path(RequestInfo& info) {
   info.key = {"", std::string{ns}, std::string{steps[1]}};
   info.subresource = steps[2];
   if (is_too_long || info.version != "v1") return;
+  const std::string group = info.group == api::kEventsGroup && info.resource == "events" ? "" : info.group;
   for (const Kind& kind : manifests::all_kinds()) {
     const bool fits_scope = kind.namespaced ? !ns.empty() || steps[1].empty() : ns.empty();
-    if (kind.plural != info.resource || kind.group() != info.group || !fits_scope) continue;
+    if (kind.plural != info.resource || kind.group() != group || !fits_scope) continue;
     info.kind = &kind;
     info.key.kind = kind.name;
   }

@@ -23,8 +23,10 @@ struct Node final : StoredObject {
   std::string_view pod_range() const { return spec()["podCIDR"].text(); }
   std::string_view address() const { return status()["addresses"].item_with("type", "InternalIP")["address"].text(); }
   std::string_view boot_id() const { return status()["nodeInfo"]["bootID"].text(); }
-  // The keys of its setting hostImages. Absent before its first report, and if its release does not report them.
+  // The keys of its setting hostImages.
   JsonView host_images() const { return status()["nodeInfo"]["hostImages"]; }
+  // Release 0.1 reports neither those nor a runtime.
+  bool hides_host_images() const { return status() && status()["nodeInfo"]["containerRuntimeVersion"].text().empty(); }
   bool has_wireguard_release() const { return static_cast<bool>(annotation(api::kPublicKeyAnnotation)); }
   std::string_view public_key() const { return annotation(api::kPublicKeyAnnotation).text(); }
   bool is_encryption_ready() const { return static_cast<bool>(annotation(api::kEncryptionReadyAnnotation)); }

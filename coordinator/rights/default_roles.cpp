@@ -26,6 +26,7 @@ json::array view_rules() {
           policy_rule(kRead, "autoscaling", "horizontalpodautoscalers horizontalpodautoscalers/status"),
           policy_rule(kRead, "batch", "cronjobs cronjobs/status jobs jobs/status"),
           policy_rule(kRead, "discovery.k8s.io", "endpointslices"),
+          policy_rule(kRead, "events.k8s.io", "events"),
           policy_rule(kRead, "extensions",
                       "daemonsets daemonsets/status deployments deployments/scale deployments/status ingresses "
                       "ingresses/status networkpolicies replicasets replicasets/scale replicasets/status "

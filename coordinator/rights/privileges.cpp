@@ -65,8 +65,8 @@ class Workload {
         return "a program of the host in the container " + quote(container["name"].text());
       const auto keys = manifests::host_image_keys_for(image);
       for (const Node* node : cluster.nodes()) {
-        if (node->status() && !node->host_images())
-          return "an image that the node " + node->key.name + " may serve by hostImages, until it is upgraded and says";
+        if (node->hides_host_images())
+          return "an image that the node " + node->key.name + ", of an earlier release, may serve by hostImages";
         const auto served = node->host_images().strings();
         if (std::ranges::find_first_of(keys, served) != keys.end())
           return "the image " + quote(image) + ", which the node " + node->key.name + " serves by hostImages";
@@ -155,7 +155,8 @@ bool stays_confined(const Admission& write) {
 }  // namespace
 
 bool is_confined(const User& user, const std::string& ns, const Cluster& cluster) {
-  if (is_cluster_administrator(user, cluster)) return false;
+  // A node writes no object: the coordinator makes them from its report.
+  if (user.role == User::Role::kNode || is_cluster_administrator(user, cluster)) return false;
   const StoredObject* home = cluster.find_namespace(ns);
   return home == nullptr || home->labels()[kEnforceLabel].text() != "privileged";
 }

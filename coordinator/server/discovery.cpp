@@ -1,5 +1,6 @@
 #include "coordinator/server/discovery.h"
 
+#include "api/kube/events.h"
 #include "api/node/usage.h"
 #include "coordinator/auth/reviews.h"
 #include "coordinator/kinds/all.h"
@@ -57,6 +58,7 @@ json::object all_resources() {
   for (const Review& review : all_reviews())
     array_at(resources, review.api_version)
         .push_back(unstored_resource(review.resource(), review.kind, false, "create"));
+  array_at(resources, api::kEventsApiVersion).push_back(unstored_resource("events", "Event", true, "get list watch"));
   resources[api::kMetricsApiVersion] = json::array{unstored_resource("nodes", "NodeMetrics", false, "get list"),
                                                    unstored_resource("pods", "PodMetrics", true, "get list")};
   return resources;

@@ -1,5 +1,7 @@
 #include "coordinator/server/filter.h"
 
+#include "api/kube/events.h"
+
 namespace podkeeper::coordinator {
 namespace {
 
@@ -24,6 +26,7 @@ ApiResult<Filter> Filter::parse(const RequestInfo& target, const api::Request& r
   Filter filter;
   filter.kind_ = target.kind;
   filter.key_ = target.key;
+  filter.is_in_events_group_ = target.group == api::kEventsGroup;
   filter.form_ = form_accepted(request.header("accept"));
   filter.row_object_ = request.parameter("includeObject");
   if (filter.form_ == Form::kTable && !filter.row_object_.empty() &&
@@ -36,8 +39,10 @@ ApiResult<Filter> Filter::parse(const RequestInfo& target, const api::Request& r
   auto labels = manifests::Selector::parse(request.parameter("labelSelector"));
   if (!labels) return ApiError{400, labels.error().message};
   filter.labels_ = std::move(*labels);
-  auto fields = manifests::FieldSelector::parse(request.parameter("fieldSelector"), target.kind->name,
-                                                target.kind->selectable_fields);
+  const std::string selector{request.parameter("fieldSelector")};
+  auto fields =
+      manifests::FieldSelector::parse(filter.is_in_events_group_ ? api::core_event_selector(selector) : selector,
+                                      target.kind->name, target.kind->selectable_fields);
   if (!fields) return ApiError{400, fields.error().message};
   filter.fields_ = std::move(*fields);
   return filter;
@@ -60,6 +65,10 @@ StoredObjects Filter::select(const std::vector<StoredObjectPtr>& candidates) con
   return objects;
 }
 
+json::value Filter::in_own_group(json::value document) const {
+  return is_in_events_group_ ? api::in_events_group(document) : std::move(document);
+}
+
 json::object Filter::empty_table(json::object metadata) const {
   json::array definitions;
   for (const manifests::Column& column : kind_->columns({})) {
@@ -79,12 +88,12 @@ json::value Filter::row_of(const json::value& document, WallTime now) const {
   json::array cells;
   for (const manifests::Column& column : kind_->columns({document, now})) cells.emplace_back(printable(column.text));
   json::object row{{"cells", std::move(cells)}, {"object", nullptr}};
-  if (row_object_ != "None") row["object"] = row_object_ == "Object" ? document : metadata_of(document);
+  if (row_object_ != "None") row["object"] = row_object_ == "Object" ? in_own_group(document) : metadata_of(document);
   return row;
 }
 
 json::value Filter::show(json::value document, WallTime now) const {
-  if (form_ == Form::kWhole) return document;
+  if (form_ == Form::kWhole) return in_own_group(std::move(document));
   if (form_ == Form::kMetadata) return metadata_of(document);
   json::object table = empty_table({{"resourceVersion", JsonView{document}["metadata"]["resourceVersion"].text()}});
   array_at(table, "rows").push_back(row_of(document, now));
@@ -92,12 +101,13 @@ json::value Filter::show(json::value document, WallTime now) const {
 }
 
 std::string Filter::show(const StoredObject& object, WallTime now) const {
-  return form_ == Form::kWhole ? object.whole_text() : to_text(show(object.whole(), now));
+  return form_ == Form::kWhole && !is_in_events_group_ ? object.whole_text() : to_text(show(object.whole(), now));
 }
 
 // Each item goes straight into the text, so that a large list is not in memory as JSON too.
 std::string Filter::show_list(const StoredObjects& objects, json::object metadata, WallTime now) const {
   json::object head{{"kind", key_.kind + "List"}, {"apiVersion", kind_->api_version}, {"metadata", metadata}};
+  if (is_in_events_group_) head["apiVersion"] = api::kEventsApiVersion;
   if (form_ == Form::kMetadata) {
     head["kind"] = "PartialObjectMetadataList";
     head["apiVersion"] = "meta.k8s.io/v1";

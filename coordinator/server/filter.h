@@ -30,6 +30,7 @@ class Filter {
   enum class Form : std::uint8_t { kWhole, kMetadata, kTable };
 
   static Form form_accepted(std::string_view accept);
+  json::value in_own_group(json::value document) const;
   json::object empty_table(json::object metadata) const;
   json::value row_of(const json::value& document, WallTime now) const;
 
@@ -38,6 +39,7 @@ class Filter {
   manifests::Selector labels_;
   manifests::FieldSelector fields_;
   bool wants_only_deleting_ = false;
+  bool is_in_events_group_ = false;
   Form form_ = Form::kWhole;
   std::string row_object_;  // None, Metadata or Object.
 };

@@ -260,6 +260,8 @@ ApiResult<Response> serve_object(Writer& writer, const RequestInfo& target, cons
     return ApiError{405, "podkeeper does not support the kind " + target.key.kind};
   if (target.kind->is_read_only() && target.verb != "get")
     return ApiError{405, target.key.kind + " are a read-only view; write an " + std::string{target.kind->view_of}};
+  if (target.group != target.kind->group() && target.verb != "get")
+    return ApiError{405, target.group + " is a read-only view; write to " + std::string{target.kind->api_version}};
   auto body = read_body(request);
   if (!body) return body.error();
   auto filter = Filter::parse(target, request);

@@ -173,7 +173,7 @@ void prune(json::value& value, const FieldSet& before, const FieldSet& owned, co
       // The defaults in a map go with it. An item that the server has put in a list, such as a finalizer, stays.
       if (owned[step].empty() && !inner.is_list()) continue;
       prune(field.value(), before[step], owned[step], inner);
-      if (inner.is_list() && field.value() == json::array{}) continue;
+      if (inner.is_list() && field.value() == json::array{} && !owned[step].is_member()) continue;
     }
     kept[field.key()] = std::move(field.value());
   }
@@ -193,7 +193,8 @@ void drop_emptied(json::value& value, const FieldSet& removed, const FieldSet& k
     const std::string name = step.substr(2);
     json::value* field = value.get_object().if_contains(name);
     if (field == nullptr) continue;
-    if (*field == json::object{} && !kept[step].is_member()) {
+    if (*field == json::array{} ? shape.of_field(name).is_list()
+                                : *field == json::object{} && !kept[step].is_member()) {
       value.get_object().stable_erase(name);
     } else {
       drop_emptied(*field, inner, kept[step], shape.of_field(name));

@@ -158,8 +158,13 @@ void Rules::add_guard(const Topology& topology) {
 }
 
 void Rules::add_transit_guard(const std::vector<int>& closed_devices) {
-  for (const int index : closed_devices) elements_.emplace("closed-devices", std::to_string(index));
-  chains_["transit"] = {{"oifname " + our_devices() + " accept", "ct status dnat accept", "iif @closed-devices drop"},
+  for (const int index : closed_devices) {
+    elements_.emplace("closed-devices", std::to_string(index));
+    elements_.emplace("same-device", fmt::format("{0} . {0}", index));
+  }
+  // Under br_netfilter, what a bridge of the host only passes between its ports comes through this hook too.
+  chains_["transit"] = {{"oifname " + our_devices() + " accept", "ct status dnat accept",
+                         R"(meta iifkind "bridge" iif . oif @same-device accept)", "iif @closed-devices drop"},
                         "type filter hook forward priority -20;"};
 }
 
@@ -223,6 +228,7 @@ std::string Rules::whole() const {
              "add set ip {0} served-ports {{ type inet_proto . inet_service; }}\n"
              "add set ip {0} hairpins {{ type ipv4_addr . ipv4_addr; }}\n"
              "add set ip {0} closed-devices {{ type iface_index; }}\n"
+             "add set ip {0} same-device {{ type iface_index . iface_index; }}\n"
              "add set ip {0} peers {{ type ipv4_addr; }}\n",
              slot_.table()) +
          script_from({}, {});

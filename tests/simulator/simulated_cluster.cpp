@@ -48,7 +48,7 @@ SimulatedCluster::SimulatedCluster(const std::string& nodes)
 void SimulatedCluster::report(const std::string& node, std::vector<api::PodReport> pods) {
   static const json::value kStatus =
       from_yaml(R"({allocatable: {cpu: 4, memory: 8Gi, pods: 100}, conditions: [{type: Ready, status: 'True'}],
-                    nodeInfo: {hostImages: [served]}})");
+                    nodeInfo: {containerRuntimeVersion: simulated, hostImages: [served]}})");
   const auto receipt =
       take_report(writer_, node, {kStatus, "/volumes", node == "c" ? "" : "/shared", "", {}, std::move(pods)});
   if (!receipt) throw std::runtime_error{receipt.error().message};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <ostream>
 #include <stdexcept>
 #include <string>
 
@@ -76,6 +77,10 @@ struct Finished {
   std::string out;
   std::string err;
 };
+// For GoogleTest's messages.
+inline std::ostream& operator<<(std::ostream& stream, const Finished& finished) {
+  return stream << "exit " << finished.code << ", output \"" << finished.out << "\", errors \"" << finished.err << '"';
+}
 Finished run(const Argv& argv, Argv environment = {});
 // Returns the output, and throws unless it succeeds.
 std::string shell(const std::string& script);

@@ -53,6 +53,9 @@ TEST_F(Credentials, ADeployJobWithEditRunsImagesInItsNamespaceAndNothingOfTheHos
   layout.build("1");
   const Registry registry;
   const std::string image = registry.push(layout.source("1"), "app:1");
+  node().kill_agent();
+  node().configure("insecureRegistries: ['" + registry.address() + "']\nhostImages: {tool: {command: [id]}}");
+  node().start_agent();
   kubectl("create namespace shop");
   issue("ci", "edit", {"-n", "shop"});
 
@@ -61,13 +64,7 @@ TEST_F(Credentials, ADeployJobWithEditRunsImagesInItsNamespaceAndNothingOfTheHos
   EXPECT_EQ(as("ci", "exec deploy/web -- cat /var/run/secrets/kubernetes.io/serviceaccount/namespace").out, "shop");
   EXPECT_THAT(as("ci", "get pods -n default").err, HasSubstr("Forbidden"));
   EXPECT_THAT(as("ci", "run root --image host -- id").err, HasSubstr("it has a program of the host"));
-
-  node().kill_agent();
-  node().configure("hostImages: {tool: {command: [id]}}");
-  node().start_agent();
-  await("the node to name its images", [&] {
-    return as("ci", "run root --image tool:1 --dry-run=server").err.find("serves by hostImages") != std::string::npos;
-  });
+  EXPECT_THAT(as("ci", "run root --image tool:1").err, HasSubstr("the node a serves by hostImages"));
 }
 
 TEST_F(Credentials, RevokingAUserEndsTheirSessionsAndNobodyElses) {

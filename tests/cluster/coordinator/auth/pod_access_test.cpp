@@ -130,10 +130,8 @@ class PrometheusInAPod : public NetworkTest {
     NetworkTest::SetUp();
   }
   void await_target(const std::string& label) {
-    await(
-        label,
-        [&] { return fetch("a", address_of("prometheus"), 9090, "/api/v1/targets").find(label) != std::string::npos; },
-        60s);
+    const Argv request{"curl", "-sm5", "http://" + address_of("prometheus") + ":9090/api/v1/targets"};
+    await(label, [&] { return run(request).out.find(label) != std::string::npos; }, 60s);
   }
 };
 

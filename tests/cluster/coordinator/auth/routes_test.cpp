@@ -50,6 +50,7 @@ batch:cronjobs                                      view           -
 batch:jobs                                          view           -
 coordination.k8s.io:leases                          edit           edit
 discovery.k8s.io:endpointslices                     view           cluster-admin
+events.k8s.io:events                                view           -
 metrics.k8s.io:nodes                                view           -
 metrics.k8s.io:pods                                 view           -
 networking.k8s.io:ingressclasses                    cluster-admin  cluster-admin

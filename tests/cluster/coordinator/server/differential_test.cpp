@@ -51,6 +51,8 @@ Secret: {data_: {a_: {one: [YQ==, Yg==]}, b_: Yw==}, stringData_: {c: {one: [p, 
 Pod:
   spec:
     automountServiceAccountToken: false
+    serviceAccount: default
+    serviceAccountName: default
     initContainers: [{name: first, image: init}]
     containers: [{name: main, image: {one: ['web:1', 'web:2']}}]
 Service:
@@ -156,6 +158,14 @@ class Differential : public TwoServers {
       expect_protobuf_to_read_as_json(path_to(kind, "made"));
     }
     expect_protobuf_to_read_as_json(path_to("ReplicaSet", "made") + "/scale");
+    const json::value event =
+        from_yaml(R"({involvedObject: {kind: Pod, namespace: compared, name: seen}, count: 2, message: m,
+      reason: R, action: A, type: Normal, source: {host: a}, reportingComponent: example.com/c, reportingInstance: i,
+      eventTime: '2026-01-02T03:04:05.000000Z', firstTimestamp: '2026-01-02T03:04:05Z', lastTimestamp: '2026-01-02T03:04:06Z'})");
+    EXPECT_EQ(ask_both(write_request("POST", path_to("Event"), named(event, "Event", "seen"), "m")).status, 201);
+    const Answers events =
+        ask_both({.path = "/apis/events.k8s.io/v1/events", .query = {{"fieldSelector", "regarding.name=seen"}}});
+    EXPECT_EQ(at_path(events.ours, "items.0.note").text(), "m");
   }
 
   void compare_held_deletion() {

@@ -38,7 +38,10 @@ class K9s : public KubectlTest {
 };
 
 TEST_F(K9s, ListsPodsNodesAndEventsAndShowsLogsAndAShell) {
-  apply(PodBuilder{"web", {"sh", "-c", "echo first words; exec sleep 1000"}}.with("env", "[{name: PLACE, value: inside}]").spec("nodeName", "b").yaml());
+  apply(PodBuilder{"web", {"sh", "-c", "echo first words; exec sleep 1000"}}
+            .with("env", "[{name: PLACE, value: inside}]")
+            .spec("nodeName", "b")
+            .yaml());
   launch();
   await_screen("web[^\n]* 1/1 +Running +0 +[0-9]+ ");
 

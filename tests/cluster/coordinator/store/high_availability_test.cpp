@@ -261,7 +261,7 @@ TEST_F(HighAvailability, AnObjectStaysWhileTheDirectoryOfAnyCoordinatorDeclaresI
 
   // Back on SQLite, b goes on as a node by the certificate that its coordinator left it.
   write_text(on("a").manifests() / "own.yaml", config_map("own-a", "{}"));
-  await_names("configmap/own-a configmap/own-b");
+  await_names("own-a own-b");
   on("a").output({"backup", on("a").path("backup")});
   for (const char* machine : EtcdCluster::kMachines) lab->coordinator(machine).signal(SIGKILL);
   must(remove_tree(on("a").state() / "coordinator"));
@@ -272,7 +272,7 @@ TEST_F(HighAvailability, AnObjectStaysWhileTheDirectoryOfAnyCoordinatorDeclaresI
     write_text(on(machine).manifests() / "more.yaml", config_map("z-" + machine, "{}"));
     on("a").await_output({"get", "cm"}, "z-" + machine);
   }
-  await_names("configmap/own-a configmap/own-b configmap/z-a configmap/z-b");
+  await_names("own-a own-b z-a z-b");
 }
 
 TEST_F(HighAvailability, ACoordinatorAnnouncesTheAddressThatFacesEtcdAndOneOnLoopbackDoesNotLead) {

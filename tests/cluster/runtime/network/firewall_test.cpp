@@ -147,7 +147,19 @@ TEST_F(Firewall, AHostThatWasNoRouterDoesNotBecomeOne) {
   await("the owner's choice to count", [&] { return shell(on_host("outside") + knock) == "1\n"; });
 }
 
-TEST_F(Firewall, NorDoesOneWhoseRulesCannotBeLoaded) {
+TEST_F(Firewall, AHostsOwnBridgeStillJoinsItsVirtualMachines) {
+  shell(on_host("b") + R"(sh -ec 'sysctl -q net.ipv4.ip_forward=0; ip link add vms up type bridge nf_call_iptables 1
+    for n in 1 2; do ip link add tap$n up master vms type veth peer eth$n; done')");
+  shell(R"(for n in 1 2; do
+    ip netns add vm$n; ip -n b link set eth$n netns vm$n; ip -n vm$n addr add 192.0.2.$n/24 dev eth$n
+    ip -n vm$n link set eth$n up; done)");
+  start_pods();
+  await_traffic();
+
+  EXPECT_EQ(shell(on_host("vm1") + "curl -sv -m 5 192.0.2.2 2>&1 | grep -c refused || true"), "1\n");
+}
+
+TEST_F(Firewall, AHostWhoseRulesCannotBeLoadedBecomesNoRouter) {
   shell(on_host("b") + "sysctl -q net.ipv4.ip_forward=0; mount --bind /bin/false /usr/sbin/nft");
   apply(service("web"));
   await_doctor("b", "nft failed");
