@@ -81,6 +81,9 @@
 # On the coordinator: a node that sends no report for this long is Unknown.
 #nodeMonitorGracePeriod: 20s
 
+# On the coordinator: the most that the audit log may take of the disk. 0 turns it off.
+#auditLogMaxSize: 50Mi
+
 # On the coordinator: how long a node's certificate is valid without renewal.
 #nodeCertificateLifetime: 8760h
 
