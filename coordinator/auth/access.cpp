@@ -42,7 +42,7 @@ ApiResult<void> authorize_member(const RequestInfo& request, const Cluster& clus
     action.verb = "create";
     return is_allowed(request.user, action, cluster) ? ApiResult<void>{} : not_allowed_to(request.user, action);
   }
-  // To read a privileged object, or to remove it, gives no hold on a node.
+  // To read a privileged object gives no hold on a node. A deletion is checked in admission.
   const bool takes_hold = has_word("create update patch", action.verb) && request.subresource != "eviction";
   return takes_hold ? check_privileges(request.user, *object, cluster) : ApiResult<void>{};
 }

@@ -3,6 +3,7 @@
 #include "base/json_fields.h"
 #include "base/os/host.h"
 #include "coordinator/auth/reviews.h"
+#include "coordinator/auth/routes.h"
 #include "coordinator/model/plan.h"
 
 namespace podkeeper::coordinator {
@@ -22,8 +23,9 @@ bool is_routine(std::string_view verb, std::string_view resource) {
 
 bool is_worth_a_line(const RequestInfo& info) {
   if (info.node_route) return has_word("join directory", info.node_route->what);
-  if (info.enters_pod()) return true;
-  return !has_word("get list watch", info.verb) && info.own_route != "relay" && review_in(info) == nullptr;
+  // Reviews and paths that are not served change nothing, and anyone could fill the log with them.
+  if (info.kind == nullptr && (info.own_route.empty() || info.own_route == "relay")) return false;
+  return !has_word("get list watch", action_of(info).verb);
 }
 
 json::object object_reference(const RequestInfo& info, std::size_t longest) {
@@ -40,6 +42,11 @@ json::object object_reference(const RequestInfo& info, std::size_t longest) {
   return reference;
 }
 
+// A certificate that has been revoked, or has expired, still tells whose it is.
+User sender_of(const Access& access, const api::Request& request) {
+  return access.sender.role == User::Role::kAnonymous && request.peer ? User{request.peer->name} : access.sender;
+}
+
 json::object event_for(const Access& access, const api::Request& request) {
   const RequestInfo& info = access.info;
   const std::size_t longest = access.verdict ? std::string::npos : kLongestRefusedText;
@@ -50,7 +57,7 @@ json::object event_for(const Access& access, const api::Request& request) {
                      {"stage", "ResponseComplete"},
                      {"requestURI", request.target().substr(0, longest)},
                      {"verb", info.verb.substr(0, longest)},
-                     {"user", user_info(access.sender)}};
+                     {"user", user_info(sender_of(access, request))}};
   if (info.user.name != access.sender.name) event["impersonatedUser"] = user_info(info.user);
   if (!request.origin.address.empty()) event["sourceIPs"] = to_json(std::vector{request.origin.address});
   event["userAgent"] = request.header("user-agent").substr(0, kLongestRefusedText);
@@ -89,7 +96,7 @@ class Audit::Entry final : public api::Exchange {
       : audit_{audit.self_},
         client_{std::move(client)},
         event_{event_for(access, request)},
-        sender_{access.sender.name},
+        sender_{sender_of(access, request).name},
         needs_a_change_{access.info.node_route || is_routine(access.info.verb, access.info.resource)} {}
   Entry(const Entry&) = delete;
   // The client is told the same.
@@ -103,6 +110,11 @@ class Audit::Entry final : public api::Exchange {
   }
 
   void respond(const api::Response& response) override {
+    // No refusal quotes an object's data.
+    if (response.status == 403) {
+      const json::value status = parse_json(response.body).value_or({});
+      refusal_ = JsonView{status}["message"].text().substr(0, kLongestRefusedText);
+    }
     finish(response.status);
     client_->respond(response);
   }
@@ -131,6 +143,7 @@ class Audit::Entry final : public api::Exchange {
     if (events_.empty() && (!needs_a_change_ || is_refusal(code))) events_.push_back(std::move(event_));
     for (json::object& event : events_) {
       event["responseStatus"] = {{"metadata", json::object{}}, {"code", code}};
+      if (!refusal_.empty()) object_at(event, "responseStatus")["message"] = refusal_;
       (*audit)->write(std::move(event), sender_);
     }
   }
@@ -140,6 +153,7 @@ class Audit::Entry final : public api::Exchange {
   json::object event_;
   std::vector<json::object> events_;
   std::string sender_;
+  std::string refusal_;
   bool needs_a_change_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "coordinator/engine/admission.h"
 #include "coordinator/kinds/all.h"
+#include "coordinator/rights/privileges.h"
 #include "manifests/schema/patch.h"
 
 namespace podkeeper::coordinator {
@@ -167,6 +168,7 @@ ApiResult<Object> Writer::apply(json::value configuration, ApplyMode mode, bool 
 }
 
 ApiResult<json::value> Writer::remove(const StoredObject& object, const Deletion& deletion) {
+  if (const auto allowed = check_privileged_deletion(user_, object, cluster()); !allowed) return allowed.error();
   if (const auto allowed = admit_deletion(object, cluster()); !allowed) return allowed.error();
   json::value document = object.document;
   const auto begin_deletion = handler_for(object.key.kind).begin_deletion;

@@ -8,8 +8,14 @@ constexpr std::string_view kVolumeProtection = "kubernetes.io/pv-protection";
 
 ApiResult<void> admit_volume(const Admission& volume) {
   if (volume.old == nullptr) volume.status()["phase"] = "Pending";
-  for (const std::string_view name : {kVolumeNodeAnnotation, api::kFolderMadeAnnotation, api::kProvisionerAnnotation})
+  for (const std::string_view name :
+       {kVolumeNodeAnnotation, api::kFolderMadeAnnotation, api::kProvisionerAnnotation, kReservedAnnotation})
     volume.keep_annotation(name);
+  // Whoever writes a claim's uid reserves the volume for it.
+  const ClaimReference claim{JsonView{volume.document}["spec"]["claimRef"]};
+  if (!claim.uid.empty() && volume.user.role != User::Role::kSystem &&
+      (volume.old == nullptr || as<Volume>(*volume.old).claim.uid != claim.uid))
+    annotations_in(volume.document)[kReservedAnnotation] = std::string{claim.uid};
   volume.add_finalizer(kVolumeProtection);
   return {};
 }

@@ -52,8 +52,18 @@ json::value gathered_rules(const RbacRole& role, const Cluster& cluster) {
 // A built-in role gets back this release's rules, which is also how an upgrade adds to them.
 Plan control_cluster_role(const StoredObject& object, const ClusterView& view) {
   const auto& role = as<RbacRole>(object);
-  const JsonView usual = default_role(role.key.name)["rules"];
+  const JsonView built_in = default_role(role.key.name);
+  const JsonView usual = built_in["rules"];
   Plan plan;
+  if (built_in && built_in["aggregationRule"].value() != role["aggregationRule"].value()) {
+    plan.patch(role, {{"aggregationRule", built_in["aggregationRule"].value()}});
+    return plan;
+  }
+  for (const auto& [label, value] : built_in["metadata"]["labels"].entries()) {
+    if (role.labels()[label].value() == value.value()) continue;
+    plan.patch(role, {{"metadata", json::object{{"labels", built_in["metadata"]["labels"].value()}}}});
+    return plan;
+  }
   if (!role.aggregated && !usual) return plan;
   const json::value rules = usual ? usual.value() : gathered_rules(role, view.cluster);
   if (rules != role["rules"].value()) plan.patch(role, {{"rules", rules}});

@@ -73,12 +73,19 @@ json::value slice_of(const Service& service, const Pods& pods, std::size_t first
   return slice;
 }
 
+// Whoever may write a pod's status must not thereby lead a Service to a node's loopback, or to a cloud's metadata.
+bool has_usable_address(const Pod& pod) {
+  const auto address = Ipv4::parse(pod.address());
+  return address && !((address->is_loopback() || pod.address().starts_with("169.254.")) &&
+                      manifests::has_own_address(pod.document));
+}
+
 // Pods whose named ports have different numbers cannot share a slice.
 std::vector<json::value> slices_for(const Service& service, const Cluster& cluster) {
   if (!service.selector || service.is_external_name) return {};
   std::map<std::string, Pods> by_ports;
   for (const Pod* pod : cluster.list<Pod>(service.key.ns)) {
-    if (service.selects(*pod) && !pod->is_finished() && !pod->is_force_deleted() && Ipv4::parse(pod->address()))
+    if (service.selects(*pod) && !pod->is_finished() && !pod->is_force_deleted() && has_usable_address(*pod))
       by_ports[to_text(ports_of(service, pod))].push_back(pod);
   }
   if (by_ports.empty()) return {slice_of(service, {}, 0, cluster)};

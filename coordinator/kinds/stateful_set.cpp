@@ -138,6 +138,7 @@ class Pass {
       claim.as_object()["spec"] = claim_template.spec.value();
       object_at(claim, "metadata").erase("ownerReferences");
       for (const auto& [label, value] : set_.selector_labels.entries()) labels_in(claim)[label] = value.value();
+      if (is_marked_confined(set_)) annotations_in(claim)[api::kConfinedAnnotation] = "true";
       plan_.create(std::move(claim));
     }
     return true;

@@ -26,7 +26,9 @@ struct Node final : StoredObject {
   // The keys of its setting hostImages.
   JsonView host_images() const { return status()["nodeInfo"]["hostImages"]; }
   // Release 0.1 reports neither those nor a runtime.
-  bool hides_host_images() const { return status() && status()["nodeInfo"]["containerRuntimeVersion"].text().empty(); }
+  bool hides_host_images() const {
+    return status()["nodeInfo"] && status()["nodeInfo"]["containerRuntimeVersion"].text().empty();
+  }
   bool has_wireguard_release() const { return static_cast<bool>(annotation(api::kPublicKeyAnnotation)); }
   std::string_view public_key() const { return annotation(api::kPublicKeyAnnotation).text(); }
   bool is_encryption_ready() const { return static_cast<bool>(annotation(api::kEncryptionReadyAnnotation)); }

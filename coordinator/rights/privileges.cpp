@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "coordinator/rights/baseline.h"
 #include "coordinator/rights/rbac.h"
+#include "coordinator/rules/baseline.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/volumes.h"
 #include "manifests/values/host_image_names.h"
@@ -31,17 +31,19 @@ class Workload {
            });
   }
 
-  // What makes it privileged, apart from the claims that it shares with others.
-  std::string own_privilege(const Cluster& cluster) const {
-    if (std::string found = beyond_baseline(pod_); !found.empty()) return found;
-    if (std::string found = host_program(cluster); !found.empty()) return found;
-    if (!manifests::has_own_address(pod_)) return "the host's network";
-    const JsonView spec = pod_["spec"];
-    if (manifests::system_priority(spec["priorityClassName"].text()))
-      return "the priority class " + spec["priorityClassName"].string();
-    const std::string account = account_named_in(spec);
+  // What makes it privileged, whatever the nodes and the volumes are.
+  std::string lasting_privilege(const Cluster& cluster) const {
+    if (std::string found = declared_privilege(pod_); !found.empty()) return found;
+    const std::string account = account_named_in(pod_["spec"]);
     if (is_cluster_administrator(user_of_account(object_.key.ns, account), cluster))
       return "the ServiceAccount " + quote(account) + ", which is a cluster administrator";
+    return "";
+  }
+
+  // What makes it privileged, apart from the claims that it shares with others.
+  std::string own_privilege(const Cluster& cluster) const {
+    if (std::string found = lasting_privilege(cluster); !found.empty()) return found;
+    if (std::string found = served_image(cluster); !found.empty()) return found;
     for (const Claim* claim : claims(cluster)) {
       if (const Volume* volume = volume_of(claim->key, cluster); volume != nullptr && !is_safe_for(*volume, *claim))
         return "the claim " + claim->key.name + ", whose volume is a host's folder that was not reserved for it";
@@ -49,20 +51,30 @@ class Workload {
     return "";
   }
 
+  // They need not exist yet. The first of a StatefulSet's claims stands for all that it may make.
+  std::set<ObjectKey> claim_keys(const Cluster& cluster) const {
+    std::set<ObjectKey> keys;
+    for (const Claim* claim : claims(cluster)) keys.insert(claim->key);
+    for (const PodVolume& volume : views_of<PodVolume>(pod_["spec"]["volumes"])) {
+      if (!volume.claim.empty()) keys.insert({Claim::kKind, object_.key.ns, std::string{volume.claim}});
+    }
+    if (const auto* set = if_a<StatefulSet>(&object_)) {
+      for (const ClaimTemplate& claim : set->claim_templates)
+        keys.insert({Claim::kKind, set->key.ns, fmt::format("{}-{}-0", claim.name, set->key.name)});
+    }
+    return keys;
+  }
+
+ private:
   ListOf<Claim> claims(const Cluster& cluster) const {
     ListOf<Claim> found = cluster.list<Claim>(object_.key.ns);
     std::erase_if(found, [this](const Claim* claim) { return !uses(claim->key); });
     return found;
   }
 
- private:
-  std::string host_program(const Cluster& cluster) const {
+  std::string served_image(const Cluster& cluster) const {
     for (const JsonView container : manifests::containers_of(pod_)) {
       const std::string_view image = container["image"].text();
-      // It may have been started before its node's settings were changed.
-      if (image == "host" ||
-          ContainerStatus{manifests::container_status(pod_, container["name"].text())}.is_host_program)
-        return "a program of the host in the container " + quote(container["name"].text());
       const auto keys = manifests::host_image_keys_for(image);
       for (const Node* node : cluster.nodes()) {
         if (node->hides_host_images())
@@ -76,14 +88,14 @@ class Workload {
   }
 
   const StoredObject& object_;
-  JsonView pod_ = object_.kind.is_pod() ? JsonView{object_.document} : object_.spec()["template"];
+  JsonView pod_ = pod_in(object_);
 };
 
-// Whoever can change what a privileged pod mounts can make it run anything. Old ReplicaSets count, as do pods that have
-// ended: either may be run again.
+// Whoever can change what a privileged pod mounts can make it run anything. Old ReplicaSets and revisions count, as do
+// pods that have ended: either may be run again.
 const StoredObject* privileged_user_of(const ObjectKey& key, const Cluster& cluster) {
   for (const Kind& kind : manifests::all_kinds()) {
-    if (!kind.is_pod() && !kind.has_replicas) continue;
+    if (!kind.is_pod() && !kind.has_replicas && kind.name != ControllerRevision::kKind) continue;
     for (const StoredObject* object : cluster.list(std::string{kind.name}, key.ns)) {
       if (const Workload workload{*object}; workload.uses(key) && !workload.own_privilege(cluster).empty())
         return object;
@@ -94,14 +106,15 @@ const StoredObject* privileged_user_of(const ObjectKey& key, const Cluster& clus
 
 std::string workload_privilege(const Workload& workload, const Cluster& cluster) {
   if (std::string found = workload.own_privilege(cluster); !found.empty()) return found;
-  for (const Claim* claim : workload.claims(cluster)) {
-    if (const StoredObject* user = privileged_user_of(claim->key, cluster))
-      return "the claim " + claim->key.name + " in common with the privileged " + user->key.describe();
+  for (const ObjectKey& claim : workload.claim_keys(cluster)) {
+    if (const StoredObject* user = privileged_user_of(claim, cluster))
+      return "the claim " + claim.name + " in common with the privileged " + user->key.describe();
   }
   return "";
 }
 
 std::string privilege_of(const StoredObject& object, const Cluster& cluster) {
+  if (if_a<ControllerRevision>(&object) != nullptr) return "a template that pods are made from unchecked";
   if (const Workload workload{object}) return workload_privilege(workload, cluster);
   if (const auto* service = if_a<Service>(&object)) {
     if (service->key == api::api_service_key()) return "the cluster's API behind it";
@@ -118,7 +131,6 @@ std::string privilege_of(const StoredObject& object, const Cluster& cluster) {
     return is_cluster_administrator(user_of_account(object.key.ns, object.key.name), cluster)
                ? "the rights of a cluster administrator"
                : "";
-  if (if_a<ControllerRevision>(&object) != nullptr) return "a template that pods are made from unchecked";
   if (if_a<ConfigMap>(&object) != nullptr && pod_of_node_record(object.key))
     return "the node of a StatefulSet's hostPath on record";
   const bool can_be_mounted =
@@ -138,37 +150,60 @@ bool changes_the_rules(const StoredObject& next, const StoredObject* old) {
           differs("annotations", api::kSharedRootAnnotation));
 }
 
-// A controller passes the mark on to what it makes, and an administrator's new spec is not confined.
+// A ReplicaSet from before its Deployment was confined counts too.
+bool has_confined_owner(JsonView document, const Cluster& cluster, int levels = 2) {
+  return levels > 0 &&
+         std::ranges::any_of(
+             views_of<OwnerReference>(document["metadata"]["ownerReferences"]), [&](const OwnerReference& reference) {
+               const StoredObject* owner = cluster.find_uid(reference.uid);
+               return owner != nullptr &&
+                      (is_marked_confined(*owner) || has_confined_owner(owner->document, cluster, levels - 1));
+             });
+}
+
+// A controller passes the mark on to what it makes. An administrator lifts it by writing another spec for the pods, and
+// not by scaling or restarting them.
 bool stays_confined(const Admission& write) {
   const JsonView document = write.document;
-  if (write.old != nullptr)
-    return is_marked_confined(*write.old) &&
-           (write.user.role == User::Role::kSystem || document["spec"].value() == write.old->spec().value());
-  if (write.user.role != User::Role::kSystem) return false;
-  return std::ranges::any_of(views_of<OwnerReference>(document["metadata"]["ownerReferences"]),
-                             [&](const OwnerReference& reference) {
-                               const StoredObject* owner = write.view.cluster.find_uid(reference.uid);
-                               return owner != nullptr && is_marked_confined(*owner);
-                             });
+  const bool is_system = write.user.role == User::Role::kSystem;
+  if (write.old == nullptr)
+    return is_system && (has_confined_owner(document, write.view.cluster) ||
+                         (write.key.traits().on_node == manifests::OnNode::kClaim &&
+                          document["metadata"]["annotations"][api::kConfinedAnnotation]));
+  if (is_system || !is_marked_confined(*write.old)) return is_marked_confined(*write.old);
+  if (!write.old->kind.has_replicas) return document["spec"].value() == write.old->spec().value();
+  const JsonView pod = document["spec"]["template"];
+  return pod["spec"].value() == pod_in(*write.old)["spec"].value() && declared_privilege(pod).empty();
+}
+
+bool is_privileged_namespace(const std::string& ns, const Cluster& cluster) {
+  const StoredObject* home = cluster.find_namespace(ns);
+  return home != nullptr && home->labels()[kEnforceLabel].text() == "privileged";
+}
+
+ApiResult<void> refuse_for(const std::string& privilege, const ObjectKey& key) {
+  if (privilege.empty()) return {};
+  const std::string remedy = key.ns.empty() ? "" : fmt::format(", or label the namespace {}=privileged", kEnforceLabel);
+  return forbidden(key,
+                   fmt::format(R"(violates PodSecurity "baseline": it has {}. A cluster administrator must do this{})",
+                               privilege, remedy));
 }
 
 }  // namespace
 
 bool is_confined(const User& user, const std::string& ns, const Cluster& cluster) {
   // A node writes no object: the coordinator makes them from its report.
-  if (user.role == User::Role::kNode || is_cluster_administrator(user, cluster)) return false;
-  const StoredObject* home = cluster.find_namespace(ns);
-  return home == nullptr || home->labels()[kEnforceLabel].text() != "privileged";
+  return user.role != User::Role::kNode && !is_cluster_administrator(user, cluster) &&
+         !is_privileged_namespace(ns, cluster);
 }
 
 ApiResult<void> check_privileges(const User& user, const StoredObject& object, const Cluster& cluster) {
-  const std::string found = is_confined(user, object.key.ns, cluster) ? privilege_of(object, cluster) : "";
-  if (found.empty()) return {};
-  const std::string remedy =
-      object.key.ns.empty() ? "" : fmt::format(", or label the namespace {}=privileged", kEnforceLabel);
-  return forbidden(object.key,
-                   fmt::format(R"(violates PodSecurity "baseline": it has {}. A cluster administrator must do this{})",
-                               found, remedy));
+  return refuse_for(is_confined(user, object.key.ns, cluster) ? privilege_of(object, cluster) : "", object.key);
+}
+
+ApiResult<void> check_privileged_deletion(const User& user, const StoredObject& object, const Cluster& cluster) {
+  const bool holds_a_spec = object.kind.is_pod() ? !object.controller : static_cast<bool>(pod_in(object));
+  return holds_a_spec && !is_marked_confined(object) ? check_privileges(user, object, cluster) : ApiResult<void>{};
 }
 
 ApiResult<void> admit_privileges(const Admission& write, StoredObjectPtr (*make)(json::value, Instant)) {
@@ -185,6 +220,9 @@ ApiResult<void> admit_privileges(const Admission& write, StoredObjectPtr (*make)
   if (!kind.is_pod() && !kind.has_replicas && kind.on_node != manifests::OnNode::kClaim) return {};
   if (is_checked || stays_confined(write)) {
     annotations_in(write.document)[api::kConfinedAnnotation] = "true";
+    // A confined set may still have an administrator's template in its history.
+    if (kind.is_pod() && !is_checked && write.old == nullptr && !is_privileged_namespace(write.key.ns, cluster))
+      return refuse_for(Workload{*make(write.document, {})}.lasting_privilege(cluster), write.key);
   } else if (JsonView{write.document}["metadata"]["annotations"][api::kConfinedAnnotation]) {
     annotations_in(write.document).erase(api::kConfinedAnnotation);
     if (annotations_in(write.document).empty()) object_at(write.document, "metadata").erase("annotations");

@@ -9,6 +9,10 @@ namespace podkeeper::coordinator {
 // Refuses to let the user create, change or enter the object, if it is privileged.
 ApiResult<void> check_privileges(const User& user, const StoredObject& object, const Cluster& cluster);
 
+// Refuses to let the user delete a privileged workload, or such a pod that no controller would make again. They could
+// otherwise change what it mounts before an administrator brings it back.
+ApiResult<void> check_privileged_deletion(const User& user, const StoredObject& object, const Cluster& cluster);
+
 // Whether these rules apply to what the user does in the namespace.
 bool is_confined(const User& user, const std::string& ns, const Cluster& cluster);
 

@@ -1,5 +1,6 @@
 #include "coordinator/rules/pod_sets.h"
 
+#include "coordinator/rules/baseline.h"
 #include "manifests/validation/pod_defaults.h"
 
 namespace podkeeper::coordinator {
@@ -88,6 +89,8 @@ bool adopt_or_release(const PodSet& set, const StoredObject& object, bool matche
   const bool is_own =
       is_controlled ? matches || set.is_deleting() : matches && !set.is_deleting() && !object.is_deleting();
   if (is_own == is_controlled) return is_own;
+  // Whoever wrote a confined set could otherwise have it scale or delete what they may not touch.
+  if (is_own && is_marked_confined(set) && !declared_privilege(pod_in(object)).empty()) return false;
   json::array owners = owners_but(object, {set.uid});
   if (is_own) owners.push_back(reference_to(set, true));
   plan.set_metadata(object, "ownerReferences", std::move(owners));

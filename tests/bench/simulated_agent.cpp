@@ -40,10 +40,11 @@ SimulatedAgent::SimulatedAgent(EventLoop& loop, const api::Endpoint& endpoint, s
           from_yaml("{allocatable: {cpu: 8, memory: 16Gi, pods: 110}, conditions: [{type: Ready, status: 'True'}]}")} {
   report_.public_key = "";
   feed_.send(
-      {.path = api::node_route(name_, "assignments")}, 10s,
+      {.path = api::node_route(name_, "assignments"), .query = {{api::kTakesTokens, "true"}}}, 10s,
       [](const auto&) { throw std::runtime_error{"the coordinator has hung up"}; },
       api::by_document([this](const json::value& line) {
-        const auto pods = JsonView{line}["objects"].items();
+        auto pods = JsonView{line}["objects"].items();
+        std::erase_if(pods, [](JsonView object) { return object["kind"].text() != "Pod"; });
         for (const JsonView pod : pods) {
           if (pod["metadata"]["deletionTimestamp"]) {
             report_.pods.push_back({.uid = pod["metadata"]["uid"].string(), .gone = true});

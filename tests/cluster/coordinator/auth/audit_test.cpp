@@ -57,6 +57,7 @@ TEST_F(AuditLog, SaysWhoChangedWhatRanWhatOrWasRefusedAndNothingOfASecret) {
   EXPECT_THAT(at_path(exec, "requestURI").string(), HasSubstr("command=echo&command=two%0Alines"));
   EXPECT_EQ(at_path(exec, "apiVersion").text(), "audit.k8s.io/v1");
   EXPECT_EQ(at_path(exec, "sourceIPs.0").text(), "127.0.0.1");
+  EXPECT_THAT(at_path(events_of("ada").at(3), "responseStatus.message").string(), HasSubstr("cannot list"));
   EXPECT_THAT(text(), Not(AnyOf(HasSubstr("sesame"), HasSubstr("c2VzYW1l"))));
 }
 
@@ -78,10 +79,17 @@ TEST_F(SmallAuditLog, KeepsTheLatestWholeLinesWithinItsSize) {
 
 TEST_F(AuditLog, AFloodOfRefusalsPushesNothingElseOut) {
   for (int number = 0; number < 1200; ++number) status_at(stranger_at(), {.path = "/" + std::string(4000, 'x')});
+  const api::Endpoint viewer = endpoint_of(issue("ada", "view"));
+  for (const char* path :
+       {"/apis/authorization.k8s.io/v1/selfsubjectaccessreviews/x", "/api/v1/namespaces/default/pods/x/log"})
+    EXPECT_GE(status_at(viewer, {.method = "POST", .path = path}), 404);
+  node().output({"credentials", "revoke", "ada"});
+  EXPECT_EQ(status_at(viewer, {.path = kConfigMaps}), 401);
   kubectl("create configmap last");
   await_text(R"("name":"last")");
 
   EXPECT_THAT(events_of("system:anonymous").size(), AllOf(Ge(1000U), Lt(1030U)));
+  EXPECT_THAT(deeds_of("ada"), ElementsAre("list configmaps default 401"));
   EXPECT_LT(text().size(), 2U << 20U);
 }
 

@@ -73,7 +73,7 @@ TEST_F(Privileges, AServiceMayNotTakeANodesAddressOrTheApis) {
   EXPECT_EQ(create(editor, service("type: NodePort")), kAllowed);
 }
 
-TEST_F(Privileges, APrivilegedPodAndWhatItMountsCanBeReadAndRemovedButNotChangedOrEntered) {
+TEST_F(Privileges, APrivilegedPodAndWhatItMountsCanBeReadButNotChangedRemovedOrEntered) {
   cluster.apply(config_map("script", "{run: 'true'}") + "---\n" + config_map("other", "{}") + "---\n" +
                 plain("root")
                     .with("image", "host")
@@ -89,7 +89,8 @@ TEST_F(Privileges, APrivilegedPodAndWhatItMountsCanBeReadAndRemovedButNotChanged
 
   EXPECT_EQ(patch(editor, "cm/other", "{data: {run: sh}}"), kAllowed);
   EXPECT_EQ(may(editor, "GET" + path + "log"), kAllowed);
-  EXPECT_EQ(remove(editor, "pod/root"), kAllowed);
+  EXPECT_THAT(remove(editor, "pod/root"), privileged_by("a program of the host"));
+  cluster.remove("pod/root");
   EXPECT_EQ(patch(editor, "cm/script", "{data: {run: sh}}"), kAllowed);
 }
 
@@ -105,6 +106,68 @@ TEST_F(Privileges, AClaimGetsAHostsFolderOnlyIfThatIsReservedForIt) {
   apply_host_volume("claimRef: {namespace: default, name: data}");
   EXPECT_EQ(cluster.field("pvc/data", "status.phase"), "Bound");
   EXPECT_EQ(may(editor, "GET /api/v1/namespaces/default/pods/web/exec"), kAllowed);
+}
+
+TEST_F(Privileges, NorDoTheClaimsOfAConfinedSet) {
+  apply_host_volume();
+  EXPECT_EQ(create(editor, plain().in_set("StatefulSet", 1, with_claim("manual"))), kAllowed);
+  EXPECT_EQ(cluster.field("pvc/data-web-0", "status.phase"), "Pending");
+}
+
+TEST_F(Privileges, AVolumeThatIsBoundAlreadyCanBeReserved) {
+  apply_host_volume();
+  cluster.apply(claim("data", "storageClassName: manual"));
+  const PodBuilder pod = plain().spec("volumes", "[{name: v, persistentVolumeClaim: {claimName: data}}]");
+  EXPECT_THAT(create(editor, pod.yaml()), privileged_by("not reserved"));
+  cluster.patch("pv/root", "{spec: {claimRef: {uid: null}}}");
+  cluster.patch("pv/root", "{metadata: {annotations: null}}");
+  EXPECT_EQ(create(editor, pod.yaml()), kAllowed);
+}
+
+TEST_F(Privileges, APrivilegedSetsPodCanBeRestartedButItsFutureClaimsCannotBeUsed) {
+  cluster.apply(plain("db").spec("hostPID", "true").in_set("StatefulSet", 1, with_claim("local")));
+  EXPECT_EQ(remove(editor, "pod/db-0"), kAllowed);
+  EXPECT_THAT(remove(editor, "sts/db"), privileged_by("hostPID"));
+  EXPECT_THAT(
+      create(editor, plain().spec("volumes", "[{name: v, persistentVolumeClaim: {claimName: data-db-7}}]").yaml()),
+      privileged_by("in common with"));
+}
+
+TEST_F(Privileges, AConfinedSetMakesNoPodFromAPrivilegedTemplateInItsHistory) {
+  cluster.apply(
+      plain().spec("hostPID", "true").with("envFrom", "[{configMapRef: {name: old}}]").in_set("StatefulSet", 1));
+  cluster.starts_are_slow = true;
+  cluster.patch("sts/web", "{spec: {template: {spec: " + to_text(from_yaml(plain().yaml()).at("spec")) + "}}}");
+  cluster.patch("sts/web", "{spec: {template: {spec: {hostPID: null}}}}");
+  EXPECT_THAT(create(editor, config_map("old", "{BASH_ENV: x}")), privileged_by("ControllerRevision"));
+
+  EXPECT_EQ(patch(editor, "sts/web", "{spec: {updateStrategy: {rollingUpdate: {partition: 5}}}}"), kAllowed);
+  EXPECT_EQ(remove(editor, "pod/web-0"), kAllowed);
+  EXPECT_THAT(cluster.names(), ::testing::IsEmpty());
+}
+
+TEST_F(Privileges, AConfinedDeploymentNeitherAdoptsNorRevivesAPrivilegedReplicaSet) {
+  cluster.apply(plain().spec("hostPID", "true").in_set("ReplicaSet", 1));
+  EXPECT_EQ(create(editor, plain().in_set("Deployment", 3, "{paused: true}")), kAllowed);
+  EXPECT_EQ(cluster.field("rs/web", "spec.replicas") + cluster.field("rs/web", "metadata.ownerReferences"), "1");
+  cluster.remove("rs/web");
+
+  cluster.apply(plain("old").spec("hostPID", "true").in_set("Deployment", 0));
+  cluster.patch("deploy/old", "{spec: {paused: true, template: {spec: {hostPID: null}}}}");
+  EXPECT_EQ(patch(editor, "deploy/old", "{spec: {replicas: 2}}"), kAllowed);
+  EXPECT_THAT(cluster.column("pods", "spec.hostPID"), ::testing::Each(""));
+}
+
+TEST_F(Privileges, AWrittenStatusLeadsNoServiceToANodesLoopback) {
+  cluster.apply(
+      plain().metadata("labels", "{app: web}").yaml() +
+      "---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}");
+  for (const auto& [address, served] :
+       {std::pair{"10.244.0.9", "10.244.0.9"}, {"127.0.0.1", ""}, {"169.254.0.9", ""}}) {
+    cluster.set_status(
+        "web", "{phase: Running, conditions: [{type: Ready, status: 'True'}], podIP: " + std::string{address} + "}");
+    EXPECT_EQ(cluster.field("endpoints/web", "subsets.0.addresses.0.ip"), served);
+  }
 }
 
 TEST_F(Privileges, AnAccountThatIsAClusterAdministratorIsOutOfReach) {
@@ -126,6 +189,8 @@ TEST_F(Privileges, ThePodsOfAConfinedSetAreMarkedForTheirNodeAndTheMarkCannotBeS
   EXPECT_EQ(patch(editor, "pod/web-0", "{metadata: {annotations: null}}"), kAllowed);
   EXPECT_EQ(mark("pod/web-0"), "true");
 
+  cluster.patch("sts/web", "{spec: {replicas: 2, template: {metadata: {annotations: {restarted: now}}}}}");
+  EXPECT_EQ(mark("pod/web-1"), "true");
   cluster.patch("sts/web", "{spec: {template: {spec: {hostPID: true}}}}");
   EXPECT_EQ(mark("pod/web-0"), "");
 }

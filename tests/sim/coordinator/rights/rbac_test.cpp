@@ -100,7 +100,10 @@ TEST_F(Rbac, ALabelledClusterRoleFeedsViewEditAndAdminUntilItIsDeleted) {
 TEST_F(Rbac, TheDefaultRolesCannotBeLost) {
   EXPECT_EQ(cluster.request("DELETE", "clusterrole/view", json::object{}).status, 403);
   cluster.patch("clusterrole/system:aggregate-to-view", "{rules: []}");
-  EXPECT_EQ(may(member("vi", "view"), "GET /api/v1/namespaces/default/pods"), kAllowed);
+  cluster.patch("clusterrole/view", R"({aggregationRule: null, metadata: {labels: null},
+    rules: [{verbs: [list], apiGroups: [''], resources: [secrets]}]})");
+  EXPECT_EQ(may(editor, "GET /api/v1/namespaces/default/pods"), kAllowed);
+  EXPECT_NE(may(member("vi", "view"), "GET /api/v1/namespaces/default/secrets"), kAllowed);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "coordinator/rights/baseline.h"
+#include "coordinator/rules/baseline.h"
 
 #include "base/text.h"
 #include "manifests/values/resources.h"
@@ -49,8 +49,6 @@ std::string container_beyond_baseline(JsonView container) {
   return context_beyond_baseline(container["securityContext"]);
 }
 
-}  // namespace
-
 std::string beyond_baseline(JsonView pod) {
   const JsonView spec = pod["spec"];
   for (const std::string field : {"hostNetwork", "hostPID", "hostIPC"}) {
@@ -68,6 +66,26 @@ std::string beyond_baseline(JsonView pod) {
       return found + " in the container " + quote(container["name"].text());
   }
   return context_beyond_baseline(spec["securityContext"]);
+}
+
+}  // namespace
+
+std::string declared_privilege(JsonView pod) {
+  if (std::string found = beyond_baseline(pod); !found.empty()) return found;
+  for (const JsonView container : manifests::containers_of(pod)) {
+    const std::string_view name = container["name"].text();
+    // By its status, it may have been started before its node's settings were changed.
+    if (container["image"].text() == "host" || ContainerStatus{manifests::container_status(pod, name)}.is_host_program)
+      return "a program of the host in the container " + quote(name);
+  }
+  if (!manifests::has_own_address(pod)) return "the host's network";
+  const std::string priority_class = pod["spec"]["priorityClassName"].string();
+  return manifests::system_priority(priority_class) ? "the priority class " + priority_class : "";
+}
+
+JsonView pod_in(const StoredObject& object) {
+  if (const auto* revision = if_a<ControllerRevision>(&object)) return revision->pod_template.source;
+  return object.kind.is_pod() ? JsonView{object.document} : object.spec()["template"];
 }
 
 }  // namespace podkeeper::coordinator
