@@ -11,6 +11,7 @@ namespace {
 using api::Directory;
 using manifests::kLastApplied;
 
+constexpr const char* kManifestManager = "podkeeper";
 // An entry records which manifest directories have applied an object, by their nodes' uids. The API does not serve it.
 constexpr const char* kEntryKind = "DirectoryEntry";
 
@@ -23,15 +24,6 @@ struct SourceRecord {
   bool is_leaving = source["isLeaving"].is_true();
   bool is_restored = source["isRestored"].is_true();
 };
-
-// The manifest, for the last-applied annotation. Of its data, which may be large or secret, only the keys are needed.
-std::string record_of(json::value manifest) {
-  for (const char* field : {"data", "binaryData"}) {
-    if (!JsonView{manifest}[field]) continue;
-    for (auto& entry : object_at(manifest, field)) entry.value() = "";
-  }
-  return to_text(manifest);
-}
 
 // A set's manifest owns each container's default pull policy, so that a change of its image does not leave the old
 // default behind. A policy that somebody has chosen is left to its owner.
@@ -212,22 +204,31 @@ ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest) {
   const Kind* kind = manifests::find_kind(key.kind);
   if (kind == nullptr || kind->is_read_only()) return ApiError{400, "the kind " + quote(key.kind) + " is not served"};
   if (kind->fold_write_only != nullptr) kind->fold_write_only(manifest.as_object());
-  annotations_in(manifest).erase(kLastApplied);
-  const std::string record = record_of(manifest);
-  annotations_in(manifest)[kLastApplied] = record;
+  if (JsonView{manifest}["metadata"]["annotations"]) annotations_in(manifest).erase(kLastApplied);
   object_at(manifest, "metadata").erase("managedFields");
 
   const StoredObjectPtr live = writer.cluster().share(key);
   if (live && live->is_deleting()) return conflict(key, "it is being deleted; apply it again when it is gone");
   spell_out_pull_policies(manifest, live.get());
   const auto applied =
-      writer.as_manager({"podkeeper"}).apply(std::move(manifest), {.force = true, .is_manifest = true});
+      writer.as_manager({kManifestManager}).apply(std::move(manifest), {.force = true, .is_manifest = true});
   if (!applied) return applied.error();
   Diagnostics warnings = warnings_beyond(applied->document, *kind, applied->warnings);
   if (!live) return Applied{"created", std::move(warnings)};
   // A change of owners alone is no change to the object.
   const Change change{live, writer.cluster().share(key)};
   return Applied{change.is_essential() ? "configured" : "unchanged", std::move(warnings)};
+}
+
+void convert_last_applied(Writer& writer) {
+  std::vector<StoredObjectPtr> applied;
+  for (const auto& [key, object] : writer.cluster().all()) {
+    // kubectl ends its own with a newline.
+    if (object->managed_fields.empty() && object->annotation(kLastApplied).text().ends_with('}'))
+      applied.push_back(object);
+  }
+  for (const StoredObjectPtr& object : applied)
+    writer.put_with_owners(with_last_applied_as_owner(*object, {kManifestManager}));
 }
 
 std::vector<api::Problem> apply_directory(Writer& writer, const DirectorySource& source, const Directory& directory) {

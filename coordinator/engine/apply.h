@@ -11,9 +11,11 @@ struct Applied {
   Diagnostics warnings;
 };
 
-// A server-side apply by the manager "podkeeper", which forces its conflicts. It also keeps the last-applied
-// annotation, so that it and kubectl's client-side apply each remove what the other's manifest had.
+// A server-side apply by the manager "podkeeper", which forces its conflicts. It leaves no last-applied annotation, by
+// which `kubectl apply --prune` would take the object for its own.
 ApiResult<Applied> apply_manifest(Writer& writer, json::value manifest);
+// Release 0.1 did leave one. This makes that manager the owner of what it lists, and changes nothing else.
+void convert_last_applied(Writer& writer);
 
 // Each coordinator's machine has a directory.
 struct DirectorySource {

@@ -55,8 +55,7 @@ ManagedFields assumed_owners(const StoredObject& live) {
 
 // The annotation's fields become the manager's, so that it removes those that its manifest no longer has.
 void take_over_last_applied(const StoredObject& live, const FieldManager& manager, ManagedFields& owners) {
-  FieldSet own = owners.fields_of(manager, true);
-  if (!own.common_with(last_applied_field()).empty()) return;
+  if (!owners.fields_of(manager, true).empty()) return;
   const FieldSet applied = fields_last_applied(live);
   for (const char* name : {kClientSideManager, kUntrackedManager}) {
     FieldSet theirs = owners.fields_of({name}, false);
@@ -64,8 +63,7 @@ void take_over_last_applied(const StoredObject& live, const FieldManager& manage
     theirs.remove(applied.with_parents());
     owners.set({{name}, false, "", std::move(theirs)});
   }
-  own.add(applied);
-  owners.set({manager, true, "", std::move(own)});
+  owners.set({manager, true, "", applied});
 }
 
 // kubectl may change what it applied on the client's side, unless somebody has changed that since.
@@ -108,6 +106,15 @@ ApiResult<void> check_conflicts(const FieldSet& changed, std::vector<Owner> othe
 
 }  // namespace
 
+Merged with_last_applied_as_owner(const StoredObject& object, const FieldManager& manager) {
+  Merged converted{object.document, assumed_owners(object)};
+  take_over_last_applied(object, manager, converted.owners);
+  annotations_in(converted.document).erase(kLastApplied);
+  if (annotations_in(converted.document).empty()) object_at(converted.document, "metadata").erase("annotations");
+  converted.owners.release(manifests::changes_between(object.document, converted.document, object.key.kind).removed);
+  return converted;
+}
+
 ApiResult<Merged> merge_applied(const StoredObject* live, json::value configuration, const FieldManager& manager,
                                 ApplyMode mode, WallTime now) {
   const ObjectKey key = ObjectKey::of(configuration);
@@ -132,6 +139,7 @@ ApiResult<Merged> merge_applied(const StoredObject* live, json::value configurat
   owned.add(wanted);
   merged.document = manifests::merge_configuration(before, configuration, key.kind);
   manifests::remove_unowned(merged.document, applied_before, owned, key.kind);
+  if (mode.is_manifest) manifests::remove_excluded(merged.document, configuration, key.kind);
 
   const FieldChanges changes = ownable(manifests::changes_between(before, merged.document, key.kind), is_status);
   // Kubernetes removes such a map even if the configuration has it empty, and its owners keep their entries.

@@ -204,6 +204,11 @@ json::value Writer::put(json::value document, bool dry_run) {
   return store(std::move(document), managed_fields, dry_run);
 }
 
+void Writer::put_with_owners(Merged object) {
+  const std::string managed_fields = object.owners.text(ObjectKey::of(object.document).traits());
+  store(std::move(object.document), managed_fields, false);
+}
+
 json::value Writer::store(json::value document, const std::string& managed_fields, bool dry_run) {
   const ObjectKey key = ObjectKey::of(document);
   const StoredObject* old = cluster().find(key);

@@ -40,6 +40,7 @@ class Writer {
 
   // These check nothing. An object that is being deleted goes once it has no grace and no finalizer left.
   json::value put(json::value document, bool dry_run = false);
+  void put_with_owners(Merged object);
   void patch(const StoredObject& object, const json::value& merge);
   // Null removes the annotation.
   void annotate(const StoredObject& object, std::string_view name, const json::value& value);

@@ -203,6 +203,8 @@ class Rollout {
     annotations[kRevisionAnnotation] = std::to_string(version.revision);
     if (const JsonView cause = deployment_.annotation(kCauseAnnotation)) annotations[kCauseAnnotation] = cause.value();
     object_at(changes, "spec")["minReadySeconds"] = deployment_.min_ready_seconds;
+    // Helm and kubectl find this set by comparing templates, so it must spell out the same defaults.
+    object_at(object_at(changes, "spec"), "template")["spec"] = deployment_.pod_template.spec.value();
     return changes;
   }
 

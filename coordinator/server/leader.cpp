@@ -70,6 +70,7 @@ Leader::Leader(EventLoop& loop, Start start)
   store_.begin_with(std::move(start_.snapshot));
   Writer writer{registry_, {"system:coordinator"}};
   writer.add_built_ins();
+  convert_last_applied(writer);
   // Controllers hand the certificate to pods, and it must not change with each leader.
   if (root_certificate(cluster()).empty())
     writer.patch(*cluster().find(authority_key()), {{"certificate", start_.authority.certificate()}});

@@ -202,6 +202,33 @@ void drop_emptied(json::value& value, const FieldSet& removed, const FieldSet& k
   }
 }
 
+// Whether the field is one of several of which only one may be set.
+bool is_alternative(std::string_view type, std::string_view field) {
+  if (type == "Probe") return has_word("exec grpc httpGet tcpSocket", field);
+  return has_word("EnvVar EnvVarSource LifecycleHandler Volume", type) && field != "name";
+}
+
+void drop_excluded(json::value& value, JsonView wanted, const Shape& shape) {
+  if (!shape.divides(value) || !shape.divides(wanted.value())) return;
+  if (json::array* items = value.if_array()) {
+    const Parts parts = parts_of(wanted.value(), shape);
+    for (json::value& item : *items) {
+      if (const auto part = parts.find(shape.step_to(item)); part != parts.end() && part->second.values.size() == 1)
+        drop_excluded(item, *part->second.values.front(), shape.of_item());
+    }
+    return;
+  }
+  const bool has_chosen = std::ranges::any_of(
+      wanted.entries(), [&](const auto& entry) { return entry.second && is_alternative(shape.type, entry.first); });
+  json::object kept;
+  for (auto& field : value.get_object()) {
+    if (has_chosen && !wanted[field.key()] && is_alternative(shape.type, field.key())) continue;
+    drop_excluded(field.value(), wanted[field.key()], shape.of_field(field.key()));
+    kept[field.key()] = std::move(field.value());
+  }
+  value = std::move(kept);
+}
+
 }  // namespace
 
 FieldSet fields_set_by(JsonView configuration, std::string_view type) {
@@ -235,6 +262,10 @@ json::value merge_configuration(JsonView live, JsonView configuration, std::stri
 
 void remove_unowned(json::value& object, const FieldSet& applied_before, const FieldSet& owned, std::string_view type) {
   prune(object, applied_before, owned, {type});
+}
+
+void remove_excluded(json::value& object, JsonView configuration, std::string_view type) {
+  drop_excluded(object, configuration, {type});
 }
 
 void remove_emptied_maps(json::value& object, const FieldSet& removed, const FieldSet& kept, std::string_view type) {

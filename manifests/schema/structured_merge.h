@@ -27,6 +27,9 @@ json::value merge_configuration(JsonView live, JsonView configuration, std::stri
 
 // Removes what the applier had set before, unless it is still owned. A list's item goes whole.
 void remove_unowned(json::value& object, const FieldSet& applied_before, const FieldSet& owned, std::string_view type);
+// Removes what may not stand beside the configuration's fields: a variable's valueFrom beside its value, a probe's
+// other handler, a volume's other source.
+void remove_excluded(json::value& object, JsonView configuration, std::string_view type);
 // Removes each list that has lost its last item, and each map that has lost its last field unless it is to be kept. A
 // map that this in turn empties stays.
 void remove_emptied_maps(json::value& object, const FieldSet& removed, const FieldSet& kept, std::string_view type);

@@ -115,18 +115,19 @@ TEST_F(ReleasedObjects, CanBeAppliedToWithoutARollout) {
   const auto count_of = [&](const std::string& kind) {
     return at_path(cluster->get(apps + kind), "items").items().size();
   };
-  const auto last_applied = [&](const std::string& path) {
-    const json::value object = cluster->get(path);
-    return must(parse_json(at_path(object, "metadata.annotations")[manifests::kLastApplied].text()));
+  const json::value recorded = must(parse_json(must(read_file(node().path("objects.json")))));
+  const auto last_applied = [&](const std::string& kind) {
+    const JsonView object = at_path(recorded, "items").item_with("kind", kind);
+    return must(parse_json(object["metadata"]["annotations"][manifests::kLastApplied].text()));
   };
-  for (const char* set : {"deployments/web", "statefulsets/db"}) {
+  for (const auto& [kind, set] : {std::pair{"Deployment", "deployments/web"}, {"StatefulSet", "statefulsets/db"}}) {
     const json::value before = cluster->get(apps + set);
-    write_text(node().path("m.yaml"), to_text(last_applied(apps + set)));
+    write_text(node().path("m.yaml"), to_text(last_applied(kind)));
     node().output({"apply", "-f", node().path("m.yaml")});
     EXPECT_EQ(cluster->get(apps + set).at("spec"), before.at("spec"));
   }
 
-  json::value db = last_applied(apps + "statefulsets/db");
+  json::value db = last_applied("StatefulSet");
   object_at(db, "spec")["minReadySeconds"] = 1;
   cluster->apply(to_text(db));
   EXPECT_TRUE(at_path(cluster->get(apps + "statefulsets/db"), "spec.template.spec.securityContext"));

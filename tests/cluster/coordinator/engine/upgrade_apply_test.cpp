@@ -52,12 +52,14 @@ TEST_F(AppliedByRelease01, KeepsRunningAndIsThenOwnedByItsManifest) {
   // The directory is sent whole, so this shows that its other file has been looked at.
   write_text(node().manifests() / "later.yaml", config_map("later", "{}"));
   await_field("cm/later", ".metadata.name", "later");
+  EXPECT_THAT(kubectl("apply -f m.yaml --prune --all"), Not(HasSubstr("pruned")));
   cluster->apply(db);
   EXPECT_EQ(apply(bare), "pod/bare unchanged\n");
   kubectl("apply --server-side -f m.yaml");
   kubectl("patch deploy/web -p '{\"spec\":{\"revisionHistoryLimit\":5}}'");
   kubectl("patch sts/db -p '{\"spec\":{\"revisionHistoryLimit\":5}}'");
   EXPECT_EQ(what_runs(), before);
+  EXPECT_THAT(kubectl("describe deploy/web"), ContainsRegex("NewReplicaSet: +web-"));
   EXPECT_THAT(cluster->journal().events_but_starts(), ElementsAre("web SIGTERM", "web exit"));
 
   declare_web("[{name: KEPT, value: d}]");

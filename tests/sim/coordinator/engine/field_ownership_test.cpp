@@ -165,16 +165,62 @@ TEST_F(FieldOwnership, AManifestsPullPolicyFollowsItsImageUnlessSomebodyChoseIt)
 }
 
 TEST_F(FieldOwnership, AManifestOwnsWhatItAppliedBeforeTheUpgrade) {
-  cluster.apply(web("[{name: A, value: a}, {name: B, value: b}]")
-                    .with("livenessProbe", "{exec: {command: [probe]}}")
-                    .in_set("Deployment", 1));
+  const std::string manifest = web("[{name: A, value: a}, {name: B, value: b}]")
+                                   .with("livenessProbe", "{exec: {command: [probe]}}")
+                                   .in_set("Deployment", 1);
+  cluster.apply(manifest);
+  cluster.writer().annotate(stored("deploy/web"), manifests::kLastApplied, json::value(to_text(from_yaml(manifest))));
   send("strategic-merge-patch+json", "deploy/web", "",
        "{spec: {template: {spec: {containers: [{name: main, env: [{name: C, value: c}]}]}}}}");
   forget_as_the_last_release();
+  convert_last_applied(cluster.writer());
+  EXPECT_FALSE(stored("deploy/web").annotation(manifests::kLastApplied));
 
   cluster.apply(web("[{name: A, value: a}]").in_set("Deployment", 1));
   EXPECT_EQ(variables(), "C=c A=a");
   EXPECT_EQ(cluster.field("deploy/web", "spec.template.spec.containers.0.livenessProbe"), "");
+}
+
+TEST_F(FieldOwnership, AManifestTakesOverWhatKubectlAppliedBeforeItButNotSince) {
+  const auto apply_by_kubectl = [&](const std::string& data) {
+    json::value map = from_yaml(config_map("m", data));
+    const std::string record = to_text(map) + "\n";
+    object_at(object_at(map, "metadata"), "annotations")[manifests::kLastApplied] = record;
+    cluster.request("POST", "cm", map);
+    send("merge-patch+json", "cm/m", "?fieldManager=kubectl-client-side-apply", to_text(map));
+  };
+  apply_by_kubectl("{a: b, dropped: c}");
+  cluster.writer().put_with_owners({stored("cm/m").document});
+  cluster.apply(config_map("m", "{a: b}"));
+  EXPECT_EQ(cluster.field("cm/m", "data"), R"({"a":"b"})");
+  EXPECT_FALSE(stored("cm/m").annotation(manifests::kLastApplied));
+
+  apply_by_kubectl("{a: b, theirs: c}");
+  cluster.apply(config_map("m", "{a: b}"));
+  EXPECT_EQ(cluster.field("cm/m", "data.theirs"), "c");
+}
+
+TEST_F(FieldOwnership, AManifestsFieldDisplacesTheAlternativeThatAnotherHasSet) {
+  const auto manifest = [](const std::string& source) {
+    return PodBuilder{"web", {"serve"}}
+        .with("env", "[{name: A, value: a}]")
+        .with("livenessProbe", "{exec: {command: [probe]}}")
+        .spec("volumes", "[{name: v, " + source + "}]")
+        .in_set("Deployment", 1);
+  };
+  cluster.apply(manifest(""));
+  EXPECT_EQ(
+      send("strategic-merge-patch+json", "deploy/web", "?fieldManager=other", R"({spec: {template: {spec: {containers: [
+    {name: main, livenessProbe: {exec: null, tcpSocket: {port: 80}},
+     env: [{name: A, value: null, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}]}}}})")
+          .status,
+      200);
+
+  cluster.apply(manifest("secret: {secretName: key}"));
+
+  EXPECT_EQ(variables(), "A=a");
+  EXPECT_EQ(cluster.field("deploy/web", "spec.template.spec.containers.0.livenessProbe.tcpSocket"), "");
+  EXPECT_EQ(cluster.field("deploy/web", "spec.template.spec.volumes.0.emptyDir"), "");
 }
 
 TEST_F(FieldOwnership, NewDefaultsReplaceNoPod) {
