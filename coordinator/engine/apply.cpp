@@ -101,7 +101,7 @@ json::value without_own_records(const StoredObject& entry, const DirectorySource
 void drop_source(Writer& writer, const StoredObject& entry, const DirectorySource& source) {
   const Cluster& cluster = writer.cluster();
   json::value rest = without_own_records(entry, source, cluster);
-  if (!object_at(rest, "sources").empty()) return void(writer.put(std::move(rest)));
+  if (!object_at(rest, "sources").empty()) return writer.put(std::move(rest));
   const ObjectKey entry_key = entry.key;
   const auto key = from_json<ObjectKey>(entry["object"]);
   if (!key.traits().outlives_its_file) remove_or_warn(writer, key);

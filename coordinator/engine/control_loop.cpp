@@ -19,16 +19,17 @@ class Executor {
 
   bool was_refused() const { return was_refused_; }
 
-  void operator()(const Plan::Create& step) {
+  void operator()(Plan::Create step) {
     if (was_refused_) return;
-    const auto made = writer_.create(step.document, ObjectKey::of(step.document).traits());
+    const Kind& kind = ObjectKey::of(step.document).traits();
+    const auto made = writer_.create(std::move(step.document), kind);
     if (!made) writer_.note(*subject_, {true, "FailedCreate", made.error().message});
     was_refused_ = !made;
     created_ = made ? made->key().name : "";
   }
 
-  void operator()(const Plan::Put& step) {
-    json::value document = step.document;
+  void operator()(Plan::Put step) {
+    json::value& document = step.document;
     if (const StoredObject* old = writer_.cluster().find(ObjectKey::of(document))) {
       for (const char* field : {"uid", "creationTimestamp", "resourceVersion"})
         object_at(document, "metadata")[field] = old->metadata()[field].value();
@@ -173,18 +174,18 @@ void ControlLoop::control(const std::string& uid) {
   for (const auto controller : {&collect_garbage, handler_for(subject->key.kind).control}) {
     // If the collector has changed the object, that change wakes it again. If not, its own controller must still run.
     if (controller == nullptr || registry_.cluster().find(subject->key) != subject.get()) break;
-    const Plan plan = controller(*subject, view);
+    Plan plan = controller(*subject, view);
     if (plan.again_in) keep_earliest(wake, view.now.monotonic + *plan.again_in);
     timers_.set(uid, wake);
     if (!plan.steps.empty())
-      carry_out(plan, subject,
+      carry_out(std::move(plan), subject,
                 controller == &collect_garbage ? "system:garbage-collector" : "system:controller:" + subject->key.kind);
   }
 }
 
-void ControlLoop::carry_out(const Plan& plan, const StoredObjectPtr& subject, std::string author) {
+void ControlLoop::carry_out(Plan plan, const StoredObjectPtr& subject, std::string author) {
   Executor executor{Writer{registry_, {std::move(author)}}, subject};
-  for (const Plan::Step& step : plan.steps) std::visit(executor, step);
+  for (Plan::Step& step : plan.steps) std::visit(executor, std::move(step));
   if (executor.was_refused()) timers_.set(subject->uid, registry_.now().monotonic + kRefusalRetryDelay);
 }
 

@@ -27,7 +27,7 @@ class ControlLoop {
   void queue_for_placement(const Change& change);
   bool refill();
   void control(const std::string& uid);
-  void carry_out(const Plan& plan, const StoredObjectPtr& subject, std::string author);
+  void carry_out(Plan plan, const StoredObjectPtr& subject, std::string author);
 
   Registry& registry_;
   // Objects are named by their uids.

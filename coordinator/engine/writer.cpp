@@ -199,9 +199,9 @@ std::string Writer::owners_after(const StoredObject* old, JsonView document) con
   return owners.text(old->kind);
 }
 
-json::value Writer::put(json::value document, bool dry_run) {
+void Writer::put(json::value document) {
   const std::string managed_fields = owners_after(cluster().find(ObjectKey::of(document)), document);
-  return store(std::move(document), managed_fields, dry_run);
+  if (stamp(document, managed_fields, false)) commit(std::move(document), managed_fields);
 }
 
 void Writer::put_with_owners(Merged object) {
@@ -210,9 +210,13 @@ void Writer::put_with_owners(Merged object) {
 }
 
 json::value Writer::store(json::value document, const std::string& managed_fields, bool dry_run) {
-  const ObjectKey key = ObjectKey::of(document);
-  const StoredObject* old = cluster().find(key);
-  if (old != nullptr && old->document == document && old->managed_fields == managed_fields) return document;
+  if (stamp(document, managed_fields, dry_run)) commit(document, managed_fields);
+  return document;
+}
+
+bool Writer::stamp(json::value& document, const std::string& managed_fields, bool dry_run) {
+  const StoredObject* old = cluster().find(ObjectKey::of(document));
+  if (old != nullptr && old->document == document && old->managed_fields == managed_fields) return false;
   const JsonView view = document;
   const bool is_new_generation = old == nullptr || old->spec().value() != view["spec"].value() ||
                                  old->is_deleting() != bool{view["metadata"]["deletionTimestamp"]};
@@ -225,12 +229,16 @@ json::value Writer::store(json::value document, const std::string& managed_field
   for (const char* list : {"finalizers", "ownerReferences"}) {
     if (JsonView{metadata[list]}.items().empty()) metadata.erase(list);
   }
-  if (dry_run) return document;
-  metadata["resourceVersion"] = std::to_string(revision() + 1);
+  if (!dry_run) metadata["resourceVersion"] = std::to_string(revision() + 1);
+  return !dry_run;
+}
+
+void Writer::commit(json::value document, const std::string& managed_fields) {
+  const ObjectKey key = ObjectKey::of(document);
   const StoredObjectPtr object =
-      is_released(document) ? nullptr : make_object(with_managed_fields(document, managed_fields), now().monotonic);
+      is_released(document) ? nullptr
+                            : make_object(with_managed_fields(std::move(document), managed_fields), now().monotonic);
   registry_.commit(key, object, user_.name);
-  return document;
 }
 
 void Writer::patch(const StoredObject& object, const json::value& merge) {

@@ -39,7 +39,7 @@ class Writer {
   ApiResult<json::value> remove(const StoredObject& object, const Deletion& deletion);
 
   // These check nothing. An object that is being deleted goes once it has no grace and no finalizer left.
-  json::value put(json::value document, bool dry_run = false);
+  void put(json::value document);
   void put_with_owners(Merged object);
   void patch(const StoredObject& object, const json::value& merge);
   // Null removes the annotation.
@@ -60,6 +60,9 @@ class Writer {
   // The managedFields after an unchecked write.
   std::string owners_after(const StoredObject* old, JsonView document) const;
   json::value store(json::value document, const std::string& managed_fields, bool dry_run);
+  // Gives the document what the server sets in its metadata. False if there is nothing to commit.
+  bool stamp(json::value& document, const std::string& managed_fields, bool dry_run);
+  void commit(json::value document, const std::string& managed_fields);
   void limit_events();
 
   Registry& registry_;

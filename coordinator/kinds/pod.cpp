@@ -18,14 +18,14 @@ constexpr Duration kMissingNodeTimeout = 40s;
 // How much longer the pod may stay on the tainted node; absent if it may for ever.
 std::optional<Duration> time_left(const Pod& pod, const Taint& taint, const Node& node, const ClusterView& view) {
   const auto toleration = toleration_of(pod, taint);
-  const auto seconds = toleration ? toleration->seconds : std::nullopt;
   const bool is_about_silence = taint.key == kUnreachableTaint;
   // A StatefulSet's pod could not be replaced any sooner for it, and would be stopped for nothing if the node returned.
-  if ((toleration && !seconds) || (is_about_silence && pod.stateful_set())) return std::nullopt;
+  if ((toleration && !toleration->seconds) || (is_about_silence && pod.stateful_set())) return std::nullopt;
   // Nor would anything replace a pod that has no controller.
-  if (is_about_silence && !seconds && !pod.controller) return std::nullopt;
+  if (is_about_silence && !toleration && !pod.controller) return std::nullopt;
   const Duration usual = is_about_silence ? view.settings.eviction_timeout : 0s;
-  const Duration tolerated = seconds ? clamped_seconds(std::max<std::int64_t>(*seconds, 0)) : usual;
+  const Duration tolerated =
+      toleration ? clamped_seconds(std::max<std::int64_t>(toleration->seconds.value_or(0), 0)) : usual;
   const WallTime since = std::max(taint.added(), pod.created());
   // The stamps were rounded down to the second.
   const Duration left = tolerated > 0s ? since + tolerated + 1s - view.now.wall : 0s;

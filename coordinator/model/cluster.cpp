@@ -24,12 +24,9 @@ void for_each_of(const std::map<ObjectKey, StoredObjectPtr>& objects, const std:
     visit(entry->second);
 }
 
-}  // namespace
-
-bool Change::is_essential() const {
-  if (!before || !after) return true;
-  if (const Pod* pod = if_a<Pod>(after.get())) {
-    if (const Pod& old = as<Pod>(*before); old.is_finished() != pod->is_finished() || old.is_placed != pod->is_placed)
+bool differs_essentially(const StoredObject& before, const StoredObject& after) {
+  if (const Pod* pod = if_a<Pod>(&after)) {
+    if (const Pod& old = as<Pod>(before); old.is_finished() != pod->is_finished() || old.is_placed != pod->is_placed)
       return true;
   }
   const auto differs = [](JsonView old, JsonView changed, std::string_view but) {
@@ -38,8 +35,15 @@ bool Change::is_essential() const {
              return entry.first != but && entry.first != "metadata" && old[entry.first].value() != entry.second.value();
            });
   };
-  return differs(before->document, after->document, "status") ||
-         differs(before->metadata(), after->metadata(), "resourceVersion");
+  return differs(before.document, after.document, "status") ||
+         differs(before.metadata(), after.metadata(), "resourceVersion");
+}
+
+}  // namespace
+
+bool Change::is_essential() const {
+  if (!known_essential) known_essential = !before || !after || differs_essentially(*before, *after);
+  return *known_essential;
 }
 
 StoredObjectPtr Cluster::share(const ObjectKey& key) const {

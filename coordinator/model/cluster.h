@@ -22,6 +22,8 @@ struct Change {
   const StoredObject& object() const { return after ? *after : *before; }
   // Whether more than its status has changed. A pod's placement and its end count too.
   bool is_essential() const;
+
+  mutable std::optional<bool> known_essential;  // Each trigger asks, and the answer compares two documents.
 };
 
 // A whole cluster, as a database or a backup holds it.

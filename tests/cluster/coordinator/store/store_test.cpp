@@ -141,7 +141,7 @@ TEST_P(EitherStore, KeepsTheLastOfManyVersionsOfManyObjectsWhateverTheirNamesAnd
     for (int write = 0; write < 1000; ++write) {
       const std::string name = fmt::format("a/b' {}", random() % 700);
       random() % 4 == 0 ? writer.erase({"ConfigMap", "", name})
-                        : void(writer.put(object(name, fmt::format("\"\n{}é{}", '\0', write))));
+                        : writer.put(object(name, fmt::format("\"\n{}é{}", '\0', write)));
     }
     ASSERT_TRUE(flush());
   }
