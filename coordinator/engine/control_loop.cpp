@@ -21,11 +21,10 @@ class Executor {
 
   void operator()(Plan::Create step) {
     if (was_refused_) return;
-    const Kind& kind = ObjectKey::of(step.document).traits();
-    const auto made = writer_.create(std::move(step.document), kind);
+    const auto made = writer_.add(std::move(step.document));
     if (!made) writer_.note(*subject_, {true, "FailedCreate", made.error().message});
     was_refused_ = !made;
-    created_ = made ? made->key().name : "";
+    created_ = made ? *made : "";
   }
 
   void operator()(Plan::Put step) {

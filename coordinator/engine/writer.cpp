@@ -132,6 +132,15 @@ ApiResult<Object> Writer::create(json::value written, const Kind& kind, bool dry
   return store_admitted(std::move(*admitted), *owners, dry_run);
 }
 
+ApiResult<std::string> Writer::add(json::value written) {
+  const Kind& kind = ObjectKey::of(written).traits();
+  auto admitted = admit_new(std::move(written), kind);
+  if (!admitted) return admitted.error();
+  std::string name = admitted->key().name;
+  put(std::move(admitted->document));
+  return name;
+}
+
 ApiResult<Object> Writer::update(const StoredObject& old, json::value written, bool dry_run) {
   auto owners = owners_in(written, &old, manager_);
   auto admitted = owners ? admit_next(old, written, false) : owners.error();
@@ -292,7 +301,7 @@ void Writer::add_built_ins() {
   for (const json::value& object : built_in_objects()) {
     const ObjectKey key = ObjectKey::of(object);
     if (cluster().find(key) != nullptr) continue;
-    if (const auto made = create(object, key.traits()); !made)
+    if (const auto made = add(object); !made)
       record(key, "", {now().wall, true, "FailedCreate", made.error().message}, kSource);
   }
 }

@@ -33,6 +33,8 @@ class Writer {
   ApiResult<manifests::Object> create(json::value written, const Kind& kind, bool dry_run = false);
   ApiResult<manifests::Object> update(const StoredObject& old, json::value written, bool dry_run = false);
   ApiResult<manifests::Object> update_status(const StoredObject& old, JsonView written, bool dry_run = false);
+  // As `create`, for a controller, which needs only the new object's name.
+  ApiResult<std::string> add(json::value written);
   // Server-side apply. It creates the object if that is missing.
   ApiResult<manifests::Object> apply(json::value configuration, ApplyMode mode, bool dry_run = false);
   // Returns the object's last version, whether that is gone or only marked for deletion.
