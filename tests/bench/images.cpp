@@ -27,13 +27,14 @@ class BareCrun {
   explicit BareCrun(const RealNode& node, const std::string& pod)
       : node_{node}, bundle_{node.state() / "pods" / node.field(pod, "metadata.uid") / "volumes.d/overlay.d"} {
     // It is one of those that its shim has open.
+    const std::string config = bundle_ / "state/container/config.json";
     const std::string held =
-        shell(fmt::format("for pid in {}; do for fd in /proc/$pid/fd/*; do if [[ $(readlink $fd) == mnt:* ]]; then "
-                          "echo $fd; fi; done; done",
-                          fmt::join(node.shim_pids(), " ")));
+        shell(fmt::format("for pid in {}; do for fd in /proc/$pid/fd/*; do if [[ $(readlink $fd) == mnt:* ]] && "
+                          "nsenter --mount=$fd test -e {}; then echo $fd; fi; done; done",
+                          fmt::join(node.shim_pids(), " "), config));
     mounts_ = must(open_file(trim(held), O_RDONLY));
     const std::string enter = fmt::format("nsenter --mount={} ", trim(held));
-    config_ = must(parse_json(shell(enter + "cat " + (bundle_ / "state/container/config.json").native())));
+    config_ = must(parse_json(shell(enter + "cat " + config)));
   }
 
   double time_start(const std::string& name) {
