@@ -173,8 +173,6 @@ const char* qos_class_of(JsonView pod) {
   return is_guaranteed ? "Guaranteed" : (has_any ? "Burstable" : "BestEffort");
 }
 
-constexpr std::array kContainerLists{"initContainers", "containers"};
-
 // A default pull policy follows from the first image, and stays when that is changed.
 void keep_pull_policies(json::value& written, const StoredObject& old) {
   for (const char* list : kContainerLists) {

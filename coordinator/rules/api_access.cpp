@@ -5,8 +5,6 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr std::array kContainerLists{"initContainers", "containers"};
-
 ObjectKey default_account_in(const std::string& ns) { return {ServiceAccount::kKind, ns, kDefaultAccount}; }
 ObjectKey root_certificate_in(const std::string& ns) { return {ConfigMap::kKind, ns, api::kRootCertificateMap}; }
 

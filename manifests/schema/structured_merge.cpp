@@ -39,53 +39,53 @@ struct Shape {
 };
 
 // One field of a map, or the items of a list that have one key.
-struct Part {
+struct Member {
   Shape shape;
   std::vector<const json::value*> values;
 };
-using Parts = std::map<std::string, Part>;
+using Members = std::map<std::string, Member>;
 
-Parts parts_of(const json::value& value, const Shape& shape) {
-  Parts parts;
-  if (!shape.divides(value)) return parts;
+Members members_of(const json::value& value, const Shape& shape) {
+  Members members;
+  if (!shape.divides(value)) return members;
   for (const auto& [name, child] : JsonView{value}.entries())
-    parts["f:" + std::string{name}] = {shape.of_field(name), {&child.value()}};
+    members["f:" + std::string{name}] = {shape.of_field(name), {&child.value()}};
   for (const JsonView item : JsonView{value}.items()) {
-    Part& part = parts[shape.step_to(item)];
-    part.shape = shape.of_item();
-    part.values.push_back(&item.value());
+    Member& member = members[shape.step_to(item)];
+    member.shape = shape.of_item();
+    member.values.push_back(&item.value());
   }
-  return parts;
+  return members;
 }
 
 FieldSet opinions_in(const json::value& value, const Shape& shape) {
   const bool is_whole = !shape.divides(value) || (value.is_object() && value.get_object().empty());
   FieldSet set = is_whole ? FieldSet::itself() : FieldSet{};
-  for (const auto& [step, part] : parts_of(value, shape)) {
+  for (const auto& [step, member] : members_of(value, shape)) {
     if (value.is_array()) set.add_at(step, FieldSet::itself());
-    for (const json::value* child : part.values) set.add_at(step, opinions_in(*child, part.shape));
+    for (const json::value* child : member.values) set.add_at(step, opinions_in(*child, member.shape));
   }
   return set;
 }
 
-FieldSet everything_in(const Part& whole) {
+FieldSet everything_in(const Member& whole) {
   FieldSet set = FieldSet::itself();
   for (const json::value* value : whole.values) {
-    for (const auto& [step, part] : parts_of(*value, whole.shape)) set.add_at(step, everything_in(part));
+    for (const auto& [step, member] : members_of(*value, whole.shape)) set.add_at(step, everything_in(member));
   }
   return set;
 }
 
 std::string repeated_in(const json::value& value, const Shape& shape) {
-  for (const auto& [step, part] : parts_of(value, shape)) {
-    if (part.values.size() > 1) return describe_step(step);
-    if (const std::string rest = repeated_in(*part.values.front(), part.shape); !rest.empty())
+  for (const auto& [step, member] : members_of(value, shape)) {
+    if (member.values.size() > 1) return describe_step(step);
+    if (const std::string rest = repeated_in(*member.values.front(), member.shape); !rest.empty())
       return describe_step(step) + rest;
   }
   return "";
 }
 
-FieldChanges changes_in(const Part& before, const Part& after) {
+FieldChanges changes_in(const Member& before, const Member& after) {
   const auto is_same = [](const json::value* left, const json::value* right) { return *left == *right; };
   if (std::ranges::equal(before.values, after.values, is_same)) return {};
   const Shape& shape = after.shape;
@@ -93,14 +93,14 @@ FieldChanges changes_in(const Part& before, const Part& after) {
       !shape.divides(*after.values.front()))
     return {everything_in(after)};
   FieldChanges changes;
-  Parts earlier = parts_of(*before.values.front(), shape);
-  for (const auto& [step, part] : parts_of(*after.values.front(), shape)) {
+  Members earlier = members_of(*before.values.front(), shape);
+  for (const auto& [step, member] : members_of(*after.values.front(), shape)) {
     const auto old = earlier.extract(step);
-    FieldChanges inner = old ? changes_in(old.mapped(), part) : FieldChanges{everything_in(part)};
+    FieldChanges inner = old ? changes_in(old.mapped(), member) : FieldChanges{everything_in(member)};
     changes.set.add_at(step, std::move(inner.set));
     changes.removed.add_at(step, std::move(inner.removed));
   }
-  for (const auto& [step, part] : earlier) changes.removed.add_at(step, everything_in(part));
+  for (const auto& [step, member] : earlier) changes.removed.add_at(step, everything_in(member));
   return changes;
 }
 
@@ -109,8 +109,8 @@ json::value merged_value(JsonView live, JsonView wanted, const Shape& shape);
 // Kubernetes' order. Each wanted item comes after the unwanted ones that lie ahead of the next item that both lists
 // have.
 json::array merged_items(JsonView live, JsonView wanted, const Shape& shape) {
-  const Parts old_parts = parts_of(live.value(), shape);
-  const Parts new_parts = parts_of(wanted.value(), shape);
+  const Members old_members = members_of(live.value(), shape);
+  const Members new_members = members_of(wanted.value(), shape);
   const auto steps_of = [&](JsonView list) {
     std::vector<std::string> steps;
     for (const JsonView item : list.items()) steps.push_back(shape.step_to(item));
@@ -124,16 +124,17 @@ json::array merged_items(JsonView live, JsonView wanted, const Shape& shape) {
   std::size_t next_shared = 0;
   const auto keep_others_up_to = [&](std::string_view stop) {
     for (; next_old < old_steps.size() && old_steps[next_old] != stop; ++next_old) {
-      if (!new_parts.contains(old_steps[next_old])) items.push_back(old_items[next_old].value());
+      if (!new_members.contains(old_steps[next_old])) items.push_back(old_items[next_old].value());
     }
   };
   for (std::size_t index = 0; const JsonView item : wanted.items()) {
     next_shared = std::max(next_shared, index);
-    while (next_shared < new_steps.size() && !old_parts.contains(new_steps[next_shared])) ++next_shared;
+    while (next_shared < new_steps.size() && !old_members.contains(new_steps[next_shared])) ++next_shared;
     keep_others_up_to(next_shared < new_steps.size() ? std::string_view{new_steps[next_shared]} : "");
     const std::string& step = new_steps[index++];
-    const auto old = old_parts.find(step);
-    const bool is_pair = old != old_parts.end() && old->second.values.size() + new_parts.at(step).values.size() == 2;
+    const auto old = old_members.find(step);
+    const bool is_pair =
+        old != old_members.end() && old->second.values.size() + new_members.at(step).values.size() == 2;
     items.push_back(is_pair ? merged_value(*old->second.values.front(), item, shape.of_item()) : item.value());
   }
   keep_others_up_to("");
@@ -211,10 +212,11 @@ bool is_alternative(std::string_view type, std::string_view field) {
 void drop_excluded(json::value& value, JsonView wanted, const Shape& shape) {
   if (!shape.divides(value) || !shape.divides(wanted.value())) return;
   if (json::array* items = value.if_array()) {
-    const Parts parts = parts_of(wanted.value(), shape);
+    const Members members = members_of(wanted.value(), shape);
     for (json::value& item : *items) {
-      if (const auto part = parts.find(shape.step_to(item)); part != parts.end() && part->second.values.size() == 1)
-        drop_excluded(item, *part->second.values.front(), shape.of_item());
+      if (const auto member = members.find(shape.step_to(item));
+          member != members.end() && member->second.values.size() == 1)
+        drop_excluded(item, *member->second.values.front(), shape.of_item());
     }
     return;
   }

@@ -54,7 +54,7 @@ class Helm : public KubectlTest, public WithParamInterface<const char*> {
                      .yaml()}};
     // Helm takes a file that starts with a brace for JSON.
     for (const auto& [name, text] : templates)
-      write_text(chart / "templates" / (name + ".yaml"), "# " + name + "\n" + text);
+      write_text(chart / "templates" / (name + ".yaml"), fmt::format("# {}\n{}", name, text));
   }
 };
 
