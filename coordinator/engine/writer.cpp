@@ -48,15 +48,11 @@ ApiResult<ManagedFields> owners_in(json::value& written, const StoredObject* old
   return std::move(*owners);
 }
 
-// As in Kubernetes, a client owns the defaults of what it has written, and not what admission has added to that.
-FieldChanges changes_by_client(JsonView before, const json::value& written, JsonView stored, const Kind& kind) {
+// As in Kubernetes, a client owns what it has written, with the defaults of that, whatever admission adds or drops.
+FieldChanges changes_by_client(JsonView before, const json::value& written, const Kind& kind) {
   json::value meant = manifests::renormalize(written);
   if (kind.complete_stored != nullptr) kind.complete_stored(meant.as_object());
-  FieldChanges changes = manifests::changes_between(before, meant, kind.name);
-  const FieldSet dropped = manifests::changes_between(meant, stored, kind.name).removed;
-  changes.set.remove(dropped);
-  changes.removed.add(dropped);
-  return ownable(std::move(changes), false);
+  return ownable(manifests::changes_between(before, meant, kind.name), false);
 }
 
 }  // namespace
@@ -127,7 +123,7 @@ ApiResult<Object> Writer::create(json::value written, const Kind& kind, bool dry
   if (!admitted) return admitted;
   if (tracks_new_objects_) {
     const json::value nothing = manifests::skeleton_of(admitted->document, kind.name);
-    owners->record_update(manager_, changes_by_client(nothing, meant, admitted->document, kind), now().wall);
+    owners->record_update(manager_, changes_by_client(nothing, meant, kind), now().wall);
   }
   return store_admitted(std::move(*admitted), *owners, dry_run);
 }
@@ -145,8 +141,7 @@ ApiResult<Object> Writer::update(const StoredObject& old, json::value written, b
   auto owners = owners_in(written, &old, manager_);
   auto admitted = owners ? admit_next(old, written, false) : owners.error();
   if (!admitted) return admitted;
-  if (!owners->empty())
-    owners->record_update(manager_, changes_by_client(old.document, written, admitted->document, old.kind), now().wall);
+  if (!owners->empty()) owners->record_update(manager_, changes_by_client(old.document, written, old.kind), now().wall);
   return store_admitted(std::move(*admitted), *owners, dry_run);
 }
 
