@@ -83,6 +83,7 @@ std::vector<std::string> JsonView::strings() const {
 std::vector<std::pair<std::string_view, JsonView>> JsonView::entries() const {
   std::vector<std::pair<std::string_view, JsonView>> found;
   if (const json::object* object = value().if_object()) {
+    found.reserve(object->size());
     for (const auto& entry : *object) found.emplace_back(entry.key(), entry.value());
   }
   return found;

@@ -4,6 +4,17 @@
 #include "base/os/host.h"
 
 namespace podkeeper::coordinator {
+namespace {
+
+// The objects are most of a line, so they are moved into it.
+std::string line_of(api::Assignments update) {
+  std::vector<json::value> objects = std::exchange(update.objects, {});
+  json::value message = to_json(update);
+  message.at("objects") = json::array(std::move_iterator{objects.begin()}, std::move_iterator{objects.end()});
+  return to_text(message) + "\n";
+}
+
+}  // namespace
 
 void NodeStreams::open(const std::string& node, bool takes_tokens, const api::ExchangePtr& exchange) {
   close(node);
@@ -64,8 +75,9 @@ void NodeStreams::publish(bool controllers_are_settled) {
     if (!std::exchange(stream.knows_coordinators, true))
       (update ? *update : update.emplace()).coordinators = coordinators_;
     if (!update) continue;
-    std::string line = to_text(to_json(*update)) + "\n";
-    if (update->is_whole) stream.allowed_backlog = line.size() + kLargestBacklog;
+    const bool is_whole = update->is_whole;
+    std::string line = line_of(std::move(*update));
+    if (is_whole) stream.allowed_backlog = line.size() + kLargestBacklog;
     deliveries.emplace_back(
         [this, name = node, exchange = stream.exchange, line = std::move(line)](const Result<void>& saved) {
           const auto found = streams_.find(name);
@@ -78,7 +90,7 @@ void NodeStreams::publish(bool controllers_are_settled) {
 }
 
 void NodeStreams::send_call(const std::string& node, const api::Call& call) {
-  streams_.at(node).exchange->send(to_text(to_json(api::Assignments{.calls = {call}})) + "\n");
+  streams_.at(node).exchange->send(line_of({.calls = {call}}));
 }
 
 }  // namespace podkeeper::coordinator

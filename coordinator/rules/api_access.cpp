@@ -17,7 +17,7 @@ json::value api_service() {
   return service;
 }
 
-json::value api_access_volume(const std::string& name) {
+json::value api_access_projection() {
   const json::object token{{"expirationSeconds", kUsualTokenSeconds}, {"path", "token"}};
   const json::object certificate{{"name", api::kRootCertificateMap},
                                  {"items", list_of_one({{"key", "ca.crt"}, {"path", "ca.crt"}})}};
@@ -25,7 +25,12 @@ json::value api_access_volume(const std::string& name) {
   const json::object ns{{"items", list_of_one({{"path", "namespace"}, {"fieldRef", field}})}};
   const json::array sources{json::object{{"serviceAccountToken", token}}, json::object{{"configMap", certificate}},
                             json::object{{"downwardAPI", ns}}};
-  return {{"name", name}, {"projected", {{"defaultMode", 0644}, {"sources", sources}}}};
+  return {{"defaultMode", 0644}, {"sources", sources}};
+}
+
+json::value api_access_volume(const std::string& name) {
+  static const json::value kProjection = api_access_projection();
+  return {{"name", name}, {"projected", kProjection}};
 }
 
 JsonView api_access_among(JsonView items) {

@@ -126,8 +126,10 @@ void check_choice(const Field& field, const FieldRule& rule) {
 json::value conform_record(const Field& field, const Schema& schema, std::string_view type) {
   if (field && !field.value().is_object()) return mismatch(field, "a map", advice_on_colon(field.text()));
   const std::vector<FieldRule>& rules = schema.at(type);
+  const std::vector<Field> children = field.children();
   json::object record;
-  for (const Field& child : field.children()) {
+  record.reserve(children.size());
+  for (const Field& child : children) {
     const auto rule = std::ranges::find(rules, child.key(), &FieldRule::name);
     if (rule == rules.end()) {
       child.error(unknown_field_message(child.key(), schema, type) + advice_on_colon(child.key()));
@@ -199,6 +201,7 @@ json::value conform(const Field& field, const Schema& schema, std::string_view t
 }
 
 void report_unsupported(const Field& field, const Schema& schema, std::string_view type, Venue venue) {
+  if (!field.value().is_structured()) return;
   if (const auto of_items = item_type(type)) {
     if (!schema.contains(*of_items)) return;
     for (const Field& item : field.items()) report_unsupported(item, schema, *of_items, venue);
@@ -209,13 +212,14 @@ void report_unsupported(const Field& field, const Schema& schema, std::string_vi
   for (const Field& child : field.children()) {
     const auto rule = std::ranges::find(rules->second, child.key(), &FieldRule::name);
     if (rule == rules->second.end()) continue;
-    const std::string unsupported =
-        rule->honoured_by_coordinator ? "is not supported in a node's own manifests" : "is not supported";
     if (rule->support == Support::kHonoured || (rule->honoured_by_coordinator && venue == Venue::kCoordinator)) {
       report_unsupported(child, schema, rule->type, venue);
-    } else if (needs_no_action(child, *rule)) {
       continue;
-    } else if (rule->support == Support::kIgnored) {
+    }
+    if (needs_no_action(child, *rule)) continue;
+    const std::string unsupported =
+        rule->honoured_by_coordinator ? "is not supported in a node's own manifests" : "is not supported";
+    if (rule->support == Support::kIgnored) {
       child.warn(unsupported + ", and has no effect");
     } else {
       child.report(Severity::kRefusal, unsupported + ", so the pod will not start");

@@ -44,9 +44,10 @@ std::vector<Field> Field::items() const {
 }
 
 std::vector<Field> Field::children() const {
+  const auto all = entries();
   std::vector<Field> fields;
-  for (const auto& [key, value] : entries())
-    fields.push_back(child(value, {.key = std::string{key}, .is_bare = !value}));
+  fields.reserve(all.size());
+  for (const auto& [key, value] : all) fields.push_back(child(value, {.key = std::string{key}, .is_bare = !value}));
   return fields;
 }
 
