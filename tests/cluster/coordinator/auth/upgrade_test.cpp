@@ -1,24 +1,12 @@
 // What release 0.1 has issued and skipped, after an upgrade.
 #include "tests/cluster/coordinator/auth/team.h"
+#include "tests/cluster/release.h"
 
 namespace podkeeper::testing {
 namespace {
 
-class AccessAfterRelease01 : public TeamTest {
+class AccessAfterRelease01 : public OnRelease01<TeamTest> {
  protected:
-  static Path released() { return build_dir() / "releases/0.1/build/bin/podkeeper"; }
-
-  void SetUp() override {
-    if (!path_exists(released())) GTEST_SKIP() << "needs the commit of release 0.1 in this clone's history";
-    TeamTest::SetUp();
-  }
-  void start_cluster() override {
-    cluster.emplace();
-    node().program = released();
-    write_text(node().path("config.yaml"), "evictionHard: {}\n");
-    cluster->start_coordinator();
-    cluster->start_node("a");
-  }
   void upgrade() {
     node().kill_agent();
     cluster->kill_coordinator();

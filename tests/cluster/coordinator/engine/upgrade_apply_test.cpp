@@ -1,26 +1,11 @@
 // What the programs of release 0.1 applied, through an upgrade under running pods.
-#include "tests/cluster/fixture.h"
+#include "tests/cluster/release.h"
 
 namespace podkeeper::testing {
 namespace {
 
-class AppliedByRelease01 : public KubectlTest {
+class AppliedByRelease01 : public OnRelease01<KubectlTest> {
  protected:
-  static Path released() { return build_dir() / "releases/0.1/build/bin/podkeeper"; }
-
-  void SetUp() override {
-    if (!path_exists(released())) GTEST_SKIP() << "needs the commit of release 0.1 in this clone's history";
-    KubectlTest::SetUp();
-  }
-  void start_cluster() override {
-    cluster.emplace();
-    node().program = released();
-    // Without the settings that RealNode adds, which that release does not know.
-    write_text(node().path("config.yaml"), "evictionHard: {}\n");
-    cluster->start_coordinator();
-    cluster->start_node("a");
-  }
-
   void declare_web(const std::string& variables) {
     write_text(node().manifests() / "web.yaml", node().pod("web").with("env", variables).in_set("Deployment", 1));
   }

@@ -1,21 +1,19 @@
 // Streams to a node of release 0.1, and to the pods that its shims still run after an upgrade.
 #include "tests/cluster/coordinator/node_link/streams.h"
+#include "tests/cluster/release.h"
 
 namespace podkeeper::testing {
 namespace {
 
-class StreamsOfRelease01 : public NetworkTest {
+class StreamsOfRelease01 : public WithRelease01<NetworkTest> {
  protected:
-  static Path released() { return build_dir() / "releases/0.1/build/bin/podkeeper"; }
-
   void SetUp() override {
     if (!path_exists(python_program())) GTEST_SKIP() << kLacksPython;
-    if (!path_exists(released())) GTEST_SKIP() << "needs the commit of release 0.1 in this clone's history";
-    NetworkTest::SetUp();
+    WithRelease01::SetUp();
   }
   std::string settings() override { return NetworkTest::settings() + "nodeNetworkEncryption: none\n"; }
   void prepare_machines() override {
-    node("b").program = released();
+    node("b").program = release01_program();
     write_text(node("b").path("config.yaml"), NetworkTest::settings() + "evictionHard: {}\n");
   }
 };

@@ -1,22 +1,16 @@
 // A cluster of the release that had only VXLAN.
 #include "tests/cluster/network_fixture.h"
+#include "tests/cluster/release.h"
 #include "tests/cluster/runtime/network/capture.h"
 
 namespace podkeeper::testing {
 namespace {
 
-class ClearCluster : public NetworkTest {
+class ClearCluster : public WithRelease01<NetworkTest> {
  protected:
-  static Path released() { return build_dir() / "releases/0.1/build/bin"; }
-
-  void SetUp() override {
-    if (!path_exists(released() / "podkeeper"))
-      GTEST_SKIP() << "needs the commit of release 0.1 in this clone's history";
-    NetworkTest::SetUp();
-  }
   void prepare_machines() override {
     for (const char* name : {"a", "b", "c"}) {
-      install(name, released());
+      install(name, release01_program().parent_path());
       // Without the settings that RealNode adds, which that release does not know.
       write_text(node(name).path("config.yaml"), settings() + "evictionHard: {}\n");
     }
