@@ -45,6 +45,11 @@ std::string format_rfc3339_nano(WallTime time) {
   return format_to_seconds(time) + "." + padded(Duration{time - floor<seconds>(time)}.count(), 9) + "Z";
 }
 
+std::string format_rfc3339_micro(WallTime time) {
+  const std::string text = format_rfc3339_nano(time);
+  return text.substr(0, text.size() - 4) + "Z";
+}
+
 std::optional<WallTime> parse_rfc3339(std::string_view text) {
   const std::string terminated{text};
   std::tm parts{};

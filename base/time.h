@@ -36,6 +36,8 @@ Duration clamped_seconds(std::int64_t count);
 
 std::string format_rfc3339(WallTime time);       // 2026-01-02T03:04:05Z
 std::string format_rfc3339_nano(WallTime time);  // 2026-01-02T03:04:05.000000006Z
+// Kubernetes' MicroTime, whose clients want exactly six digits of a second.
+std::string format_rfc3339_micro(WallTime time);
 std::optional<WallTime> parse_rfc3339(std::string_view text);
 
 std::string format_duration(Duration duration);  // 40ms, 1.5s, 120s

@@ -170,11 +170,9 @@ json::object container_status(const Pod& pod, std::size_t index) {
 }
 
 json::object pod_status(const Pod& pod, const std::string& address) {
-  constexpr std::array kQosNames{"BestEffort", "Burstable", "Guaranteed"};
   const std::string phase = pod_phase(pod);
-  json::object status{{"phase", phase},
-                      {"conditions", conditions(pod, phase)},
-                      {"qosClass", kQosNames.at(static_cast<std::size_t>(pod.spec.qos))}};
+  json::object status{
+      {"phase", phase}, {"conditions", conditions(pod, phase)}, {"qosClass", manifests::qos_name(pod.spec.qos)}};
   std::optional<WaitReason> why = pod.may_have_processes() ? std::nullopt : ending(pod);
   if (!why && !pod.is_admitted()) why = pod.live.wait_reason;
   if (why) {

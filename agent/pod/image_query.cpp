@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/base64.h"
+#include "manifests/validation/pod_defaults.h"
 #include "runtime/images/reference.h"
 
 namespace podkeeper::agent {
@@ -51,13 +52,10 @@ void add_logins(JsonView registries, const ImageReference& image, std::multimap<
 }
 
 PullPolicy policy_of(JsonView container) {
-  const std::string_view policy = container["imagePullPolicy"].text();
+  std::string_view policy = container["imagePullPolicy"].text();
+  if (policy.empty()) policy = manifests::usual_pull_policy(container);
   if (policy == "Always") return PullPolicy::kAlways;
-  if (!policy.empty()) return policy == "Never" ? PullPolicy::kNever : PullPolicy::kIfNotPresent;
-  const std::string_view image = container["image"].text();
-  const bool is_latest =
-      ImageReference::parse(image)->version == ":latest" || image.find(":latest@") != std::string::npos;
-  return is_latest ? PullPolicy::kAlways : PullPolicy::kIfNotPresent;
+  return policy == "Never" ? PullPolicy::kNever : PullPolicy::kIfNotPresent;
 }
 
 }  // namespace

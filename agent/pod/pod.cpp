@@ -10,13 +10,12 @@ constexpr std::size_t kEventsKept = 30;
 
 PodSpec spec_for(const PodRecord& record, const HostImages& images) {
   json::value document = record.manifest.document;
-  for (std::size_t index = 0; const char* list : {"initContainers", "containers"}) {
-    for (json::value& container : array_at(object_at(document, "spec"), list)) {
-      if (index < record.containers.size() && record.containers[index].old_image)
-        container.as_object()["image"] = *record.containers[index].old_image;
-      ++index;
-    }
-  }
+  std::size_t index = 0;
+  manifests::edit_containers(document.as_object()["spec"], [&](json::value& container, const char* /*list*/) {
+    if (index < record.containers.size() && record.containers[index].old_image)
+      container.as_object()["image"] = *record.containers[index].old_image;
+    ++index;
+  });
   PodSpec spec = PodSpec::of(document, images);
   if (record.assigned) spec.lease = manifests::lease_of(record.manifest.document);
   return spec;

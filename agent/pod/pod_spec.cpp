@@ -39,20 +39,6 @@ RestartPolicy restart_policy_named(std::string_view name) {
   return name == "OnFailure" ? RestartPolicy::kOnFailure : RestartPolicy::kAlways;
 }
 
-QosClass qos_class(const std::vector<ContainerSpec>& containers) {
-  bool any = false;
-  bool guaranteed = true;
-  for (const ContainerSpec& container : containers) {
-    for (const auto amount : {&Resources::cpu, &Resources::memory}) {
-      const std::int64_t limit = container.limits.*amount;
-      any = any || container.requests.*amount > 0 || limit > 0;
-      guaranteed = guaranteed && limit > 0 && container.requests.*amount == limit;
-    }
-  }
-  if (guaranteed) return QosClass::kGuaranteed;
-  return any ? QosClass::kBurstable : QosClass::kBestEffort;
-}
-
 }  // namespace
 
 PodSpec PodSpec::of(JsonView pod, const HostImages& images) {
@@ -76,7 +62,7 @@ PodSpec PodSpec::of(JsonView pod, const HostImages& images) {
     view.containers.push_back(container_spec(container, role, view.grace, images));
   }
   view.host_ports = manifests::host_ports_of(pod);
-  view.qos = qos_class(view.containers);
+  view.qos = manifests::qos_class_of(pod);
   view.requests = manifests::peak_resources(pod, "requests");
   view.disk_limit = manifests::peak_resources(pod, "limits").disk;
   for (const JsonView volume : spec["volumes"].items()) {

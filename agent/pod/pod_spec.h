@@ -14,11 +14,11 @@ using manifests::amount_of;
 using manifests::containers_of;
 using manifests::HostPort;
 using manifests::ObjectKey;
+using manifests::QosClass;
 using manifests::Resources;
 
 enum class RestartPolicy : std::uint8_t { kAlways, kOnFailure, kNever };
 enum class Role : std::uint8_t { kInit, kSidecar, kApp };
-enum class QosClass : std::uint8_t { kBestEffort, kBurstable, kGuaranteed };
 enum class ProbeKind : std::uint8_t { kStartup, kLiveness, kReadiness };
 
 inline constexpr std::array kProbeKinds{ProbeKind::kStartup, ProbeKind::kLiveness, ProbeKind::kReadiness};

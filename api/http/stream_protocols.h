@@ -26,6 +26,9 @@ inline constexpr std::string_view kKnowsProtocolsMark = ".protocols";
 // The first protocol that the request offers and `subresource` has. It is empty for a WebSocket that offers none.
 Result<std::string> choose_stream_protocol(std::string_view subresource, const Request& request);
 
+inline bool forwards_in_channels(std::string_view protocol) {
+  return protocol != kTunnelledSpdy && protocol != kBareSpdy;
+}
 // Each port takes two channels, and a channel's number is one byte.
 inline constexpr std::size_t kMostForwardedPorts = 128;
 

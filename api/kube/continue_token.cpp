@@ -1,17 +1,12 @@
 #include "api/kube/continue_token.h"
 
-#include <algorithm>
-
 #include "base/base64.h"
 
 namespace podkeeper::api {
 
 Result<ContinueToken> ContinueToken::parse(std::string_view text) {
   constexpr std::size_t kLongestToken = 4096;
-  std::string digits{text.substr(0, kLongestToken)};
-  std::ranges::replace(digits, '-', '+');
-  std::ranges::replace(digits, '_', '/');
-  const json::value content = parse_json(decode_base64(digits)).value_or({});
+  const json::value content = parse_json(decode_base64_url(text.substr(0, kLongestToken))).value_or({});
   const JsonView view = content;
   ContinueToken token{view["rv"].integer().value_or(0), view["ns"].string(), view["name"].string(),
                       view["uid"].string()};
@@ -20,11 +15,7 @@ Result<ContinueToken> ContinueToken::parse(std::string_view text) {
 }
 
 std::string ContinueToken::text() const {
-  std::string digits = encode_base64(to_text({{"rv", revision}, {"ns", ns}, {"name", name}, {"uid", uid}}));
-  std::ranges::replace(digits, '+', '-');
-  std::ranges::replace(digits, '/', '_');
-  std::erase(digits, '=');
-  return digits;
+  return encode_base64_url(to_text({{"rv", revision}, {"ns", ns}, {"name", name}, {"uid", uid}}));
 }
 
 }  // namespace podkeeper::api

@@ -91,9 +91,7 @@ Result<json::value> time_from(JsonView message, bool has_fraction) {
   if (seconds < 0 || seconds > kFarthestSecond || nanos < 0 || nanos >= 1s / 1ns)
     return Error{"a time is out of range"};
   const WallTime time = WallTime{} + seconds * 1s + nanos * 1ns;
-  if (!has_fraction) return json::value(format_rfc3339(time));
-  const std::string text = format_rfc3339_nano(time);
-  return json::value(text.substr(0, text.size() - 4) + "Z");
+  return json::value(has_fraction ? format_rfc3339_micro(time) : format_rfc3339(time));
 }
 
 // What JSON has in the place of a message.

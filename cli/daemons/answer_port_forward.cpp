@@ -92,7 +92,7 @@ Result<void> answer_port_forward(const AnsweredCall& call) {
   raise_descriptor_limit();
   EventLoop loop;
 
-  if (call.protocol != api::kBareSpdy && call.protocol != api::kTunnelledSpdy) {
+  if (api::forwards_in_channels(call.protocol)) {
     auto ports = api::forwarded_ports(call.request);
     if (!ports) return ports.error();
     ChannelForwarder forwarder{loop, call.protocol, std::move(*ports)};

@@ -62,7 +62,7 @@ json::object event_for(const Access& access, const api::Request& request) {
   if (!request.origin.address.empty()) event["sourceIPs"] = to_json(std::vector{request.origin.address});
   event["userAgent"] = request.header("user-agent").substr(0, kLongestRefusedText);
   if (!info.resource.empty()) event["objectRef"] = object_reference(info, longest);
-  event["requestReceivedTimestamp"] = micro_time(wall_now());
+  event["requestReceivedTimestamp"] = format_rfc3339_micro(wall_now());
   json::object& annotations = object_at(event, "annotations");
   annotations["authorization.k8s.io/decision"] = access.verdict ? "allow" : "forbid";
   if (!access.verdict) annotations["authorization.k8s.io/reason"] = access.verdict.error().message.substr(0, longest);
@@ -178,7 +178,7 @@ void Audit::write(json::object event, const std::string& sender) {
     if (const std::int64_t count = std::exchange(refusals.left_out, 0))
       object_at(event, "annotations")["podkeeper/refusals-left-out"] = std::to_string(count);
   }
-  event["stageTimestamp"] = micro_time(wall_now());
+  event["stageTimestamp"] = format_rfc3339_micro(wall_now());
   sink_(repair_utf8(to_text(json::value(std::move(event)))));
 }
 

@@ -159,30 +159,14 @@ ApiResult<void> set_priority(json::object& spec, const ObjectKey& key, const Clu
   return {};
 }
 
-const char* qos_class_of(JsonView pod) {
-  bool has_any = false;
-  bool is_guaranteed = true;
-  for (const JsonView container : manifests::containers_of(pod)) {
-    const Resources requests = Resources::of(container["resources"]["requests"]);
-    const Resources limits = Resources::of(container["resources"]["limits"]);
-    for (const auto amount : {&Resources::cpu, &Resources::memory}) {
-      has_any = has_any || requests.*amount > 0 || limits.*amount > 0;
-      is_guaranteed = is_guaranteed && limits.*amount > 0 && requests.*amount == limits.*amount;
-    }
-  }
-  return is_guaranteed ? "Guaranteed" : (has_any ? "Burstable" : "BestEffort");
-}
-
 // A default pull policy follows from the first image, and stays when that is changed.
 void keep_pull_policies(json::value& written, const StoredObject& old) {
-  for (const char* list : kContainerLists) {
-    if (!JsonView{written}["spec"][list].value().is_array()) continue;
-    for (json::value& container : written.at("spec").at(list).get_array()) {
-      const JsonView before = old.spec()[list].item_with("name", JsonView{container}["name"].text());
-      if (before["imagePullPolicy"] && !JsonView{container}["imagePullPolicy"])
-        container.as_object()["imagePullPolicy"] = before["imagePullPolicy"].value();
-    }
-  }
+  if (!JsonView{written}["spec"]) return;
+  manifests::edit_containers(written.at("spec"), [&](json::value& container, const char* list) {
+    const JsonView before = old.spec()[list].item_with("name", JsonView{container}["name"].text());
+    if (before["imagePullPolicy"] && !JsonView{container}["imagePullPolicy"])
+      container.as_object()["imagePullPolicy"] = before["imagePullPolicy"].value();
+  });
 }
 
 json::array without_images(JsonView containers) {
@@ -192,7 +176,7 @@ json::array without_images(JsonView containers) {
 }
 
 ApiResult<void> check_containers(JsonView spec, const Pod& old, const Cluster& cluster) {
-  for (const std::string list : kContainerLists) {
+  for (const std::string list : manifests::kContainerLists) {
     if (spec[list].value() == old.spec()[list].value()) continue;
     if (without_images(spec[list]) != without_images(old.spec()[list]))
       return invalid(old.key, "spec." + list, "is immutable but for the images; delete the Pod and create it again");
@@ -207,7 +191,7 @@ ApiResult<void> check_containers(JsonView spec, const Pod& old, const Cluster& c
 ApiResult<void> admit_pod(const Admission& pod) {
   admit_api_access(pod);
   if (pod.old == nullptr) {
-    const char* qos_class = qos_class_of(pod.document);
+    const char* qos_class = manifests::qos_name(manifests::qos_class_of(pod.document));
     pod.status().insert({{"phase", "Pending"}, {"qosClass", qos_class}});
     return set_priority(pod.spec(), pod.key, pod.view.cluster);
   }

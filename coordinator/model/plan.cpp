@@ -20,11 +20,6 @@ json::object& annotations_in(json::value& document) {
 }
 json::object& labels_in(json::value& document) { return object_at(object_at(document, "metadata"), "labels"); }
 
-std::string micro_time(WallTime time) {
-  const std::string text = format_rfc3339_nano(time);
-  return text.substr(0, text.size() - 4) + "Z";
-}
-
 json::object& set_condition(json::value& conditions, const Condition& condition, WallTime now) {
   json::array& list = conditions.is_array() ? conditions.get_array() : conditions.emplace_array();
   auto* const found = std::ranges::find(list, condition.type, [](JsonView entry) { return entry["type"].text(); });

@@ -32,8 +32,6 @@ json::object& labels_in(json::value& document);
 json::array with_condition(JsonView conditions, const Condition& condition, WallTime now);
 json::object& set_condition(json::value& conditions, const Condition& condition, WallTime now);
 json::array without_condition(JsonView conditions, std::string_view type);
-// A time for a Lease, whose clients want exactly six digits of a second.
-std::string micro_time(WallTime time);
 
 class Plan {
  public:

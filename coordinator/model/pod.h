@@ -8,8 +8,6 @@ namespace podkeeper::coordinator {
 
 using manifests::Resources;
 
-inline constexpr std::array kContainerLists{"initContainers", "containers"};
-
 struct ContainerStatus {
   JsonView source;
   std::int64_t restarts = number_in(source["restartCount"]);

@@ -34,8 +34,6 @@ ApiResult<std::string> choose_container(const Pod& pod, const api::Request& requ
   return name;
 }
 
-bool is_in_channels(std::string_view protocol) { return protocol != api::kTunnelledSpdy && protocol != api::kBareSpdy; }
-
 // The request as the node is to see it. Its path is made anew, so that the node serves what was authorised.
 ApiResult<api::Request> request_for_node(const Pod& pod, const std::string& subresource, const api::Request& request) {
   api::Request passed{.path = api::object_path(pod.key) + "/" + subresource, .query = request.query};
@@ -86,7 +84,7 @@ ApiResult<void> Calls::start(const RequestInfo& target, const api::Request& requ
     protocol = api::choose_stream_protocol(target.subresource, request);
     passed->query.emplace(api::kProtocolParameter, protocol->value_or(""));
   }
-  if (target.subresource == "portforward" && *protocol && is_in_channels(**protocol)) {
+  if (target.subresource == "portforward" && *protocol && api::forwards_in_channels(**protocol)) {
     if (const auto ports = api::forwarded_ports(request); !ports) return ApiError{400, ports.error().message};
   }
 

@@ -199,7 +199,7 @@ void renew_lease(Writer& writer, const Node& node) {
   object_at(lease, "metadata")["ownerReferences"] = json::array(1, reference_to(node, false));
   lease.as_object()["spec"] = {{"holderIdentity", node.key.name},
                                {"leaseDurationSeconds", writer.settings().node_grace / 1s},
-                               {"renewTime", micro_time(writer.now().wall)}};
+                               {"renewTime", format_rfc3339_micro(writer.now().wall)}};
   writer.put(std::move(lease));
 }
 

@@ -39,22 +39,15 @@ JsonView api_access_among(JsonView items) {
   return found == all.end() ? JsonView{} : *found;
 }
 
-void for_each_container(json::object& spec, const std::function<void(json::object&)>& edit) {
-  for (const char* list : kContainerLists) {
-    if (!spec.contains(list)) continue;
-    for (json::value& container : array_at(spec, list)) edit(container.as_object());
-  }
-}
-
 // A pod that is a copy of another has the volume already. A container with a mount of its own there is left alone.
 void mount_api_access(const Admission& pod, const std::string& usual_name) {
   const JsonView present = api_access_among(JsonView{pod.document}["spec"]["volumes"]);
   const bool is_present = static_cast<bool>(present);
   const std::string name = is_present ? present["name"].string() : usual_name;
   bool is_needed = false;
-  for_each_container(pod.spec(), [&](json::object& container) {
+  manifests::edit_containers(pod.document.at("spec"), [&](json::value& container, const char* /*list*/) {
     const auto is_there = [](JsonView mount) { return mount["mountPath"].text() == api::kApiAccessFolder; };
-    json::array& mounts = array_at(container, "volumeMounts");
+    json::array& mounts = array_at(container.as_object(), "volumeMounts");
     if (std::ranges::any_of(mounts, is_there)) return;
     mounts.push_back({{"name", name}, {"readOnly", true}, {"mountPath", api::kApiAccessFolder}});
     is_needed = true;
@@ -133,9 +126,11 @@ void admit_api_access(const Admission& pod) {
 }
 
 json::value without_api_access(json::value pod) {
-  json::object& spec = object_at(pod, "spec");
-  for_each_container(spec, [](json::object& container) { drop_api_access_from(container, "volumeMounts"); });
-  drop_api_access_from(spec, "volumes");
+  json::value& spec = pod.at("spec");
+  manifests::edit_containers(spec, [](json::value& container, const char* /*list*/) {
+    drop_api_access_from(container.as_object(), "volumeMounts");
+  });
+  drop_api_access_from(spec.as_object(), "volumes");
   return pod;
 }
 

@@ -78,7 +78,7 @@ Leader::Leader(EventLoop& loop, Start start)
   const ObjectKey lease{"Lease", "kube-system", "podkeeper-coordinator"};
   const json::object spec{{"holderIdentity", start_.address().authority()},
                           {"leaseDurationSeconds", kLeadersLease / 1s},
-                          {"acquireTime", micro_time(wall_now())}};
+                          {"acquireTime", format_rfc3339_micro(wall_now())}};
   writer.erase(lease);
   if (store_.is_shared()) writer.put(new_document(lease, {{"spec", spec}}));
   control_.notice_everything();

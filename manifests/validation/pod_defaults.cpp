@@ -1,16 +1,15 @@
 #include "manifests/validation/pod_defaults.h"
 
+#include "manifests/values/resources.h"
+
 namespace podkeeper::manifests {
 namespace {
 
-void for_each_container(json::value& spec, const auto& edit) {
-  for (const char* list : {"initContainers", "containers"}) {
-    if (!JsonView{spec}[list].value().is_array()) continue;
-    for (json::value& container : spec.at(list).get_array()) {
-      if (container.is_object()) edit(container, list);
-    }
-  }
+void erase_if_usual(json::object& parent, const char* field, const json::value& usual) {
+  if (parent.contains(field) && parent.at(field) == usual) parent.stable_erase(field);
 }
+
+}  // namespace
 
 const char* usual_pull_policy(JsonView container) {
   const std::string_view image = container["image"].text();
@@ -19,14 +18,8 @@ const char* usual_pull_policy(JsonView container) {
   return !has_version || name.ends_with(":latest") ? "Always" : "IfNotPresent";
 }
 
-void erase_if_usual(json::object& parent, const char* field, const json::value& usual) {
-  if (parent.contains(field) && parent.at(field) == usual) parent.stable_erase(field);
-}
-
-}  // namespace
-
 void add_pull_policies(json::value& spec, JsonView live) {
-  for_each_container(spec, [&](json::value& container, const char* list) {
+  edit_containers(spec, [&](json::value& container, const char* list) {
     const JsonView view = container;
     const JsonView before = live[list].item_with("name", view["name"].text());
     if (!before["imagePullPolicy"] || before["imagePullPolicy"].text() == usual_pull_policy(before))
@@ -37,7 +30,7 @@ void add_pull_policies(json::value& spec, JsonView live) {
 void add_pod_defaults(json::value& spec) {
   if (!spec.is_object()) return;
   object_at(spec, "securityContext");
-  for_each_container(spec, [](json::value& container, const char* /*list*/) { object_at(container, "resources"); });
+  edit_containers(spec, [](json::value& container, const char* /*list*/) { object_at(container, "resources"); });
   add_pull_policies(spec);
   if (!JsonView{spec}["volumes"].value().is_array()) return;
   for (json::value& volume : spec.at("volumes").get_array()) {
@@ -48,7 +41,7 @@ void add_pod_defaults(json::value& spec) {
 void remove_pod_defaults(json::value& spec) {
   if (!spec.is_object()) return;
   erase_if_usual(spec.get_object(), "securityContext", json::object{});
-  for_each_container(spec, [](json::value& container, const char* /*list*/) {
+  edit_containers(spec, [](json::value& container, const char* /*list*/) {
     erase_if_usual(container.get_object(), "resources", json::object{});
     erase_if_usual(container.get_object(), "imagePullPolicy", usual_pull_policy(container));
   });

@@ -6,6 +6,9 @@
 
 namespace podkeeper::manifests {
 
+// The imagePullPolicy of a container that names none.
+const char* usual_pull_policy(JsonView container);
+
 // Each takes a pod's spec, and leaves alone whatever is not of the right type.
 void add_pod_defaults(json::value& spec);
 // Not to a container that has a policy other than the default in the `live` spec.

@@ -13,6 +13,35 @@ std::vector<JsonView> containers_of(JsonView pod) {
   return containers;
 }
 
+void edit_containers(json::value& spec, const std::function<void(json::value&, const char*)>& edit) {
+  for (const char* list : kContainerLists) {
+    if (!JsonView{spec}[list].value().is_array()) continue;
+    for (json::value& container : spec.at(list).get_array()) {
+      if (container.is_object()) edit(container, list);
+    }
+  }
+}
+
+QosClass qos_class_of(JsonView pod) {
+  bool has_any = false;
+  bool is_guaranteed = true;
+  for (const JsonView container : containers_of(pod)) {
+    const Resources requests = Resources::of(container["resources"]["requests"]);
+    const Resources limits = Resources::of(container["resources"]["limits"]);
+    for (const auto amount : {&Resources::cpu, &Resources::memory}) {
+      has_any = has_any || requests.*amount > 0 || limits.*amount > 0;
+      is_guaranteed = is_guaranteed && limits.*amount > 0 && requests.*amount == limits.*amount;
+    }
+  }
+  if (is_guaranteed) return QosClass::kGuaranteed;
+  return has_any ? QosClass::kBurstable : QosClass::kBestEffort;
+}
+
+const char* qos_name(QosClass qos) {
+  constexpr std::array kNames{"BestEffort", "Burstable", "Guaranteed"};
+  return kNames.at(static_cast<std::size_t>(qos));
+}
+
 // An init container runs beside the sidecars before it, and nothing else.
 Resources peak_resources(JsonView pod, std::string_view which) {
   Resources lasting;

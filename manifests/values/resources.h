@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -53,8 +55,16 @@ struct HostPort {
   }
 };
 
+enum class QosClass : std::uint8_t { kBestEffort, kBurstable, kGuaranteed };
+QosClass qos_class_of(JsonView pod);
+// As a pod's status spells it.
+const char* qos_name(QosClass qos);
+
+inline constexpr std::array kContainerLists{"initContainers", "containers"};
 // The init containers first.
 std::vector<JsonView> containers_of(JsonView pod);
+// In that order, each with the name of its list. It passes over whatever is not of the right type.
+void edit_containers(json::value& spec, const std::function<void(json::value& container, const char* list)>& edit);
 JsonView container_status(JsonView pod, std::string_view name);
 inline bool is_final_phase(std::string_view phase) { return phase == "Succeeded" || phase == "Failed"; }
 // The most that its "requests" or its "limits" come to at any one time.
