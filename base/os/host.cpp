@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 
 #include "base/text.h"
@@ -106,6 +107,12 @@ std::uint64_t bounding_capabilities() {
 Path own_executable() {
   std::error_code ignored;
   return std::filesystem::read_symlink("/proc/self/exe", ignored);
+}
+
+void die_with_parent(pid_t parent) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The kernel sends nothing for a death that came before the request.
+  if (::getppid() != parent) ::kill(::getpid(), SIGKILL);
 }
 
 std::string environment_variable(const char* name) {

@@ -33,6 +33,9 @@ void raise_descriptor_limit();
 // This process's capability bounding set, as a bit mask.
 std::uint64_t bounding_capabilities();
 Path own_executable();
+// Has this process killed when `parent` dies, and at once if it has died already. A change of user undoes it. Safe
+// between a fork and its exec.
+void die_with_parent(pid_t parent);
 std::string random_uuid();
 // Empty if unset.
 std::string environment_variable(const char* name);

@@ -104,10 +104,6 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
   if (!lock) return lock.error();
 
   raise_descriptor_limit();
-  const auto follow_parent = [&, parent = ::getppid()]() -> Result<void> {
-    if (arguments.is_child) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    return !arguments.is_child || ::getppid() == parent ? Result<void>{} : Error{"its parent has gone"};
-  };
   const UniqueFd audit_folder = settings.audit_log_bytes > 0 ? open_audit_folder(state.audit_log()) : UniqueFd{};
   coordinator::Options options{
       .database = state.database(),
@@ -127,10 +123,12 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
     return is_own ? last_revision.check(authority, revision) : is_own;
   };
   options.on_open = [&](const std::string& pin, const api::Credentials& access, const api::Address& own) {
+    const pid_t parent = ::getppid();
     Result<void> done = remember_cluster(state, pin, access, own);
     if (done) done = give_up_root(audit_folder);
     // A change of user clears the parent-death signal.
-    return done ? follow_parent() : done;
+    if (arguments.is_child) die_with_parent(parent);
+    return done;
   };
   options.on_ready = [&] {
     systemd::notify_ready();
@@ -140,7 +138,6 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
     ::dup2(STDERR_FILENO, STDOUT_FILENO);
   };
   Result<void> done = etcd.members.empty() ? check_never_used_etcd(state) : prepare_for_etcd(state, settings, options);
-  if (done) done = follow_parent();
   if (done) done = coordinator::run_coordinator(options);
   return done ? Outcome{0} : done.error();
 }

@@ -59,7 +59,7 @@ LocalCoordinator::~LocalCoordinator() {
 Result<pid_t> LocalCoordinator::start(const std::vector<std::string>& argv, int output) {
   const std::scoped_lock lock{mutex_};
   if (is_ending_) return Error{"the coordinator is no longer needed"};
-  auto child = runtime::spawn({.argv = argv, .descriptors = {-1, output, STDERR_FILENO}});
+  auto child = runtime::spawn({.argv = argv, .descriptors = {-1, output, STDERR_FILENO}, .contained = true});
   child_ = child.value_or(0);
   return child;
 }

@@ -16,7 +16,7 @@
 #include <csignal>
 #include <tuple>
 
-#include "base/os/files.h"
+#include "base/os/host.h"
 #include "base/text.h"
 
 namespace podkeeper::runtime {
@@ -122,7 +122,7 @@ class Child {
     if (options_.terminal && ::ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0) fail(Stage::kDescriptors);
     drop_privileges();
     // A change of user would have cleared it.
-    if (options_.contained) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (options_.contained) die_with_parent(parent_);
     if (::chdir(options_.working_dir.c_str()) != 0) fail(Stage::kWorkingDir);
     reset_signals();
 
@@ -178,6 +178,7 @@ class Child {
   std::vector<int> descriptors_;
   std::string oom_score_;
   int report_;
+  pid_t parent_ = ::getpid();
 };
 
 // As with vfork, the child runs on its parent's memory and stack until it execs. That spares copying the page tables of

@@ -29,7 +29,7 @@ struct SpawnOptions {
   std::string working_dir = "/";
   std::vector<int> descriptors;  // These become 0, 1, 2 and so on; -1 stands for /dev/null. No other is inherited.
   int cgroup = -1;               // The directory of the cgroup to start in.
-  // A container's process dies with its shim, and does not inherit the shim's protection from the OOM killer.
+  // The child dies with the thread that started it, and does not inherit our protection from the OOM killer.
   bool contained = false;
   bool terminal = false;  // Standard input becomes its controlling terminal.
   std::optional<MountView> view;

@@ -7,6 +7,8 @@
 #include <climits>
 #include <csignal>
 
+#include "base/os/host.h"
+
 namespace podkeeper::runtime {
 namespace {
 
@@ -14,8 +16,8 @@ namespace {
 constexpr char kTaskDone = '+';
 constexpr char kTaskFailed = '-';
 
-[[noreturn]] void run_task(const std::function<Result<void>()>& work, int answer) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+[[noreturn]] void run_task(const std::function<Result<void>()>& work, int answer, pid_t shim) {
+  die_with_parent(shim);
   ::prctl(PR_SET_NAME, "podkeeper-task");
   // With the shim's sockets open here, no agent could tell that the shim had died.
   ::dup2(answer, STDOUT_FILENO);
@@ -35,9 +37,10 @@ bool has_answered(int answer) {
 Result<std::unique_ptr<ForkedTask>> ForkedTask::start(const std::function<Result<void>()>& work) {
   auto pipe = make_pipe();
   if (!pipe) return pipe.error();
+  const pid_t shim = ::getpid();
   const pid_t pid = ::fork();
   if (pid < 0) return os_error("create", "a helper process");
-  if (pid == 0) run_task(work, pipe->writer.get());
+  if (pid == 0) run_task(work, pipe->writer.get(), shim);
   return std::make_unique<ForkedTask>(pid, std::move(pipe->reader));
 }
 
