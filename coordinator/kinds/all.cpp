@@ -16,6 +16,7 @@
   ROW(kCredentialHandler) \
   ROW(kPersistentVolumeHandler) \
   ROW(kPersistentVolumeClaimHandler) \
+  ROW(kNetworkPolicyHandler) \
   ROW(kPodHandler) \
   ROW(kServiceHandler) \
   ROW(kEndpointSliceHandler) \

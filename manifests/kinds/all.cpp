@@ -15,6 +15,7 @@
   ROW(kRoleBinding) \
   ROW(kPersistentVolume) \
   ROW(kPersistentVolumeClaim) \
+  ROW(kNetworkPolicy) \
   ROW(kPod) \
   ROW(kService) \
   ROW(kEndpointSlice) \

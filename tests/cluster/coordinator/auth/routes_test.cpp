@@ -34,6 +34,7 @@ services                                            view           edit
 services/status                                     view           cluster-admin
 apps:controllerrevisions                            view           cluster-admin
 apps:daemonsets                                     view           -
+apps:daemonsets/status                              view           -
 apps:deployments                                    view           edit
 apps:deployments/scale                              view           edit
 apps:deployments/status                             view           cluster-admin
@@ -47,7 +48,9 @@ authentication.k8s.io:selfsubjectreviews            -              user
 authorization.k8s.io:selfsubjectaccessreviews       -              user
 authorization.k8s.io:selfsubjectrulesreviews        -              user
 batch:cronjobs                                      view           -
+batch:cronjobs/status                               view           -
 batch:jobs                                          view           -
+batch:jobs/status                                   view           -
 coordination.k8s.io:leases                          edit           edit
 discovery.k8s.io:endpointslices                     view           cluster-admin
 events.k8s.io:events                                view           -
@@ -56,6 +59,7 @@ metrics.k8s.io:pods                                 view           -
 networking.k8s.io:ingressclasses                    cluster-admin  cluster-admin
 networking.k8s.io:ingresses                         view           edit
 networking.k8s.io:ingresses/status                  view           cluster-admin
+networking.k8s.io:networkpolicies                   view           edit
 rbac.authorization.k8s.io:clusterrolebindings       cluster-admin  cluster-admin
 rbac.authorization.k8s.io:clusterroles              cluster-admin  cluster-admin
 rbac.authorization.k8s.io:rolebindings              admin          admin

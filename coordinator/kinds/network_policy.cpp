@@ -1,0 +1,7 @@
+#include "coordinator/model/kind_handler.h"
+
+namespace podkeeper::coordinator {
+
+extern constinit const KindHandler kNetworkPolicyHandler{.kind = "NetworkPolicy"};
+
+}  // namespace podkeeper::coordinator
