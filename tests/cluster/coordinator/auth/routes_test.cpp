@@ -34,7 +34,7 @@ services                                            view           edit
 services/status                                     view           cluster-admin
 apps:controllerrevisions                            view           cluster-admin
 apps:daemonsets                                     view           -
-apps:daemonsets/status                              view           -
+apps:daemonsets/status                              view           cluster-admin
 apps:deployments                                    view           edit
 apps:deployments/scale                              view           edit
 apps:deployments/status                             view           cluster-admin
@@ -48,9 +48,9 @@ authentication.k8s.io:selfsubjectreviews            -              user
 authorization.k8s.io:selfsubjectaccessreviews       -              user
 authorization.k8s.io:selfsubjectrulesreviews        -              user
 batch:cronjobs                                      view           -
-batch:cronjobs/status                               view           -
+batch:cronjobs/status                               view           cluster-admin
 batch:jobs                                          view           -
-batch:jobs/status                                   view           -
+batch:jobs/status                                   view           cluster-admin
 coordination.k8s.io:leases                          edit           edit
 discovery.k8s.io:endpointslices                     view           cluster-admin
 events.k8s.io:events                                view           -
