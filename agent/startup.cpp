@@ -52,6 +52,8 @@ Result<std::string> load_settings(Startup& startup) {
   if (!options.manifests.empty()) startup.settings.manifests = std::filesystem::absolute(options.manifests);
   if (!options.join_token.empty()) startup.settings.join_token = options.join_token;
   if (!options.cgroup_root.empty()) startup.settings.cgroup_root = options.cgroup_root;
+  if (!startup.settings.pod_logs && options.mode == Mode::kService && ::geteuid() == 0)
+    startup.settings.pod_logs = kDefaultPodLogs;
   return std::move(file.bytes);
 }
 

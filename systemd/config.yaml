@@ -33,6 +33,9 @@
 #containerLogMaxSize: 10Mi
 #containerLogMaxFiles: 5
 
+# Where log shippers find the containers' logs, with links in /var/log/containers; or none.
+#podLogsDir: /var/log/pods
+
 # The longest wait before a crashed container is restarted.
 #crashLoopBackOff:
 #  maxContainerRestartPeriod: 300s

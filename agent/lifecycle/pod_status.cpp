@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/lifecycle/pod_history.h"
+#include "agent/requests/log_requests.h"
 #include "base/json_fields.h"
 
 namespace podkeeper::agent {
@@ -129,8 +130,7 @@ std::string image_id(const Pod& pod, std::size_t index) {
 
 // Each run has its own. The coordinator tells a program of the host by the prefix.
 std::string container_id(const Pod& pod, std::size_t index, const RunStatus& run) {
-  return fmt::format("{}://{}-{}-{}", image_in_use(pod, index) != nullptr ? "crun" : "host", pod.uid(),
-                     pod.spec.containers[index].name, run.run);
+  return (image_in_use(pod, index) != nullptr ? "crun://" : "host://") + run_id(pod, index, run.run);
 }
 
 json::object terminated_state(const Pod& pod, std::size_t index, const RunStatus& run) {

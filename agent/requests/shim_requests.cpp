@@ -3,6 +3,7 @@
 #include "agent/requests/api_access.h"
 #include "agent/requests/container_limits.h"
 #include "agent/requests/image_requests.h"
+#include "agent/requests/log_requests.h"
 #include "agent/requests/pod_names.h"
 #include "agent/requests/volume_requests.h"
 #include "manifests/values/signals.h"
@@ -87,7 +88,7 @@ Result<StartRequest> configure(const Pod& pod, std::size_t index, const PodVolum
       .environment = environment_block(environment->variables, image, host_name_variable(pod, inputs)),
       .working_dir =
           absolute_path(container["workingDir"].text().empty() ? image.working_dir : container["workingDir"].text()),
-      .log = {node.state.logs(pod.uid(), spec.name), node.settings.log_max_bytes, node.settings.log_max_files},
+      .log = log_options(pod, index, node),
       .stop_signal = manifests::signal_number(spec.stop_signal).value_or(SIGTERM),
       .grace = pod.spec.grace,
       .storage = {.secrets = {environment->secrets.begin(), environment->secrets.end()}},

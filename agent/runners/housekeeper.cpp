@@ -3,11 +3,17 @@
 #include "base/os/log.h"
 #include "runtime/images/reference.h"
 #include "runtime/images/store.h"
+#include "runtime/logs/published_log.h"
 #include "runtime/process/cgroup.h"
 #include "runtime/process/mount_points.h"
 
 namespace podkeeper::agent {
 namespace {
+
+// Shippers look for new files at least once a minute.
+constexpr Duration kShippingTime = 1min;
+// Long enough for a log's removal to have been carried out, and for a tick to come after that.
+constexpr Duration kLogSweepPeriod = 30s;
 
 struct Survey {
   std::map<std::string, PodUsage> usage;
@@ -21,17 +27,18 @@ PodUsage measure(const std::string& uid, const std::vector<std::string>& cgroups
     if (const auto cgroup = runtime::Cgroup::open(path)) usage.memory += cgroup->working_set();
   }
   if (!with_disk) return usage;
-  const auto add = [&](const Path& path) {
-    const TreeSize size = measure_tree(path);
+  const auto add = [&](const Path& path, bool divides_links) {
+    const TreeSize size = measure_tree(path, divides_links);
     usage.disk = {usage.disk.bytes + size.bytes, usage.disk.files + size.files};
     return size.bytes;
   };
   const Path folder = state.pod(uid);
   const Path volumes = state.volumes(uid);
   for (const std::string& name : list_directory(folder).value_or({})) {
-    if (folder / name != volumes) add(folder / name);
+    // A log's other link is the published one, which goes when the log does.
+    if (folder / name != volumes) add(folder / name, false);
   }
-  for (const std::string& name : list_directory(volumes).value_or({})) usage.volumes[name] = add(volumes / name);
+  for (const std::string& name : list_directory(volumes).value_or({})) usage.volumes[name] = add(volumes / name, true);
   return usage;
 }
 
@@ -58,6 +65,7 @@ void Housekeeper::clear_volumes(const std::string& uid, const ClearVolumes& want
   const StateDir& state = node_.facts().state;
   std::vector<Path> folders{state.volumes(uid)};
   if (wanted.with_logs && node_.pods().contains(uid)) {
+    expect_log_removal();
     for (const ContainerSpec& container : node_.pods().at(uid).spec.containers)
       folders.push_back(state.logs(uid, container.name));
   }
@@ -97,6 +105,22 @@ void Housekeeper::tidy_images(const DiskReading& reading) {
       });
 }
 
+void Housekeeper::expect_log_removal() { sweeps_logs_until_ = monotonic_now() + kLogSweepPeriod; }
+
+void Housekeeper::sweep_published_logs() {
+  const NodeFacts& facts = node_.facts();
+  const runtime::PublishedLogs logs{facts.settings.pod_logs.value_or(""), kContainerLogLinks, facts.state.pods()};
+  if (logs.pods.empty() || !sweeps_logs_until_ || std::exchange(sweeping_logs_, true)) return;
+  if (monotonic_now() > *sweeps_logs_until_) sweeps_logs_until_.reset();
+  // On a short disk nothing waits for a shipper, since a pod would be evicted for the space meanwhile.
+  const Duration retention = node_.evictor().pressure().on_disk() ? 0s : kShippingTime;
+  worker_.run([logs, retention] { return logs.sweep(retention); },
+              [this](bool has_kept_some) {
+                sweeping_logs_ = false;
+                if (has_kept_some) expect_log_removal();
+              });
+}
+
 void Housekeeper::survey_memory() { survey({.levels = {memory_level(), levels_[1], levels_[2]}}); }
 
 void Housekeeper::survey(const DiskReading& reading) {
@@ -107,6 +131,7 @@ void Housekeeper::survey(const DiskReading& reading) {
   node_.observe_levels(levels_, monotonic_now());
   if (was_pressed || pressure.shortage()) on_change_();
   tidy_images(reading);
+  sweep_published_logs();
 
   std::map<std::string, std::vector<std::string>> subjects;  // The cgroups of each pod.
   for (const Pod* pod : node_.evictor().pods_to_measure()) subjects[pod->uid()] = pod->record().cgroups;

@@ -65,7 +65,7 @@ void PodRunner::stop_orphan(const std::string& uid, std::vector<Path> cgroups) {
   const ShimLink::Callbacks callbacks{
       [this, uid](const runtime::ShimReport&) { orphans_.at(uid)->send({.exit = true}); },
       [this, uid] {
-        writer_.remove(node_.facts().state.pod(uid));
+        forget(uid);
         orphans_.erase(uid);
         options_.on_change();
       }};
@@ -106,7 +106,7 @@ void PodRunner::perform(const Action& action) {
                  [&](const AdoptShim&) { link_to(pod()).adopt(); },
                  [&](const ReleaseShim&) { link().send({.exit = true}); },
                  [&](const Announce& announce) { log_event(pod(), announce.event); },
-                 [&](const ForgetPod&) { writer_.remove(node_.facts().state.pod(action.uid)); },
+                 [&](const ForgetPod&) { forget(action.uid); },
              },
              action.what);
 }
@@ -117,18 +117,27 @@ void PodRunner::start(const std::string& uid, const StartRequest& request) {
     housekeeper_.clear_layer(node_.facts().state.layer(uid, request.container, request.run - 1));
 }
 
+void PodRunner::forget(const std::string& uid) {
+  writer_.remove(node_.facts().state.pod(uid));
+  housekeeper_.expect_log_removal();
+}
+
 ShimLink& PodRunner::link_to(const Pod& pod) {
   std::vector<Path> cgroups{pod.record().cgroups.begin(), pod.record().cgroups.end()};
   std::erase_if(cgroups, [&](const Path& path) { return !path.filename().native().starts_with(options_.cgroup_tag); });
-  const ShimLink::Callbacks callbacks{[this, uid = pod.uid()](const runtime::ShimReport& report) {
-                                        node_.shim_reported(uid, report, Moment::now());
-                                        options_.on_change();
-                                      },
-                                      [this, uid = pod.uid()] {
-                                        links_.erase(uid);
-                                        node_.shim_gone(uid, Moment::now());
-                                        options_.on_change();
-                                      }};
+  const ShimLink::Callbacks callbacks{
+      [this, uid = pod.uid()](const runtime::ShimReport& report) {
+        // A run that begins removes the log of the run before the last.
+        if (std::ranges::any_of(report.runs, [](const RunStatus& run) { return run.run > 1; }))
+          housekeeper_.expect_log_removal();
+        node_.shim_reported(uid, report, Moment::now());
+        options_.on_change();
+      },
+      [this, uid = pod.uid()] {
+        links_.erase(uid);
+        node_.shim_gone(uid, Moment::now());
+        options_.on_change();
+      }};
   return *(links_[pod.uid()] = std::make_unique<ShimLink>(loop_, node_.facts().state.shim_socket(pod.uid()),
                                                           std::move(cgroups), callbacks));
 }

@@ -41,6 +41,7 @@ class PodRunner {
   void perform(const Action& action);
   void start(const std::string& uid, const StartRequest& request);
   runtime::ShimLink& link_to(const Pod& pod);
+  void forget(const std::string& uid);
   void launch(const Pod& pod);
   void probe(const Pod& pod, const RunProbe& wanted);
   void sync(const std::string& uid, const std::vector<Path>& folders);

@@ -27,6 +27,7 @@ Settings
   podPidsLimit                     int64
   containerLogMaxSize              Quantity
   containerLogMaxFiles             int32
+  podLogsDir                       string
   crashLoopBackOff                 BackOff
   hostImages                       map:HostImage
   insecureRegistries               []string
@@ -167,6 +168,20 @@ void read_image_values(const Field& root, Settings& settings) {
   if (const Field age = root["imageMinimumGCAge"]) settings.image_minimum_age = period(age);
 }
 
+void read_log_values(const Field& root, Settings& settings) {
+  root["containerLogMaxFiles"].require_range(2, INT64_MAX);
+  settings.log_max_files = static_cast<int>(root["containerLogMaxFiles"].integer().value_or(settings.log_max_files));
+  if (const auto size = manifests::Quantity::parse(root["containerLogMaxSize"].text())) {
+    settings.log_max_bytes = size->units();
+    if (settings.log_max_bytes < kSmallestLogFile)
+      root["containerLogMaxSize"].error("must be at least 256 bytes; write it like 10Mi");
+  }
+  if (const Field folder = root["podLogsDir"]; !folder.text().empty()) {
+    settings.pod_logs = folder.text() == "none" ? "" : folder.text();
+    if (folder.text() != "none" && !folder.text().starts_with('/')) folder.error("must be an absolute path, or none");
+  }
+}
+
 Resources read_reserve(const Field& reserve) {
   for (const Field& amount : reserve.children()) manifests::check_not_negative(amount);
   return Resources{}.at_least(Resources::of(reserve));
@@ -257,13 +272,7 @@ Settings read_values(const Field& root) {
   root["maxPods"].require_range(1, INT64_MAX);
   settings.max_pods = root["maxPods"].integer().value_or(settings.max_pods);
   settings.pids_limit = root["podPidsLimit"].integer();
-  root["containerLogMaxFiles"].require_range(2, INT64_MAX);
-  settings.log_max_files = static_cast<int>(root["containerLogMaxFiles"].integer().value_or(settings.log_max_files));
-  if (const auto size = manifests::Quantity::parse(root["containerLogMaxSize"].text())) {
-    settings.log_max_bytes = size->units();
-    if (settings.log_max_bytes < kSmallestLogFile)
-      root["containerLogMaxSize"].error("must be at least 256 bytes; write it like 10Mi");
-  }
+  read_log_values(root, settings);
   if (const Field longest = root["crashLoopBackOff"]["maxContainerRestartPeriod"]) {
     settings.longest_back_off = period(longest);
     if (period(longest) < 1s || period(longest) > 300s) longest.error("must be between 1s and 300s");

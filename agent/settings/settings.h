@@ -16,6 +16,9 @@ namespace podkeeper::agent {
 using manifests::Resources;
 
 inline constexpr const char* kDefaultSettingsFile = "/etc/podkeeper/config.yaml";
+inline constexpr const char* kDefaultPodLogs = "/var/log/pods";
+// As with the kubelet, podLogsDir does not move these.
+inline constexpr const char* kContainerLogLinks = "/var/log/containers";
 
 struct Settings {
   shutdown::Policy shutdown;
@@ -30,6 +33,7 @@ struct Settings {
   std::optional<std::int64_t> pids_limit;  // Not positive: none.
   std::int64_t log_max_bytes = 10 << 20;
   int log_max_files = 5;
+  std::optional<Path> pod_logs;  // Where logs are published; empty for nowhere. The default depends on the Mode.
   Duration longest_back_off = 300s;
   HostImages host_images;
   std::set<std::string> insecure_registries;

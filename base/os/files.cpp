@@ -68,17 +68,18 @@ Result<void> remove_at(int parent, const Path& path, int top, int depth) {
   return {};
 }
 
-void measure_at(int parent, const std::string& name, int depth, TreeSize& size) {
+void measure_at(int parent, const std::string& name, int depth, bool divides_links, TreeSize& size) {
   struct stat info{};
   if (::fstatat(parent, name.c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) return;
   const bool is_directory = S_ISDIR(info.st_mode);
-  const auto sharers = static_cast<std::int64_t>(is_directory ? 1 : std::max<nlink_t>(info.st_nlink, 1));
+  const auto sharers =
+      static_cast<std::int64_t>(is_directory || !divides_links ? 1 : std::max<nlink_t>(info.st_nlink, 1));
   size.bytes += info.st_blocks * S_BLKSIZE / sharers;
   ++size.files;
   const UniqueFd directory = is_directory && depth < kDeepestWalk ? open_child_directory(parent, name) : UniqueFd{};
   if (!directory) return;
   for (const std::string& child : list_at(directory.get(), ".", name).value_or({}))
-    measure_at(directory.get(), child, depth + 1, size);
+    measure_at(directory.get(), child, depth + 1, divides_links, size);
 }
 
 Result<void> write_and_sync(const Path& path, std::string_view data, mode_t mode) {
@@ -175,10 +176,10 @@ Result<void> remove_tree(const Path& path) {
   return remove_at(parent->get(), path, -1, 0);
 }
 
-TreeSize measure_tree(const Path& path) {
+TreeSize measure_tree(const Path& path, bool divides_links) {
   TreeSize size;
   if (const auto parent = open_file(path.parent_path(), O_PATH | O_DIRECTORY))
-    measure_at(parent->get(), path.filename(), 0, size);
+    measure_at(parent->get(), path.filename(), 0, divides_links, size);
   return size;
 }
 

@@ -48,8 +48,8 @@ struct TreeSize {
   std::int64_t bytes = 0;  // On the disk.
   std::int64_t files = 0;
 };
-// Follows no link and enters no mount.
-TreeSize measure_tree(const Path& path);
+// Follows no link and enters no mount. A file's size is divided among its hard links, or else counts whole for each.
+TreeSize measure_tree(const Path& path, bool divides_links = true);
 
 bool path_exists(const Path& path);
 

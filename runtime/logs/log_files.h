@@ -9,6 +9,9 @@
 
 namespace podkeeper::runtime {
 
+// As a container runtime's, so that a shipper in the group root can read the published file.
+inline constexpr mode_t kLogFileMode = 0640;
+
 struct LogSegment {
   std::int64_t run = 0;
   std::int64_t number = 0;

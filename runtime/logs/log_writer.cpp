@@ -21,6 +21,7 @@ LogWriter::LogWriter(LogOptions options, int run) : options_{std::move(options)}
       if (old.run != run - 1) ::unlink((directory / old.file_name()).c_str());
     }
   }
+  if (!options_.published_directory.empty()) published_.emplace(options_, run);
   // A failure is met again, and counted, at the first write.
   std::ignore = open_next_segment();
 }
@@ -66,6 +67,7 @@ void LogWriter::close(WallTime now) {
   // Closing alone would notify followers before it releases the lock.
   ::flock(file_.get(), LOCK_UN);
   file_.reset();
+  if (published_) published_->close();
 }
 
 void LogWriter::add_record(Stream stream, std::string_view text, bool ends_line, const std::string& time) {
@@ -97,6 +99,7 @@ Result<void> LogWriter::append(std::string_view records) {
   }
   auto written = write_all(file_.get(), options_.directory, records);
   if (written) file_bytes_ += std::ssize(records);
+  if (written && published_) published_->append(records);
   // Half a record would run into the next one.
   if (!written) std::ignore = ::ftruncate(file_.get(), file_bytes_);
   return written;
@@ -109,7 +112,10 @@ Result<void> LogWriter::open_next_segment() {
   }
   if (const LogSegment oldest{next_segment_.run, next_segment_.number - options_.max_files}; oldest.number >= 0)
     ::unlink((directory / oldest.file_name()).c_str());
-  auto file = open_file(directory / next_segment_.file_name(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND);
+  const Path path = directory / next_segment_.file_name();
+  // One that a killed shim left is replaced and not emptied, since a shipper may be reading it.
+  ::unlink(path.c_str());
+  auto file = open_file(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND, kLogFileMode);
   if (!file) return file.error();
   // In this order, so that one segment is locked at every moment.
   ::flock(file->get(), LOCK_EX | LOCK_NB);
@@ -117,6 +123,7 @@ Result<void> LogWriter::open_next_segment() {
   file_ = std::move(*file);
   file_bytes_ = 0;
   ++next_segment_.number;
+  if (published_) published_->begin_segment(path);
   return {};
 }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "runtime/logs/log_files.h"
-#include "runtime/protocol/shim_protocol.h"
+#include "runtime/logs/published_log.h"
 
 namespace podkeeper::runtime {
 
@@ -26,6 +26,7 @@ class LogWriter {
 
   std::int64_t dropped_bytes() const { return dropped_bytes_; }
   const std::string& last_error() const { return last_error_; }
+  std::string take_publishing_problem() { return published_ ? published_->take_problem() : ""; }
 
  private:
   void add_record(Stream stream, std::string_view text, bool ends_line, const std::string& time);
@@ -37,6 +38,7 @@ class LogWriter {
   LogOptions options_;
   LogSegment next_segment_;
   UniqueFd file_;
+  std::optional<PublishedLog> published_;
   std::int64_t file_bytes_ = 0;
   std::array<std::string, 2> unfinished_lines_;
   std::optional<Instant> unfinished_due_;

@@ -33,11 +33,17 @@ struct LogOptions {
   std::string directory;
   std::int64_t max_file_bytes = 0;
   int max_files = 0;
+  // For log shippers, unless empty: the container's folder, and the link to the run's file. A shim of release 0.1
+  // publishes nothing.
+  std::string published_directory;
+  std::string published_link;
 
   static void fields(auto& self, auto visit) {
     visit("directory", self.directory);
     visit("maxFileBytes", self.max_file_bytes);
     visit("maxFiles", self.max_files);
+    visit("publishedDirectory", self.published_directory);
+    visit("publishedLink", self.published_link);
   }
 };
 
@@ -283,7 +289,8 @@ struct ShimReport {
   std::vector<MountFailure> mount_failures;
   // Containers that were not started, since the lease ran out or a stop came first.
   std::vector<std::string> fenced_starts;
-  bool leaving = false;  // It will start nothing more.
+  std::vector<std::string> log_problems;  // Why a container's log is not published. Each is sent once.
+  bool leaving = false;                   // It will start nothing more.
   bool drained = false;
 
   static void fields(auto& self, auto visit) {
@@ -291,6 +298,7 @@ struct ShimReport {
     visit("runs", self.runs);
     visit("mountFailures", self.mount_failures);
     visit("fencedStarts", self.fenced_starts);
+    visit("logProblems", self.log_problems);
     visit("leaving", self.leaving);
     visit("drained", self.drained);
   }

@@ -16,6 +16,7 @@ class ContainerRun {
   ContainerRun(const ContainerRun&) = delete;
 
   const RunStatus& status() const { return status_; }
+  std::string take_log_problem() { return log_.take_publishing_problem(); }
 
   // Null unless the main process is running.
   std::shared_ptr<SideProcess> exec(const ExecRequest& request, const std::vector<UniqueFd>& streams);

@@ -205,10 +205,13 @@ void Shim::report_changes() {
   if (agent_->unsent_bytes() > 0) return;
   ShimReport changes{.leaving = leaving_};
   for (auto& [name, container] : containers_) {
+    if (const std::string problem = container.current->take_log_problem(); !problem.empty())
+      changes.log_problems.push_back(
+          std::string{"Log shippers miss output of container "}.append(name).append(": ").append(problem));
     if (container.current->status().is_launching || container.reported == container.current->status()) continue;
     container.reported = changes.runs.emplace_back(container.current->status());
   }
-  if (!changes.runs.empty()) agent_->send(to_wire(changes));
+  if (!changes.runs.empty() || !changes.log_problems.empty()) agent_->send(to_wire(changes));
 }
 
 bool Shim::all_finished() const {

@@ -43,6 +43,11 @@ void RealNode::configure(const std::string& settings) const {
 void RealNode::launch(Argv argv, Argv environment) {
   argv.insert(argv.end(), {"--node-name", node_name, "--cgroup-root", cgroup_setting()});
   if (!network.empty()) argv.insert(argv.begin(), {"nsenter", "--net=" + network.native()});
+  if (!var_log.empty()) {
+    must(make_directories(var_log, 0755));
+    argv.insert(argv.begin(), {"unshare", "--mount", "--propagation=slave", "sh", "-c",
+                               R"(mount --bind "$0" /var/log && exec "$@")", var_log});
+  }
   earlier_logs_ = agent_log();
   agent_.emplace(argv, std::move(environment));
   await("the agent to answer", [this] {

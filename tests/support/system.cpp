@@ -57,7 +57,9 @@ bool enter_private_namespaces() {
   ::umask(022);
   if (::unshare(CLONE_NEWNS | CLONE_NEWNET) != 0) return false;
   if (::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) return false;
-  if (::mount("tmpfs", "/run", "tmpfs", 0, "mode=755") != 0) return false;
+  for (const char* folder : {"/run", "/var/log"}) {
+    if (::mount("tmpfs", folder, "tmpfs", 0, "mode=755") != 0) return false;
+  }
   const UniqueFd socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
   ifreq loopback{};
   std::string_view{"lo"}.copy(loopback.ifr_name, 2);

@@ -33,8 +33,8 @@ void await(const std::string& what, const std::function<bool()>& condition, Dura
 // A zombie does not count.
 bool is_running(int pid);
 
-// Gives this process an empty /run and a network of its own, so that it meets no bus, systemd or port of the host.
-// False if that is not allowed.
+// Gives this process an empty /run and /var/log and a network of its own, so that it meets no bus, systemd, log or port
+// of the host. False if that is not allowed.
 bool enter_private_namespaces();
 
 class TempDir {

@@ -59,6 +59,7 @@ TEST(Settings, MistakesNameTheirLineAndCause) {
            {"auditLogMaxSize: -1Mi", "must be 0, or at least 256Ki"},
            {"auditLogMaxSize: plenty", "f:1: error: auditLogMaxSize: "},
            {"containerLogMaxFiles: 1", "at least 2"},
+           {"podLogsDir: logs", "must be an absolute path, or none"},
            {"statefulFailoverAfter: 15s", "must be never, or a duration of at least 16s"},
            {"statefulFailoverAfter: soon", "must be never, or a duration"},
            {"podEvictionTimeout: -1s", "is not a duration"},
