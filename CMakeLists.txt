@@ -62,6 +62,11 @@ find_package(Threads REQUIRED)
 find_library(ldns libldns.a REQUIRED)
 find_library(yaml_cpp libyaml-cpp.a REQUIRED)
 find_library(zlib libz.a REQUIRED)
+# Abseil has cctz's time zones, and Debian has no archive of cctz itself.
+foreach(part time time_zone civil_time int128)
+  find_library(absl_${part} libabsl_${part}.a REQUIRED)
+  list(APPEND time_zones ${absl_${part}})
+endforeach()
 pkg_check_modules(libmnl REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(libsystemd REQUIRED IMPORTED_TARGET libsystemd)
 # Debian has no archive of fmt or spdlog, so their code comes from their headers.

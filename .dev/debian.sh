@@ -7,13 +7,13 @@ host=$(. /etc/os-release && echo "$ID${VERSION_ID:-}")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/podkeeper
 
 build_tools=(g++ cmake ninja-build ccache mold pkg-config)
-libraries=(libcli11-dev libfmt-dev libspdlog-dev libssl-dev libsystemd-dev libyaml-cpp-dev libldns-dev libmnl-dev
+libraries=(libabsl-dev libcli11-dev libfmt-dev libspdlog-dev libssl-dev libsystemd-dev libyaml-cpp-dev libldns-dev libmnl-dev
   libprotozero-dev libsqlite3-dev libutfcpp-dev zlib1g-dev libgmock-dev libgtest-dev)
 # Debian 12's default Boost is too old.
 debian12_boost=(libboost1.81-dev libboost-filesystem1.81-dev libboost-json1.81-dev libboost-url1.81-dev)
 packaging_packages=(file rpm)
 live_packages=(bind9-dnsutils crun curl dbus-bin dbus-daemon dnsmasq-base e2fsprogs git iproute2 iptables libatomic1
-  libjemalloc2 liblzf1 nftables openssl procps rsync skopeo sqlite3 tcpdump tmux umoci vim wireguard-go wireguard-tools
+  libjemalloc2 liblzf1 nftables openssl procps rsync skopeo sqlite3 tcpdump tmux tzdata umoci vim wireguard-go wireguard-tools
   xz-utils zsh zstd)
 server_packages=(busybox-static docker-registry etcd-server nginx nginx-common redis-server redis-tools)
 guest_packages=(cpio e2fsprogs kmod mmdebstrap qemu-system-x86 xz-utils)
@@ -39,7 +39,7 @@ ask_for_packages() {
 $(printf '%s\n' "$@" | sort -u | xargs)
 
 Install what your distribution has in their place, with GCC 12 and Boost 1.81 or later, and with the static archives of \
-Boost, yaml-cpp, ldns, zlib, glibc and libstdc++. Then run the command again with PODKEEPER_HAVE_PACKAGES=1 set.
+Abseil, Boost, yaml-cpp, ldns, zlib, glibc and libstdc++. Then run the command again with PODKEEPER_HAVE_PACKAGES=1 set.
 END
   exit 1
 }

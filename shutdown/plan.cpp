@@ -87,11 +87,13 @@ std::size_t setting_for(const Policy& policy, std::int64_t priority) {
 
 std::vector<Tier> group(const Policy& policy, std::vector<Member> members, std::size_t most_tiers) {
   const auto level = [&](const Member& member) {
-    return policy.tiers.empty() ? member.priority : static_cast<std::int64_t>(setting_for(policy, member.priority));
+    return std::pair{
+        policy.tiers.empty() ? member.priority : static_cast<std::int64_t>(setting_for(policy, member.priority)),
+        member.stops_last};
   };
   // From the top down, so that it is the lowest that are merged once the tiers run out.
-  std::ranges::sort(members, [](const Member& a, const Member& b) {
-    return std::tie(a.priority, a.name) > std::tie(b.priority, b.name);
+  std::ranges::sort(members, std::greater{}, [&](const Member& member) {
+    return std::tuple{level(member), member.priority, std::string_view{member.name}};
   });
   std::vector<Tier> tiers;
   for (Member& member : members) {

@@ -65,6 +65,7 @@ struct Member {
   std::string queue;  // Members of a tier that name the same one stop one at a time, the highest ordinal first.
   std::int64_t ordinal = 0;
   bool is_of_a_set = false;  // The coordinator replaces it, perhaps on this node.
+  bool stops_last = false;   // It serves the others of its priority, and so has a tier after theirs.
 
   // The end of its stop window, when those after it begin: its tier's deadline, unless others follow in its queue.
   Duration deadline{};
@@ -96,6 +97,7 @@ struct Member {
     visit("queue", self.queue);
     visit("ordinal", self.ordinal);
     visit("isOfASet", self.is_of_a_set);
+    visit("stopsLast", self.stops_last);
     visit("deadline", self.deadline);
     visit("killBy", self.kill_by);
     visit("worstStart", self.worst_start);

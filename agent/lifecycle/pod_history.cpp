@@ -120,6 +120,24 @@ bool may_run_again(const Pod& pod) {
          (!pod.stop() || pod.stops_for(StopCause::kShutdown) || pod.stops_for(StopCause::kRenumbered));
 }
 
+// Whether the node has cut short an assigned pod that it must not start again. Only its Job may try once more; and if
+// it was a shutdown, that must not count as one of the restarts that the Job allows.
+bool must_end_here(const Pod& pod) {
+  const auto has_run = [](const ContainerState& container) { return container.current.has_value(); };
+  if (!pod.is_assigned() || std::ranges::none_of(pod.record().containers, has_run)) return false;
+  if (pod.stops_for(StopCause::kShutdown) && pod.view().controller_kind().runs_once) return true;
+  return pod.spec.restart_policy == RestartPolicy::kNever && (pod.stop() || !pod.finished());
+}
+
+void end_here(Pod& pod) {
+  PodRecord& record = pod.edit();
+  record.is_final = true;
+  if (pod.stops_for(StopCause::kShutdown)) return;
+  const std::string cause = pod.stop() ? "It needed a new address" : "The node went down";
+  record.refusal = WaitReason{"Interrupted", cause + " while it ran, and its restartPolicy is Never."};
+  record.stop = StopOrder{Instant{}, StopCause::kRefused};
+}
+
 void forget_start(ContainerLiveState& container) {
   container.start_requested = false;
   container.stop_requested.reset();
@@ -210,6 +228,7 @@ void observe_reboot(Pod& pod, const std::string& boot_id, Moment now) {
 
 void resume(Pod& pod) {
   if (!may_run_again(pod)) return;
+  if (must_end_here(pod)) return end_here(pod);
   pod.edit().stop.reset();
   for (ContainerState& container : pod.edit().containers) {
     const bool interrupted = container.current && container.current->stop && !container.current->unhealthy;

@@ -90,6 +90,7 @@ void Node::shim_reported(const std::string& uid, const runtime::ShimReport& repo
   for (const RunStatus& run : report.runs) observe_run(pod, run, facts_.settings.longest_back_off, now);
   for (const runtime::MountFailure& failure : report.mount_failures) observe_mount_failure(pod, failure, now);
   for (const std::string& container : report.fenced_starts) observe_fenced_start(pod, container);
+  for (const std::string& problem : report.log_problems) pod.warn(now, "LogNotPublished", problem);
   if (report.drained && pod.is_leaving_services()) pod.live.removal.is_drained = true;
   if (report.leaving) pod.live.shim = ShimState::kLeaving;
 }

@@ -17,7 +17,8 @@ shutdown::Member shutdown_member(const Pod& pod) {
           .has_hook = std::ranges::any_of(pod.spec.containers, may_be_signalled_late),
           .queue = pod.is_assigned() ? pod.view().ordered_set_uid() : "",
           .ordinal = parse_integer(split(pod.spec.key.name, '-').back()).value_or(0),
-          .is_of_a_set = pod.is_of_a_set() && !pod.is_retired()};
+          .is_of_a_set = pod.is_of_a_set() && !pod.is_retired(),
+          .stops_last = pod.is_assigned() && pod.view().controller_kind().stops_last};
 }
 
 // Leaves out containers that had ended before `since`.

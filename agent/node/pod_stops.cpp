@@ -21,6 +21,15 @@ std::string explain(StopCause cause, const Pod& pod, bool has_successor) {
   return "it is unhealthy";
 }
 
+// Whether every app container has exited with 0 before anything told it to stop.
+bool has_done_its_work(const Pod& pod) {
+  for (std::size_t index = 0; index < pod.container_count(); ++index) {
+    const auto& run = pod.container(index).current;
+    if (pod.spec.containers[index].role == Role::kApp && (!run || run->exit_code != 0 || run->stop)) return false;
+  }
+  return pod.finished();
+}
+
 }  // namespace
 
 void PodStops::begin_stop(Pod& pod, const StopOrder& order, Moment now) {
@@ -33,9 +42,16 @@ void PodStops::begin_stop(Pod& pod, const StopOrder& order, Moment now) {
 }
 
 void PodStops::update_stop_order(Pod& pod, Moment now) {
-  if (shutdown_.is_under_way()) {
-    follow_shutdown(pod, now);
-  } else if (pod.is_retired() && !pod.stop() && !must_await_successor(pod)) {
+  if (shutdown_.is_under_way()) follow_shutdown(pod, now);
+  // Otherwise it would count as cut short, and its Job would do the work again.
+  if (pod.stops_for(StopCause::kShutdown) && !pod.record().is_final && has_done_its_work(pod))
+    pod.edit().stop->cause = StopCause::kFinished;
+  if (!shutdown_.is_under_way()) follow_pod(pod, now);
+  if (!pod.stop()) stop_if_over(pod, now);
+}
+
+void PodStops::follow_pod(Pod& pod, Moment now) {
+  if (pod.is_retired() && !pod.stop() && !must_await_successor(pod)) {
     begin_stop(pod, {now.monotonic, StopCause::kRemoved, pod.record().removal_grace}, now);
   } else if (!pod.is_retired() && ((pod.stops_for(StopCause::kShutdown) && !pod.may_have_processes()) ||
                                    (pod.stops_for(StopCause::kRenumbered) && pod.live.shim == ShimState::kAbsent))) {
@@ -45,7 +61,9 @@ void PodStops::update_stop_order(Pod& pod, Moment now) {
     // The shutdown was cancelled before any hook or signal reached the pod.
     pod.edit().stop.reset();
   }
-  if (pod.stop()) return;
+}
+
+void PodStops::stop_if_over(Pod& pod, Moment now) {
   if (pod.finished()) {
     if (pod.is_any_alive()) begin_stop(pod, {now.monotonic, StopCause::kFinished}, now);
   } else if (pod.record().expires_at && *pod.record().expires_at <= now.monotonic && !pod.awaits_shim()) {

@@ -18,6 +18,8 @@ class PodStops {
  private:
   bool must_await_successor(const Pod& pod) const;
   void follow_shutdown(Pod& pod, Moment now);
+  void follow_pod(Pod& pod, Moment now);
+  void stop_if_over(Pod& pod, Moment now);
 
   const PodTable& pods_;
   const NetworkView& network_;

@@ -22,7 +22,7 @@ namespace podkeeper::agent {
 //                                              Gone       it is retired, its shim has exited and its volumes are synced
 //                                              Active     a shutdown is cancelled before any hook or signal
 //   Paused     such an order, and no process   Active     the shutdown is cancelled, the node boots, or the shim exits
-//                                              Completed  the coordinator is told that the shutdown has ended it
+//                                              Completed  the coordinator is told of its end, or it may not run again
 //   Completed  completed_for_good()            Gone       it is retired, as is a Paused one
 //   Gone       gone                            (deleted)  it leaves the history, or was never admitted
 //
@@ -104,8 +104,8 @@ class Pod {
   api::EndpointState endpoint_state() const;
   bool is_critical() const;
   bool is_movable() const;
-  // From the coordinator, and of no set that would replace it.
-  bool is_bare() const { return record_.assigned && !view().is_controlled_by_a_set(); }
+  // From the coordinator, and of no set or Job that would replace it.
+  bool is_bare() const { return record_.assigned && !view().controller_kind().makes_pods(); }
   bool is_of_a_set() const { return record_.assigned && !is_bare(); }
   bool is_synced() const { return !live.has_unsynced_writes && !live.is_syncing; }
   bool stops_for(StopCause cause) const { return stop() && stop()->cause == cause; }

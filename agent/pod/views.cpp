@@ -16,8 +16,9 @@ JsonView controller_of(JsonView pod) {
 
 }  // namespace
 
-bool PodView::is_controlled_by_a_set() const {
-  return controller_of(document)["apiVersion"].text().starts_with("apps/");
+const manifests::Kind& PodView::controller_kind() const {
+  const manifests::Kind* kind = manifests::kind_of_owner(controller_of(document));
+  return kind != nullptr ? *kind : manifests::traits_of("");
 }
 
 std::optional<std::string> PodView::template_id() const {

@@ -28,7 +28,8 @@ struct PodView {
   std::string_view node_name() const { return document["spec"]["nodeName"].text(); }
   bool shares_process_namespace() const { return document["spec"]["shareProcessNamespace"].is_true(); }
   const json::value& init_containers() const { return document["spec"]["initContainers"].value(); }
-  bool is_controlled_by_a_set() const;
+  // It has no trait if the pod has no controller of ours.
+  const manifests::Kind& controller_kind() const;
   // The same for all pods that one controller has made from one template. Absent without a controller.
   std::optional<std::string> template_id() const;
   // The uid of its StatefulSet, if that set's pods stop one at a time.

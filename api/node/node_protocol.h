@@ -5,6 +5,7 @@
 //   GET  .../assignments  a stream of Assignments, one a line
 //   POST .../report       a NodeReport, for a ReportReply; each renews the node's Lease
 //   GET  .../calls/ID     becomes the connection for a Call
+//   GET  .../budgets      the BrokenBudgets that its shutdown would leave
 //   PUT  .../directory    a Directory, for its Problems; only from a coordinator's own machine
 //
 // Every message carries whole states, so any may be repeated. A report is taken only from a node that is following its
@@ -201,6 +202,21 @@ struct NodeReport {
     visit("withdrawingPods", self.pods_leaving_services);
     visit("round", self.round);
     visit("droppedVolumes", self.dropped_volumes);
+  }
+};
+
+// A PodDisruptionBudget that wants more healthy pods than the other nodes have.
+struct BrokenBudget {
+  std::string ns;
+  std::string name;
+  std::int64_t desired = 0;
+  std::int64_t left = 0;
+
+  static void fields(auto& self, auto visit) {
+    visit("namespace", self.ns);
+    visit("name", self.name);
+    visit("desiredHealthy", self.desired);
+    visit("healthyElsewhere", self.left);
   }
 };
 

@@ -41,8 +41,9 @@ Result<std::vector<Selection>> parse_selections(const Arguments& arguments) {
     }
     std::string_view kinds = std::string_view{operand}.substr(0, slash);
     if (kinds == "all")
-      kinds = path_exists(arguments.state.coordinator_socket()) ? "pods,services,deployments,replicasets,statefulsets"
-                                                                : "pods";
+      kinds = path_exists(arguments.state.coordinator_socket())
+                  ? "pods,services,daemonsets,deployments,replicasets,statefulsets,cronjobs,jobs"
+                  : "pods";
     for (const std::string_view word : split(kinds, ',')) {
       const manifests::Kind* kind = manifests::kind_called(word);
       if (kind == nullptr) return unknown_kind(word);

@@ -25,6 +25,9 @@ std::string title_of(const manifests::ObjectKey& key);
 class CoordinatorClient {
  public:
   explicit CoordinatorClient(agent::StateDir state);
+  // For a node that has joined a cluster, and reaches its coordinators so.
+  CoordinatorClient(agent::StateDir state, std::vector<api::Endpoint> endpoints)
+      : state_{std::move(state)}, endpoints_{std::move(endpoints)} {}
 
   // These wait for the answer.
   Result<json::value> ask(const api::Request& request, Duration timeout = kCoordinatorReplyTimeout);

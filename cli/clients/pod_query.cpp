@@ -47,9 +47,10 @@ auto rank(const PodListing& pod) {
 
 Result<std::vector<PodListing>> pods_selected_by(const Selection& selection, const std::vector<PodListing>& pods,
                                                  const Arguments& arguments) {
-  const bool is_set = selection.kind->has_replicas;
+  const bool is_set = selection.kind->selects_own_pods();
   if (!is_set && !selection.kind->routes_to_pods)
-    return Error{quote(arguments.operands.front()) + " is not a pod, a set or a Service; see `podkeeper get pods`"};
+    return Error{quote(arguments.operands.front()) +
+                 " is not a pod, a set, a Job or a Service; see `podkeeper get pods`"};
   const auto objects = CoordinatorClient{arguments.state}.fetch(selection, arguments);
   if (!objects) return objects.error();
   const json::value& written = JsonView{objects->front()}["spec"]["selector"].value();

@@ -1,7 +1,11 @@
+#include <fmt/core.h>
+
+#include "agent/cluster/membership.h"
 #include "base/json_fields.h"
 #include "base/os/host.h"
 #include "base/os/state_file.h"
 #include "cli/clients/agent_client.h"
+#include "cli/clients/coordinator_client.h"
 #include "cli/commands/get_objects.h"
 #include "cli/output/shutdown_json.h"
 #include "cli/output/terminal.h"
@@ -19,13 +23,40 @@ void print_as(const Arguments& arguments, const json::value& document, const std
   arguments.output.empty() ? print(drawing) : print_document(document, arguments);
 }
 
+// A machine that is in no cluster has none.
+Result<json::value> ask_for_broken_budgets(const agent::StateDir& state, const std::string& node) {
+  const auto membership = agent::Membership::load(state);
+  if (!membership) return membership.error();
+  if (!*membership && !path_exists(state.coordinator_socket())) return json::value(json::array{});
+  auto endpoints = *membership ? (*membership)->endpoints() : agent::local_endpoints(state);
+  if (!endpoints) return endpoints.error();
+  auto broken =
+      CoordinatorClient{state, std::move(*endpoints)}.ask({.path = api::node_route(node, "budgets")}, kShortTimeout);
+  return broken || !*membership ? broken : Error{"the coordinator does not answer"};
+}
+
+std::string draw_budgets(JsonView broken) {
+  std::string lines;
+  for (const api::BrokenBudget& budget : from_json<std::vector<api::BrokenBudget>>(broken)) {
+    lines +=
+        fmt::format("The disruption budget {}/{} would be broken: it needs {}, and the other nodes have {}.\n",
+                    printable(budget.ns), printable(budget.name), counted(budget.desired, "healthy pod"), budget.left);
+  }
+  return lines.empty() ? "" : "\n" + lines + "A shutdown waits for no budget. `kubectl drain` does.\n";
+}
+
 }  // namespace
 
 Outcome plan_shutdown(const Arguments& arguments) {
   const auto reply = AgentClient::ask(arguments.state, Verb::kPlanShutdown);
   if (!reply) return reply.error();
   const shutdown::Plan plan = reply->plan.value_or(shutdown::Plan{});
-  print_as(arguments, plan_json(plan), draw_plan(plan));
+  const auto budgets = ask_for_broken_budgets(arguments.state, reply->node.name);
+  json::value document = plan_json(plan);
+  if (budgets) document.as_object()["brokenBudgets"] = *budgets;
+  print_as(arguments, document, draw_plan(plan) + (budgets ? draw_budgets(*budgets) : ""));
+  if (!budgets)
+    print_error("warning: disruption budgets are not checked: " + printable(budgets.error().message) + "\n");
   if (!reply->node.lock.problem.empty())
     print_error("warning: a power-off may not wait for this plan: " + printable(reply->node.lock.problem) + "\n");
   if (const auto problem = systemd::job_timeout_problem(plan.budget)) print_error("warning: " + *problem + "\n");

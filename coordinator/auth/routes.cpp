@@ -20,6 +20,7 @@ constexpr auto kOwnRouteTable = std::to_array<OwnRoute>({
     {"get", "nodes/*/assignments", Audience::kNode},
     {"post", "nodes/*/report", Audience::kNode},
     {"get", "nodes/*/calls/*", Audience::kNode},
+    {"get", "nodes/*/budgets", Audience::kNode},
     {"put", "nodes/*/directory", Audience::kRoot},
 });
 

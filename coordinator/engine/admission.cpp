@@ -60,7 +60,7 @@ Diagnostics warnings_beyond(const json::value& document, const Kind& kind, Diagn
 }
 
 ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const StoredObject* old, const User& user,
-                                   const ClusterView& view) {
+                                   const ClusterView& view, std::string_view new_uid) {
   const KindHandler& handler = handler_for(kind.name);
   if (old != nullptr && handler.prepare_update != nullptr) handler.prepare_update(written, *old);
   manifests::Object checked = manifests::check_object(written, kind);
@@ -70,6 +70,7 @@ ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const 
   if (text.size() > kLargestObject) return ApiError{413, "the object is larger than the limit of 3 MiB"};
   if (!is_valid_utf8(text)) return ApiError{400, "the object holds text that is not UTF-8"};
 
+  if (old == nullptr) object_at(checked.document, "metadata")["uid"] = new_uid;
   if (old != nullptr) carry_over(checked.document.as_object(), *old);
   if (kind.complete_stored != nullptr) kind.complete_stored(checked.document.as_object());
   ApiResult<void> allowed = old == nullptr ? check_namespace(key, view.cluster) : ApiResult<void>{};

@@ -7,9 +7,10 @@
 
 namespace podkeeper::coordinator {
 
-// The document as it is to be stored, with its warnings. `old` is null for a new object.
+// The document as it is to be stored, with its warnings. For a new object `old` is null, and `new_uid` is to be its
+// uid.
 ApiResult<manifests::Object> admit(json::value written, const Kind& kind, const StoredObject* old, const User& user,
-                                   const ClusterView& view);
+                                   const ClusterView& view, std::string_view new_uid = "");
 // The old document, with the status of `written`.
 ApiResult<json::value> admit_status(JsonView written, const StoredObject& old);
 ApiResult<void> admit_deletion(const StoredObject& object, const Cluster& cluster);

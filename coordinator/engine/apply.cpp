@@ -2,6 +2,7 @@
 
 #include "base/json_fields.h"
 #include "coordinator/engine/admission.h"
+#include "coordinator/rules/baseline.h"
 #include "manifests/validation/pod_defaults.h"
 #include "manifests/values/host_paths.h"
 
@@ -28,10 +29,11 @@ struct SourceRecord {
 // A set's manifest owns each container's default pull policy, so that a change of its image does not leave the old
 // default behind. A policy that somebody has chosen is left to its owner.
 void spell_out_pull_policies(json::value& manifest, const StoredObject* live) {
+  const Kind& kind = ObjectKey::of(manifest).traits();
   boost::system::error_code absent;
-  json::value* spec = manifest.find_pointer("/spec/template/spec", absent);
-  if (spec != nullptr)
-    manifests::add_pull_policies(*spec, live != nullptr ? live->spec()["template"]["spec"] : JsonView{});
+  json::value* spec =
+      kind.makes_pods() ? manifest.find_pointer("/" + std::string{kind.template_path} + "/spec", absent) : nullptr;
+  if (spec != nullptr) manifests::add_pull_policies(*spec, live != nullptr ? pod_in(*live)["spec"] : JsonView{});
 }
 
 // An event that is repeated word for word is not written again.
@@ -67,11 +69,20 @@ ApiResult<Applied> apply_declared(Writer& writer, const json::value& document, b
   }
   auto applied = apply_manifest(writer, document);
   if (applied && applied->outcome == "configured") remove_unplaced_pods(writer, key);
-  // A node applies any edit to these kinds, even to an immutable field, so the cluster's copy is replaced to match.
-  if (applied || !is_ours || applied.error().code != 422 || kind.use != manifests::Use::kOnNode) return applied;
+  // A node applies any edit to its own kinds, even to an immutable field, so the cluster's copy is replaced to match.
+  // And a Job whose work has been edited is a new Job.
+  const bool is_replaceable = kind.use == manifests::Use::kOnNode || kind.runs_once;
+  if (applied || !is_ours || applied.error().code != 422 || !is_replaceable) return applied;
   // The old version is given up only if it is all that stands in the way of the new one.
   if (const auto trial = writer.create(document, kind, true); trial || trial.error().code != 409) return applied;
-  writer.erase(key);
+  const StoredObject& old = *writer.cluster().find(key);
+  if (std::ranges::none_of(writer.cluster().dependents<Pod>(old.uid), &Pod::may_have_processes)) {
+    writer.erase(key);
+  } else if (const auto removed = writer.remove(old, {.finalizer = kForegroundFinalizer}); !removed) {
+    return removed.error();
+  } else {
+    return conflict(key, "its new version is made when the pods of the old one have stopped");
+  }
   return apply_manifest(writer, document);
 }
 
@@ -137,13 +148,21 @@ bool needs_applying(const SourceRecord& last, const SourceRecord& record, const 
   return last.object_digest.empty() ? !is_same_file : last.object_digest != record.object_digest;
 }
 
+// A Job that has been cleared away is not run again for an edit to its neighbour, or for another machine's directory.
+bool has_had_its_run(const StoredObject& entry, const SourceRecord& record) {
+  return std::ranges::any_of(entry["sources"].entries(), [&](const auto& source) {
+    return SourceRecord{source.second}.object_digest == record.object_digest;
+  });
+}
+
 ApiResult<void> take_declared(Writer& writer, const DirectorySource& source, const json::value& document,
                               const json::value& record, const FileDigests& digests) {
   const Cluster& cluster = writer.cluster();
   const ObjectKey key = ObjectKey::of(document);
   const StoredObjectPtr known = cluster.share({kEntryKind, "", key.describe()});
-  if (!known ||
-      needs_applying(own_record(known->document, source, cluster), {record}, digests, cluster.find(key) != nullptr)) {
+  if (!known || (key.traits().runs_once ? !has_had_its_run(*known, {record})
+                                        : needs_applying(own_record(known->document, source, cluster), {record},
+                                                         digests, cluster.find(key) != nullptr))) {
     const auto applied = apply_declared(writer, document, known != nullptr);
     if (!applied) return applied.error();
     for (const manifests::Diagnostic& warning : applied->warnings)

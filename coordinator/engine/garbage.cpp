@@ -2,6 +2,7 @@
 
 #include "coordinator/engine/admission.h"
 #include "coordinator/kinds/all.h"
+#include "coordinator/model/job.h"
 #include "coordinator/rules/pod_sets.h"
 #include "manifests/objects/failover.h"
 
@@ -60,10 +61,21 @@ void finalize(const StoredObject& owner, const Cluster& cluster, Plan& plan) {
   if (std::ranges::none_of(cluster.dependents(owner.uid), blocks)) plan.drop_finalizer(owner, kForegroundFinalizer);
 }
 
+// Whether a Job's finalizer keeps the object, though no Job is left to count it.
+bool is_tracked_in_vain(const StoredObject& object, const Cluster& cluster) {
+  if (!object.has_finalizer(kJobFinalizer)) return false;
+  const Job* job = cluster.find_uid<Job>(object.controller.uid);
+  return job == nullptr || job->key.ns != object.key.ns || job->is_deleting() || job->is_finished();
+}
+
 }  // namespace
 
 Plan collect_garbage(const StoredObject& object, const ClusterView& view) {
   Plan plan;
+  if (is_tracked_in_vain(object, view.cluster)) {
+    plan.drop_finalizer(object, kJobFinalizer);
+    return plan;
+  }
   if (object.is_deleting()) {
     finalize(object, view.cluster, plan);
     return plan;

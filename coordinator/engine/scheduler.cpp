@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "coordinator/rules/affinity.h"
+#include "coordinator/rules/disruptions.h"
 #include "coordinator/rules/volumes.h"
 
 namespace podkeeper::coordinator {
@@ -90,7 +91,8 @@ class Placement {
     return will_do ? best : best_of(nodes);
   }
 
-  // The fewest and least important pods that would have to go, if any would do.
+  // The fewest and least important pods that would have to go, if any would do. Those that a budget protects are
+  // spared first.
   std::optional<Absent> victims_on(const Node& node) const {
     Pods lower = cluster_.pods_on(node.key.name);
     std::erase_if(lower, [this](const Pod* other) {
@@ -101,6 +103,8 @@ class Placement {
     std::ranges::sort(lower, {}, [](const Pod* other) {
       return std::tuple{other->is_deleting(), -other->priority(), std::string_view{other->uid}};
     });
+    const Absent protected_pods = beyond_budgets({lower.rbegin(), lower.rend()}, cluster_);
+    std::ranges::stable_partition(lower, [&](const Pod* other) { return protected_pods.contains(other); });
     for (const Pod* spared : lower) {
       absent.erase(spared);
       if (!crowding_refusal(node, absent).empty()) absent.insert(spared);
@@ -117,7 +121,7 @@ class Placement {
 };
 
 // The cost of preempting these pods. Those that are being deleted already cost nothing.
-auto harm_of(const Absent& victims) {
+auto harm_of(const Absent& victims, const Cluster& cluster) {
   std::int64_t highest = INT64_MIN;
   std::int64_t sum = 0;
   for (const Pod* victim : victims) {
@@ -125,23 +129,24 @@ auto harm_of(const Absent& victims) {
     highest = std::max(highest, victim->priority());
     sum += victim->priority() - INT32_MIN;
   }
-  return std::tuple{highest, sum, victims.size()};
+  return std::tuple{beyond_budgets({victims.begin(), victims.end()}, cluster).size(), highest, sum, victims.size()};
 }
 
 // Returns the name of the node where room is being made, if there is one.
-std::string preempt(const Pod& pod, const Placement& placement, const Nodes& nodes, WallTime now, Plan& plan) {
+std::string preempt(const Pod& pod, const Placement& placement, const Nodes& nodes, const ClusterView& view,
+                    Plan& plan) {
   std::vector<std::pair<const Node*, Absent>> choices;
   for (const Node* node : pod.may_preempt() ? nodes : Nodes{}) {
     if (auto victims = placement.victims_on(*node)) choices.emplace_back(node, std::move(*victims));
   }
   if (choices.empty()) return "";
   const auto& [node, chosen] =
-      *std::ranges::min_element(choices, {}, [](const auto& choice) { return harm_of(choice.second); });
+      *std::ranges::min_element(choices, {}, [&](const auto& choice) { return harm_of(choice.second, view.cluster); });
   Pods victims{chosen.begin(), chosen.end()};
   std::ranges::sort(victims, {}, &StoredObject::uid);
   for (const Pod* victim : victims) {
     if (victim->is_deleting()) continue;
-    plan.disrupt(*victim, "PreemptionByScheduler", "Preempted by " + pod.key.describe(), now);
+    plan.disrupt(*victim, "PreemptionByScheduler", "Preempted by " + pod.key.describe(), view.now.wall);
     plan.note("Preempting", "Preempted " + victim->key.describe() + " on the node " + node->key.name);
   }
   return node->key.name;
@@ -196,7 +201,7 @@ Plan schedule(const Pod& pod, const ClusterView& view) {
     if (why.empty()) crowded.push_back(node);
     refused[why.empty() ? placement.crowding_refusal(*node, {}) : why].push_back(node->key.name);
   }
-  const std::string nominated = preempt(pod, placement, crowded, now, plan);
+  const std::string nominated = preempt(pod, placement, crowded, view, plan);
   const std::string message = explain(refused, nodes.size());
   plan.set_status(pod, status_with(pod, {"PodScheduled", "False", "Unschedulable", message}, now, nominated));
   if (message != pod.condition("PodScheduled").message) plan.warn("FailedScheduling", message);

@@ -69,7 +69,7 @@ ApiResult<Object> Writer::admit_new(json::value written, const Kind& kind) {
   if (const auto prefix = JsonView{written}["metadata"]["generateName"].string(); key.name.empty() && !prefix.empty())
     object_at(written, "metadata")["name"] = registry_.new_name({key.kind, key.ns, prefix});
   const std::string name = ObjectKey::of(written).name;
-  auto admitted = admit(std::move(written), kind, nullptr, user_, registry_.view());
+  auto admitted = admit(std::move(written), kind, nullptr, user_, registry_.view(), registry_.new_uid());
   if (!admitted) {
     // Without the random part, every attempt fails in the same words.
     ApiError refusal = admitted.error();

@@ -17,13 +17,18 @@
   ROW(kPersistentVolumeHandler) \
   ROW(kPersistentVolumeClaimHandler) \
   ROW(kNetworkPolicyHandler) \
+  ROW(kDisruptionBudgetHandler) \
   ROW(kPodHandler) \
   ROW(kServiceHandler) \
   ROW(kEndpointSliceHandler) \
   ROW(kIngressClassHandler) \
+  ROW(kIngressHandler) \
   ROW(kDeploymentHandler) \
   ROW(kReplicaSetHandler) \
   ROW(kStatefulSetHandler) \
+  ROW(kDaemonSetHandler) \
+  ROW(kJobHandler) \
+  ROW(kCronJobHandler) \
   ROW(kControllerRevisionHandler) \
   ROW(kNodeHandler) \
   ROW(kLeaseHandler) \

@@ -48,13 +48,6 @@ struct Version {
   std::int64_t unfinished = 0;
 };
 
-std::int64_t share_of(JsonView allowance, std::int64_t total, bool round_up) {
-  if (!allowance.value().is_string()) return number_in(allowance);
-  const std::int64_t percent =
-      std::min<std::int64_t>(parse_integer(split(allowance.text(), '%').front()).value_or(0), INT32_MAX);
-  return (percent * total + (round_up ? 99 : 0)) / 100;
-}
-
 json::value template_of(const PodSet& owner) {
   json::value pod_template = owner.pod_template.source.value();
   labels_in(pod_template).erase(kHashLabel);

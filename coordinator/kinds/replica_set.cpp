@@ -8,8 +8,6 @@
 namespace podkeeper::coordinator {
 namespace {
 
-// The most pods that one pass makes or deletes. Those changes run the controller again.
-constexpr std::int64_t kLargestBatch = 500;
 constexpr std::size_t kFailedPodsKept = 3;
 
 std::int64_t most_restarts(const std::vector<ContainerStatus>& statuses) {
@@ -108,12 +106,8 @@ Plan control_replica_set(const StoredObject& object, const ClusterView& view) {
 
   if (missing < 0) scale_down(set, active, std::min(-missing, kLargestBatch), view, plan);
   if (missing > 0 && refusals.wait > 0s) plan.look_again_in(refusals.wait);
-  for (std::int64_t count = 0; count < std::min(missing, kLargestBatch) && refusals.wait == 0s; ++count) {
-    json::value pod = dependent_of(set, "Pod", "", set.pod_template.metadata);
-    object_at(pod, "metadata")["generateName"] = set.key.name + "-";
-    pod.as_object()["spec"] = set.pod_template.spec.value();
-    create_pod(std::move(pod), refusals, plan);
-  }
+  for (std::int64_t count = 0; count < std::min(missing, kLargestBatch) && refusals.wait == 0s; ++count)
+    create_pod(pod_from(set, set.key.name + "-"), refusals, plan);
   clear_failed(pods, plan);
 
   const auto serves = [&](const Pod* pod) { return is_available(*pod, set, view, plan); };

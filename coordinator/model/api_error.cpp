@@ -23,6 +23,7 @@ std::string_view usual_reason(int code) {
     case 413: return "RequestEntityTooLarge";
     case 415: return "UnsupportedMediaType";
     case 422: return "Invalid";
+    case 429: return "TooManyRequests";
     case 503: return "ServiceUnavailable";
     default: return "InternalError";
   }

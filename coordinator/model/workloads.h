@@ -13,7 +13,7 @@ struct PodTemplate {
   bool names_its_node() const { return !spec["nodeName"].text().empty(); }
 };
 
-// A ReplicaSet, a Deployment or a StatefulSet.
+// What makes pods from a template, and finds them by a selector. A DaemonSet and a Job have no replicas.
 struct PodSet : StoredObject {
   using StoredObject::StoredObject;
 
@@ -29,6 +29,29 @@ struct PodSet : StoredObject {
 struct ReplicaSet final : PodSet {
   using PodSet::PodSet;
   static constexpr const char* kKind = "ReplicaSet";
+};
+
+struct DaemonSet final : PodSet {
+  using PodSet::PodSet;
+  static constexpr const char* kKind = "DaemonSet";
+
+  bool rolls = spec()["updateStrategy"]["type"].text() == "RollingUpdate";
+  JsonView max_surge = spec()["updateStrategy"]["rollingUpdate"]["maxSurge"];
+  JsonView max_unavailable = spec()["updateStrategy"]["rollingUpdate"]["maxUnavailable"];
+  std::int64_t desired_pods = number_in(status()["desiredNumberScheduled"]);
+};
+
+struct DisruptionBudget final : StoredObject {
+  using StoredObject::StoredObject;
+  static constexpr const char* kKind = "PodDisruptionBudget";
+
+  JsonView min_available = spec()["minAvailable"];
+  JsonView max_unavailable = spec()["maxUnavailable"];
+  std::optional<manifests::Selector> selector = PodTerm::selector_in(spec()["selector"]);
+  bool lets_unhealthy_pods_go = spec()["unhealthyPodEvictionPolicy"].text() == "AlwaysAllow";
+
+  // Of a pod in its namespace.
+  bool covers(const Pod& pod) const { return selector && selector->matches(pod.labels()); }
 };
 
 struct ClaimTemplate {

@@ -46,6 +46,8 @@ const Pod* mirror_for(Writer& writer, const Node& node, const api::PodReport& re
   metadata.erase("finalizers");
   metadata["ownerReferences"] = json::array(1, reference_to(node, true));
   object_at(metadata, "annotations")[api::kMirrorAnnotation] = report.uid;
+  // Log shippers find a mirror's folder by this, since the mirror has a uid of its own.
+  object_at(metadata, "annotations")["kubernetes.io/config.hash"] = report.uid;
   object_at(written, "spec")["nodeName"] = node.key.name;
   manifests::Object mirror = check_object(written, manifests::traits_of(Pod::kKind));
   const ObjectKey key = mirror.key();

@@ -24,6 +24,8 @@ class Workload {
   bool uses(const ObjectKey& key) const {
     if (key.traits().on_node != manifests::OnNode::kClaim) return data_sources_of(pod_, object_.key.ns).contains(key);
     if (std::ranges::count(views_of<PodVolume>(pod_["spec"]["volumes"]), key.name, &PodVolume::claim) > 0) return true;
+    // The claims of its ephemeral volumes are named after the pod.
+    if (const Pod* pod = if_a<Pod>(&object_); pod != nullptr && std::ranges::count(pod->claims(), key) > 0) return true;
     const auto* set = if_a<StatefulSet>(&object_);
     return set != nullptr && std::ranges::any_of(set->claim_templates, [&](const ClaimTemplate& claim) {
              const std::string prefix = fmt::format("{}-{}-", claim.name, set->key.name);
@@ -95,7 +97,7 @@ class Workload {
 // pods that have ended: either may be run again.
 const StoredObject* privileged_user_of(const ObjectKey& key, const Cluster& cluster) {
   for (const Kind& kind : manifests::all_kinds()) {
-    if (!kind.is_pod() && !kind.has_replicas && kind.name != ControllerRevision::kKind) continue;
+    if (!kind.is_pod() && !kind.makes_pods() && kind.name != ControllerRevision::kKind) continue;
     for (const StoredObject* object : cluster.list(std::string{kind.name}, key.ns)) {
       if (const Workload workload{*object}; workload.uses(key) && !workload.own_privilege(cluster).empty())
         return object;
@@ -171,8 +173,8 @@ bool stays_confined(const Admission& write) {
                          (write.key.traits().on_node == manifests::OnNode::kClaim &&
                           document["metadata"]["annotations"][api::kConfinedAnnotation]));
   if (is_system || !is_marked_confined(*write.old)) return is_marked_confined(*write.old);
-  if (!write.old->kind.has_replicas) return document["spec"].value() == write.old->spec().value();
-  const JsonView pod = document["spec"]["template"];
+  if (!write.old->kind.makes_pods()) return document["spec"].value() == write.old->spec().value();
+  const JsonView pod = write.old->kind.pod_in(document);
   return pod["spec"].value() == pod_in(*write.old)["spec"].value() && declared_privilege(pod).empty();
 }
 
@@ -217,7 +219,7 @@ ApiResult<void> admit_privileges(const Admission& write, StoredObjectPtr (*make)
     if (auto allowed = check_privileges(write.user, *next, cluster); !allowed) return allowed;
   }
   const Kind& kind = write.key.traits();
-  if (!kind.is_pod() && !kind.has_replicas && kind.on_node != manifests::OnNode::kClaim) return {};
+  if (!kind.is_pod() && !kind.makes_pods() && kind.on_node != manifests::OnNode::kClaim) return {};
   if (is_checked || stays_confined(write)) {
     annotations_in(write.document)[api::kConfinedAnnotation] = "true";
     // A confined set may still have an administrator's template in its history.

@@ -18,21 +18,6 @@ bool meets_term(const NodeTerm& term, const Node& node) {
          std::ranges::all_of(term.on_name, [&](const auto& each) { return meets(each, json::value(node.key.name)); });
 }
 
-std::string label_mismatch(const Pod& pod, const Node& node) {
-  for (const auto& [label, value] : pod.node_labels().entries()) {
-    if (node.labels()[label].value() != value.value())
-      return "lacks the label " + std::string{label} + "=" + value.string();
-  }
-  return selects_node({pod.node_affinity().required}, node) ? "" : "does not match the pod's node affinity";
-}
-
-std::string taint_mismatch(const Pod& pod, const Node& node) {
-  for (const Taint& taint : node.taints) {
-    if (taint.effect != "PreferNoSchedule" && !tolerates(pod, taint)) return "has the taint " + taint.describe();
-  }
-  return "";
-}
-
 bool shares_labels(const std::vector<std::string>& keys, const Pod& owner, const Pod& other, bool wanted) {
   return std::ranges::all_of(keys, [&](const std::string& key) {
     return !owner.labels()[key] || (owner.labels()[key].value() == other.labels()[key].value()) == wanted;
@@ -60,6 +45,21 @@ std::optional<Toleration> toleration_of(const Pod& pod, const Taint& taint) {
 bool tolerates(const Pod& pod, const Taint& taint) {
   const auto toleration = toleration_of(pod, taint);
   return toleration && (taint.effect != "NoExecute" || toleration->seconds.value_or(1) > 0);
+}
+
+std::string label_mismatch(const Pod& pod, const Node& node) {
+  for (const auto& [label, value] : pod.node_labels().entries()) {
+    if (node.labels()[label].value() != value.value())
+      return "lacks the label " + std::string{label} + "=" + value.string();
+  }
+  return selects_node({pod.node_affinity().required}, node) ? "" : "does not match the pod's node affinity";
+}
+
+std::string taint_mismatch(const Pod& pod, const Node& node) {
+  for (const Taint& taint : node.taints) {
+    if (taint.effect != "PreferNoSchedule" && !tolerates(pod, taint)) return "has the taint " + taint.describe();
+  }
+  return "";
 }
 
 std::string node_mismatch(const Pod& pod, const Node& node) {

@@ -13,6 +13,9 @@ bool tolerates(const Pod& pod, const Taint& taint);
 
 // Why the pod cannot go to the node, whatever other pods are there; or nothing.
 std::string node_mismatch(const Pod& pod, const Node& node);
+// Two of its parts.
+std::string label_mismatch(const Pod& pod, const Node& node);
+std::string taint_mismatch(const Pod& pod, const Node& node);
 
 // The pod's rules about other pods, with the pods that each concerns looked up once.
 class Neighbours {

@@ -85,7 +85,7 @@ std::string declared_privilege(JsonView pod) {
 
 JsonView pod_in(const StoredObject& object) {
   if (const auto* revision = if_a<ControllerRevision>(&object)) return revision->pod_template.source;
-  return object.kind.is_pod() ? JsonView{object.document} : object.spec()["template"];
+  return object.kind.pod_in(JsonView{object.document});
 }
 
 }  // namespace podkeeper::coordinator

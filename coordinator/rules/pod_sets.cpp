@@ -123,6 +123,20 @@ std::string template_hash(const PodSet& owner, const std::string& kind, const Cl
   return hash;
 }
 
+std::int64_t share_of(JsonView allowance, std::int64_t total, bool round_up) {
+  if (!allowance.value().is_string()) return number_in(allowance);
+  const std::int64_t percent =
+      std::min<std::int64_t>(parse_integer(split(allowance.text(), '%').front()).value_or(0), INT32_MAX);
+  return (percent * total + (round_up ? 99 : 0)) / 100;
+}
+
+json::value pod_from(const PodSet& set, const std::string& prefix) {
+  json::value pod = dependent_of(set, Pod::kKind, "", set.pod_template.metadata);
+  object_at(pod, "metadata")["generateName"] = prefix;
+  pod.as_object()["spec"] = set.pod_template.spec.value();
+  return pod;
+}
+
 bool is_available(const Pod& pod, const PodSet& set, const ClusterView& view, Plan& plan) {
   if (!pod.is_active() || !pod.is_ready()) return false;
   const Duration needed = clamped_seconds(set.min_ready_seconds);

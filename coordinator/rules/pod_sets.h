@@ -1,4 +1,4 @@
-// What ReplicaSets, StatefulSets and Deployments have in common.
+// What the kinds that make pods have in common.
 #pragma once
 
 #include "coordinator/model/plan.h"
@@ -6,6 +6,8 @@
 namespace podkeeper::coordinator {
 
 inline constexpr const char* kRevisionLabel = "controller-revision-hash";
+// The most pods that one pass of a controller makes or deletes. Those changes run it again.
+inline constexpr std::int64_t kLargestBatch = 500;
 
 json::value reference_to(const StoredObject& owner, bool controls);
 // The object's ownerReferences, without those to these uids.
@@ -46,6 +48,12 @@ bool waits_for_higher_ordinal(const StoredObject& object, const Cluster& cluster
 bool same_template(JsonView left, JsonView right);
 // A hash of ten characters, such that OWNER-HASH is a free name.
 std::string template_hash(const PodSet& owner, const std::string& kind, const Cluster& cluster);
+
+// How many pods a count like 2, or a share like "25%", stands for.
+std::int64_t share_of(JsonView allowance, std::int64_t total, bool round_up);
+
+// A pod of the set's template, whose name is to be the prefix and some random letters.
+json::value pod_from(const PodSet& set, const std::string& prefix);
 
 // Whether the pod has been Ready for the set's minReadySeconds. If it soon will have been, the plan looks again then.
 bool is_available(const Pod& pod, const PodSet& set, const ClusterView& view, Plan& plan);

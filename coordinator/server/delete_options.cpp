@@ -53,6 +53,8 @@ ApiResult<Deletion> read_delete_options(JsonView body, const api::Request& reque
       return invalid(key, "orphanDependents", "contradicts propagationPolicy; give only one of them");
     if (*orphans) policy = "Orphan";
   }
+  // Kubernetes keeps this old default for Jobs. kubectl and Helm always name a policy.
+  if (policy.empty() && option("orphanDependents").empty() && object.kind.runs_once) policy = "Orphan";
   const auto grace = parse_integer(option("gracePeriodSeconds"));
   if (!grace && !option("gracePeriodSeconds").empty())
     return invalid(key, "gracePeriodSeconds", "must be a whole number");

@@ -29,7 +29,7 @@ void add_resources(const Kind& kind, json::array& resources) {
       {"verbs",
        list_of(kind.is_read_only() ? "get list watch" : "create delete deletecollection get list patch update watch")},
       {"shortNames", list_of(kind.short_name)}};
-  if (kind.has_replicas || kind.is_pod() || kind.routes_to_pods) resource["categories"] = list_of("all");
+  if (kind.makes_pods() || kind.is_pod() || kind.routes_to_pods) resource["categories"] = list_of("all");
   resources.push_back(std::move(resource));
   for (const std::string_view name : words("status scale eviction log exec attach portforward token")) {
     if (!has_subresource(kind, name)) continue;

@@ -9,6 +9,7 @@
 #include "coordinator/node_link/node_reports.h"
 #include "coordinator/node_link/registration.h"
 #include "coordinator/rules/api_access.h"
+#include "coordinator/rules/disruptions.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/server/backup.h"
 #include "coordinator/server/discovery.h"
@@ -217,6 +218,7 @@ Leader::Outcome Leader::serve_node(const RequestInfo& info, const Request& reque
   Writer writer{registry_, info.user};
   if (what == "join")
     return as_json(join_node(writer, start_.authority, node, from_json<api::JoinRequest>(*body).public_key));
+  if (what == "budgets") return std::optional{api::json_response(to_json(budgets_broken_without(node, cluster())))};
   const bool is_local = info.user.role == User::Role::kRoot;
   const auto registered = is_local ? register_local_node(writer, node, info.user.machine) : ApiResult<void>{};
   if (!registered) return registered.error();

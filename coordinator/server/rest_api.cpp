@@ -1,6 +1,7 @@
 #include "coordinator/server/rest_api.h"
 
 #include "api/kube/protobuf.h"
+#include "coordinator/rules/disruptions.h"
 #include "coordinator/server/delete_options.h"
 #include "manifests/schema/patch.h"
 
@@ -221,14 +222,19 @@ class Verbs {
   }
 
   ApiResult<Response> evict(const StoredObject& pod) {
-    if (auto removed = remove(pod, JsonView{body_}["deleteOptions"]); !removed) return removed;
-    const StoredObject* marked = writer_.cluster().find(pod.key);
-    if (marked != nullptr && marked != &pod) {
+    const JsonView options = JsonView{body_}["deleteOptions"];
+    const auto deletion = read_delete_options(options, request_, pod);
+    if (!deletion) return deletion.error();
+    // A refusal that would last comes before one that makes the client try again.
+    if (const auto trial = writer_.remove(pod, {.dry_run = true}); !trial) return trial.error();
+    if (const auto allowed = check_eviction(as<Pod>(pod), writer_.cluster()); !allowed) return allowed.error();
+    // The condition is written first, so that a Job never takes the deletion for a failure.
+    if (!deletion->dry_run && as<Pod>(pod).is_active()) {
       const Condition evicted{"DisruptionTarget", "True", "EvictionByEvictionAPI", "Eviction API: evicting"};
-      const json::array conditions = with_condition(marked->conditions(), evicted, writer_.now().wall);
-      writer_.patch(*marked, {{"status", {{"conditions", conditions}}}});
+      writer_.patch(pod, {{"status", {{"conditions", with_condition(pod.conditions(), evicted, writer_.now().wall)}}}});
     }
-    return success(201);
+    const auto removed = writer_.remove(*writer_.cluster().find(pod.key), *deletion);
+    return removed ? ApiResult<Response>{success(201)} : removed.error();
   }
 
   Writer& writer_;

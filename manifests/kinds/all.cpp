@@ -16,6 +16,7 @@
   ROW(kPersistentVolume) \
   ROW(kPersistentVolumeClaim) \
   ROW(kNetworkPolicy) \
+  ROW(kPodDisruptionBudget) \
   ROW(kPod) \
   ROW(kService) \
   ROW(kEndpointSlice) \

@@ -4,17 +4,6 @@
 namespace podkeeper::manifests {
 namespace {
 
-// A count of pods, or a share of them. Absent stands for the default, which is never zero.
-std::optional<std::int64_t> check_allowance(const Field& allowance, bool may_exceed_all) {
-  check_not_negative(allowance);
-  if (!allowance.value().is_string()) return allowance.integer();
-  const std::string_view text = allowance.text();
-  const auto percent = text.ends_with('%') ? parse_integer(text.substr(0, text.size() - 1)) : std::nullopt;
-  if (!percent) allowance.error(quote(text) + " must be a number without quotes, or a share like 25%");
-  if (percent > 100 && !may_exceed_all) allowance.error("must not be more than 100%");
-  return percent;
-}
-
 void validate_deployment(const Field& deployment) {
   const Field spec = deployment["spec"];
   check_pod_set(spec);
@@ -58,6 +47,7 @@ extern constinit const Kind kDeployment{
     .validate = validate_deployment,
     .complete_stored = complete_deployment,
     .columns = deployment_columns,
+    .template_path = kUsualTemplatePath,
     .has_replicas = true,
 };
 

@@ -17,11 +17,12 @@ namespace podkeeper::manifests {
 inline constexpr std::string_view kServiceNameLabel = "kubernetes.io/service-name";
 // The annotation that holds the manifest that was applied last. It may hold a Secret's values.
 inline constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
+inline constexpr std::string_view kUsualTemplatePath = "spec/template";
 
 enum class Use : std::uint8_t {
   kOnNode,      // An agent acts on it from its directory, with or without a coordinator.
   kInCluster,   // The coordinator acts on it.
-  kStored,      // The coordinator keeps it, to no effect.
+  kStored,      // The coordinator keeps it for another program to act on.
   kServerMade,  // The coordinator makes it, and a file that has one is skipped.
 };
 
@@ -57,7 +58,11 @@ struct Kind {
   std::string_view selectable_fields;
 
   OnNode on_node = OnNode::kNothing;
-  bool has_replicas = false;       // It has spec.replicas, spec.selector and spec.template.
+  // Where its pod template is, if pods are made from it.
+  std::string_view template_path;
+  bool has_replicas = false;       // It has spec.replicas, and so can be scaled.
+  bool runs_once = false;          // It is a task, which must not be made again unless it is edited.
+  bool stops_last = false;         // At a shutdown, its pods stop after the others of their priority.
   bool routes_to_pods = false;     // Its spec.selector is a plain map of labels, and it has endpoints.
   bool can_fail_over = false;      // The annotation podkeeper/failover-after has an effect on it.
   bool is_secret = false;          // Its values must not be shown.
@@ -72,6 +77,16 @@ struct Kind {
   std::string_view group() const { return api_version == "v1" ? "" : api_version.substr(0, api_version.find('/')); }
   bool is_read_only() const { return !view_of.empty() || is_always_empty; }
   bool is_pod() const { return on_node == OnNode::kRun; }
+  bool makes_pods() const { return !template_path.empty(); }
+  // Whether its spec.selector is a LabelSelector for the pods that it makes.
+  bool selects_own_pods() const { return template_path == kUsualTemplatePath; }
+  // The pod itself, or its template, as a JsonView or a Field. Absent for a kind that has neither.
+  template <class View>
+  View pod_in(View object) const {
+    if (is_pod()) return object;
+    for (const std::string_view step : split(template_path, '/')) object = object[step];
+    return object;
+  }
 };
 
 // In an order in which they can be created: nothing needs a later one to exist.

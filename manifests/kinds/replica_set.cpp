@@ -27,6 +27,7 @@ extern constinit const Kind kReplicaSet{
     .complete_stored = [](json::object& set) { complete_pod_set(set); },
     .columns = replica_set_columns,
     .selectable_fields = "status.replicas",
+    .template_path = kUsualTemplatePath,
     .has_replicas = true,
 };
 

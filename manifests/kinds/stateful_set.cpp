@@ -60,6 +60,7 @@ extern constinit const Kind kStatefulSet{
     .validate = validate_stateful_set,
     .complete_stored = complete_stateful_set,
     .columns = stateful_set_columns,
+    .template_path = kUsualTemplatePath,
     .has_replicas = true,
     .can_fail_over = true,
 };

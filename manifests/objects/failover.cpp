@@ -53,8 +53,8 @@ std::string lease_problem(Duration lease, JsonView pod_spec, Duration renewal_pe
 
 void check_failover(const Field& object, bool is_assigned) {
   const Kind& kind = traits_of(object["kind"].text());
-  const Field pod_template = object["spec"]["template"];
-  if (const Field misplaced = pod_template["metadata"]["annotations"][kFailoverAnnotation])
+  const Field pod_template = kind.pod_in(object);
+  if (const Field misplaced = pod_template["metadata"]["annotations"][kFailoverAnnotation]; misplaced && !kind.is_pod())
     misplaced.error("belongs in the metadata of a StatefulSet itself, not in a template");
 
   const Field wanted = object["metadata"]["annotations"][kFailoverAnnotation];
@@ -63,7 +63,7 @@ void check_failover(const Field& object, bool is_assigned) {
   const auto lease = parse_duration(wanted.text());
   if (!lease) return wanted.error(quote(wanted.text()) + " must be a duration like 60s or 2m, or never");
   // The coordinator knows its own renewal period, and checks again.
-  if (!lease_problem(*lease, kind.is_pod() ? object["spec"] : pod_template["spec"], kShortestRenewalPeriod).empty())
+  if (!lease_problem(*lease, pod_template["spec"], kShortestRenewalPeriod).empty())
     wanted.error("must be at least terminationGracePeriodSeconds plus three renewals: by default, 30s plus 15s");
 }
 

@@ -53,7 +53,6 @@ void check(const Field& normal, const Kind& kind, Venue venue) {
   if (kind.validate != nullptr) kind.validate(normal);
   check_failover(normal, venue == Venue::kCoordinator);
   report_unsupported(normal, kubernetes_schema(), kind.name, venue);
-  if (kind.use == Use::kStored) normal["kind"].warn(std::string{kind.name} + " is stored, but has no effect");
 }
 
 std::optional<Object> read_object(const Document& written, const Reading& reading, Diagnostics& diagnostics) {
@@ -68,8 +67,7 @@ std::optional<Object> read_object(const Document& written, const Reading& readin
   json::value document = normalize(root, *kind, reading.ns);
   const Field normal{document, written.source, diagnostics};
   check(normal, *kind, kind->use == Use::kOnNode ? reading.venue : Venue::kCoordinator);
-  if (reading.image_rule)
-    check_images(kind->has_replicas ? normal["spec"]["template"]["spec"] : normal["spec"], reading.image_rule);
+  if (reading.image_rule) check_images(kind->pod_in(normal)["spec"], reading.image_rule);
   if (has_errors(diagnostics)) return std::nullopt;
   generate_name(document);
   return Object{std::move(document), written.source.line, diagnostics};

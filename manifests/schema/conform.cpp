@@ -143,7 +143,10 @@ json::value conform_record(const Field& field, const Schema& schema, std::string
   for (const FieldRule& rule : rules) {
     if ((!rule.required && rule.default_value.empty()) || record.contains(rule.name)) continue;
     if (rule.required) field[rule.name].error("is required");
-    if (!rule.default_value.empty()) record.emplace(rule.name, resolve_plain_scalar(rule.default_value));
+    // A condition's default status is the text "True", which YAML would take for a boolean.
+    const json::value usual =
+        rule.type == "string" ? json::value(rule.default_value) : resolve_plain_scalar(rule.default_value);
+    if (!rule.default_value.empty()) record.emplace(rule.name, usual);
   }
   return record;
 }

@@ -13,6 +13,8 @@ namespace podkeeper::manifests {
 inline constexpr std::int64_t kHighestPort = 65535;
 inline constexpr std::int64_t kLowestNodePort = 30000;
 inline constexpr std::int64_t kHighestNodePort = 32767;
+// The label by which a Job selects its pods, unless it has a manualSelector.
+inline constexpr std::string_view kJobUidLabel = "batch.kubernetes.io/controller-uid";
 
 void check_name(const Field& name, NameRule rule);
 void check_unique(const Field& name, std::set<std::string>& seen);
@@ -50,9 +52,17 @@ void check_size(const Field& size);
 // Returns the size of each value by its key. A key that both have takes the plain value.
 std::map<std::string, std::size_t> check_data(const Field& encoded, const Field& plain);
 
-// For the kinds that have replicas. `claims` are the volumes that the set adds to its template's.
+// `claims` are the volumes that a set adds to its template's.
+void check_pod_template(const Field& pod_template, std::set<std::string> claims = {});
+// The spec's selector must find the pods of its template.
+void check_template_selector(const Field& spec);
+// For the kinds whose pods run until they are replaced.
 void check_pod_set(const Field& spec, std::set<std::string> claims = {});
-// Returns the spec.
+void validate_job_spec(const Field& spec);
+// A count of pods, or a share of them. Returns its number.
+std::optional<std::int64_t> check_allowance(const Field& allowance, bool may_exceed_all);
+// These return the spec. The second is for the kinds that have replicas.
+json::object& complete_pod_template(json::object& owner);
 json::object& complete_pod_set(json::object& set);
 
 }  // namespace podkeeper::manifests

@@ -31,6 +31,7 @@ Figures measure_wireguard();
 Figures measure_images();
 Figures measure_etcd();
 Figures measure_crowd();
+Figures measure_jobs();
 Figures measure_lifecycles();
 Figures measure_peers();
 // Only inside the guest.

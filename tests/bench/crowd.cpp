@@ -1,9 +1,10 @@
-// One node with 1,000 pods, beside one with 100.
+// One node with 1,000 pods: beside one with 100, and as the pods of a Job.
 #include <sys/wait.h>
 
 #include <csignal>
 
 #include "tests/bench/bench.h"
+#include "tests/support/real_cluster.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -64,7 +65,41 @@ class Crowd {
   RealNode node_{kOnDisk};
 };
 
+// From the Job's creation until it is Complete. It runs 100 pods at a time.
+double finish_job() {
+  RealCluster cluster{"", kOnDisk};
+  cluster.start_coordinator();
+  cluster.start_node("a");
+  ::sync();
+  rest(1s);
+  const Instant began = monotonic_now();
+  cluster.apply(
+      cluster.pod("task", {"quit=0"}).in_job("{parallelism: 100, completions: " + std::to_string(kMany) + "}"));
+  const auto is_complete = [&] {
+    rest(50ms);
+    return at_path(cluster.get("/apis/batch/v1/namespaces/default/jobs/task"), "status.completionTime")
+        .value()
+        .is_string();
+  };
+  await("the Job", is_complete, 5min);
+  const double millis = in_millis(monotonic_now() - began);
+  if (cluster.journal().count("task start") != kMany) throw std::runtime_error{"the Job ran another number of pods"};
+  return millis;
+}
+
 }  // namespace
+
+Figures measure_jobs() {
+  std::vector<double> started;
+  std::vector<double> finished;
+  for (int sample = 0; sample < 3; ++sample) {
+    started.push_back(Crowd{kMany}.start_millis);
+    rest(2s);
+    finished.push_back(finish_job());
+  }
+  return {{"a Job's 1,000 pods finished, median", median(finished), "ms", median(started), "directory pods started",
+           2 * median(started)}};
+}
 
 Figures measure_crowd() {
   constexpr int kSamples = 3;

@@ -18,10 +18,11 @@ struct Benchmark {
   bool is_long = false;  // It runs only when named.
 };
 
-constexpr std::array<Benchmark, 16> kBenchmarks{{{"start", measure_start},
+constexpr std::array<Benchmark, 17> kBenchmarks{{{"start", measure_start},
                                                  {"shutdown", measure_shutdown},
                                                  {"idle", measure_idle},
                                                  {"crowd", measure_crowd},
+                                                 {"jobs", measure_jobs},
                                                  {"probes", measure_probes},
                                                  {"validate", measure_validation},
                                                  {"cluster", measure_cluster},

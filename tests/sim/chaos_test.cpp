@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "base/os/host.h"
+#include "tests/simulator/simulated_cluster.h"
 #include "tests/simulator/simulated_world.h"
 #include "tests/support/web_server.h"
 
@@ -17,17 +18,23 @@ constexpr int kTroubles = 6;
 
 class Story {
  public:
-  Story(unsigned seed, bool has_fence) : world_{{.seed = seed, .largest_drift = 5}} {
+  // One story in four is about Jobs and daemons, and the others are about StatefulSets.
+  Story(unsigned seed, bool has_fence) : world_{{.seed = seed, .largest_drift = 5}}, has_tasks_{seed / 2 % 4 == 3} {
     for (SimulatedMachine& machine : world_.machines()) {
       machine.node().has_fence = has_fence;
       // From a program that stops at once to one that has to be killed.
       machine.node().usual_program.lingers = std::array<Duration, 3>{0s, 2s, kForever}.at(below(3));
+      machine.node().program_for = [this](const std::string& pod) -> std::optional<Program> {
+        if (!pod.starts_with("task")) return std::nullopt;
+        return Program{.runs_for = world_.time().up_to(20s),
+                       .exit_code = pod.starts_with("task-cron") || below(8) > 0 ? 0 : 1};
+      };
     }
   }
 
   // Throws at the first thing that is wrong.
   void add() {
-    set_up();
+    has_tasks_ ? set_up_tasks() : set_up();
     for (int count = 0; count < kTroubles; ++count) {
       // Some come in the midst of what the one before set off.
       world_.advance(world_.time().up_to(std::array<Duration, 4>{50ms, 3s, 30s, 45s}.at(below(4))));
@@ -35,7 +42,8 @@ class Story {
         note("the leader is about to lose its lease");
         world_.coordinator().lose_lease(true);
       }
-      below(4) == 0 ? trouble_cluster() : secrets_error(any_machine());
+      below(4) == 0 ? trouble_cluster() : trouble_machine(any_machine());
+      if (has_tasks_ && takes_writes()) trouble_tasks();
     }
     world_.advance(world_.time().up_to(45s));
     heal();
@@ -82,7 +90,41 @@ class Story {
     world_.advance(45ms);
   }
 
-  void secrets_error(SimulatedMachine& machine) {
+  void set_up_tasks() {
+    const auto member = [](const char* name) { return pod(name).grace(4s); };
+    const std::string mode = below(2) == 0 ? "completionMode: Indexed" : "podReplacementPolicy: Failed";
+    const std::string limits = below(2) == 0 ? "{maxUnavailable: 2}" : "{maxUnavailable: 0, maxSurge: 1}";
+    world_.apply(member("task").in_job("{completions: 12, parallelism: 3, backoffLimit: 99, " + mode + "}"));
+    world_.apply(member("task-plain").in_job("{completions: 8, parallelism: 2, backoffLimit: 99}"));
+    world_.apply(
+        member("task-cron").in_cron_job("* * * * *", "{successfulJobsHistoryLimit: 0, concurrencyPolicy: Replace}"));
+    world_.apply(member("daemon").in_daemon_set("{updateStrategy: {rollingUpdate: " + limits + "}}"));
+    world_.apply(member("web").in_set("ReplicaSet", 3) + "---\n" + disruption_budget("web", "minAvailable: 2"));
+    world_.advance(45ms);
+  }
+
+  void restart(const std::string& set) {
+    note(set + " restarted");
+    json::value change;
+    object_at(object_at(object_at(object_at(change, "spec"), "template"), "metadata"), "annotations")["at"] =
+        std::to_string(log_.size());
+    world_.patch(set, change);
+  }
+
+  void trouble_tasks() {
+    if (below(3) == 0) return restart("ds/daemon");
+    note("some pods are evicted");
+    std::vector<std::string> names;
+    for (const auto* listed : world_.coordinator().cluster().list("Pod")) names.push_back(listed->key.name);
+    for (const std::string& name : names) {
+      if (below(2) == 0) continue;
+      const auto answer = serve_operator(world_.coordinator().registry(),
+                                         {"POST", "/api/v1/namespaces/default/pods/" + name + "/eviction"});
+      require(answer || answer.error().code == 429, name, "could not be evicted");
+    }
+  }
+
+  void trouble_machine(SimulatedMachine& machine) {
     SimulatedNode& node = machine.node();
     const auto begin = [&](const char* what) { note(machine.name() + ": " + what); };
     const auto until_revived = [&] {
@@ -193,17 +235,13 @@ class Story {
         coordinator.resume();
       });
     }
-    if (!coordinator.is_up()) return;
+    if (!coordinator.is_up() || has_tasks_) return;
     if (choice < 4) {
       const int replicas = 1 + below(3);
       note("db scaled to " + std::to_string(replicas));
       world_.patch("sts/db", {{"spec", {{"replicas", replicas}}}});
     } else if (choice == 4) {
-      note("db restarted");
-      json::value change;
-      object_at(object_at(object_at(object_at(change, "spec"), "template"), "metadata"), "annotations")["at"] =
-          std::to_string(log_.size());
-      world_.patch("sts/db", change);
+      restart("sts/db");
     } else if (const std::string name = below(2) == 0 ? "pod/db-0" : "pod/log-0"; world_.find(name) != nullptr) {
       note(name + " deleted");
       world_.remove(name);
@@ -236,6 +274,7 @@ class Story {
   }
 
   SimulatedWorld world_;
+  bool has_tasks_;
   std::vector<std::string> log_;
   bool is_healed_ = false;
 };

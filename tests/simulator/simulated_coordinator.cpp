@@ -138,6 +138,7 @@ void SimulatedCoordinator::write(const Batch& batch, std::size_t count) {
   for (const coordinator::Change& change : std::views::take(batch.changes, count)) {
     change.after ? void(disk_[change.after->key] = change.after) : void(disk_.erase(change.before->key));
     disk_revision_ = change.revision;
+    if (on_durable_change) on_durable_change(change);
   }
 }
 

@@ -39,8 +39,10 @@ class SimulatedCoordinator {
   const coordinator::Cluster& cluster() const { return process_->registry.cluster(); }
   std::optional<Duration> next_event() const;
   void step();
+  Moment moment() const;
 
   std::function<void(const coordinator::Change&)> on_change;
+  std::function<void(const coordinator::Change&)> on_durable_change;
   bool is_disk_full = false;
 
  private:
@@ -68,7 +70,6 @@ class SimulatedCoordinator {
     bool has_changes = true;
   };
 
-  Moment moment() const;
   void notice(const coordinator::Change& change);
   void when_running(std::function<void()> work);
   void flush();

@@ -89,6 +89,8 @@ class SimulatedNode {
   std::function<void(const agent::Actions&)> on_step;
   std::function<void(const std::string& pod, const std::string& what)> on_happening;
   Program usual_program;
+  // If it gives one for a pod's name, that is the pod's program.
+  std::function<std::optional<Program>(const std::string& pod)> program_for;
   agent::ProbeResult::Verdict usual_verdict{};
   bool has_fence = true;
   Duration requests_take{};  // Those that are in flight when a pod leaves its Services.

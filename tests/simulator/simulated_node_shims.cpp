@@ -74,6 +74,7 @@ void SimulatedNode::start_process(const std::string& uid, Shim& shim, const runt
   if (request.network) shim.address = request.network->address;
   if (shim.folder.starts_with("/shared")) unsynced_.insert(uid);
   const auto previous = old == shim.processes.end() ? std::nullopt : std::optional{old->second.status};
+  if (const auto chosen = program_for ? program_for(shim.pod) : std::nullopt) programs_[shim.pod] = *chosen;
   const auto own = programs_.find(shim.pod + "/" + name);
   shim.processes[name] = {
       {.container = name, .run = request.run, .pid = 1, .started_at = now_},

@@ -13,10 +13,6 @@ namespace {
 
 using coordinator::StoredObject;
 
-void require(bool holds, const std::string& subject, const char* otherwise) {
-  if (!holds) throw std::runtime_error{subject + " " + otherwise};
-}
-
 Drift random_drift(SimulatedTime& time, std::int64_t largest) {
   return {time.below(static_cast<int>(2 * largest + 1)) - largest};
 }
@@ -26,6 +22,7 @@ Drift random_drift(SimulatedTime& time, std::int64_t largest) {
 SimulatedWorld::SimulatedWorld(const Options& options)
     : time_{options.seed}, coordinator_{time_, options.settings, random_drift(time_, options.largest_drift)} {
   coordinator_.on_change = [this](const coordinator::Change& change) { check_change(change); };
+  coordinator_.on_durable_change = [this](const coordinator::Change& change) { workloads_.check_durable(change); };
   for (const std::string_view name : words(options.machines)) {
     SimulatedMachine& machine =
         machines_.emplace_back(time_, coordinator_, std::string{name},
@@ -147,11 +144,25 @@ std::string SimulatedWorld::unrest() const {
         return set->key.describe() + " has the status " + to_text(set->status().value());
     }
   }
+  for (const StoredObject* set : cluster.list("DaemonSet")) {
+    wanted += std::ssize(machines_);
+    for (const char* count : {"numberReady", "updatedNumberScheduled"}) {
+      if (set->status()[count].integer() != std::ssize(machines_))
+        return set->key.describe() + " has the status " + to_text(set->status().value());
+    }
+  }
+  const WallTime now = coordinator_.moment().wall;
+  // A CronJob never comes to rest, but each of its Jobs must.
+  for (const StoredObject* job : cluster.list("Job")) {
+    if (!job->condition("Complete") && (!job->controller || job->created() + 1min < now))
+      return job->key.describe() + " has the status " + to_text(job->status().value());
+  }
   for (const SimulatedMachine& machine : machines_) {
     const coordinator::Node* node = cluster.find_node(machine.name());
     if (node == nullptr || !node->is_ready() || node->spec()["taints"]) return machine.name() + " is not in service";
     for (const auto& pod : machine.view().running_pods()) {
       const coordinator::Pod* listed = cluster.find_uid<coordinator::Pod>(pod.uid);
+      if (listed != nullptr && listed->controller.source["kind"].text() == "Job") continue;
       if (listed == nullptr || listed->node != machine.name() || !listed->is_active() || !listed->is_ready())
         return pod.name + " runs on " + machine.name() + ", and is not listed so";
       const auto& tokens = machine.view().node().pods().at(pod.uid).live.tokens;
@@ -191,6 +202,7 @@ void SimulatedWorld::check_change(const coordinator::Change& change) {
   if (item.key.kind.starts_with("PersistentVolume")) {
     require(change.after && !item.is_deleting() && item.status()["phase"].text() != "Lost", item.key.name, "was lost");
   }
+  WorkloadInvariants::check(change, coordinator_.cluster());
   if (item.key.kind != "Pod" || !change.after) return;
   const coordinator::Pod& pod = as<coordinator::Pod>(item);
   if (const coordinator::Node* node = coordinator_.cluster().find_node(pod.node);

@@ -3,6 +3,7 @@
 #include <list>
 
 #include "tests/simulator/simulated_machine.h"
+#include "tests/simulator/simulated_workloads.h"
 
 namespace podkeeper::testing {
 
@@ -14,6 +15,9 @@ namespace podkeeper::testing {
 //   - no node is given, or runs, more than it has room for
 //   - no two running pods have one address
 //   - no stop is confirmed before its shared volumes are synced
+//   - a Job counts each success exactly once, and a CronJob makes at most one Job for each time
+//   - a node gets no second pod of a DaemonSet beyond its surge, and none while it is going down
+//   - no eviction breaks a budget
 class SimulatedWorld {
  public:
   struct Options {
@@ -64,6 +68,7 @@ class SimulatedWorld {
   void check_start(const SimulatedMachine& machine, const std::string& pod);
   static void check_stop(const SimulatedMachine& machine, const std::string& pod);
 
+  WorkloadInvariants workloads_;
   SimulatedTime time_;
   SimulatedCoordinator coordinator_;
   std::list<SimulatedMachine> machines_;

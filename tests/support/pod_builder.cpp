@@ -79,6 +79,33 @@ std::string PodBuilder::in_set(const std::string& kind, int replicas, const std:
                                         {"spec", manifests::merge_patch(spec, from_yaml(more))}});
 }
 
+std::string PodBuilder::in_daemon_set(const std::string& more) const {
+  json::value set = from_yaml(in_set("DaemonSet", 0, more));
+  object_at(set, "spec").erase("replicas");
+  return manifests::to_yaml(set);
+}
+
+std::string PodBuilder::in_job(const std::string& more) const {
+  json::value job = from_yaml(in_set("Job", 0, more));
+  job.at("apiVersion") = "batch/v1";
+  for (const char* field : {"replicas", "selector"}) object_at(job, "spec").erase(field);
+  job.at_pointer("/spec/template/spec").as_object().emplace("restartPolicy", "Never");
+  return manifests::to_yaml(job);
+}
+
+std::string PodBuilder::in_cron_job(const std::string& schedule, const std::string& more) const {
+  json::value cron_job = from_yaml(in_job());
+  const json::value spec{{"schedule", schedule}, {"jobTemplate", {{"spec", cron_job.at("spec")}}}};
+  cron_job.at("kind") = "CronJob";
+  cron_job.at("spec") = manifests::merge_patch(spec, from_yaml(more));
+  return manifests::to_yaml(cron_job);
+}
+
+std::string disruption_budget(const std::string& name, const std::string& limit) {
+  return "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: " + name +
+         "}\nspec: {selector: {matchLabels: {app: " + name + "}}, " + limit + "}\n";
+}
+
 std::string priority_class(const std::string& name, std::int64_t value, bool is_default) {
   return "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: " + name +
          "}\nvalue: " + std::to_string(value) + (is_default ? "\nglobalDefault: true\n" : "\n");

@@ -41,6 +41,11 @@ class PodBuilder {
   std::string yaml() const;
   // A ReplicaSet, Deployment or StatefulSet of such pods, labelled app=NAME. `more` is YAML for its spec.
   std::string in_set(const std::string& kind, int replicas, const std::string& more = "{}") const;
+  // These take the same `more`, which for a CronJob is not its Job's. Unless the pod says otherwise, a Job never
+  // restarts it.
+  std::string in_daemon_set(const std::string& more = "{}") const;
+  std::string in_job(const std::string& more = "{}") const;
+  std::string in_cron_job(const std::string& schedule, const std::string& more = "{}") const;
 
  private:
   PodBuilder& add(const std::string& list, const std::string& name, const Argv& command);
@@ -54,6 +59,8 @@ std::string priority_class(const std::string& name, std::int64_t value, bool is_
 // `data` is a YAML map of plain text.
 std::string config_map(const std::string& name, const std::string& data);
 std::string secret(const std::string& name, const std::string& data);
+// For the pods labelled app=NAME. `limit` is like "minAvailable: 2".
+std::string disruption_budget(const std::string& name, const std::string& limit);
 std::string exec_handler(const Argv& command);
 // For the spec of a StatefulSet: a claim "data" of this class, and `more`.
 std::string with_claim(const std::string& storage_class, const std::string& more = "");

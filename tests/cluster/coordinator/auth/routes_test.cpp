@@ -33,7 +33,7 @@ serviceaccounts/token                               -              edit
 services                                            view           edit
 services/status                                     view           cluster-admin
 apps:controllerrevisions                            view           cluster-admin
-apps:daemonsets                                     view           -
+apps:daemonsets                                     view           edit
 apps:daemonsets/status                              view           cluster-admin
 apps:deployments                                    view           edit
 apps:deployments/scale                              view           edit
@@ -47,9 +47,9 @@ apps:statefulsets/status                            view           cluster-admin
 authentication.k8s.io:selfsubjectreviews            -              user
 authorization.k8s.io:selfsubjectaccessreviews       -              user
 authorization.k8s.io:selfsubjectrulesreviews        -              user
-batch:cronjobs                                      view           -
+batch:cronjobs                                      view           edit
 batch:cronjobs/status                               view           cluster-admin
-batch:jobs                                          view           -
+batch:jobs                                          view           edit
 batch:jobs/status                                   view           cluster-admin
 coordination.k8s.io:leases                          edit           edit
 discovery.k8s.io:endpointslices                     view           cluster-admin
@@ -60,6 +60,8 @@ networking.k8s.io:ingressclasses                    cluster-admin  cluster-admin
 networking.k8s.io:ingresses                         view           edit
 networking.k8s.io:ingresses/status                  view           cluster-admin
 networking.k8s.io:networkpolicies                   view           edit
+policy:poddisruptionbudgets                         view           edit
+policy:poddisruptionbudgets/status                  view           cluster-admin
 rbac.authorization.k8s.io:clusterrolebindings       cluster-admin  cluster-admin
 rbac.authorization.k8s.io:clusterroles              cluster-admin  cluster-admin
 rbac.authorization.k8s.io:rolebindings              admin          admin
@@ -93,6 +95,7 @@ POST  /podkeeper/v1/nodes/*/certificate       nobody
 GET   /podkeeper/v1/nodes/*/assignments       nobody
 POST  /podkeeper/v1/nodes/*/report            nobody
 GET   /podkeeper/v1/nodes/*/calls/*           nobody
+GET   /podkeeper/v1/nodes/*/budgets           nobody
 PUT   /podkeeper/v1/nodes/*/directory         nobody
 )";
 

@@ -60,16 +60,15 @@ TEST_F(KubectlApply, PrunesWhatItsFilesNoLongerHave) {
   EXPECT_EQ(kubectl("get cm,secrets -l applyset.kubernetes.io/part-of -o name"), "configmap/c\n");
 }
 
-TEST_F(KubectlApply, TheKindsThatAreListedOnlyForPruningTakeNoObjectAndOwnNone) {
-  const std::string refusal = "podkeeper does not support the kind Job";
-  EXPECT_THAT(attempt("create job once --image=host").err, HasSubstr(refusal));
+TEST_F(KubectlApply, TheKindThatIsListedOnlyForPruningTakesNoObjectAndOwnsNone) {
+  const std::string refusal = "podkeeper does not support the kind ReplicationController";
   for (const char* flags : {"", "--server-side"})
-    EXPECT_THAT(apply_with(flags, "---\n{apiVersion: batch/v1, kind: Job, metadata: {name: once}}").err,
+    EXPECT_THAT(apply_with(flags, "---\n{apiVersion: v1, kind: ReplicationController, metadata: {name: once}}").err,
                 HasSubstr(refusal));
 
   apply(
       "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: owned, ownerReferences: "
-      "[{apiVersion: batch/v1, kind: Job, name: once, uid: u}]}}");
+      "[{apiVersion: v1, kind: ReplicationController, name: once, uid: u}]}}");
   EXPECT_EQ(kubectl("get cm/owned -o name"), "configmap/owned\n");
 }
 

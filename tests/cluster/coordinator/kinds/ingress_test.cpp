@@ -10,10 +10,7 @@ TEST_F(Ingresses, AreStoredListedAndDeleted) {
   apply(head + "{controller: traefik.io/ingress-controller}}");
   EXPECT_THAT([&] { apply(head + "{controller: a.test/other}}"); },
               ThrowsMessage<std::runtime_error>(HasSubstr("spec.controller: field is immutable")));
-  EXPECT_THAT(
-      attempt("create ingress shop --class=edge --default-backend=home:web --rule='shop.test/cart*=cart:8080,tls=key'")
-          .err,
-      HasSubstr("Ingress is stored, but has no effect"));
+  kubectl("create ingress shop --class=edge --default-backend=home:web --rule='shop.test/cart*=cart:8080,tls=key'");
 
   EXPECT_EQ(field("ing/shop", ".spec.rules[0].http.paths[0]"),
             R"({"backend":{"service":{"name":"cart","port":{"number":8080}}},"path":"/cart","pathType":"Prefix"})");
@@ -23,6 +20,15 @@ TEST_F(Ingresses, AreStoredListedAndDeleted) {
   EXPECT_THAT(node().output({"get", "ingressclasses"}), ContainsRegex("edge +traefik.io/ingress-controller"));
   kubectl("delete ing shop");
   EXPECT_EQ(kubectl("get ing -o name"), "");
+}
+
+TEST_F(Ingresses, GetTheDefaultClassOrSayThatNothingServesThem) {
+  kubectl("create ingress early --default-backend=home:web");
+  await("the event", [&] { return kubectl("describe ing/early").find("traefik.yaml") != std::string::npos; });
+  apply(R"({apiVersion: networking.k8s.io/v1, kind: IngressClass, spec: {controller: a.test/edge},
+            metadata: {name: edge, annotations: {ingressclass.kubernetes.io/is-default-class: 'true'}}})");
+  kubectl("create ingress late --default-backend=home:web");
+  EXPECT_EQ(field("ing", ".items[*].spec.ingressClassName"), "edge");
 }
 
 }  // namespace

@@ -95,6 +95,44 @@ ReplicaSet:
     replicas: 0
     selector: {matchLabels: {app: r}, matchExpressions: [{key: k, operator: DoesNotExist}]}
     template: {metadata: {labels: {app: r}}, spec: {containers: [{name: c, image: 'web:latest'}]}}
+Job:
+  metadata: {labels: {a: b}}
+  spec:
+    suspend: true
+    manualSelector: true
+    selector: {matchLabels: {app: j}}
+    template: {metadata: {labels: {app: j}}, spec: {restartPolicy: Never, containers: [{name: c, image: web}]}}
+    completionMode: Indexed
+    completions: 4
+    backoffLimitPerIndex: 0
+    maxFailedIndexes: 2
+    activeDeadlineSeconds: 5
+    ttlSecondsAfterFinished: 0
+    managedBy: example.com/m
+    successPolicy: {rules: [{succeededIndexes: 0-2, succeededCount: 2}]}
+    podFailurePolicy:
+      rules:
+      - {action: FailIndex, onExitCodes: {containerName: c, operator: In, values: [1, 2]}}
+      - {action: Ignore, onPodConditions: [{type: DisruptionTarget, status: 'True'}]}
+CronJob:
+  spec:
+    schedule: '@yearly'
+    timeZone: Etc/UTC
+    startingDeadlineSeconds: 0
+    jobTemplate: {spec: {template: {spec: {restartPolicy: OnFailure, containers: [{name: c, image: web}]}}}}
+DaemonSet:
+  metadata: {annotations: {deprecated.daemonset.template.generation: '1'}}
+  spec:
+    minReadySeconds: 1
+    selector: {matchLabels: {app: d}}
+    template: {metadata: {labels: {app: d}}, spec: {nodeSelector: {of: none}, containers: [{name: c, image: web}]}}
+PodDisruptionBudget: {spec: {selector: {matchLabels: {a: b}}, maxUnavailable: 0, unhealthyPodEvictionPolicy: AlwaysAllow}}
+NetworkPolicy:
+  spec:
+    podSelector: {matchLabels: {a: b}}
+    policyTypes: [Ingress, Egress]
+    ingress: [{from: [{namespaceSelector: {}}, {ipBlock: {cidr: 10.0.0.0/8, except: [10.1.0.0/16]}}]}]
+    egress: [{to: [{podSelector: {}}], ports: [{port: 80, endPort: 90}, {port: dns, protocol: UDP}]}]
 Namespace: {}
 Role: {rules: [{verbs: [get], apiGroups: [''], resources: [pods], resourceNames: [a]}]}
 ClusterRole: {rules: [{verbs: ['*'], nonResourceURLs: [/a]}]}

@@ -1,3 +1,4 @@
+#include "manifests/yaml/yaml_writer.h"
 #include "tests/cluster/fixture.h"
 
 namespace podkeeper::testing {
@@ -30,6 +31,12 @@ class Helm : public KubectlTest, public WithParamInterface<const char*> {
  private:
   static Path program() { return build_dir() / "clients" / GetParam(); }
 
+  static std::string without_metadata(const std::string& manifest) {
+    json::value document = from_yaml(manifest);
+    document.as_object().erase("metadata");
+    return manifests::to_yaml(document);
+  }
+
   void write_chart() {
     const Path chart = node().path("chart");
     must(make_directories(chart / "templates", 0755));
@@ -48,6 +55,10 @@ class Helm : public KubectlTest, public WithParamInterface<const char*> {
          "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {clusterIP: None, selector: {app: web}}}"},
         {"web", server("web").in_set("Deployment", 2)},
         {"db", server("db").in_set("StatefulSet", 1, with_claim("local"))},
+        {"migration",
+         "metadata: {name: migration, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}\n" +
+             without_metadata(
+                 PodBuilder{"migration", {"test", "{{ .Values.colour }}", "!=", "black"}}.in_job("{backoffLimit: 0}"))},
         {"hook", PodBuilder{"hook", {"true"}}
                      .restart("Never")
                      .metadata("annotations", "{helm.sh/hook: 'pre-install,pre-upgrade'}")
@@ -62,6 +73,7 @@ TEST_P(Helm, InstallsUpgradesRollsBackAndUninstalls) {
   helm("install shop chart --create-namespace --wait");
   expect_rolled_out("red");
   EXPECT_EQ(in_shop("pod/hook", ".status.phase"), "Succeeded");
+  EXPECT_EQ(in_shop("job/migration", ".status.succeeded"), "1");
   const std::string operations = in_shop("deploy/web --show-managed-fields", ".metadata.managedFields[*].operation");
   EXPECT_EQ(has_word(operations, "Apply"), std::string_view{GetParam()} == "helm4");
 
@@ -77,9 +89,12 @@ TEST_P(Helm, InstallsUpgradesRollsBackAndUninstalls) {
   EXPECT_EQ(in_shop("secret/extra", ".data.word"), "c2VzYW1l");
   EXPECT_THAT(try_helm("history shop").out, ContainsRegex("\n3 .*failed.*\n4 .*deployed"));
 
+  EXPECT_THAT(try_helm("upgrade shop chart --set colour=black").err, HasSubstr("pre-upgrade hooks failed"));
+  expect_rolled_out("red");
+
   helm("uninstall shop --wait");
   EXPECT_EQ(kubectl("-n shop get deploy,sts,svc,secrets -o name"), "");
-  await("the pods to go", [&] { return kubectl("-n shop get pods -l app -o name").empty(); });
+  await("the pods to go", [&] { return kubectl("-n shop get pods -l 'app in (web,db)' -o name").empty(); });
 }
 
 INSTANTIATE_TEST_SUITE_P(, Helm, Values("helm3", "helm4"), [](const auto& helm) { return helm.param; });

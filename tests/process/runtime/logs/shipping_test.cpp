@@ -58,6 +58,7 @@ TEST_F(Shipping, AFullVarLogCostsOurOwnLogNothing) {
   node->write(PodBuilder{"talker", {"seq", "1000"}}.restart("Never"));
   node->await_status("talker", "Completed");
   EXPECT_EQ(node->output({"logs", "talker"}), shell("seq 1000"));
+  EXPECT_THAT(node->output({"describe", "pod", "talker"}), HasSubstr("Log shippers miss output of container main"));
 }
 
 TEST_F(Shipping, OnlyTheServicePublishesByDefaultAndItCanBeToldNotTo) {

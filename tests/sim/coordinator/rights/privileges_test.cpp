@@ -47,6 +47,8 @@ TEST_F(Privileges, WhatWouldBeRootOnANodeIsRefusedInAPodAndInEveryTemplate) {
       EXPECT_THAT(create(user, pod.yaml()), privileged_by(reason));
     for (const char* kind : {"Deployment", "ReplicaSet", "StatefulSet"})
       EXPECT_THAT(create(editor, pod.in_set(kind, 0)), privileged_by(reason)) << kind;
+    for (const std::string& other : {pod.in_daemon_set(), pod.in_job(), pod.in_cron_job("@daily")})
+      EXPECT_THAT(create(editor, other), privileged_by(reason)) << other;
   }
   EXPECT_EQ(create(editor, plain().in_set("Deployment", 1)), kAllowed);
   EXPECT_THAT(patch(editor, "deploy/web", "{spec: {template: {spec: {hostPID: true}}}}"), privileged_by("hostPID"));
@@ -54,6 +56,16 @@ TEST_F(Privileges, WhatWouldBeRootOnANodeIsRefusedInAPodAndInEveryTemplate) {
   json::value changed = cluster.registry().cluster().find(key_of("pod/bare"))->document;
   changed.at_pointer("/spec/containers/0/image") = "host";
   EXPECT_THAT(patch(editor, "pod/bare", to_text(changed)), privileged_by("a program of the host"));
+}
+
+TEST_F(Privileges, ACronJobPassesItsConfinementOnAndGuardsWhatItMounts) {
+  EXPECT_EQ(create(editor, plain().in_cron_job("* * * * *")), kAllowed);
+  cluster.advance(1min);
+  EXPECT_THAT(cluster.column("pods", "metadata.annotations"), ::testing::ElementsAre(HasSubstr("confined")));
+
+  cluster.apply(
+      PodBuilder{"backup", {"sh"}}.with("envFrom", "[{configMapRef: {name: script}}]").in_cron_job("@yearly"));
+  EXPECT_THAT(create(editor, config_map("script", "{}")), privileged_by("backup"));
 }
 
 TEST_F(Privileges, OnlyAClusterAdministratorOpensANamespace) {

@@ -90,8 +90,8 @@ TEST(Manifest, WhatIsNotActedOnIsNeverPassedOverInSilence) {
               ElementsAre(HasSubstr("warning: spec.containers[0].resizePolicy: is not supported, and has no effect")));
   EXPECT_THAT(findings(pod().spec("hostUsers", "false").yaml()),
               ElementsAre(HasSubstr("warning: spec.hostUsers: is not supported, so the pod will not start")));
-  EXPECT_THAT(findings("{apiVersion: batch/v1, kind: Job}"),
-              ElementsAre("f:1: warning: kind: Job is not supported, and is skipped"));
+  EXPECT_THAT(findings("{apiVersion: v1, kind: LimitRange}"),
+              ElementsAre("f:1: warning: kind: LimitRange is not supported, and is skipped"));
   EXPECT_THAT(findings(pod()
                            .spec("hostUsers", "true")
                            .spec("securityContext", "{}")

@@ -19,9 +19,10 @@ std::string replaced(std::string text, const std::string& from, const std::strin
 std::string manifest(const std::string& kind, const std::string& fields) {
   if (kind == "Container") return manifest("Pod", "spec: {containers: [{name: main, image: x, " + fields + "}]}");
   if (kind == "PodSpec") return manifest("Pod", "spec: {containers: [{name: main, image: x}], " + fields + "}");
-  const std::string whole =
-      replaced(replaced(fields, "SELECTOR", "selector: {matchLabels: {a: b}}"), "TEMPLATE",
-               "template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: x}]}}");
+  const std::string whole = replaced(
+      replaced(replaced(fields, "TASK", "template: {spec: {restartPolicy: Never, containers: [{name: c, image: x}]}}"),
+               "SELECTOR", "selector: {matchLabels: {a: b}}"),
+      "TEMPLATE", "template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: x}]}}");
   return "{apiVersion: " + std::string{manifests::find_kind(kind)->api_version} + ", kind: " + kind +
          ", metadata: {name: x}, " + whole + "}";
 }
