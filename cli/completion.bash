@@ -34,7 +34,7 @@ _podkeeper() {
     *:credentials) choices='list revoke' ;;
     *:image) choices='pull import list remove' ;;
     *:shutdown) choices='plan start cancel report' ;;
-    *:get | *:describe | *:delete) choices='pods deployments replicasets statefulsets services nodes configmaps secrets pvc pv events' ;;
+    *:get | *:describe | *:delete) choices='pods deployments replicasets statefulsets daemonsets jobs cronjobs services nodes configmaps secrets pvc pv events' ;;
     *:scale) choices='deployments replicasets statefulsets' ;;
     *:top) choices='nodes pods' ;;
     *:get\ * | *:describe\ * | *:delete\ * | *:scale\ * | *:top\ * | *:logs | *:exec | *:port-forward)

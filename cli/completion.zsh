@@ -52,7 +52,7 @@ elif [[ $help == *$'\nSubcommands:'* ]]; then
   _describe command choices
 else
   case $command:$#operands in
-  (get|describe|delete):0) compadd pods deployments replicasets statefulsets services nodes configmaps secrets pvc pv events ;;
+  (get|describe|delete):0) compadd pods deployments replicasets statefulsets daemonsets jobs cronjobs services nodes configmaps secrets pvc pv events ;;
   scale:0) compadd deployments replicasets statefulsets ;;
   top:0) compadd nodes pods ;;
   (get|describe|delete|scale):* | top:1 | (logs|exec|port-forward):0)

@@ -65,8 +65,11 @@ void validate_cron_job(const Field& cron_job) {
   const Field spec = cron_job["spec"];
   if (cron_job["metadata"]["name"].text().size() > kLongestCronJobName)
     cron_job["metadata"]["name"].error("must be at most 52 characters, or its Jobs' names would be too long");
-  if (const auto schedule = CronSchedule::parse(spec["schedule"].text()); !schedule)
+  const auto schedule = CronSchedule::parse(spec["schedule"].text());
+  if (!schedule)
     spec["schedule"].error(quote(spec["schedule"].text()) + " is no schedule: " + schedule.error().message);
+  if (schedule && schedule->interval().value_or(1min) < 1min)
+    spec["schedule"].warn("gives at most one Job a minute, as in Kubernetes");
   if (const Field zone = spec["timeZone"]) zone.check(zone.text(), time_zone_problem(zone.text()));
   for (const char* count : {"startingDeadlineSeconds", "successfulJobsHistoryLimit", "failedJobsHistoryLimit"})
     check_not_negative(spec[count]);
