@@ -74,7 +74,7 @@ double finish_job() {
   rest(1s);
   const Instant began = monotonic_now();
   cluster.apply(
-      cluster.pod("task", {"quit=0"}).in_job("{parallelism: 100, completions: " + std::to_string(kMany) + "}"));
+      cluster.first().pod("task", {"quit=0"}).in_job("{parallelism: 100, completions: " + std::to_string(kMany) + "}"));
   const auto is_complete = [&] {
     rest(50ms);
     return at_path(cluster.get("/apis/batch/v1/namespaces/default/jobs/task"), "status.completionTime")
