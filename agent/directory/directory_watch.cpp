@@ -89,6 +89,7 @@ void DirectoryWatch::handle_entry(const std::string& folder, const Inotify::Even
 
 void DirectoryWatch::handle(const std::string& name, const Inotify::Event& event, Instant now) {
   const auto any = [&](std::uint32_t mask) { return (event.mask & mask) != 0; };
+  if (!any(IN_ATTRIB)) with_new_content_.insert(name);
   if (any(IN_ATTRIB | IN_IGNORED | kSelfEvents)) return schedule(name, now);
   being_written_.erase(name);
   vanished_.erase(name);
@@ -109,9 +110,24 @@ void DirectoryWatch::watch_directory() {
   needs_listing_ = false;
   follow("", "/", directory_);
   std::error_code missing;
+  const std::pair before{resolved_, identity_};
   resolved_ = std::filesystem::canonical(directory_, missing);
   identity_ = identity_of(directory_);
+  if (before != std::pair{resolved_, identity_}) forget_files();
   directory_watch_ = inotify_.add(directory_, kFolderEvents).value_or(-1);
+}
+
+// Events from an old checkout would otherwise have the new one's files read at different times.
+void DirectoryWatch::forget_files() {
+  watch_folders({});
+  for (auto link = interests_.upper_bound(""); link != interests_.end(); link = interests_.upper_bound(""))
+    follow(std::string{link->first}, resolved_, {});
+  take_due(Instant::max());
+}
+
+bool DirectoryWatch::confirm_directory(const FileIdentity& found) {
+  needs_listing_ = needs_listing_ || found != identity_;
+  return !needs_listing_;
 }
 
 void DirectoryWatch::watch_folders(const std::vector<std::string>& folders) {
@@ -201,8 +217,7 @@ void DirectoryWatch::mark_vanished(const std::string& name, Instant now) {
 std::vector<std::string> DirectoryWatch::take_due(Instant now) {
   std::vector<std::string> names = due_.take_due(now);
   for (const std::string& name : names) {
-    being_written_.erase(name);
-    vanished_.erase(name);
+    for (auto* known : {&with_new_content_, &being_written_, &vanished_}) known->erase(name);
   }
   return names;
 }

@@ -36,8 +36,12 @@ class DirectoryWatch {
 
   // True at first, after events were lost, and after the directory was replaced.
   bool needs_listing() const { return needs_listing_; }
-  // To be called just before the listing is made.
+  // To be called just before the listing is made. If the path leads to another directory now, as when a link has been
+  // switched to the next checkout, all that was known of the old one's files is dropped.
   void watch_directory();
+  // To be called after a listing or a reading, with what the path led to by then. False if the result must be dropped,
+  // since it may be of two directories, or of one that is being deleted. A listing is then needed.
+  bool confirm_directory(const FileIdentity& found);
   // To be called with each listing. A folder that is new calls for another, since it was listed before it was watched.
   void watch_folders(const std::vector<std::string>& folders);
   // Catches what inotify does not report, such as a mount on the directory.
@@ -48,6 +52,9 @@ class DirectoryWatch {
   // Does nothing if the file is due already.
   void schedule(const std::string& name, Instant time);
   bool is_scheduled(const std::string& name) const { return due_.contains(name); }
+  // Whether it is due again for more than a change of mode or of link count. Deleting an old checkout changes the
+  // count of each file that the new one shares with it.
+  bool has_new_content(const std::string& name) const { return with_new_content_.contains(name); }
   const std::set<std::string>& being_written() const { return being_written_; }
   std::optional<Instant> next_due() const { return due_.next(); }
   std::vector<std::string> take_due(Instant now);
@@ -66,6 +73,7 @@ class DirectoryWatch {
   void handle(const std::string& name, const Inotify::Event& event, Instant now);
   void handle_entry(const std::string& folder, const Inotify::Event& event, Instant now);
   void release(int watch);
+  void forget_files();
   void follow(const std::string& owner, const Path& start, const Path& path);
   void add_interest(const std::string& owner, const Path& path, std::uint32_t mask, const std::string& child);
 
@@ -82,6 +90,7 @@ class DirectoryWatch {
   std::map<std::string, std::set<Interest>> interests_;
   std::map<Interest, std::set<std::string>> owners_;
   Agenda due_;
+  std::set<std::string> with_new_content_;
   std::set<std::string> being_written_;
   std::set<std::string> vanished_;
 };

@@ -57,22 +57,6 @@ void ManifestDirectory::restore() {
   for (auto& [name, record] : recovered) catalog_.restore(std::move(record));
 }
 
-ManifestDirectory::Reading ManifestDirectory::read(const Path& directory, Reading reading) {
-  const Path path = directory / reading.name;
-  const auto bytes = manifests::read_trusted_file(path);
-  std::error_code ignored;
-  if (bytes) {
-    reading.digest = short_hash(*bytes);
-    reading.is_readable_by_all = manifests::is_readable_by_all(path);
-    if (reading.digest != reading.known_digest) reading.content = manifests::parse_manifests(*bytes);
-  } else if (is_symlink(path, ignored) || (!bytes.error().is_errno(ENOENT) && !bytes.error().is_errno(ENOTDIR))) {
-    reading.content = {.diagnostics = {{.message = bytes.error().message}}};
-  } else {
-    reading.gone = is_directory(directory, ignored);
-  }
-  return reading;
-}
-
 void ManifestDirectory::process_changes() {
   if (busy_) return;
   const Instant now = monotonic_now();
@@ -81,15 +65,21 @@ void ManifestDirectory::process_changes() {
     busy_ = true;
     return reader_.run(
         [directory = directory_, is_recursive = node_.facts().settings.recursive_manifests] {
-          return list_manifests(directory, is_recursive);
+          auto listing = list_manifests(directory, is_recursive);
+          return std::pair{std::move(listing), identity_of(directory)};
         },
-        [this](const Result<ManifestListing>& listing) { take_listing(listing); });
+        [this](const auto& done) {
+          busy_ = false;
+          watch_.read_events(monotonic_now());
+          if (watch_.confirm_directory(done.second)) take_listing(done.first);
+          process_changes();
+        });
   }
 
-  std::vector<Reading> readings;
+  std::vector<FileReading> readings;
   for (const std::string& name : watch_.take_due(now)) {
     watch_.watch_link(name);
-    readings.push_back({name, parsed_.contains(name) ? catalog_.digest(name) : ""});
+    readings.push_back({name, parsed_.contains(name) && catalog_.contains(name) ? catalog_.digest(name) : ""});
   }
   if (readings.empty()) {
     // What was removed while no agent ran must not be started first.
@@ -109,13 +99,13 @@ void ManifestDirectory::process_changes() {
   busy_ = true;
   reader_.run(
       [directory = directory_, readings = std::move(readings)]() mutable {
-        for (Reading& reading : readings) reading = read(directory, std::move(reading));
-        return std::move(readings);
+        for (FileReading& reading : readings) reading.read_from(directory);
+        return std::pair{std::move(readings), identity_of(directory)};
       },
-      [this](std::vector<Reading> done) {
+      [this](std::pair<std::vector<FileReading>, FileIdentity> done) {
         busy_ = false;
         watch_.read_events(monotonic_now());
-        for (Reading& reading : done) take_reading(std::move(reading));
+        if (watch_.confirm_directory(done.second)) take_readings(std::move(done.first));
         settle(monotonic_now());
         publish();
         process_changes();
@@ -123,10 +113,8 @@ void ManifestDirectory::process_changes() {
 }
 
 void ManifestDirectory::take_listing(const Result<ManifestListing>& listing) {
-  busy_ = false;
   const Instant now = monotonic_now();
-  watch_.read_events(now);
-  if (!scan_ends_) scan_ends_ = now + kVanishDelay;
+  if (!scanned_) scan_ends_ = now + kVanishDelay;
   const std::string error =
       listing ? ""
               : (node_.facts().settings.recursive_manifests ? listing.error().message
@@ -135,42 +123,38 @@ void ManifestDirectory::take_listing(const Result<ManifestListing>& listing) {
   if (std::exchange(listing_error_, error) != error && !listing) log::warn(directory_.native() + ": " + error);
   if (listing) {
     watch_.watch_folders(listing->folders);
+    // The files are read together with those that are missing, so that a new checkout is one change.
+    Instant due = now;
     for (const std::string& name : catalog_.file_names()) {
-      if (!std::ranges::binary_search(listing->files, name)) watch_.mark_vanished(name, now);
+      if (std::ranges::binary_search(listing->files, name)) continue;
+      watch_.mark_vanished(name, now);
+      due = now + kVanishDelay;
     }
-    for (const std::string& name : listing->files) watch_.schedule(name, now);
+    for (const std::string& name : listing->files) watch_.schedule(name, due);
   }
   on_change_();
-  process_changes();
 }
 
-void ManifestDirectory::take_reading(Reading reading) {
-  const std::string& name = reading.name;
-  // It changed while it was being read, and will be read again.
-  if (watch_.is_scheduled(name) || watch_.needs_listing()) return;
-  // A file in a subfolder is as good as gone once recursiveManifests is turned off.
-  if (reading.gone || (!node_.facts().settings.recursive_manifests && name.find('/') != std::string::npos)) {
-    catalog_.remove(name);
-    for (auto* names : {&parsed_, &secret_files_, &logged_as_exposed_}) names->erase(name);
-    return;
-  }
-  log_exposure(reading);
-  if (!reading.content) return;
-  if (!catalog_.contains(name) && !reading.digest.empty()) {
-    const auto& vanished = watch_.vanished();
-    const auto old_name = std::ranges::find_if(vanished, [&](const std::string& old) {
-      return catalog_.contains(old) && catalog_.digest(old) == reading.digest;
-    });
-    if (old_name != vanished.end()) {
-      catalog_.rename(*old_name, name);
-      parsed_.erase(*old_name);
+void ManifestDirectory::take_readings(std::vector<FileReading> readings) {
+  // These changed while they were being read, and will be read again.
+  std::erase_if(readings, [this](const FileReading& reading) {
+    return reading.digest.empty() ? watch_.is_scheduled(reading.name) : watch_.has_new_content(reading.name);
+  });
+  for (FileReading& reading : readings) {
+    const std::string& name = reading.name;
+    // A file in a subfolder is as good as gone once recursiveManifests is turned off.
+    if (!node_.facts().settings.recursive_manifests && name.find('/') != std::string::npos) reading.gone = true;
+    if (reading.gone) {
+      for (auto* names : {&parsed_, &secret_files_, &logged_as_exposed_}) names->erase(name);
+      continue;
     }
+    log_exposure(reading);
+    if (reading.content) parsed_.insert(name);
   }
-  catalog_.update(name, reading.digest, std::move(*reading.content), watch_.vanished());
-  parsed_.insert(name);
+  enter_readings(std::move(readings), watch_.vanished(), catalog_);
 }
 
-void ManifestDirectory::log_exposure(const Reading& reading) {
+void ManifestDirectory::log_exposure(const FileReading& reading) {
   const std::string& name = reading.name;
   if (reading.content) secret_files_.erase(name);
   if (reading.content && reading.content->may_hold_secret()) secret_files_.insert(name);

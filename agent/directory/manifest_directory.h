@@ -2,6 +2,7 @@
 
 #include "agent/directory/cluster_problems.h"
 #include "agent/directory/directory_watch.h"
+#include "agent/directory/file_readings.h"
 #include "agent/directory/pending_removal.h"
 #include "agent/node/node.h"
 #include "agent/runners/state_writer.h"
@@ -29,22 +30,11 @@ class ManifestDirectory {
   ClusterProblems& cluster_problems() { return cluster_problems_; }
 
  private:
-  struct Reading {
-    std::string name;
-    std::string known_digest;
-    bool gone = false;
-    bool is_readable_by_all = false;
-    std::string digest;
-    std::optional<manifests::ManifestFile> content;  // Absent if nothing is to change.
-  };
-
-  static Reading read(const Path& directory, Reading reading);
-
   void restore();
   void process_changes();
   void take_listing(const Result<ManifestListing>& listing);
-  void take_reading(Reading reading);
-  void log_exposure(const Reading& reading);
+  void take_readings(std::vector<FileReading> readings);
+  void log_exposure(const FileReading& reading);
   bool may_be_incomplete() const;
   void settle(Instant now);
   std::vector<ObjectKey> vanishing_objects() const;

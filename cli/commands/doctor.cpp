@@ -12,6 +12,7 @@
 #include "cli/clients/coordinator_client.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/doctor_network.h"
+#include "cli/commands/unread_folders.h"
 #include "manifests/yaml/secrecy.h"
 #include "runtime/images/image_importer.h"
 #include "systemd/logind_config.h"
@@ -184,6 +185,7 @@ Outcome doctor(const Arguments& arguments) {
     findings.file_problem({arguments.config, diagnostic}, "Fix the file, and run `systemctl restart podkeeper`.");
   const Path directory = node != nullptr ? Path{node->manifests} : file.settings.manifests;
   check_directory(findings, directory);
+  for (const auto& [problem, remedy] : find_unread_folders(directory, arguments.state)) Findings::warn(problem, remedy);
   check_secrets(arguments.config, file, directory);
   check_disk(findings, arguments.state.root);
   check_shared_root(file.settings.shared_volume_root);

@@ -1,10 +1,14 @@
 #include <poll.h>
 
+#include "agent/identity.h"
 #include "api/kube/paths.h"
+#include "base/json_fields.h"
+#include "base/os/state_file.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/pod_query.h"
 #include "cli/commands/get_objects.h"
 #include "cli/commands/removals.h"
+#include "cli/commands/unread_folders.h"
 #include "cli/output/pod_display.h"
 #include "manifests/columns/columns.h"
 
@@ -70,6 +74,13 @@ class PodPrinter {
 
 void print_file_errors(const NodeStatus& node, bool with_table) {
   print_section(file_errors(node, with_table ? Colour::kRed : Colour::kPlain), with_table);
+}
+
+// It comes first, since it may be why an object is not found.
+void note_unread_folders(const StateDir& state) {
+  const auto identity = from_json<agent::Identity>(read_state_file(state.identity()).value_or({}));
+  for (const auto& [problem, remedy] : find_unread_folders(identity.manifests, state))
+    print_error(printable(problem) + ". " + remedy + "\n");
 }
 
 // The agent reports its directory's pods, and the coordinator, while it is up, the rest.
@@ -157,6 +168,7 @@ Outcome get(const Arguments& arguments) {
   json::array items;
   json::array* const list_items =
       (arguments.output == "json" || arguments.output == "yaml") && !arguments.watch && !is_one ? &items : nullptr;
+  note_unread_folders(arguments.state);
   for (const Selection& selection : *selections) {
     auto outcome = selection.kind->is_pod() ? get_pods(arguments, selection, list_items)
                                             : get_objects(arguments, selection, list_items, selections->size() > 1);
