@@ -72,8 +72,6 @@ void AdmissionQueue::admit(Pod& pod, Moment now) {
   if (pod.spec.active_deadline) record.expires_at = now.monotonic + *pod.spec.active_deadline;
   record.eviction.reset();
   update_occupancy(pod);
-  if (pod.spec.has_image() && pod.view().shares_process_namespace())
-    pod.warn(now, "NotShared", "shareProcessNamespace has no effect on a container that has an image");
   for (const ContainerSpec& container : pod.spec.containers) {
     const auto warn = [&](std::string_view controller) {
       pod.warn(

@@ -1,6 +1,7 @@
 #include "agent/node/assigned_pods.h"
 
 #include "manifests/objects/failover.h"
+#include "manifests/objects/refusals.h"
 #include "manifests/values/host_paths.h"
 
 namespace podkeeper::agent {
@@ -8,6 +9,12 @@ namespace {
 
 // As for the kubelet: a forced deletion has freed the pod's name, so its processes get the least time there is.
 constexpr Duration kForcedGrace = 1s;
+
+// Of all that a pod can be refused for, only these can change.
+bool has_same_images(JsonView pod, JsonView other) {
+  const auto image = [](JsonView container) { return container["image"].text(); };
+  return std::ranges::equal(containers_of(pod), containers_of(other), {}, image, image);
+}
 
 }  // namespace
 
@@ -67,6 +74,8 @@ void AssignedPods::apply_pod(JsonView document, Moment now) {
     return;
   }
   Pod& pod = pods_.mark_dirty(uid);
+  if (has_same_images(pod.document(), manifest.document))
+    manifests::keep_refusals(pod.record().manifest, manifest, "it is deleted and made anew");
   // Its images may change, and its labels and annotations, which may be shown in its volumes.
   if (pod.record().manifest != manifest) {
     pod.set_manifest(std::move(manifest));

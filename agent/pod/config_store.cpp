@@ -32,13 +32,16 @@ Result<const ConfigData*> ConfigStore::find(const manifests::ObjectKey& key, boo
   return Error{lower_case(key.kind) + " " + quote(key.name) + " not found" + suggestion(key.name, others)};
 }
 
-Result<JsonView> ConfigStore::find_volume(const std::string& ns, const std::string& claim) const {
+Result<JsonView> ConfigStore::find_volume(const std::string& ns, const std::string& claim,
+                                          std::string_view owner) const {
   const auto stored = [this](const manifests::ObjectKey& key) {
     return storage_.contains(key) ? JsonView{storage_.at(key)} : JsonView{};
   };
   const JsonView claimed = stored({"PersistentVolumeClaim", ns, claim});
   const JsonView volume = stored({"PersistentVolume", "", claimed["spec"]["volumeName"].string()});
   if (!claimed) return Error{"the claim " + quote(claim) + " does not exist"};
+  if (!owner.empty() && !claimed["metadata"]["ownerReferences"].item_with("uid", owner))
+    return Error{"the claim " + quote(claim) + " was not made for this pod"};
   if (volume["spec"]["claimRef"]["uid"].text() != claimed["metadata"]["uid"].text())
     return Error{"the claim " + quote(claim) + " is not bound"};
   return volume;

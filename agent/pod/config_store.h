@@ -21,8 +21,8 @@ class ConfigStore {
 
   // Null if it is missing and optional.
   Result<const ConfigData*> find(const manifests::ObjectKey& key, bool optional) const;
-  // The PersistentVolume that the claim is bound to.
-  Result<JsonView> find_volume(const std::string& ns, const std::string& claim) const;
+  // The PersistentVolume that the claim is bound to. `owner` is a uid that must own the claim, or is empty.
+  Result<JsonView> find_volume(const std::string& ns, const std::string& claim, std::string_view owner) const;
 
  private:
   std::map<manifests::ObjectKey, ConfigData> objects_;

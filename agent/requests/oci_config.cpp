@@ -119,7 +119,8 @@ Result<runtime::ImageSpec> image_spec(const runtime::StartRequest& request, cons
       .file_systems = file_systems(is_privileged),
       .binds = binds_of(request.sandbox, node),
       .has_all_devices = is_privileged,
-      .writable = request.sandbox.read_only_root ? answer.image.volumes : std::vector<std::string>{}};
+      .writable = request.sandbox.read_only_root ? answer.image.volumes : std::vector<std::string>{},
+      .shares_processes = pod.view().shares_process_namespace()};
 }
 
 }  // namespace podkeeper::agent

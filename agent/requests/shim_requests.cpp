@@ -7,6 +7,7 @@
 #include "agent/requests/pod_names.h"
 #include "agent/requests/volume_requests.h"
 #include "manifests/values/signals.h"
+#include "manifests/values/sysctls.h"
 #include "runtime/process/tool.h"
 
 namespace podkeeper::agent {
@@ -59,6 +60,19 @@ std::optional<runtime::ConsoleOptions> console_options(JsonView container) {
   const runtime::ConsoleOptions options{container["stdin"].is_true(), container["stdinOnce"].is_true(),
                                         container["tty"].is_true()};
   return options.has_input || options.has_terminal ? std::optional{options} : std::nullopt;
+}
+
+// Only the node knows whether the pod has IPC of its own, since that depends on hostImages.
+Result<void> add_sysctls(const Pod& pod, StartRequest& request) {
+  for (const JsonView sysctl : pod.spec_document()["securityContext"]["sysctls"].items()) {
+    std::string path = sysctl["name"].string();
+    const bool is_own = manifests::is_network_sysctl(path) ? pod.spec.has_own_address : request.has_own_ipc;
+    if (!is_own || !manifests::is_safe_sysctl(path))
+      return Error{"the sysctl " + quote(path) + " would be set for the whole host, whose namespace the pod is in"};
+    std::ranges::replace(path, '.', '/');
+    request.sysctls.push_back({std::move(path), sysctl["value"].string()});
+  }
+  return {};
 }
 
 Result<StartRequest> configure(const Pod& pod, std::size_t index, const PodVolumes& volumes, const PodInputs& inputs) {
@@ -115,6 +129,7 @@ Result<StartRequest> configure(const Pod& pod, std::size_t index, const PodVolum
     request.cgroup = pod.record().cgroups.at(index);
     request.cgroup_settings = cgroup_settings(spec, node);
   }
+  if (const auto added = add_sysctls(pod, request); !added) return added.error();
   if (const auto put = pulled != nullptr ? put_into(*pulled, pod, index, node, request) : Result<void>{}; !put)
     return put.error();
   return request;

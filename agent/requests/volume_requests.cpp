@@ -1,10 +1,8 @@
 #include "agent/requests/volume_requests.h"
 
-#include <sys/stat.h>
-
 #include "agent/requests/downward_api.h"
+#include "agent/requests/lasting_volumes.h"
 #include "manifests/objects/failover.h"
-#include "manifests/values/host_paths.h"
 
 namespace podkeeper::agent {
 namespace {
@@ -108,105 +106,13 @@ class Projection {
   std::map<std::string, runtime::VolumeFile> files_;
 };
 
-unsigned file_type(std::string_view host_path_type) {
-  if (host_path_type.starts_with("Directory")) return S_IFDIR;
-  if (host_path_type.starts_with("File")) return S_IFREG;
-  if (host_path_type == "Socket") return S_IFSOCK;
-  if (host_path_type == "CharDevice") return S_IFCHR;
-  return host_path_type == "BlockDevice" ? S_IFBLK : 0;
-}
-
-Volume on_host(Volume volume, JsonView source) {
-  volume.path = absolute_path(source["path"].text());
-  volume.host_file_type = file_type(source["type"].text());
-  // Without a type, container runtimes make a directory.
-  volume.create_on_host = volume.host_file_type == 0 || source["type"].text().ends_with("OrCreate");
-  return volume;
-}
-
-runtime::FolderGuard guard_for(const std::string& folder, const StateDir& state, std::string owner = "",
-                               bool was_used = false) {
-  return {folder, state.used_folders() / short_hash(folder), std::move(owner), was_used};
-}
-
-// A disk may be mounted at a subPath too.
-void guard_sub_paths(Volume& volume, const Pod& pod, const StateDir& state) {
-  for (const JsonView mount : manifests::writable_mounts(pod.document(), volume.name)) {
-    if (const std::string inner = relative_path(mount["subPath"].text()); !inner.empty())
-      volume.guards.push_back(guard_for(absolute_path(volume.path + "/" + inner), state));
-  }
-}
-
-Volume resolve_host_path(Volume volume, JsonView source, const Pod& pod, const StateDir& state) {
-  volume = on_host(std::move(volume), source);
-  const unsigned type = volume.host_file_type;
-  const auto mounts = manifests::writable_mounts(pod.document(), volume.name);
-  if (mounts.empty() || (type != 0 && type != S_IFDIR && type != S_IFREG)) return volume;
-  const JsonView set = manifests::stateful_set_of(pod.document());
-  volume.guards = {guard_for(volume.path, state, set["uid"].string())};
-  if (set) {
-    const std::string use = pod.spec.key.ns + "/" + set["name"].string() + mounts.front()["mountPath"].string();
-    volume.guards.front().last_folder_file = state.used_folders() / ("mount-" + short_hash(use));
-  }
-  guard_sub_paths(volume, pod, state);
-  return volume;
-}
-
-// As under the kubelet, fsGroup changes neither a read-only claim nor the host's files behind a hostPath volume.
-runtime::GroupChange group_change_of(JsonView claim, const Pod& pod) {
-  const JsonView context = pod.spec_document()["securityContext"];
-  if (!context["fsGroup"] || claim["readOnly"].is_true()) return runtime::GroupChange::kNever;
-  return context["fsGroupChangePolicy"].text() == "Always" ? runtime::GroupChange::kAlways
-                                                           : runtime::GroupChange::kOnRootMismatch;
-}
-
-// A folder is made for a claim's first use alone: later, an empty one would pass for data on a disk that is not
-// mounted.
-Result<Volume> resolve_claim(Volume volume, JsonView source, const Pod& pod, const PodInputs& inputs,
-                             Gathered& gathered) {
-  const auto bound = inputs.config.find_volume(pod.spec.key.ns, source["claimName"].string());
-  if (!bound) return bound.error();
-  const StateDir& state = inputs.node.state;
-  const JsonView spec = (*bound)["spec"];
-  const JsonView annotations = (*bound)["metadata"]["annotations"];
-  const std::string_view provisioner = annotations[api::kProvisionerAnnotation].text();
-  const bool was_used = static_cast<bool>(annotations[api::kFolderMadeAnnotation]);
-  volume.host_file_type = S_IFDIR;
-  volume.group_change = group_change_of(source, pod);
-  if (provisioner != api::kLocalProvisioner && provisioner != api::kSharedProvisioner) {
-    if (spec["hostPath"]) {
-      volume = on_host(std::move(volume), spec["hostPath"]);
-      volume.group_change = runtime::GroupChange::kNever;
-    } else if (spec["local"]) {
-      volume.path = absolute_path(spec["local"]["path"].text());
-    } else {
-      return Error{"its PersistentVolume is not of the type hostPath or local"};
-    }
-    volume.guards = {guard_for(volume.path, state, (*bound)["metadata"]["uid"].string(), was_used)};
-    guard_sub_paths(volume, pod, state);
-    return volume;
-  }
-  const bool is_shared = provisioner == api::kSharedProvisioner;
-  const Path root = is_shared ? inputs.node.settings.shared_volume_root : state.claimed_volumes();
-  if (root.empty()) return Error{"this node has no sharedVolumeRoot in its settings"};
-  if (is_shared) gathered.prerequisites.push_back({.name = volume.name, .path = root, .host_file_type = S_IFDIR});
-  volume.path = root / (*bound)["metadata"]["name"].text();
-  const bool root_was_used = is_shared && (was_used || annotations[api::kSharedRootUsedAnnotation]);
-  volume.guards = {
-      guard_for(absolute_path(root.native()), state, is_shared ? std::string{provisioner} : "", root_was_used),
-      guard_for(volume.path, state)};
-  if (!was_used) volume.kind = VolumeKind::kDisk;
-  return volume;
-}
-
 Result<Volume> resolve_volume(JsonView written, const Pod& pod, const PodInputs& inputs, Gathered& gathered) {
   const StateDir& state = inputs.node.state;
   Volume volume{.name = written["name"].string(), .path = state.volume(pod.uid(), written["name"].string())};
   if (const JsonView host = written["hostPath"]) return resolve_host_path(std::move(volume), host, pod, state);
   if (const auto group = pod.spec_document()["securityContext"]["fsGroup"].integer())
     volume.group = static_cast<unsigned>(*group);
-  if (const JsonView claim = written["persistentVolumeClaim"])
-    return resolve_claim(std::move(volume), claim, pod, inputs, gathered);
+  if (is_claim(written)) return resolve_claim(std::move(volume), written, pod, inputs, gathered.prerequisites);
   if (const JsonView empty = written["emptyDir"]) {
     volume.kind = empty["medium"].text().empty() ? VolumeKind::kDisk : VolumeKind::kMemory;
     const std::int64_t limit = amount_of(empty["sizeLimit"]).units();
@@ -289,10 +195,9 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
       return Error{"the volume " + quote(mount["name"].text()) + " has no file for the subPath " +
                    quote(mount["subPath"].string() + mount["subPathExpr"].string())};
     }
-    const JsonView claim = volume["persistentVolumeClaim"];
     const auto& all = resolved.request.volumes;
     const auto found = std::ranges::find(all.rbegin(), all.rend(), mount["name"].text(), &Volume::name);
-    if (claim && found == all.rend()) return Error{resolved.missing};
+    if (is_claim(volume) && found == all.rend()) return Error{resolved.missing};
     // One whose ConfigMap has gone since is still where it was.
     const std::string source =
         found != all.rend() ? found->path : state.volume(pod.uid(), volume["name"].string()).native();
@@ -302,8 +207,9 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
     mounts.push_back({.source = source,
                       .sub_path = *sub_path,
                       .target = absolute_path(mount["mountPath"].text()),
-                      .read_only = mount["readOnly"].is_true() || claim["readOnly"].is_true() ||
-                                   (!volume["hostPath"] && !volume["emptyDir"] && !claim),
+                      .read_only = mount["readOnly"].is_true() ||
+                                   volume["persistentVolumeClaim"]["readOnly"].is_true() ||
+                                   (!volume["hostPath"] && !volume["emptyDir"] && !is_claim(volume)),
                       .read_only_below = recursive == "Enabled" || recursive == "IfPossible",
                       .follows_host = mount["mountPropagation"].text() == "HostToContainer"});
   }
@@ -313,12 +219,11 @@ Result<std::vector<runtime::Mount>> resolve_mounts(JsonView container, const Var
 std::vector<Path> shared_folders(const Pod& pod, const PodInputs& inputs) {
   std::vector<Path> folders;
   for (const JsonView written : mounted_volumes(pod)) {
-    const JsonView claim = written["persistentVolumeClaim"];
-    if (!claim || claim["readOnly"].is_true()) continue;
-    Gathered ignored;
-    const auto bound = inputs.config.find_volume(pod.spec.key.ns, claim["claimName"].string());
-    const auto volume = resolve_claim({}, claim, pod, inputs, ignored);
-    if (volume && manifests::only_node_of(*bound).empty()) folders.emplace_back(volume->path);
+    if (!is_claim(written) || written["persistentVolumeClaim"]["readOnly"].is_true()) continue;
+    std::vector<Volume> ignored;
+    const auto volume = resolve_claim({}, written, pod, inputs, ignored);
+    if (volume && manifests::only_node_of(*bound_volume(written, pod, inputs)).empty())
+      folders.emplace_back(volume->path);
   }
   return folders;
 }

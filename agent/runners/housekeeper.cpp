@@ -63,7 +63,7 @@ std::vector<std::string> collect_images(const StateDir& state, const Shortage& s
 void Housekeeper::clear_volumes(const std::string& uid, const ClearVolumes& wanted) {
   ++removals_;
   const StateDir& state = node_.facts().state;
-  std::vector<Path> folders{state.volumes(uid)};
+  std::vector<Path> folders{state.volumes(uid), state.ephemeral_volumes(uid)};
   if (wanted.with_logs && node_.pods().contains(uid)) {
     expect_log_removal();
     for (const ContainerSpec& container : node_.pods().at(uid).spec.containers)

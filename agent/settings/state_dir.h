@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/os/files.h"
+#include "manifests/values/ephemeral_volumes.h"
 
 namespace podkeeper::agent {
 
@@ -30,6 +31,9 @@ struct StateDir {
   Path network_socket() const { return root / "network.sock"; }
   Path network_slot() const { return root / "network.slot"; }
   Path claimed_volumes() const { return root / "volumes"; }
+  Path ephemeral_volumes(const std::string& uid) const {
+    return claimed_volumes() / manifests::ephemeral_folder_name(uid);
+  }
   Path used_folders() const { return root / "used-folders"; }
   Path images() const { return root / "images"; }
   Path pods() const { return root / "pods"; }

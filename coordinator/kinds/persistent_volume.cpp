@@ -8,8 +8,8 @@ constexpr std::string_view kVolumeProtection = "kubernetes.io/pv-protection";
 
 ApiResult<void> admit_volume(const Admission& volume) {
   if (volume.old == nullptr) volume.status()["phase"] = "Pending";
-  for (const std::string_view name :
-       {kVolumeNodeAnnotation, api::kFolderMadeAnnotation, api::kProvisionerAnnotation, kReservedAnnotation})
+  for (const std::string_view name : {kVolumeNodeAnnotation, api::kFolderMadeAnnotation, api::kProvisionerAnnotation,
+                                      kReservedAnnotation, manifests::kDeletedWithAnnotation})
     volume.keep_annotation(name);
   // Whoever writes a claim's uid reserves the volume for it.
   const ClaimReference claim{JsonView{volume.document}["spec"]["claimRef"]};
@@ -26,6 +26,8 @@ Plan control_volume(const StoredObject& volume, const ClusterView& view) {
   const bool is_bound = !claimant.empty() && view.cluster.find_uid(claimant) != nullptr;
   plan.set_status(volume, {{"phase", is_bound ? "Bound" : (claimant.empty() ? "Available" : "Released")}});
   if (volume.is_deleting() && !is_bound) plan.drop_finalizer(volume, kVolumeProtection);
+  // Its node deletes the files.
+  if (!volume.is_deleting() && !is_bound && !as<Volume>(volume).deleted_with_pod.empty()) plan.remove(volume);
   return plan;
 }
 

@@ -6,6 +6,7 @@
 #include "coordinator/rules/api_access.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
+#include "coordinator/rules/readiness_gates.h"
 #include "coordinator/rules/volumes.h"
 #include "manifests/objects/failover.h"
 
@@ -59,10 +60,10 @@ std::string proof_of_death(const Pod& pod, const Node& node, const ClusterView& 
   return "";
 }
 
-// The status that the node last reported, corrected by what is known of the node itself.
+// The status that the node last reported, corrected by what is known of the node itself, and by the readiness gates.
 json::value status_on(const Node& node, const Pod& pod, WallTime now) {
   json::object status = pod.status().value().as_object();
-  if (pod.conditions()) status["conditions"] = conditions_on(node, pod.conditions(), now);
+  if (pod.conditions()) status["conditions"] = conditions_on(node, with_gates_applied(pod, pod.conditions(), now), now);
   if (node.is_silent()) {
     status["reason"] = manifests::kNodeLostReason;
     status["message"] = "The node " + node.key.name + " has stopped reporting, so the pod may or may not be running.";
@@ -112,8 +113,8 @@ Plan check_named_node(const Pod& pod, const Node& node, const ClusterView& view)
 
 Plan control_pod(const StoredObject& object, const ClusterView& view) {
   const Pod& pod = as<Pod>(object);
-  Plan plan;
-  if (pod.node.empty()) return plan;
+  Plan plan = !pod.is_placed && pod.is_active() ? plan_ephemeral_claims(pod, view.cluster) : Plan{};
+  if (pod.node.empty() || !plan.steps.empty()) return plan;
   const Node* node = view.cluster.find_node(pod.node);
   if (node == nullptr) {
     const Duration left = pod.is_placed ? 0s : pod.stored_at + kMissingNodeTimeout - view.now.monotonic;
@@ -193,10 +194,12 @@ ApiResult<void> admit_pod(const Admission& pod) {
   if (pod.old == nullptr) {
     const char* qos_class = manifests::qos_name(manifests::qos_class_of(pod.document));
     pod.status().insert({{"phase", "Pending"}, {"qosClass", qos_class}});
+    if (pod.spec().contains("readinessGates")) annotations_in(pod.document)[kGatedAnnotation] = "true";
     return set_priority(pod.spec(), pod.key, pod.view.cluster);
   }
   const Pod& old = as<Pod>(*pod.old);
   if (old.is_placed) pod.keep_annotation(manifests::kPinnedAnnotation);
+  pod.keep_annotation(kGatedAnnotation);
   pod.keep_in_spec("nodeName priority priorityClassName preemptionPolicy");
   const JsonView updated = pod.document;
   if (old.is_mirror() && updated.value() != old.document)
@@ -225,7 +228,7 @@ ApiResult<void> admit_pod_status(json::value& status, const StoredObject& old) {
   json::array conditions = without_condition(JsonView{status}["conditions"], "PodScheduled");
   if (const ConditionView placed = old.condition("PodScheduled"))
     conditions.insert(conditions.begin(), placed.source.value());
-  status.as_object()["conditions"] = std::move(conditions);
+  status.as_object()["conditions"] = with_gates_kept_shut(as<Pod>(old), json::value(std::move(conditions)));
   if (const Pod& pod = as<Pod>(old); pod.is_finished() && JsonView{status}["phase"].text() != pod.phase())
     return invalid(old.key, "status.phase", "is final");
   return {};

@@ -4,9 +4,11 @@ namespace podkeeper::coordinator {
 namespace {
 
 json::value built_in_class(std::string_view provisioner) {
-  return new_document(
-      {"StorageClass", "", std::string{split(provisioner, '/').back()}},
-      {{"provisioner", provisioner}, {"reclaimPolicy", "Retain"}, {"volumeBindingMode", "WaitForFirstConsumer"}});
+  return new_document({"StorageClass", "", std::string{split(provisioner, '/').back()}},
+                      {{"provisioner", provisioner},
+                       {"reclaimPolicy", "Retain"},
+                       {"allowVolumeExpansion", true},
+                       {"volumeBindingMode", "WaitForFirstConsumer"}});
 }
 
 std::vector<json::value> built_in_storage_classes() {

@@ -2,6 +2,7 @@
 
 #include "coordinator/model/names.h"
 #include "manifests/objects/failover.h"
+#include "manifests/values/ephemeral_volumes.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -51,11 +52,23 @@ std::string_view Pod::default_container() const {
   return named.empty() ? Container{spec()["containers"].items().at(0)}.name : named;
 }
 
+std::vector<PodVolume> Pod::volumes() const {
+  std::vector<PodVolume> all = views_of<PodVolume>(spec()["volumes"]);
+  for (PodVolume& volume : all) volume.claim = manifests::claim_name_of(volume.source, key.name);
+  return all;
+}
+
+std::string_view Pod::ephemeral_volume_of(const ObjectKey& claim) const {
+  for (const PodVolume& volume : volumes()) {
+    if (volume.claim_template && volume.claim == claim.name) return volume.name;
+  }
+  return "";
+}
+
 std::vector<ObjectKey> Pod::claims() const {
   std::vector<ObjectKey> keys;
   for (const PodVolume& volume : volumes()) {
-    if (!volume.claim.empty() && !is_mirror())
-      keys.push_back({"PersistentVolumeClaim", key.ns, std::string{volume.claim}});
+    if (!volume.claim.empty() && !is_mirror()) keys.push_back({"PersistentVolumeClaim", key.ns, volume.claim});
   }
   return keys;
 }

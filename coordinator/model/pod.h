@@ -22,7 +22,9 @@ struct ContainerStatus {
 struct PodVolume {
   JsonView source;
   std::string_view name = source["name"].text();
-  std::string_view claim = source["persistentVolumeClaim"]["claimName"].text();
+  // That of an ephemeral volume is named after its pod, so only Pod::volumes() gives it.
+  std::string claim = source["persistentVolumeClaim"]["claimName"].string();
+  JsonView claim_template = source["ephemeral"]["volumeClaimTemplate"];
   bool is_read_only_claim = source["persistentVolumeClaim"]["readOnly"].is_true();
   bool is_host_path = static_cast<bool>(source["hostPath"]);
 };
@@ -86,14 +88,18 @@ struct Pod final : StoredObject {
     return views_of<ContainerStatus>(status()["initContainerStatuses"]);
   }
   std::string_view default_container() const;
-  std::vector<PodVolume> volumes() const { return views_of<PodVolume>(spec()["volumes"]); }
+  std::vector<PodVolume> volumes() const;
   // A mirror has none.
   std::vector<ObjectKey> claims() const;
+  // The name of the ephemeral volume that has this claim; or nothing.
+  std::string_view ephemeral_volume_of(const ObjectKey& claim) const;
   std::set<ObjectKey> data_sources() const { return data_sources_of(document, key.ns); }
   ObjectKey account() const { return {ServiceAccount::kKind, key.ns, account_named_in(spec())}; }
   std::int64_t grace_seconds() const { return number_in(spec()["terminationGracePeriodSeconds"]); }
   std::string_view hostname() const { return spec()["hostname"].text(); }
   std::string_view subdomain() const { return spec()["subdomain"].text(); }
+
+  JsonView readiness_gates() const { return spec()["readinessGates"]; }
 
   std::int64_t priority() const { return number_in(spec()["priority"]); }
   bool may_preempt() const { return spec()["preemptionPolicy"].text() != "Never"; }

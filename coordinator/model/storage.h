@@ -1,6 +1,7 @@
 #pragma once
 
 #include "coordinator/model/placement.h"
+#include "manifests/values/ephemeral_volumes.h"
 #include "manifests/values/quantity.h"
 
 namespace podkeeper::coordinator {
@@ -43,6 +44,7 @@ struct Volume final : Storage {
   JsonView capacity = spec()["capacity"];
   bool is_host_folder = spec()["hostPath"] || spec()["local"];
   bool is_of_shared_class = annotation(api::kProvisionerAnnotation).text() == api::kSharedProvisioner;
+  std::string_view deleted_with_pod = annotation(manifests::kDeletedWithAnnotation).text();  // Its uid, or nothing.
 
   manifests::Quantity size() const { return manifests::amount_of(capacity["storage"]); }
   NodeSelector nodes() const { return {spec()["nodeAffinity"]["required"]}; }
@@ -59,6 +61,12 @@ struct StorageClass final : StoredObject {
 
   std::string_view provisioner = (*this)["provisioner"].text();
   bool waits_for_first_consumer = (*this)["volumeBindingMode"].text() == "WaitForFirstConsumer";
+  bool is_built_in = provisioner == "podkeeper/" + key.name && (key.name == "local" || key.name == "shared");
+  // The built-in ones that an earlier release stored do not say so.
+  bool allows_expansion = (*this)["allowVolumeExpansion"] ? (*this)["allowVolumeExpansion"].is_true() : is_built_in;
+  // Only ephemeral volumes are ever deleted, so the built-in classes say Retain.
+  bool deletes_ephemeral_volumes =
+      provisioner == api::kLocalProvisioner && (is_built_in || (*this)["reclaimPolicy"].text() == "Delete");
 };
 
 struct ConfigMap final : StoredObject {

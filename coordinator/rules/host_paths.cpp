@@ -35,6 +35,8 @@ bool has_one_folder(const Volume& volume, const Pod& pod, const Cluster& cluster
 
 bool record_use(const Volume& volume, const ObjectKey& claim, const Pod& pod, const std::string& node,
                 const Cluster& cluster, Plan& plan) {
+  // The pod's successor gets a new one, wherever it goes.
+  if (!volume.deleted_with_pod.empty()) return false;
   if (!node_of_volume(volume, pod, cluster).empty()) return true;
   const auto writes = [&](const PodVolume& source) { return source.claim == claim.name && can_write(pod, source); };
   if (is_shared(volume, pod, cluster) || std::ranges::none_of(pod.volumes(), writes)) return false;

@@ -1,9 +1,10 @@
-// Binds claims to volumes, and makes the volumes of the built-in classes. Nothing here ever deletes data.
+// Binds claims to volumes, and makes the volumes of the built-in classes.
 #include "coordinator/rules/volumes.h"
 
 #include "coordinator/rules/affinity.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
+#include "coordinator/rules/pod_sets.h"
 #include "manifests/objects/failover.h"
 
 namespace podkeeper::coordinator {
@@ -69,12 +70,12 @@ void bind(const Claim& claim, const Volume& volume, Plan& plan) {
 }
 
 // `spec` lacks only the path and the node affinity.
-Result<json::value> built_in_volume(const std::string& name, std::string_view provisioner, json::object spec,
-                                    const Node& node) {
+Result<json::value> built_in_volume(const std::string& name, const std::string& folder, std::string_view provisioner,
+                                    json::object spec, const Node& node) {
   const bool is_local = provisioner == api::kLocalProvisioner;
   const std::string root = node.annotation(is_local ? api::kVolumeRootAnnotation : api::kSharedRootAnnotation).string();
   if (root.empty()) return Error{"has no sharedVolumeRoot in its settings"};
-  object_at(spec, is_local ? "local" : "hostPath")["path"] = root + "/" + name;
+  object_at(spec, is_local ? "local" : "hostPath")["path"] = root + "/" + folder;
   if (is_local) {
     const json::value by_name{
         {"key", "metadata.name"}, {"operator", "In"}, {"values", json::array(1, json::value(node.key.name))}};
@@ -86,7 +87,14 @@ Result<json::value> built_in_volume(const std::string& name, std::string_view pr
   return volume;
 }
 
-Result<void> provision(const Claim& claim, const Node& node, const Cluster& cluster, Plan& plan) {
+// Whether a volume that is made for the claim is deleted with the pod.
+bool goes_with(const Claim& claim, const Pod& pod, const Cluster& cluster) {
+  const StorageClass* storage_class = class_of(claim, cluster);
+  return storage_class != nullptr && storage_class->deletes_ephemeral_volumes &&
+         !pod.ephemeral_volume_of(claim.key).empty();
+}
+
+Result<void> provision(const Claim& claim, const Pod& pod, const Node& node, const Cluster& cluster, Plan& plan) {
   const StorageClass* storage_class = class_of(claim, cluster);
   const std::string_view provisioner = provisioner_of(storage_class);
   if (provisioner.empty() || claim.selector) return Error{"has no volume that fits the claim " + claim.key.name};
@@ -96,12 +104,28 @@ Result<void> provision(const Claim& claim, const Node& node, const Cluster& clus
   const std::string name = "pvc-" + claim.uid;
   json::object spec{{"accessModes", claim.access_modes.value()}, {"capacity", {{"storage", claim.size.value()}}}};
   spec.insert({{"storageClassName", storage_class->key.name}, {"claimRef", reference_to_object(claim.key, claim.uid)}});
-  auto volume = built_in_volume(name, provisioner, std::move(spec), node);
+  const bool is_ephemeral = goes_with(claim, pod, cluster);
+  const std::string folder =
+      is_ephemeral ? manifests::ephemeral_folder_name(pod.uid).append("/").append(pod.ephemeral_volume_of(claim.key))
+                   : name;
+  if (is_ephemeral) spec["persistentVolumeReclaimPolicy"] = "Delete";
+  auto volume = built_in_volume(name, folder, provisioner, std::move(spec), node);
   if (!volume) return volume.error();
+  if (is_ephemeral) annotations_in(*volume)[manifests::kDeletedWithAnnotation] = pod.uid;
   if (provisioner == api::kSharedProvisioner && cluster.has_used_shared_volume())
     annotations_in(*volume)[api::kSharedRootUsedAnnotation] = "true";
   plan.create(std::move(*volume));
   plan.patch(claim, {{"spec", {{"volumeName", name}}}});
+  return {};
+}
+
+Result<void> check_owner(const Claim& claim, const Pod& pod, const Cluster& cluster) {
+  if (claim.controller.uid == pod.uid) return {};
+  if (!pod.ephemeral_volume_of(claim.key).empty())
+    return Error{"waits for the claim " + claim.key.name + " to be deleted, since it was not made for this pod"};
+  // The other pod may be privileged, and may have come after this one was admitted.
+  if (const Pod* owner = cluster.find_uid<Pod>(claim.controller.uid); owner != nullptr && is_marked_confined(pod))
+    return Error{"may not give it the claim " + claim.key.name + ", which belongs to the pod " + owner->key.name};
   return {};
 }
 
@@ -122,6 +146,8 @@ Result<void> check_reach(const Volume& volume, const Claim& claim, const Pod& po
       manifests::only_node_of(volume.document).empty() ? node_of_volume(volume, pod, cluster) : "";
   if (!selects_node(volume.nodes(), node) || (!first_node.empty() && first_node != node.key.name))
     return Error{"does not hold the volume of the claim " + claim.key.name};
+  if (!volume.deleted_with_pod.empty() && volume.deleted_with_pod != pod.uid)
+    return Error{"cannot give it the claim " + claim.key.name + ", whose files are deleted with another pod"};
   if (is_marked_confined(pod) && !is_safe_for(volume, claim))
     return Error{"may not give it the volume " + volume.key.name + ", which was not reserved for its claim"};
   if (volume.is_of_shared_class && !node.annotation(api::kSharedRootAnnotation))
@@ -145,6 +171,17 @@ const Volume* volume_of(const ObjectKey& claim_key, const Cluster& cluster) {
   return volume != nullptr && volume->claim.uid == claim->uid ? volume : nullptr;
 }
 
+Plan plan_ephemeral_claims(const Pod& pod, const Cluster& cluster) {
+  Plan plan;
+  for (const PodVolume& volume : pod.volumes()) {
+    if (!volume.claim_template || cluster.find<Claim>(pod.key.ns, volume.claim) != nullptr) continue;
+    json::value claim = dependent_of(pod, Claim::kKind, volume.claim, volume.claim_template["metadata"]);
+    claim.as_object()["spec"] = volume.claim_template["spec"].value();
+    plan.create(std::move(claim));
+  }
+  return plan;
+}
+
 Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& cluster) {
   Plan plan;
   std::set<const StoredObject*> taken;
@@ -161,7 +198,8 @@ Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& clust
       return Error{"waits for the claim " + key.name +
                    (claim == nullptr ? ", which does not exist" : ", which is being deleted")};
     if (!taken.insert(claim).second) continue;
-    Result<void> outcome = check_sharing(*claim, pod, node, cluster);
+    Result<void> outcome = check_owner(*claim, pod, cluster);
+    if (outcome) outcome = check_sharing(*claim, pod, node, cluster);
     if (!outcome) return outcome.error();
     const Volume* volume = volume_of(key, cluster);
     if (volume != nullptr) {
@@ -173,11 +211,12 @@ Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& clust
       outcome = check_reach(*volume, *claim, pod, node, cluster);
       bind(*claim, *volume, plan);
     } else {
-      outcome = provision(*claim, node, cluster, plan);
+      outcome = provision(*claim, pod, node, cluster, plan);
     }
     if (!outcome) return outcome.error();
-    if (volume != nullptr ? record_use(*volume, key, pod, node.key.name, cluster, plan)
-                          : provisioner_of(class_of(*claim, cluster)) == api::kLocalProvisioner)
+    if (volume != nullptr
+            ? record_use(*volume, key, pod, node.key.name, cluster, plan)
+            : provisioner_of(class_of(*claim, cluster)) == api::kLocalProvisioner && !goes_with(*claim, pod, cluster))
       pinned_by = key.name;
   }
   if (pinned_by != pod.annotation(manifests::kPinnedAnnotation).value())
@@ -188,13 +227,13 @@ Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& clust
 std::optional<json::value> recovered_volume(const Volume& reported, const Node& node, const Cluster& cluster) {
   const std::string& name = reported.key.name;
   const std::string_view provisioner = reported.annotation(api::kProvisionerAnnotation).text();
-  if (!name.starts_with("pvc-") || cluster.find<Volume>("", name) != nullptr ||
+  if (!name.starts_with("pvc-") || !reported.deleted_with_pod.empty() || cluster.find<Volume>("", name) != nullptr ||
       (provisioner != api::kLocalProvisioner && provisioner != api::kSharedProvisioner))
     return std::nullopt;
   json::object spec{{"claimRef", {{"namespace", reported.claim.ns}, {"name", reported.claim.name}}}};
   for (const char* field : {"accessModes", "capacity", "storageClassName"})
     spec[field] = reported.spec()[field].value();
-  auto volume = built_in_volume(name, provisioner, std::move(spec), node);
+  auto volume = built_in_volume(name, name, provisioner, std::move(spec), node);
   if (!volume) return std::nullopt;
   if (reported.annotation(api::kFolderMadeAnnotation)) annotations_in(*volume)[api::kFolderMadeAnnotation] = "true";
   return std::move(*volume);

@@ -8,6 +8,9 @@ namespace podkeeper::coordinator {
 // which podkeeper made, or which an administrator reserved for the claim.
 bool is_safe_for(const Volume& volume, const Claim& claim);
 
+// Makes the claims that the pod's ephemeral volumes lack. The pod owns them, so they are deleted with it.
+Plan plan_ephemeral_claims(const Pod& pod, const Cluster& cluster);
+
 // The plan that binds the pod's claims for that node, and pins the pod if they tie it there; or why it cannot go there.
 Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& cluster);
 

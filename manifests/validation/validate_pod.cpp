@@ -1,6 +1,7 @@
 #include "base/ipv4.h"
 #include "manifests/validation/validate.h"
 #include "manifests/values/resources.h"
+#include "manifests/values/sysctls.h"
 
 namespace podkeeper::manifests {
 namespace {
@@ -39,15 +40,26 @@ void check_host_ports(const Field& spec) {
   }
 }
 
+void check_sysctls(const Field& spec) {
+  std::set<std::string> names;
+  for (const Field& sysctl : spec["securityContext"]["sysctls"].items()) {
+    const Field name = sysctl["name"];
+    check_name(name, sysctl_name_problem);
+    check_unique(name, names);
+    if (!is_safe_sysctl(name.string())) {
+      name.report(Severity::kRefusal, quote(name.text()) + " is not a safe sysctl, so the pod will not start" +
+                                          suggestion(name.text(), words(kSafeSysctlNames)));
+    } else if (!is_network_sysctl(name.text()) && spec["hostIPC"].is_true()) {
+      name.report(Severity::kRefusal, "would be set for the whole host with hostIPC, so the pod will not start");
+    }
+  }
+}
+
 void check_isolation(const Field& spec) {
   const Field security = spec["securityContext"];
   check_identity(security);
   if (spec["os"]["name"].text() == "linux") forbid(security["windowsOptions"], "in a Linux pod");
-  std::set<std::string> sysctls;
-  for (const Field& sysctl : security["sysctls"].items()) {
-    check_name(sysctl["name"], sysctl_name_problem);
-    check_unique(sysctl["name"], sysctls);
-  }
+  check_sysctls(spec);
   for (const char* shared : {"hostNetwork", "hostPID", "hostIPC"}) {
     if (spec[shared].is_true() && spec["hostUsers"].value() == false)
       spec[shared].error("cannot be true while hostUsers is false");
@@ -108,6 +120,11 @@ void check_network(const Field& pod) {
   const Field wish = pod["metadata"]["annotations"][kNetworkAnnotation];
   if (wish.text() == "pod" && pod["spec"]["hostNetwork"].is_true()) wish.warn("has no effect with hostNetwork: true");
   const bool is_on_host = !has_own_address(pod);
+  for (const Field& sysctl : pod["spec"]["securityContext"]["sysctls"].items()) {
+    if (const Field name = sysctl["name"];
+        is_on_host && is_safe_sysctl(name.string()) && is_network_sysctl(name.text()))
+      name.report(Severity::kRefusal, "would be set for the host's network, which the pod is on, so it will not start");
+  }
   for (const Field& list : {pod["spec"]["containers"], pod["spec"]["initContainers"]}) {
     for (const Field& container : list.items()) {
       for (const Field& port : container["ports"].items()) {

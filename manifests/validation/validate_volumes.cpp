@@ -48,7 +48,11 @@ void check_source(const Field& source) {
   }
   if (type == "hostPath") check_name(source["path"], host_path_problem);
   if (type == "nfs" && !source["path"].text().starts_with('/')) source["path"].error("must be an absolute path");
-  if (type == "ephemeral") validate_claim_spec(source["volumeClaimTemplate"]["spec"]);
+  if (type != "ephemeral") return;
+  const Field claim = source["volumeClaimTemplate"];
+  check_labels(claim["metadata"]["labels"]);
+  check_annotations(claim["metadata"]["annotations"]);
+  validate_claim_spec(claim["spec"]);
 }
 
 }  // namespace

@@ -204,15 +204,18 @@ pid_t start(Child& child, const SpawnOptions& options) {
   // Starting in the cgroup avoids a move, which on Linux 6.1 waits some 10 ms for the whole system.
   clone_args arguments{};
   arguments.exit_signal = SIGCHLD;
+  const std::uint64_t namespaces = options.has_own_pids ? CLONE_NEWPID : 0;
+  arguments.flags = namespaces;
   if (options.cgroup >= 0) {
-    arguments.flags = CLONE_INTO_CGROUP;
+    arguments.flags |= CLONE_INTO_CGROUP;
     arguments.cgroup = options.cgroup;
   }
   const bool is_trusted = !options.contained && !options.identity;
   if (const pid_t pid = is_trusted ? start_in_shared_memory(child, arguments) : -1; pid > 0) return pid;
   auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
   const bool filtered_by_seccomp = pid < 0 && errno == ENOSYS;
-  if (filtered_by_seccomp) pid = ::fork();
+  if (filtered_by_seccomp)
+    pid = static_cast<pid_t>(::syscall(SYS_clone, namespaces | SIGCHLD, nullptr, nullptr, nullptr, nullptr));
   if (pid == 0) child.run(filtered_by_seccomp && options.cgroup >= 0);
   return pid;
 }

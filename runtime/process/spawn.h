@@ -31,7 +31,8 @@ struct SpawnOptions {
   int cgroup = -1;               // The directory of the cgroup to start in.
   // The child dies with the thread that started it, and does not inherit our protection from the OOM killer.
   bool contained = false;
-  bool terminal = false;  // Standard input becomes its controlling terminal.
+  bool terminal = false;      // Standard input becomes its controlling terminal.
+  bool has_own_pids = false;  // It is the first process of a new PID namespace. It cannot also be `contained`.
   std::optional<MountView> view;
   std::optional<Identity> identity;
   Privileges privileges;

@@ -14,4 +14,7 @@ inline constexpr int kReaperLinkFd = 6;
 // Sent in place of an errno if the standard input is a terminal, and the container's /dev gives the command none.
 inline constexpr int kReaperHasNoTerminal = -4096;
 
+// With this it inherits none of those, and is the first process of a pod's PID namespace until its input ends.
+inline constexpr const char* kReaperPauseArgument = "--pause";
+
 }  // namespace podkeeper::runtime

@@ -130,6 +130,7 @@ struct ImageSpec {
   std::vector<Mount> binds;               // and the rest, of which the source, the target and `read_only` count.
   bool has_all_devices = false;
   std::vector<std::string> writable;  // Folders that stay so under a read-only root.
+  bool shares_processes = false;  // It joins the pod's PID namespace, in place of the new one that `config` asks for.
 
   static void fields(auto& self, auto visit) {
     visit("folder", self.folder);
@@ -140,6 +141,7 @@ struct ImageSpec {
     visit("binds", self.binds);
     visit("hasAllDevices", self.has_all_devices);
     visit("writable", self.writable);
+    visit("sharesProcesses", self.shares_processes);
   }
 };
 

@@ -109,6 +109,16 @@ struct DrainRequest {
   }
 };
 
+struct Sysctl {
+  std::string path;  // Within /proc/sys.
+  std::string value;
+
+  static void fields(auto& self, auto visit) {
+    visit("path", self.path);
+    visit("value", self.value);
+  }
+};
+
 // A container's `stdin`, `stdinOnce` and `tty`.
 struct ConsoleOptions {
   bool has_input = false;
@@ -143,6 +153,7 @@ struct StartRequest {
   std::optional<LeaseRequest> lease;      // Sent here too, so that no container runs without its lease.
   std::optional<PodAddress> network;      // The same for all of a pod. Absent for the host's.
   bool has_own_ipc = false;               // Likewise.
+  std::vector<Sysctl> sysctls;            // Likewise. Only those of the two namespaces above.
   bool message_from_log = false;          // If it fails and leaves none.
   std::optional<ConsoleOptions> console;  // A shim of release 0.1 runs the container without it.
 
@@ -165,6 +176,7 @@ struct StartRequest {
     visit("lease", self.lease);
     visit("network", self.network);
     visit("hasOwnIpc", self.has_own_ipc);
+    visit("sysctls", self.sysctls);
     visit("messageFromLog", self.message_from_log);
     visit("console", self.console);
   }

@@ -102,7 +102,19 @@ int run_reaper() {
   return 0;
 }
 
+int hold_namespace() {
+  ::prctl(PR_SET_NAME, "pause");
+  // The kernel then reaps the orphans that this process adopts.
+  std::signal(SIGCHLD, SIG_IGN);
+  for (char ignored = 0; ::read(STDIN_FILENO, &ignored, 1) > 0;) {
+  }
+  return 0;
+}
+
 }  // namespace
 }  // namespace podkeeper::runtime
 
-int main() { return podkeeper::runtime::run_reaper(); }
+int main(int argc, char** argv) {
+  const bool is_pause = argc == 2 && std::strcmp(argv[1], podkeeper::runtime::kReaperPauseArgument) == 0;
+  return is_pause ? podkeeper::runtime::hold_namespace() : podkeeper::runtime::run_reaper();
+}

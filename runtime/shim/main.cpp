@@ -21,9 +21,10 @@ void kill_orphans() {
     bool killed = false;
     for (const std::string_view word : words(children)) {
       const auto pid = static_cast<pid_t>(parse_integer(word).value_or(0));
-      if (pid > 0 && ::kill(pid, SIGKILL) == 0) killed = ::waitpid(pid, nullptr, 0) == pid;
+      if (pid > 0 && ::kill(pid, SIGKILL) == 0) killed = true;
     }
-    if (!killed) return;
+    // In any order: the first process of a PID namespace ends only once the others in it have been reaped.
+    if (!killed || ::wait(nullptr) < 0) return;
   }
 }
 

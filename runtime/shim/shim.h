@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "runtime/sandbox/pid_namespace.h"
 #include "runtime/sandbox/volume_set.h"
 #include "runtime/shim/container_run.h"
 #include "runtime/shim/drain.h"
@@ -71,6 +72,7 @@ class Shim {
   VolumeSet volumes_;
   Fence fence_;
   PodNetwork network_;
+  PidNamespace pid_namespace_;
   std::optional<Drain> drain_;
   std::list<PendingStart> pending_;
   std::map<std::string, Container> containers_;

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "runtime/sandbox/host_volumes.h"
 #include "runtime/shim/shim.h"
 
@@ -16,6 +17,17 @@ constexpr Duration kLongestLaunchWait = 1s;
 void reset_message_file(const Path& path) {
   ::unlink(path.c_str());
   if (const auto file = open_file(path, O_WRONLY | O_CREAT | O_EXCL)) ::fchmod(file->get(), 0666);
+}
+
+// The kernel sets each for the namespace of the process that writes it.
+Result<void> set_sysctls(const StartRequest& request) {
+  for (const Sysctl& sysctl : request.sysctls) {
+    if (sysctl.path.starts_with("net/") && !request.network) return Error{"the pod has no network for its sysctls"};
+    // With its line end, an empty value is written too.
+    if (const auto set = write_control_file(Path{"/proc/sys"} / sysctl.path, sysctl.value + "\n"); !set)
+      return Error{"the sysctl value " + quote(sysctl.value) + ": " + set.error().message};
+  }
+  return {};
 }
 
 }  // namespace
@@ -100,6 +112,12 @@ void Shim::launch(PendingStart start) {
   if (const auto& newer = start.newer_file_overrides) {
     if (auto set = start.sandbox->set_file_overrides(newer->file_overrides); !set)
       return report_failure(name, set.error());
+  }
+  // Once only, so that what a privileged init container has set stays.
+  if (const auto set = containers_.empty() ? set_sysctls(start.request) : Result<void>{}; !set)
+    return report_failure(name, set.error(), true);
+  if (auto& image = start.request.sandbox.image; image && image->shares_processes) {
+    if (const auto joined = pid_namespace_.join(*image); !joined) return report_failure(name, joined.error());
   }
   // Last of all, since the steps before can take for as long as the network is down.
   if (fence_.check()) return send_to_agent({.fenced_starts = {name}});

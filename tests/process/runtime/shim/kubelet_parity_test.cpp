@@ -69,6 +69,20 @@ TEST_F(KubeletParity, AnImagesVolumesStayWritableUnderAReadOnlyRootAndLeadNowher
   EXPECT_THAT(must(list_directory(outside)), IsEmpty());
 }
 
+TEST_F(KubeletParity, AnImagesVolumeKeepsItsOwnerStartsAfreshWithItsContainerAndHidesNoVolumeOfThePod) {
+  const std::string image = publish("1", "--config.volume /data --config.volume /db/files --config.user app",
+                                    "mkdir -p data db/files; echo seed >data/seed; chown -R 1000 data");
+  node->write(pod_of(image)
+                  .with("command",
+                        "[sh, -ec, 'echo $(ls /data /db/files); mkdir -p /db/files; touch /data/old /db/files/kept; "
+                        "test -e /db/again || { touch /db/again; exit; }; exec sleep 1000']")
+                  .with("securityContext", "{readOnlyRootFilesystem: true}")
+                  .with("volumeMounts", "[{name: v, mountPath: /db}]")
+                  .spec("volumes", "[{name: v}]"));
+  node->await_field("app", "status.containerStatuses.0.restartCount", "1");
+  node->await_output({"logs", "app"}, "/data: seed /db/files: kept\n");
+}
+
 TEST_F(KubeletParity, APrivilegedContainerHasTheHostsDevices) {
   if (!path_exists("/dev/net/tun")) GTEST_SKIP() << "needs /dev/net/tun";
   const std::string image = publish("1");

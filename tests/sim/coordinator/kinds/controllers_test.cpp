@@ -373,8 +373,6 @@ TEST(Storage, APodThatNamesItsNodeStillWaitsForItsClaimWhoseProtectionNoWriteRem
   EXPECT_THAT(cluster.take_timeline(), ElementsAre("start a", "stop a", "start b"));
 
   EXPECT_EQ(cluster.request("PUT", "pvc/data", from_yaml(claim)).status, 200);
-  EXPECT_THAT(cluster.request("PATCH", "pvc/data", from_yaml("{spec: {resources: {requests: {storage: 2}}}}")).body,
-              HasSubstr("cannot be resized"));
   cluster.remove("pvc/data");
   EXPECT_THAT(cluster.names("pvc"), ElementsAre("data"));
 }
