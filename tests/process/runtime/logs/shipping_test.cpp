@@ -52,6 +52,21 @@ TEST_F(Shipping, AForgottenPodsLogStaysForAMinuteAfterItsLastLine) {
   EXPECT_EQ(shell("cat /var/log/containers/* | cut -d' ' -f5 | sort"), "2\n3\n4\n");
 }
 
+TEST_F(Shipping, AShipperNeedsOnlyThePodsFolderAndNoPrivilege) {
+  node->var_log = node->path("var-log");
+  node->start_agent();
+  node->write(PodBuilder{"job", {"echo", "done"}}.restart("Never"));
+  node->await_status("job", "Completed");
+  node->write(PodBuilder{"shipper", sh("cut -d' ' -f2- /run/pods/default_job-*/*/*.log")}
+                  .restart("Never")
+                  .with("securityContext", "{runAsUser: 1234, runAsGroup: 0, capabilities: {drop: [ALL]}}")
+                  .with("volumeMounts", "[{name: logs, mountPath: /run/pods, readOnly: true}]")
+                  .spec("volumes", "[{name: logs, hostPath: {path: /var/log/pods}}]"));
+  node->await_status("shipper", "Completed");
+  EXPECT_EQ(node->output({"logs", "shipper"}), "stdout F done\n");
+  EXPECT_EQ(must(list_directory(node->var_log / "containers")).size(), 2);
+}
+
 TEST_F(Shipping, AFullVarLogCostsOurOwnLogNothing) {
   shell("mount -o remount,size=4k /var/log");
   node->start_agent();
