@@ -114,7 +114,8 @@ Result<bool> GrpcHealthCheck::take_frames() {
       if (auto serves = is_serving(body_); !serves || *serves) return serves;
     }
     if (type == kResetFrame || (type <= kHeadersFrame && (flags & kEndStream) != 0))
-      return Error{"the server has no grpc.health.v1.Health" + (service_.empty() ? "" : " for " + quote(service_))};
+      return Error{"the server has no grpc.health.v1.Health" + (service_.empty() ? "" : " for " + quote(service_)) +
+                   ", or refuses the call"};
   }
   return false;
 }
