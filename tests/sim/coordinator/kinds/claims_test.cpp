@@ -89,6 +89,16 @@ TEST_F(Ephemeral, ItGivesAConfinedUserNoFolderOfTheHostAndNoFileOfAPrivilegedPod
   EXPECT_EQ(cluster.field("pv/root", "status.phase"), "Available");
 }
 
+TEST_F(Ephemeral, AConfinedUserCannotPassAClaimOffAsThatOfAPrivilegedPod) {
+  EXPECT_EQ(create(editor, claim("admin-tmp")), kAllowed);
+  cluster.apply(ephemeral("admin").spec("hostPID", "true").yaml());
+  const std::string owner = "{apiVersion: v1, kind: Pod, name: admin, controller: true, uid: '" +
+                            cluster.field("pod/admin", "metadata.uid") + "'}";
+  EXPECT_THAT(patch(editor, "pvc/admin-tmp", "{metadata: {ownerReferences: [" + owner + "]}}"),
+              HasSubstr("a user that is privileged"));
+  EXPECT_THAT(cluster.take_timeline(), IsEmpty());
+}
+
 using Growth = TeamTest;
 
 std::string size(const std::string& amount) { return "{spec: {resources: {requests: {storage: " + amount + "}}}}"; }
