@@ -141,12 +141,6 @@ void check_identity(const Field& security) {
       forbid(profile["localhostProfile"], "unless the type is Localhost");
     }
   }
-  // RuntimeDefault asks only for what a container gets anyway, so the pod is no less safe than any other.
-  if (const Field type = security["appArmorProfile"]["type"]; type.text() == "RuntimeDefault") {
-    type.warn("has no effect: podkeeper has no AppArmor profile of its own");
-  } else if (type.text() == "Localhost") {
-    type.report(Severity::kRefusal, "is not supported, so the pod will not start");
-  }
 }
 
 void validate_container(const Field& container, const Field& pod_spec) {

@@ -69,8 +69,10 @@ TEST_F(PodFields, AReadinessGateDecidesReadyAndTheEndpointWhateverTheNodeReports
 using PodFieldsOfRelease01 = OnRelease01<KubectlTest>;
 
 TEST_F(PodFieldsOfRelease01, AnUpgradeStartsNoRefusedPodAndTakesNoneOutOfService) {
-  const std::string profile = "{appArmorProfile: {type: RuntimeDefault}}";
-  const PodBuilder declared = node().pod("declared").with("securityContext", profile);
+  const PodBuilder declared = node()
+                                  .pod("declared")
+                                  .metadata("annotations", "{podkeeper/network: pod}")
+                                  .spec("securityContext", "{sysctls: [{name: net.ipv4.tcp_syncookies, value: '1'}]}");
   node().write(declared);
   apply(with_scratch(cluster->pod("assigned")).yaml());
   apply(cluster->pod("gated").spec("readinessGates", "[{conditionType: example.com/warm}]").yaml());
@@ -86,7 +88,7 @@ TEST_F(PodFieldsOfRelease01, AnUpgradeStartsNoRefusedPodAndTakesNoneOutOfService
     node().await_output({"describe", "pod", "declared"}, "waits until this file is edited");
     node().await_output({"describe", "pod", "assigned"}, "waits until it is deleted");
   }
-  EXPECT_THAT(node().cli({"doctor"}).out, HasSubstr("appArmorProfile.type: was refused before the upgrade"));
+  EXPECT_THAT(node().cli({"doctor"}).out, HasSubstr("sysctls: was refused before the upgrade"));
   apply(with_scratch(cluster->pod("new")).yaml());
   await_starts(2);
   kubectl("wait --for=condition=Ready pod/gated pod/new");
