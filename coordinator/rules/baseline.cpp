@@ -2,17 +2,13 @@
 
 #include "base/text.h"
 #include "manifests/values/resources.h"
+#include "manifests/values/sysctls.h"
 
 namespace podkeeper::coordinator {
 namespace {
 
 constexpr std::string_view kBaselineCapabilities =
     "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
-constexpr std::string_view kSafeSysctls =
-    "kernel.shm_rmid_forced net.ipv4.ip_local_port_range net.ipv4.ip_local_reserved_ports "
-    "net.ipv4.ip_unprivileged_port_start net.ipv4.ping_group_range net.ipv4.tcp_fin_timeout "
-    "net.ipv4.tcp_keepalive_intvl net.ipv4.tcp_keepalive_probes net.ipv4.tcp_keepalive_time net.ipv4.tcp_rmem "
-    "net.ipv4.tcp_syncookies net.ipv4.tcp_wmem";
 constexpr std::string_view kContainerSeLinuxTypes = "container_engine_t container_init_t container_kvm_t container_t";
 
 // Of a pod or of a container.
@@ -31,7 +27,7 @@ std::string context_beyond_baseline(JsonView context) {
     if (!has_word(kBaselineCapabilities, added.text())) return "the capability " + quote(added.text());
   }
   for (const JsonView sysctl : context["sysctls"].items()) {
-    if (!has_word(kSafeSysctls, sysctl["name"].text())) return "the sysctl " + quote(sysctl["name"].text());
+    if (!manifests::is_safe_sysctl(sysctl["name"].string())) return "the sysctl " + quote(sysctl["name"].text());
   }
   return "";
 }
