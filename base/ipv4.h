@@ -21,6 +21,9 @@ struct Ipv4 {
 
 inline constexpr Ipv4 kLoopback{0x7f000001};
 
+// IPPROTO_TCP for "TCP", and the same for "UDP" and "SCTP".
+int protocol_number(std::string_view name);
+
 // As in 10.244.0.0/16.
 struct Ipv4Range {
   Ipv4 base;
@@ -28,6 +31,8 @@ struct Ipv4Range {
 
   // Absent too if the address is not the range's first.
   static std::optional<Ipv4Range> parse(std::string_view text);
+  // The same, but 10.0.0.7/24 is taken for 10.0.0.0/24, and spaces around it are allowed.
+  static std::optional<Ipv4Range> parse_loosely(std::string_view text);
   std::string text() const { return base.text() + "/" + std::to_string(prefix); }
   std::int64_t size() const { return std::int64_t{1} << (32 - prefix); }
   Ipv4 at(std::int64_t index) const { return {static_cast<std::uint32_t>(base.bits + index)}; }

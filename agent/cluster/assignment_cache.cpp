@@ -67,12 +67,9 @@ void AssignmentCache::forget_dropped_volumes() {
 }
 
 void AssignmentCache::keep_network(const api::NetworkUpdate& update) {
-  if (!update.cluster_network && update.services.empty() && update.removed.empty()) return;
-  writer_.write(node_.facts().state.known_network(), [&network = node_.network().view()] {
-    api::NetworkUpdate all{network.cluster_network};
-    for (const auto& [key, service] : network.services) all.services.push_back(service);
-    return to_json(all);
-  });
+  if (!update.has_state()) return;
+  writer_.write(node_.facts().state.known_network(),
+                [&network = node_.network().view()] { return to_json(network.as_update()); });
 }
 
 }  // namespace podkeeper::agent

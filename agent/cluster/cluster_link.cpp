@@ -199,6 +199,7 @@ void ClusterLink::send_directory(const api::Directory& declared) {
     directory_has_problems_ = !reply.items().empty();
     directory_.cluster_problems().set_refused(from_json<std::vector<api::Problem>>(reply));
   };
+  node_.network().directory_sent();
   ask("PUT", "directory", to_json(declared), on_reply, [this] { directory_is_due_ = true; });
 }
 
@@ -212,6 +213,7 @@ void ClusterLink::send_report() {
     failures_ = 0;
     refused_by_.clear();
     cache_.forget_dropped_volumes();
+    node_.network().directory_settled();
     reporter_.take_reply(from_json<api::ReportReply>(reply));
     renewal_.set(reporter_.next_renewal());
   };

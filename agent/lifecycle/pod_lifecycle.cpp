@@ -91,6 +91,8 @@ std::string network_problem(const Pod& pod, const PodInputs& inputs) {
   if (!inputs.node.is_root) return "an address of its own needs an agent that is root; or set hostNetwork: true";
   if (!network.range) return "the coordinator has given this node no range";
   if (!network.holds(pod.record().address)) return "every address of " + network.range->text() + " is taken";
+  if (network.status && network.status->is_behind && network.unguarded_pods.contains(pod.uid()))
+    return "the network policies cannot be put in place: " + network.status->problem;
   return network.status && !network.status->has_bridge ? network.status->problem : "";
 }
 
@@ -141,6 +143,8 @@ void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Momen
   const auto needed = std::max<std::int64_t>({pod.live.address_revision, pod.live.image_revision, 1});
   if (!pod.has_shim() || pod.saved_revision() < needed) return;
   if (inputs.network.is_pending()) return;
+  // The shim joins the pod to the network at its first start.
+  if (inputs.network.unguarded_pods.contains(pod.uid()) && !pod.has_run_under_this_shim()) return;
   container.start_requested = pod.live.has_unsynced_writes = true;
   note_image_used(pod, index);
   if (const std::string problem = token_mount_problem(pod, index, inputs.node); !problem.empty())

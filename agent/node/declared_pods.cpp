@@ -18,6 +18,7 @@ void DeclaredPods::restore(Pod& pod, Moment now) {
 
 void DeclaredPods::declare(const ObjectKey& key, std::optional<Declaration> declaration) {
   const JsonView document = declaration ? JsonView{declaration->object.document} : JsonView{};
+  network_.declare(key, document);
   if (key.traits().is_pod()) {
     const bool is_leaving = declaration && declaration->is_leaving;
     if (is_leaving ? leaving_.insert(key).second : leaving_.erase(key) > 0) leaving_changed_ = true;
@@ -86,7 +87,8 @@ void DeclaredPods::reconcile(Moment now) {
 // A pod is not stopped for a version that could not start, whether through a typo or for want of an object.
 bool DeclaredPods::must_hold_back(const Declaration& edit, Pod& running, Moment now) {
   Pod trial{{.manifest = edit.object, .file = edit.file}, facts_.settings.host_images};
-  const auto obstacle = checks_.find_obstacle(trial, running, classes_, {facts_, config_, network_}, now.monotonic);
+  const auto obstacle =
+      checks_.find_obstacle(trial, running, classes_, {facts_, config_, network_.view()}, now.monotonic);
   if (obstacle && !obstacle->message.empty())
     running.warn(now, "NotReplaced", "This version stays, since the edited one cannot start: " + obstacle->message);
   return obstacle.has_value();

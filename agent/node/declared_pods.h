@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/node/edit_checks.h"
+#include "agent/node/node_network.h"
 #include "agent/node/node_shutdown.h"
 
 namespace podkeeper::agent {
@@ -15,7 +16,7 @@ struct Declaration {
 // declarations change.
 class DeclaredPods {
  public:
-  DeclaredPods(const NodeFacts& facts, PodTable& pods, const NetworkView& network, const NodeShutdown& shutdown,
+  DeclaredPods(const NodeFacts& facts, PodTable& pods, NodeNetwork& network, const NodeShutdown& shutdown,
                std::function<std::string()> new_uid)
       : facts_{facts}, pods_{pods}, network_{network}, shutdown_{shutdown}, new_uid_{std::move(new_uid)} {}
 
@@ -63,7 +64,7 @@ class DeclaredPods {
 
   const NodeFacts& facts_;
   PodTable& pods_;
-  const NetworkView& network_;
+  NodeNetwork& network_;
   const NodeShutdown& shutdown_;
   std::function<std::string()> new_uid_;
   bool is_complete_ = false;

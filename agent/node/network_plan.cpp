@@ -12,10 +12,6 @@ namespace {
 using api::ServiceEndpoint;
 using Endpoints = std::vector<ServiceEndpoint>;
 
-int protocol_number(std::string_view name) {
-  return name == "TCP" ? IPPROTO_TCP : (name == "UDP" ? IPPROTO_UDP : IPPROTO_SCTP);
-}
-
 Ipv4 address_of(const ServiceEndpoint& endpoint) { return Ipv4::parse(endpoint.address).value_or(Ipv4{}); }
 
 // A node knows the state of its own pods sooner than the coordinator does, and also while that is unreachable.
@@ -209,10 +205,15 @@ class Planner {
 runtime::NetworkPlan plan_network(const Node& node) {
   Planner planner{node};
   for (const auto& [key, service] : node.network().view().services) planner.add_service(service);
+  std::vector<const Pod*> with_addresses;
   for (const auto& [uid, pod] : node.pods()) {
-    if (pod.live.endpoint.address && !pod.spec.host_ports.empty()) planner.add_host_ports(pod);
+    if (!pod.live.endpoint.address) continue;
+    with_addresses.push_back(&pod);
+    if (!pod.spec.host_ports.empty()) planner.add_host_ports(pod);
   }
-  return planner.finish();
+  runtime::NetworkPlan plan = planner.finish();
+  plan.policies = node.network().view().policies.plan(with_addresses, plan.topology.range);
+  return plan;
 }
 
 }  // namespace podkeeper::agent

@@ -38,7 +38,7 @@ void launch(Pod& pod, const NodeFacts& facts, Actions& actions) {
 }  // namespace
 
 Node::Node(NodeFacts facts, std::function<std::string()> new_uid)
-    : facts_{std::move(facts)}, declared_{facts_, pods_, network_.view(), shutdown_, std::move(new_uid)} {}
+    : facts_{std::move(facts)}, declared_{facts_, pods_, network_, shutdown_, std::move(new_uid)} {}
 
 void Node::restore(PodRecord record, Moment now) {
   Pod& pod = pods_.restore(std::move(record));

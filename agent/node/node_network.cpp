@@ -25,14 +25,39 @@ void NodeNetwork::apply(const api::NetworkUpdate& update, bool is_whole) {
     if (has_new_names) refresh_name_files();
     update_need();
   }
-  if (is_whole || update.cluster_network || !update.services.empty() || !update.removed.empty()) ++revision_;
+  view_.policies.apply(update, is_whole);
+  if (is_whole || update.has_state()) ++revision_;
+  if (update.policies) policies_changed();
   if (update.round == 0) return;
   std::erase_if(rounds_, [followed = followed_round()](const auto& round) { return round.second < followed; });
   rounds_[revision_] = update.round;
 }
 
+void NodeNetwork::declare(const ObjectKey& key, JsonView document) {
+  if (!facts_.has_joined && view_.policies.declare(key, document)) policies_changed();
+}
+
+void NodeNetwork::directory_settled() {
+  if (view_.policies.directory_settled()) ++revision_;
+}
+
+void NodeNetwork::policies_changed() {
+  ++revision_;
+  for (const std::string& uid : pods_.occupying()) await_rules(pods_.at(uid));
+}
+
+void NodeNetwork::await_rules(const Pod& pod) {
+  if (pod.live.endpoint.address && !view_.policies.empty() && !pod.has_run_under_this_shim())
+    view_.unguarded_pods.emplace(pod.uid(), revision_);
+}
+
 void NodeNetwork::plan_applied(std::int64_t revision, const runtime::NetworkReport& report) {
   if (!report.is_behind) applied_revision_ = std::max(applied_revision_, revision);
+  std::erase_if(view_.unguarded_pods, [&](const auto& entry) {
+    const bool is_guarded = report.has_bridge && !report.is_behind && entry.second <= revision;
+    if (is_guarded) pods_.mark_dirty(entry.first);
+    return is_guarded;
+  });
   if (!view_.is_wanted || view_.status == report) return;
   // A late answer changes the report too. Having every shim remount its files would then slow a busy node further.
   const auto before = std::exchange(view_.status, report);
@@ -83,6 +108,8 @@ void NodeNetwork::update_endpoint(Pod& pod) {
   if (before == endpoint) return;
   ++revision_;
   if (before.address == endpoint.address) return;
+  view_.unguarded_pods.erase(pod.uid());
+  await_rules(pod);
   if (before.address) addresses_.erase(addresses_.find(*before.address));
   if (endpoint.address) addresses_.insert(*endpoint.address);
   for (const std::string& uid : before.address ? pods_.occupying() : std::set<std::string>{}) {

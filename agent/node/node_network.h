@@ -13,6 +13,10 @@ class NodeNetwork {
   const NetworkView& view() const { return view_; }
   // From the coordinator, or as an earlier agent stored it.
   void apply(const api::NetworkUpdate& update, bool is_whole);
+  // These three are for the policies of the manifest directory; see PolicyStore.
+  void declare(const ObjectKey& key, JsonView document);
+  void directory_sent() { view_.policies.directory_sent(); }
+  void directory_settled();
   // Counts the changes that may call for another plan of the network.
   std::int64_t revision() const { return revision_; }
   void host_changed() { ++revision_; }
@@ -29,6 +33,8 @@ class NodeNetwork {
  private:
   void refresh_name_files();
   void update_need();
+  void await_rules(const Pod& pod);
+  void policies_changed();
 
   const NodeFacts& facts_;
   PodTable& pods_;

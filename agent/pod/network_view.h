@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "agent/pod/policy_store.h"
 #include "api/node/network.h"
 #include "runtime/protocol/network_protocol.h"
 
@@ -12,10 +13,20 @@ struct NetworkView {
   api::ClusterNetwork cluster_network;
   std::optional<Ipv4Range> range;  // Of this node's pods.
   std::map<manifests::ObjectKey, api::Service> services;
+  PolicyStore policies;
+  // The pods, by uid, that may be missing from the policies' rules; each with the revision of the plan that has it.
+  std::map<std::string, std::int64_t> unguarded_pods;
   bool is_wanted = false;
   std::optional<runtime::NetworkReport> status;  // While it is wanted, from the first answer on.
 
   bool is_pending() const { return is_wanted && !status; }
+  // All that the coordinator has said, for a later agent to apply.
+  api::NetworkUpdate as_update() const {
+    api::NetworkUpdate all{cluster_network};
+    for (const auto& [key, service] : services) all.services.push_back(service);
+    policies.add_to(all);
+    return all;
+  }
   std::string public_key() const { return status ? status->tunnel.public_key : ""; }
   bool holds(std::string_view address) const { return range && range->contains(Ipv4::parse(address).value_or(Ipv4{})); }
 };

@@ -14,6 +14,8 @@ namespace {
 constexpr Duration kLinger = 3s;
 constexpr Duration kHelperTimeout = 5s;
 constexpr Duration kNetworkRetryDelay = 1s;
+// How long the rules that an earlier agent has left wait for this one to read its directory.
+constexpr Duration kDirectoryTimeout = 2s;
 
 }  // namespace
 
@@ -22,7 +24,9 @@ NetworkRunner::NetworkRunner(EventLoop& loop, Node& node, int cgroup, Callback o
       node_{node},
       cgroup_{cgroup},
       on_change_{std::move(on_change)},
-      may_exist_{path_exists(node.facts().state.network_slot())} {}
+      may_exist_{path_exists(node.facts().state.network_slot())},
+      awaits_directory_until_{may_exist_ && !node.facts().has_joined ? monotonic_now() + kDirectoryTimeout
+                                                                     : Instant{}} {}
 
 void NetworkRunner::follow() {
   if (is_dismissed_) return;
@@ -30,6 +34,9 @@ void NetworkRunner::follow() {
   if (std::exchange(is_lingering_, lingers) != lingers)
     linger_.set(lingers ? std::optional{monotonic_now() + kLinger} : std::nullopt);
   if (!node_.network().view().is_wanted || is_busy_ || is_backing_off_ || is_removing_) return;
+  // A plan without the directory's policies would lift those that the coordinator does not have yet.
+  if (!node_.declared().is_complete() && !node_.shutdown().is_under_way() && monotonic_now() < awaits_directory_until_)
+    return retry_.set(awaits_directory_until_);
   if (const auto connected = connect(); !connected) {
     is_backing_off_ = true;
     retry_.set(monotonic_now() + kNetworkRetryDelay);

@@ -35,6 +35,7 @@ class NetworkRunner {
   std::int64_t sent_revision_ = -1;
   runtime::NetworkReport report_;
   bool may_exist_;  // The program, or something that it has made.
+  Instant awaits_directory_until_;
   bool is_busy_ = false;
   bool is_backing_off_ = false;  // After a failure.
   bool has_failed_ = false;

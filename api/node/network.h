@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/ipv4.h"
+#include "api/node/network_policy.h"
 #include "manifests/objects/manifest_file.h"
 
 namespace podkeeper::api {
@@ -170,7 +170,13 @@ struct NetworkUpdate {
   // should keep serving until their replacements are ready. The second list is repeated while it applies.
   std::vector<std::string> dropped_pods;
   std::vector<std::string> needed_pods;
+  std::optional<Policies> policies;
+  std::vector<PodGroup> groups;  // Those of the policies' that are new, or may have changed.
 
+  // Whether it has anything that a node keeps.
+  bool has_state() const {
+    return cluster_network || !services.empty() || !removed.empty() || policies || !groups.empty();
+  }
   bool operator==(const NetworkUpdate&) const = default;
 
   static void fields(auto& self, auto visit) {
@@ -180,6 +186,8 @@ struct NetworkUpdate {
     visit("round", self.round);
     visit("droppedPods", self.dropped_pods);
     visit("neededPods", self.needed_pods);
+    visit("policies", self.policies);
+    visit("groups", self.groups);
   }
 };
 

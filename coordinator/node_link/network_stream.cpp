@@ -65,7 +65,7 @@ std::optional<ObjectKey> service_of(const StoredObject* object) {
 }  // namespace
 
 bool NetworkStream::concerns_all(const Change& change) {
-  return service_of(&change.object()) || changes_cluster_network(change);
+  return service_of(&change.object()) || changes_cluster_network(change) || PolicyStream::concerns_all(change);
 }
 
 void NetworkStream::notice(const Change& change) {
@@ -73,6 +73,7 @@ void NetworkStream::notice(const Change& change) {
   for (const StoredObjectPtr& version : {change.before, change.after}) {
     if (const auto service = service_of(version.get())) changed_.insert(*service);
   }
+  policies_.notice(change);
 }
 
 void NetworkStream::ask_for(std::int64_t round) {
@@ -91,6 +92,7 @@ std::optional<api::NetworkUpdate> NetworkStream::next(const ClusterView& view) {
     service != nullptr ? update_.services.push_back(service_for_nodes(*service, view.cluster))
                        : update_.removed.push_back(key);
   }
+  policies_.add_changes(update_, view);
   return update_ == api::NetworkUpdate{} ? std::nullopt : std::optional{std::exchange(update_, {})};
 }
 

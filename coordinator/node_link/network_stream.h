@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coordinator/model/plan.h"
+#include "coordinator/node_link/policy_stream.h"
 
 namespace podkeeper::coordinator {
 
@@ -25,6 +25,7 @@ class NetworkStream {
   std::optional<api::ClusterNetwork> cluster_network_;
   bool cluster_network_is_stale_ = true;
   std::set<ObjectKey> changed_;
+  PolicyStream policies_;
   api::NetworkUpdate update_;
   std::int64_t asked_round_ = 0;
   std::int64_t answered_round_ = 0;

@@ -15,8 +15,6 @@ namespace {
 // A wider route is a default one, which a VPN may have split up.
 constexpr int kWidestClash = 8;
 
-std::string port_name(Ipv4 address) { return fmt::format("pk{:08x}", address.bits); }
-
 Result<void> find_clash(const Slot& slot, const Topology& topology, const std::vector<Route>& routes) {
   for (const Route& route : routes) {
     const bool has_pods = route.range.overlaps(topology.cluster_range);

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "runtime/network/iptables.h"
 #include "runtime/network/netfilter.h"
-#include "runtime/network/rules.h"
+#include "runtime/nftables/rules.h"
 #include "runtime/process/tool.h"
 
 namespace podkeeper::runtime {

@@ -1,15 +1,33 @@
 #include "runtime/network/host_network.h"
 
+#include <fmt/core.h>
+
 #include "runtime/network/bridge.h"
 #include "runtime/network/firewalls.h"
 #include "runtime/network/forwarding.h"
 #include "runtime/network/iptables.h"
+#include "runtime/network/listeners.h"
 #include "runtime/network/netfilter.h"
 #include "runtime/network/reentry.h"
 
 namespace podkeeper::runtime {
+namespace {
 
-HostNetwork::Applied HostNetwork::apply(const NetworkPlan& plan, bool check_for_drift) {
+// Adds the forward of each that is free, and returns a report on those ports alone.
+NetworkReport open_balanced_ports(NetworkPlan& plan) {
+  NetworkReport report;
+  for (const BalancedPort& port : plan.balanced_ports) {
+    const bool is_taken = port.is_host_port || has_listener(port.forward.protocol, port.forward.port);
+    (is_taken ? report.taken_ports : report.open_ports).push_back(port.name);
+    if (!is_taken) plan.forwards.push_back(port.forward);
+  }
+  return report;
+}
+
+}  // namespace
+
+HostNetwork::Applied HostNetwork::apply(NetworkPlan plan, bool check_for_drift) {
+  NetworkReport report = open_balanced_ports(plan);
   const Topology& topology = plan.topology;
   const std::pair before{tunnel_.additions(), has_reentry_};
   const bool needs_reentry =
@@ -30,13 +48,14 @@ HostNetwork::Applied HostNetwork::apply(const NetworkPlan& plan, bool check_for_
   if (has_bridge_ && must_build) turn_forwarding_on(rules_ ? closed_devices_ : std::vector<int>{});
 
   const Result<void>& worst = ruled ? built : ruled;
-  const bool has_rules = rules_ || (has_bridge_ && has_table(slot_.table()));
-  return {{.has_bridge = has_bridge_ && has_rules,
-           .is_behind = has_rules && !ruled,
-           .problem = worst ? "" : worst.error().message,
-           .tunnel = tunnel_.status(),
-           .firewalls = firewalls_},
-          before != std::pair{tunnel_.additions(), has_reentry_}};
+  const bool has_rules = rules_ || (has_bridge_ && has_table(NFPROTO_IPV4, slot_.table()));
+  report.has_bridge = has_bridge_ && has_rules;
+  report.is_behind = has_rules && !ruled;
+  report.problem = worst ? "" : worst.error().message;
+  report.tunnel = tunnel_.status();
+  report.firewalls = firewalls_;
+  if (!rules_) report.open_ports.clear();
+  return {std::move(report), before != std::pair{tunnel_.additions(), has_reentry_}};
 }
 
 Result<void> HostNetwork::build_devices(const Topology& topology, bool needs_reentry) {
@@ -75,7 +94,7 @@ Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
     // Flows that began without the rules have no target.
     forwards_.clear();
     generation_ = ruleset_generation() + 1;
-    if (auto replaced = run_nft(wanted.whole()); !replaced) return replaced;
+    if (auto replaced = run_nft(removal_of_tables() + wanted.whole()); !replaced) return replaced;
   } else if (!changes.empty()) {
     ++generation_;
   }
@@ -83,6 +102,17 @@ Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
   auto forgotten = forget_stale_flows(forwards_, plan.forwards);
   if (forgotten) forwards_ = plan.forwards;
   return forgotten;
+}
+
+// A table that is not there is not named, lest the kernel load the module of its family for nothing. One that is there
+// is added first, in case it goes meanwhile.
+std::string HostNetwork::removal_of_tables() const {
+  std::string script;
+  for (const auto& [family, word] : {std::pair{NFPROTO_IPV4, "ip"}, std::pair{NFPROTO_BRIDGE, "bridge"}}) {
+    if (has_table(family, slot_.table()))
+      script += fmt::format("add table {0} {1}\ndelete table {0} {1}\n", word, slot_.table());
+  }
+  return script;
 }
 
 Result<void> HostNetwork::remove() {
@@ -93,8 +123,8 @@ Result<void> HostNetwork::remove() {
   if (removed) removed = links->remove(slot_.bridge());
   if (removed) turn_forwarding_back();
   if (removed) close_iptables();
-  if (!removed || !has_table(slot_.table())) return removed;
-  removed = run_nft(Rules::removal(slot_));
+  if (!removed || removal_of_tables().empty()) return removed;
+  removed = run_nft(removal_of_tables());
   return removed ? forget_stale_flows(forwards_, {}) : removed;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/network/rules.h"
 #include "runtime/network/tunnel.h"
+#include "runtime/nftables/rules.h"
 
 namespace podkeeper::runtime {
 
@@ -16,7 +16,7 @@ class HostNetwork {
   HostNetwork(Slot slot, Path key_file) : slot_{slot}, tunnel_{slot, std::move(key_file)} {}
 
   // Does what has changed since the last plan. With `check_for_drift`, it also looks for what others have changed.
-  Applied apply(const NetworkPlan& plan, bool check_for_drift);
+  Applied apply(NetworkPlan plan, bool check_for_drift);
   // Repeats what may be undone just after a device or a peer is added. True if there is no need to call it again.
   bool settle();
   Result<void> remove();
@@ -24,6 +24,7 @@ class HostNetwork {
  private:
   Result<void> build_devices(const Topology& topology, bool needs_reentry);
   Result<void> set_rules(const NetworkPlan& plan);
+  std::string removal_of_tables() const;
 
   Slot slot_;
   Tunnel tunnel_;

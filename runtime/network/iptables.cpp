@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "runtime/network/netfilter.h"
-#include "runtime/network/rules.h"
+#include "runtime/nftables/rules.h"
 #include "runtime/process/tool.h"
 
 namespace podkeeper::runtime {
@@ -115,7 +115,8 @@ bool change_with(const char* program, bool wants_rules, std::vector<ClosedFirewa
 // Running either program where it is not in use would load its modules.
 IptablesOutcome change_iptables(bool wants_rules) {
   IptablesOutcome outcome;
-  outcome.owns_filter_table = has_table("filter") && change_with("iptables-nft", wants_rules, outcome.undone);
+  outcome.owns_filter_table =
+      has_table(NFPROTO_IPV4, "filter") && change_with("iptables-nft", wants_rules, outcome.undone);
   if (uses_legacy_iptables()) change_with("iptables-legacy", wants_rules, outcome.undone);
   return outcome;
 }

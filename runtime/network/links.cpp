@@ -32,13 +32,6 @@ NetlinkMessage neighbour_request(int type, const ndmsg& header, Ipv4 address) {
 
 }  // namespace
 
-MacAddress mac_for(Ipv4 address) {
-  MacAddress mac{0x02, 0x70};
-  const std::uint32_t bytes = htonl(address.bits);
-  std::memcpy(&mac[2], &bytes, sizeof bytes);
-  return mac;
-}
-
 std::string link_name(int index) {
   std::array<char, IF_NAMESIZE> name{};
   return ::if_indextoname(index, name.data()) != nullptr ? name.data() : "";

@@ -4,14 +4,9 @@
 #include <linux/rtnetlink.h>
 
 #include "runtime/network/netlink.h"
+#include "runtime/protocol/network_slot.h"
 
 namespace podkeeper::runtime {
-
-using MacAddress = std::array<std::uint8_t, 6>;
-
-// A device's MAC address is derived from its IP address, so that no neighbour's cache is ever wrong, and nothing has to
-// be learnt.
-MacAddress mac_for(Ipv4 address);
 
 struct Link {
   std::string name;

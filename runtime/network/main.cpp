@@ -17,7 +17,9 @@
 #include "base/os/host.h"
 #include "runtime/dns/name_server.h"
 #include "runtime/network/bridge.h"
+#include "runtime/network/health_server.h"
 #include "runtime/network/host_network.h"
+#include "runtime/network/netfilter.h"
 #include "runtime/protocol/wire.h"
 
 namespace podkeeper::runtime {
@@ -61,6 +63,7 @@ class NetworkDaemon {
   Result<void> connect(Ipv4 address, std::vector<UniqueFd> descriptors) const;
   void apply(bool is_answer);
   void settle_after(Duration delay);
+  void guard_rules();
   void leave();
 
   Slot slot_;
@@ -70,6 +73,9 @@ class NetworkDaemon {
       std::make_shared<HostNetwork>(slot_, slot_file_.parent_path() / "wireguard.json");  // The worker's.
   Worker worker_{loop_};
   NameServer names_{loop_};
+  HealthServer health_{loop_};
+  UniqueFd ruleset_changes_;
+  std::optional<FdWatch> ruleset_watch_;
   std::shared_ptr<const NetworkPlan> plan_;
   NetworkReport last_report_;
   std::list<Client> clients_;
@@ -112,6 +118,9 @@ void NetworkDaemon::serve(const Client& client, NetworkRequest request) {
   agent_ = client;
   plan_ = std::make_shared<const NetworkPlan>(with_name_forwards(std::move(*request.plan)));
   names_.set_zone(Zone{*plan_});
+  // Without waiting for `nft`, since the node may be about to go down.
+  health_.serve(plan_->health_checks, last_report_.has_bridge);
+  guard_rules();
   apply(true);
 }
 
@@ -133,12 +142,27 @@ void NetworkDaemon::apply(bool is_answer) {
     const auto listening = report.has_bridge ? names_.listen(gateway_of(plan->topology.range)) : Result<void>{};
     report.serves_names = report.has_bridge && listening;
     if (!listening && report.problem.empty()) report.problem = listening.error().message;
+    std::ranges::move(health_.serve(plan_->health_checks, report.has_bridge), std::back_inserter(report.taken_ports));
     const bool has_changed = std::exchange(last_report_, report) != report;
     report.is_answer = is_answer;
     if (const Client client = agent.lock(); client && (is_answer || has_changed)) (*client)->send(to_wire(report));
   };
   if (!is_answer || last_report_ == NetworkReport{}) tick_.set(monotonic_now() + kTick);
   worker_.run([host = host_, plan = plan_, is_answer] { return host->apply(*plan, !is_answer); }, done);
+}
+
+// Without the rules no pod is isolated. So while there are policies, `nft flush ruleset` is not left to the next tick.
+void NetworkDaemon::guard_rules() {
+  if (plan_->policies.isolations.empty()) {
+    ruleset_watch_.reset();
+    return ruleset_changes_.reset();
+  }
+  if (!ruleset_changes_) ruleset_changes_ = watch_ruleset();
+  if (ruleset_watch_ || !ruleset_changes_) return;
+  ruleset_watch_.emplace(loop_, ruleset_changes_.get(), POLLIN, [this] {
+    while (::recv(ruleset_changes_.get(), nullptr, 0, 0) >= 0 || errno == ENOBUFS) continue;
+    if (!has_table(NFPROTO_IPV4, slot_.table()) || !has_table(NFPROTO_BRIDGE, slot_.table())) apply(false);
+  });
 }
 
 // The chance keeps two nodes from repeating their handshakes together.
@@ -150,6 +174,7 @@ void NetworkDaemon::settle_after(Duration delay) {
 
 void NetworkDaemon::leave() {
   is_leaving_ = true;
+  health_.serve({}, false);
   worker_.run([host = host_] { return host->remove(); },
               [this](const Result<void>& removed) {
                 if (removed) ::unlink(slot_file_.c_str());

@@ -1,7 +1,6 @@
 #include "runtime/network/netfilter.h"
 
 #include <arpa/inet.h>
-#include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter/nfnetlink_conntrack.h>
@@ -18,8 +17,8 @@ namespace {
 using Place = std::pair<std::optional<Ipv4>, int>;
 using Places = std::map<Place, std::vector<Target>>;
 
-NetlinkMessage request_to(unsigned subsystem, unsigned type, unsigned flags) {
-  return {static_cast<int>(subsystem << 8U | type), flags, nfgenmsg{.nfgen_family = AF_INET}};
+NetlinkMessage request_to(unsigned subsystem, unsigned type, unsigned flags, int family = NFPROTO_IPV4) {
+  return {static_cast<int>(subsystem << 8U | type), flags, nfgenmsg{.nfgen_family = static_cast<std::uint8_t>(family)}};
 }
 
 Places udp_places(const std::vector<Forward>& forwards) {
@@ -55,10 +54,17 @@ std::vector<NftTable> ipv4_tables() {
   return netlink && netlink->ask(request, "list the tables", take) ? tables : std::vector<NftTable>{};
 }
 
-bool has_table(const std::string& name) {
+bool has_table(int family, const std::string& name) {
   const auto netlink = Netlink::open(NETLINK_NETFILTER);
-  NetlinkMessage request = request_to(NFNL_SUBSYS_NFTABLES, NFT_MSG_GETTABLE, 0);
+  NetlinkMessage request = request_to(NFNL_SUBSYS_NFTABLES, NFT_MSG_GETTABLE, 0, family);
   return netlink && netlink->ask(request.put(NFTA_TABLE_NAME, name), "find the table");
+}
+
+UniqueFd watch_ruleset() {
+  UniqueFd socket{::socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_NETFILTER)};
+  const sockaddr_nl groups{.nl_family = AF_NETLINK, .nl_groups = 1U << (NFNLGRP_NFTABLES - 1)};
+  if (::bind(socket.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof groups) != 0) socket.reset();
+  return socket;
 }
 
 std::uint32_t ruleset_generation() {

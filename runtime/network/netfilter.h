@@ -1,6 +1,11 @@
 // The kernel's packet filter and its connection tracking. All of these block.
 #pragma once
 
+#include <netinet/in.h>
+// After netinet/in.h, whose definitions it would otherwise repeat.
+#include <linux/netfilter.h>
+
+#include "base/os/unique_fd.h"
 #include "base/result.h"
 #include "runtime/protocol/network_protocol.h"
 
@@ -13,8 +18,10 @@ struct NftTable {
 };
 // Those whose rules see IPv4 packets.
 std::vector<NftTable> ipv4_tables();
-// Of the family ip.
-bool has_table(const std::string& name);
+// The family is NFPROTO_IPV4 or the like.
+bool has_table(int family, const std::string& name);
+// A socket that becomes readable with each transaction, whoever makes it. It does not block.
+UniqueFd watch_ruleset();
 // Counts the transactions, whoever made them.
 std::uint32_t ruleset_generation();
 

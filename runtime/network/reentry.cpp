@@ -3,8 +3,6 @@
 #include <linux/if_link.h>
 #include <linux/veth.h>
 
-#include <algorithm>
-
 #include "runtime/network/links.h"
 
 namespace podkeeper::runtime {
@@ -16,7 +14,7 @@ constexpr int kLargestPacket = 65535;
 // Both ends have the MAC address that the neighbour entry names.
 Result<Link> create_pair(const Links& links, const Slot& slot, const Topology& topology) {
   const auto general = [&](NetlinkMessage& request) {
-    request.put(IFLA_ADDRESS, mac_for(reentry_address(topology))).put(IFLA_MTU, kLargestPacket);
+    request.put(IFLA_ADDRESS, mac_for(reentry_address(topology.range))).put(IFLA_MTU, kLargestPacket);
   };
   return links.create(slot.reentry_out(), "veth", general, [&](NetlinkMessage& request) {
     request.nest(VETH_INFO_PEER, [&] {
@@ -27,13 +25,6 @@ Result<Link> create_pair(const Links& links, const Slot& slot, const Topology& t
 }
 
 }  // namespace
-
-bool faces_outside(const Forward& forward, const Topology& topology) {
-  if (!forward.address) return true;
-  const Ipv4 address = *forward.address;
-  return !address.is_loopback() && !topology.service_range.contains(address) &&
-         !topology.cluster_range.contains(address) && std::ranges::count(topology.peers, address, &Peer::address) == 0;
-}
 
 Result<void> build_reentry(const Slot& slot, const Topology& topology) {
   const auto links = Links::open();
@@ -47,8 +38,8 @@ Result<void> build_reentry(const Slot& slot, const Topology& topology) {
   // A device with no address fails even the loose check.
   Result<void> done = links->add_address(*in, gateway_of(topology.range));
   if (done) done = links->bring_up(in->name);
-  if (done) done = links->add_neighbour(*out, reentry_address(topology));
-  return done ? links->set_routes(*out, {{{reentry_address(topology)}, out->index}}) : done;
+  if (done) done = links->add_neighbour(*out, reentry_address(topology.range));
+  return done ? links->set_routes(*out, {{{reentry_address(topology.range)}, out->index}}) : done;
 }
 
 void loosen_source_check(const Slot& slot) { set_device_sysctl("ipv4", slot.reentry_in(), "rp_filter", "2"); }

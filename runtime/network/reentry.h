@@ -11,12 +11,6 @@
 
 namespace podkeeper::runtime {
 
-// An address that no pod has, and that is routed into the pair.
-inline Ipv4 reentry_address(const Topology& topology) { return topology.range.base; }
-
-// Whether the forward's address may be one of this host's that outsiders reach.
-bool faces_outside(const Forward& forward, const Topology& topology);
-
 Result<void> build_reentry(const Slot& slot, const Topology& topology);
 // The way back to a packet's sender is by another device than the pair, which a strict rp_filter would not allow.
 void loosen_source_check(const Slot& slot);

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "base/ipv4.h"
+#include "base/isolation.h"
 
 namespace podkeeper::runtime {
 
@@ -12,6 +12,8 @@ inline constexpr int kNetworkListenerFd = 3;
 
 // The node's own address on its bridge: the pods' router and name server.
 inline Ipv4 gateway_of(const Ipv4Range& range) { return range.at(1); }
+// An address that no pod has, and that leads an outsider's first packet back to the rules; see network/reentry.h.
+inline Ipv4 reentry_address(const Ipv4Range& range) { return range.base; }
 
 struct Target {
   Ipv4 address;
@@ -31,7 +33,9 @@ struct Forward {
   int protocol = 0;             // IPPROTO_TCP and so on.
   int port = 0;
   std::vector<Target> targets;
-  bool is_sticky = false;  // A client's address picks the target.
+  bool is_sticky = false;      // A client's address picks the target.
+  bool is_restricted = false;  // To clients in these ranges:
+  std::vector<Ipv4Range> sources;
 
   bool operator==(const Forward&) const = default;
 
@@ -41,6 +45,38 @@ struct Forward {
     visit("port", self.port);
     visit("targets", self.targets);
     visit("isSticky", self.is_sticky);
+    visit("isRestricted", self.is_restricted);
+    visit("sources", self.sources);
+  }
+};
+
+// A load balancer's port. It is opened on the host's addresses, unless a pod or a program of the host has it.
+struct BalancedPort {
+  std::string name;  // "80/TCP"
+  Forward forward;
+  bool is_host_port = false;  // Of a pod.
+
+  bool operator==(const BalancedPort&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("name", self.name);
+    visit("forward", self.forward);
+    visit("isHostPort", self.is_host_port);
+  }
+};
+
+// A TCP port on which an outside load balancer may ask, by HTTP, whether to send connections to this node.
+struct HealthCheck {
+  int port = 0;
+  bool passes = false;
+  std::string body;
+
+  bool operator==(const HealthCheck&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("port", self.port);
+    visit("passes", self.passes);
+    visit("body", self.body);
   }
 };
 
@@ -111,6 +147,21 @@ struct Topology {
   }
 };
 
+// All of it is empty in a cluster that has no network policy.
+struct PolicyPlan {
+  std::vector<Isolation> isolations;
+  std::vector<PodGroup> groups;
+  std::vector<Ipv4> own_pods;
+
+  bool operator==(const PolicyPlan&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("isolations", self.isolations);
+    visit("groups", self.groups);
+    visit("ownPods", self.own_pods);
+  }
+};
+
 // All that is to be true of the node's network.
 struct NetworkPlan {
   Topology topology;
@@ -118,6 +169,9 @@ struct NetworkPlan {
   std::vector<Port> served_ports;  // Those at the node's own address that a Service leads to.
   std::string domain;
   std::vector<NameRecord> records;
+  PolicyPlan policies;
+  std::vector<BalancedPort> balanced_ports;
+  std::vector<HealthCheck> health_checks;
 
   bool operator==(const NetworkPlan&) const = default;
 
@@ -127,6 +181,9 @@ struct NetworkPlan {
     visit("servedPorts", self.served_ports);
     visit("domain", self.domain);
     visit("records", self.records);
+    visit("policies", self.policies);
+    visit("balancedPorts", self.balanced_ports);
+    visit("healthChecks", self.health_checks);
   }
 };
 
@@ -189,6 +246,8 @@ struct NetworkReport {
   std::string problem;
   TunnelStatus tunnel;
   std::vector<ClosedFirewall> firewalls;
+  std::vector<std::string> open_ports;   // Of the balanced ones, by name;
+  std::vector<std::string> taken_ports;  // and those that were left to others, with those of health checks.
 
   bool operator==(const NetworkReport&) const = default;
 
@@ -200,6 +259,8 @@ struct NetworkReport {
     visit("problem", self.problem);
     visit("tunnel", self.tunnel);
     visit("firewalls", self.firewalls);
+    visit("openPorts", self.open_ports);
+    visit("takenPorts", self.taken_ports);
   }
 };
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <string>
+
+#include "base/ipv4.h"
 
 namespace podkeeper::runtime {
 
@@ -9,6 +12,22 @@ inline constexpr std::string_view kDevicePrefix = "podkeeper";
 inline constexpr int kTunnelPort = 8473;
 // The rules redirect the gateway's port 53 here, so that another server can still listen on port 53 of every address.
 inline constexpr int kNameServerPort = 8453;
+
+// The host's end of the veth pair of the pod that has this address.
+inline std::string port_name(Ipv4 address) {
+  std::string name = "pk";
+  for (int shift = 28; shift >= 0; shift -= 4) name += "0123456789abcdef"[address.bits >> shift & 0xfU];
+  return name;
+}
+
+using MacAddress = std::array<std::uint8_t, 6>;
+
+// A device's MAC address is derived from its IP address, so that no neighbour's cache is ever wrong, and nothing has to
+// be learnt.
+inline MacAddress mac_for(Ipv4 address) {
+  const auto byte = [&](unsigned shift) { return static_cast<std::uint8_t>(address.bits >> shift); };
+  return {0x02, 0x70, byte(24), byte(16), byte(8), byte(0)};
+}
 
 // A node's names for what it makes. Nodes that share a network namespace each have their own.
 struct Slot {

@@ -12,6 +12,7 @@ namespace podkeeper::testing {
 namespace {
 
 constexpr int kServices = 100;
+constexpr int kPolicies = 100;
 
 Figure measure_own_start() {
   constexpr int kSamples = 40;
@@ -50,7 +51,7 @@ Duration time_until(const std::string& address, bool is_taken, const std::functi
   return monotonic_now() - began;
 }
 
-Figure measure_change(RealCluster& cluster) {
+Figure measure_change(RealCluster& cluster, const std::string& setting) {
   constexpr int kSamples = 40;
   const std::string address = field_of(cluster, "services/moving", "spec.clusterIP");
   std::vector<double> ours;
@@ -67,12 +68,35 @@ Figure measure_change(RealCluster& cluster) {
     must(write_durably(cluster.first().path("floor"), std::string(1024, 'x')));
     floors.push_back(in_millis(monotonic_now() - began));
   }
-  return {"an endpoint change on three nodes, worst of 40",
+  return {"an endpoint change on three nodes" + setting + ", worst of 40",
           std::ranges::max(ours),
           "ms",
           median(floors),
           "durable write",
           50};
+}
+
+// Most isolate every pod in both directions, and have peers and ports of their own. One selects the pod by the label
+// that moves the endpoint, so that each change also gives that pod other rules.
+void apply_policies(RealCluster& cluster) {
+  std::vector<std::string> policies;
+  const auto add = [&](const std::string& spec) {
+    policies.push_back(
+        fmt::format("{{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {{name: n{}}}, spec: {{{}}}}}",
+                    policies.size(), spec));
+  };
+  add("podSelector: {}, ingress: [{from: [{ipBlock: {cidr: 10.0.0.0/24}}]}]");
+  add("podSelector: {matchLabels: {app: moving}}, ingress: [{ports: [{port: 443}]}]");
+  for (int number = 2; number < kPolicies; ++number) {
+    const std::string peers = fmt::format(
+        "[{{podSelector: {{matchLabels: {{app: web}}}}}}, {{podSelector: {{matchLabels: {{client: c{}}}}}}}]", number);
+    add(
+        fmt::format("podSelector: {{}}, ingress: [{{from: {0}, ports: [{{port: {1}}}]}}], egress: [{{to: {0}, ports: "
+                    "[{{port: {1}}}]}}]",
+                    peers, 1000 + number));
+  }
+  cluster.apply(join(policies, "\n---\n"));
+  rest(2s);
 }
 
 void download(const std::string& address) {
@@ -154,7 +178,7 @@ Figures measure_network() {
   });
   rest(2s);
 
-  figures.push_back(measure_change(cluster));
+  figures.push_back(measure_change(cluster, ""));
   const std::string pod = field_of(cluster, "pods/single", "status.podIP");
   std::optional<Process> server;
   const std::string bare = serve_behind_bare_wireguard(cluster, files.path(), server);
@@ -162,6 +186,8 @@ Figures measure_network() {
   figures.push_back(compare("500 connections", request_many, fixed, pod, "to the pod"));
   // wireguard-go exits with its device.
   shell("ip link del bare1; ip -n b link del bare2");
+  apply_policies(cluster);
+  figures.push_back(measure_change(cluster, " with 100 policies"));
   return figures;
 }
 

@@ -116,8 +116,7 @@ void SimulatedMachine::take(const api::Assignments& assignments) {
   node_.node().assign(assignments, node_.moment());
   reporter_->notice(assignments);
   if (!assignments.network) return;
-  known_network_ = api::NetworkUpdate{node_.node().network().view().cluster_network};
-  for (const auto& [key, service] : node_.node().network().view().services) known_network_->services.push_back(service);
+  known_network_ = node_.node().network().view().as_update();
 }
 
 void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<api::ReportReply>& reply) {

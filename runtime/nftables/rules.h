@@ -1,0 +1,41 @@
+// The node's nftables tables.
+#pragma once
+
+#include "runtime/nftables/table.h"
+#include "runtime/protocol/network_protocol.h"
+#include "runtime/protocol/network_slot.h"
+
+namespace podkeeper::runtime {
+
+// On the first packet of a connection that we have forwarded, until it leaves. And on the connections of pods and
+// nodes, for other firewalls to accept them by. Other programs use the lower bits.
+inline constexpr std::uint32_t kMark = 0x0200'0000;
+
+// Whether the forward's address may be one of this host's that outsiders reach.
+bool faces_outside(const Forward& forward, const Topology& topology);
+
+class Rules {
+ public:
+  // The devices with these indexes may forward only to the pods; see network/forwarding.h.
+  Rules(const Slot& slot, const NetworkPlan& plan, const std::vector<int>& closed_devices);
+
+  // Each script is for one transaction. This makes the tables, which must not exist,
+  std::string whole() const { return changes_from({}, {}); }
+  // and this changes only what differs, which takes a fraction of the time. It is empty if nothing does.
+  std::string changes_from(const Rules& old) const { return changes_from(old.ip_, old.bridge_); }
+
+ private:
+  void add_forward(const Forward& forward, const Topology& topology);
+  void add_destination_nat(const NetworkPlan& plan);
+  void add_source_nat(const NetworkPlan& plan);
+  void add_guard(const NetworkPlan& plan);
+  void add_transit_guard(const std::vector<int>& closed_devices);
+  void add_firewall_hooks(const NetworkPlan& plan);
+  std::string changes_from(const Table& old_ip, const Table& old_bridge) const;
+
+  Slot slot_;
+  Table ip_;
+  Table bridge_;
+};
+
+}  // namespace podkeeper::runtime
