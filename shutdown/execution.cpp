@@ -74,8 +74,10 @@ bool Execution::open_windows(Tier& tier, Instant now, std::vector<std::string>& 
     head = std::min(head, member.deadline);
   }
   for (Member& member : tier.members) {
-    if (const auto head = heads.find(member.queue);
-        !member.began && (head == heads.end() || member.deadline <= head->second)) {
+    if (!member.began && !member.stopped && now < report_.began + member.notice) {
+      keep_earliest(wake_, report_.began + member.notice);
+    } else if (const auto head = heads.find(member.queue);
+               !member.began && (head == heads.end() || member.deadline <= head->second)) {
       member.began = now;
       changed_ = true;
       due.push_back(member.id);
@@ -108,6 +110,7 @@ std::vector<std::string> Execution::advance(Instant now) {
     must_wait = !tier.ended && open_windows(tier, now, due);
     if (!tier.ended && !await_members(tier, now)) tier.ended = now;
   }
+  if (now < report_.began + report_.plan.notice) keep_earliest(wake_, report_.began + report_.plan.notice);
   if (wake_) return due;
   report_.ended = now;
   changed_ = true;

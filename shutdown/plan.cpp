@@ -139,9 +139,10 @@ Duration plan_queue(const std::vector<Member*>& queue, Duration start, Duration 
     Member& member = *queue[index];
     if (step_of(index) > 0) step_start = end;
     member.deadline = start + deadlines[step_of(index)];
-    member.worst_start = step_start;
+    member.notice = std::clamp(member.deadline - member.longest_stop(), 0ns, member.notice);
+    member.worst_start = std::max(step_start, member.notice);
     member.kill_by = kill_by;
-    member.assured = std::min(own_grace(member), kill_by - step_start);
+    member.assured = std::min(own_grace(member), kill_by - member.worst_start);
     end = std::max(end, std::min(member.worst_end(), member.deadline));
   }
   return end;
@@ -160,10 +161,13 @@ void plan_members(Plan& plan, Duration usable) {
 
 }  // namespace
 
-Plan make_plan(const Policy& policy, std::vector<Member> members) {
+Plan make_plan(const Policy& policy, std::vector<Member> members, const std::optional<Notice>& notice) {
   assert(policy.budget >= kSmallestBudget);
   const Duration usable = policy.budget - kMargin;
-  Plan plan{policy.budget, policy.tiers.empty(), group(policy, std::move(members), usable / kShortestTier)};
+  const Duration notice_length = notice ? std::min(Notice::kLength, policy.budget / 2) : 0s;
+  for (Member& member : members) member.notice = notice && notice->members.contains(member.id) ? notice_length : 0s;
+  Plan plan{policy.budget, policy.tiers.empty(), group(policy, std::move(members), usable / kShortestTier),
+            notice_length};
   if (plan.automatic) {
     set_automatic_deadlines(plan.tiers, usable);
   } else {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <ranges>
+#include <set>
 #include <vector>
 
 #include "base/time.h"
@@ -24,6 +25,13 @@ struct TierSetting {
 struct Policy {
   Duration budget = 120s;
   std::vector<TierSetting> tiers;  // Lowest priority first. None: the automatic plan.
+};
+
+// The machine serves on for a while after a shutdown has begun, so that outside load balancers can leave it first.
+struct Notice {
+  static constexpr Duration kLength = 10s;  // Or half of a shorter budget.
+
+  std::set<std::string> members;  // The ids of those that must serve on with it, as far as their time allows.
 };
 
 // How one container of a member stopped.
@@ -67,6 +75,7 @@ struct Member {
   bool is_of_a_set = false;  // The coordinator replaces it, perhaps on this node.
   bool stops_last = false;   // It serves the others of its priority, and so has a tier after theirs.
 
+  Duration notice{};  // It does not begin to stop any sooner.
   // The end of its stop window, when those after it begin: its tier's deadline, unless others follow in its queue.
   Duration deadline{};
   // When it is killed, even with grace left: at the end of the budget, or at the deadline of an explicit tier.
@@ -99,6 +108,7 @@ struct Member {
     visit("isOfASet", self.is_of_a_set);
     visit("stopsLast", self.stops_last);
     visit("deadline", self.deadline);
+    visit("notice", self.notice);
     visit("killBy", self.kill_by);
     visit("worstStart", self.worst_start);
     visit("assured", self.assured);
@@ -132,6 +142,7 @@ struct Plan {
   Duration budget{};
   bool automatic = true;
   std::vector<Tier> tiers;
+  Duration notice{};  // The shutdown does not end any sooner.
 
   auto members() const { return tiers | std::views::transform(&Tier::members) | std::views::join; }
 
@@ -139,9 +150,10 @@ struct Plan {
     visit("budget", self.budget);
     visit("automatic", self.automatic);
     visit("tiers", self.tiers);
+    visit("notice", self.notice);
   }
 };
 
-Plan make_plan(const Policy& policy, std::vector<Member> members);
+Plan make_plan(const Policy& policy, std::vector<Member> members, const std::optional<Notice>& notice = std::nullopt);
 
 }  // namespace podkeeper::shutdown

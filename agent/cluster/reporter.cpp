@@ -95,14 +95,17 @@ void Reporter::requeue(const api::NodeReport& report) {
 
 // Pressure is reported only if it keeps pods out.
 Reporter::Conditions Reporter::conditions() const {
-  return {!node_.shutdown().is_under_way(), node_.evictor().pressure().on_memory(),
+  return {!node_.shutdown().is_under_way(),
+          node_.evictor().pressure().on_memory(),
           node_.evictor().pressure().on_disk() && !node_.facts().settings.eviction.only_if_it_helps,
-          node_.host_revision(), node_.network().view().public_key()};
+          node_.host_revision(),
+          node_.network().view().public_key(),
+          node_.network().view().balanced_ports()};
 }
 
 json::value Reporter::node_status() const {
   const NodeFacts& facts = node_.facts();
-  const auto [ready, short_of_memory, short_of_disk, revision, key] = conditions();
+  const auto [ready, short_of_memory, short_of_disk, revision, key, ports] = conditions();
   const auto condition = [](const char* type, bool holds, const char* reason) {
     return json::value{{"type", type}, {"status", holds ? "True" : "False"}, {"reason", reason}};
   };
@@ -157,9 +160,11 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
   if (!renewal && !has_changes()) return std::nullopt;
   const NodeFacts& facts = node_.facts();
   api::NodeReport report;
-  if (reported_conditions_ != conditions() || node_.shutdown().is_under_way())
+  if (reported_conditions_ != conditions() || node_.shutdown().is_under_way()) {
     report = {node_status(), facts.state.claimed_volumes(), facts.settings.shared_volume_root,
               node_.network().view().public_key()};
+    report.balanced_ports = node_.network().view().balanced_ports();
+  }
   const auto listed_before = std::exchange(listed_, {});
   for (const auto& [key, pod] : node_.pods().visible()) {
     if (pod->is_assigned()) continue;

@@ -30,8 +30,9 @@ class Reporter {
   }
 
  private:
-  // Ready, short of memory, short of disk; the revision of the host's facts; and the WireGuard key.
-  using Conditions = std::tuple<bool, bool, bool, std::int64_t, std::string>;
+  // Ready, short of memory, short of disk; the revision of the host's facts; the WireGuard key; and the ports of
+  // the load balancers.
+  using Conditions = std::tuple<bool, bool, bool, std::int64_t, std::string, std::optional<api::PortReport>>;
 
   Conditions conditions() const;
   bool has_network_changes() const {

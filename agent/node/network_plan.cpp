@@ -36,6 +36,14 @@ Endpoints best_of(Endpoints endpoints) {
   return endpoints;
 }
 
+// A range for IPv6 restricts the forward, and lets nobody in.
+void restrict_sources(runtime::Forward& forward, const std::vector<std::string>& ranges) {
+  forward.is_restricted = !ranges.empty();
+  for (const std::string& text : ranges) {
+    if (const auto range = Ipv4Range::parse_loosely(text)) forward.sources.push_back(*range);
+  }
+}
+
 class Planner {
  public:
   explicit Planner(const Node& node) : node_{node} {
@@ -85,6 +93,7 @@ class Planner {
     for (const api::ServicePort& port : address ? service.ports : std::vector<api::ServicePort>{})
       add_port(name, port, port.port, name);
     add_members(name, service, endpoints);
+    if (service.balancer) add_health_checks(service, endpoints);
     for (const Endpoints* some : {&service.endpoints, &service.unready_on_hosts}) {
       for (const ServiceEndpoint& endpoint : *some) add_direct_access(service, endpoint);
     }
@@ -130,35 +139,70 @@ class Planner {
     }
   }
 
+  // For the Service's port with that index, at this place.
+  runtime::Forward forward_for(const Endpoints& endpoints, std::size_t index, runtime::Forward forward,
+                               bool keeps_local) const {
+    Endpoints usable;
+    std::ranges::copy_if(endpoints, std::back_inserter(usable), [&](const ServiceEndpoint& endpoint) {
+      const bool is_local = endpoint.node == node_.facts().name;
+      const auto route = route_to(endpoint);
+      // The kernel lets what comes from loopback out only by our own devices.
+      const bool is_near = is_local || plan_.topology.cluster_range.contains(route.value_or(Ipv4{}));
+      return route && index < endpoint.ports.size() && endpoint.ports[index] != 0 && (is_local || !keeps_local) &&
+             (is_near || forward.address != kLoopback);
+    });
+    // If all are cut off, they stay: a new node's key is a moment away, and a client would try again.
+    if (const auto is_lost = [&](const ServiceEndpoint& endpoint) { return is_cut_off(endpoint); };
+        !std::ranges::all_of(usable, is_lost))
+      std::erase_if(usable, is_lost);
+    for (const ServiceEndpoint& endpoint : best_of(std::move(usable)))
+      forward.targets.push_back({route_to(endpoint).value(), endpoint.ports[index]});
+    std::ranges::sort(forward.targets);
+    return forward;
+  }
+
   void add_forwards(const api::Service& service, const Endpoints& endpoints, std::size_t index) {
     const api::ServicePort& port = service.ports[index];
-    const auto add = [&](std::optional<Ipv4> address, int number, bool keeps_local) {
-      Endpoints usable;
-      std::ranges::copy_if(endpoints, std::back_inserter(usable), [&](const ServiceEndpoint& endpoint) {
-        const bool is_local = endpoint.node == node_.facts().name;
-        const auto route = route_to(endpoint);
-        // The kernel lets what comes from loopback out only by our own devices.
-        const bool is_near = is_local || plan_.topology.cluster_range.contains(route.value_or(Ipv4{}));
-        return route && index < endpoint.ports.size() && endpoint.ports[index] != 0 && (is_local || !keeps_local) &&
-               (is_near || address != kLoopback);
-      });
-      // If all are cut off, they stay: a new node's key is a moment away, and a client would try again.
-      if (const auto is_lost = [&](const ServiceEndpoint& endpoint) { return is_cut_off(endpoint); };
-          !std::ranges::all_of(usable, is_lost))
-        std::erase_if(usable, is_lost);
-      runtime::Forward forward{address, protocol_number(port.protocol), number, {}, service.is_sticky};
-      for (const ServiceEndpoint& endpoint : best_of(std::move(usable)))
-        forward.targets.push_back({route_to(endpoint).value(), endpoint.ports[index]});
-      std::ranges::sort(forward.targets);
-      plan_.forwards.push_back(std::move(forward));
+    const auto at = [&](std::optional<Ipv4> address, int number, bool keeps_local) {
+      runtime::Forward place{address, protocol_number(port.protocol), number, {}, service.is_sticky};
+      // The node port too, which would otherwise be a way round the ranges.
+      if (!address && service.balancer) restrict_sources(place, service.balancer->source_ranges);
+      return forward_for(endpoints, index, std::move(place), keeps_local);
     };
-    add(Ipv4::parse(service.address), port.port, service.keeps_internal_local);
+    plan_.forwards.push_back(at(Ipv4::parse(service.address), port.port, service.keeps_internal_local));
     for (const std::string& text : service.external_addresses) {
-      if (const auto address = Ipv4::parse(text)) add(address, port.port, service.keeps_external_local);
+      if (const auto address = Ipv4::parse(text))
+        plan_.forwards.push_back(at(address, port.port, service.keeps_external_local));
+    }
+    if (port.is_balanced) {
+      const std::string name = api::port_with_protocol(port.port, port.protocol);
+      plan_.balanced_ports.push_back(
+          {name, at(std::nullopt, port.port, service.keeps_external_local), is_host_port(name)});
     }
     if (port.node_port == 0) return;
-    add(std::nullopt, port.node_port, service.keeps_external_local);
-    add(kLoopback, port.node_port, service.keeps_external_local);
+    plan_.forwards.push_back(at(std::nullopt, port.node_port, service.keeps_external_local));
+    plan_.forwards.push_back(at(kLoopback, port.node_port, service.keeps_external_local));
+  }
+
+  bool is_host_port(const std::string& name) const {
+    return std::ranges::any_of(node_.pods().occupying(), [&](const std::string& uid) {
+      return std::ranges::any_of(node_.pods().at(uid).spec.host_ports, [&](const HostPort& port) {
+        return port.name == name && !port.address.starts_with("127.");
+      });
+    });
+  }
+
+  void add_health_checks(const api::Service& service, const Endpoints& endpoints) {
+    const bool is_eligible = !node_.network().view().is_leaving;
+    if (plan_.health_checks.empty())
+      plan_.health_checks.push_back({api::kNodeHealthPort, is_eligible, to_text({{"nodeEligible", is_eligible}})});
+    if (service.balancer->health_port == 0) return;
+    const auto count = std::ranges::count_if(endpoints, [&](const ServiceEndpoint& endpoint) {
+      return endpoint.node == node_.facts().name && endpoint.state == api::EndpointState::kReady;
+    });
+    const json::value body{{"service", {{"namespace", service.key.ns}, {"name", service.key.name}}},
+                           {"localEndpoints", count}};
+    plan_.health_checks.push_back({service.balancer->health_port, is_eligible && count > 0, to_text(body)});
   }
 
   // A member keeps its own name for as long as it serves, though it may have left that of its Service.

@@ -182,6 +182,7 @@ bool Node::observe_host(const NodeFacts& found) {
 
 Actions Node::step(Moment now) {
   Actions actions;
+  network_.set_leaving(shutdown_.is_under_way());
   declared_.reconcile(now);
   pods_.mark_due_dirty(now.monotonic);
   do {

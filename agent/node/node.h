@@ -70,8 +70,8 @@ class Node {
   std::int64_t host_revision_ = 0;
   PodTimings timings_;
   PodTable pods_{facts_};
-  NodeShutdown shutdown_{facts_, pods_};
   NodeNetwork network_{facts_, pods_};
+  NodeShutdown shutdown_{facts_, pods_, network_.view()};
   DeclaredPods declared_;
   AssignedPods assigned_{pods_};
   EndpointRemovals removals_{pods_, network_, shutdown_};

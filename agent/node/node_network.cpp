@@ -126,6 +126,8 @@ void NodeNetwork::warn_of_problems(Pod& pod, Moment now) const {
   };
   if (view_.cluster_network.encryption == api::Encryption::kWireGuard && !view_.status->tunnel.key_problem.empty())
     warn("NoTunnel", "From this node, " + view_.status->tunnel.outage());
+  if (view_.status->is_behind && !view_.policies.empty() && pod.spec.has_own_address)
+    warn("NotEnforced", "Its node cannot follow changes to the network policies: " + view_.status->problem);
   for (const runtime::ClosedFirewall& firewall : view_.status->firewalls)
     warn("FirewallClosed", firewall.problem() + ". " + firewall.remedy());
 }

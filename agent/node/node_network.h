@@ -20,6 +20,7 @@ class NodeNetwork {
   // Counts the changes that may call for another plan of the network.
   std::int64_t revision() const { return revision_; }
   void host_changed() { ++revision_; }
+  void set_leaving(bool is_leaving) { revision_ += std::exchange(view_.is_leaving, is_leaving) != is_leaving ? 1 : 0; }
   void plan_applied(std::int64_t revision, const runtime::NetworkReport& report);
   bool are_rules_current() const { return !view_.is_wanted || applied_revision_ == revision_; }
   // The coordinator numbers its updates in rounds. This is the last round that the node's rules reflect.

@@ -21,6 +21,18 @@ shutdown::Member shutdown_member(const Pod& pod) {
           .stops_last = pod.is_assigned() && pod.view().controller_kind().stops_last};
 }
 
+// Only a node that has others beside it can be left by a load balancer. It serves a Local one by its own pods.
+std::optional<shutdown::Notice> notice_for(const NetworkView& network) {
+  std::optional<shutdown::Notice> notice;
+  for (const auto& [key, service] : network.services) {
+    if (!service.balancer || !network.is_wanted || network.cluster_network.peers.empty()) continue;
+    if (!notice) notice.emplace();
+    if (!service.keeps_external_local) continue;
+    for (const api::ServiceEndpoint& endpoint : service.endpoints) notice->members.insert(endpoint.pod);
+  }
+  return notice;
+}
+
 // Leaves out containers that had ended before `since`.
 std::vector<shutdown::Trace> shutdown_traces(const Pod& pod, Instant since) {
   std::vector<shutdown::Trace> traces;
@@ -63,7 +75,7 @@ shutdown::Plan NodeShutdown::plan() const {
   for (const auto& [uid, pod] : pods_) {
     if (pod.may_have_processes()) members.push_back(shutdown_member(pod));
   }
-  return shutdown::make_plan(facts_.settings.shutdown, std::move(members));
+  return shutdown::make_plan(facts_.settings.shutdown, std::move(members), notice_for(network_));
 }
 
 void NodeShutdown::begin(shutdown::Cause cause, Moment now) {

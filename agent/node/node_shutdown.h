@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/node/pod_table.h"
+#include "agent/pod/network_view.h"
 #include "shutdown/execution.h"
 
 namespace podkeeper::agent {
@@ -8,7 +9,8 @@ namespace podkeeper::agent {
 // The node shutdown of this boot, if there has been one: its plan, and how far its pods have come.
 class NodeShutdown {
  public:
-  NodeShutdown(const NodeFacts& facts, PodTable& pods) : facts_{facts}, pods_{pods} {}
+  NodeShutdown(const NodeFacts& facts, PodTable& pods, const NetworkView& network)
+      : facts_{facts}, pods_{pods}, network_{network} {}
 
   // What an earlier agent stored. The pods are restored first.
   void restore(shutdown::Report report);
@@ -31,6 +33,7 @@ class NodeShutdown {
  private:
   const NodeFacts& facts_;
   PodTable& pods_;
+  const NetworkView& network_;
   std::optional<shutdown::Execution> execution_;
 };
 

@@ -17,6 +17,7 @@ struct NetworkView {
   // The pods, by uid, that may be missing from the policies' rules; each with the revision of the plan that has it.
   std::map<std::string, std::int64_t> unguarded_pods;
   bool is_wanted = false;
+  bool is_leaving = false;                       // The node is shutting down.
   std::optional<runtime::NetworkReport> status;  // While it is wanted, from the first answer on.
 
   bool is_pending() const { return is_wanted && !status; }
@@ -26,6 +27,11 @@ struct NetworkView {
     for (const auto& [key, service] : services) all.services.push_back(service);
     policies.add_to(all);
     return all;
+  }
+  // Absent until it is known.
+  std::optional<api::PortReport> balanced_ports() const {
+    if (is_pending()) return std::nullopt;
+    return status ? api::PortReport{status->open_ports, status->taken_ports} : api::PortReport{};
   }
   std::string public_key() const { return status ? status->tunnel.public_key : ""; }
   bool holds(std::string_view address) const { return range && range->contains(Ipv4::parse(address).value_or(Ipv4{})); }

@@ -17,6 +17,30 @@ inline constexpr std::string_view kWithdrawnCondition = "podkeeper/Withdrawn";
 // The Service by which pods reach the API.
 inline manifests::ObjectKey api_service_key() { return {"Service", "default", "kubernetes"}; }
 
+// Where each node says, as kube-proxy does, whether an outside load balancer should send it connections.
+inline constexpr int kNodeHealthPort = 10256;
+
+// "80/TCP"
+inline std::string port_with_protocol(int number, std::string_view protocol) {
+  return std::to_string(number) + "/" + std::string{protocol};
+}
+
+// On a node: its PortReport, as JSON.
+inline constexpr std::string_view kPortReportAnnotation = "podkeeper/load-balancer-report";
+
+// Of the ports that load balancers need on a node: those that are open, and those that a pod or a program has.
+struct PortReport {
+  std::vector<std::string> open;
+  std::vector<std::string> taken;
+
+  bool operator==(const PortReport&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("open", self.open);
+    visit("taken", self.taken);
+  }
+};
+
 enum class Encryption : std::uint8_t {
   kPending,  // The cluster began with a release that had none, and switches to WireGuard once every node can.
   kWireGuard,
@@ -117,6 +141,7 @@ struct ServicePort {
   std::string protocol;
   int port = 0;
   int node_port = 0;
+  bool is_balanced = false;  // It is to be open on the nodes' addresses, where no other Service has it.
 
   bool operator==(const ServicePort&) const = default;
 
@@ -125,6 +150,19 @@ struct ServicePort {
     visit("protocol", self.protocol);
     visit("port", self.port);
     visit("nodePort", self.node_port);
+    visit("isBalanced", self.is_balanced);
+  }
+};
+
+struct LoadBalancer {
+  std::vector<std::string> source_ranges;  // None allows every client.
+  int health_port = 0;
+
+  bool operator==(const LoadBalancer&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("sourceRanges", self.source_ranges);
+    visit("healthPort", self.health_port);
   }
 };
 
@@ -142,6 +180,7 @@ struct Service {
   bool keeps_external_local = false;
   // Its pods on a host's network that are not ready. A client that knows one's address may connect all the same.
   std::vector<ServiceEndpoint> unready_on_hosts;
+  std::optional<LoadBalancer> balancer;
 
   bool operator==(const Service&) const = default;
 
@@ -157,6 +196,7 @@ struct Service {
     visit("keepsInternalLocal", self.keeps_internal_local);
     visit("keepsExternalLocal", self.keeps_external_local);
     visit("unreadyOnHosts", self.unready_on_hosts);
+    visit("balancer", self.balancer);
   }
 };
 

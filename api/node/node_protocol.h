@@ -188,6 +188,7 @@ struct NodeReport {
   std::int64_t round = 0;                          // The newest NetworkUpdate::round that its rules follow.
   // The PersistentVolumes that it had, and that this stream began without. A restored cluster may know nothing of them.
   std::vector<json::value> dropped_volumes;
+  std::optional<PortReport> balanced_ports;  // With the status, unless its network is still starting.
 
   static void fields(auto& self, auto visit) {
     visit("status", self.status);
@@ -202,6 +203,7 @@ struct NodeReport {
     visit("withdrawingPods", self.pods_leaving_services);
     visit("round", self.round);
     visit("droppedVolumes", self.dropped_volumes);
+    visit("balancedPorts", self.balanced_ports);
   }
 };
 

@@ -75,6 +75,7 @@ ApiResult<void> admit_node(const Admission& node) {
     if (JsonView{node.document}["metadata"]["annotations"][name]) annotations_in(node.document).erase(name);
     node.keep_annotation(name);
   }
+  node.keep_annotation(api::kPortReportAnnotation);
   if (!node.spec().contains("taints")) return {};
   for (json::value& written : array_at(node.spec(), "taints")) {
     if (const Taint taint{written}; taint.effect == "NoExecute" || taint.key == kOutOfServiceTaint)

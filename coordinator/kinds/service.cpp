@@ -1,6 +1,7 @@
 // Keeps a Service's EndpointSlices, and its Endpoints as a view of them.
 #include <fmt/core.h>
 
+#include "coordinator/kinds/load_balancer.h"
 #include "coordinator/model/kind_handler.h"
 #include "coordinator/rules/api_access.h"
 #include "coordinator/rules/node_health.h"
@@ -162,7 +163,13 @@ Plan control_service(const StoredObject& object, const ClusterView& view) {
   }
   for (json::value& document : wanted) plan.put(std::move(document));
   explain_missing_ports(service, view.cluster, plan);
+  control_load_balancer(service, view.cluster, plan);
   return plan;
+}
+
+ApiResult<void> admit_service(const Admission& service) {
+  mark_load_balancer(service);
+  return allocate_addresses(service);
 }
 
 void wake_selecting_services(const Change& change, const ClusterView& view, Wakes& wakes) {
@@ -178,7 +185,8 @@ void wake_service_of_slice(const Change& change, const ClusterView& view, Wakes&
 }
 
 void wake_services_for_node(const Change& change, const ClusterView& view, Wakes& wakes) {
-  if (is_node_change(change)) wakes.add(view.cluster.list<Service>());
+  if (is_node_change(change) || as<Node>(*change.before).address() != as<Node>(*change.after).address())
+    wakes.add(view.cluster.list<Service>());
 }
 
 }  // namespace
@@ -187,11 +195,12 @@ extern constinit const KindHandler kServiceHandler{
     .kind = "Service",
     .make = make_as<Service>,
     .prepare_update = drop_stale_allocations,
-    .admit = allocate_addresses,
+    .admit = admit_service,
     .control = control_service,
     .triggers = {{"Pod", wake_selecting_services},
                  {"EndpointSlice", wake_service_of_slice},
-                 {"Node", wake_services_for_node}},
+                 {"Node", wake_services_for_node},
+                 {"Service", wake_waiting_balancers}},
 };
 
 }  // namespace podkeeper::coordinator

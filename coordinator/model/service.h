@@ -1,8 +1,14 @@
 #pragma once
 
+#include "base/text.h"
 #include "coordinator/model/stored_object.h"
 
 namespace podkeeper::coordinator {
+
+// On a Service of the type LoadBalancer. The first is "true" if the nodes are to open its ports, as it is on every new
+// one. Release 0.1 served such a Service by its node ports alone. The second lists the ports that it has got.
+inline constexpr std::string_view kLoadBalancerAnnotation = "podkeeper/load-balancer";
+inline constexpr std::string_view kHeldPortsAnnotation = "podkeeper/load-balancer-ports";
 
 // A port of a Service or of an EndpointSlice.
 struct Port {
@@ -13,6 +19,8 @@ struct Port {
   int number = static_cast<int>(number_in(source["port"]));
   int node_port = static_cast<int>(number_in(source["nodePort"]));
   JsonView target = source["targetPort"];  // A number, or the name of a container's port.
+
+  std::string text() const { return api::port_with_protocol(number, protocol); }
 };
 
 // Also of a Service that is not stored yet.
@@ -22,7 +30,9 @@ struct ServiceSpec {
   std::string_view cluster_ip = source["clusterIP"].text();
   JsonView selector = source["selector"];
   bool is_external_name = type == "ExternalName";
-  bool has_node_ports = type == "NodePort" || type == "LoadBalancer";
+  bool is_load_balancer = type == "LoadBalancer";
+  bool has_node_ports = type == "NodePort" || is_load_balancer;
+  int health_port = static_cast<int>(number_in(source["healthCheckNodePort"]));
   bool publishes_not_ready = source["publishNotReadyAddresses"].is_true();
 
   std::vector<Port> ports() const { return views_of<Port>(source["ports"]); }
@@ -35,6 +45,11 @@ struct ServiceSpec {
   bool is_sticky() const { return source["sessionAffinity"].text() == "ClientIP"; }
   bool keeps_internal_local() const { return source["internalTrafficPolicy"].text() == "Local"; }
   bool keeps_external_local() const { return source["externalTrafficPolicy"].text() == "Local"; }
+  // Whether the nodes open its ports, given its annotations. One with a class is another program's to serve.
+  bool is_balanced(JsonView metadata) const {
+    return is_load_balancer && source["loadBalancerClass"].text().empty() &&
+           metadata["annotations"][kLoadBalancerAnnotation].text() == "true";
+  }
 };
 
 struct Service final : StoredObject, ServiceSpec {
@@ -46,6 +61,17 @@ struct Service final : StoredObject, ServiceSpec {
     return wanted != nullptr && std::all_of(wanted->begin(), wanted->end(), [&](const auto& label) {
              return pod.labels()[label.key()].value() == label.value();
            });
+  }
+  bool is_balanced() const { return ServiceSpec::is_balanced(metadata()); }
+  // Whether it has got this one of its ports on the nodes' addresses.
+  bool holds(const Port& port) const {
+    return is_balanced() && has_word(annotation(kHeldPortsAnnotation).text(), port.text());
+  }
+  std::vector<std::string> source_ranges() const {
+    const std::string_view older = trim(annotation("service.beta.kubernetes.io/load-balancer-source-ranges").text());
+    if (source["loadBalancerSourceRanges"] || older.empty()) return source["loadBalancerSourceRanges"].strings();
+    const auto ranges = split(older, ',');
+    return {ranges.begin(), ranges.end()};
   }
   // Whether it is the Service `kubernetes`, whose endpoints are the coordinators.
   bool is_for_api() const {

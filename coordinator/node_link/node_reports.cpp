@@ -1,6 +1,7 @@
 #include "coordinator/node_link/node_reports.h"
 
 #include "base/base64.h"
+#include "base/json_fields.h"
 #include "coordinator/engine/admission.h"
 #include "coordinator/node_link/assignment_stream.h"
 #include "coordinator/rules/host_paths.h"
@@ -156,6 +157,10 @@ ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeRep
     annotations_in(changes)[name] = is_valid ? json::value(repair_utf8(root)) : json::value{};
   }
   annotations_in(changes)[api::kPublicKeyAnnotation] = public_key_after(writer, node, report);
+  if (const auto& ports = report.balanced_ports) {
+    annotations_in(changes)[api::kPortReportAnnotation] =
+        *ports == api::PortReport{} ? json::value{} : json::value(repair_utf8(to_text(to_json(*ports))));
+  }
   const std::string_view architecture = status["nodeInfo"]["architecture"].text();
   if (manifests::label_value_problem(architecture).empty()) labels_in(changes)["kubernetes.io/arch"] = architecture;
   const StoredObjectPtr before = writer.cluster().share(node.key);

@@ -64,11 +64,20 @@ ApiResult<void> give_address(json::object& spec, const ServiceSpec& wanted, cons
   return {};
 }
 
-ApiResult<void> give_node_ports(json::array& ports, const ObjectKey& key, const Service* old, const Cluster& cluster) {
+Holders ports_of_others(const Service* old, const Cluster& cluster) {
   Holders taken;
   for (const Service* other : cluster.list<Service>()) {
-    for (const Port& port : other != old ? other->ports() : std::vector<Port>{}) taken[port.node_port] = other;
+    if (other == old) continue;
+    if (other->is_balanced()) taken[other->health_port] = other;
+    for (const Port& port : other->ports()) {
+      taken[port.node_port] = other;
+      if (other->holds(port)) taken[port.number] = other;
+    }
   }
+  return taken;
+}
+
+ApiResult<void> give_node_ports(json::array& ports, const ObjectKey& key, const Service* old, Holders taken) {
   Holders own;
   for (std::size_t index = 0; index < ports.size(); ++index) {
     const std::int64_t wanted = Port{ports[index]}.node_port;
@@ -95,20 +104,42 @@ ApiResult<void> give_node_ports(json::array& ports, const ObjectKey& key, const 
   return {};
 }
 
+ApiResult<void> give_health_port(const Admission& service, Holders taken) {
+  constexpr const char* kField = "spec.healthCheckNodePort";
+  service.keep_in_spec("healthCheckNodePort");
+  const ServiceSpec spec{service.document.at("spec")};
+  for (const Port& port : spec.ports()) taken[port.node_port] = nullptr;
+  const auto number = spec.health_port != 0
+                          ? spec.health_port
+                          : pick(kLowestNodePort, kHighestNodePort, taken, service.key.describe() + kField);
+  if (!number) return forbidden(service.key, "every node port is taken");
+  if (*number < kLowestNodePort || *number > kHighestNodePort)
+    return invalid(service.key, kField, fmt::format("must be from {} to {}", kLowestNodePort, kHighestNodePort));
+  if (taken.contains(*number)) {
+    return invalid(
+        service.key, kField,
+        fmt::format("{} is taken by {}", *number,
+                    taken[*number] != nullptr ? "the " + taken[*number]->key.describe() : "one of its ports"));
+  }
+  service.spec()["healthCheckNodePort"] = *number;
+  return {};
+}
+
 }  // namespace
 
 void drop_stale_allocations(json::value& written, const StoredObject& old) {
   json::object& spec = object_at(written, "spec");
-  const bool is_external_name = ServiceSpec{written.at("spec")}.is_external_name;
-  const bool has_node_ports = ServiceSpec{written.at("spec")}.has_node_ports;
+  const json::value as_written = spec;
+  const ServiceSpec wanted{as_written};
   const auto drop_if_unchanged = [&](const char* field) {
     if (spec.contains(field) && spec[field] == old.spec()[field].value()) spec.erase(field);
   };
-  if (is_external_name) {
+  if (wanted.is_external_name) {
     for (const char* field : {"clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "internalTrafficPolicy"})
       drop_if_unchanged(field);
   }
-  if (has_node_ports || !as<Service>(old).has_node_ports) return;
+  if (!wanted.is_load_balancer || !wanted.keeps_external_local()) drop_if_unchanged("healthCheckNodePort");
+  if (wanted.has_node_ports || !as<Service>(old).has_node_ports) return;
   drop_if_unchanged("externalTrafficPolicy");
   json::array* ports = spec.contains("ports") ? spec["ports"].if_array() : nullptr;
   for (std::size_t index = 0; ports != nullptr && index < ports->size(); ++index) {
@@ -126,7 +157,11 @@ ApiResult<void> allocate_addresses(const Admission& service) {
   if (auto given = give_address(spec, wanted, service.key, old, service.view); !given || !wanted.has_node_ports)
     return given;
   spec.emplace("externalTrafficPolicy", "Cluster");
-  return give_node_ports(array_at(spec, "ports"), service.key, old, service.view.cluster);
+  const Holders taken = ports_of_others(old, service.view.cluster);
+  const auto given = give_node_ports(array_at(spec, "ports"), service.key, old, taken);
+  const bool needs_health_port =
+      wanted.is_balanced(JsonView{service.document}["metadata"]) && wanted.keeps_external_local();
+  return given && needs_health_port ? give_health_port(service, taken) : given;
 }
 
 }  // namespace podkeeper::coordinator

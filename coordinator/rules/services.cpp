@@ -37,7 +37,9 @@ api::Service service_for_nodes(const Service& service, const Cluster& cluster) {
                     .keeps_internal_local = service.keeps_internal_local(),
                     .keeps_external_local = service.keeps_external_local()};
   for (const Port& port : service.ports())
-    sent.ports.push_back({std::string{port.name}, std::string{port.protocol}, port.number, port.node_port});
+    sent.ports.push_back(
+        {std::string{port.name}, std::string{port.protocol}, port.number, port.node_port, service.holds(port)});
+  if (service.is_balanced()) sent.balancer = {service.source_ranges(), service.health_port};
   for (const EndpointSlice* slice : cluster.slices_of(service.key)) add_endpoints(*slice, cluster, sent);
   return sent;
 }

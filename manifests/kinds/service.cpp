@@ -34,8 +34,8 @@ void check_service_ports(const Field& list, bool has_node_ports) {
 
 void warn_of_limits(const Field& spec) {
   constexpr const char* kOnlyIpv4 = "has no effect: the cluster's network is IPv4 alone";
-  if (spec["type"].text() == "LoadBalancer")
-    spec["type"].warn("is served as a NodePort; no load balancer is set up, and no external address is given");
+  if (!spec["loadBalancerClass"].text().empty())
+    spec["loadBalancerClass"].warn("leaves the load balancer to another program, so only node ports are opened");
   if (spec["ipFamilyPolicy"].text() == "RequireDualStack") spec["ipFamilyPolicy"].warn(kOnlyIpv4);
   for (const Field& family : spec["ipFamilies"].items()) {
     if (family.text() == "IPv6") family.warn(kOnlyIpv4);
@@ -85,6 +85,7 @@ void validate_service(const Field& service) {
   }
   if (spec["sessionAffinity"].text() == "ClientIP")
     spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"].require_range(1, kLongestAffinitySeconds);
+  check_choice(service["metadata"]["annotations"]["podkeeper/load-balancer"], {"true", "false"});
   warn_of_limits(spec);
 }
 
@@ -108,6 +109,15 @@ void add_traffic_policies(json::object& service) {
   if (type == "NodePort" || type == "LoadBalancer") spec.emplace("externalTrafficPolicy", "Cluster");
 }
 
+std::string external_addresses(const Row& row) {
+  std::vector<std::string> addresses;
+  for (const JsonView ingress : row.status["loadBalancer"]["ingress"].items())
+    addresses.push_back(ingress[ingress["ip"] ? "ip" : "hostname"].string());
+  std::ranges::copy(row.spec["externalIPs"].strings(), std::back_inserter(addresses));
+  if (addresses.empty() && row.spec["type"].text() == "LoadBalancer") return "<pending>";
+  return or_none(row.spec["externalName"].string() + join(addresses, ","));
+}
+
 Columns service_columns(const Row& row) {
   const JsonView spec = row.spec;
   std::vector<std::string> ports;
@@ -119,7 +129,7 @@ Columns service_columns(const Row& row) {
   return {row.name(),
           {"Type", spec["type"].string()},
           {"Cluster-IP", or_none(spec["clusterIP"].string())},
-          {"External-IP", or_none(spec["externalName"].string() + join(spec["externalIPs"].strings(), ","))},
+          {"External-IP", external_addresses(row)},
           {"Port(s)", or_none(join(ports, ","))},
           row.age(),
           {"Selector", or_none(Selector::of(selector).text()), true}};

@@ -209,8 +209,11 @@ void SimulatedNode::follow_network() {
     network_ = plan;
     std::string key = plan.topology.node_name;
     key.resize(32, '.');
-    node_->network_applied(revision,
-                           {.has_bridge = true, .serves_names = true, .tunnel = {.public_key = encode_base64(key)}});
+    runtime::NetworkReport report{
+        .has_bridge = true, .serves_names = true, .tunnel = {.public_key = encode_base64(key)}};
+    for (const runtime::BalancedPort& port : plan.balanced_ports)
+      (port.is_host_port ? report.taken_ports : report.open_ports).push_back(port.name);
+    node_->network_applied(revision, report);
   });
 }
 
