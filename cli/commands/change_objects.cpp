@@ -166,7 +166,10 @@ Outcome apply(const Arguments& arguments) {
   auto found = objects_in_files(arguments);
   if (!found) return found.error();
   Objects& objects = found->objects;
-  std::ranges::stable_sort(objects, {}, [](JsonView object) { return manifests::find_kind(object["kind"].text()); });
+  std::ranges::stable_sort(objects, {}, [](JsonView object) {
+    return std::ranges::find(manifests::all_kinds(), object["kind"].text(),
+                             [](const manifests::Kind& kind) { return kind.name; });
+  });
   warn_of_duplicates(objects, arguments.state);
   CoordinatorClient coordinator{arguments.state};
   auto outcome = change_each(objects, [&](const json::value& object) -> Result<std::string> {
