@@ -99,20 +99,27 @@ class PolicyWriter {
     return found != members_.end() ? *found->second : kNobody;
   }
 
-  // The pods that have the same policies share a chain.
+  // The pods that have the same policies share a chain, which only leads to each policy's own. So a pod that gets
+  // another label costs few new rules.
   std::string add_chain(const Direction& direction, const std::vector<const Isolation*>& isolations) {
-    std::string policies;
-    std::vector<std::string> rules;
-    for (const Isolation* isolation : isolations) {
-      policies += isolation->policy + " ";
-      for (const Allowance& allowance : isolation->allowances) {
-        const std::string verdict = allowance.ports.empty() ? "accept" : "jump " + add_ports(allowance.ports);
-        for (const std::string& peers : add_peers(allowance))
-          rules.push_back(fmt::format("{} {} {}", direction.peer_end, peers, verdict));
-      }
+    std::vector<std::string> jumps;
+    jumps.reserve(isolations.size());
+    for (const Isolation* isolation : isolations) jumps.push_back("jump " + add_policy(direction, *isolation));
+    std::string name = name_for(direction.name, join(jumps, "\n"));
+    table_.chains[name] = {std::move(jumps)};
+    return name;
+  }
+
+  const std::string& add_policy(const Direction& direction, const Isolation& isolation) {
+    std::string& name = policy_chains_[&isolation];
+    if (!name.empty()) return name;
+    name = name_for(std::string{direction.name} + "-policy", isolation.policy + " " + isolation.group);
+    std::vector<std::string>& rules = table_.chains[name].rules;
+    for (const Allowance& allowance : isolation.allowances) {
+      const std::string ports = add_ports(allowance.ports);
+      for (const std::string& peers : add_peers(allowance))
+        rules.push_back(fmt::format("{} {} {}", direction.peer_end, peers, ports));
     }
-    std::string name = name_for(direction.name, policies);
-    table_.chains[name] = {std::move(rules)};
     return name;
   }
 
@@ -129,6 +136,7 @@ class PolicyWriter {
     return peers;
   }
 
+  // Returns the end of a rule that accepts them.
   std::string add_ports(const std::vector<PortRange>& ports) {
     std::vector<std::string> rules;
     for (const PortRange& port : ports) {
@@ -137,9 +145,10 @@ class PolicyWriter {
       if (!port.group.empty()) match = "ip daddr . th dport @" + add_set(port.group, true);
       rules.push_back(fmt::format("meta l4proto {} {} accept", port.protocol, match));
     }
-    std::string name = name_for("ports", join(rules, "\n"));
+    if (rules.size() <= 1) return rules.empty() ? "accept" : rules.front();
+    const std::string name = name_for("ports", join(rules, "\n"));
     table_.chains[name] = {std::move(rules)};
-    return name;
+    return "jump " + name;
   }
 
   std::string add_set(const std::string& group, bool has_ports) {
@@ -154,6 +163,7 @@ class PolicyWriter {
   const PolicyPlan& plan_;
   const Topology& topology_;
   std::map<std::string_view, const std::vector<GroupMember>*> members_;
+  std::map<const Isolation*, std::string> policy_chains_;
 };
 
 }  // namespace
