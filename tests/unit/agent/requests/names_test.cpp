@@ -15,7 +15,10 @@ class NameFiles : public Test {
     node.name = "n";
     node.name_files = {"# ours\r\nnameserver 127.0.0.53\r\nsearch corp.example ; old\noptions edns0\n", "127.0.0.1 vm",
                        "passwd: files\nhosts: files resolve [!UNAVAIL=return] dns myhostname\n"};
-    network = {api::ClusterNetwork::of({}, ""), Ipv4Range::parse("10.244.4.0/22"), {}, true, {{.serves_names = true}}};
+    network = {.cluster_network = api::ClusterNetwork::of({}, ""),
+               .range = Ipv4Range::parse("10.244.4.0/22"),
+               .is_wanted = true,
+               .status = {{.serves_names = true}}};
   }
 
   std::string file(const PodBuilder& written, const std::string& name) const {
