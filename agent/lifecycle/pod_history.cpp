@@ -124,7 +124,9 @@ bool may_run_again(const Pod& pod) {
 // it was a shutdown, that must not count as one of the restarts that the Job allows.
 bool must_end_here(const Pod& pod) {
   const auto has_run = [](const ContainerState& container) { return container.current.has_value(); };
-  if (!pod.is_assigned() || std::ranges::none_of(pod.record().containers, has_run)) return false;
+  // The power may have been cut before its run was saved.
+  const bool is_in_doubt = pod.record().may_have_run && !pod.stop();
+  if (!pod.is_assigned() || (!is_in_doubt && std::ranges::none_of(pod.record().containers, has_run))) return false;
   if (pod.stops_for(StopCause::kShutdown) && pod.view().controller_kind().runs_once) return true;
   return pod.spec.restart_policy == RestartPolicy::kNever && (pod.stop() || !pod.finished());
 }

@@ -139,8 +139,13 @@ void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Momen
   if (!container.retry_at) container.wait_reason.reset();
   outcome.starting = true;
   outcome.needs_shim = pod.live.shim == ShimState::kAbsent;
+  if (pod.is_assigned() && pod.spec.restart_policy == RestartPolicy::kNever && !pod.record().may_have_run) {
+    pod.edit().may_have_run = true;
+    pod.live.start_revision = pod.revision();
+  }
   // Nothing may run that a later agent could not find.
-  const auto needed = std::max<std::int64_t>({pod.live.address_revision, pod.live.image_revision, 1});
+  const auto needed =
+      std::max<std::int64_t>({pod.live.address_revision, pod.live.image_revision, pod.live.start_revision, 1});
   if (!pod.has_shim() || pod.saved_revision() < needed) return;
   if (inputs.network.is_pending()) return;
   // The shim joins the pod to the network at its first start.

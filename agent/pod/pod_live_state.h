@@ -99,6 +99,7 @@ struct PodLiveState {
   RemovalProgress removal;
   std::int64_t address_revision = 0;  // The first revision of the record that has its address.
   std::int64_t image_revision = 0;    // The revision in which a container last got a new image.
+  std::int64_t start_revision = 0;    // That which has may_have_run.
   bool awaits_confirmation = false;   // By the reply to the report that is on its way.
   bool lease_is_new = false;
   bool volumes_cleared = false;

@@ -179,6 +179,7 @@ struct PodRecord {
   bool gone = false;                 // Retired and stopped, and kept only for its logs and events.
   bool assigned = false;             // By the coordinator, which gave it its uid. It then has no file.
   bool is_final = false;             // Its end in a node shutdown may have been reported, so it never runs again.
+  bool may_have_run = false;         // Saved before the first start of an assigned pod whose restartPolicy is Never.
   // The coordinator has confirmed that the pod is still this node's, since it last had reason to be moved.
   bool is_confirmed = false;
   std::optional<Duration> removal_grace;  // These two are of assigned pods.
@@ -212,6 +213,7 @@ struct PodRecord {
     visit("removalGrace", self.removal_grace);
     visit("refusal", self.refusal);
     visit("isFinal", self.is_final);
+    visit("mayHaveRun", self.may_have_run);
     visit("isConfirmed", self.is_confirmed);
     visit("events", self.events);
     visit("transitions", self.transitions);

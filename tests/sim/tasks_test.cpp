@@ -48,6 +48,15 @@ TEST_F(TasksOnANode, APodThatMayNotRestartFailsIfThePowerIsCut) {
   EXPECT_EQ(job_counts(), "/1");
 }
 
+TEST_F(TasksOnANode, APodThatMayNotRestartFailsEvenIfItsStartWasNeverSaved) {
+  world.apply(pod("bare").restart("Never").yaml());
+  world.await("its start", [&] { return !world.running("bare").empty(); });
+  machine.node().reboot();
+  world.advance(1min);
+  EXPECT_THAT(times_of("bare", "start"), SizeIs(1));
+  EXPECT_EQ(world.field("pod/bare", "status.phase"), "Failed");
+}
+
 TEST_F(TasksOnANode, APodThatMayNotRestartKeepsTheOutcomeThatItHadBeforeThePowerWasCut) {
   let_tasks_take(10s);
   begin(pod("task").in_job("{backoffLimit: 0}"));
