@@ -13,8 +13,6 @@ using api::Directory;
 using manifests::kLastApplied;
 
 constexpr const char* kManifestManager = "podkeeper";
-// An entry records which manifest directories have applied an object, by their nodes' uids. The API does not serve it.
-constexpr const char* kEntryKind = "DirectoryEntry";
 
 // What one directory has applied, in an entry.
 struct SourceRecord {
@@ -59,6 +57,13 @@ void remove_unplaced_pods(Writer& writer, const ObjectKey& owner) {
   for (const ObjectKey& pod : unplaced) remove_or_warn(writer, pod);
 }
 
+// The Job is being stopped for an edit, so if that is undone, its old version is yet to run.
+void forget_run(Writer& writer, const ObjectKey& key) {
+  json::value entry = writer.cluster().find({kEntryKind, "", key.describe()})->document;
+  for (auto& record : object_at(entry, "sources")) record.value().as_object().erase("objectDigest");
+  writer.put(std::move(entry));
+}
+
 ApiResult<Applied> apply_declared(Writer& writer, const json::value& document, bool is_ours) {
   const ObjectKey key = ObjectKey::of(document);
   const Kind& kind = key.traits();
@@ -75,6 +80,7 @@ ApiResult<Applied> apply_declared(Writer& writer, const json::value& document, b
   if (applied || !is_ours || applied.error().code != 422 || !is_replaceable) return applied;
   // The old version is given up only if it is all that stands in the way of the new one.
   if (const auto trial = writer.create(document, kind, true); trial || trial.error().code != 409) return applied;
+  if (kind.runs_once) forget_run(writer, key);
   const StoredObject& old = *writer.cluster().find(key);
   if (std::ranges::none_of(writer.cluster().dependents<Pod>(old.uid), &Pod::may_have_processes)) {
     writer.erase(key);
@@ -172,6 +178,7 @@ ApiResult<void> take_declared(Writer& writer, const DirectorySource& source, con
       known ? without_own_records(*known, source, cluster)
             : json::value{{"kind", kEntryKind}, {"metadata", {{"name", key.describe()}}}, {"object", to_json(key)}};
   object_at(entry, "sources")[source.node_uid] = record;
+  if (key.traits().runs_once) entry.as_object()["task"] = document;
   writer.put(std::move(entry));
   return {};
 }

@@ -88,9 +88,11 @@ class CronPass {
     ListOf<Job> failed;
     for (const Job* job : view_.cluster.dependents<Job>(cron_job_.uid)) {
       if (job->controller.uid != cron_job_.uid || job->key.ns != cron_job_.key.ns) continue;
+      // Whoever may not change the CronJob must not hold it up with a Job that names it as its owner.
+      if (is_marked_confined(*job) && !is_marked_confined(cron_job_)) continue;
       // A run is recorded only once its Job exists, so one that could not be made is tried again.
       const auto due = parse_rfc3339(job->annotation(kDueAnnotation).text());
-      if (due && job->key.name == name_for(*due)) last_due_ = std::max(last_due_, due);
+      if (due && due <= job->created()) last_due_ = std::max(last_due_, due);
       if (job->is_complete()) last_success_ = std::max(last_success_, std::optional{job->finished_at()});
       if (job->is_finished()) (job->is_complete() ? succeeded : failed).push_back(job);
       if (!job->is_finished() && due) active_.push_back(job);
@@ -120,18 +122,16 @@ class CronPass {
       plan_.explain("ClockIsBehind", "No run is due until after " + format_rfc3339(last) + "; check the clock");
     const auto due = timetable->latest(last, now);
     if (!due) return;
+    // An interval of less than a minute gives one Job for each minute.
+    if (last_due_ && name_for(*last_due_) == name_for(*due)) return void(last_due_ = due);
     const std::string run = "The run that was due at " + format_rfc3339(*due);
     // A timer is always a little late, which must not cost a run whose deadline is 0.
     if (cron_job_.deadline_seconds && now >= *due + clamped_seconds(*cron_job_.deadline_seconds) + 1s)
       return plan_.explain("MissSchedule", run + " is left out: its startingDeadlineSeconds have passed");
     if (!active_.empty() && cron_job_.concurrency == "Forbid")
       return plan_.explain("JobAlreadyActive", run + " waits for " + active_.front()->key.name, false);
-    if (const auto* same = view_.cluster.find<Job>(cron_job_.key.ns, name_for(*due))) {
-      // An interval of less than a minute gives one Job for each minute.
-      if (same->controller.uid == cron_job_.uid) last_due_ = due;
-      if (last_due_ != due) plan_.explain("FailedCreate", run + " needs the name of the Job " + same->key.name);
-      return;
-    }
+    if (view_.cluster.find<Job>(cron_job_.key.ns, name_for(*due)) != nullptr)
+      return plan_.explain("FailedCreate", run + " needs the name of the Job " + name_for(*due));
     if (timetable->latest(last, *due - 1s))
       plan_.warn("MissSchedule", run + " stands in for earlier ones that were missed");
     start(*due);

@@ -6,6 +6,9 @@
 namespace podkeeper::coordinator {
 
 inline constexpr const char* kLeaseNamespace = "kube-node-lease";
+// An entry records which manifest directories have applied an object, by their nodes' uids. The API does not serve it.
+// That of a Job has its manifest under "task", since the Job may be cleared away and made again.
+inline constexpr const char* kEntryKind = "DirectoryEntry";
 inline constexpr const char* kDefaultAccount = "default";
 // A pod's token that asks for just this lasts a year, as in Kubernetes, since many programs read theirs only once.
 inline constexpr std::int64_t kUsualTokenSeconds = 3607;

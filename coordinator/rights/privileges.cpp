@@ -94,7 +94,7 @@ class Workload {
 };
 
 // Whoever can change what a privileged pod mounts can make it run anything. Old ReplicaSets and revisions count, as do
-// pods that have ended: either may be run again.
+// pods that have ended and a directory's Jobs that are gone: each may be run again.
 const StoredObject* privileged_user_of(const ObjectKey& key, const Cluster& cluster) {
   for (const Kind& kind : manifests::all_kinds()) {
     if (!kind.is_pod() && !kind.makes_pods() && kind.name != ControllerRevision::kKind) continue;
@@ -102,6 +102,11 @@ const StoredObject* privileged_user_of(const ObjectKey& key, const Cluster& clus
       if (const Workload workload{*object}; workload.uses(key) && !workload.own_privilege(cluster).empty())
         return object;
     }
+  }
+  for (const StoredObject* entry : cluster.list(kEntryKind)) {
+    if (!(*entry)["task"] || ObjectKey::of((*entry)["task"]).ns != key.ns) continue;
+    const StoredObject job{(*entry)["task"].value(), {}};
+    if (const Workload workload{job}; workload.uses(key) && !workload.own_privilege(cluster).empty()) return entry;
   }
   return nullptr;
 }
@@ -222,6 +227,10 @@ ApiResult<void> admit_privileges(const Admission& write, StoredObjectPtr (*make)
   if (!kind.is_pod() && !kind.makes_pods() && kind.on_node != manifests::OnNode::kClaim) return {};
   if (is_checked || stays_confined(write)) {
     annotations_in(write.document)[api::kConfinedAnnotation] = "true";
+    // A pod's name and its ephemeral volume's can be chosen to give the name of another's claim.
+    if (kind.on_node == manifests::OnNode::kClaim && !is_checked && write.old == nullptr &&
+        !is_privileged_namespace(write.key.ns, cluster) && privileged_user_of(write.key, cluster) != nullptr)
+      return refuse_for("the name of a claim that a privileged workload uses", write.key);
     // A confined set may still have an administrator's template in its history.
     if (kind.is_pod() && !is_checked && write.old == nullptr && !is_privileged_namespace(write.key.ns, cluster))
       return refuse_for(Workload{*make(write.document, {})}.lasting_privilege(cluster), write.key);

@@ -50,7 +50,8 @@ void WorkloadInvariants::check_durable(const coordinator::Change& change) {
   if (!change.after) return;
   const coordinator::StoredObject& object = *change.after;
   const JsonView status = object.status();
-  if (status["phase"].text() == "Succeeded" && object.has_finalizer("batch.kubernetes.io/job-tracking"))
+  if (status["phase"].text() == "Succeeded" && object.has_finalizer("batch.kubernetes.io/job-tracking") &&
+      object.condition("DisruptionTarget").reason != "EvictionByEvictionAPI")
     successes_[std::string{object.controller.uid}].insert(object.uid);
   if (object.key.kind != "Job") return;
   if (const JsonView due = object.annotation("batch.kubernetes.io/cronjob-scheduled-timestamp"); due && !change.before)

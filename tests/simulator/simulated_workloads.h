@@ -15,7 +15,8 @@ class WorkloadInvariants {
   void check_durable(const coordinator::Change& change);
 
  private:
-  // By the uid of their Job: the pods whose success a node reported while the Job was tracking them.
+  // By the uid of their Job: the pods whose success a node reported while the Job was tracking them,
+  // unless they had been evicted.
   std::map<std::string, std::set<std::string>> successes_;
   std::set<std::string> scheduled_runs_;
 };

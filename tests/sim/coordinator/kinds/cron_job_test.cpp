@@ -47,6 +47,14 @@ TEST_F(CronJobs, AnIntervalCountsFromTheLastRun) {
   EXPECT_THAT(runs(), ElementsAre("2024-10-04T00:01:30Z", "2024-10-04T00:03:00Z"));
 }
 
+TEST_F(CronJobs, AShortIntervalGivesOneJobAMinuteThoughNoneIsKept) {
+  schedule("@every 5s", "successfulJobsHistoryLimit: 0");
+  cluster.advance(5s);
+  end(running().at(0));
+  cluster.advance(55s);
+  EXPECT_THAT(runs(), ElementsAre("2024-10-04T00:01:00Z"));
+}
+
 TEST_F(CronJobs, MissedRunsGiveOneJobUnlessTheirDeadlineHasPassed) {
   schedule("@hourly", "suspend: true, startingDeadlineSeconds: 60");
   cluster.advance(200h + 2min);

@@ -122,6 +122,16 @@ TEST_F(Jobs, AShutdownOrADrainCostsNeitherTheLimitNorAWait) {
   EXPECT_EQ(state(), "Failed PodFailurePolicy");
 }
 
+TEST_F(Jobs, AnEvictedPodThatExitsWithZeroHasNotDoneItsWork) {
+  cluster.stops_are_held = true;
+  cluster.apply(task().in_job("{podReplacementPolicy: Failed}"));
+  const std::string pod = running().at(0);
+  evict(pod);
+  end(pod);
+  EXPECT_EQ(state() + status("succeeded") + status("failed"), "");
+  EXPECT_THAT(running(), SizeIs(1));
+}
+
 TEST_F(Jobs, APolicyMayStillForbidASecondRunAfterADrain) {
   cluster.apply(
       task().in_job("{podFailurePolicy: {rules: [{action: FailJob, onPodConditions: [{type: DisruptionTarget}]}]}}"));
@@ -221,6 +231,16 @@ TEST_F(DeclaredJobs, RunAgainForAnEditOfTheirOwnAndForNoOther) {
   end(running().at(0));
   EXPECT_EQ(declare(task().with("image", "v3").in_job()), 0);
   EXPECT_THAT(cluster.column("pods", "spec.containers.0.image"), ElementsAre("v3"));
+}
+
+TEST_F(DeclaredJobs, AnEditThatIsUndoneRunsTheVersionThatItHadStopped) {
+  cluster.stops_are_held = true;
+  declare(task().in_job());
+  declare(task().with("image", "v2").in_job());
+  declare(task().in_job());
+  cluster.confirm_stop(cluster.names().at(0));
+  EXPECT_EQ(declare(task().in_job()), 0);
+  EXPECT_THAT(cluster.column("pods", "spec.containers.0.image"), ElementsAre("v1"));
 }
 
 TEST_F(DeclaredJobs, ANewVersionWaitsForTheOldOnesPodsToStop) {

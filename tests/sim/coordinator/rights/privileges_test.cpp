@@ -1,3 +1,4 @@
+#include "coordinator/engine/apply.h"
 #include "tests/sim/coordinator/rights/team.h"
 
 namespace podkeeper::testing {
@@ -66,6 +67,37 @@ TEST_F(Privileges, ACronJobPassesItsConfinementOnAndGuardsWhatItMounts) {
   cluster.apply(
       PodBuilder{"backup", {"sh"}}.with("envFrom", "[{configMapRef: {name: script}}]").in_cron_job("@yearly"));
   EXPECT_THAT(create(editor, config_map("script", "{}")), privileged_by("backup"));
+}
+
+TEST_F(Privileges, AJobThatOnlyNamesAPrivilegedCronJobDoesNotHoldItUp) {
+  cluster.apply(PodBuilder{"backup", {"sh"}}.in_cron_job("* * * * *", "{concurrencyPolicy: Forbid}"));
+  EXPECT_EQ(create(editor, plain("forged").in_job()), kAllowed);
+  EXPECT_EQ(patch(editor, "job/forged",
+                  "{metadata: {annotations: {batch.kubernetes.io/cronjob-scheduled-timestamp: '2100-01-01T00:00:00Z'}, "
+                  "ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: backup, controller: true, uid: " +
+                      cluster.field("cj/backup", "metadata.uid") + "}]}}"),
+            kAllowed);
+  cluster.advance(1min);
+  EXPECT_THAT(cluster.names("jobs"), ::testing::SizeIs(2));
+}
+
+TEST_F(Privileges, WhatADirectorysJobMountsStaysGuardedOnceTheJobIsGone) {
+  const std::string job = PodBuilder{"migrate", {"sh"}}.with("envFrom", "[{configMapRef: {name: script}}]").in_job();
+  apply_directory(cluster.writer(), {cluster.field("node/a", "metadata.uid")},
+                  {.objects = {{"job.yaml", manifests::parse_manifests(job).objects.at(0).document}}});
+  cluster.remove("job/migrate", "{propagationPolicy: Background}");
+  ASSERT_THAT(cluster.names(), ::testing::IsEmpty());
+  EXPECT_THAT(create(editor, config_map("script", "{}")), privileged_by("migrate"));
+}
+
+TEST_F(Privileges, AnEphemeralVolumeCannotMakeAPrivilegedSetsNextClaim) {
+  cluster.apply(PodBuilder{"db", {"sh"}}.in_set("StatefulSet", 1, with_claim("local")));
+  create(editor, plain("data-db")
+                     .spec("volumes",
+                           "[{name: '1', ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], "
+                           "resources: {requests: {storage: 1Gi}}}}}}]")
+                     .yaml());
+  EXPECT_THAT(cluster.names("pvc"), ::testing::ElementsAre("data-db-0"));
 }
 
 TEST_F(Privileges, OnlyAClusterAdministratorOpensANamespace) {
