@@ -15,7 +15,8 @@ endif()
 execute_process(COMMAND gzip -9n ${share}/man/man1/podkeeper.1 COMMAND_ERROR_IS_FATAL ANY)
 
 # The notices of the code that is linked in, as NAME=PACKAGE. The shim and the reaper are static, hence the last two.
-set(linked_in Boost=libboost1.81-dev CLI11=libcli11-dev fmt=libfmt-dev ldns=libldns-dev protozero=libprotozero-dev
+set(linked_in Abseil=libabsl-dev
+  Boost=libboost1.81-dev CLI11=libcli11-dev fmt=libfmt-dev ldns=libldns-dev protozero=libprotozero-dev
   spdlog=libspdlog-dev utfcpp=libutfcpp-dev yaml-cpp=libyaml-cpp-dev zlib=zlib1g-dev glibc=libc6-dev
   GCC=libstdc++-12-dev)
 set(notices ${share}/doc/podkeeper/notices)
