@@ -1,4 +1,5 @@
-// The examples as they stand, on Debian's own servers. PostgreSQL's runs in a guest, and the demo with the shutdowns.
+// The examples as they stand, on Debian's own servers. PostgreSQL's runs in a guest, the stack on three nodes, and
+// the demo with the shutdowns.
 #include "tests/process/fixture.h"
 
 namespace podkeeper::testing {
@@ -84,7 +85,7 @@ TEST_F(Example, TheSidecarOutlastsTheJobAndThenThePodCompletes) {
 
 TEST_F(Example, EachOneHasATest) {
   EXPECT_THAT(must(list_directory(examples)),
-              ElementsAre("config.yaml", "demo", "nginx", "postgresql", "redis", "sidecar"));
+              ElementsAre("config.yaml", "demo", "nginx", "postgresql", "redis", "sidecar", "stack"));
   EXPECT_EQ(node->cli({"validate", examples / "postgresql"}).err, "");
 }
 
