@@ -89,9 +89,9 @@ class CronPass {
     for (const Job* job : view_.cluster.dependents<Job>(cron_job_.uid)) {
       if (job->controller.uid != cron_job_.uid || job->key.ns != cron_job_.key.ns) continue;
       // Whoever may not change the CronJob must not hold it up with a Job that names it as its owner.
-      if (is_marked_confined(*job) && !is_marked_confined(cron_job_)) continue;
+      const bool is_trusted = !is_marked_confined(*job) || is_marked_confined(cron_job_);
+      const auto due = is_trusted ? parse_rfc3339(job->annotation(kDueAnnotation).text()) : std::nullopt;
       // A run is recorded only once its Job exists, so one that could not be made is tried again.
-      const auto due = parse_rfc3339(job->annotation(kDueAnnotation).text());
       if (due && due <= job->created()) last_due_ = std::max(last_due_, due);
       if (job->is_complete()) last_success_ = std::max(last_success_, std::optional{job->finished_at()});
       if (job->is_finished()) (job->is_complete() ? succeeded : failed).push_back(job);

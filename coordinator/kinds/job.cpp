@@ -10,37 +10,6 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr Duration kFirstJobBackOff = 10s;
-constexpr Duration kLongestJobBackOff = 10min;
-
-std::int64_t failures_before(const Pod& pod) {
-  return std::clamp<std::int64_t>(parse_integer(pod.annotation(kIndexFailuresAnnotation).text()).value_or(0), 0,
-                                  INT32_MAX);
-}
-
-// The wait that follows failures in a row. It is worked out from the pods, so deleting the failed ones ends it.
-class BackOff {
- public:
-  void add(const Pod& pod, PodEnd::Effect effect) {
-    const End end{pod.stored_at, pod.uid};
-    if (effect == PodEnd::kSucceeded) last_success_ = std::max(last_success_, end);
-    if (effect >= PodEnd::kIgnored && !pod.is_deleting()) failures_.insert(end);
-  }
-
-  Duration left_at(Instant now) const {
-    const std::int64_t in_a_row = std::distance(failures_.upper_bound(last_success_), failures_.end());
-    if (in_a_row == 0) return 0s;
-    const Duration delay = kFirstJobBackOff * (1 << std::min<std::int64_t>(in_a_row - 1, 10));
-    return failures_.rbegin()->first + std::min(delay, kLongestJobBackOff) - now;
-  }
-
- private:
-  using End = std::pair<Instant, std::string_view>;
-
-  End last_success_{Instant::min(), ""};
-  std::set<End> failures_;
-};
-
 class JobPass {
  public:
   JobPass(const Job& job, const ClusterView& view) : job_{job}, view_{view} {
@@ -222,7 +191,8 @@ class JobPass {
     }
     if (missing <= 0 || is_backing_off(std::nullopt)) return;
     for (std::int64_t index = -1, left = std::min(missing, kLargestBatch); left > 0; --left) {
-      if (job_.is_indexed && (index = free_index_after(index)) >= job_.completions) return;
+      if (job_.is_indexed) index = free_index_after(index);
+      if (job_.is_indexed && index >= job_.completions) return;
       json::value pod = job_.is_indexed ? indexed_pod(index) : pod_from(job_, job_.key.name + "-");
       array_at(object_at(pod, "metadata"), "finalizers").emplace_back(kJobFinalizer);
       create_pod(std::move(pod), {}, plan_);

@@ -5,6 +5,9 @@
 namespace podkeeper::coordinator {
 namespace {
 
+constexpr Duration kFirstJobBackOff = 10s;
+constexpr Duration kLongestJobBackOff = 10min;
+
 std::set<std::string> uids_in(JsonView list) {
   const std::vector<std::string> uids = list.strings();
   return {uids.begin(), uids.end()};
@@ -48,6 +51,24 @@ PodEnd::Effect effect_of(std::string_view action) {
 }
 
 }  // namespace
+
+std::int64_t failures_before(const Pod& pod) {
+  return std::clamp<std::int64_t>(parse_integer(pod.annotation(kIndexFailuresAnnotation).text()).value_or(0), 0,
+                                  INT32_MAX);
+}
+
+void BackOff::add(const Pod& pod, PodEnd::Effect effect) {
+  const End end{pod.stored_at, pod.uid};
+  if (effect == PodEnd::kSucceeded) last_success_ = std::max(last_success_, end);
+  if (effect >= PodEnd::kIgnored && !pod.is_deleting()) failures_.insert(end);
+}
+
+Duration BackOff::left_at(Instant now) const {
+  const std::int64_t in_a_row = std::distance(failures_.upper_bound(last_success_), failures_.end());
+  if (in_a_row == 0) return 0s;
+  const Duration delay = kFirstJobBackOff * (1 << std::min<std::int64_t>(in_a_row - 1, 10));
+  return failures_.rbegin()->first + std::min(delay, kLongestJobBackOff) - now;
+}
 
 JobTally::JobTally(JsonView status)
     : succeeded{number_in(status["succeeded"])},

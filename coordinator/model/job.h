@@ -11,7 +11,6 @@ using manifests::IndexSet;
 inline constexpr std::string_view kJobFinalizer = "batch.kubernetes.io/job-tracking";
 // A pod's label and annotation in an Indexed Job.
 inline constexpr std::string_view kIndexLabel = "batch.kubernetes.io/job-completion-index";
-// On a pod: how many before it with the same index have failed.
 inline constexpr std::string_view kIndexFailuresAnnotation = "batch.kubernetes.io/job-index-failure-count";
 
 // What a pod means for its Job.
@@ -30,6 +29,22 @@ struct PodEnd {
   std::string why;  // If a rule of the podFailurePolicy has decided.
 
   bool counts_as_failure() const { return effect >= kFailed; }
+};
+
+// How many pods with the same index had failed before it.
+std::int64_t failures_before(const Pod& pod);
+
+// The wait that follows failures in a row. It is worked out from the pods, so deleting the failed ones ends it.
+class BackOff {
+ public:
+  void add(const Pod& pod, PodEnd::Effect effect);
+  Duration left_at(Instant now) const;
+
+ private:
+  using End = std::pair<Instant, std::string_view>;
+
+  End last_success_{Instant::min(), ""};
+  std::set<End> failures_;
 };
 
 // The part of a Job's status that outlasts its pods. A pod's uid is stored in `uncounted` before its finalizer is taken
