@@ -24,6 +24,7 @@ std::optional<IndexSet> IndexSet::parse(std::string_view text) {
 
 std::string IndexSet::text() const {
   std::vector<std::string> parts;
+  parts.reserve(ranges_.size());
   for (const auto& [first, last] : ranges_) {
     // As Kubernetes writes them, two neighbours are no range.
     parts.push_back(first == last ? std::to_string(first)

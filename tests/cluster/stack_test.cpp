@@ -24,7 +24,6 @@ class WithTraefik : public NetworkTest {
                        .out;
     NetworkTest::TearDown();
   }
-  std::string settings() override { return "listen: 10.0.0.1:7443\n"; }
 
   // In the first node's folder, with kubectl.
   Finished try_script(const std::string& script) { return run(command("bash -ec \"$SCRIPT\""), {"SCRIPT=" + script}); }
@@ -71,6 +70,8 @@ class WithTraefik : public NetworkTest {
 
 class Stack : public WithTraefik {
  protected:
+  // Without hostImages, which would take the place of the image nginx.
+  std::string settings() override { return "listen: 10.0.0.1:7443\n"; }
   void prepare_machines() override {
     StockImages images{*cluster};
     images.add_traefik();
@@ -141,7 +142,6 @@ class Acme : public WithTraefik {
     images.add_traefik(files / "pebble.pem");
     images.share_with({"b", "c"});
   }
-  std::string settings() override { return NetworkTest::settings(); }
 
   void add_site(const std::string& name) {
     kubectl(fmt::format("create ingress {0} --rule='{0}.example.com/*=web:80'", name));

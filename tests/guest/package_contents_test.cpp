@@ -91,8 +91,8 @@ TEST_P(PackageContents, AllThreeHoldTheSameProgramsAndTheirNotices) {
     inside("for folder in bin libexec; do diff -r deb/usr/$folder " + prefix + "/$folder; done");
     inside("cd " + prefix + "/share; gzip -t man/man1/podkeeper.1.gz; ls bash-completion/*/podkeeper zsh/*/_podkeeper");
     EXPECT_THAT(inside("cd " + prefix + "/share/doc/podkeeper/notices; grep -lis copyright * | LC_ALL=C sort -f"),
-                ElementsAre("Abseil", "Boost", "CLI11", "fmt", "GCC", "glibc", "ldns", "protozero", "README", "spdlog", "utfcpp",
-                            "yaml-cpp", "zlib"));
+                ElementsAre("Abseil", "Boost", "CLI11", "fmt", "GCC", "glibc", "ldns", "protozero", "README", "spdlog",
+                            "utfcpp", "yaml-cpp", "zlib"));
     inside("grep -q 'LESSER GENERAL PUBLIC' " + prefix + "/share/doc/podkeeper/notices/common-licenses/LGPL-2.1");
   }
 }

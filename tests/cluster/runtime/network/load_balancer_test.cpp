@@ -120,11 +120,11 @@ TEST_F(LoadBalancers, ANodeThatShutsDownFailsItsCheckWhileItStillServes) {
 class UpgradedBalancers : public WithRelease01<LoadBalancers> {
  protected:
   void start_cluster() override {
-    cluster.emplace(NetworkTest::settings());
+    cluster.emplace(settings());
     lay_out_hosts(*cluster);
     for (const char* name : {"a", "b"}) {
       node(name).program = release01_program();
-      write_text(node(name).path("config.yaml"), NetworkTest::settings() + "evictionHard: {}\n");
+      write_text(node(name).path("config.yaml"), settings() + "evictionHard: {}\n");
     }
     cluster->start_coordinator();
     for (const char* name : {"a", "b"}) cluster->start_node(name);

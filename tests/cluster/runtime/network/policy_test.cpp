@@ -258,7 +258,7 @@ TEST_F(Cheats, GetThroughOnlyWhileThereIsNoPolicy) {
   const std::string db = run_pod("db", "b");
   const std::string ally = run_pod("friend", "b");
   const std::string near = run_pod("near", "b");
-  const std::string far = run_pod("far", "c");
+  run_pod("far", "c");
   const std::string far_ally = run_pod("friend-2", "c");
   const std::string gateway = db.substr(0, db.rfind('.')) + ".1";
   prober.listen("db", 80, SOCK_DGRAM);
