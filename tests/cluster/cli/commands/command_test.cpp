@@ -12,14 +12,15 @@ using Commands = MachineTest;
 TEST_F(Commands, ApplyFailsUnlessItHasAppliedEverything) {
   start("");
   const Path folder = node().path("app");
-  const std::string job = "{apiVersion: batch/v1, kind: Job, metadata: {name: once}}\n";
+  const std::string quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: once}}\n";
   must(make_directories(folder / "base"));
   write_text(folder / "base/settings.yaml", config_map("settings", "{}"));
-  write_text(node().path("job.yaml"), job);
-  write_text(node().path("both.yaml"), job + "---\n" + config_map("beside", "{}"));
+  write_text(node().path("quota.yaml"), quota);
+  write_text(node().path("both.yaml"), quota + "---\n" + config_map("beside", "{}"));
 
-  EXPECT_THAT(node().cli({"apply", "-f", node().path("job.yaml")}), FieldsAre(1, "", HasSubstr("nothing was changed")));
-  EXPECT_THAT(node().cli({"delete", "-f", node().path("job.yaml")}),
+  EXPECT_THAT(node().cli({"apply", "-f", node().path("quota.yaml")}),
+              FieldsAre(1, "", HasSubstr("nothing was changed")));
+  EXPECT_THAT(node().cli({"delete", "-f", node().path("quota.yaml")}),
               FieldsAre(1, "", HasSubstr("nothing was changed")));
   EXPECT_THAT(node().cli({"apply", "-f", node().path("both.yaml")}),
               FieldsAre(1, "configmap/beside created\n", HasSubstr("not applied: 1 object")));
