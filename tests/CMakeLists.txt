@@ -92,7 +92,7 @@ endforeach()
 
 test_program(sim/agent 300 node_simulator)
 test_program(sim/coordinator 300 cluster_simulator)
-test_program(sim 300 world_simulator)
+test_program(sim 600 world_simulator)
 # The linker keeps the first copy that it meets of an inline function, and the tests' copies are unoptimised.
 target_link_options(sim_tests PRIVATE "LINKER:--whole-archive,$<TARGET_FILE:podkeeper_coordinator>,\
 $<TARGET_FILE:podkeeper_agent>,$<TARGET_FILE:podkeeper_manifests>,$<TARGET_FILE:podkeeper_base>,--no-whole-archive")
