@@ -144,9 +144,7 @@ void start_container(Pod& pod, std::size_t index, const PodInputs& inputs, Momen
     pod.live.start_revision = pod.revision();
   }
   // Nothing may run that a later agent could not find.
-  const auto needed =
-      std::max<std::int64_t>({pod.live.address_revision, pod.live.image_revision, pod.live.start_revision, 1});
-  if (!pod.has_shim() || pod.saved_revision() < needed) return;
+  if (!pod.has_shim() || pod.saved_revision() < pod.live.start_revision) return;
   if (inputs.network.is_pending()) return;
   // The shim joins the pod to the network at its first start.
   if (inputs.network.unguarded_pods.contains(pod.uid()) && !pod.has_run_under_this_shim()) return;

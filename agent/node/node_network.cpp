@@ -94,7 +94,7 @@ void NodeNetwork::provide_address(Pod& pod) {
     last_address_ = next >= range.at(2) && next < range.at(range.size() - 1) ? next : range.at(2);
     if (addresses_.contains(last_address_)) continue;
     pod.edit().address = last_address_.text();
-    pod.live.address_revision = pod.revision();
+    pod.live.start_revision = pod.revision();
     return;
   }
 }

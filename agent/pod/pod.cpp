@@ -73,7 +73,7 @@ void Pod::take_new_image(std::size_t index, const HostImages& images) {
   spec_ = spec_for(record_, images);
   live.fetches.erase(spec.containers[index].name);
   live.containers[index] = {};
-  live.image_revision = revision_;
+  live.start_revision = revision_;
 }
 
 void Pod::count_repeated_event(const std::string& earlier, Event event) {

@@ -97,10 +97,10 @@ struct PodLiveState {
   bool file_overrides_behind = false;
   PodEndpoint endpoint;
   RemovalProgress removal;
-  std::int64_t address_revision = 0;  // The first revision of the record that has its address.
-  std::int64_t image_revision = 0;    // The revision in which a container last got a new image.
-  std::int64_t start_revision = 0;    // That which has may_have_run.
-  bool awaits_confirmation = false;   // By the reply to the report that is on its way.
+  // The revision that must be saved before a container starts: the first, or the latest to bring an address, a new
+  // image or may_have_run.
+  std::int64_t start_revision = 1;
+  bool awaits_confirmation = false;  // By the reply to the report that is on its way.
   bool lease_is_new = false;
   bool volumes_cleared = false;
   bool logs_cleared = false;
