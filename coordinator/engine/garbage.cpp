@@ -96,10 +96,7 @@ Plan collect_garbage(const StoredObject& object, const ClusterView& view) {
     plan.erase(object);
   } else if (!waits_for_higher_ordinal(object, view.cluster)) {
     // An owner that waits for its dependents waits for theirs too.
-    if (auto finalizers = object.finalizers(); is_awaited && !view.cluster.dependents(object.uid).empty()) {
-      if (!object.has_finalizer(kForegroundFinalizer)) finalizers.emplace_back(kForegroundFinalizer);
-      plan.set_metadata(object, "finalizers", json::array(finalizers.begin(), finalizers.end()));
-    }
+    if (is_awaited && !view.cluster.dependents(object.uid).empty()) plan.add_finalizer(object, kForegroundFinalizer);
     plan.remove(object);
   }
   return plan;

@@ -128,7 +128,7 @@ class DaemonPass {
     const Pod* newest = place.current != nullptr ? place.current : place.old;
     for (const Pod* pod : place.pods) {
       if (!pod->is_finished() || pod->is_deleting() || newest == nullptr || newest->uid < pod->uid) continue;
-      if (!pod->was_stopped_by_shutdown() && pod->reason() != api::kShutdownReason)
+      if (!pod->was_stopped_or_refused_by_shutdown())
         plan_.warn("FailedDaemonPod",
                    pod->key.name + " has failed on " + pod->node + ": " + std::string{pod->message()});
       plan_.remove(*pod);

@@ -163,18 +163,10 @@ class JobPass {
       const bool stays = std::ssize(active_) < wanted &&
                          (!job_.is_indexed || (index && !tally_.is_settled(*index) && busy_.insert(*index).second));
       (stays ? active_ : surplus).push_back(pod);
-      if (stays) track(*pod);
+      // An adopted pod has no finalizer yet.
+      if (stays) plan_.add_finalizer(*pod, kJobFinalizer);
     }
     return surplus;
-  }
-
-  // An adopted pod has no finalizer yet.
-  void track(const Pod& pod) {
-    if (pod.has_finalizer(kJobFinalizer)) return;
-    json::array finalizers =
-        pod.metadata()["finalizers"] ? pod.metadata()["finalizers"].value().as_array() : json::array{};
-    finalizers.emplace_back(kJobFinalizer);
-    plan_.set_metadata(pod, "finalizers", std::move(finalizers));
   }
 
   void stop(const Pod& pod) {
@@ -306,9 +298,9 @@ ApiResult<void> admit_job(const Admission& job) {
   if (const json::value labels = document["spec"]["template"]["metadata"]["labels"].value();
       !document["metadata"]["labels"] && labels.is_object())
     labels_in(job.document) = labels.get_object();
-  const Job next{job.document, {}};
   const Job* old = if_a<Job>(job.old);
   if (old == nullptr) return {};
+  const Job next{job.document, {}};
   if (next.completions != old->completions && !(next.is_indexed && next.completions == next.parallelism))
     return invalid(job.key, "spec.completions", "can change only in an Indexed Job, and along with spec.parallelism");
   if ((old->start_time || !old->is_suspended) && !same_template(next.pod_template.source, old->pod_template.source))

@@ -85,8 +85,7 @@ void clear_failed(Pods pods, Plan& plan) {
   std::size_t kept = 0;
   for (const Pod* pod : pods) {
     if (!pod->is_finished() || pod->is_deleting()) continue;
-    if (pod->was_stopped_by_shutdown() || pod->reason() == api::kShutdownReason || ++kept > kFailedPodsKept)
-      plan.remove(*pod);
+    if (pod->was_stopped_or_refused_by_shutdown() || ++kept > kFailedPodsKept) plan.remove(*pod);
   }
 }
 

@@ -12,8 +12,6 @@
 namespace podkeeper::coordinator {
 namespace {
 
-// The changes that one pass makes run the controller again.
-constexpr std::size_t kMostCreatesInAPass = 500;
 // More would only push other objects' events out.
 constexpr std::size_t kMostWaitsExplained = 20;
 // On a revision: that a pod has been available with it.
@@ -145,7 +143,7 @@ class Pass {
   }
 
   void create(std::int64_t ordinal) {
-    if (is_held_by_restore_ || creates_ == kMostCreatesInAPass || !provide_claims(ordinal)) return;
+    if (is_held_by_restore_ || creates_ == kLargestBatch || !provide_claims(ordinal)) return;
     ++creates_;
     const Revision& revision = set_.rolls && ordinal < set_.partition ? current_ : update_;
     const std::string name = pod_name(ordinal);
@@ -278,7 +276,7 @@ class Pass {
   std::int64_t first_ = set_.first_ordinal;
   std::int64_t end_ = first_ + set_.replicas;
   bool is_held_by_restore_ = false;
-  std::size_t creates_ = 0;
+  std::int64_t creates_ = 0;
   std::map<std::int64_t, const Pod*> pods_;
   Refusals refusals_;
   Revision current_;

@@ -17,8 +17,7 @@ std::set<std::string> uids_in(JsonView list) {
 bool was_evicted(const Pod& pod) { return pod.condition("DisruptionTarget").reason == "EvictionByEvictionAPI"; }
 
 bool was_interrupted(const Pod& pod, bool is_leaving) {
-  return (!pod.is_placed && pod.is_deleting()) || pod.was_stopped_by_shutdown() ||
-         pod.reason() == api::kShutdownReason || was_evicted(pod) ||
+  return (!pod.is_placed && pod.is_deleting()) || pod.was_stopped_or_refused_by_shutdown() || was_evicted(pod) ||
          (is_leaving && pod.condition("DisruptionTarget").is_true());
 }
 

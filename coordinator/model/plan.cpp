@@ -65,6 +65,13 @@ void Plan::set_status(const StoredObject& object, json::value status) {
   if (status != object.status().value()) steps.emplace_back(SetStatus{object.key, std::move(status)});
 }
 
+void Plan::add_finalizer(const StoredObject& object, std::string_view name) {
+  if (object.has_finalizer(name)) return;
+  auto all = object.finalizers();
+  all.emplace_back(name);
+  set_metadata(object, "finalizers", json::array(all.begin(), all.end()));
+}
+
 void Plan::drop_finalizer(const StoredObject& object, std::string_view name) {
   auto kept = object.finalizers();
   if (std::erase(kept, name) > 0) set_metadata(object, "finalizers", json::array(kept.begin(), kept.end()));

@@ -76,6 +76,7 @@ class Plan {
   void annotate(const StoredObject& object, std::string_view name, const json::value& value);
   void set_condition(const StoredObject& object, const Condition& condition, WallTime now);
   void set_status(const StoredObject& object, json::value status);
+  void add_finalizer(const StoredObject& object, std::string_view name);
   void drop_finalizer(const StoredObject& object, std::string_view name);
   void remove(const StoredObject& object, std::optional<std::int64_t> grace = std::nullopt) {
     steps.emplace_back(Delete{object.key, grace});

@@ -68,6 +68,9 @@ struct Pod final : StoredObject {
   bool is_active() const { return !is_finished() && !is_deleting(); }
   bool needs_a_node() const { return node.empty() && is_active(); }
   bool was_stopped_by_shutdown() const { return reason() == "Terminated"; }
+  bool was_stopped_or_refused_by_shutdown() const {
+    return was_stopped_by_shutdown() || reason() == api::kShutdownReason;
+  }
   // Its node has taken it out of its Services, and is about to stop it.
   bool is_withdrawn() const { return condition(api::kWithdrawnCondition).is_true(); }
   // Its deletion does not wait for its node, and only a finalizer keeps it.
