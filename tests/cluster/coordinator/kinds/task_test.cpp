@@ -16,7 +16,7 @@ TEST_F(Tasks, AreMadeAwaitedAndReadByKubectl) {
 
   EXPECT_EQ(kubectl("logs job/by-hand"), "dumped\n");
   EXPECT_EQ(node().output({"logs", "job/once"}), "done\n");
-  EXPECT_EQ(kubectl("logs -l job-name=parts"), "0\n1\n2\n");
+  EXPECT_THAT(words(kubectl("logs -l job-name=parts")), ::testing::UnorderedElementsAre("0", "1", "2"));
   EXPECT_THAT(kubectl("get all"), AllOf(ContainsRegex("job.batch/parts +Complete +3/3"),
                                         ContainsRegex("cronjob.batch/nightly +0 2 1 1 . +<none> +False +0")));
   EXPECT_THAT(kubectl("describe job/once cronjob/nightly"), HasSubstr("1 Succeeded / 0 Failed"));
