@@ -120,6 +120,11 @@ function(shim_library name)
   add_library(podkeeper_${name} STATIC ${sources})
 endfunction()
 
+# The shared libstdc++ would add 1.3 MiB to each daemon's resident memory. See also base/os/old_glibc.cpp.
+function(link_own_libstdcxx program)
+  target_link_options(${program} PRIVATE -static-libstdc++ LINKER:--undefined=arc4random)
+endfunction()
+
 precompile(headers ${common_headers})
 set(library_headers headers)
 foreach(folder base manifests runtime systemd shutdown api coordinator agent cli)

@@ -15,6 +15,9 @@ add_batches(podkeeper-coordinator coordinator/*.cpp)
 target_precompile_headers(podkeeper-coordinator REUSE_FROM headers)
 target_link_libraries(podkeeper-coordinator PRIVATE podkeeper_cli podkeeper_coordinator)
 
+link_own_libstdcxx(podkeeper)
+link_own_libstdcxx(podkeeper-coordinator)
+
 install(TARGETS podkeeper DESTINATION bin)
 install(TARGETS podkeeper-coordinator DESTINATION libexec/podkeeper)
 install(FILES podkeeper.1 DESTINATION share/man/man1)

@@ -35,4 +35,5 @@ target_link_libraries(podkeeper_network PUBLIC podkeeper_runtime ${ldns} OpenSSL
 add_executable(podkeeper-network network/main.cpp)
 target_precompile_headers(podkeeper-network REUSE_FROM headers)
 target_link_libraries(podkeeper-network PRIVATE podkeeper_network)
+link_own_libstdcxx(podkeeper-network)
 install(TARGETS podkeeper-network podkeeper-reaper podkeeper-shim DESTINATION libexec/podkeeper)

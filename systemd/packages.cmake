@@ -17,7 +17,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 # dpkg-shlibdeps would name the versions on the machine that builds. tests/guest/package_contents_test.cpp holds the
 # programs to these. Where libssl3 is called libssl3t64, that package provides the old name.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, libc6 (>= 2.34), libgcc-s1, libmnl0, libsqlite3-0, \
-libssl3 (>= 3.0.0), libstdc++6 (>= 11), libsystemd0 (>= 249), nftables, systemd")
+libssl3 (>= 3.0.0), libsystemd0 (>= 249), nftables, systemd")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, crun, curl, default-dbus-system-bus | dbus-system-bus, skopeo, \
 tzdata, umoci")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS wireguard-go)

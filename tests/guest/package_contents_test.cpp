@@ -14,7 +14,6 @@ const std::map<std::string, std::string> kSharedLibraries{{"ld-linux-aarch64.so.
                                                           {"libc.so.6", "libc6 (>= 2.34)"},
                                                           {"libm.so.6", "libc6 (>= 2.34)"},
                                                           {"libgcc_s.so.1", "libgcc-s1"},
-                                                          {"libstdc++.so.6", "libstdc++6 (>= 11)"},
                                                           {"libsystemd.so.0", "libsystemd0 (>= 249)"},
                                                           {"libcrypto.so.3", "libssl3 (>= 3.0.0)"},
                                                           {"libssl.so.3", "libssl3 (>= 3.0.0)"},
@@ -22,9 +21,8 @@ const std::map<std::string, std::string> kSharedLibraries{{"ld-linux-aarch64.so.
                                                           {"libmnl.so.0", "libmnl0"}};
 
 // The latest of each family of symbol versions that both RHEL 9 and Ubuntu 22.04 have.
-const std::map<std::string, std::string> kLatestVersions{{"GLIBC", "2.34"}, {"GLIBCXX", "3.4.29"}, {"CXXABI", "1.3.13"},
-                                                         {"GCC", "11.0"},   {"LIBSYSTEMD", "249"}, {"OPENSSL", "3.0.0"},
-                                                         {"LIBMNL", "1.2"}};
+const std::map<std::string, std::string> kLatestVersions{
+    {"GLIBC", "2.34"}, {"GCC", "11.0"}, {"LIBSYSTEMD", "249"}, {"OPENSSL", "3.0.0"}, {"LIBMNL", "1.2"}};
 
 bool is_everywhere(const std::string& symbol_version) {
   const auto cut = symbol_version.rfind('_');
@@ -33,8 +31,7 @@ bool is_everywhere(const std::string& symbol_version) {
 }
 
 TEST(SymbolVersions, AreComparedAsNumbers) {
-  for (const char* version : {"GLIBC_2.4", "GLIBC_2.34", "GLIBCXX_3.4.9", "GCC_7.0.0"})
-    EXPECT_TRUE(is_everywhere(version)) << version;
+  for (const char* version : {"GLIBC_2.4", "GLIBC_2.34", "GCC_7.0.0"}) EXPECT_TRUE(is_everywhere(version)) << version;
   for (const char* version : {"GLIBC_2.36", "GLIBC_ABI_DT_RELR", "GLIBC_PRIVATE", "GLIBCXX_3.4.30", "OPENSSL_3.2.0"})
     EXPECT_FALSE(is_everywhere(version)) << version;
 }
