@@ -166,8 +166,7 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
     report.balanced_ports = node_.network().view().balanced_ports();
   }
   const auto listed_before = std::exchange(listed_, {});
-  for (const auto& [key, pod] : node_.pods().visible()) {
-    if (pod->is_assigned()) continue;
+  for (const auto& [key, pod] : node_.pods().visible(/*with_assigned=*/false)) {
     report.own_pods.push_back(*listed_.insert(pod->uid()).first);
     if (!listed_before.contains(pod->uid())) changed_.insert(pod->uid());
   }

@@ -16,6 +16,23 @@ bool has_same_images(JsonView pod, JsonView other) {
   return std::ranges::equal(containers_of(pod), containers_of(other), {}, image, image);
 }
 
+manifests::Object manifest_of(JsonView document) {
+  manifests::Object manifest = check_object(document.value(), *manifests::find_kind("Pod"));
+  // A later release's coordinator may let through what this agent cannot honour.
+  for (manifests::Diagnostic& finding : manifest.warnings)
+    finding.severity = std::min(finding.severity, manifests::Severity::kRefusal);
+  return manifest;
+}
+
+// Its images may change, and its labels and annotations, which may be shown in its volumes.
+void follow_edit(Pod& pod, manifests::Object manifest) {
+  if (has_same_images(pod.document(), manifest.document))
+    manifests::keep_refusals(pod.record().manifest, manifest, "it is deleted and made anew");
+  if (pod.record().manifest == manifest) return;
+  pod.set_manifest(std::move(manifest));
+  pod.live.volumes_behind = pod.spec.has_volumes;
+}
+
 }  // namespace
 
 void AssignedPods::apply(const api::Assignments& assignments, Moment now) {
@@ -64,23 +81,13 @@ void AssignedPods::apply_pod(JsonView document, Moment now) {
   const std::string uid{view.uid()};
   const bool is_finished = manifests::is_final_phase(view.phase());
   const auto grace = view.deletion_grace_seconds();
-  manifests::Object manifest = check_object(document.value(), *manifests::find_kind("Pod"));
-  // A later release's coordinator may let through what this agent cannot honour.
-  for (manifests::Diagnostic& finding : manifest.warnings)
-    finding.severity = std::min(finding.severity, manifests::Severity::kRefusal);
-
   if (!pods_.contains(uid)) {
-    if (!grace && !is_finished) pods_.add({.uid = uid, .manifest = std::move(manifest), .assigned = true}, now);
+    if (!grace && !is_finished) pods_.add({.uid = uid, .manifest = manifest_of(document), .assigned = true}, now);
     return;
   }
   Pod& pod = pods_.mark_dirty(uid);
-  if (has_same_images(pod.document(), manifest.document))
-    manifests::keep_refusals(pod.record().manifest, manifest, "it is deleted and made anew");
-  // Its images may change, and its labels and annotations, which may be shown in its volumes.
-  if (pod.record().manifest != manifest) {
-    pod.set_manifest(std::move(manifest));
-    pod.live.volumes_behind = pod.spec.has_volumes;
-  }
+  // A Job edits each pod after its end, which is not worth a write here.
+  if (!is_finished || !pod.completed_for_good()) follow_edit(pod, manifest_of(document));
   if (grace) remove(uid, std::max(clamped_seconds(*grace), kForcedGrace), now);
   if (is_finished && !pod.completed_for_good()) remove(uid, std::nullopt, now);
 }
@@ -118,7 +125,7 @@ void AssignedPods::retire_superseded(Moment now) {
 std::vector<std::string> AssignedPods::ask_for_confirmation() {
   std::vector<std::string> uids;
   for (auto& [uid, pod] : pods_) {
-    pod.live.awaits_confirmation = pod.is_movable() && !pod.is_gone() && !pod.completed_for_good();
+    pod.live.awaits_confirmation = !pod.is_gone() && !pod.completed_for_good() && pod.is_movable();
     if (pod.live.awaits_confirmation) uids.push_back(uid);
   }
   return uids;

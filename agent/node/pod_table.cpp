@@ -8,10 +8,10 @@ constexpr std::size_t kGonePodsKept = 10;
 
 }  // namespace
 
-std::map<ObjectKey, const Pod*> PodTable::visible() const {
+std::map<ObjectKey, const Pod*> PodTable::visible(bool with_assigned) const {
   std::map<ObjectKey, const Pod*> visible;
   for (const auto& [uid, pod] : pods_) {
-    if (pod.is_retired() && !pod.may_have_processes()) continue;
+    if ((pod.is_assigned() && !with_assigned) || (pod.is_retired() && !pod.may_have_processes())) continue;
     const Pod*& chosen = visible[{"Pod", pod.spec.key.ns, pod.listed_name(facts_.name)}];
     if (chosen == nullptr || pod.is_retired()) chosen = &pod;
   }

@@ -24,7 +24,7 @@ class PodTable {
   const Pod& at(const std::string& uid) const { return pods_.at(uid); }
   Pod& at(const std::string& uid) { return pods_.at(uid); }
   // By the names that they are listed under. While one version replaces another, the old one is the pod.
-  std::map<ObjectKey, const Pod*> visible() const;
+  std::map<ObjectKey, const Pod*> visible(bool with_assigned = true) const;
   // Those that take up room on the node.
   const std::set<std::string>& occupying() const { return occupying_; }
   // Those that are retired, and not yet gone.

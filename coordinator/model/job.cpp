@@ -13,11 +13,8 @@ std::set<std::string> uids_in(JsonView list) {
   return {uids.begin(), uids.end()};
 }
 
-// Many programs exit with 0 when they are told to stop, so such a pod has not done its work even if it has Succeeded.
-bool was_evicted(const Pod& pod) { return pod.condition("DisruptionTarget").reason == "EvictionByEvictionAPI"; }
-
 bool was_interrupted(const Pod& pod, bool is_leaving) {
-  return (!pod.is_placed && pod.is_deleting()) || pod.was_stopped_or_refused_by_shutdown() || was_evicted(pod) ||
+  return (!pod.is_placed && pod.is_deleting()) || pod.was_stopped_or_refused_by_shutdown() || pod.was_evicted() ||
          (is_leaving && pod.condition("DisruptionTarget").is_true());
 }
 
@@ -98,8 +95,8 @@ std::optional<std::int64_t> Job::index_of(const Pod& pod) const {
 
 PodEnd Job::judge(const Pod& pod, bool is_leaving) const {
   if (pod.is_active() || (awaits_stops && pod.may_have_processes())) return {};
+  if (pod.has_done_its_work()) return {PodEnd::kSucceeded};
   const bool is_interrupted = was_interrupted(pod, is_leaving);
-  if (pod.phase() == "Succeeded" && !was_evicted(pod)) return {PodEnd::kSucceeded};
   for (int number = 0; const JsonView rule : spec()["podFailurePolicy"]["rules"].items()) {
     // The exit code of a program that was told to stop says nothing about its work.
     const std::string found = matching_condition(rule, pod) + (is_interrupted ? "" : matching_exit_code(rule, pod));

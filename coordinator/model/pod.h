@@ -65,6 +65,9 @@ struct Pod final : StoredObject {
   bool has_started() const { return static_cast<bool>(status()["startTime"]); }
   bool is_ready() const { return is_ready_; }
   bool is_finished() const { return is_finished_; }
+  // Many programs exit with 0 when they are told to stop, so an evicted pod has not, even if it has Succeeded.
+  bool has_done_its_work() const { return has_done_its_work_; }
+  bool was_evicted() const { return condition("DisruptionTarget").reason == "EvictionByEvictionAPI"; }
   bool is_active() const { return !is_finished() && !is_deleting(); }
   bool needs_a_node() const { return node.empty() && is_active(); }
   bool was_stopped_by_shutdown() const { return reason() == "Terminated"; }
@@ -127,6 +130,7 @@ struct Pod final : StoredObject {
   // A set asks these of each of its pods, several times in every pass.
   bool is_ready_ = condition("Ready").is_true();
   bool is_finished_ = manifests::is_final_phase(phase());
+  bool has_done_its_work_ = phase() == "Succeeded" && !was_evicted();
 };
 using Pods = ListOf<Pod>;
 
