@@ -120,8 +120,11 @@ class Placement {
   std::string_view nominated_ = pod_.nominated_node();
 };
 
+// How many victims break a budget; their highest priority, and the sum of all; and how many there are.
+using Harm = std::tuple<std::size_t, std::int64_t, std::int64_t, std::size_t>;
+
 // The cost of preempting these pods. Those that are being deleted already cost nothing.
-auto harm_of(const Absent& victims, const Cluster& cluster) {
+Harm harm_of(const Absent& victims, const Cluster& cluster) {
   std::int64_t highest = INT64_MIN;
   std::int64_t sum = 0;
   for (const Pod* victim : victims) {
@@ -129,19 +132,22 @@ auto harm_of(const Absent& victims, const Cluster& cluster) {
     highest = std::max(highest, victim->priority());
     sum += victim->priority() - INT32_MIN;
   }
-  return std::tuple{beyond_budgets({victims.begin(), victims.end()}, cluster).size(), highest, sum, victims.size()};
+  return {beyond_budgets({victims.begin(), victims.end()}, cluster).size(), highest, sum, victims.size()};
 }
 
 // Returns the name of the node where room is being made, if there is one.
 std::string preempt(const Pod& pod, const Placement& placement, const Nodes& nodes, const ClusterView& view,
                     Plan& plan) {
-  std::vector<std::pair<const Node*, Absent>> choices;
-  for (const Node* node : pod.may_preempt() ? nodes : Nodes{}) {
-    if (auto victims = placement.victims_on(*node)) choices.emplace_back(node, std::move(*victims));
+  const Node* node = nullptr;
+  Absent chosen;
+  Harm least;
+  for (const Node* candidate : pod.may_preempt() ? nodes : Nodes{}) {
+    auto victims = placement.victims_on(*candidate);
+    if (!victims) continue;
+    if (const Harm harm = harm_of(*victims, view.cluster); node == nullptr || harm < least)
+      std::tie(node, chosen, least) = std::tuple{candidate, std::move(*victims), harm};
   }
-  if (choices.empty()) return "";
-  const auto& [node, chosen] =
-      *std::ranges::min_element(choices, {}, [&](const auto& choice) { return harm_of(choice.second, view.cluster); });
+  if (node == nullptr) return "";
   Pods victims{chosen.begin(), chosen.end()};
   std::ranges::sort(victims, {}, &StoredObject::uid);
   for (const Pod* victim : victims) {
