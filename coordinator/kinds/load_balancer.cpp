@@ -45,7 +45,7 @@ void explain_closed_ports(const Service& service, std::vector<std::string> neede
     needed.push_back(api::port_with_protocol(port, "TCP"));
   for (const Node* node : cluster.nodes()) {
     if (!node->is_ready()) continue;
-    if (!node->has_wireguard_release())
+    if (!node->is_newer_than_0_1())
       plan.explain("NotOpened", "The release on the node " + node->key.name + " serves only node ports. Upgrade it.");
     for (const std::string& port : ports_on(*node).taken) {
       if (std::ranges::count(needed, port) == 0) continue;

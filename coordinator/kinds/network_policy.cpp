@@ -15,7 +15,7 @@ std::string obstacle_to_policies(const Pod& pod, const Cluster& cluster) {
     return "pods on the host's network count as their node. Give them the annotation podkeeper/network: pod, and no "
            "hostNetwork";
   const Node* node = cluster.find_node(pod.node);
-  const bool is_too_old = node != nullptr && node->readiness && !node->has_wireguard_release();
+  const bool is_too_old = node != nullptr && node->readiness && !node->is_newer_than_0_1();
   return is_too_old ? "the release on the node " + pod.node + " has no network policies. Upgrade it" : "";
 }
 
@@ -46,7 +46,7 @@ void wake_unenforced_policies(const Change& change, const ClusterView& view, Wak
 }
 
 void wake_policies_for_old_node(const Change& change, const ClusterView& view, Wakes& wakes) {
-  if (change.after && !as<Node>(*change.after).has_wireguard_release()) wakes.add(view.cluster.list<NetworkPolicy>());
+  if (change.after && !as<Node>(*change.after).is_newer_than_0_1()) wakes.add(view.cluster.list<NetworkPolicy>());
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ Plan control_node(const StoredObject& object, const ClusterView& view) {
     plan.patch(node, {{"spec", spec_with_range(*range)}});
   if (!node.is_encryption_ready() && may_end_pending_encryption(view))
     plan.annotate(node, api::kEncryptionReadyAnnotation, "true");
-  if (node.is_ready() && !node.has_wireguard_release() && view.cluster.uses_network() &&
+  if (node.is_ready() && !node.is_newer_than_0_1() && view.cluster.uses_network() &&
       encryption_of(view) == api::Encryption::kWireGuard)
     plan.explain("NoTunnel", "Its release has no WireGuard, so its pods reach no other node's. Upgrade it.");
   const Duration left = view.settings.node_grace - silence_of(node, view);

@@ -183,7 +183,7 @@ ApiResult<void> check_containers(JsonView spec, const Pod& old, const Cluster& c
       return invalid(old.key, "spec." + list, "is immutable but for the images; delete the Pod and create it again");
     // Such an agent would go on running the old image.
     const Node* node = old.is_placed ? cluster.find_node(old.node) : nullptr;
-    if (node != nullptr && !node->has_wireguard_release())
+    if (node != nullptr && !node->is_newer_than_0_1())
       return invalid(old.key, "spec." + list, "cannot change until the node " + old.node + " is upgraded");
   }
   return {};

@@ -29,7 +29,8 @@ struct Node final : StoredObject {
   bool hides_host_images() const {
     return status()["nodeInfo"] && status()["nodeInfo"]["containerRuntimeVersion"].text().empty();
   }
-  bool has_wireguard_release() const { return static_cast<bool>(annotation(api::kPublicKeyAnnotation)); }
+  // It has WireGuard, network policies and load balancers. Such a node has the annotation even without a key.
+  bool is_newer_than_0_1() const { return static_cast<bool>(annotation(api::kPublicKeyAnnotation)); }
   std::string_view public_key() const { return annotation(api::kPublicKeyAnnotation).text(); }
   bool is_encryption_ready() const { return static_cast<bool>(annotation(api::kEncryptionReadyAnnotation)); }
 

@@ -34,7 +34,7 @@ api::ClusterNetwork cluster_network_for(const std::string& name, const ClusterVi
   cluster_network.encryption = encryption_of(view);
   // A release without WireGuard would send to its peers in the clear.
   const bool may_have_peers =
-      cluster_network.encryption != api::Encryption::kWireGuard || (own != nullptr && own->has_wireguard_release());
+      cluster_network.encryption != api::Encryption::kWireGuard || (own != nullptr && own->is_newer_than_0_1());
   if (cluster_network.is_in_use && may_have_peers) cluster_network.peers = peers_of(own, view);
   return cluster_network;
 }
@@ -45,13 +45,9 @@ bool changes_cluster_network(const Change& change) {
   if (before == nullptr && after == nullptr)
     return (change.before && change.before->uses_network()) != (change.after && change.after->uses_network());
   const auto sent_of = [](const Node& node) {
-    return std::tuple{node.address(),
-                      node.pod_range(),
-                      node.boot_id(),
-                      node.is_silent(),
-                      node.public_key(),
-                      node.has_wireguard_release(),
-                      node.is_encryption_ready()};
+    return std::tuple{
+        node.address(),           node.pod_range(),          node.boot_id(), node.is_silent(), node.public_key(),
+        node.is_newer_than_0_1(), node.is_encryption_ready()};
   };
   return before == nullptr || after == nullptr || sent_of(*before) != sent_of(*after);
 }

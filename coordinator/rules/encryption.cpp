@@ -13,7 +13,7 @@ bool may_end_pending_encryption(const ClusterView& view) {
   const bool has_tunnels = view.cluster.uses_network() && nodes.size() > 1;
   return std::ranges::all_of(nodes, [&](const Node* node) {
     // A silent node's pods may be running, and it would not hear of the switch.
-    return has_tunnels ? !node->public_key().empty() && !node->is_silent() : node->has_wireguard_release();
+    return has_tunnels ? !node->public_key().empty() && !node->is_silent() : node->is_newer_than_0_1();
   });
 }
 
