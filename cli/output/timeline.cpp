@@ -100,11 +100,16 @@ Duration span_of(const shutdown::Report& report) {
 
 std::string draw_plan(const shutdown::Plan& plan) {
   const std::string budget = format_duration(plan.budget);
-  if (plan.tiers.empty()) return "No pod is running, so a shutdown would use none of its " + budget + " budget.\n";
+  const std::string notice = plan.notice > 0s ? "It lasts at least " + format_duration(plan.notice) +
+                                                    ", so that load balancers can leave this node first.\n"
+                                              : "";
+  if (plan.tiers.empty())
+    return notice.empty() ? "No pod is running, so a shutdown would use none of its " + budget + " budget.\n"
+                          : "A shutdown would find no pod to stop. " + notice;
   Table table;
   table.add(header({"TIER", "PRIORITY", "POD", "GRACE", "GETS", Bar{plan.budget}.axis()}));
   std::string cuts;
-  Duration longest{};
+  Duration longest = plan.notice;
   bool overlaps = false;
   int number = 0;
   for (const Tier& tier : plan.tiers) {
@@ -135,10 +140,11 @@ std::string draw_plan(const shutdown::Plan& plan) {
   if (!cuts.empty())
     cuts += "That is the worst case, in which earlier pods use all their time. To avoid it, raise " + setting + ".\n";
   return fmt::format(
-      "{}: {}, taking at most {} of the {} budget.\n\n{}\n{}{}", plan.automatic ? "Automatic plan" : "Configured plan",
-      counted(plan.tiers.size(), "tier"), format_duration(longest), budget, table.take(),
+      "{}: {}, taking at most {} of the {} budget.\n\n{}\n{}{}{}",
+      plan.automatic ? "Automatic plan" : "Configured plan", counted(plan.tiers.size(), "tier"),
+      format_duration(longest), budget, table.take(),
       overlaps ? paint(Colour::kFaint, "= its turn   - the rest of its grace, while the next ones stop") + "\n\n" : "",
-      cuts.empty() ? "Every pod gets its whole grace period.\n" : cuts);
+      cuts.empty() ? "Every pod gets its whole grace period.\n" : cuts, notice);
 }
 
 std::string draw_unclean_stop(const shutdown::Boot& boot) {

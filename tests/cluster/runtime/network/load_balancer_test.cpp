@@ -107,6 +107,7 @@ TEST_F(LoadBalancers, ANodeThatShutsDownFailsItsCheckWhileItStillServes) {
   EXPECT_EQ(health_of("10.0.0.2"), R"({"nodeEligible":true})");
   node("b").start_agent();
 
+  EXPECT_THAT(node("b").output({"shutdown", "plan"}), HasSubstr("so that load balancers can leave this node first"));
   Process shutdown{node("b").command({"shutdown", "start"})};
   await("the check to fail", [] { return health_of("10.0.0.2").find("HTTP/1.1 503") != std::string::npos; });
   await_addresses("web", "");
