@@ -6,11 +6,23 @@
 
 namespace podkeeper::agent {
 
+// A crash may leave one file older than the other. That lets no stranger in: a group that is missing has no members,
+// and the node finds its own pods by itself.
 Result<void> restore_network(Node& node) {
   const auto network = read_state_file(node.facts().state.known_network());
-  if (!network && network.error().is(ErrorKind::kNewerFormat)) return network.error();
+  const auto policies = read_state_file(node.facts().state.known_policies());
+  for (const auto* file : {&network, &policies}) {
+    if (!*file && file->error().is(ErrorKind::kNewerFormat)) return file->error();
+  }
+  api::NetworkUpdate update;
+  if (network) from_json(*network, update);
+  if (policies) from_json(*policies, update.policies);
   if (!network && !network.error().is_errno(ENOENT)) log::warn(network.error().message);
-  if (network) node.network().apply(from_json<api::NetworkUpdate>(*network), true);
+  if (!policies && !policies.error().is_errno(ENOENT)) {
+    log::warn(policies.error().message + "; every pod is isolated until the coordinator sends the policies again");
+    update.policies = api::isolation_of_all();
+  }
+  if (update.has_state()) node.network().apply(update, true);
   return {};
 }
 
@@ -67,9 +79,18 @@ void AssignmentCache::forget_dropped_volumes() {
 }
 
 void AssignmentCache::keep_network(const api::NetworkUpdate& update) {
+  const StateDir& state = node_.facts().state;
+  const NetworkView& network = node_.network().view();
+  if (std::exchange(kept_policies_, network.policies.revision()) != network.policies.revision()) {
+    network.policies.sent().isolations.empty()
+        ? writer_.remove(state.known_policies())
+        : writer_.write(state.known_policies(), [&network] { return to_json(network.policies.sent()); });
+  }
   if (!update.has_state()) return;
-  writer_.write(node_.facts().state.known_network(),
-                [&network = node_.network().view()] { return to_json(network.as_update()); });
+  const auto content = [&network] { return to_json(network.as_update()); };
+  // A pod's address needs the range that it is from, and a shutdown must not wait.
+  update.cluster_network || node_.shutdown().is_under_way() ? writer_.write(state.known_network(), content)
+                                                            : writer_.write_soon(state.known_network(), content);
 }
 
 }  // namespace podkeeper::agent

@@ -31,6 +31,7 @@ class AssignmentCache {
   std::map<Path, std::string> cached_;  // The version in each file.
   std::map<Path, json::value> volumes_;
   std::set<Path> dropped_;
+  std::int64_t kept_policies_ = -1;  // Their revision.
 };
 
 }  // namespace podkeeper::agent

@@ -256,7 +256,7 @@ runtime::NetworkPlan plan_network(const Node& node) {
     if (!pod.spec.host_ports.empty()) planner.add_host_ports(pod);
   }
   runtime::NetworkPlan plan = planner.finish();
-  plan.policies = node.network().view().policies.plan(with_addresses, plan.topology.range);
+  plan.policy_pods = node.network().view().policies.find_pods(with_addresses, plan.topology.range);
   return plan;
 }
 

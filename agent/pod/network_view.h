@@ -21,11 +21,11 @@ struct NetworkView {
   std::optional<runtime::NetworkReport> status;  // While it is wanted, from the first answer on.
 
   bool is_pending() const { return is_wanted && !status; }
-  // All that the coordinator has said, for a later agent to apply.
+  // All that the coordinator has said but the policies themselves, for a later agent to apply.
   api::NetworkUpdate as_update() const {
     api::NetworkUpdate all{cluster_network};
     for (const auto& [key, service] : services) all.services.push_back(service);
-    policies.add_to(all);
+    all.groups = policies.sent_groups();
     return all;
   }
   // Absent until it is known.

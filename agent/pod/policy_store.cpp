@@ -7,19 +7,28 @@ void PolicyStore::apply(const api::NetworkUpdate& update, bool is_whole) {
     sent_ = update.policies.value_or(api::Policies{});
     const std::set<std::string> named = api::groups_named_in(sent_.isolations);
     std::erase_if(groups_, [&](const auto& entry) { return is_whole || !named.contains(entry.first); });
+    changed();
   }
   for (const PodGroup& group : update.groups) groups_[group.name] = group.members;
 }
 
-void PolicyStore::add_to(api::NetworkUpdate& update) const {
-  if (!sent_.isolations.empty()) update.policies = sent_;
-  for (const auto& [name, members] : groups_) update.groups.push_back({name, members});
+void PolicyStore::changed() {
+  ++revision_;
+  named_groups_ = api::groups_named_in(isolations().list);
+}
+
+std::vector<PodGroup> PolicyStore::sent_groups() const {
+  std::vector<PodGroup> groups;
+  groups.reserve(groups_.size());
+  for (const auto& [name, members] : groups_) groups.push_back({name, members});
+  return groups;
 }
 
 bool PolicyStore::declare(const ObjectKey& key, JsonView document) {
   std::vector<Isolation> isolations = api::isolations_of(document);
-  if (isolations.empty()) return declared_.erase(key) > 0;
-  declared_[key] = {std::move(isolations)};
+  if (declared_.erase(key) == 0 && isolations.empty()) return false;
+  if (!isolations.empty()) declared_[key] = {std::move(isolations)};
+  changed();
   return true;
 }
 
@@ -28,22 +37,29 @@ void PolicyStore::directory_sent() {
 }
 
 bool PolicyStore::directory_settled() {
-  return std::erase_if(declared_, [](const auto& entry) { return entry.second.is_sent; }) > 0;
+  if (std::erase_if(declared_, [](const auto& entry) { return entry.second.is_sent; }) == 0) return false;
+  changed();
+  return true;
 }
 
-runtime::PolicyPlan PolicyStore::plan(const std::vector<const Pod*>& pods, const Ipv4Range& range) const {
-  if (empty()) return {};
-  runtime::PolicyPlan plan{sent_.isolations};
+runtime::Isolations PolicyStore::isolations() const {
+  runtime::Isolations all{sent_.isolations};
   for (const auto& [key, declared] : declared_) {
     for (Isolation isolation : declared.isolations) {
       if (std::ranges::count(sent_.isolations, isolation) > 0) continue;
       // The coordinator's version may have been narrowed through the API, so the file's only isolates.
       if (std::ranges::count(sent_.isolations, isolation.policy, &Isolation::policy) > 0) isolation.allowances.clear();
-      plan.isolations.push_back(std::move(isolation));
+      all.list.push_back(std::move(isolation));
     }
   }
-  for (const std::string& name : api::groups_named_in(plan.isolations)) {
-    PodGroup& group = plan.groups.emplace_back(PodGroup{name});
+  return all;
+}
+
+runtime::PolicyPods PolicyStore::find_pods(const std::vector<const Pod*>& pods, const Ipv4Range& range) const {
+  if (empty()) return {};
+  runtime::PolicyPods found;
+  for (const std::string& name : named_groups_) {
+    PodGroup& group = found.groups.emplace_back(PodGroup{name});
     if (const auto known = groups_.find(name); known != groups_.end()) group.members = known->second;
     std::erase_if(group.members, [&](const GroupMember& member) { return range.contains(member.address); });
     api::GroupQuery query{name, sent_.namespaces};
@@ -52,8 +68,8 @@ runtime::PolicyPlan PolicyStore::plan(const std::vector<const Pod*>& pods, const
         query.add_members(pod->document(), pod->live.endpoint.address.value(), group.members);
     }
   }
-  for (const Pod* pod : pods) plan.own_pods.push_back(pod->live.endpoint.address.value());
-  return plan;
+  for (const Pod* pod : pods) found.own_pods.push_back(pod->live.endpoint.address.value());
+  return found;
 }
 
 }  // namespace podkeeper::agent

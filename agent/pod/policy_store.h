@@ -15,7 +15,8 @@ class PolicyStore {
 
   void apply(const api::NetworkUpdate& update, bool is_whole);
   // What the coordinator has sent, for a later agent to apply.
-  void add_to(api::NetworkUpdate& update) const;
+  const api::Policies& sent() const { return sent_; }
+  std::vector<PodGroup> sent_groups() const;
 
   // For any object of the directory, which is absent once it is removed. True if it is or was a policy.
   bool declare(const ObjectKey& key, JsonView document);
@@ -23,8 +24,11 @@ class PolicyStore {
   // The coordinator has answered a later request than that with the directory. True if this changes anything.
   bool directory_settled();
 
+  runtime::Isolations isolations() const;
+  // It grows whenever isolations() may have changed.
+  std::int64_t revision() const { return revision_; }
   // `pods` are all those that have an address in the node's `range`. What the coordinator says of these is older.
-  runtime::PolicyPlan plan(const std::vector<const Pod*>& pods, const Ipv4Range& range) const;
+  runtime::PolicyPods find_pods(const std::vector<const Pod*>& pods, const Ipv4Range& range) const;
 
  private:
   struct Declared {
@@ -32,9 +36,13 @@ class PolicyStore {
     bool is_sent = false;
   };
 
+  void changed();
+
   api::Policies sent_;
   std::map<std::string, std::vector<GroupMember>> groups_;
   std::map<ObjectKey, Declared> declared_;
+  std::set<std::string> named_groups_;  // By isolations().
+  std::int64_t revision_ = 0;
 };
 
 }  // namespace podkeeper::agent

@@ -69,11 +69,15 @@ Result<void> NetworkRunner::connect() {
 
 void NetworkRunner::send_plan() {
   sent_revision_ = node_.network().revision();
-  const std::string request = runtime::to_wire(runtime::NetworkRequest{plan_network(node_)});
-  if (const std::string hash = short_hash(request); std::exchange(sent_plan_, hash) == hash) return take(report_);
+  runtime::NetworkRequest request{plan_network(node_)};
+  const PolicyStore& policies = node_.network().view().policies;
+  if (std::exchange(sent_policies_, policies.revision()) != policies.revision())
+    request.isolations = policies.isolations();
+  const std::string bytes = runtime::to_wire(request);
+  if (const std::string hash = short_hash(bytes); std::exchange(sent_plan_, hash) == hash) return take(report_);
   is_busy_ = true;
   reply_timeout_.set(monotonic_now() + kHelperTimeout);
-  channel_.value().send(request);
+  channel_.value().send(bytes);
 }
 
 void NetworkRunner::take(runtime::NetworkReport report) {
@@ -103,7 +107,7 @@ void NetworkRunner::fail(const std::string& problem) {
 void NetworkRunner::on_closed() {
   channel_.reset();
   sent_plan_.clear();
-  sent_revision_ = -1;
+  sent_revision_ = sent_policies_ = -1;
   is_busy_ = false;
   reply_timeout_.set(std::nullopt);
   if (std::exchange(is_removing_, false)) {

@@ -33,6 +33,7 @@ class NetworkRunner {
   std::optional<Channel> channel_;
   std::string sent_plan_;  // Its hash.
   std::int64_t sent_revision_ = -1;
+  std::int64_t sent_policies_ = -1;  // Their revision.
   runtime::NetworkReport report_;
   bool may_exist_;  // The program, or something that it has made.
   Instant awaits_directory_until_;

@@ -28,6 +28,7 @@ struct StateDir {
   Path membership() const { return root / "membership.json"; }
   Path assigned_objects() const { return root / "assigned"; }
   Path known_network() const { return root / "network.json"; }
+  Path known_policies() const { return root / "policies.json"; }
   Path network_socket() const { return root / "network.sock"; }
   Path network_slot() const { return root / "network.slot"; }
   Path claimed_volumes() const { return root / "volumes"; }

@@ -60,6 +60,11 @@ std::vector<Isolation> isolations_of(JsonView policy) {
   return isolations;
 }
 
+Policies isolation_of_all() {
+  const std::string everyone = join(GroupParts{}, ";");
+  return {{{"all", false, everyone}, {"all", true, everyone}}};
+}
+
 std::set<std::string> groups_named_in(const std::vector<Isolation>& isolations) {
   std::set<std::string> names;
   for (const Isolation& isolation : isolations) {

@@ -26,6 +26,8 @@ struct Policies {
 
 // Of a valid NetworkPolicy; one for each of its policyTypes. None for any other kind of object.
 std::vector<Isolation> isolations_of(JsonView policy);
+// They allow no pod anything.
+Policies isolation_of_all();
 std::set<std::string> groups_named_in(const std::vector<Isolation>& isolations);
 
 // What the name of a group says: which pods belong to it.

@@ -26,6 +26,11 @@ NetworkReport open_balanced_ports(NetworkPlan& plan) {
 
 }  // namespace
 
+void HostNetwork::isolate(Isolations isolations) {
+  isolations_ = std::move(isolations);
+  policy_rules_.reset();
+}
+
 HostNetwork::Applied HostNetwork::apply(NetworkPlan plan, bool check_for_drift) {
   NetworkReport report = open_balanced_ports(plan);
   const Topology& topology = plan.topology;
@@ -33,6 +38,7 @@ HostNetwork::Applied HostNetwork::apply(NetworkPlan plan, bool check_for_drift) 
   const bool needs_reentry =
       std::ranges::any_of(plan.forwards, [&](const Forward& forward) { return faces_outside(forward, topology); });
   const bool is_new = built_ != topology || has_reentry_ != needs_reentry;
+  if (is_new) policy_rules_.reset();
   const bool must_build = check_for_drift || is_new;
   const Result<void> built = must_build ? build_devices(topology, needs_reentry) : Result<void>{};
 
@@ -85,7 +91,9 @@ bool HostNetwork::settle() {
 }
 
 Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
-  Rules wanted{slot_, plan, closed_devices_};
+  if (!policy_rules_ && !isolations_.list.empty())
+    policy_rules_ = std::make_shared<const PolicyRules>(isolations_, plan.topology.peers);
+  Rules wanted{slot_, plan, policy_rules_, closed_devices_};
   const std::string changes = rules_ ? wanted.changes_from(*rules_) : "";
   if (!rules_ || (!changes.empty() && !run_nft(changes))) {
     // Whoever has removed our table may have loaded a firewall in its place.

@@ -15,6 +15,8 @@ class HostNetwork {
 
   HostNetwork(Slot slot, Path key_file) : slot_{slot}, tunnel_{slot, std::move(key_file)} {}
 
+  // For the plans that follow.
+  void isolate(Isolations isolations);
   // Does what has changed since the last plan. With `check_for_drift`, it also looks for what others have changed.
   Applied apply(NetworkPlan plan, bool check_for_drift);
   // Repeats what may be undone just after a device or a peer is added. True if there is no need to call it again.
@@ -29,6 +31,8 @@ class HostNetwork {
   Slot slot_;
   Tunnel tunnel_;
   std::optional<Topology> built_;
+  Isolations isolations_;
+  std::shared_ptr<const PolicyRules> policy_rules_;  // Null until they are worked out again.
   std::optional<Rules> rules_;
   std::vector<Forward> forwards_;  // Those that the kernel's tracked flows agree with.
   std::vector<int> closed_devices_;

@@ -61,7 +61,7 @@ class NetworkDaemon {
   void accept(UniqueFd socket);
   void serve(const Client& client, NetworkRequest request);
   Result<void> connect(Ipv4 address, std::vector<UniqueFd> descriptors) const;
-  void apply(bool is_answer);
+  void apply(bool is_answer, std::optional<Isolations> isolations = std::nullopt);
   void settle_after(Duration delay);
   void guard_rules();
   void leave();
@@ -76,7 +76,8 @@ class NetworkDaemon {
   HealthServer health_{loop_};
   UniqueFd ruleset_changes_;
   std::optional<FdWatch> ruleset_watch_;
-  std::shared_ptr<const NetworkPlan> plan_;
+  std::shared_ptr<const NetworkPlan> plan_;  // Without its names, since the worker copies it.
+  bool has_policies_ = false;
   NetworkReport last_report_;
   std::list<Client> clients_;
   Client::weak_type agent_;
@@ -116,12 +117,14 @@ void NetworkDaemon::serve(const Client& client, NetworkRequest request) {
   // After an upgrade the new agent starts the new program, which takes over what this one has made.
   if (agent_.lock() != client && plan_ && !path_exists(own_executable())) return loop_.stop();
   agent_ = client;
+  names_.set_zone(Zone{*request.plan});
+  request.plan->records.clear();
   plan_ = std::make_shared<const NetworkPlan>(with_name_forwards(std::move(*request.plan)));
-  names_.set_zone(Zone{*plan_});
+  if (request.isolations) has_policies_ = !request.isolations->list.empty();
   // Without waiting for `nft`, since the node may be about to go down.
   health_.serve(plan_->health_checks, last_report_.has_bridge);
   guard_rules();
-  apply(true);
+  apply(true, std::move(request.isolations));
 }
 
 // On the loop, so that no pod waits for `nft`.
@@ -134,7 +137,7 @@ Result<void> NetworkDaemon::connect(Ipv4 address, std::vector<UniqueFd> descript
                      Links{Netlink{std::move(descriptors[1])}});
 }
 
-void NetworkDaemon::apply(bool is_answer) {
+void NetworkDaemon::apply(bool is_answer, std::optional<Isolations> isolations) {
   if (is_leaving_) return;
   const auto done = [this, is_answer, agent = agent_, plan = plan_](HostNetwork::Applied applied) {
     NetworkReport& report = applied.report;
@@ -148,12 +151,17 @@ void NetworkDaemon::apply(bool is_answer) {
     if (const Client client = agent.lock(); client && (is_answer || has_changed)) (*client)->send(to_wire(report));
   };
   if (!is_answer || last_report_ == NetworkReport{}) tick_.set(monotonic_now() + kTick);
-  worker_.run([host = host_, plan = plan_, is_answer] { return host->apply(*plan, !is_answer); }, done);
+  worker_.run(
+      [host = host_, plan = plan_, isolations = std::move(isolations), is_answer] {
+        if (isolations) host->isolate(*isolations);
+        return host->apply(*plan, !is_answer);
+      },
+      done);
 }
 
 // Without the rules no pod is isolated. So while there are policies, `nft flush ruleset` is not left to the next tick.
 void NetworkDaemon::guard_rules() {
-  if (plan_->policies.isolations.empty()) {
+  if (!has_policies_) {
     ruleset_watch_.reset();
     return ruleset_changes_.reset();
   }

@@ -34,14 +34,14 @@ void cut_out(std::vector<Span>& spans, const Ipv4Range& range) {
 }
 
 // In the tunnel another node has its gateway's address, so that counts as the node's own.
-std::vector<Span> spans_of(const AddressBlock& block, const Topology& topology) {
+std::vector<Span> spans_of(const AddressBlock& block, const std::vector<Peer>& peers) {
   std::vector<Span> spans{span_of(block.range)};
   for (const Ipv4Range& exception : block.exceptions) cut_out(spans, exception);
   const auto holds = [&](Ipv4 address) {
     return std::ranges::any_of(
         spans, [&](const Span& span) { return span.first <= address.bits && address.bits <= span.second; });
   };
-  for (const Peer& peer : topology.peers) {
+  for (const Peer& peer : peers) {
     const Ipv4Range gateway{gateway_of(peer.range)};
     if (!holds(peer.address)) {
       cut_out(spans, gateway);
@@ -52,126 +52,107 @@ std::vector<Span> spans_of(const AddressBlock& block, const Topology& topology) 
   return spans;
 }
 
-struct Direction {
-  bool is_egress;
-  const char* name;
-  const char* own_end;  // The match for the address of the pod that is isolated.
-  const char* peer_end;
-};
+// As a rule matches an address against it.
+std::string text_of(const Span& span) {
+  const auto text = [](std::int64_t bits) { return Ipv4{static_cast<std::uint32_t>(bits)}.text(); };
+  return span.first == span.second ? text(span.first) : text(span.first) + "-" + text(span.second);
+}
 
-class PolicyWriter {
- public:
-  PolicyWriter(Table& table, const PolicyPlan& plan, const Topology& topology)
-      : table_{table}, plan_{plan}, topology_{topology} {
-    for (const PodGroup& group : plan.groups) members_[group.name] = &group.members;
-  }
+constexpr const char* kAddressSet = "ipv4_addr";
+constexpr const char* kAddressAndPortSet = "ipv4_addr . inet_service";
 
-  // Each direction has a hook of its own, so that what one accepts must still pass the other.
-  void add(const Direction& direction) {
-    std::map<Ipv4, std::vector<const Isolation*>> by_pod;
-    for (const Isolation& isolation : plan_.isolations) {
-      if (isolation.is_egress != direction.is_egress) continue;
-      for (const GroupMember& pod : members_of(isolation.group)) by_pod[pod.address].push_back(&isolation);
-    }
-    const std::string map = direction.name;
-    const std::string isolated = map + "-isolated";
-    table_.sets[map] = "ipv4_addr : verdict";
-    table_.sets[isolated] = "ipv4_addr";
-    std::map<std::vector<const Isolation*>, std::string> chains;
-    for (const auto& [address, isolations] : by_pod) {
-      std::string& chain = chains[isolations];
-      if (chain.empty()) chain = add_chain(direction, isolations);
-      table_.elements[map].insert(address.text() + " : jump " + chain);
-      table_.elements[isolated].insert(address.text());
-    }
-    // The drop has a set of its own, since a packet may miss an element of the map while that is being replaced.
-    table_.chains[map + "-policies"] = {
-        {"ct direction reply accept", "ct state related accept",
-         fmt::format("{} != @{} accept", direction.own_end, isolated),
-         fmt::format("{} vmap @{}", direction.own_end, map), "ip saddr . ip daddr @hairpins accept", "drop"},
-        "type filter hook forward priority -15;"};
-  }
-
- private:
-  const std::vector<GroupMember>& members_of(const std::string& group) const {
-    static const std::vector<GroupMember> kNobody;
-    const auto found = members_.find(group);
-    return found != members_.end() ? *found->second : kNobody;
-  }
-
-  // The pods that have the same policies share a chain, which only leads to each policy's own. So a pod that gets
-  // another label costs few new rules.
-  std::string add_chain(const Direction& direction, const std::vector<const Isolation*>& isolations) {
-    std::vector<std::string> jumps;
-    jumps.reserve(isolations.size());
-    for (const Isolation* isolation : isolations) jumps.push_back("jump " + add_policy(direction, *isolation));
-    std::string name = name_for(direction.name, join(jumps, "\n"));
-    table_.chains[name] = {std::move(jumps)};
-    return name;
-  }
-
-  const std::string& add_policy(const Direction& direction, const Isolation& isolation) {
-    std::string& name = policy_chains_[&isolation];
-    if (!name.empty()) return name;
-    name = name_for(std::string{direction.name} + "-policy", isolation.policy + " " + isolation.group);
-    std::vector<std::string>& rules = table_.chains[name].rules;
-    for (const Allowance& allowance : isolation.allowances) {
-      const std::string ports = add_ports(allowance.ports);
-      for (const std::string& peers : add_peers(allowance))
-        rules.push_back(fmt::format("{} {} {}", direction.peer_end, peers, ports));
-    }
-    return name;
-  }
-
-  // Returns what to match an address against.
-  std::vector<std::string> add_peers(const Allowance& allowance) {
-    std::vector<std::string> peers;
-    peers.reserve(allowance.groups.size());
-    for (const std::string& group : allowance.groups) peers.push_back("@" + add_set(group, false));
-    const auto text = [](std::int64_t bits) { return Ipv4{static_cast<std::uint32_t>(bits)}.text(); };
-    for (const AddressBlock& block : allowance.blocks) {
-      for (const auto& [first, last] : spans_of(block, topology_))
-        peers.push_back(first == last ? text(first) : text(first) + "-" + text(last));
-    }
-    return peers;
-  }
-
-  // Returns the end of a rule that accepts them.
-  std::string add_ports(const std::vector<PortRange>& ports) {
-    std::vector<std::string> rules;
-    for (const PortRange& port : ports) {
-      std::string match = fmt::format("th dport {}", port.first);
-      if (port.last > port.first) match += fmt::format("-{}", port.last);
-      if (!port.group.empty()) match = "ip daddr . th dport @" + add_set(port.group, true);
-      rules.push_back(fmt::format("meta l4proto {} {} accept", port.protocol, match));
-    }
-    if (rules.size() <= 1) return rules.empty() ? "accept" : rules.front();
-    const std::string name = name_for("ports", join(rules, "\n"));
-    table_.chains[name] = {std::move(rules)};
-    return "jump " + name;
-  }
-
-  std::string add_set(const std::string& group, bool has_ports) {
-    std::string name = name_for("pods", group);
-    if (!table_.sets.emplace(name, has_ports ? "ipv4_addr . inet_service" : "ipv4_addr").second) return name;
-    for (const GroupMember& pod : members_of(group))
-      table_.elements[name].insert(pod.address.text() + (has_ports ? fmt::format(" . {}", pod.port) : ""));
-    return name;
-  }
-
-  Table& table_;
-  const PolicyPlan& plan_;
-  const Topology& topology_;
-  std::map<std::string_view, const std::vector<GroupMember>*> members_;
-  std::map<const Isolation*, std::string> policy_chains_;
-};
+std::string direction_name(bool is_egress) { return is_egress ? "egress" : "ingress"; }
+const char* address_match(bool is_sender) { return is_sender ? "ip saddr" : "ip daddr"; }
 
 }  // namespace
 
-void add_policy_rules(Table& table, const PolicyPlan& plan, const Topology& topology) {
-  PolicyWriter writer{table, plan, topology};
-  writer.add({true, "egress", "ip saddr", "ip daddr"});
-  writer.add({false, "ingress", "ip daddr", "ip saddr"});
+PolicyRules::PolicyRules(const Isolations& isolations, const std::vector<Peer>& peers) {
+  for (const Isolation& isolation : isolations.list) add_policy(isolation, peers);
+}
+
+void PolicyRules::add_policy(const Isolation& isolation, const std::vector<Peer>& peers) {
+  const std::string chain =
+      name_for(direction_name(isolation.is_egress) + "-policy", isolation.policy + " " + isolation.group);
+  policies_.push_back({isolation.is_egress, isolation.group, chain});
+  std::vector<std::string>& rules = fixed_.chains[chain].rules;
+  for (const Allowance& allowance : isolation.allowances) {
+    const std::string ports = add_ports(allowance.ports);
+    const auto allow = [&](const std::string& addresses) {
+      rules.push_back(fmt::format("{} {} {}", address_match(!isolation.is_egress), addresses, ports));
+    };
+    for (const std::string& group : allowance.groups) allow("@" + add_set(group, kAddressSet));
+    for (const AddressBlock& block : allowance.blocks) {
+      for (const Span& span : spans_of(block, peers)) allow(text_of(span));
+    }
+  }
+}
+
+// Returns the end of a rule that accepts them.
+std::string PolicyRules::add_ports(const std::vector<PortRange>& ports) {
+  std::vector<std::string> rules;
+  for (const PortRange& port : ports) {
+    std::string match = fmt::format("th dport {}", port.first);
+    if (port.last > port.first) match += fmt::format("-{}", port.last);
+    if (!port.group.empty()) match = "ip daddr . th dport @" + add_set(port.group, kAddressAndPortSet);
+    rules.push_back(fmt::format("meta l4proto {} {} accept", port.protocol, match));
+  }
+  if (rules.size() <= 1) return rules.empty() ? "accept" : rules.front();
+  const std::string name = name_for("ports", join(rules, "\n"));
+  fixed_.chains[name] = {std::move(rules)};
+  return "jump " + name;
+}
+
+const std::string& PolicyRules::add_set(const std::string& group, const char* type) {
+  const std::string& name = sets_[group] = name_for("pods", group);
+  fixed_.sets[name] = type;
+  return name;
+}
+
+void PolicyRules::add_pods(Table& table, const std::vector<PodGroup>& groups) const {
+  for (const PodGroup& group : groups) {
+    const auto set = sets_.find(group.name);
+    if (set == sets_.end()) continue;
+    const bool has_ports = fixed_.sets.at(set->second) == kAddressAndPortSet;
+    for (const GroupMember& pod : group.members)
+      table.elements[set->second].insert(pod.address.text() + (has_ports ? fmt::format(" . {}", pod.port) : ""));
+  }
+  for (const bool is_egress : {true, false}) add_direction(table, is_egress, groups);
+}
+
+// Each direction has a hook of its own, so that what one accepts must still pass the other.
+void PolicyRules::add_direction(Table& table, bool is_egress, const std::vector<PodGroup>& groups) const {
+  std::map<Ipv4, std::vector<const Policy*>> by_pod;
+  for (const Policy& policy : policies_) {
+    if (policy.is_egress != is_egress) continue;
+    const auto group = std::ranges::lower_bound(groups, policy.group, {}, &PodGroup::name);
+    if (group == groups.end() || group->name != policy.group) continue;
+    for (const GroupMember& pod : group->members) by_pod[pod.address].push_back(&policy);
+  }
+  const std::string map = direction_name(is_egress);
+  const std::string isolated = map + "-isolated";
+  table.sets[map] = "ipv4_addr : verdict";
+  table.sets[isolated] = kAddressSet;
+  // The pods that have the same policies share a chain, which only leads to each policy's own. So a pod that gets
+  // another label costs few new rules.
+  std::map<std::vector<const Policy*>, std::string> chains;
+  for (const auto& [address, policies] : by_pod) {
+    std::string& chain = chains[policies];
+    if (chain.empty()) {
+      std::vector<std::string> jumps;
+      jumps.reserve(policies.size());
+      for (const Policy* policy : policies) jumps.push_back("jump " + policy->chain);
+      chain = name_for(map, join(jumps, "\n"));
+      table.chains[chain] = {std::move(jumps)};
+    }
+    table.elements[map].insert(address.text() + " : jump " + chain);
+    table.elements[isolated].insert(address.text());
+  }
+  // The drop has a set of its own, since a packet may miss an element of the map while that is being replaced.
+  const char* own_end = address_match(is_egress);
+  table.chains[map + "-policies"] = {
+      {"ct direction reply accept", "ct state related accept", fmt::format("{} != @{} accept", own_end, isolated),
+       fmt::format("{} vmap @{}", own_end, map), "ip saddr . ip daddr @hairpins accept", "drop"},
+      "type filter hook forward priority -15;"};
 }
 
 Table sender_checks(const std::vector<Ipv4>& pods) {

@@ -6,8 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "runtime/nftables/policy_rules.h"
-
 namespace podkeeper::runtime {
 namespace {
 
@@ -44,7 +42,9 @@ bool faces_outside(const Forward& forward, const Topology& topology) {
          !topology.cluster_range.contains(address) && std::ranges::count(topology.peers, address, &Peer::address) == 0;
 }
 
-Rules::Rules(const Slot& slot, const NetworkPlan& plan, const std::vector<int>& closed_devices) : slot_{slot} {
+Rules::Rules(const Slot& slot, const NetworkPlan& plan, std::shared_ptr<const PolicyRules> policies,
+             const std::vector<int>& closed_devices)
+    : slot_{slot}, policies_{std::move(policies)} {
   ip_.sets = {{"addresses", "ipv4_addr . inet_proto . inet_service : verdict"},
               {"ports", "inet_proto . inet_service : verdict"},
               {"outer-addresses", "ipv4_addr . inet_proto . inet_service"},
@@ -57,12 +57,12 @@ Rules::Rules(const Slot& slot, const NetworkPlan& plan, const std::vector<int>& 
   for (const Forward& forward : plan.forwards) add_forward(forward, plan.topology);
   add_destination_nat(plan);
   add_source_nat(plan);
-  add_guard(plan);
+  add_guard(plan.topology, policies_ != nullptr);
   add_transit_guard(closed_devices);
   add_firewall_hooks(plan);
-  if (plan.policies.isolations.empty()) return;
-  add_policy_rules(ip_, plan.policies, plan.topology);
-  bridge_ = sender_checks(plan.policies.own_pods);
+  if (!policies_) return;
+  policies_->add_pods(ip_, plan.policy_pods.groups);
+  bridge_ = sender_checks(plan.policy_pods.own_pods);
 }
 
 void Rules::add_forward(const Forward& forward, const Topology& topology) {
@@ -152,8 +152,7 @@ void Rules::add_source_nat(const NetworkPlan& plan) {
   }
 }
 
-void Rules::add_guard(const NetworkPlan& plan) {
-  const Topology& topology = plan.topology;
+void Rules::add_guard(const Topology& topology, bool has_policies) {
   const std::string gateway = gateway_of(topology.range).text();
   // After connection tracking, and before NAT changes the destination. Every packet passes here, so each rule begins
   // with its cheapest match, and WireGuard's own packets leave at the first.
@@ -171,7 +170,7 @@ void Rules::add_guard(const NetworkPlan& plan) {
     outside.push_back("ip daddr " + topology.cluster_range.text() + " drop");
     outside.push_back("ip saddr " + topology.cluster_range.text() + " drop");
     outside.push_back("ip daddr " + topology.service_range.text() + " drop");
-  } else if (!plan.policies.isolations.empty()) {
+  } else if (has_policies) {
     // Policies know a pod by its address. So no stranger may use one, and no pod may wrap one in a packet for VXLAN,
     // which would leave with this node's address.
     outside.push_back("ip saddr " + topology.cluster_range.text() + " drop");
@@ -224,8 +223,20 @@ void Rules::add_firewall_hooks(const NetworkPlan& plan) {
                            "type filter hook input priority 1000;"};
 }
 
-std::string Rules::changes_from(const Table& old_ip, const Table& old_bridge) const {
-  return ip_.changes_from(old_ip, "ip " + slot_.table()) + bridge_.changes_from(old_bridge, "bridge " + slot_.table());
+Table Rules::whole_ip_table() const {
+  Table table = ip_;
+  if (!policies_) return table;
+  const Table& fixed = policies_->fixed_part();
+  table.sets.insert(fixed.sets.begin(), fixed.sets.end());
+  table.chains.insert(fixed.chains.begin(), fixed.chains.end());
+  return table;
+}
+
+std::string Rules::changes_from(const Rules& old) const {
+  const std::string ip = "ip " + slot_.table();
+  return (policies_ == old.policies_ ? ip_.changes_from(old.ip_, ip)
+                                     : whole_ip_table().changes_from(old.whole_ip_table(), ip)) +
+         bridge_.changes_from(old.bridge_, "bridge " + slot_.table());
 }
 
 }  // namespace podkeeper::runtime

@@ -1,8 +1,9 @@
 // The node's nftables tables.
 #pragma once
 
-#include "runtime/nftables/table.h"
-#include "runtime/protocol/network_protocol.h"
+#include <memory>
+
+#include "runtime/nftables/policy_rules.h"
 #include "runtime/protocol/network_slot.h"
 
 namespace podkeeper::runtime {
@@ -16,25 +17,30 @@ bool faces_outside(const Forward& forward, const Topology& topology);
 
 class Rules {
  public:
+  // `policies` is null if there are none.
   // The devices with these indexes may forward only to the pods; see network/forwarding.h.
-  Rules(const Slot& slot, const NetworkPlan& plan, const std::vector<int>& closed_devices);
+  Rules(const Slot& slot, const NetworkPlan& plan, std::shared_ptr<const PolicyRules> policies,
+        const std::vector<int>& closed_devices);
 
   // Each script is for one transaction. This makes the tables, which must not exist,
-  std::string whole() const { return changes_from({}, {}); }
+  std::string whole() const { return changes_from(Rules{slot_}); }
   // and this changes only what differs, which takes a fraction of the time. It is empty if nothing does.
-  std::string changes_from(const Rules& old) const { return changes_from(old.ip_, old.bridge_); }
+  std::string changes_from(const Rules& old) const;
 
  private:
+  explicit Rules(const Slot& slot) : slot_{slot} {}
+
   void add_forward(const Forward& forward, const Topology& topology);
   void add_destination_nat(const NetworkPlan& plan);
   void add_source_nat(const NetworkPlan& plan);
-  void add_guard(const NetworkPlan& plan);
+  void add_guard(const Topology& topology, bool has_policies);
   void add_transit_guard(const std::vector<int>& closed_devices);
   void add_firewall_hooks(const NetworkPlan& plan);
-  std::string changes_from(const Table& old_ip, const Table& old_bridge) const;
+  Table whole_ip_table() const;
 
   Slot slot_;
-  Table ip_;
+  std::shared_ptr<const PolicyRules> policies_;
+  Table ip_;  // Without the fixed part of the policies.
   Table bridge_;
 };
 

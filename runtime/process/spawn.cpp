@@ -210,7 +210,7 @@ pid_t start(Child& child, const SpawnOptions& options) {
     arguments.flags |= CLONE_INTO_CGROUP;
     arguments.cgroup = options.cgroup;
   }
-  const bool is_trusted = !options.contained && !options.identity;
+  const bool is_trusted = options.is_tool || (!options.contained && !options.identity);
   if (const pid_t pid = is_trusted ? start_in_shared_memory(child, arguments) : -1; pid > 0) return pid;
   auto pid = static_cast<pid_t>(::syscall(SYS_clone3, &arguments, sizeof arguments));
   const bool filtered_by_seccomp = pid < 0 && errno == ENOSYS;

@@ -31,6 +31,7 @@ struct SpawnOptions {
   int cgroup = -1;               // The directory of the cgroup to start in.
   // The child dies with the thread that started it, and does not inherit our protection from the OOM killer.
   bool contained = false;
+  bool is_tool = false;       // A program of ours to choose, and no part of a pod. Our thread may wait while it starts.
   bool terminal = false;      // Standard input becomes its controlling terminal.
   bool has_own_pids = false;  // It is the first process of a new PID namespace. It cannot also be `contained`.
   std::optional<MountView> view;

@@ -48,7 +48,8 @@ Result<std::string> run_tool(const Tool& tool) {
       .environment = tool.environment,
       .working_dir = tool.working_dir,
       .descriptors = {in->get(), tool.shows_output ? STDOUT_FILENO : out->get(), err->get(), tool.kept_open},
-      .contained = true};
+      .contained = true,
+      .is_tool = true};
   options.environment.push_back(std::string{"PATH="} + kSystemPath);
   const auto pid = spawn(options);
   const auto code = pid ? await_exit(*pid, tool.supervise) : pid.error();

@@ -147,29 +147,34 @@ struct Topology {
   }
 };
 
-// All of it is empty in a cluster that has no network policy.
-struct PolicyPlan {
-  std::vector<Isolation> isolations;
-  std::vector<PodGroup> groups;
+// The network policies. They are large and seldom change, so they are sent apart from the plans.
+struct Isolations {
+  std::vector<Isolation> list;
+
+  static void fields(auto& self, auto visit) { visit("list", self.list); }
+};
+
+// The pods that the policies refer to. It is empty in a cluster that has none.
+struct PolicyPods {
+  std::vector<PodGroup> groups;  // In the order of their names.
   std::vector<Ipv4> own_pods;
 
-  bool operator==(const PolicyPlan&) const = default;
+  bool operator==(const PolicyPods&) const = default;
 
   static void fields(auto& self, auto visit) {
-    visit("isolations", self.isolations);
     visit("groups", self.groups);
     visit("ownPods", self.own_pods);
   }
 };
 
-// All that is to be true of the node's network.
+// With the isolations, all that is to be true of the node's network.
 struct NetworkPlan {
   Topology topology;
   std::vector<Forward> forwards;   // Of two for one place, the first counts.
   std::vector<Port> served_ports;  // Those at the node's own address that a Service leads to.
   std::string domain;
   std::vector<NameRecord> records;
-  PolicyPlan policies;
+  PolicyPods policy_pods;
   std::vector<BalancedPort> balanced_ports;
   std::vector<HealthCheck> health_checks;
 
@@ -181,7 +186,7 @@ struct NetworkPlan {
     visit("servedPorts", self.served_ports);
     visit("domain", self.domain);
     visit("records", self.records);
-    visit("policies", self.policies);
+    visit("policyPods", self.policy_pods);
     visit("balancedPorts", self.balanced_ports);
     visit("healthChecks", self.health_checks);
   }
@@ -189,12 +194,14 @@ struct NetworkPlan {
 
 struct NetworkRequest {
   std::optional<NetworkPlan> plan;
+  std::optional<Isolations> isolations;  // With an agent's first plan, and with each that they change for.
   // Joins a pod to the bridge by this address. With the request come its namespace, and a netlink socket in that.
   std::optional<Ipv4> connect;
   bool remove = false;  // It removes all that it has made, and exits without an answer.
 
   static void fields(auto& self, auto visit) {
     visit("plan", self.plan);
+    visit("isolations", self.isolations);
     visit("connect", self.connect);
     visit("remove", self.remove);
   }

@@ -26,6 +26,7 @@ Figures measure_cluster();
 Figures measure_hand_over();
 Figures measure_scale();
 Figures measure_sets();
+Figures measure_endpoints();
 Figures measure_network();
 Figures measure_wireguard();
 Figures measure_images();

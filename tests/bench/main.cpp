@@ -18,7 +18,7 @@ struct Benchmark {
   bool is_long = false;  // It runs only when named.
 };
 
-constexpr std::array<Benchmark, 17> kBenchmarks{{{"start", measure_start},
+constexpr std::array<Benchmark, 18> kBenchmarks{{{"start", measure_start},
                                                  {"shutdown", measure_shutdown},
                                                  {"idle", measure_idle},
                                                  {"crowd", measure_crowd},
@@ -29,6 +29,7 @@ constexpr std::array<Benchmark, 17> kBenchmarks{{{"start", measure_start},
                                                  {"hand-over", measure_hand_over},
                                                  {"scale", measure_scale},
                                                  {"sets", measure_sets},
+                                                 {"endpoints", measure_endpoints},
                                                  {"network", measure_network},
                                                  {"images", measure_images},
                                                  {"etcd", measure_etcd},

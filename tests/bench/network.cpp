@@ -148,14 +148,8 @@ Figure compare(const std::string& what, void (*work)(const std::string&), const 
   return {what + " through a Service", median(through), "ms", median(direct), floor_name, median(direct) / 0.9};
 }
 
-}  // namespace
-
-Figures measure_network() {
-  Figures figures{measure_own_start()};
-  if (!enter_private_namespaces()) throw std::runtime_error{"the benchmarks need root"};
-  const TempDir files{kOnDisk};
-  shell("head -c 256M /dev/zero >" + (files / "big").native() + "; sync");
-  RealCluster cluster{"listen: 10.0.0.1:7443\n" + server_images(files.path()), kOnDisk};
+// Three nodes with 100 Services. The pod "single" is alone behind "fixed", and can be put behind "moving".
+void start_services(RealCluster& cluster) {
   lay_out_hosts(cluster);
   cluster.start_coordinator();
   for (const char* name : {"a", "b", "c"}) cluster.start_node(name);
@@ -170,15 +164,35 @@ Figures measure_network() {
                     number));
   }
   cluster.apply(join(objects, "\n---\n"));
-  const std::string fixed = field_of(cluster, "services/fixed", "spec.clusterIP");
-  time_until(fixed, true, [] {});
+  time_until(field_of(cluster, "services/fixed", "spec.clusterIP"), true, [] {});
   await("the replicas", [&] {
     return at_path(cluster.get("/apis/apps/v1/namespaces/default/replicasets/web"), "status.readyReplicas").integer() ==
            3;
   });
   rest(2s);
+}
 
-  figures.push_back(measure_change(cluster, ""));
+}  // namespace
+
+Figures measure_endpoints() {
+  if (!enter_private_namespaces()) throw std::runtime_error{"the benchmarks need root"};
+  const TempDir files{kOnDisk};
+  RealCluster cluster{"listen: 10.0.0.1:7443\n" + server_images(files.path()), kOnDisk};
+  start_services(cluster);
+  Figures figures{measure_change(cluster, "")};
+  apply_policies(cluster);
+  figures.push_back(measure_change(cluster, " with 100 policies"));
+  return figures;
+}
+
+Figures measure_network() {
+  Figures figures{measure_own_start()};
+  if (!enter_private_namespaces()) throw std::runtime_error{"the benchmarks need root"};
+  const TempDir files{kOnDisk};
+  shell("head -c 256M /dev/zero >" + (files / "big").native() + "; sync");
+  RealCluster cluster{"listen: 10.0.0.1:7443\n" + server_images(files.path()), kOnDisk};
+  start_services(cluster);
+  const std::string fixed = field_of(cluster, "services/fixed", "spec.clusterIP");
   const std::string pod = field_of(cluster, "pods/single", "status.podIP");
   std::optional<Process> server;
   const std::string bare = serve_behind_bare_wireguard(cluster, files.path(), server);
@@ -186,8 +200,6 @@ Figures measure_network() {
   figures.push_back(compare("500 connections", request_many, fixed, pod, "to the pod"));
   // wireguard-go exits with its device.
   shell("ip link del bare1; ip -n b link del bare2");
-  apply_policies(cluster);
-  figures.push_back(measure_change(cluster, " with 100 policies"));
   return figures;
 }
 

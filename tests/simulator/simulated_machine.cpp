@@ -117,6 +117,7 @@ void SimulatedMachine::take(const api::Assignments& assignments) {
   reporter_->notice(assignments);
   if (!assignments.network) return;
   known_network_ = node_.node().network().view().as_update();
+  known_network_->policies = node_.node().network().view().policies.sent();
 }
 
 void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<api::ReportReply>& reply) {

@@ -78,7 +78,7 @@ TEST_F(EagerPods, SendNothingBeforeTheirRulesEvenWithoutTheCoordinatorOrAfterARe
 
   cluster->apply(its_policy("declared"));
   await("the policy on the node",
-        [&] { return must(read_file(node().state() / "network.json")).find("declared") != std::string::npos; });
+        [&] { return read_file(node().state() / "policies.json").value_or("").find("declared") != std::string::npos; });
   cluster->kill_coordinator();
   write_text(files / "broken", "");
   node().write(eager("declared"));
@@ -178,6 +178,38 @@ TEST_F(Policies, HoldForOpenConnectionsAndAfterAFlushAndLeaveNothingBehind) {
   kubectl("delete netpol db");
   await_arrivals({"stranger", "friend"});
   await("the rules of before", [&] { return shell(rules) == without_policies; });
+}
+
+TEST_F(Policies, ThatCannotBeReadIsolateEveryPodUntilTheCoordinatorIsBack) {
+  const std::string db = run_pod("db", "a");
+  for (const char* name : {"friend", "stranger"}) run_pod(name, "a");
+  prober.listen("db", 80);
+  apply(policy("db", kOnlyFriends));
+  await("the policy's file", [&] { return path_exists(node().state() / "policies.json"); });
+  cluster->kill_coordinator();
+  node().kill_agent();
+  write_text(node().state() / "policies.json", "{");
+  node().start_agent();
+  EXPECT_THAT(prober.lasting_surprises({{"friend", db, 80, false}, {"stranger", db, 80, false}}), IsEmpty());
+
+  cluster->start_coordinator();
+  EXPECT_THAT(prober.lasting_surprises({{"friend", db, 80, true}, {"stranger", db, 80, false}}), IsEmpty());
+}
+
+TEST_F(Policies, HoldAtAHostPort) {
+  apply(client("db", "b").with("ports", "[{containerPort: 80, hostPort: 8080}]").yaml());
+  node().await_ready("db");
+  Prober::add_pod(node(), "db");
+  for (const char* name : {"friend", "stranger"}) run_pod(name, "b");
+  prober.listen("db", 80);
+  const auto attempts = [](bool is_open) {
+    return std::vector<Prober::Attempt>{{"friend", "10.0.0.2", 8080, true},
+                                        {"stranger", "10.0.0.2", 8080, is_open},
+                                        {"outside", "10.0.0.2", 8080, is_open}};
+  };
+  ASSERT_THAT(prober.lasting_surprises(attempts(true)), IsEmpty());
+  apply(policy("db", kOnlyFriends));
+  EXPECT_THAT(prober.lasting_surprises(attempts(false)), IsEmpty());
 }
 
 TEST_F(Policies, GiveANewPodNothingOfADeadOnesAddress) {
