@@ -3,14 +3,21 @@
 namespace podkeeper::manifests {
 namespace {
 
-// Kinds that Kubernetes has in the API groups below, so that a misspelt kind can be told from one that is not served.
+// The other kinds that Kubernetes has in our kinds' API groups, so that a misspelt kind can be told from one of them.
 constexpr std::string_view kKubernetesKinds =
-    "Binding ComponentStatus CronJob DaemonSet Job LimitRange List PodTemplate ReplicationController ResourceQuota";
+    "Binding ComponentStatus CSIDriver CSINode CSIStorageCapacity Eviction IPAddress LeaseCandidate LimitRange List "
+    "PodSecurityPolicy PodTemplate ReplicationController ResourceQuota ServiceCIDR VolumeAttachment "
+    "VolumeAttributesClass";
+
+std::string_view group_in(std::string_view api_version) {
+  const auto slash = api_version.find('/');
+  return slash == std::string_view::npos ? "" : api_version.substr(0, slash);
+}
 
 bool is_our_group(std::string_view api_version) {
-  const auto slash = api_version.find('/');
-  const std::string_view group = slash == std::string_view::npos ? "" : api_version.substr(0, slash);
-  return group.empty() || group == "apps" || group == "scheduling.k8s.io";
+  return std::ranges::any_of(all_kinds(), [&](const Kind& kind) {
+    return kind.use != Use::kServerMade && group_in(kind.api_version) == group_in(api_version);
+  });
 }
 
 // What follows a space is the next line of the file, indented too far.
@@ -38,7 +45,7 @@ const Kind* identify(const Field& document) {
   if (name.text().empty() || version.text().empty()) return nullptr;
 
   // A custom resource may share its kind's name with one of ours.
-  const std::string_view group = version.text().substr(0, version.text().find('/'));
+  const std::string_view group = group_in(version.text());
   const bool custom = group.find('.') != std::string_view::npos && !group.ends_with(".k8s.io");
   const Kind* kind = custom ? nullptr : find_kind(name.text());
   if (kind != nullptr && kind->use != Use::kServerMade) {

@@ -61,6 +61,8 @@ TEST(Manifest, EachRuleRefusesWhatItShould) {
            {"# nothing\n", "holds no object"},
            {"- a list", "must be a map"},
            {"apiversion: v1\nkind: Pod", "apiversion: unknown field; did you mean \"apiVersion\"?"},
+           {"{apiVersion: batch/v1, kind: Cronjob}", "did you mean \"CronJob\"?"},
+           {"{apiVersion: networking.k8s.io/v1, kind: Networkpolicy}", "did you mean \"NetworkPolicy\"?"},
            {"{apiVersion: v1, kind: pod}", "did you mean \"Pod\"?"},
            {"{apiVersion: scheduling.k8s.io/v1beta1, kind: PriorityClass}", "use scheduling.k8s.io/v1"},
            {"{apiVersion: v1, kind: Pod, metadata: {name: a}}", "spec: is required"},
