@@ -86,11 +86,19 @@ void AssignmentCache::keep_network(const api::NetworkUpdate& update) {
         ? writer_.remove(state.known_policies())
         : writer_.write(state.known_policies(), [&network] { return to_json(network.policies.sent()); });
   }
-  if (!update.has_state()) return;
-  const auto content = [&network] { return to_json(network.as_update()); };
-  // A pod's address needs the range that it is from, and a shutdown must not wait.
-  update.cluster_network || node_.shutdown().is_under_way() ? writer_.write(state.known_network(), content)
-                                                            : writer_.write_soon(state.known_network(), content);
+  if (update.has_state() && !unsaved_network_) unsaved_network_ = node_.network().revision();
+  // No pod's address means anything without the node's range.
+  if (update.cluster_network) save_network();
+}
+
+void AssignmentCache::follow() {
+  if (unsaved_network_ && !node_.network().is_applying(*unsaved_network_)) save_network();
+}
+
+void AssignmentCache::save_network() {
+  unsaved_network_.reset();
+  writer_.write(node_.facts().state.known_network(),
+                [&network = node_.network().view()] { return to_json(network.as_update()); });
 }
 
 }  // namespace podkeeper::agent

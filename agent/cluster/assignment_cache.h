@@ -18,6 +18,8 @@ class AssignmentCache {
   void keep_objects(const api::Assignments& assignments);
   // To be called once the node has applied the update.
   void keep_network(const api::NetworkUpdate& update);
+  // After each step of the node. The Services are saved once the rules have followed them, so as not to hold those up.
+  void follow();
 
   // See NodeReport::dropped_volumes. They stay on disk until the coordinator has been told of them.
   std::vector<json::value> dropped_volumes() const;
@@ -25,13 +27,15 @@ class AssignmentCache {
 
  private:
   void forget(const Path& path);
+  void save_network();
 
   Node& node_;
   StateWriter& writer_;
   std::map<Path, std::string> cached_;  // The version in each file.
   std::map<Path, json::value> volumes_;
   std::set<Path> dropped_;
-  std::int64_t kept_policies_ = -1;  // Their revision.
+  std::optional<std::int64_t> unsaved_network_;  // The revision of the first change that is not saved.
+  std::int64_t kept_policies_ = -1;              // Their revision.
 };
 
 }  // namespace podkeeper::agent

@@ -175,6 +175,7 @@ void ClusterLink::remember_coordinators(const std::vector<std::string>& coordina
 
 void ClusterLink::follow(const Actions& actions, bool knows_its_pods) {
   knows_its_pods_ = knows_its_pods;
+  cache_.follow();
   reporter_.notice(actions);
   send_next();
 }

@@ -52,6 +52,7 @@ void NodeNetwork::await_rules(const Pod& pod) {
 }
 
 void NodeNetwork::plan_applied(std::int64_t revision, const runtime::NetworkReport& report) {
+  answered_revision_ = std::max(answered_revision_, revision);
   if (!report.is_behind) applied_revision_ = std::max(applied_revision_, revision);
   std::erase_if(view_.unguarded_pods, [&](const auto& entry) {
     const bool is_guarded = report.has_bridge && !report.is_behind && entry.second <= revision;

@@ -22,6 +22,8 @@ class NodeNetwork {
   void host_changed() { ++revision_; }
   void set_leaving(bool is_leaving) { revision_ += std::exchange(view_.is_leaving, is_leaving) != is_leaving ? 1 : 0; }
   void plan_applied(std::int64_t revision, const runtime::NetworkReport& report);
+  // Whether a plan with that revision has yet to be answered, well or badly.
+  bool is_applying(std::int64_t revision) const { return view_.is_wanted && answered_revision_ < revision; }
   bool are_rules_current() const { return !view_.is_wanted || applied_revision_ == revision_; }
   // The coordinator numbers its updates in rounds. This is the last round that the node's rules reflect.
   std::int64_t followed_round() const;
@@ -41,6 +43,7 @@ class NodeNetwork {
   PodTable& pods_;
   NetworkView view_;
   std::int64_t revision_ = 0;
+  std::int64_t answered_revision_ = 0;
   std::int64_t applied_revision_ = 0;
   std::map<std::int64_t, std::int64_t> rounds_;  // By the revision that each waits for.
   std::multiset<Ipv4> addresses_;  // A pod that has ended may seem to have its old one, until its shim is found gone.

@@ -9,22 +9,12 @@ namespace {
 // The worker is handed a share of a long queue, so that the disk does not wait for a busy loop after each file.
 constexpr std::size_t kWaitingForEachHandedOver = 8;
 constexpr std::size_t kMostHandedOver = 16;
-constexpr Duration kWriteDelay = 50ms;
 
 }  // namespace
 
 void StateWriter::write(const Path& path, Content content, Done done) {
   if (jobs_.insert_or_assign(path, Job{std::move(content), std::move(done)}).second) order_.push_back(path);
   hand_over();
-}
-
-void StateWriter::write_soon(const Path& path, Content content) {
-  if (delayed_.empty()) delay_.set(monotonic_now() + kWriteDelay);
-  delayed_[path] = std::move(content);
-}
-
-void StateWriter::write_delayed() {
-  for (auto& [path, content] : std::exchange(delayed_, {})) write(path, std::move(content));
 }
 
 void StateWriter::hurry(const Path& path) {

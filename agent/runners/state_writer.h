@@ -17,17 +17,15 @@ class StateWriter {
   using Content = std::function<json::value()>;
   using Done = std::function<void(const Result<void>&)>;
 
-  explicit StateWriter(EventLoop& loop) : delay_{loop, [this] { write_delayed(); }}, worker_{loop} {}
+  explicit StateWriter(EventLoop& loop) : worker_{loop} {}
 
   // A later request for the same path replaces both functions. Without `done`, a failure is logged.
   void write(const Path& path, Content content, Done done = nullptr);
-  // For a large file that nothing waits for. It leaves the processor to what is urgent, and a burst is written once.
-  void write_soon(const Path& path, Content content);
   // Moves a request to the head of the queue.
   void hurry(const Path& path);
   // Removes a file or a tree, and drops the writes that were waiting for a place in it.
   void remove(const Path& path);
-  bool idle() const { return handed_over_ == 0 && delayed_.empty(); }
+  bool idle() const { return handed_over_ == 0; }
   Instant last_success() const { return last_success_; }
   void on_idle(Callback callback) { on_idle_ = std::move(callback); }
 
@@ -37,14 +35,11 @@ class StateWriter {
     Done done;
   };
 
-  void write_delayed();
   void hand_over();
   void start_next();
 
   std::deque<std::string> order_;
   std::map<std::string, Job> jobs_;
-  std::map<Path, Content> delayed_;
-  Timer delay_;
   std::size_t handed_over_ = 0;
   Instant last_success_;
   Callback on_idle_;
