@@ -144,7 +144,12 @@ Result<void> connect_pod(const Slot& slot, Ipv4 gateway, Ipv4 address, int pod_n
   if (done) done = inside.add_address(*inner, address);
   if (done) done = inside.add({{{}, 0}, inner->index, gateway});
   if (done) done = inside.add_neighbour(*inner, gateway);
-  return done ? plug_in(*links, *port, *bridge, address) : done;
+  if (done) done = plug_in(*links, *port, *bridge, address);
+  if (!done) return done;
+  // Otherwise the pod's first packets may be lost on a busy machine.
+  inside.await_operational(inner_name);
+  links->await_operational(port->name);
+  return {};
 }
 
 }  // namespace podkeeper::runtime

@@ -2,12 +2,17 @@
 
 #include <net/if.h>
 
+#include <thread>
 #include <tuple>
 
 #include "base/os/files.h"
+#include "base/time.h"
 
 namespace podkeeper::runtime {
 namespace {
+
+// IF_OPER_UP, whose header clashes with net/if.h.
+constexpr std::uint8_t kOperationalState = 6;
 
 NetlinkMessage route_request(int type, unsigned flags, const Route& route) {
   const bool is_direct = route.gateway == Ipv4{};
@@ -63,8 +68,15 @@ Result<Link> Links::find(const std::string& name) const {
     link.index = static_cast<const ifinfomsg*>(mnl_nlmsg_get_payload(&reply))->ifi_index;
     link.mtu = attributes[IFLA_MTU].as<int>();
     link.alias = attributes[IFLA_IFALIAS].text();
+    link.is_operational = attributes[IFLA_OPERSTATE].as<std::uint8_t>() == kOperationalState;
   });
   return found ? Result{link} : found.error();
+}
+
+void Links::await_operational(const std::string& name) const {
+  const Instant deadline = monotonic_now() + 100ms;
+  for (auto link = find(name); link && !link->is_operational && monotonic_now() < deadline; link = find(name))
+    std::this_thread::sleep_for(100us);
 }
 
 Result<Link> Links::create(const std::string& name, const char* kind, const Fill& general, const Fill& special) const {

@@ -13,6 +13,7 @@ struct Link {
   int index = 0;
   int mtu = 0;
   std::string alias;
+  bool is_operational = false;
 };
 
 struct Route {
@@ -34,6 +35,9 @@ class Links {
   using Fill = std::function<void(NetlinkMessage&)>;
   Result<Link> create(const std::string& name, const char* kind, const Fill& general, const Fill& special) const;
   Result<void> bring_up(const std::string& name, const Fill& changes = nullptr) const;
+  // A device that has got its carrier still drops packets, until a worker of the kernel has noticed. This waits for
+  // that, but never for long.
+  void await_operational(const std::string& name) const;
   // Brings the device up. Its alias says what it was made for, and one that was made for something else is replaced.
   Result<Link> provide(const std::string& name, const std::string& purpose,
                        const std::function<Result<Link>()>& create) const;
