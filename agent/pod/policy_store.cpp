@@ -14,7 +14,7 @@ void PolicyStore::apply(const api::NetworkUpdate& update, bool is_whole) {
 
 void PolicyStore::changed() {
   ++revision_;
-  named_groups_ = api::groups_named_in(isolations().list);
+  named_groups_.reset();
 }
 
 std::vector<PodGroup> PolicyStore::sent_groups() const {
@@ -58,7 +58,8 @@ runtime::Isolations PolicyStore::isolations() const {
 runtime::PolicyPods PolicyStore::find_pods(const std::vector<const Pod*>& pods, const Ipv4Range& range) const {
   if (empty()) return {};
   runtime::PolicyPods found;
-  for (const std::string& name : named_groups_) {
+  if (!named_groups_) named_groups_ = api::groups_named_in(isolations().list);
+  for (const std::string& name : *named_groups_) {
     PodGroup& group = found.groups.emplace_back(PodGroup{name});
     if (const auto known = groups_.find(name); known != groups_.end()) group.members = known->second;
     std::erase_if(group.members, [&](const GroupMember& member) { return range.contains(member.address); });

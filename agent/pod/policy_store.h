@@ -41,7 +41,8 @@ class PolicyStore {
   api::Policies sent_;
   std::map<std::string, std::vector<GroupMember>> groups_;
   std::map<ObjectKey, Declared> declared_;
-  std::set<std::string> named_groups_;  // By isolations().
+  // By isolations(). Worked out when a plan needs them, since a directory declares its policies one by one.
+  mutable std::optional<std::set<std::string>> named_groups_;
   std::int64_t revision_ = 0;
 };
 
