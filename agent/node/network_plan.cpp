@@ -148,8 +148,9 @@ class Planner {
       const auto route = route_to(endpoint);
       // The kernel lets what comes from loopback out only by our own devices.
       const bool is_near = is_local || plan_.topology.cluster_range.contains(route.value_or(Ipv4{}));
-      return route && index < endpoint.ports.size() && endpoint.ports[index] != 0 && (is_local || !keeps_local) &&
-             (is_near || forward.address != kLoopback);
+      const bool is_passed_over = forward.held_until && endpoint.state >= api::EndpointState::kWithdrawn;
+      return route && !is_passed_over && index < endpoint.ports.size() && endpoint.ports[index] != 0 &&
+             (is_local || !keeps_local) && (is_near || forward.address != kLoopback);
     });
     // If all are cut off, they stay: a new node's key is a moment away, and a client would try again.
     if (const auto is_lost = [&](const ServiceEndpoint& endpoint) { return is_cut_off(endpoint); };
@@ -165,6 +166,8 @@ class Planner {
     const api::ServicePort& port = service.ports[index];
     const auto at = [&](std::optional<Ipv4> address, int number, bool keeps_local) {
       runtime::Forward place{address, protocol_number(port.protocol), number, {}, service.is_sticky};
+      const auto& holds = node_.network().view().connection_holds;
+      if (place.protocol == IPPROTO_TCP && holds.contains(service.key)) place.held_until = holds.at(service.key).second;
       // The node port too, which would otherwise be a way round the ranges.
       if (!address && service.balancer) restrict_sources(place, service.balancer->source_ranges);
       return forward_for(endpoints, index, std::move(place), keeps_local);

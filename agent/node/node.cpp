@@ -76,7 +76,10 @@ void Node::cancel_shutdown(Instant now) {
 
 void Node::assign(const api::Assignments& assignments, Moment now) {
   images_.coordinator_answered(now.monotonic);
-  if (assignments.network) network_.apply(*assignments.network, assignments.is_whole);
+  if (assignments.network) {
+    network_.apply(*assignments.network, assignments.is_whole);
+    network_.start_holds(*assignments.network, now.monotonic);
+  }
   removals_.coordinator_answered(assignments.network, now);
   assigned_.apply(assignments, now);
 }

@@ -33,6 +33,19 @@ void NodeNetwork::apply(const api::NetworkUpdate& update, bool is_whole) {
   rounds_[revision_] = update.round;
 }
 
+void NodeNetwork::start_holds(const api::NetworkUpdate& update, Instant now) {
+  auto& holds = view_.connection_holds;
+  std::erase_if(holds, [this](const auto& entry) {
+    const auto service = view_.services.find(entry.first);
+    return service == view_.services.end() || !service->second.hold ||
+           service->second.hold->since != entry.second.first;
+  });
+  for (const api::Service& service : update.services) {
+    if (const auto& hold = service.hold)
+      holds.try_emplace(service.key, hold->since, now + std::min(hold->left, api::ConnectionHold::kLongest));
+  }
+}
+
 void NodeNetwork::declare(const ObjectKey& key, JsonView document) {
   if (!facts_.has_joined && view_.policies.declare(key, document)) policies_changed();
 }

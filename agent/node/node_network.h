@@ -13,6 +13,8 @@ class NodeNetwork {
   const NetworkView& view() const { return view_; }
   // From the coordinator, or as an earlier agent stored it.
   void apply(const api::NetworkUpdate& update, bool is_whole);
+  // After apply(), for an update that has just come from the coordinator.
+  void start_holds(const api::NetworkUpdate& update, Instant now);
   // These three are for the policies of the manifest directory; see PolicyStore.
   void declare(const ObjectKey& key, JsonView document);
   void directory_sent() { view_.policies.directory_sent(); }

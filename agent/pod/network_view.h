@@ -13,6 +13,8 @@ struct NetworkView {
   api::ClusterNetwork cluster_network;
   std::optional<Ipv4Range> range;  // Of this node's pods.
   std::map<manifests::ObjectKey, api::Service> services;
+  // By Service: when each ConnectionHold began on the coordinator's clock, and when it ends on ours. None is stored.
+  std::map<manifests::ObjectKey, std::pair<WallTime, Instant>> connection_holds;
   PolicyStore policies;
   // The pods, by uid, that may be missing from the policies' rules; each with the revision of the plan that has it.
   std::map<std::string, std::int64_t> unguarded_pods;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/node/network_policy.h"
+#include "base/time.h"
 #include "manifests/objects/manifest_file.h"
 
 namespace podkeeper::api {
@@ -166,6 +167,21 @@ struct LoadBalancer {
   }
 };
 
+// While a Service's last pod makes way for its successor, new TCP connections wait instead of being refused.
+struct ConnectionHold {
+  static constexpr Duration kLongest = 30s;
+
+  WallTime since;  // On the coordinator's clock. A node only tells one hold from the next by it.
+  Duration left{};
+
+  bool operator==(const ConnectionHold&) const = default;
+
+  static void fields(auto& self, auto visit) {
+    visit("since", self.since);
+    visit("left", self.left);
+  }
+};
+
 // A Service together with its EndpointSlices.
 struct Service {
   manifests::ObjectKey key;
@@ -181,6 +197,7 @@ struct Service {
   // Its pods on a host's network that are not ready. A client that knows one's address may connect all the same.
   std::vector<ServiceEndpoint> unready_on_hosts;
   std::optional<LoadBalancer> balancer;
+  std::optional<ConnectionHold> hold;
 
   bool operator==(const Service&) const = default;
 
@@ -197,6 +214,7 @@ struct Service {
     visit("keepsExternalLocal", self.keeps_external_local);
     visit("unreadyOnHosts", self.unready_on_hosts);
     visit("balancer", self.balancer);
+    visit("hold", self.hold);
   }
 };
 

@@ -82,20 +82,25 @@ bool has_usable_address(const Pod& pod) {
 }
 
 // Pods whose named ports have different numbers cannot share a slice.
-std::vector<json::value> slices_for(const Service& service, const Cluster& cluster) {
+std::vector<json::value> slices_for(const Service& service, const ClusterView& view, Plan& plan) {
+  const Cluster& cluster = view.cluster;
   if (!service.selector || service.is_external_name) return {};
+  Pods members = cluster.list<Pod>(service.key.ns);
+  std::erase_if(members, [&](const Pod* pod) {
+    return !service.selects(*pod) || pod->is_finished() || pod->is_force_deleted() || !has_usable_address(*pod);
+  });
   std::map<std::string, Pods> by_ports;
-  for (const Pod* pod : cluster.list<Pod>(service.key.ns)) {
-    if (service.selects(*pod) && !pod->is_finished() && !pod->is_force_deleted() && has_usable_address(*pod))
-      by_ports[to_text(ports_of(service, pod))].push_back(pod);
-  }
-  if (by_ports.empty()) return {slice_of(service, {}, 0, cluster)};
+  for (const Pod* pod : members) by_ports[to_text(ports_of(service, pod))].push_back(pod);
   std::vector<json::value> slices;
+  if (members.empty()) slices.push_back(slice_of(service, {}, 0, cluster));
   for (auto& [ports, pods] : by_ports) {
     // So that a new pod changes the last slice alone.
     std::ranges::sort(pods, {}, &StoredObject::uid);
     for (std::size_t first = 0; first < pods.size(); first += kEndpointsInASlice)
       slices.push_back(slice_of(service, pods, first, cluster));
+  }
+  if (const auto since = held_since(service, members, view, plan)) {
+    for (json::value& slice : slices) annotations_in(slice)[kHeldSinceAnnotation] = format_rfc3339_nano(*since);
   }
   return slices;
 }
@@ -150,8 +155,7 @@ Plan control_service(const StoredObject& object, const ClusterView& view) {
   const StoredObject* ns = view.cluster.find_namespace(service.key.ns);
   // Its slices would be collected as fast as they were made.
   if (ns == nullptr || ns->is_deleting() || service.has_finalizer(kForegroundFinalizer)) return plan;
-  std::vector<json::value> wanted =
-      service.is_for_api() ? api_slices(service, view) : slices_for(service, view.cluster);
+  std::vector<json::value> wanted = service.is_for_api() ? api_slices(service, view) : slices_for(service, view, plan);
   // The Endpoints are made from the stored slices. A change to those runs this controller again.
   if (!service.is_external_name) wanted.push_back(endpoints_for(service, view.cluster));
   // An earlier Service of this name may have left slices behind.

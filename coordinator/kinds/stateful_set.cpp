@@ -55,7 +55,6 @@ class Pass {
   }
 
  private:
-  bool is_wanted(std::int64_t ordinal) const { return ordinal >= first_ && ordinal < end_; }
   bool available(const Pod& pod) { return is_available(pod, set_, view_, plan_); }
   std::string pod_name(std::int64_t ordinal) const { return set_.key.name + "-" + std::to_string(ordinal); }
   ObjectKey claim_key(const ClaimTemplate& claim, std::int64_t ordinal) const {
@@ -78,7 +77,7 @@ class Pass {
     std::map<ObjectKey, std::pair<const StoredObject*, std::string_view>> wanted;
     for (const Claim* claim : view_.cluster.dependents<Claim>(set_.uid)) wanted[claim->key] = {usual_owner, ""};
     for (const auto& [ordinal, pod] : pods_) {
-      const bool goes_with_pod = !is_wanted(ordinal) && set_.deletes_claims_on_scale_down;
+      const bool goes_with_pod = !set_.wants(ordinal) && set_.deletes_claims_on_scale_down;
       for (const ClaimTemplate& claim : set_.claim_templates)
         wanted[claim_key(claim, ordinal)] = {goes_with_pod ? pod : usual_owner, pod->uid};
     }
@@ -111,7 +110,7 @@ class Pass {
     while (++ordinal < end_) {
       if (!pods_.contains(ordinal) || pods_.at(ordinal)->is_finished()) return pod_name(ordinal) + " is started";
     }
-    if (const auto& [last, pod] = *pods_.rbegin(); !is_wanted(last)) return pod->key.name + " is removed";
+    if (const auto& [last, pod] = *pods_.rbegin(); !set_.wants(last)) return pod->key.name + " is removed";
     const auto is_old = [this](const auto& entry) {
       return entry.first >= set_.partition && revision_of(*entry.second) != update_.name;
     };
@@ -230,7 +229,7 @@ class Pass {
 
   bool delete_surplus() {
     for (const auto& [ordinal, pod] : std::views::reverse(pods_)) {
-      if (is_wanted(ordinal)) continue;
+      if (set_.wants(ordinal)) continue;
       delete_pod(*pod, plan_);
       if (set_.is_ordered) return false;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json_fields.h"
 #include "coordinator/model/access.h"
 #include "coordinator/model/placement.h"
 #include "manifests/values/resources.h"
@@ -76,6 +77,10 @@ struct Pod final : StoredObject {
   }
   // Its node has taken it out of its Services, and is about to stop it.
   bool is_withdrawn() const { return condition(api::kWithdrawnCondition).is_true(); }
+  // Of a withdrawn pod.
+  api::EndpointState endpoint_state() const {
+    return from_json<api::EndpointState>(condition(api::kWithdrawnCondition).source["reason"]);
+  }
   // Its deletion does not wait for its node, and only a finalizer keeps it.
   bool is_force_deleted() const { return deletion_grace() == 0; }
   bool may_have_processes() const { return is_placed && !is_finished() && !is_force_deleted(); }

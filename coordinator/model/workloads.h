@@ -78,6 +78,8 @@ struct StatefulSet final : PodSet {
   bool deletes_claims_on_scale_down = retention["whenScaled"].text() == "Delete";
   std::string_view current_revision = status()["currentRevision"].text();
   std::string_view update_revision = status()["updateRevision"].text();
+
+  bool wants(std::int64_t ordinal) const { return ordinal >= first_ordinal && ordinal < first_ordinal + replicas; }
 };
 
 struct ControllerRevision final : StoredObject {

@@ -9,26 +9,6 @@ namespace {
 // How often a node is told again that a pod is still needed. It is well within the time that the node waits.
 constexpr Duration kReminderPeriod = 250ms;
 
-bool is_last_of_a_service(const Pod& pod, const Cluster& cluster) {
-  return std::ranges::any_of(cluster.list<Service>(pod.key.ns), [&](const Service* service) {
-    if (!service->selects(pod)) return false;
-    const auto endpoints = service_for_nodes(*service, cluster).endpoints;
-    return std::ranges::count(endpoints, pod.uid, &api::ServiceEndpoint::pod) > 0 &&
-           std::ranges::count(endpoints, api::EndpointState::kReady, &api::ServiceEndpoint::state) == 0;
-  });
-}
-
-bool should_await_replacement(const Pod& pod, const Cluster& cluster) {
-  if (cluster.find_uid<ReplicaSet>(pod.controller.uid) == nullptr ||
-      (!is_leaving(pod, cluster) && !pod.condition("DisruptionTarget").is_true()))
-    return false;
-  const auto is_coming = [&](const Pod* other) {
-    return other->is_active() && !other->is_ready() && other->node != pod.node && is_on_ready_node(*other, cluster);
-  };
-  return std::ranges::any_of(cluster.dependents<Pod>(pod.controller.uid), is_coming) &&
-         is_last_of_a_service(pod, cluster);
-}
-
 // A machine that has stopped all its pods may be off by now, with no further report.
 bool is_awaited(const Node& node, const Cluster& cluster) {
   return !node.is_silent() &&

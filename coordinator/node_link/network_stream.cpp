@@ -85,8 +85,11 @@ std::optional<api::NetworkUpdate> NetworkStream::next(const ClusterView& view) {
   }
   for (const ObjectKey& key : std::exchange(changed_, {})) {
     const auto* service = view.cluster.find<Service>(key);
-    service != nullptr ? update_.services.push_back(service_for_nodes(*service, view.cluster))
-                       : update_.removed.push_back(key);
+    if (service == nullptr) {
+      update_.removed.push_back(key);
+    } else {
+      update_.services.emplace_back(service_for_nodes(*service, view.cluster)).hold = hold_for_nodes(*service, view);
+    }
   }
   policies_.add_changes(update_, view);
   return update_ == api::NetworkUpdate{} ? std::nullopt : std::optional{std::exchange(update_, {})};

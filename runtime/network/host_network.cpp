@@ -93,7 +93,7 @@ bool HostNetwork::settle() {
 Result<void> HostNetwork::set_rules(const NetworkPlan& plan) {
   if (!policy_rules_ && !isolations_.list.empty())
     policy_rules_ = std::make_shared<const PolicyRules>(isolations_, plan.topology.peers);
-  Rules wanted{slot_, plan, policy_rules_, closed_devices_};
+  Rules wanted{slot_, plan, policy_rules_, closed_devices_, monotonic_now()};
   const std::string changes = rules_ ? wanted.changes_from(*rules_) : "";
   if (!rules_ || (!changes.empty() && !run_nft(changes))) {
     // Whoever has removed our table may have loaded a firewall in its place.

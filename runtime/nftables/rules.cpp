@@ -43,7 +43,7 @@ bool faces_outside(const Forward& forward, const Topology& topology) {
 }
 
 Rules::Rules(const Slot& slot, const NetworkPlan& plan, std::shared_ptr<const PolicyRules> policies,
-             const std::vector<int>& closed_devices)
+             const std::vector<int>& closed_devices, Instant now)
     : slot_{slot}, policies_{std::move(policies)} {
   ip_.sets = {{"addresses", "ipv4_addr . inet_proto . inet_service : verdict"},
               {"ports", "inet_proto . inet_service : verdict"},
@@ -54,7 +54,7 @@ Rules::Rules(const Slot& slot, const NetworkPlan& plan, std::shared_ptr<const Po
               {"closed-devices", "iface_index"},
               {"same-device", "iface_index . iface_index"},
               {"peers", "ipv4_addr"}};
-  for (const Forward& forward : plan.forwards) add_forward(forward, plan.topology);
+  for (const Forward& forward : plan.forwards) add_forward(forward, plan.topology, now);
   add_destination_nat(plan);
   add_source_nat(plan);
   add_guard(plan.topology, policies_ != nullptr);
@@ -65,12 +65,22 @@ Rules::Rules(const Slot& slot, const NetworkPlan& plan, std::shared_ptr<const Po
   bridge_ = sender_checks(plan.policy_pods.own_pods);
 }
 
-void Rules::add_forward(const Forward& forward, const Topology& topology) {
+// Returns a rule that drops each SYN, which the client then sends again. It matches for as long as its set has an
+// element, so the kernel ends the hold even if all our programs are dead.
+std::string Rules::add_hold(Instant until, Instant now) {
+  const std::string set = fmt::format("held-until-{}", until.time_since_epoch() / 1ms);
+  ip_.sets[set] = fmt::format("inet_proto; flags timeout; elements = {{ tcp timeout {}ms }}", (until - now) / 1ms + 1);
+  return "meta l4proto @" + set + " drop";
+}
+
+void Rules::add_forward(const Forward& forward, const Topology& topology, Instant now) {
   const std::string name = chain_of(forward);
   if (ip_.chains.contains(name)) return;
   std::vector<std::string>& rules = ip_.chains[name].rules;
   if (forward.targets.empty()) {
     rules = {forward.protocol == IPPROTO_TCP ? "reject with tcp reset" : "reject"};
+    if (forward.held_until && *forward.held_until > now)
+      rules.insert(rules.begin(), add_hold(*forward.held_until, now));
   } else {
     rules = choice_among(forward);
   }

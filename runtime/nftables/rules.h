@@ -20,7 +20,7 @@ class Rules {
   // `policies` is null if there are none.
   // The devices with these indexes may forward only to the pods; see network/forwarding.h.
   Rules(const Slot& slot, const NetworkPlan& plan, std::shared_ptr<const PolicyRules> policies,
-        const std::vector<int>& closed_devices);
+        const std::vector<int>& closed_devices, Instant now);
 
   // Each script is for one transaction. This makes the tables, which must not exist,
   std::string whole() const { return changes_from(Rules{slot_}); }
@@ -30,7 +30,8 @@ class Rules {
  private:
   explicit Rules(const Slot& slot) : slot_{slot} {}
 
-  void add_forward(const Forward& forward, const Topology& topology);
+  void add_forward(const Forward& forward, const Topology& topology, Instant now);
+  std::string add_hold(Instant until, Instant now);
   void add_destination_nat(const NetworkPlan& plan);
   void add_source_nat(const NetworkPlan& plan);
   void add_guard(const Topology& topology, bool has_policies);

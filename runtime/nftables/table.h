@@ -16,7 +16,8 @@ struct Table {
     std::string hook;  // For a chain that the kernel calls.
   };
 
-  std::map<std::string, std::string> sets;  // The type of each. That of a map ends in ": verdict".
+  // What follows "type" in the declaration of each, which counts only when it is made. A map's ends in ": verdict".
+  std::map<std::string, std::string> sets;
   std::map<std::string, Chain> chains;
   std::map<std::string, std::set<std::string>> elements;  // By set. Those of a map are "KEY : VERDICT".
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/isolation.h"
+#include "base/time.h"
 
 namespace podkeeper::runtime {
 
@@ -36,6 +37,7 @@ struct Forward {
   bool is_sticky = false;      // A client's address picks the target.
   bool is_restricted = false;  // To clients in these ranges:
   std::vector<Ipv4Range> sources;
+  std::optional<Instant> held_until;  // With no target, a connection is left unanswered until then.
 
   bool operator==(const Forward&) const = default;
 
@@ -47,6 +49,7 @@ struct Forward {
     visit("isSticky", self.is_sticky);
     visit("isRestricted", self.is_restricted);
     visit("sources", self.sources);
+    visit("heldUntil", self.held_until);
   }
 };
 
