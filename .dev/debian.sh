@@ -13,9 +13,9 @@ libraries=(libabsl-dev libcli11-dev libfmt-dev libspdlog-dev libssl-dev libsyste
 debian12_boost=(libboost1.81-dev libboost-filesystem1.81-dev libboost-json1.81-dev libboost-url1.81-dev)
 packaging_packages=(file rpm)
 live_packages=(bind9-dnsutils crun curl dbus-bin dbus-daemon dnsmasq-base e2fsprogs git iproute2 iptables libatomic1
-  libestr0 libfastjson4 libjemalloc2 liblzf1 nftables openssl procps rsync skopeo sqlite3 tcpdump tmux tzdata umoci vim wireguard-go wireguard-tools
-  xz-utils zsh zstd)
-server_packages=(busybox-static docker-registry etcd-server nginx nginx-common pebble redis-server redis-tools rsyslog)
+  libestr0 libfastjson4 libjemalloc2 liblua5.3-0 liblua5.4-0 liblzf1 libopentracing-c-wrapper0 nftables openssl procps restic rsync skopeo sqlite3 tcpdump tmux tzdata umoci vim wireguard-go wireguard-tools
+  xfsprogs xz-utils zsh zstd)
+server_packages=(busybox-static docker-registry etcd-server haproxy nginx nginx-common pebble redis-server redis-tools rsyslog)
 guest_packages=(cpio e2fsprogs kmod mmdebstrap qemu-system-x86 xz-utils)
 lint_packages=(clang-format-19 clang-tidy-19 git jq shellcheck)
 if [[ $host == debian12 ]]; then

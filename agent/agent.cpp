@@ -7,6 +7,7 @@
 
 #include "agent/cluster/cluster_link.h"
 #include "agent/control/control_server.h"
+#include "agent/control/health_watch.h"
 #include "agent/control/metrics.h"
 #include "agent/control/status_line.h"
 #include "agent/runners/disk_reserve.h"
@@ -58,6 +59,7 @@ class Agent {
 
   std::optional<Reply> answer(const ControlRequest& request);
   NodeStatus status() const;
+  void report_health();
 
   Startup startup_;
   EventLoop loop_;
@@ -79,6 +81,7 @@ class Agent {
                     if (cluster_) cluster_->reconnect();
                   }};
   Power power_{loop_, node_, startup_.options.mode, startup_.settings.shutdown.budget, on_change_};
+  HealthWatch health_{loop_, node_.facts(), [this] { report_health(); }};
   std::optional<ManifestDirectory> directory_;
   std::optional<ClusterLink> cluster_;
   std::optional<ControlServer> control_;
@@ -92,6 +95,7 @@ class Agent {
   Timer status_{loop_, [this] {
                   status_pending_ = false;
                   systemd::notify_status(status_line(node_, status()));
+                  report_health();
                 }};
   Moment last_step_ = Moment::now();
   Instant started_ = monotonic_now();
@@ -113,7 +117,9 @@ Result<std::optional<shutdown::Report>> Agent::run() {
   if (auto restored = runner_.restore(); !restored) return restored.error();
   node_.restore(*history, Moment::now());
   report_keeper_.restore(std::move(*history));
-  housekeeper_.survey(read_disk(state));
+  const DiskReading disk = read_disk(state);
+  housekeeper_.survey(disk);
+  health_.observe(disk);
 
   if (startup_.options.mode != Mode::kStopPods) {
     reserve_.fill();
@@ -128,7 +134,8 @@ Result<std::optional<shutdown::Report>> Agent::run() {
       has_changes_ = true;
       step();
     });
-    cluster_.emplace(loop_, node_, *directory_, writer_, startup_.memberships, on_change_);
+    cluster_.emplace(loop_, node_, *directory_, writer_, power_, startup_.memberships, on_change_);
+    report_health();
   }
   start_ticking();
   schedule_step();
@@ -191,6 +198,7 @@ bool Agent::finish_startup(Moment now) {
     if (startup_.listener)
       control_.emplace(loop_, std::move(startup_.listener), std::bind_front(&Agent::answer, this), node_);
     serve_metrics();
+    report_health();
     systemd::notify_status(status_line(node_, status()));
     systemd::notify_ready();
   }
@@ -278,6 +286,7 @@ void Agent::start_ticking() {
       [this](const auto& answers) {
         const auto& [disk, is_reserve_whole, manifests] = answers;
         housekeeper_.survey(disk);
+        health_.observe(disk);
         reserve_.tick(is_reserve_whole);
         if (directory_) directory_->tick(manifests);
         tick(kTick + kDiskTimeout);
@@ -289,6 +298,11 @@ void Agent::tick(Duration next_within) {
   systemd::notify_alive();
   power_.tick();
   host_.check_all();
+  report_health();
+}
+
+void Agent::report_health() {
+  if (cluster_) cluster_->set_health(health_.health(status()));
 }
 
 std::optional<Reply> Agent::answer(const ControlRequest& request) {

@@ -1,5 +1,5 @@
 podkeeper_library(cli output clients commands daemons)
-target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent)
+target_link_libraries(podkeeper_cli PUBLIC podkeeper_agent podkeeper_volumes)
 
 # A file of its own, so that a new commit recompiles nothing else.
 add_custom_target(version BYPRODUCTS version.cpp VERBATIM COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}

@@ -16,6 +16,10 @@ _podkeeper_read_help() {
   done
 }
 
+_podkeeper_names() {
+  compadd -- ${${(f)"$($program get $1 -o name $context 2>/dev/null)"}#*/}
+}
+
 _podkeeper_read_help
 for ((index = 2; index < CURRENT; index++)); do
   word=${(Q)words[index]}
@@ -38,6 +42,7 @@ if [[ -n $type ]]; then
   case $type in
   DIR) _files -/ ;;
   FILE) _files ;;
+  NODE) _podkeeper_names nodes ;;
   *'|'*) compadd -- ${(s:|:)type} ;;
   *) _message $type ;;
   esac
@@ -56,8 +61,10 @@ else
   scale:0) compadd deployments replicasets statefulsets ;;
   top:0) compadd nodes pods ;;
   (get|describe|delete|scale):* | top:1 | (logs|exec|port-forward):0)
-    compadd -- ${${(f)"$($program get ${operands[1]:-pods} -o name $context 2>/dev/null)"}#*/}
+    _podkeeper_names ${operands[1]:-pods}
     ;;
+  reboot:*) _podkeeper_names nodes ;;
+  volume\ (move|snapshots|restore):0 | volume\ (backup|cancel):*) _podkeeper_names pvc ;;
   run:0) _files -/ ;;
   (validate|backup|restore|image\ import):*) _files ;;
   *) return 1 ;;

@@ -20,6 +20,8 @@ class CommandLine : public CommandParser {
     add_images();
     add_checks();
     add_shutdown();
+    add_reboot();
+    add_volumes();
   }
 
  private:
@@ -56,6 +58,10 @@ class CommandLine : public CommandParser {
     coordinator.add_flag("--child", arguments_.is_child)->group("");
     add(app_, "answer-call", answer_call, "Serve a call of the coordinator on standard input", "answer-call").group("");
 
+    add(app_, "volume-task", volume_task, "Carry out the task on standard input", "volume-task").group("");
+    add(app_, "volume-stream", volume_stream, "Connect rsync to another node", "volume-stream")
+        .group("")
+        ->add_flag("--preface-only", arguments_.is_preface_only);
     add(app_, "hold-pods", hold_pods, "The main process of podkeeper-pods.service", "hold-pods").group("");
     add_node_flags(
         *add(app_, "stop-pods", stop_pods, "Stop the pods that an agent left running", "stop-pods").group(""));
@@ -219,10 +225,55 @@ class CommandLine : public CommandParser {
   }
 
   void add_checks() {
+    add_output_flag(
+        add(app_, "status", show_status, "Show what is wrong, and what each node's reboot would cost", "status"),
+        {"json", "yaml"});
     CLI::App& validating = add(app_, "validate", validate, "Check manifests; needs no daemon", "validate web.yaml");
     add_recursive_flag(validating);
     validating.add_option("FILE", arguments_.operands, "Files, directories, or - for standard input")->required();
     add(app_, "doctor", doctor, "Check this host, and say how to fix each problem", "doctor");
+  }
+
+  void add_reboot() {
+    CLI::App& command = add(app_, "reboot", reboot, "Reboot nodes one at a time, or follow the latest roll",
+                            "reboot --all --if-needed");
+    CLI::Option* nodes = command.add_option("NODE", arguments_.operands, "The nodes, in the order of their turns");
+    command.add_flag("--all", arguments_.all, "Reboot every node, and this machine last")->excludes(nodes);
+    command.add_flag("--if-needed", arguments_.if_needed, "Only those that have /run/reboot-required");
+    command.add_flag("--move-volumes", arguments_.moves_volumes, "Move pods with local claims to other nodes too");
+    command.add_flag("--allow-outage", arguments_.allows_outage, "Go ahead although a Service would be down");
+    CLI::Option* dry_run = command.add_flag("--dry-run", arguments_.is_dry_run, "Only show the plan");
+    option(command, "--timeout", "DURATION", arguments_.timeout, "How long a step may take [10m]");
+    command.add_flag("--cancel", arguments_.cancel, "End the roll, and lift its cordons")->excludes(dry_run);
+  }
+
+  void add_volumes() {
+    CLI::App& group =
+        add(app_, "volume", nullptr, "List, move, back up, restore or prune claims' files", "volume list");
+    const auto verb = [&](const char* name, Command command, const char* summary, const char* example) -> CLI::App& {
+      CLI::App& added = add(group, name, command, summary, std::string{"volume "} + name + example);
+      added.add_option("CLAIM", arguments_.operands, "NAME, or NAMESPACE/NAME");
+      add_namespace_flag(added);
+      return added;
+    };
+    add_output_flag(add(group, "list", list_volumes, "List the claims, and the copies left behind", "volume list"),
+                    {"json", "yaml"});
+    CLI::App& moving = verb("move", move_volume, "Move a pod's local claims to another node", " data-db-0 --to vm2");
+    option(moving, "--to", "NODE", arguments_.to_node, "Where to")->required();
+    CLI::App& saving = verb("backup", back_up_volumes, "Save a pod's claims in the node's backupRepository", " --all");
+    saving.add_flag("--all", arguments_.all, "Every claim, and the cluster's objects")->excludes("CLAIM");
+    CLI::App& listing = verb("snapshots", list_snapshots, "List the backups", " data-db-0");
+    add_output_flag(listing, {"json", "yaml"});
+    listing.get_option("CLAIM")->expected(0, 1);
+    CLI::App& restoring = verb("restore", restore_volume, "Replace a pod's claims by a backup", " data-db-0");
+    option(restoring, "--snapshot", "ID", arguments_.snapshot, "Which backup [the latest]");
+    option(restoring, "--to", "NODE", arguments_.to_node, "Where to [the claim's node]");
+    for (CLI::App* command : {&moving, &restoring}) command->get_option("CLAIM")->required()->expected(1);
+    add(group, "prune", prune_volumes, "Delete released volumes, and the copies left behind", "volume prune")
+        .add_flag("-y,--yes", arguments_.is_confirmed, "Do not ask");
+    verb("cancel", cancel_volume_jobs, "End a move, a backup or a restore that is under way", " data-db-0")
+        .add_flag("--all", arguments_.all, "End them all")
+        ->excludes("CLAIM");
   }
 
   void add_shutdown() {

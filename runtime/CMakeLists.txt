@@ -30,6 +30,9 @@ add_dependencies(podkeeper-shim podkeeper-reaper)
 podkeeper_library(images images)
 target_link_libraries(podkeeper_images PUBLIC podkeeper_runtime OpenSSL::Crypto)
 
+podkeeper_library(volumes volumes)
+target_link_libraries(podkeeper_volumes PUBLIC podkeeper_runtime)
+
 podkeeper_library(network dns nftables network)
 target_link_libraries(podkeeper_network PUBLIC podkeeper_runtime ${ldns} OpenSSL::Crypto PkgConfig::libmnl)
 add_executable(podkeeper-network network/main.cpp)

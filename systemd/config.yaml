@@ -81,6 +81,25 @@
 # A file system that every node has mounted, for claims of the class `shared`. None by default.
 #sharedVolumeRoot: /mnt/shared/podkeeper
 
+# How `podkeeper reboot` reboots this node. By default, through logind.
+#rebootCommand: [/usr/bin/systemctl, kexec]
+
+# The restic repository for this node's volumes, its password, and variables for restic. None by default.
+#backupRepository: s3:https://example.com/volumes
+#backupPasswordFile: /etc/podkeeper/restic.key
+#backupEnvironmentFile: /etc/podkeeper/restic.env
+
+# On the coordinator: the repository for the cluster's objects, with a password that no other node has. None by default.
+#clusterBackupRepository: s3:https://example.com/cluster
+#clusterBackupPasswordFile: /etc/podkeeper/cluster.key
+
+# On the coordinator: when everything is backed up, which is never by default; and which of those snapshots are kept.
+#backupSchedule: "0 2 * * *"
+#backupKeep: {daily: 7, weekly: 4}
+
+# On the coordinator: when the nodes that have /run/reboot-required are rebooted, one at a time. Never by default.
+#rebootWindow: "Sat,Sun 03:00-05:00"
+
 # On the coordinator: a node that sends no report for this long is Unknown.
 #nodeMonitorGracePeriod: 20s
 

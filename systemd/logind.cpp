@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 
 #include <systemd/sd-bus.h>
 
+#include "base/text.h"
 #include "systemd/logind_config.h"
 #include "systemd/notify.h"
 
@@ -110,6 +113,26 @@ void Logind::release() {
   drop_stored_descriptor(kStoredLock);
   lock_.reset();
   options_.on_status();
+}
+
+void Logind::reboot(const std::function<void(const Result<void>&)>& done) {
+  if (!bus_.connected()) return done(Error{"the system bus cannot be reached; without logind, set rebootCommand"});
+  const auto on_answer = [done](const Result<Message>& reply) {
+    done(reply ? Result<void>{} : Error{"logind refuses: " + reply.error().message});
+  };
+  // logind does not hold a caller to the locks of its own user, and a package manager is root as we are.
+  const auto on_locks = [this, done, on_answer](const Result<Message>& reply) {
+    if (!reply) return on_answer(reply);
+    std::array<const char*, 4> lock{};
+    auto& [what, who, why, mode] = lock;
+    ::sd_bus_message_enter_container(*reply, SD_BUS_TYPE_ARRAY, "(ssssuu)");
+    while (::sd_bus_message_read(*reply, "(ssssuu)", &what, &who, &why, &mode, nullptr, nullptr) > 0) {
+      if (std::string_view{mode}.starts_with("block") && std::ranges::count(split(what, ':'), "shutdown") > 0)
+        return done(Error{quote(who) + " holds an inhibitor lock that blocks it: " + quote(why)});
+    }
+    bus_.call(kLogind, "Reboot", [](Message call) { ::sd_bus_message_append(call, "b", 0); }, on_answer);
+  };
+  bus_.call(kLogind, "ListInhibitors", [](Message) {}, on_locks);
 }
 
 void Logind::retry() {

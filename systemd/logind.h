@@ -39,6 +39,9 @@ class Logind {
   void release();
   // Tries again whatever has failed.
   void retry();
+  // Asks for a reboot, unless another program holds a lock that blocks it, as a package manager does.
+  void reboot(const std::function<void(const Result<void>&)>& done);
+
   LockStatus status() const;
 
  private:

@@ -18,9 +18,9 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 # programs to these. Where libssl3 is called libssl3t64, that package provides the old name.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, libc6 (>= 2.34), libgcc-s1, libmnl0, libsqlite3-0, \
 libssl3 (>= 3.0.0), libsystemd0 (>= 249), nftables, systemd")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, crun, curl, default-dbus-system-bus | dbus-system-bus, skopeo, \
-tzdata, umoci")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS wireguard-go)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, crun, curl, default-dbus-system-bus | dbus-system-bus, rsync, \
+skopeo, tzdata, umoci")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "restic, wireguard-go")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 foreach(file conffiles postinst postrm prerm)
   list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/deb/${file})
@@ -37,8 +37,8 @@ set(CPACK_RPM_PACKAGE_RELOCATABLE OFF)
 set(CPACK_PACKAGE_RELOCATABLE OFF)
 set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none
 %define __os_install_post %{nil}
-Recommends: ca-certificates, crun, curl, dbus, skopeo, tzdata, umoci
-Suggests: wireguard-go")
+Recommends: ca-certificates, crun, curl, dbus, rsync, skopeo, tzdata, umoci
+Suggests: restic, wireguard-go")
 set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${CMAKE_CURRENT_LIST_DIR}/rpm/post)
 set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${CMAKE_CURRENT_LIST_DIR}/rpm/preun)
 set(CPACK_RPM_POST_UNINSTALL_SCRIPT_FILE ${CMAKE_CURRENT_LIST_DIR}/rpm/postun)

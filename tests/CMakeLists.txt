@@ -52,15 +52,16 @@ target_link_libraries(test_support PUBLIC podkeeper_manifests podkeeper_runtime 
 # For the tiers that run the real programs.
 add_library(live_support STATIC)
 add_batches(live_support support/etcd_cluster.cpp support/guest.cpp support/journal.cpp support/network_lab.cpp
-  support/real_cluster.cpp support/real_etcd.cpp support/real_node.cpp support/registry.cpp)
+  support/real_cluster.cpp support/real_etcd.cpp support/real_node.cpp support/registry.cpp fleet/shop.cpp
+  fleet/stand_in_machines.cpp)
 target_link_libraries(live_support PUBLIC test_support podkeeper_coordinator podkeeper_systemd)
 add_dependencies(live_support podkeeper puppet)
 target_precompile_headers(test_support REUSE_FROM test_headers)
 target_precompile_headers(live_support REUSE_FROM test_headers)
 
 # FOLDER TIMEOUT LIBRARY...: one program for the tests in a folder such as unit/agent, with its subfolders; or for those
-# at the top of a tier. Its tests are labelled with the folder, and the target all_TIER builds it. Those for Arm, and
-# that of the neighbour table, are left to `./dev soak`.
+# at the top of a tier. Its tests are labelled with the folder, and the target all_TIER builds it. Those for Arm, the
+# neighbour table and the fleet are left to `./dev soak`.
 function(test_program folder timeout)
   string(REPLACE / _ name ${folder}_tests)
   string(REGEX REPLACE "/.*" "" tier ${folder})
@@ -74,7 +75,8 @@ function(test_program folder timeout)
   target_link_libraries(${name} PRIVATE ${ARGN} test_support GTest::gmock_main)
   add_dependencies(all_${tier} ${name})
   gtest_discover_tests(${name} TEST_PREFIX ${tier}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
-    TEST_FILTER -Arm/*:ArmMachine.*:NeighbourTable.* PROPERTIES LABELS ${folder} TIMEOUT ${timeout} ${${tier}_properties})
+    TEST_FILTER -Arm/*:ArmMachine.*:NeighbourTable.*:Fleet.*
+    PROPERTIES LABELS ${folder} TIMEOUT ${timeout} ${${tier}_properties})
 endfunction()
 
 foreach(tier unit sim process cluster guest)
@@ -85,7 +87,7 @@ test_program(unit 120 podkeeper_agent)
 target_sources(unit_tests PRIVATE fuzz/parsers.cpp)
 test_program(unit/base 120)
 test_program(unit/manifests 120)
-test_program(unit/runtime 120 podkeeper_images podkeeper_network)
+test_program(unit/runtime 120 podkeeper_images podkeeper_network podkeeper_volumes)
 foreach(folder systemd api coordinator agent cli)
   test_program(unit/${folder} 120 podkeeper_${folder})
 endforeach()

@@ -34,14 +34,18 @@ bool is_lasting_refusal(const Error& error) {
 
 }  // namespace
 
-ClusterLink::ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directory, StateWriter& writer,
+ClusterLink::ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directory, StateWriter& writer, Power& power,
                          Memberships memberships, Callback on_change)
     : loop_{loop},
       node_{node},
       directory_{directory},
       writer_{writer},
       memberships_{std::move(memberships)},
-      on_change_{std::move(on_change)} {
+      on_change_{std::move(on_change)},
+      tasks_{loop, node, power, [this](const api::TaskReport& report) {
+               reporter_.notice(report);
+               on_change_();
+             }} {
   if (memberships_.any()) {
     directory_.cluster_problems().set_no_cluster(
         {{.message = "has no effect on a node that has joined; apply it on the coordinator's machine"}});
@@ -152,6 +156,7 @@ void ClusterLink::take(const api::Assignments& assignments) {
   cache_.keep_objects(assignments);
   node_.assign(assignments, Moment::now());
   reporter_.notice(assignments);
+  if (assignments.tasks || assignments.is_whole) tasks_.assign(assignments.tasks.value_or(std::vector<api::Task>{}));
   if (assignments.network) cache_.keep_network(*assignments.network);
   if (!assignments.coordinators.empty()) remember_coordinators(assignments.coordinators);
   for (const api::Call& call : assignments.calls) calls_.answer(call, endpoint_);
@@ -176,7 +181,14 @@ void ClusterLink::remember_coordinators(const std::vector<std::string>& coordina
 void ClusterLink::follow(const Actions& actions, bool knows_its_pods) {
   knows_its_pods_ = knows_its_pods;
   cache_.follow();
+  if (knows_its_pods) tasks_.follow();
   reporter_.notice(actions);
+  send_next();
+}
+
+void ClusterLink::set_health(api::NodeHealth health) {
+  if (memberships_.held) health.certificate_due = memberships_.held->renew_at;
+  reporter_.set_health(std::move(health));
   send_next();
 }
 

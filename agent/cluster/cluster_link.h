@@ -5,6 +5,7 @@
 #include "agent/cluster/membership.h"
 #include "agent/cluster/reporter.h"
 #include "agent/directory/manifest_directory.h"
+#include "agent/runners/task_runner.h"
 
 namespace podkeeper::agent {
 
@@ -14,12 +15,13 @@ namespace podkeeper::agent {
 class ClusterLink {
  public:
   // With no membership, the coordinator is this machine's, and gets the directory's workloads too.
-  ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directory, StateWriter& writer, Memberships memberships,
-              Callback on_change);
+  ClusterLink(EventLoop& loop, Node& node, ManifestDirectory& directory, StateWriter& writer, Power& power,
+              Memberships memberships, Callback on_change);
 
   // After each step of the node. Until it `knows_its_pods`, nothing is reported.
   void follow(const Actions& actions, bool knows_its_pods);
 
+  void set_health(api::NodeHealth health);
   // For when the node's address has changed: a connection from the old one would only time out.
   void reconnect();
 
@@ -53,6 +55,7 @@ class ClusterLink {
   Callback on_change_;
   AssignmentCache cache_{node_, writer_};
   Reporter reporter_{node_};
+  TaskRunner tasks_;
   CallRelay calls_{loop_, node_.facts()};
   std::vector<std::string> known_addresses_;
   std::string last_lost_;    // That one is tried last.

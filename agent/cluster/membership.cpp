@@ -61,6 +61,12 @@ std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vec
   return found;
 }
 
+Result<std::vector<api::Endpoint>> endpoints_of_node(const StateDir& state) {
+  const auto membership = Membership::load(state);
+  if (!membership) return membership.error();
+  return *membership ? (*membership)->endpoints() : local_endpoints(state);
+}
+
 std::vector<std::string> with_earlier(std::vector<std::string> addresses, const std::vector<std::string>& earlier) {
   constexpr std::size_t kEnough = 9;
   for (const std::string& address : earlier) {

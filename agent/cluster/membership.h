@@ -47,6 +47,8 @@ struct Memberships {
 // The socket of this machine's coordinator, and then, if that is one of several, where the others are.
 std::vector<api::Endpoint> local_endpoints(const StateDir& state, const std::vector<std::string>& known_addresses = {});
 
+// A member's coordinators, or else local_endpoints().
+Result<std::vector<api::Endpoint>> endpoints_of_node(const StateDir& state);
 // Those that are up, and then a few that were: if these fail, the others may be back.
 std::vector<std::string> with_earlier(std::vector<std::string> addresses, const std::vector<std::string>& earlier);
 

@@ -39,7 +39,13 @@ json::value node_info(const NodeFacts& facts) {
 
 void Reporter::notice(const api::Assignments& assignments) {
   if (assignments.cursor) cursor_ = *assignments.cursor;
+  if (assignments.tasks || assignments.is_whole) {
+    const auto tasks = assignments.tasks.value_or(std::vector<api::Task>{});
+    std::erase_if(tasks_,
+                  [&](const auto& entry) { return std::ranges::count(tasks, entry.first, &api::Task::id) == 0; });
+  }
   if (assignments.is_whole) {
+    for (const auto& [id, task] : tasks_) changed_tasks_.insert(id);
     renew_at_ = Instant{};
     deleted_.clear();
     listed_.clear();
@@ -67,6 +73,16 @@ void Reporter::notice(const Actions& actions) {
     });
 }
 
+void Reporter::notice(const api::TaskReport& report) {
+  tasks_[report.id] = report;
+  changed_tasks_.insert(report.id);
+}
+
+void Reporter::set_health(api::NodeHealth health) {
+  if (health_ != health) ++health_revision_;
+  health_ = std::move(health);
+}
+
 // A lease may be older than the coordinator's settings, and too short for them.
 Duration Reporter::renewal_period(const api::ReportReply& reply) const {
   Duration period = is_handing_over_ ? 0s : reply.renew_within;
@@ -86,6 +102,7 @@ void Reporter::take_reply(const api::ReportReply& reply) {
 void Reporter::requeue(const api::NodeReport& report) {
   renew_at_ = Instant{};
   reported_conditions_.reset();
+  for (const api::TaskReport& task : report.tasks) changed_tasks_.insert(task.id);
   for (const api::PodReport& pod : report.pods) {
     changed_.insert(pod.uid);
     reported_events_until_.erase(pod.uid);
@@ -98,7 +115,7 @@ Reporter::Conditions Reporter::conditions() const {
   return {!node_.shutdown().is_under_way(),
           node_.evictor().pressure().on_memory(),
           node_.evictor().pressure().on_disk() && !node_.facts().settings.eviction.only_if_it_helps,
-          node_.host_revision(),
+          node_.host_revision() + health_revision_,
           node_.network().view().public_key(),
           node_.network().view().balanced_ports()};
 }
@@ -164,6 +181,10 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
     report = {node_status(), facts.state.claimed_volumes(), facts.settings.shared_volume_root,
               node_.network().view().public_key()};
     report.balanced_ports = node_.network().view().balanced_ports();
+    report.health = health_;
+  }
+  for (const std::string& id : std::exchange(changed_tasks_, {})) {
+    if (tasks_.contains(id)) report.tasks.push_back(tasks_.at(id));
   }
   const auto listed_before = std::exchange(listed_, {});
   for (const auto& [key, pod] : node_.pods().visible(/*with_assigned=*/false)) {
@@ -203,7 +224,7 @@ std::optional<api::NodeReport> Reporter::take(Instant now, Duration since_boot) 
     return true;
   });
   const bool is_new = std::exchange(reported_conditions_, conditions()) != conditions() || listed_ != listed_before ||
-                      !report.pods.empty() || has_network_changes();
+                      !report.pods.empty() || !report.tasks.empty() || has_network_changes();
   if (!renewal && !is_new) return std::nullopt;
   if (renewal) renew_at_.reset();
   sent_at_ = now;

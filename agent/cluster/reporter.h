@@ -16,6 +16,10 @@ class Reporter {
   void notice(const api::Assignments& assignments);
   void notice(const Actions& actions);
 
+  // It is kept until the node no longer has that task.
+  void notice(const api::TaskReport& report);
+  void set_health(api::NodeHealth health);
+
   // Nothing if nothing has changed and no renewal is due. This and the next may give the node something to step
   // through.
   std::optional<api::NodeReport> take(Instant now, Duration since_boot);
@@ -26,12 +30,13 @@ class Reporter {
   std::optional<Instant> next_renewal() const { return renew_at_; }
   bool is_handing_over() const { return is_handing_over_; }
   bool has_changes() const {
-    return !changed_.empty() || reported_conditions_ != conditions() || has_network_changes();
+    return !changed_.empty() || !changed_tasks_.empty() || reported_conditions_ != conditions() ||
+           has_network_changes();
   }
 
  private:
-  // Ready, short of memory, short of disk; the revision of the host's facts; the WireGuard key; and the ports of
-  // the load balancers.
+  // Ready, short of memory, short of disk; the revisions of the host's facts and of the health, added up; the WireGuard
+  // key; and the ports of the load balancers.
   using Conditions = std::tuple<bool, bool, bool, std::int64_t, std::string, std::optional<api::PortReport>>;
 
   Conditions conditions() const;
@@ -50,6 +55,10 @@ class Reporter {
   std::set<std::string> listed_;   // From the directory.
   std::map<std::string, WallTime> reported_events_until_;
   std::optional<Conditions> reported_conditions_;
+  std::optional<api::NodeHealth> health_;
+  std::int64_t health_revision_ = 0;
+  std::map<std::string, api::TaskReport> tasks_;  // By id, as is the next.
+  std::set<std::string> changed_tasks_;
   std::set<std::string> reported_leaving_;
   std::int64_t reported_round_ = 0;
   api::Cursor cursor_;

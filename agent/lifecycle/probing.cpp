@@ -96,7 +96,7 @@ std::optional<Instant> watch_health(Pod& pod, std::size_t index, Moment now, Act
   const ContainerState& container = pod.container(index);
   if (!container.running()) return std::nullopt;
   std::optional<Instant> wake = advance_stage(pod, index, now);
-  if (!pod.has_shim()) return wake;
+  if (!pod.has_shim() || pod.live.is_frozen) return wake;
   const RunStatus& run = container.current.value();
   for (const ProbeKind kind : kProbeKinds) {
     const std::optional<ProbeSpec>& probe = pod.spec.containers[index].probes[kind];
@@ -115,12 +115,21 @@ std::optional<Instant> watch_health(Pod& pod, std::size_t index, Moment now, Act
   return wake;
 }
 
+void observe_freeze(Pod& pod, bool is_frozen) {
+  pod.live.is_frozen = is_frozen;
+  for (ContainerLiveState& container : pod.live.containers) {
+    for (const ProbeKind kind : kProbeKinds)
+      container.probes[kind].has_met_freeze |= is_frozen && container.probes[kind].in_flight;
+  }
+}
+
 bool observe_probe(Pod& pod, const RunProbe& probe, const ProbeResult& result, Moment now) {
   if (pod.container(probe.container).current.value().run != probe.run) return false;
   ProbeState& state = pod.live.containers[probe.container].probes[probe.kind];
   state.in_flight = false;
   const std::int64_t revision = pod.revision();
-  if (result.verdict != Verdict::kTooLate && is_wanted(pod, probe.container, probe.kind))
+  if (!std::exchange(state.has_met_freeze, false) && result.verdict != Verdict::kTooLate &&
+      is_wanted(pod, probe.container, probe.kind))
     count(pod, probe, result, now);
   return pod.revision() != revision || state.due <= now.monotonic;
 }

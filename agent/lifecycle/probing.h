@@ -23,4 +23,7 @@ std::optional<Instant> watch_health(Pod& pod, std::size_t index, Moment now, Act
 // False if it leaves nothing to decide, as nearly every result does.
 bool observe_probe(Pod& pod, const RunProbe& probe, const ProbeResult& result, Moment now);
 
+// No probe runs while the pod is frozen, and none counts that was under way then.
+void observe_freeze(Pod& pod, bool is_frozen);
+
 }  // namespace podkeeper::agent

@@ -196,8 +196,8 @@ class Planner {
   }
 
   void add_health_checks(const api::Service& service, const Endpoints& endpoints) {
-    const bool is_eligible = !node_.network().view().is_leaving;
-    if (plan_.health_checks.empty())
+    const bool is_leaving = node_.network().view().is_leaving;
+    if (const bool is_eligible = !is_leaving && !node_.network().view().is_arriving; plan_.health_checks.empty())
       plan_.health_checks.push_back({api::kNodeHealthPort, is_eligible, to_text({{"nodeEligible", is_eligible}})});
     if (service.balancer->health_port == 0) return;
     const auto count = std::ranges::count_if(endpoints, [&](const ServiceEndpoint& endpoint) {
@@ -205,7 +205,7 @@ class Planner {
     });
     const json::value body{{"service", {{"namespace", service.key.ns}, {"name", service.key.name}}},
                            {"localEndpoints", count}};
-    plan_.health_checks.push_back({service.balancer->health_port, is_eligible && count > 0, to_text(body)});
+    plan_.health_checks.push_back({service.balancer->health_port, !is_leaving && count > 0, to_text(body)});
   }
 
   // A member keeps its own name for as long as it serves, though it may have left that of its Service.

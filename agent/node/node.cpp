@@ -94,6 +94,7 @@ void Node::shim_reported(const std::string& uid, const runtime::ShimReport& repo
   for (const runtime::MountFailure& failure : report.mount_failures) observe_mount_failure(pod, failure, now);
   for (const std::string& container : report.fenced_starts) observe_fenced_start(pod, container);
   for (const std::string& problem : report.log_problems) pod.warn(now, "LogNotPublished", problem);
+  if (report.is_frozen) observe_freeze(pod, *report.is_frozen);
   if (report.drained && pod.is_leaving_services()) pod.live.removal.is_drained = true;
   if (report.leaving) pod.live.shim = ShimState::kLeaving;
 }
@@ -185,7 +186,6 @@ bool Node::observe_host(const NodeFacts& found) {
 
 Actions Node::step(Moment now) {
   Actions actions;
-  network_.set_leaving(shutdown_.is_under_way());
   declared_.reconcile(now);
   pods_.mark_due_dirty(now.monotonic);
   do {
@@ -197,6 +197,7 @@ Actions Node::step(Moment now) {
     shutdown_.advance(now.monotonic);
   } while (pods_.has_dirty());
 
+  network_.update_eligibility(shutdown_.is_under_way(), now.monotonic);
   std::ranges::move(pods_.take_deferred(), std::back_inserter(actions));
   std::erase_if(actions, [&](const Action& action) {
     return !pods_.contains(action.uid) && !std::holds_alternative<ForgetPod>(action.what) &&
@@ -211,6 +212,7 @@ std::optional<Instant> Node::next_wake() const {
   keep_earliest(wake, start_order_.next_wake());
   keep_earliest(wake, launches_.next_wake());
   keep_earliest(wake, shutdown_.next_wake());
+  keep_earliest(wake, network_.next_wake());
   return wake;
 }
 

@@ -4,6 +4,13 @@
 
 namespace podkeeper::agent {
 
+namespace {
+
+// A daemon that never gets ready must not keep the node from serving every other load balancer.
+constexpr Duration kLongestArrival = 2min;
+
+}  // namespace
+
 NodeNetwork::NodeNetwork(const NodeFacts& facts, PodTable& pods) : facts_{facts}, pods_{pods} {
   const api::NetworkSettings& settings = facts_.settings.network;
   apply({api::ClusterNetwork::of(settings, facts_.has_joined ? "" : settings.node_range(0).text())}, true);
@@ -44,6 +51,29 @@ void NodeNetwork::start_holds(const api::NetworkUpdate& update, Instant now) {
     if (const auto& hold = service.hold)
       holds.try_emplace(service.key, hold->since, now + std::min(hold->left, api::ConnectionHold::kLongest));
   }
+}
+
+bool NodeNetwork::is_awaiting_daemons() const {
+  const auto is_ready_here = [this](const api::ServiceEndpoint& endpoint) {
+    return endpoint.state == api::EndpointState::kReady && pods_.contains(endpoint.pod) &&
+           pods_.at(endpoint.pod).live.endpoint.is_ready;
+  };
+  return view_.is_arriving && std::ranges::any_of(view_.services, [&](const auto& entry) {
+           const api::Service& service = entry.second;
+           return service.balancer && service.balancer->has_daemon_here &&
+                  std::ranges::none_of(service.endpoints, is_ready_here);
+         });
+}
+
+void NodeNetwork::update_eligibility(bool is_leaving, Instant now) {
+  const std::pair before{view_.is_leaving, view_.is_arriving};
+  if (view_.is_leaving || !arrives_by_) {
+    view_.is_arriving = true;
+    arrives_by_ = now + kLongestArrival;
+  }
+  view_.is_leaving = is_leaving;
+  view_.is_arriving = !is_leaving && now < *arrives_by_ && is_awaiting_daemons();
+  if (before != std::pair{view_.is_leaving, view_.is_arriving}) ++revision_;
 }
 
 void NodeNetwork::declare(const ObjectKey& key, JsonView document) {

@@ -22,7 +22,9 @@ class NodeNetwork {
   // Counts the changes that may call for another plan of the network.
   std::int64_t revision() const { return revision_; }
   void host_changed() { ++revision_; }
-  void set_leaving(bool is_leaving) { revision_ += std::exchange(view_.is_leaving, is_leaving) != is_leaving ? 1 : 0; }
+  // At each step: decides whether outside load balancers should send the node connections.
+  void update_eligibility(bool is_leaving, Instant now);
+  std::optional<Instant> next_wake() const { return is_awaiting_daemons() ? arrives_by_ : std::nullopt; }
   void plan_applied(std::int64_t revision, const runtime::NetworkReport& report);
   // Whether a plan with that revision has yet to be answered, well or badly.
   bool is_applying(std::int64_t revision) const { return view_.is_wanted && answered_revision_ < revision; }
@@ -40,6 +42,7 @@ class NodeNetwork {
   void update_need();
   void await_rules(const Pod& pod);
   void policies_changed();
+  bool is_awaiting_daemons() const;
 
   const NodeFacts& facts_;
   PodTable& pods_;
@@ -50,6 +53,7 @@ class NodeNetwork {
   std::map<std::int64_t, std::int64_t> rounds_;  // By the revision that each waits for.
   std::multiset<Ipv4> addresses_;  // A pod that has ended may seem to have its old one, until its shim is found gone.
   Ipv4 last_address_;
+  std::optional<Instant> arrives_by_;
 };
 
 }  // namespace podkeeper::agent

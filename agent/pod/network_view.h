@@ -19,7 +19,9 @@ struct NetworkView {
   // The pods, by uid, that may be missing from the policies' rules; each with the revision of the plan that has it.
   std::map<std::string, std::int64_t> unguarded_pods;
   bool is_wanted = false;
-  bool is_leaving = false;                       // The node is shutting down.
+  bool is_leaving = false;  // The node is shutting down.
+  // The node has just started, and has yet to have a ready pod for each LoadBalancer with `has_daemon_here`.
+  bool is_arriving = true;
   std::optional<runtime::NetworkReport> status;  // While it is wanted, from the first answer on.
 
   bool is_pending() const { return is_wanted && !status; }

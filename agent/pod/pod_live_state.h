@@ -40,7 +40,8 @@ using ImageFetches = std::map<std::string, ImageFetch>;  // By container.
 struct ProbeState {
   std::optional<Instant> due;
   bool in_flight = false;
-  int successes = 0;  // In a row, as are the failures.
+  bool has_met_freeze = false;  // The result that is in flight says nothing of the program.
+  int successes = 0;            // In a row, as are the failures.
   int failures = 0;
   std::string last_event;  // The event for its last result, if that had one.
 };
@@ -84,6 +85,7 @@ struct RemovalProgress {
 struct PodLiveState {
   std::vector<ContainerLiveState> containers;
   ShimState shim = ShimState::kAbsent;
+  bool is_frozen = false;  // For a backup.
   bool is_replacement = false;
   std::optional<WaitReason> wait_reason;
   std::optional<WaitReason> node_error;  // Such as a full disk; tried again at `retry_at`.

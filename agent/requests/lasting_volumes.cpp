@@ -30,7 +30,7 @@ Volume on_host(Volume volume, JsonView source) {
 
 runtime::FolderGuard guard_for(const std::string& folder, const StateDir& state, std::string owner = "",
                                bool was_used = false) {
-  return {folder, state.used_folders() / short_hash(folder), std::move(owner), was_used};
+  return {folder, state.folder_record(folder), std::move(owner), was_used};
 }
 
 // A disk may be mounted at a subPath too.

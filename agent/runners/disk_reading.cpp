@@ -23,7 +23,11 @@ Levels read_levels(const StateDir& state) {
 }
 
 DiskReading read_disk(const StateDir& state) {
-  return {read_levels(state), path_exists(state.images()), runtime::ImageStore{state.images()}.has_drafts()};
+  DiskReading reading{read_levels(state), path_exists(state.images()),
+                      runtime::ImageStore{state.images()}.has_drafts()};
+  const Level volumes = read_levels({state.claimed_volumes()})[1];
+  if (volumes.capacity != reading.levels[1].capacity) reading.volumes = volumes;
+  return reading;
 }
 
 }  // namespace podkeeper::agent

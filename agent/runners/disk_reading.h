@@ -10,6 +10,7 @@ struct DiskReading {
   Levels levels;
   bool has_images = false;
   bool has_image_drafts = false;
+  Level volumes;  // Of the disk of `local` claims, if that is another.
 };
 
 Level memory_level();

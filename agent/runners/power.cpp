@@ -1,6 +1,7 @@
 #include "agent/runners/power.h"
 
 #include "base/os/log.h"
+#include "runtime/process/tool.h"
 #include "systemd/manager.h"
 #include "systemd/notify.h"
 
@@ -68,6 +69,22 @@ void Power::exit_after(std::optional<Cause> cause) {
   final_cause_ = cause;
   if (!cause) log::info("exiting; pods keep running");
   on_change_();
+}
+
+void Power::reboot(std::function<void(const Result<void>&)> done) {
+  // A machine that is going down refuses a second request, and kills the command that made the first.
+  auto on_answer = [this, done = std::move(done)](const Result<void>& asked) {
+    done(final_cause_ || logind_preparing_.value_or(false) ? Result<void>{} : asked);
+  };
+  log::info("rebooting, as the coordinator asks");
+  const std::vector<std::string>& command = node_.facts().settings.maintenance.reboot_command;
+  if (command.empty()) return logind_.value().reboot(on_answer);
+  reboot_command_.run(
+      [command] {
+        const auto ran = runtime::run_tool({.argv = command, .outlives_us = true});
+        return ran ? Result<void>{} : Error{"its rebootCommand: " + ran.error().message};
+      },
+      std::move(on_answer));
 }
 
 void Power::request_shutdown() {

@@ -17,6 +17,8 @@ class Power {
   // Acts on what is wanted. Called once the node knows which of its pods are running, and after each change.
   void update(Moment now);
 
+  // Reboots the machine by rebootCommand, or else through logind. The shutdown then begins as any other does.
+  void reboot(std::function<void(const Result<void>&)> done);
   void request_shutdown();
   Result<void> cancel_shutdown();
 
@@ -50,6 +52,7 @@ class Power {
   std::optional<systemd::Logind> logind_;
   std::optional<Worker> systemd_query_;
   std::optional<Worker> timeout_query_;
+  Worker reboot_command_{loop_};
 };
 
 }  // namespace podkeeper::agent

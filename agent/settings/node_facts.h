@@ -53,6 +53,7 @@ struct NodeFacts {
 
   shutdown::Boot boot(WallTime began) const { return {boot_id, soft_reboots, began}; }
 
+  std::string boot_name() const { return boot_id + "/" + std::to_string(soft_reboots); }
   // What pods may request between them.
   Resources allocatable() const {
     const EvictionPolicy& eviction = settings.eviction;

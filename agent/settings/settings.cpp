@@ -58,10 +58,26 @@ Settings
   serviceClusterIPRange            string
   clusterDomain                    string
   nodeNetworkEncryption            string    one-of=wireguard|none
+  rebootCommand                    []string
+  rebootWindow                     string
+  backupRepository                 SecretText
+  backupPasswordFile               string
+  backupEnvironmentFile            string
+  backupSchedule                   string
+  backupKeep                       Keep
+  clusterBackupRepository          SecretText
+  clusterBackupPasswordFile        string
   clusterDNS                       []string  ignored
 Tier
   priority                         int32     required
   shutdownGracePeriodSeconds       int64     required
+Keep
+  last                             int32
+  hourly                           int32
+  daily                            int32
+  weekly                           int32
+  monthly                          int32
+  yearly                           int32
 BackOff
   maxContainerRestartPeriod        Duration
 HostImage
@@ -283,6 +299,7 @@ Settings read_values(const Field& root) {
   read_metrics_address(root["metricsBindAddress"], settings);
   read_cluster_values(root, settings);
   settings.network = read_network_settings(root);
+  settings.maintenance = read_maintenance_settings(root);
   settings.node_address = root["nodeIP"].text();
   if (root["nodeIP"] && Ipv4::parse(settings.node_address).value_or(Ipv4{}) == Ipv4{})
     root["nodeIP"].error(root.quoted(settings.node_address) + " must be an IPv4 address of this host");
@@ -322,7 +339,9 @@ SettingsFile read_settings(const Path& path) {
 }
 
 std::vector<Path> exposed_secrets(const Path& path, const SettingsFile& file) {
-  std::vector<Path> files{file.settings.etcd.key_file};
+  const MaintenanceSettings& maintenance = file.settings.maintenance;
+  std::vector<Path> files{file.settings.etcd.key_file, maintenance.volumes.password_file,
+                          maintenance.cluster.password_file, maintenance.backup_environment_file};
   if (manifests::has_join_token(file.bytes)) files.push_back(path);
   std::erase_if(files, std::not_fn(manifests::is_readable_by_all));
   return files;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "agent/settings/host_images.h"
+#include "agent/settings/maintenance_settings.h"
 #include "agent/settings/pressure.h"
 #include "agent/settings/state_dir.h"
 #include "api/net/etcd_settings.h"
@@ -46,6 +47,8 @@ struct Settings {
   Path shared_volume_root;
   std::string node_address;
   api::NetworkSettings network;  // A node that has a coordinator follows that one's.
+
+  MaintenanceSettings maintenance;
 
   // These are the coordinator's.
   std::optional<api::Address> listen;

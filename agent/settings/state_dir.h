@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/os/files.h"
+#include "base/text.h"
 #include "manifests/values/ephemeral_volumes.h"
 
 namespace podkeeper::agent {
@@ -35,7 +36,10 @@ struct StateDir {
   Path ephemeral_volumes(const std::string& uid) const {
     return claimed_volumes() / manifests::ephemeral_folder_name(uid);
   }
+  Path volume_jobs_lock() const { return root / "volume-jobs.lock"; }
+  Path restic_cache() const { return root / "restic"; }
   Path used_folders() const { return root / "used-folders"; }
+  Path folder_record(const std::string& folder) const { return used_folders() / short_hash(folder); }
   Path images() const { return root / "images"; }
   Path pods() const { return root / "pods"; }
   Path pod(const std::string& uid) const { return pods() / uid; }

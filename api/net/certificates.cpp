@@ -114,6 +114,14 @@ Result<std::string> issue_certificate(const CertificateOrder& order, const Crede
   return written([&](BIO* sink) { ::PEM_write_bio_X509(sink, issued.get()); });
 }
 
+std::optional<WallTime> expiry_of(const std::string& certificate) {
+  const Certificate read = read_certificate(reader(certificate));
+  ::ERR_clear_error();
+  tm end{};
+  if (!read || ::ASN1_TIME_to_tm(::X509_get0_notAfter(read.get()), &end) != 1) return std::nullopt;
+  return WallTime{std::chrono::seconds{std::clamp<std::int64_t>(::timegm(&end), 0, kEndOfTime)}};
+}
+
 std::string random_bytes(std::size_t count) {
   std::string bytes(count, '\0');
   // A secret made without real randomness would be guessable.

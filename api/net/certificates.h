@@ -43,6 +43,9 @@ Result<std::string> issue_certificate(const CertificateOrder& order, const Crede
 // The SHA-256 digest of the key.
 Result<std::string> fingerprint_of(const std::string& public_key);
 
+// When the first certificate in the text expires. Absent if there is none.
+std::optional<WallTime> expiry_of(const std::string& certificate);
+
 std::string random_bytes(std::size_t count);
 std::string keyed_digest(std::string_view key, std::string_view message);
 // Compares in constant time, so that the timing reveals nothing of a secret.

@@ -158,12 +158,14 @@ struct ServicePort {
 struct LoadBalancer {
   std::vector<std::string> source_ranges;  // None allows every client.
   int health_port = 0;
+  bool has_daemon_here = false;  // Its connections stay on a node, and a DaemonSet gives it a pod on this one.
 
   bool operator==(const LoadBalancer&) const = default;
 
   static void fields(auto& self, auto visit) {
     visit("sourceRanges", self.source_ranges);
     visit("healthPort", self.health_port);
+    visit("hasDaemonHere", self.has_daemon_here);
   }
 };
 

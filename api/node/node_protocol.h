@@ -5,7 +5,9 @@
 //   GET  .../assignments  a stream of Assignments, one a line
 //   POST .../report       a NodeReport, for a ReportReply; each renews the node's Lease
 //   GET  .../calls/ID     becomes the connection for a Call
+//   GET  .../transfers/ID becomes a connection to the other node that asks for this ID
 //   GET  .../budgets      the BrokenBudgets that its shutdown would leave
+//   GET  .../status       the part of the ClusterStatus that is about this node
 //   PUT  .../directory    a Directory, for its Problems; only from a coordinator's own machine
 //
 // Every message carries whole states, so any may be repeated. A report is taken only from a node that is following its
@@ -13,7 +15,9 @@
 #pragma once
 
 #include "api/node/api_access.h"
+#include "api/node/health.h"
 #include "api/node/network.h"
+#include "api/node/tasks.h"
 #include "base/time.h"
 #include "manifests/objects/manifest_file.h"
 
@@ -127,6 +131,7 @@ struct Assignments {
   std::vector<Call> calls;
   std::optional<Cursor> cursor;
   std::optional<NetworkUpdate> network;
+  std::optional<std::vector<Task>> tasks;  // All of them, if any has changed.
   std::vector<std::string>
       coordinators;  // The addresses of those that are up, if they share etcd and the list changed.
 
@@ -138,6 +143,7 @@ struct Assignments {
     visit("calls", self.calls);
     visit("cursor", self.cursor);
     visit("network", self.network);
+    visit("tasks", self.tasks);
     visit("coordinators", self.coordinators);
   }
 };
@@ -189,6 +195,8 @@ struct NodeReport {
   // The PersistentVolumes that it had, and that this stream began without. A restored cluster may know nothing of them.
   std::vector<json::value> dropped_volumes;
   std::optional<PortReport> balanced_ports;  // With the status, unless its network is still starting.
+  std::optional<NodeHealth> health;          // With the status.
+  std::vector<TaskReport> tasks;             // Those that have changed.
 
   static void fields(auto& self, auto visit) {
     visit("status", self.status);
@@ -204,6 +212,8 @@ struct NodeReport {
     visit("round", self.round);
     visit("droppedVolumes", self.dropped_volumes);
     visit("balancedPorts", self.balanced_ports);
+    visit("health", self.health);
+    visit("tasks", self.tasks);
   }
 };
 

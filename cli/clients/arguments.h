@@ -40,6 +40,18 @@ struct Arguments {
   bool wait = true;
   bool is_child = false;  // The coordinator is a child of `podkeeper run`.
 
+  bool all = false;
+  bool if_needed = false;
+  bool moves_volumes = false;
+  bool allows_outage = false;
+  bool is_dry_run = false;
+  bool cancel = false;
+  std::optional<std::string> timeout;
+  std::string to_node;
+  std::optional<std::string> snapshot;
+  bool is_confirmed = false;
+  bool is_preface_only = false;
+
   std::string pod_uid;  // Selects a pod of this node, instead of a name.
   std::string container;
   std::int64_t tail = -1;

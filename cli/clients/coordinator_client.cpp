@@ -4,6 +4,7 @@
 
 #include "agent/cluster/membership.h"
 #include "api/kube/paths.h"
+#include "api/node/node_protocol.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/exec_streams.h"
 
@@ -135,6 +136,11 @@ Result<json::value> CoordinatorClient::ask(const api::Request& request, Duration
   return text ? parse_json(*text) : text.error();
 }
 
+Result<json::value> CoordinatorClient::ask_own(const std::string& route, const json::value& body, Duration timeout) {
+  const std::string path = std::string{api::kOwnRoutes} + route;
+  return ask(body.is_null() ? api::Request{.path = path} : api::json_request("POST", path, body), timeout);
+}
+
 Result<UniqueFd> CoordinatorClient::open_socket() {
   if (const auto alive = ask_for_text({.path = "/livez"}); !alive) return alive.error();
   auto ends = make_socket_pair();
@@ -144,9 +150,9 @@ Result<UniqueFd> CoordinatorClient::open_socket() {
   return std::move(ends->back());
 }
 
-Result<std::unique_ptr<api::Connection>> CoordinatorClient::upgrade(const api::Request& request) {
+Result<std::unique_ptr<api::Connection>> CoordinatorClient::upgrade(const api::Request& request, Duration timeout) {
   Result<api::Response> answer = Error{};
-  send(request, kCoordinatorReplyTimeout, [&](const Result<api::Response>& response) {
+  send(request, timeout, [&](const Result<api::Response>& response) {
     answer = response;
     loop_.stop();
   });

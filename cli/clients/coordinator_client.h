@@ -31,6 +31,9 @@ class CoordinatorClient {
 
   // These wait for the answer.
   Result<json::value> ask(const api::Request& request, Duration timeout = kCoordinatorReplyTimeout);
+  // For a route under /podkeeper/v1/. It is a POST if there is a body.
+  Result<json::value> ask_own(const std::string& route, const json::value& body = nullptr,
+                              Duration timeout = kCoordinatorReplyTimeout);
   Result<std::string> ask_for_text(const api::Request& request, Duration timeout = kCoordinatorReplyTimeout);
   Result<std::vector<json::value>> fetch(const Selection& selection, const Arguments& arguments);
   Result<void> stream(const api::Request& request, api::HttpClient::OnPiece on_piece);
@@ -46,7 +49,8 @@ class CoordinatorClient {
   // A socket to the coordinator for another protocol, relayed while loop() runs.
   Result<UniqueFd> open_socket();
   // Waits for the answer 101 to a request with an Upgrade header, and returns its connection, which is on loop().
-  Result<std::unique_ptr<api::Connection>> upgrade(const api::Request& request);
+  Result<std::unique_ptr<api::Connection>> upgrade(const api::Request& request,
+                                                   Duration timeout = kCoordinatorReplyTimeout);
 
  private:
   Error with_hint(const Error& error) const;

@@ -173,7 +173,7 @@ Outcome apply(const Arguments& arguments) {
   warn_of_duplicates(objects, arguments.state);
   CoordinatorClient coordinator{arguments.state};
   auto outcome = change_each(objects, [&](const json::value& object) -> Result<std::string> {
-    const auto reply = coordinator.ask(api::json_request("POST", std::string{api::kOwnRoutes} + "apply", object));
+    const auto reply = coordinator.ask_own("apply", object);
     if (!reply) return reply.error();
     for (const std::string& warning : coordinator.warnings())
       print_error("warning: " + title_of(ObjectKey::of(object)) + ": " + printable(warning) + "\n");
@@ -203,6 +203,7 @@ Outcome remove(const Arguments& arguments) {
                                 (last.error().is_http(404) || (last.error().is(ErrorKind::kNotRunning) &&
                                                                key.traits().use == manifests::Use::kOnNode));
       if (!last && !is_only_here) return last.error();
+      for (const std::string& warning : coordinator.warnings()) print_error("warning: " + printable(warning) + "\n");
       // A Status, which has no uid there, says that the object is gone already.
       if (last && arguments.wait && JsonView{*last}["metadata"]["uid"]) deleted.push_back(*last);
     }

@@ -31,6 +31,15 @@ Outcome list_images(const Arguments& arguments);
 Outcome remove_images(const Arguments& arguments);
 Outcome validate(const Arguments& arguments);
 Outcome doctor(const Arguments& arguments);
+Outcome show_status(const Arguments& arguments);
+Outcome reboot(const Arguments& arguments);
+Outcome list_volumes(const Arguments& arguments);
+Outcome move_volume(const Arguments& arguments);
+Outcome back_up_volumes(const Arguments& arguments);
+Outcome list_snapshots(const Arguments& arguments);
+Outcome restore_volume(const Arguments& arguments);
+Outcome prune_volumes(const Arguments& arguments);
+Outcome cancel_volume_jobs(const Arguments& arguments);
 Outcome plan_shutdown(const Arguments& arguments);
 Outcome start_shutdown(const Arguments& arguments);
 Outcome cancel_shutdown(const Arguments& arguments);
@@ -38,6 +47,8 @@ Outcome report_shutdown(const Arguments& arguments);
 
 // Run by the units, the agent and the shim, not by people.
 Outcome answer_call(const Arguments& arguments);
+Outcome volume_task(const Arguments& arguments);
+Outcome volume_stream(const Arguments& arguments);
 Outcome hold_pods(const Arguments& arguments);
 Outcome stop_pods(const Arguments& arguments);
 Outcome http_hook(const Arguments& arguments);

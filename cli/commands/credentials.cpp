@@ -15,8 +15,7 @@ void warn_if_world_readable() {
 
 Result<json::value> ask_own_route(const char* route, json::object request, const Arguments& arguments) {
   CoordinatorClient client{arguments.state};
-  auto reply =
-      client.ask(api::json_request("POST", std::string{api::kOwnRoutes} + route, json::value(std::move(request))));
+  auto reply = client.ask_own(route, json::value(std::move(request)));
   for (const std::string& warning : client.warnings()) print_error("warning: " + printable(warning) + "\n");
   return reply;
 }
@@ -39,10 +38,7 @@ Cell or_dash(JsonView text) { return text.text().empty() ? "-" : text.text(); }
 
 void print_credentials(JsonView rows) {
   Table table;
-  std::vector<Cell> header;
-  for (const std::string_view name : words("ID USER ROLE NAMESPACE ISSUED BY EXPIRES"))
-    header.emplace_back(name, Colour::kBold);
-  table.add(std::move(header));
+  table.add(heading({"ID", "USER", "ROLE", "NAMESPACE", "ISSUED", "BY", "EXPIRES"}));
   for (const JsonView row : rows.items()) {
     table.add({row["id"].text(), or_dash(row["user"]), row["user"].text().empty() ? "(join token)" : row["role"].text(),
                or_dash(row["namespace"]), or_dash(row["issued"]), or_dash(row["issuedBy"]), or_dash(row["expires"])});
@@ -78,8 +74,7 @@ Outcome kubeconfig(const Arguments& arguments) {
 }
 
 Outcome list_credentials(const Arguments& arguments) {
-  const auto rows =
-      CoordinatorClient{arguments.state}.ask({.method = "GET", .path = std::string{api::kOwnRoutes} + "credentials"});
+  const auto rows = CoordinatorClient{arguments.state}.ask_own("credentials");
   if (!rows) return rows.error();
   arguments.output.empty() ? print_credentials(*rows) : print_document({{"credentials", *rows}}, arguments);
   return 0;

@@ -7,6 +7,7 @@
 #include "cli/clients/agent_client.h"
 #include "cli/clients/coordinator_client.h"
 #include "cli/commands/get_objects.h"
+#include "cli/output/maintenance_display.h"
 #include "cli/output/shutdown_json.h"
 #include "cli/output/terminal.h"
 #include "cli/output/timeline.h"
@@ -23,16 +24,26 @@ void print_as(const Arguments& arguments, const json::value& document, const std
   arguments.output.empty() ? print(drawing) : print_document(document, arguments);
 }
 
-// A machine that is in no cluster has none.
-Result<json::value> ask_for_broken_budgets(const agent::StateDir& state, const std::string& node) {
-  const auto membership = agent::Membership::load(state);
-  if (!membership) return membership.error();
-  if (!*membership && !path_exists(state.coordinator_socket())) return json::value(json::array{});
-  auto endpoints = *membership ? (*membership)->endpoints() : agent::local_endpoints(state);
+// Null on a machine that is in no cluster.
+Result<json::value> ask_about_node(const agent::StateDir& state, const std::string& node, const char* route) {
+  const bool has_joined = path_exists(state.membership());
+  if (!has_joined && !path_exists(state.coordinator_socket())) return json::value{};
+  auto endpoints = agent::endpoints_of_node(state);
   if (!endpoints) return endpoints.error();
-  auto broken =
-      CoordinatorClient{state, std::move(*endpoints)}.ask({.path = api::node_route(node, "budgets")}, kShortTimeout);
-  return broken || !*membership ? broken : Error{"the coordinator does not answer"};
+  auto answer =
+      CoordinatorClient{state, std::move(*endpoints)}.ask({.path = api::node_route(node, route)}, kShortTimeout);
+  return answer || !has_joined ? answer : Error{"the coordinator does not answer"};
+}
+
+std::string draw_own_status(const api::ClusterStatus& status) {
+  std::string text;
+  for (const api::NodeSummary& node : status.nodes) {
+    if (!node.reboot.pods.empty())
+      text += "\nWith `podkeeper reboot " + printable(node.name) + "`:\n" + draw_impact(node.reboot);
+  }
+  for (const api::Finding& problem : status.problems)
+    text += (&problem == &status.problems.front() ? "\n" : "") + printable(problem.message) + "\n";
+  return text;
 }
 
 std::string draw_budgets(JsonView broken) {
@@ -51,10 +62,15 @@ Outcome plan_shutdown(const Arguments& arguments) {
   const auto reply = AgentClient::ask(arguments.state, Verb::kPlanShutdown);
   if (!reply) return reply.error();
   const shutdown::Plan plan = reply->plan.value_or(shutdown::Plan{});
-  const auto budgets = ask_for_broken_budgets(arguments.state, reply->node.name);
+  const auto budgets = ask_about_node(arguments.state, reply->node.name, "budgets");
+  const auto status = from_json<api::ClusterStatus>(
+      (budgets ? ask_about_node(arguments.state, reply->node.name, "status") : budgets).value_or({}));
   json::value document = plan_json(plan);
-  if (budgets) document.as_object()["brokenBudgets"] = *budgets;
-  print_as(arguments, document, draw_plan(plan) + (budgets ? draw_budgets(*budgets) : ""));
+  if (budgets) document.as_object()["brokenBudgets"] = to_json(from_json<std::vector<api::BrokenBudget>>(*budgets));
+  if (!status.nodes.empty())
+    document.as_object().insert(
+        {{"reboot", to_json(status.nodes.front().reboot)}, {"problems", to_json(status.problems)}});
+  print_as(arguments, document, draw_plan(plan) + (budgets ? draw_budgets(*budgets) : "") + draw_own_status(status));
   if (!budgets)
     print_error("warning: disruption budgets are not checked: " + printable(budgets.error().message) + "\n");
   if (!reply->node.lock.problem.empty())

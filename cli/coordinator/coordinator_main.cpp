@@ -12,6 +12,7 @@
 #include <csignal>
 
 #include "agent/cluster/membership.h"
+#include "agent/settings/node_facts.h"
 #include "base/os/host.h"
 #include "base/os/log.h"
 #include "base/os/state_file.h"
@@ -111,7 +112,9 @@ Outcome serve(const Arguments& arguments, const agent::Settings& settings, const
       .socket = state.coordinator_socket(),
       .listen = listen,
       .node_address = settings.node_address,
-      .settings = {settings.node_grace, settings.eviction_timeout, settings.failover_after, settings.network},
+      .settings = {settings.node_grace, settings.eviction_timeout, settings.failover_after, settings.network,
+                   settings.maintenance.reboot_window, settings.maintenance.backup_schedule,
+                   settings.maintenance.backup_keep, agent::system_info().release},
       .node_certificate_lifetime = settings.node_certificate_lifetime,
       .audit_folder = audit_folder.get(),
       .audit_size = audit_folder ? settings.audit_log_bytes : 0,

@@ -10,6 +10,7 @@
 #include "cli/clients/agent_client.h"
 #include "cli/clients/usage_meter.h"
 #include "cli/commands/commands.h"
+#include "cli/daemons/volume_task.h"
 #include "cli/output/terminal.h"
 
 namespace podkeeper::cli {
@@ -75,6 +76,15 @@ Outcome answer_call(const Arguments& arguments) {
     const auto own = AgentClient::ask(arguments.state, Verb::kPods);
     if (!own) return own.error();
     print(measure_usage(own->pods).text());
+    return 0;
+  }
+  if (request.path == api::kFoldersCall || request.path == api::kSnapshotsCall) {
+    std::vector<std::string> paths;
+    for (const auto& [name, value] : request.query) {
+      if (name == "path") paths.push_back(value);
+    }
+    print(to_text(request.path == api::kFoldersCall ? to_json(measure_folders(arguments.state, paths))
+                                                    : to_json(list_snapshots_here(arguments.state))));
     return 0;
   }
   // A coordinator of release 0.1 names no protocol, and has only one for exec.

@@ -77,6 +77,25 @@ std::string sanitized(std::string_view text) {
 
 Cell::Cell(std::string_view content, Colour tint) : text{printable(content)}, colour{tint} {}
 
+std::vector<Cell> heading(std::initializer_list<std::string_view> names) {
+  std::vector<Cell> cells;
+  for (const std::string_view name : names) cells.emplace_back(name, Colour::kBold);
+  return cells;
+}
+
+void ProgressLine::show(std::string_view text) {
+  if (!output_is_terminal() || std::exchange(shown_, text) == text) return;
+  // Wrapping is off meanwhile, since only the last of several lines could be erased.
+  print("\r\033[K\033[?7l" + paint(Colour::kFaint, printable(text)) + "\033[?7h");
+  flush_output();
+}
+
+void ProgressLine::print_above(std::string_view text) {
+  show("");
+  print(printable(text) + "\n");
+  flush_output();
+}
+
 void Table::add(std::vector<Cell> row) {
   widths_.resize(std::max(widths_.size(), row.size()));
   for (std::size_t column = 0; column < row.size(); ++column)

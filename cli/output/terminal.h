@@ -32,6 +32,24 @@ struct Cell {
   Colour colour;
 };
 
+// A table's first row.
+std::vector<Cell> heading(std::initializer_list<std::string_view> names);
+
+// One line on a terminal that is rewritten as work goes on. Where the output is no terminal, it shows nothing.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ~ProgressLine() { show(""); }
+
+  void show(std::string_view text);
+  // Prints a line that stays.
+  void print_above(std::string_view text);
+
+ private:
+  std::string shown_;
+};
+
 // Columns as wide as their widest cell. Widths carry over from one call of take() to the next.
 class Table {
  public:

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "cli/output/bar.h"
 #include "cli/output/terminal.h"
 
 namespace podkeeper::cli {
@@ -11,35 +12,6 @@ namespace {
 using shutdown::Member;
 using shutdown::Tier;
 using shutdown::Trace;
-
-constexpr std::size_t kBarWidth = 32;
-
-class Bar {
- public:
-  explicit Bar(Duration span) : span_{std::max<Duration>(span, 1ms)} {}
-
-  void fill(Duration from, Duration to, char mark) {
-    for (std::size_t column = column_of(from); column <= std::max(column_of(to - 1ns), column_of(from)); ++column)
-      marks_[column] = mark;
-  }
-  void mark(Duration at, char mark) { marks_[column_of(at)] = mark; }
-  const std::string& text() const { return marks_; }
-  std::string axis() const { return fmt::format("0s{:>{}}", format_duration(span_), kBarWidth - 2); }
-
- private:
-  std::size_t column_of(Duration time) const {
-    return std::min(static_cast<std::size_t>(std::max(time, 0ns) / 1.0ns / (span_ / 1.0ns) * kBarWidth), kBarWidth - 1);
-  }
-
-  Duration span_;
-  std::string marks_ = std::string(kBarWidth, '.');
-};
-
-std::vector<Cell> header(std::initializer_list<std::string_view> names) {
-  std::vector<Cell> cells;
-  for (const std::string_view name : names) cells.emplace_back(name, Colour::kBold);
-  return cells;
-}
 
 std::vector<Cell> trace_cells(const Trace& trace, Instant began, Duration span) {
   Bar bar{span};
@@ -107,7 +79,7 @@ std::string draw_plan(const shutdown::Plan& plan) {
     return notice.empty() ? "No pod is running, so a shutdown would use none of its " + budget + " budget.\n"
                           : "A shutdown would find no pod to stop. " + notice;
   Table table;
-  table.add(header({"TIER", "PRIORITY", "POD", "GRACE", "GETS", Bar{plan.budget}.axis()}));
+  table.add(heading({"TIER", "PRIORITY", "POD", "GRACE", "GETS", Bar{plan.budget}.axis()}));
   std::string cuts;
   Duration longest = plan.notice;
   bool overlaps = false;
@@ -160,7 +132,7 @@ std::string draw_report(const shutdown::Report& report) {
   if (report.plan.tiers.empty()) return title;
   const Duration span = span_of(report);
   Table table;
-  table.add(header({"PRIORITY", "POD", Bar{span}.axis()}));
+  table.add(heading({"PRIORITY", "POD", Bar{span}.axis()}));
   std::string hook_output;
   for (const Member& member : report.plan.members()) {
     if (report.cancelled && !member.began && !member.stopped) {

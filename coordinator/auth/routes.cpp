@@ -13,6 +13,15 @@ constexpr auto kOwnRouteTable = std::to_array<OwnRoute>({
     {"post", "kubeconfigs", Audience::kAdministrator},
     {"get", "credentials", Audience::kAdministrator},
     {"post", "revoke", Audience::kAdministrator},
+    {"get", "status", Audience::kAdministrator},
+    {"get", "reboot", Audience::kAdministrator},
+    {"post", "reboot", Audience::kAdministrator},
+    {"post", "cancel-reboot", Audience::kAdministrator},
+    {"post", "volume-jobs", Audience::kAdministrator},
+    {"get", "volume-jobs/*", Audience::kAdministrator},
+    {"post", "cancel-volume-jobs", Audience::kAdministrator},
+    {"get", "volumes", Audience::kAdministrator},
+    {"get", "snapshots", Audience::kAdministrator},
     {"post", "backup", Audience::kRoot},  // It holds the authority's key.
     {"post", "relay", Audience::kRoot},   // It speaks for any other client.
     {"post", "nodes/*/join", Audience::kJoiningNode},
@@ -20,7 +29,9 @@ constexpr auto kOwnRouteTable = std::to_array<OwnRoute>({
     {"get", "nodes/*/assignments", Audience::kNode},
     {"post", "nodes/*/report", Audience::kNode},
     {"get", "nodes/*/calls/*", Audience::kNode},
+    {"get", "nodes/*/transfers/*", Audience::kNode},
     {"get", "nodes/*/budgets", Audience::kNode},
+    {"get", "nodes/*/status", Audience::kNode},
     {"put", "nodes/*/directory", Audience::kRoot},
 });
 

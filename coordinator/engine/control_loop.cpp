@@ -1,9 +1,9 @@
 #include "coordinator/engine/control_loop.h"
 
 #include "coordinator/engine/garbage.h"
-#include "coordinator/engine/scheduler.h"
 #include "coordinator/engine/writer.h"
 #include "coordinator/kinds/all.h"
+#include "coordinator/scheduler/scheduler.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -72,6 +72,11 @@ class Executor {
 };
 
 }  // namespace
+
+void carry_out_request(Plan plan, const Writer& writer) {
+  Executor executor{writer, nullptr};
+  for (Plan::Step& step : plan.steps) std::visit(executor, std::move(step));
+}
 
 void ControlLoop::notice_everything() {
   for (const auto& [key, object] : registry_.cluster().all()) {

@@ -4,6 +4,7 @@
 
 #include "base/agenda.h"
 #include "coordinator/engine/registry.h"
+#include "coordinator/engine/writer.h"
 #include "coordinator/model/kind_handler.h"
 
 namespace podkeeper::coordinator {
@@ -39,5 +40,9 @@ class ControlLoop {
   bool has_new_neighbours_ = false;  // A pod has been placed, which another's affinity may have been waiting for.
   std::deque<std::string> queue_;    // The scheduler's.
 };
+
+// Takes the steps of a plan that no controller has made. It must create and delete nothing, since a refusal of that
+// would be an event on the controller's object.
+void carry_out_request(Plan plan, const Writer& writer);
 
 }  // namespace podkeeper::coordinator

@@ -24,6 +24,7 @@ class Registry {
   ClusterView view() const { return {cluster_, now(), settings_}; }
 
   void set_coordinators(std::vector<std::string> addresses) { settings_.coordinators = std::move(addresses); }
+  void set_etcd_health(EtcdHealth health) { settings_.etcd = std::move(health); }
 
   // These two load what the database has, and roll back what it refused. They are no writes, and nobody is told.
   void load(json::value document, std::int64_t revision);

@@ -32,6 +32,9 @@
   ROW(kControllerRevisionHandler) \
   ROW(kNodeHandler) \
   ROW(kLeaseHandler) \
+  ROW(kRollHandler) \
+  ROW(kVolumeJobHandler) \
+  ROW(kCalendarHandler) \
   ROW(kEventHandler)
 // clang-format on
 

@@ -1,19 +1,13 @@
 // A Job's name is made from the time for which it was due, so no time can get two.
-#include <absl/time/time.h>
-
 #include "coordinator/model/job.h"
 #include "coordinator/model/kind_handler.h"
+#include "coordinator/model/timetable.h"
 #include "coordinator/rules/pod_sets.h"
-#include "manifests/values/cron_schedule.h"
 
 namespace podkeeper::coordinator {
 namespace {
 
 constexpr std::string_view kDueAnnotation = "batch.kubernetes.io/cronjob-scheduled-timestamp";
-// Timers follow the monotonic clock, so this is the most that a step of the wall clock can delay a run by.
-constexpr Duration kLongestCronWait = 5min;
-// A schedule may name a day that never comes, so the search for a missed run must end.
-constexpr Duration kLongestLookBack = 5 * kLongestPeriod;
 
 struct CronJob final : StoredObject {
   using StoredObject::StoredObject;
@@ -29,54 +23,6 @@ struct CronJob final : StoredObject {
   JsonView job_template = spec()["jobTemplate"];
   std::optional<WallTime> last_due = parse_rfc3339(status()["lastScheduleTime"].text());
   std::optional<WallTime> last_success = parse_rfc3339(status()["lastSuccessfulTime"].text());
-};
-
-// A schedule in its time zone. It steps through real minutes and compares their local times. So, as in Kubernetes, a
-// time that daylight saving skips is never due, and one that it repeats is due twice.
-class Timetable {
- public:
-  static Result<Timetable> of(const CronJob& cron_job) {
-    const auto schedule = manifests::CronSchedule::parse(cron_job.schedule);
-    if (!schedule) return schedule.error();
-    const std::string& name = cron_job.time_zone;
-    absl::TimeZone zone = absl::LocalTimeZone();
-    // The library remembers a failure, so it is asked only for a zone that is there.
-    if (!name.empty() && (!manifests::time_zone_problem(name).empty() || !absl::LoadTimeZone(name, &zone)))
-      return Error{"the coordinator's machine lacks the time zone " + quote(name) + "; install tzdata"};
-    return Timetable{*schedule, zone};
-  }
-
-  // The latest time that is due after `last`, and no later than `until`.
-  std::optional<WallTime> latest(WallTime last, WallTime until) const {
-    if (const auto interval = schedule_.interval())
-      return until - last >= *interval ? std::optional{until - (until - last) % *interval} : std::nullopt;
-    for (WallTime time = std::chrono::floor<std::chrono::minutes>(until);
-         time > std::max(last, until - kLongestLookBack);) {
-      const absl::CivilSecond local = zone_.At(absl::FromChrono(time)).cs;
-      const int weekday = (static_cast<int>(absl::GetWeekday(local)) + 1) % 7;
-      const bool is_its_hour =
-          schedule_.has_date(local.month(), local.day(), weekday) && schedule_.has_hour(local.hour());
-      if (is_its_hour && schedule_.has_minute(local.minute())) return time;
-      // Clocks are changed only by whole quarters of an hour.
-      time -= 1min * (is_its_hour ? 1 : local.minute() % 15 + 1);
-    }
-    return std::nullopt;
-  }
-
-  // How long to wait before looking again.
-  Duration wait(WallTime last, WallTime now) const {
-    if (const auto interval = schedule_.interval())
-      return std::min(*interval - std::max<Duration>(now - last, 0s) % *interval, kLongestCronWait);
-    WallTime next = now + kLongestCronWait;
-    while (const auto earlier = latest(now, next - 1ns)) next = *earlier;
-    return next - now;
-  }
-
- private:
-  Timetable(manifests::CronSchedule schedule, absl::TimeZone zone) : schedule_{schedule}, zone_{zone} {}
-
-  manifests::CronSchedule schedule_;
-  absl::TimeZone zone_;
 };
 
 class CronPass {
@@ -113,7 +59,7 @@ class CronPass {
   }
 
   void follow_schedule() {
-    const auto timetable = Timetable::of(cron_job_);
+    const auto timetable = Timetable::of(cron_job_.schedule, cron_job_.time_zone);
     if (!timetable) return plan_.explain("UnknownTimeZone", "It does not run: " + timetable.error().message);
     const WallTime now = view_.now.wall;
     const WallTime last = last_due_.value_or(cron_job_.created());

@@ -1,5 +1,7 @@
 // A node's readiness, taints, range and encryption.
+#include "coordinator/maintenance/claims.h"
 #include "coordinator/model/kind_handler.h"
+#include "coordinator/model/maintenance.h"
 #include "coordinator/rules/encryption.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/node_ranges.h"
@@ -15,13 +17,15 @@ bool are_most_nodes_silent(const Cluster& cluster) {
   return 2 * std::ranges::count_if(nodes, &Node::is_silent) > std::ssize(nodes);
 }
 
-json::array taints_for(const Node& node, bool evicts, WallTime now) {
+json::array taints_for(const Node& node, bool evicts, const ClusterView& view) {
+  const Roll* roll = Roll::under_way(view.cluster);
   using KeyAndEffect = std::pair<std::string_view, std::string_view>;
   std::map<KeyAndEffect, bool> missing{
       {{"node.kubernetes.io/not-ready", "NoSchedule"}, !node.is_ready() && !node.is_silent()},
       {{kUnreachableTaint, "NoSchedule"}, node.is_silent()},
       {{kUnreachableTaint, "NoExecute"}, evicts},
-      {{"node.kubernetes.io/unschedulable", "NoSchedule"}, node.is_cordoned()}};
+      {{manifests::kCordonTaint, "NoSchedule"},
+       node.is_cordoned() || (roll != nullptr && roll->cordons(node.key.name))}};
   json::array taints;
   for (const Taint& taint : node.taints) {
     const auto ours = missing.find({taint.key, taint.effect});
@@ -30,7 +34,7 @@ json::array taints_for(const Node& node, bool evicts, WallTime now) {
   for (const auto& [taint, is_missing] : missing) {
     if (!is_missing) continue;
     taints.push_back({{"key", taint.first}, {"effect", taint.second}});
-    if (taint.second == "NoExecute") taints.back().as_object()["timeAdded"] = format_rfc3339(now);
+    if (taint.second == "NoExecute") taints.back().as_object()["timeAdded"] = format_rfc3339(view.now.wall);
   }
   return taints;
 }
@@ -61,7 +65,7 @@ Plan control_node(const StoredObject& object, const ClusterView& view) {
   if (is_paused)
     plan.explain("EvictionPaused",
                  "Most nodes are silent, so the fault may be the coordinator's, and no pod is evicted.");
-  const json::array taints = taints_for(node, node.is_silent() && !is_paused, view.now.wall);
+  const json::array taints = taints_for(node, node.is_silent() && !is_paused, view);
   const json::value wanted = taints.empty() ? json::value{} : json::value(taints);
   if (wanted != node.spec()["taints"].value()) plan.patch(node, {{"spec", {{"taints", wanted}}}});
   return plan;
@@ -70,12 +74,16 @@ Plan control_node(const StoredObject& object, const ClusterView& view) {
 ApiResult<void> admit_node(const Admission& node) {
   if (node.old == nullptr) return forbidden(node.key, "a node is made by joining; see `podkeeper token`");
   node.keep_in_spec("podCIDR podCIDRs");
-  // Whoever could set these could read the pods' traffic.
-  for (const std::string_view name : {api::kPublicKeyAnnotation, api::kEncryptionReadyAnnotation}) {
+  // Whoever could set these could read the pods' traffic, or have the node rebooted.
+  for (const std::string_view name :
+       {api::kPublicKeyAnnotation, api::kEncryptionReadyAnnotation, api::kHealthAnnotation}) {
     if (JsonView{node.document}["metadata"]["annotations"][name]) annotations_in(node.document).erase(name);
     node.keep_annotation(name);
   }
   node.keep_annotation(api::kPortReportAnnotation);
+  // `kubectl drain` begins with this write.
+  if (JsonView{node.document}["spec"]["unschedulable"].is_true() && !as<Node>(*node.old).is_cordoned())
+    std::ranges::move(only_copies_on(*node.old, node.view.cluster), std::back_inserter(node.warnings));
   if (!node.spec().contains("taints")) return {};
   for (json::value& written : array_at(node.spec(), "taints")) {
     if (const Taint taint{written}; taint.effect == "NoExecute" || taint.key == kOutOfServiceTaint)
@@ -131,10 +139,11 @@ extern constinit const KindHandler kNodeHandler{
     .admit = admit_node,
     .fixed_fields = "spec.podCIDR spec.podCIDRs",
     .may_delete = may_delete_node,
+    .deletion_warnings = only_copies_on,
     .never_collected = "deleting a node tells the cluster that its machine is off",
     .restore = restore_node,
     .control = control_node,
-    .triggers = {{"Node", wake_other_nodes}},
+    .triggers = {{"Node", wake_other_nodes}, {Roll::kKind, wake_all<Node>}},
 };
 
 }  // namespace podkeeper::coordinator

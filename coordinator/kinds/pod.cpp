@@ -1,7 +1,9 @@
-// A pod's update rules, and what the state of its node means for it. engine/scheduler.cpp chooses that node.
+// A pod's update rules, and what the state of its node means for it. scheduler/scheduler.cpp chooses that node.
 #include <fmt/core.h>
 
+#include "coordinator/maintenance/claims.h"
 #include "coordinator/model/kind_handler.h"
+#include "coordinator/model/maintenance.h"
 #include "coordinator/rules/affinity.h"
 #include "coordinator/rules/api_access.h"
 #include "coordinator/rules/host_paths.h"
@@ -240,6 +242,13 @@ ApiResult<void> may_delete_pod(const StoredObject& pod, const Cluster& /*cluster
                                 " on the node " + as<Pod>(pod).node + "; remove that");
 }
 
+// For a drain of a node that was cordoned before.
+Diagnostics warn_of_stranded_pod(const StoredObject& object, const Cluster& cluster) {
+  const Node* node =
+      object.annotation(manifests::kPinnedAnnotation) ? cluster.find_node(as<Pod>(object).node) : nullptr;
+  return node != nullptr && node->is_cordoned() ? only_copies_on(*node, cluster) : Diagnostics{};
+}
+
 std::int64_t grace_for(json::value& /*document*/, const StoredObject& object, std::optional<std::int64_t> wanted) {
   const Pod& pod = as<Pod>(object);
   if (!pod.is_placed || pod.is_finished() || wanted == 0) return 0;
@@ -273,6 +282,13 @@ void wake_pods_of_claim(const Change& change, const ClusterView& view, Wakes& wa
   wakes.add(view.cluster.unplaced_pods_using(change.object().key));
 }
 
+void wake_pods_of_job(const Change& change, const ClusterView& view, Wakes& wakes) {
+  if (!change.before || !as<VolumeJob>(*change.before).state.holds_pods()) return;
+  wakes.retries_placement = true;
+  for (const api::VolumeFolder& folder : as<VolumeJob>(*change.before).state.folders)
+    wakes.add(view.cluster.unplaced_pods_using(folder.claim));
+}
+
 // An operator has changed the node where a pod must stay.
 void wake_pod_of_record(const Change& change, const ClusterView& view, Wakes& wakes) {
   const auto pod = pod_of_node_record(change.object().key);
@@ -300,11 +316,13 @@ extern constinit const KindHandler kPodHandler{
     .is_fixed = is_fixed_in_pod,
     .admit_status = admit_pod_status,
     .may_delete = may_delete_pod,
+    .deletion_warnings = warn_of_stranded_pod,
     .begin_deletion = grace_for,
     .control = control_pod,
     .triggers = {{"Pod", wake_pods_for_pod},
                  {"Node", wake_pods_on_node},
                  {"PersistentVolumeClaim", wake_pods_of_claim},
+                 {VolumeJob::kKind, wake_pods_of_job},
                  {"ConfigMap", wake_pod_of_record},
                  {"StatefulSet", retry_placement_after_edit},
                  {"PersistentVolume", retry_placement},

@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "coordinator/model/kind_handler.h"
+#include "coordinator/model/maintenance.h"
 #include "coordinator/rules/node_health.h"
 #include "coordinator/rules/pod_sets.h"
 
@@ -97,8 +98,11 @@ Plan control_replica_set(const StoredObject& object, const ClusterView& view) {
   // A pod on a node that shuts down is replaced at once, and is not deleted: it stops in its tier, and counts again if
   // the shutdown is cancelled. Under Recreate it counts until it has stopped.
   const bool awaits_stops = forbids_overlap(set, view.cluster);
+  const Roll* roll = Roll::under_way(view.cluster);
+  const auto replaced = roll != nullptr ? roll->replaced_pods() : std::set<std::string_view>{};
   std::ranges::copy_if(pods, std::back_inserter(active), [&](const Pod* pod) {
-    return pod->is_active() && (awaits_stops || (!is_leaving(*pod, view.cluster) && !pod->is_withdrawn()));
+    return pod->is_active() && !replaced.contains(pod->uid) &&
+           (awaits_stops || (!is_leaving(*pod, view.cluster) && !pod->is_withdrawn()));
   });
   const Refusals refusals = Refusals::among(pods, view);
   const std::int64_t missing = set.is_deleting() ? 0 : set.replicas - std::ssize(active);
@@ -123,6 +127,14 @@ void wake_adopting_sets(const Change& change, const ClusterView& view, Wakes& wa
     wakes.add(view.cluster.list<ReplicaSet>(change.after->key.ns));
 }
 
+void wake_sets_for_roll(const Change& change, const ClusterView& view, Wakes& wakes) {
+  for (const StoredObjectPtr& roll : {change.before, change.after}) {
+    for (const std::string_view uid : roll ? as<Roll>(*roll).replaced_pods() : std::set<std::string_view>{}) {
+      if (const StoredObject* pod = view.cluster.find_uid(uid)) wakes.add(view.cluster.find_uid(pod->controller.uid));
+    }
+  }
+}
+
 }  // namespace
 
 extern constinit const KindHandler kReplicaSetHandler{
@@ -130,7 +142,9 @@ extern constinit const KindHandler kReplicaSetHandler{
     .make = make_as<ReplicaSet>,
     .fixed_fields = "spec.selector",
     .control = control_replica_set,
-    .triggers = {{"Pod", wake_adopting_sets}, {"PriorityClass", wake_all<ReplicaSet>}},
+    .triggers = {{"Pod", wake_adopting_sets},
+                 {"PriorityClass", wake_all<ReplicaSet>},
+                 {Roll::kKind, wake_sets_for_roll}},
 };
 
 }  // namespace podkeeper::coordinator

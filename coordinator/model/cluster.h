@@ -78,6 +78,12 @@ class Cluster {
   ListOf<T> without_controller(const std::string& ns) const {
     return tagged<T>(std::string{"free "} + T::kKind + " " + ns);
   }
+  // See StoredObject::add_tags().
+  template <class T>
+  ListOf<T> tagged(const std::string& tag) const {
+    const auto found = tagged_.find(tag);
+    return found == tagged_.end() ? ListOf<T>{} : only<T>(found->second);
+  }
   Nodes nodes() const { return tagged<Node>("node"); }
   Pods pods_on(const std::string& node) const { return tagged<Pod>("on " + node); }
   Pods pods_with_ports_on(const std::string& node) const { return tagged<Pod>("ports " + node); }
@@ -116,11 +122,6 @@ class Cluster {
       if (const T* typed = if_a<T>(object)) found.push_back(typed);
     }
     return found;
-  }
-  template <class T>
-  ListOf<T> tagged(const std::string& tag) const {
-    const auto found = tagged_.find(tag);
-    return found == tagged_.end() ? ListOf<T>{} : only<T>(found->second);
   }
   const StoredObject* first_tagged(const std::string& tag) const;
   void index(const StoredObject& object, bool present);

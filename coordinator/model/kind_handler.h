@@ -71,6 +71,8 @@ struct KindHandler {
   bool (*is_fixed)(std::string_view field, const StoredObject& old) = nullptr;
   ApiResult<void> (*admit_status)(json::value& status, const StoredObject& old) = nullptr;
   ApiResult<void> (*may_delete)(const StoredObject&, const Cluster&) = nullptr;
+  // What a client that deletes or evicts the object is warned of.
+  Diagnostics (*deletion_warnings)(const StoredObject&, const Cluster&) = nullptr;
   // Edits the object as it is marked for deletion. Returns the seconds of grace that it gets; without this hook, none.
   std::int64_t (*begin_deletion)(json::value&, const StoredObject&, std::optional<std::int64_t> grace) = nullptr;
   // If it is set, the garbage collector leaves these objects alone, and gives this reason.

@@ -83,6 +83,12 @@ void Plan::explain(std::string reason, std::string message, bool is_warning) {
   look_again_in(20min);
 }
 
+void Plan::note_on(const StoredObject* object, Note note) {
+  if (object == nullptr) return;
+  note.about = object->uid;
+  steps.emplace_back(std::move(note));
+}
+
 void Plan::note_on_set(const Pod& pod, Note note) {
   note.about = pod.stateful_set().uid;
   if (!note.about.empty()) steps.emplace_back(std::move(note));

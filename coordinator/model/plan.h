@@ -91,6 +91,8 @@ class Plan {
   void warn(std::string reason, std::string message) {
     steps.emplace_back(Note{true, std::move(reason), std::move(message)});
   }
+  // An event about another object, unless that is null.
+  void note_on(const StoredObject* object, Note note);
   // An event about a lasting state. It does not expire for as long as the controller keeps giving it.
   void explain(std::string reason, std::string message, bool is_warning = true);
   // An event about the pod's StatefulSet, if it has one.

@@ -44,6 +44,8 @@ struct Volume final : Storage {
   JsonView capacity = spec()["capacity"];
   bool is_host_folder = spec()["hostPath"] || spec()["local"];
   bool is_of_shared_class = annotation(api::kProvisionerAnnotation).text() == api::kSharedProvisioner;
+  bool is_of_local_class = annotation(api::kProvisionerAnnotation).text() == api::kLocalProvisioner;
+  std::string_view path = spec()[spec()["local"] ? "local" : "hostPath"]["path"].text();
   std::string_view deleted_with_pod = annotation(manifests::kDeletedWithAnnotation).text();  // Its uid, or nothing.
 
   manifests::Quantity size() const { return manifests::amount_of(capacity["storage"]); }

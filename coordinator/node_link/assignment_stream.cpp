@@ -1,5 +1,6 @@
 #include "coordinator/node_link/assignment_stream.h"
 
+#include "coordinator/model/maintenance.h"
 #include "coordinator/rules/api_access.h"
 
 namespace podkeeper::coordinator {
@@ -33,6 +34,7 @@ void AssignmentStream::notice(const Change& change) {
   const Pod* pod = if_a<Pod>(&change.object());
   const bool concerns_it = pod != nullptr ? pod->node == node_ && !pod->is_mirror() : entries_.contains(key);
   if (concerns_it && change.is_essential()) changed_.insert(key);
+  if (if_a<TaskOwner>(&change.object()) != nullptr) are_tasks_stale_ = true;
   network_.notice(change);
   if (tokens_) tokens_->notice(change);
 }
@@ -74,11 +76,24 @@ void AssignmentStream::add_changes(api::Assignments& update, const Cluster& clus
                                 [](JsonView object) { return !ObjectKey::of(object).traits().is_pod(); });
 }
 
+std::optional<std::vector<api::Task>> AssignmentStream::changed_tasks(const Cluster& cluster) {
+  if (!std::exchange(are_tasks_stale_, false)) return std::nullopt;
+  std::vector<api::Task> tasks;
+  for (const TaskOwner* owner : TaskOwner::waiting_for(node_, cluster)) {
+    for (const AssignedTask& each : owner->tasks) {
+      if (each.node == node_ && !each.report.is_over) tasks.push_back(each.task);
+    }
+  }
+  return std::exchange(tasks_, tasks) != tasks ? std::optional{tasks} : std::nullopt;
+}
+
 std::optional<api::Assignments> AssignmentStream::next(const ClusterView& view) {
-  api::Assignments update{.is_whole = cursor_.line == 0, .network = network_.next(view)};
+  api::Assignments update{
+      .is_whole = cursor_.line == 0, .network = network_.next(view), .tasks = changed_tasks(view.cluster)};
   if (update.is_whole || !changed_.empty()) add_changes(update, view.cluster);
   if (tokens_) update.tokens = tokens_->next(view);
-  if (!update.network && update.objects.empty() && update.removed.empty() && update.tokens.empty()) return std::nullopt;
+  if (!update.network && !update.tasks && update.objects.empty() && update.removed.empty() && update.tokens.empty())
+    return std::nullopt;
   ++cursor_.line;
   update.cursor = cursor_;
   return update;

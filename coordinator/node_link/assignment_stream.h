@@ -28,6 +28,7 @@ class AssignmentStream {
   };
 
   void count_needs(const ObjectKey& pod, const Cluster& cluster);
+  std::optional<std::vector<api::Task>> changed_tasks(const Cluster& cluster);
   void add_changes(api::Assignments& update, const Cluster& cluster);
 
   std::string node_;
@@ -37,6 +38,8 @@ class AssignmentStream {
   std::map<ObjectKey, Entry> entries_;
   std::map<ObjectKey, std::set<ObjectKey>> needs_;  // The objects that each pod needs, the pod itself included.
   std::set<ObjectKey> changed_;
+  std::vector<api::Task> tasks_;
+  bool are_tasks_stale_ = true;
   std::int64_t awaited_line_ = 0;
   Instant awaited_since_;
 };

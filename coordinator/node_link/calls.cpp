@@ -100,12 +100,12 @@ ApiResult<void> Calls::start(const RequestInfo& target, const api::Request& requ
   return {};
 }
 
-Result<void> Calls::fetch(const std::string& node, const std::string& path, Limits limits, Fetched done) {
+Result<void> Calls::fetch(const std::string& node, api::Request asked, Limits limits, Fetched done) {
   const Node* known = cluster_.find_node(node);
   if (known == nullptr || known->is_silent() || !streams_.is_open(node)) return Error{"it is not connected"};
   const std::string id = random_uuid();
   // The parameter makes the node say that it is of a release that has more calls than logs and exec.
-  const api::Request asked{.path = path, .query = {{api::kProtocolParameter, ""}}};
+  asked.query.emplace(api::kProtocolParameter, "");
   streams_.send_call(node, {.id = id, .target = asked.target()});
   Fetch& fetch = fetches_[id];
   fetch.node = node;

@@ -19,8 +19,8 @@ class Calls {
       : loop_{loop}, cluster_{cluster}, streams_{streams} {}
 
   ApiResult<void> start(const RequestInfo& target, const api::Request& request, const api::ExchangePtr& client);
-  // Unless this fails, `done` later gets all that the node sends for the path. An error calls the node "it".
-  Result<void> fetch(const std::string& node, const std::string& path, Limits limits, Fetched done);
+  // Unless this fails, `done` later gets all that the node sends for the request. An error calls the node "it".
+  Result<void> fetch(const std::string& node, api::Request asked, Limits limits, Fetched done);
   ApiResult<void> accept_callback(const std::string& node, std::string id, const api::ExchangePtr& from_node);
 
  private:

@@ -58,6 +58,19 @@ std::optional<ObjectKey> service_of(const StoredObject* object) {
   return if_a<Service>(object) != nullptr ? std::optional{object->key} : std::nullopt;
 }
 
+api::Service service_for(const std::string& node, const Service& service, const ClusterView& view) {
+  api::Service sent = service_for_nodes(service, view.cluster);
+  sent.hold = hold_for_nodes(service, view);
+  // The pod that a shutdown has stopped counts too, and stays until the node is back.
+  const auto is_its_daemon = [&](const Pod* pod) {
+    return pod->key.ns == service.key.ns && service.selects(*pod) && !pod->is_deleting() &&
+           view.cluster.find_uid<DaemonSet>(pod->controller.uid) != nullptr;
+  };
+  if (sent.balancer && sent.keeps_external_local)
+    sent.balancer->has_daemon_here = std::ranges::any_of(view.cluster.pods_on(node), is_its_daemon);
+  return sent;
+}
+
 }  // namespace
 
 bool NetworkStream::concerns_all(const Change& change) {
@@ -88,7 +101,7 @@ std::optional<api::NetworkUpdate> NetworkStream::next(const ClusterView& view) {
     if (service == nullptr) {
       update_.removed.push_back(key);
     } else {
-      update_.services.emplace_back(service_for_nodes(*service, view.cluster)).hold = hold_for_nodes(*service, view);
+      update_.services.push_back(service_for(node_, *service, view));
     }
   }
   policies_.add_changes(update_, view);

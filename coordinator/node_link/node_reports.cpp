@@ -3,6 +3,7 @@
 #include "base/base64.h"
 #include "base/json_fields.h"
 #include "coordinator/engine/admission.h"
+#include "coordinator/model/maintenance.h"
 #include "coordinator/node_link/assignment_stream.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
@@ -144,6 +145,19 @@ json::value node_status_from(JsonView reported, const Node& node, WallTime now) 
   return written;
 }
 
+// A node is believed about itself, but not at any length.
+json::value health_annotation(const Node& node, std::optional<api::NodeHealth> health) {
+  if (!health) return nullptr;
+  health->has_coordinator = !node.has_joined();
+  health->backs_up_cluster = health->backs_up_cluster && health->has_coordinator;
+  health->findings.resize(std::min(health->findings.size(), api::NodeHealth::kMostFindings));
+  for (api::Finding& finding : health->findings)
+    finding = {finding.topic, "", finding.message.substr(0, api::NodeHealth::kLongestMessage)};
+  for (std::string* text : {&health->boot, &health->repository})
+    *text = text->substr(0, api::NodeHealth::kLongestMessage);
+  return json::value(repair_utf8(to_text(to_json(*health))));
+}
+
 ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeReport& report) {
   const JsonView status = report.status;
   // A node that returns from silence is thus made to report everything again.
@@ -157,6 +171,7 @@ ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeRep
     annotations_in(changes)[name] = is_valid ? json::value(repair_utf8(root)) : json::value{};
   }
   annotations_in(changes)[api::kPublicKeyAnnotation] = public_key_after(writer, node, report);
+  annotations_in(changes)[api::kHealthAnnotation] = health_annotation(node, report.health);
   if (const auto& ports = report.balanced_ports) {
     annotations_in(changes)[api::kPortReportAnnotation] =
         *ports == api::PortReport{} ? json::value{} : json::value(repair_utf8(to_text(to_json(*ports))));
@@ -199,6 +214,19 @@ void recover_volumes(Writer& writer, const Node& node, const api::NodeReport& re
   }
 }
 
+void take_task_report(Writer& writer, const std::string& node, api::TaskReport report) {
+  for (std::string* text : {&report.error, &report.snapshot})
+    *text = repair_utf8(text->substr(0, api::NodeHealth::kLongestMessage));
+  for (const TaskOwner* owner : TaskOwner::waiting_for(node, writer.cluster())) {
+    std::vector<AssignedTask> tasks = owner->tasks;
+    const auto own = std::ranges::find_if(
+        tasks, [&](const AssignedTask& each) { return each.node == node && each.task.id == report.id; });
+    if (own == tasks.end() || own->report.is_over) continue;
+    own->report = std::move(report);
+    return writer.patch(*owner, {{"tasks", to_json(tasks)}});
+  }
+}
+
 void renew_lease(Writer& writer, const Node& node) {
   const ObjectKey key{Lease::kKind, kLeaseNamespace, node.key.name};
   const StoredObject* old = writer.cluster().find(key);
@@ -227,6 +255,7 @@ ApiResult<api::ReportReply> take_report(Writer& reporter, const std::string& nod
   }
   for (const api::PodReport& pod : report.pods) take_pod_report(writer, *sender, pod);
 
+  for (const api::TaskReport& task : report.tasks) take_task_report(writer, node, task);
   return api::ReportReply{writer.settings().renewal_period(), confirm_pods(writer, *sender, report)};
 }
 

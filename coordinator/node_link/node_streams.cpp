@@ -2,6 +2,7 @@
 
 #include "base/json_fields.h"
 #include "base/os/host.h"
+#include "coordinator/model/maintenance.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -30,8 +31,8 @@ void NodeStreams::notice(const Change& change) {
   const StoredObject& object = change.object();
   if (!change.after && if_a<Node>(&object) != nullptr) close(object.key.name);
   const Pod* pod = if_a<Pod>(&object);
-  const bool may_be_named =
-      object.kind.on_node != manifests::OnNode::kNothing || if_a<ServiceAccount>(&object) != nullptr;
+  const bool may_be_named = object.kind.on_node != manifests::OnNode::kNothing ||
+                            if_a<ServiceAccount>(&object) != nullptr || if_a<TaskOwner>(&object) != nullptr;
   if ((pod == nullptr && may_be_named) || NetworkStream::concerns_all(change)) {
     for (auto& [node, stream] : streams_) stream.assignments.notice(change);
   } else if (const auto own = streams_.find(pod != nullptr ? pod->node : ""); own != streams_.end()) {

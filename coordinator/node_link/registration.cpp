@@ -4,12 +4,6 @@
 #include "coordinator/rules/node_ranges.h"
 
 namespace podkeeper::coordinator {
-namespace {
-
-// The uid of a node that has joined with a token is made from its key, and is of version 8.
-bool has_joined(const Node& node) { return split(node.uid, '-').at(2).starts_with('8'); }
-
-}  // namespace
 
 void register_node(Writer& writer, const std::string& name, const std::string& uid) {
   std::string host_name = name.substr(0, 63);
@@ -43,7 +37,7 @@ ApiResult<void> register_local_node(Writer& writer, const std::string& name, con
   const Node& node = *writer.cluster().find_node(name);
   const JsonView recorded = node.annotation(kMachineAnnotation);
   if (machine.empty() || recorded.text() == machine) return {};
-  if (recorded || has_joined(node))
+  if (recorded || node.has_joined())
     return ApiError{403, "another machine is the node " + name + "; choose another --node-name, or delete that node"};
   writer.annotate(node, kMachineAnnotation, json::value(machine));
   return {};

@@ -70,10 +70,11 @@ ApiResult<void> UsageApi::serve(const RequestInfo& info, const api::Request& req
   std::set<std::string> nodes;
   for (const StoredObjectPtr& object : waiting.survey.objects) nodes.insert(measuring_node_of(*object));
   for (const std::string& node : nodes) {
-    const Result<void> asked = measuring_nodes_.contains(node)
-                                   ? Result<void>{}
-                                   : calls_.fetch(node, api::kUsageCall, {kUsageTimeout, api::kLargestUsageReport},
-                                                  std::bind_front(&UsageApi::take_report, this, node));
+    const Result<void> asked =
+        measuring_nodes_.contains(node)
+            ? Result<void>{}
+            : calls_.fetch(node, {.path = api::kUsageCall}, {kUsageTimeout, api::kLargestUsageReport},
+                           std::bind_front(&UsageApi::take_report, this, node));
     if (asked) {
       measuring_nodes_.insert(node);
       waiting.awaited_nodes.insert(node);

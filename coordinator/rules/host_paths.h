@@ -9,8 +9,7 @@ namespace podkeeper::coordinator {
 
 // On a StatefulSet or a volume: "true" if its host paths lead to the same files on every node.
 inline constexpr std::string_view kSharedHostPathsAnnotation = "podkeeper/shared-host-paths";
-// On a volume that could be on several nodes: the one of its first use.
-inline constexpr std::string_view kVolumeNodeAnnotation = "podkeeper/node";
+using manifests::kVolumeNodeAnnotation;
 
 // The one node where the pod finds the volume's files; or nothing, if they are on all or on none yet.
 std::string_view node_of_volume(const Volume& volume, const Pod& pod, const Cluster& cluster);

@@ -1,6 +1,7 @@
 #include "coordinator/rules/services.h"
 
 #include "base/json_fields.h"
+#include "coordinator/model/maintenance.h"
 #include "coordinator/rules/node_health.h"
 #include "manifests/objects/failover.h"
 
@@ -43,6 +44,8 @@ bool has_other_ready_node(const Pod& pod, const Cluster& cluster) {
 
 // Whether another pod is to take the place of this stopping one, without waiting for a boot.
 bool has_successor(const Pod& pod, const Cluster& cluster) {
+  if (std::ranges::any_of(pod.claims(), [&](const ObjectKey& claim) { return VolumeJob::holds(claim, cluster); }))
+    return true;
   const auto* set = cluster.find_uid<PodSet>(pod.controller.uid);
   if (set == nullptr || set->is_deleting()) return false;
   if (!pod.is_deleting() && (!is_leaving(pod, cluster) || pod.annotation(manifests::kPinnedAnnotation) ||
@@ -88,6 +91,12 @@ std::optional<WallTime> held_since(const Service& service, const Pods& pods, con
   if (left > 0s) plan.look_again_in(left);
   // A hold that has run out stays on record while its pod is stopping, which would otherwise begin another.
   return left > 0s || is_making_way ? since : std::nullopt;
+}
+
+bool is_served(const Service& service, const Cluster& cluster) {
+  const auto last_state = stored_hold(service, cluster) ? api::EndpointState::kLeaving : api::EndpointState::kWithdrawn;
+  return std::ranges::any_of(service_for_nodes(service, cluster).endpoints,
+                             [&](const api::ServiceEndpoint& endpoint) { return endpoint.state <= last_state; });
 }
 
 std::optional<api::ConnectionHold> hold_for_nodes(const Service& service, const ClusterView& view) {

@@ -15,6 +15,8 @@ bool should_await_replacement(const Pod& pod, const Cluster& cluster);
 // What kHeldSinceAnnotation is to say, given the pods that are in the Service's slices.
 std::optional<WallTime> held_since(const Service& service, const Pods& pods, const ClusterView& view, Plan& plan);
 std::optional<api::ConnectionHold> hold_for_nodes(const Service& service, const ClusterView& view);
+// Whether a new connection would reach a pod that is not stopping.
+bool is_served(const Service& service, const Cluster& cluster);
 
 // The Service together with its slices, as the nodes are sent it.
 api::Service service_for_nodes(const Service& service, const Cluster& cluster);

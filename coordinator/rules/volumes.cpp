@@ -1,6 +1,7 @@
 // Binds claims to volumes, and makes the volumes of the built-in classes.
 #include "coordinator/rules/volumes.h"
 
+#include "coordinator/model/maintenance.h"
 #include "coordinator/rules/affinity.h"
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/node_health.h"
@@ -69,6 +70,13 @@ void bind(const Claim& claim, const Volume& volume, Plan& plan) {
   plan.patch(claim, {{"spec", {{"volumeName", volume.key.name}}}});
 }
 
+json::value affinity_to(const Node& node) {
+  const json::value by_name{
+      {"key", "metadata.name"}, {"operator", "In"}, {"values", json::array(1, json::value(node.key.name))}};
+  const json::value term{{"matchFields", json::array(1, by_name)}};
+  return {{"required", {{"nodeSelectorTerms", json::array(1, term)}}}};
+}
+
 // `spec` lacks only the path and the node affinity.
 Result<json::value> built_in_volume(const std::string& name, const std::string& folder, std::string_view provisioner,
                                     json::object spec, const Node& node) {
@@ -76,12 +84,7 @@ Result<json::value> built_in_volume(const std::string& name, const std::string& 
   const std::string root = node.annotation(is_local ? api::kVolumeRootAnnotation : api::kSharedRootAnnotation).string();
   if (root.empty()) return Error{"has no sharedVolumeRoot in its settings"};
   object_at(spec, is_local ? "local" : "hostPath")["path"] = root + "/" + folder;
-  if (is_local) {
-    const json::value by_name{
-        {"key", "metadata.name"}, {"operator", "In"}, {"values", json::array(1, json::value(node.key.name))}};
-    array_at(object_at(object_at(spec, "nodeAffinity"), "required"), "nodeSelectorTerms")
-        .emplace_back(json::object{{"matchFields", json::array(1, by_name)}});
-  }
+  if (is_local) spec["nodeAffinity"] = affinity_to(node);
   json::value volume = new_document({Volume::kKind, "", name}, {{"spec", std::move(spec)}});
   annotations_in(volume)[api::kProvisionerAnnotation] = provisioner;
   return volume;
@@ -140,6 +143,8 @@ Result<void> check_sharing(const Claim& claim, const Pod& pod, const Node& node,
   return {};
 }
 
+}  // namespace
+
 Result<void> check_reach(const Volume& volume, const Claim& claim, const Pod& pod, const Node& node,
                          const Cluster& cluster) {
   const std::string_view first_node =
@@ -155,7 +160,10 @@ Result<void> check_reach(const Volume& volume, const Claim& claim, const Pod& po
   return {};
 }
 
-}  // namespace
+void rehome(const Volume& volume, const Node& node, Plan& plan) {
+  const std::string path = node.annotation(api::kVolumeRootAnnotation).string() + "/" + volume.key.name;
+  plan.patch(volume, {{"spec", {{"local", {{"path", path}}}, {"nodeAffinity", affinity_to(node)}}}});
+}
 
 bool is_safe_for(const Volume& volume, const Claim& claim) {
   const std::string_view provisioner = volume.annotation(api::kProvisionerAnnotation).text();
@@ -197,6 +205,7 @@ Result<Plan> plan_volumes(const Pod& pod, const Node& node, const Cluster& clust
     if (claim == nullptr || claim->is_deleting())
       return Error{"waits for the claim " + key.name +
                    (claim == nullptr ? ", which does not exist" : ", which is being deleted")};
+    if (VolumeJob::holds(key, cluster)) return Error{"waits for the claim " + key.name + " to be moved or restored"};
     if (!taken.insert(claim).second) continue;
     Result<void> outcome = check_owner(*claim, pod, cluster);
     if (outcome) outcome = check_sharing(*claim, pod, node, cluster);

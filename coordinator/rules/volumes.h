@@ -8,6 +8,12 @@ namespace podkeeper::coordinator {
 // which podkeeper made, or which an administrator reserved for the claim.
 bool is_safe_for(const Volume& volume, const Claim& claim);
 
+// Why the node cannot give the pod this volume of its claim.
+Result<void> check_reach(const Volume& volume, const Claim& claim, const Pod& pod, const Node& node,
+                         const Cluster& cluster);
+// Has a volume of the class `local` be on that node, in one write.
+void rehome(const Volume& volume, const Node& node, Plan& plan);
+
 // Makes the claims that the pod's ephemeral volumes lack. The pod owns them, so they are deleted with it.
 Plan plan_ephemeral_claims(const Pod& pod, const Cluster& cluster);
 

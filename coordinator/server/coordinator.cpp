@@ -9,6 +9,7 @@
 #include "coordinator/auth/authentication.h"
 #include "coordinator/server/pipeline.h"
 #include "coordinator/store/election.h"
+#include "coordinator/store/etcd_check.h"
 #include "coordinator/store/etcd_database.h"
 
 namespace podkeeper::coordinator {
@@ -92,6 +93,7 @@ class Coordinator {
   Worker loader_{loop_};
   Timer retry_{loop_, [this] { find_cluster(); }};
   std::optional<Etcd> revision_reader_;
+  std::optional<EtcdCheck> etcd_check_;
   std::optional<Election> election_;
   std::optional<Relays> relays_;
   std::optional<std::int64_t> term_;  // Of the leader here, which may still be loading.
@@ -119,6 +121,7 @@ void Coordinator::tick() {
   if (!election_) return leader_ ? leader_->publish_api({address().authority()}) : void();
   // An address that is missing for a moment is no reason to step down.
   if (const api::Address now = address(); !now.is_loopback()) election_->move_to(now.authority());
+  if (leader_) etcd_check_->start();
   // A follower notes etcd's revision too, so that it can tell if etcd has been rolled back when it comes to lead.
   if (!leader_)
     read_revision(revision_reader_.emplace(loop_, etcd_), authority_key(),
@@ -230,6 +233,9 @@ Result<void> Coordinator::stand_for_election(JsonView stored_authority) {
     log::warn("no other machine can reach this coordinator; set `listen: 0.0.0.0:7443` and restart");
   problem_.clear();
   relays_.emplace(loop_, std::move(*tls), address_source(), handler());
+  etcd_check_.emplace(loop_, etcd_, [this](const EtcdHealth& health) {
+    if (leader_) leader_->set_etcd_health(health);
+  });
   election_.emplace(loop_, etcd_, address().authority(), [this] { follow_election(); });
   return {};
 }
@@ -282,7 +288,8 @@ void Coordinator::lead(std::int64_t term, const std::shared_ptr<Database>& datab
   log::info("this coordinator leads");
   auto on_committed = revision_listener(stored_authority);
   leader_.emplace(loop_, Leader::Start{database, std::move(*cluster), options_.settings, *authority_, address_source(),
-                                       on_lost, std::move(on_committed), handler()});
+                                       on_lost, std::move(on_committed), handler(), [this] { etcd_check_->start(); }});
+  leader_->set_etcd_health({.members = etcd_.endpoints.size()});
   announce_members();
   relays_->lead_here();
 }

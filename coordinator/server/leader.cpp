@@ -6,6 +6,8 @@
 #include "coordinator/auth/reviews.h"
 #include "coordinator/auth/token_request.h"
 #include "coordinator/engine/apply.h"
+#include "coordinator/maintenance/calendar.h"
+#include "coordinator/maintenance/status.h"
 #include "coordinator/node_link/node_reports.h"
 #include "coordinator/node_link/registration.h"
 #include "coordinator/rules/api_access.h"
@@ -66,12 +68,16 @@ Leader::Leader(EventLoop& loop, Start start)
       watches_{loop, registry_, store_, lists_},
       calls_{loop, registry_.cluster(), streams_},
       usage_{loop, registry_.cluster(), calls_},
+      transfers_{loop, registry_.cluster()},
       sessions_{loop, start_.authority, registry_.cluster()},
       wake_{loop, [this] { step(); }} {
   store_.begin_with(std::move(start_.snapshot));
   Writer writer{registry_, {"system:coordinator"}};
   writer.add_built_ins();
   convert_last_applied(writer);
+  Plan calendar;
+  provide_calendar(registry_.view(), calendar);
+  carry_out_request(std::move(calendar), writer);
   // Controllers hand the certificate to pods, and it must not change with each leader.
   if (root_certificate(cluster()).empty())
     writer.patch(*cluster().find(authority_key()), {{"certificate", start_.authority.certificate()}});
@@ -97,6 +103,7 @@ void Leader::notice(const Change& change) {
 // A request, all that the controllers make of it, and the updates for the nodes go into one commit.
 void Leader::step() {
   if (monotonic_now() >= paused_until_) control_.run();
+  if (start_.check_etcd && Roll::under_way(cluster()) != nullptr) start_.check_etcd();
   streams_.publish(control_.is_settled());
   store_.flush();
   auto wake = control_.next_wake();
@@ -178,6 +185,9 @@ Leader::Outcome Leader::serve(const RequestInfo& info, const Request& request, c
     const auto body = read_body(request);
     return as_created(body ? ApiResult<json::value>{review->answer(*body, info.user, cluster())} : body.error());
   }
+  if (info.verb == "get" && info.path == "/metrics")
+    return std::optional{
+        Response{.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics_page(registry_.view())}};
   auto page = info.verb == "get" ? discovery_page(info.path) : std::nullopt;
   if (!page) return not_served(info.path);
   return page;
@@ -219,6 +229,11 @@ Leader::Outcome Leader::serve_node(const RequestInfo& info, const Request& reque
   if (what == "join")
     return as_json(join_node(writer, start_.authority, node, from_json<api::JoinRequest>(*body).public_key));
   if (what == "budgets") return std::optional{api::json_response(to_json(budgets_broken_without(node, cluster())))};
+  if (what == "status") {
+    const Node* own = cluster().find_node(node);
+    if (own == nullptr) return not_found({Node::kKind, "", node});
+    return std::optional{api::json_response(to_json(status_for_node(*own, registry_.view())))};
+  }
   const bool is_local = info.user.role == User::Role::kRoot;
   const auto registered = is_local ? register_local_node(writer, node, info.user.machine) : ApiResult<void>{};
   if (!registered) return registered.error();
@@ -227,6 +242,7 @@ Leader::Outcome Leader::serve_node(const RequestInfo& info, const Request& reque
   if (what == "certificate")
     return as_json(start_.authority.certify(*cluster().find_node(node), from_json<api::JoinRequest>(*body).public_key));
   if (what.starts_with("calls/")) return taken(calls_.accept_callback(node, what.substr(what.find('/') + 1), exchange));
+  if (what.starts_with("transfers/")) return taken(transfers_.accept(node, what.substr(what.find('/') + 1), exchange));
   if (what == "directory") {
     const DirectorySource source{cluster().find_node(node)->uid, info.user.machine.empty()};
     return std::optional{
@@ -257,6 +273,7 @@ Leader::Outcome Leader::serve_own(const RequestInfo& info, const Request& reques
   if (info.own_route == "credentials") return answered(api::json_response(list_credentials(cluster(), wall_now())));
   auto body = read_body(request);
   if (!body) return body.error();
+  if (MaintenanceApi::serves(info.own_route)) return maintenance_.serve(info, *body, exchange);
   Writer writer{registry_, info.user};
   if (info.own_route == "revoke") {
     const auto revoked = revoke_credentials(writer, JsonView{*body}["name"].text());

@@ -3,8 +3,10 @@
 #include "coordinator/auth/sessions.h"
 #include "coordinator/engine/control_loop.h"
 #include "coordinator/engine/writer.h"
+#include "coordinator/node_link/transfers.h"
 #include "coordinator/node_link/usage_api.h"
 #include "coordinator/server/lists.h"
+#include "coordinator/server/maintenance_api.h"
 #include "coordinator/server/watches.h"
 
 namespace podkeeper::coordinator {
@@ -25,6 +27,8 @@ class Leader {
     std::function<void(std::int64_t revision)> on_committed;
     // Takes a request through the whole pipeline again.
     api::HttpServer::Handler serve_again;
+    // On etcd: a roll would like set_etcd_health() to be called soon.
+    Callback check_etcd;
   };
 
   Leader(EventLoop& loop, Start start);
@@ -38,6 +42,7 @@ class Leader {
   void announce(std::vector<std::string> coordinators);
   // Leads the Service `kubernetes` to these coordinators.
   void publish_api(const std::vector<std::string>& coordinators);
+  void set_etcd_health(const EtcdHealth& health) { registry_.set_etcd_health(health); }
   void when_durable(Store::Done done);
   // Fails every request that waits for a commit.
   void give_up(const Error& why) { store_.roll_back(why); }
@@ -74,6 +79,8 @@ class Leader {
   NodeStreams streams_{registry_, store_, start_.authority.token_key()};
   Calls calls_;
   UsageApi usage_;
+  Transfers transfers_;
+  MaintenanceApi maintenance_{registry_, calls_};
   Sessions sessions_;
   std::optional<std::vector<Change>> made_;  // By the request that is being routed.
   Timer wake_;

@@ -1,6 +1,7 @@
 #include "coordinator/server/rest_api.h"
 
 #include "api/kube/protobuf.h"
+#include "coordinator/kinds/all.h"
 #include "coordinator/rules/disruptions.h"
 #include "coordinator/server/delete_options.h"
 #include "manifests/schema/patch.h"
@@ -210,15 +211,21 @@ class Verbs {
     return as_scale(client().apply(std::move(configuration), {options_.force}, options_.dry_run));
   }
 
+  Diagnostics deletion_warnings(const StoredObject& object) const {
+    const auto warn = handler_for(object.key.kind).deletion_warnings;
+    return warn != nullptr ? warn(object, writer_.cluster()) : Diagnostics{};
+  }
+
   ApiResult<Response> remove(const StoredObject& object, JsonView options) {
     const json::value details{
         {"name", object.key.name}, {"group", object.kind.group()}, {"kind", object.kind.plural}, {"uid", object.uid}};
     const auto deletion = read_delete_options(options, request_, object);
+    const Diagnostics warnings = deletion_warnings(object);
     const auto last = deletion ? writer_.remove(object, *deletion) : deletion.error();
     if (!last) return last.error();
     if (target_.kind->is_shown_when_deleted || JsonView{*last}["metadata"]["finalizers"])
-      return api::json_response(*last);
-    return success(200, details);
+      return with_warnings(api::json_response(*last), warnings);
+    return with_warnings(success(200, details), warnings);
   }
 
   ApiResult<Response> evict(const StoredObject& pod) {
@@ -228,13 +235,14 @@ class Verbs {
     // A refusal that would last comes before one that makes the client try again.
     if (const auto trial = writer_.remove(pod, {.dry_run = true}); !trial) return trial.error();
     if (const auto allowed = check_eviction(as<Pod>(pod), writer_.cluster()); !allowed) return allowed.error();
+    const Diagnostics warnings = deletion_warnings(pod);
     // The condition is written first, so that a Job never takes the deletion for a failure.
     if (!deletion->dry_run && as<Pod>(pod).is_active()) {
       const Condition evicted{"DisruptionTarget", "True", "EvictionByEvictionAPI", "Eviction API: evicting"};
       writer_.patch(pod, {{"status", {{"conditions", with_condition(pod.conditions(), evicted, writer_.now().wall)}}}});
     }
     const auto removed = writer_.remove(*writer_.cluster().find(pod.key), *deletion);
-    return removed ? ApiResult<Response>{success(201)} : removed.error();
+    return removed ? ApiResult<Response>{with_warnings(success(201), warnings)} : removed.error();
   }
 
   Writer& writer_;
@@ -277,7 +285,8 @@ ApiResult<Response> serve_object(Writer& writer, const RequestInfo& target, cons
 
 Response with_warnings(Response response, const Diagnostics& warnings) {
   for (const manifests::Diagnostic& warning : warnings) {
-    if (response.warnings.size() < kMostWarnings) response.warnings.push_back(warning.field + ": " + warning.message);
+    if (response.warnings.size() < kMostWarnings)
+      response.warnings.push_back((warning.field.empty() ? "" : warning.field + ": ") + warning.message);
   }
   return response;
 }

@@ -18,13 +18,14 @@ Columns node_columns(const Row& row) {
   constexpr std::string_view kRole = "node-role.kubernetes.io/";
   const JsonView status = row.status;
   const bool ready = status["conditions"].item_with("type", "Ready")["status"].text() == "True";
+  // A roll's cordon is only the taint.
+  const bool is_cordoned = row.spec["unschedulable"].is_true() || row.spec["taints"].item_with("key", kCordonTaint);
   std::vector<std::string_view> roles;
   for (const auto& [label, value] : row.object["metadata"]["labels"].entries()) {
     if (label.starts_with(kRole)) roles.push_back(label.substr(kRole.size()));
   }
   return {row.name(),
-          {"Status", std::string{ready ? "Ready" : "NotReady"} +
-                         (row.spec["unschedulable"].is_true() ? ",SchedulingDisabled" : "")},
+          {"Status", std::string{ready ? "Ready" : "NotReady"} + (is_cordoned ? ",SchedulingDisabled" : "")},
           {"Roles", or_none(join(roles, ","))},
           row.age(),
           {"Version", status["nodeInfo"]["kubeletVersion"].string()},

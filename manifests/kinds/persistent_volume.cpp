@@ -1,6 +1,7 @@
 #include "manifests/kinds/kind.h"
 #include "manifests/schema/schema.h"
 #include "manifests/validation/validate.h"
+#include "manifests/values/host_paths.h"
 
 namespace podkeeper::manifests {
 namespace {
@@ -31,6 +32,8 @@ void validate_persistent_volume(const Field& volume) {
 
 Columns volume_columns(const Row& row) {
   const JsonView claim = row.spec["claimRef"];
+  std::string_view node = only_node_of(row.object);
+  if (node.empty()) node = row.object["metadata"]["annotations"][kVolumeNodeAnnotation].text();
   return {row.name(),
           {"Capacity", row.spec["capacity"]["storage"].string()},
           {"Access Modes", access_modes(row.spec["accessModes"])},
@@ -38,7 +41,8 @@ Columns volume_columns(const Row& row) {
           row.phase(),
           {"Claim", claim ? claim["namespace"].string() + "/" + claim["name"].string() : ""},
           {"StorageClass", row.spec["storageClassName"].string()},
-          row.age()};
+          row.age(),
+          {"Node", or_none(std::string{node}), true}};
 }
 
 }  // namespace

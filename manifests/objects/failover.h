@@ -3,6 +3,7 @@
 
 #include "base/time.h"
 #include "manifests/kinds/kind.h"
+#include "manifests/values/host_paths.h"
 
 namespace podkeeper::manifests {
 
@@ -20,8 +21,6 @@ inline constexpr Duration kShortestRenewalPeriod = 500ms;
 const Kind* kind_of_owner(JsonView reference);
 // The reference to the StatefulSet that controls the pod, if one does.
 JsonView stateful_set_of(JsonView pod);
-// The node on whose own disk a PersistentVolume is, by its affinity; or nothing.
-std::string_view only_node_of(JsonView volume);
 // Whether another pod of its name and claims could be started on another node.
 bool is_movable(JsonView pod);
 // How long the pod may run without a reply from the coordinator; absent if for ever.

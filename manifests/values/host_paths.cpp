@@ -37,4 +37,15 @@ std::string common_host_path(JsonView pod, JsonView other) {
   return "";
 }
 
+std::string_view only_node_of(JsonView volume) {
+  const auto terms = volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"].items();
+  if (terms.size() != 1) return "";
+  for (const JsonView requirement : {terms[0]["matchFields"].item_with("key", "metadata.name"),
+                                     terms[0]["matchExpressions"].item_with("key", "kubernetes.io/hostname")}) {
+    const auto names = requirement["values"].items();
+    if (requirement["operator"].text() == "In" && names.size() == 1) return names[0].text();
+  }
+  return "";
+}
+
 }  // namespace podkeeper::manifests

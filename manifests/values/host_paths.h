@@ -12,4 +12,7 @@ std::vector<JsonView> writable_mounts(JsonView pod, std::string_view volume);
 // A hostPath that both pods or templates can write to; or nothing.
 std::string common_host_path(JsonView pod, JsonView other);
 
+// The node on whose own disk a PersistentVolume is, by its affinity; or nothing.
+std::string_view only_node_of(JsonView volume);
+
 }  // namespace podkeeper::manifests

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "runtime/process/spawn.h"
 
@@ -48,15 +50,16 @@ Result<std::string> run_tool(const Tool& tool) {
       .environment = tool.environment,
       .working_dir = tool.working_dir,
       .descriptors = {in->get(), tool.shows_output ? STDOUT_FILENO : out->get(), err->get(), tool.kept_open},
-      .contained = true,
+      .contained = !tool.outlives_us,
       .is_tool = true};
   options.environment.push_back(std::string{"PATH="} + kSystemPath);
   const auto pid = spawn(options);
   const auto code = pid ? await_exit(*pid, tool.supervise) : pid.error();
   if (!code) return code.error();
 
-  auto text = read_from_start(*code == 0 ? *out : *err);
-  if (*code == 0 || !text) return text;
+  const bool has_succeeded = *code == 0 || std::ranges::count(tool.tolerated_codes, *code) > 0;
+  auto text = read_from_start(has_succeeded ? *out : *err);
+  if (has_succeeded || !text) return text;
   if (tool.extract_error != nullptr && !trim(*text).empty()) return Error{tool.extract_error(*text)};
   const std::string_view error_line = split(trim(*text), '\n').front();
   return Error{tool.argv.front() + " failed with code " + std::to_string(*code) + ": " + std::string{error_line}};

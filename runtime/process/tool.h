@@ -22,6 +22,8 @@ struct Tool {
   bool shows_output = false;  // On ours, instead of returning it.
   int kept_open = -1;
   Supervisor supervise;
+  std::vector<int> tolerated_codes;  // They count as 0.
+  bool outlives_us = false;
   std::string (*extract_error)(std::string_view errors) = nullptr;  // Instead of their first line.
 };
 

@@ -249,12 +249,15 @@ struct ExecResult {
   }
 };
 
-// A connection begins with `attach`, which makes it the agent's, or with `exec` or `console`, which is then all that it
-// is for. Any other first request gets an empty ExecResult.
+// A connection begins with `attach`, which makes it the agent's, or with `exec`, `console` or `freeze_until`, which is
+// then all that it is for. Any other first request gets an empty ExecResult.
 struct ShimRequest {
   bool attach = false;
   std::optional<ExecRequest> exec;
   std::optional<ConsoleRequest> console;
+  // Freezes the containers' cgroups, and is answered with the exit code 0. The shim thaws them and closes the
+  // connection at that time, when the caller closes it, or when a container is to start or stop.
+  std::optional<Instant> freeze_until;
   std::optional<StartRequest> start;
   std::optional<StopRequest> stop;
   std::optional<VolumesRequest> update;
@@ -269,6 +272,7 @@ struct ShimRequest {
     visit("attach", self.attach);
     visit("exec", self.exec);
     visit("console", self.console);
+    visit("freezeUntil", self.freeze_until);
     visit("start", self.start);
     visit("stop", self.stop);
     visit("update", self.update);
@@ -304,6 +308,7 @@ struct ShimReport {
   std::vector<std::string> log_problems;  // Why a container's log is not published. Each is sent once.
   bool leaving = false;                   // It will start nothing more.
   bool drained = false;
+  std::optional<bool> is_frozen;  // In the first report, and at each change.
 
   static void fields(auto& self, auto visit) {
     visit("version", self.version);
@@ -313,6 +318,7 @@ struct ShimReport {
     visit("logProblems", self.log_problems);
     visit("leaving", self.leaving);
     visit("drained", self.drained);
+    visit("isFrozen", self.is_frozen);
   }
 };
 

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "runtime/process/folder_guard.h"
 #include "runtime/process/mount_points.h"
-#include "runtime/sandbox/folder_guard.h"
 #include "runtime/sandbox/volume_group.h"
 #include "runtime/sandbox/volume_set.h"
 

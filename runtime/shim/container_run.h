@@ -25,6 +25,9 @@ class ContainerRun {
   void stop(const StopRequest& request);
   void stop_with_own_grace();
   void fence(Duration left) { runtime::fence(status_, monotonic_now(), left); }
+  Result<void> set_frozen(bool is_frozen) const {
+    return status_.finished_at ? Result<void>{} : processes_.set_frozen(is_frozen);
+  }
   // Null once it has finished.
   Sandbox* sandbox() { return sandbox_.get(); }
   void child_exited(pid_t pid, int wait_status);

@@ -9,6 +9,8 @@ Result<void> ProcessSet::prepare(const StartRequest& request) {
   auto cgroup = Cgroup::create(request.cgroup);
   if (!cgroup) return cgroup.error();
   cgroup_ = std::move(*cgroup);
+  // A shim that died during a freeze may have left this cgroup behind.
+  if (auto thawed = set_frozen(false); !thawed) return thawed;
   return limit(request.cgroup_settings);
 }
 
@@ -24,6 +26,11 @@ Result<void> ProcessSet::limit(const std::vector<CgroupSetting>& settings) const
 bool ProcessSet::empty() const {
   if (cgroup_) return !cgroup_->populated();
   return leader_ == 0 || (::kill(-leader_, 0) != 0 && errno == ESRCH);
+}
+
+Result<void> ProcessSet::set_frozen(bool is_frozen) const {
+  if (!cgroup_) return Error{"this host gives it no cgroup"};
+  return cgroup_->write("cgroup.freeze", is_frozen ? "1" : "0");
 }
 
 void ProcessSet::terminate() const {

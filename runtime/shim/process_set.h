@@ -19,6 +19,7 @@ class ProcessSet {
   bool empty() const;
   bool had_oom_kill() const { return cgroup_ && cgroup_->had_oom_kill(); }
   bool had_fork_refused() const { return cgroup_ && cgroup_->had_fork_refused(); }
+  Result<void> set_frozen(bool is_frozen) const;
   void terminate() const;
   void kill() const;
   void release();

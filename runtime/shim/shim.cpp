@@ -29,6 +29,7 @@ void Shim::run() {
       const RunStatus& run = container.current->status();
       if (!run.is_launching && !std::exchange(container.dies_with_shim, true)) fence_.kill_with_shim(name, run.pid);
     }
+    keep_earliest(wake, watch_freeze());
     set_urgent(false);
     report_changes();
     for (auto& [name, container] : containers_) container.current->release_sandbox();
@@ -50,6 +51,7 @@ void Shim::wait(std::optional<Instant> until) {
   if (agent_) entries.push_back({agent_->fd(), agent_->events(), 0});
   if (!pending_.empty() && pending_.front().task) entries.push_back({pending_.front().task->fd(), POLLIN, 0});
   if (!pending_.empty() && pending_.front().sandbox) entries.push_back({network_.fd(), POLLIN, 0});
+  if (freeze_) entries.push_back({freeze_->caller.fd(), POLLIN, 0});
   for (const Caller& caller : callers_) entries.push_back({caller.socket.fd(), POLLIN, 0});
   for (const auto& [name, container] : containers_) container.current->add_poll_entries(entries);
 
@@ -98,6 +100,7 @@ void Shim::read_requests() {
     if (!from_wire(*message, request)) continue;
     // A guard that has died and cannot be replaced now is tried again at the next renewal.
     if (request.renew) std::ignore = fence_.renew(*request.renew);
+    if (request.start || request.stop) thaw();
     if (request.start) queue_start(std::move(*request.start));
     if (request.stop) stop(*request.stop);
     if (const auto updated = request.update ? prepare(*request.update) : Result<void>{}; !updated)
@@ -115,6 +118,10 @@ bool Shim::serve(Caller& caller) {
   if (ShimRequest request; first && from_wire(*first, request)) {
     if (request.attach) {
       attach(std::move(caller.socket));
+      return false;
+    }
+    if (request.freeze_until) {
+      freeze(std::move(caller.socket), *request.freeze_until);
       return false;
     }
     if (request.console) {
@@ -149,7 +156,7 @@ void Shim::attach(MessageSocket agent) {
   // The new one cannot be told of a start that has no run yet, and asks again if it wants it.
   pending_.clear();
   agent_ = std::move(agent);
-  ShimReport everything{.leaving = leaving_};
+  ShimReport everything{.leaving = leaving_, .is_frozen = freeze_.has_value()};
   for (auto& [name, container] : containers_) {
     if (container.previous) everything.runs.push_back(*container.previous);
     container.reported = everything.runs.emplace_back(container.current->status());

@@ -2,12 +2,12 @@
 
 #include <list>
 
+#include "runtime/process/forked_task.h"
 #include "runtime/sandbox/pid_namespace.h"
 #include "runtime/sandbox/volume_set.h"
 #include "runtime/shim/container_run.h"
 #include "runtime/shim/drain.h"
 #include "runtime/shim/fence.h"
-#include "runtime/shim/forked_task.h"
 #include "runtime/shim/pod_network.h"
 
 namespace podkeeper::runtime {
@@ -34,6 +34,11 @@ class Shim {
     std::shared_ptr<SideProcess> process;
   };
 
+  struct Freeze {
+    MessageSocket caller;
+    Instant until;
+  };
+
   // A start that has no process yet. Each waits for those before it, and then for its volumes and its network.
   struct PendingStart {
     StartRequest request;  // Of its volumes, it has only those that are left to the forked task.
@@ -55,6 +60,11 @@ class Shim {
   bool advance_starts(std::optional<Instant>& wake);
   Result<bool> build_sandbox(PendingStart& start);
   void launch(PendingStart start);
+  // These four are in shim_freeze.cpp.
+  void freeze(MessageSocket caller, Instant until);
+  std::optional<Instant> watch_freeze();
+  void thaw();
+  bool is_starting_or_stopping() const;
   Result<void> prepare(const VolumesRequest& request);
   void update_file_overrides(const FileOverridesRequest& request);
   std::optional<Instant> watch_drain();
@@ -74,6 +84,7 @@ class Shim {
   PodNetwork network_;
   PidNamespace pid_namespace_;
   std::optional<Drain> drain_;
+  std::optional<Freeze> freeze_;
   std::list<PendingStart> pending_;
   std::map<std::string, Container> containers_;
   bool has_own_ipc_ = false;

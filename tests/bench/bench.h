@@ -24,6 +24,8 @@ Figures measure_probes();
 Figures measure_validation();
 Figures measure_cluster();
 Figures measure_hand_over();
+Figures measure_move();
+Figures measure_roll();
 Figures measure_scale();
 Figures measure_sets();
 Figures measure_endpoints();

@@ -7,7 +7,7 @@ namespace podkeeper::testing {
 namespace {
 
 // The node that runs the pod shuts down, and is then put back in service, in turn.
-Figure measure_move(RealCluster& cluster) {
+Figure measure_next_start(RealCluster& cluster) {
   constexpr int kSamples = 21;
   const RealNode bare{kOnDisk};
   std::vector<double> ours;
@@ -62,7 +62,7 @@ Figures measure_hand_over() {
   for (const char* name : {"b", "c"}) cluster.start_node(name);
   const PodBuilder pod = cluster.pod("db").with("volumeMounts", "[{name: data, mountPath: /run/data}]");
   cluster.apply(with_failover(pod.in_set("StatefulSet", 1, with_claim("shared")), "60s"));
-  const Figure move = measure_move(cluster);
+  const Figure move = measure_next_start(cluster);
   return {move, measure_silent_coordinator(cluster)};
 }
 

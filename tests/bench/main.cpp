@@ -18,7 +18,7 @@ struct Benchmark {
   bool is_long = false;  // It runs only when named.
 };
 
-constexpr std::array<Benchmark, 18> kBenchmarks{{{"start", measure_start},
+constexpr std::array<Benchmark, 20> kBenchmarks{{{"start", measure_start},
                                                  {"shutdown", measure_shutdown},
                                                  {"idle", measure_idle},
                                                  {"crowd", measure_crowd},
@@ -27,6 +27,8 @@ constexpr std::array<Benchmark, 18> kBenchmarks{{{"start", measure_start},
                                                  {"validate", measure_validation},
                                                  {"cluster", measure_cluster},
                                                  {"hand-over", measure_hand_over},
+                                                 {"move", measure_move},
+                                                 {"roll", measure_roll},
                                                  {"scale", measure_scale},
                                                  {"sets", measure_sets},
                                                  {"endpoints", measure_endpoints},

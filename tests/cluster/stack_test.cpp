@@ -3,7 +3,7 @@
 #include <regex>
 
 #include "tests/cluster/network_fixture.h"
-#include "tests/cluster/stock_images.h"
+#include "tests/fleet/stock_images.h"
 
 namespace podkeeper::testing {
 namespace {

@@ -18,8 +18,10 @@ constexpr int kTroubles = 6;
 
 class Story {
  public:
-  // One story in four is about Jobs and daemons, and the others are about StatefulSets.
-  Story(unsigned seed, bool has_fence) : world_{{.seed = seed, .largest_drift = 5}}, has_tasks_{seed / 2 % 4 == 3} {
+  // One story in four is about Jobs and daemons, and the others are about StatefulSets; one of those with moves and
+  // rolls.
+  Story(unsigned seed, bool has_fence)
+      : world_{{.seed = seed, .largest_drift = 5}}, has_tasks_{seed / 2 % 4 == 3}, has_maintenance_{seed / 2 % 4 == 2} {
     for (SimulatedMachine& machine : world_.machines()) {
       machine.node().has_fence = has_fence;
       // From a program that stops at once to one that has to be killed.
@@ -36,6 +38,7 @@ class Story {
   void add() {
     has_tasks_ ? set_up_tasks() : set_up();
     for (int count = 0; count < kTroubles; ++count) {
+      if (has_maintenance_) maintain();
       // Some come in the midst of what the one before set off.
       world_.advance(world_.time().up_to(std::array<Duration, 4>{50ms, 3s, 30s, 45s}.at(below(4))));
       if (below(3) == 0) {
@@ -51,6 +54,7 @@ class Story {
 
   const std::vector<std::string>& log() const { return log_; }
   int leader_changes() { return world_.coordinator().leader_changes(); }
+  int moves() const { return world_.moves(); }
   const std::vector<Happening>& history() const { return world_.history(); }
 
  private:
@@ -84,7 +88,8 @@ class Story {
             keeper("log").priority_class("system-cluster-critical").in_set("StatefulSet", 1, with_claim("local")),
             "20s")};
     static const std::string kStateless = member("web").in_set("ReplicaSet", 1);
-    for (const std::string& set : {kLeased, kOthers.at(below(2)), kStateless, service("db"), service("web")})
+    for (const std::string& set :
+         {kLeased, kOthers.at(has_maintenance_ ? 1 : below(2)), kStateless, service("db"), service("web")})
       world_.apply(set);
     // Until the operator has had an answer.
     world_.advance(45ms);
@@ -109,6 +114,24 @@ class Story {
     object_at(object_at(object_at(object_at(change, "spec"), "template"), "metadata"), "annotations")["at"] =
         std::to_string(log_.size());
     world_.patch(set, change);
+  }
+
+  // The next trouble then falls into one of its steps.
+  void maintain() {
+    world_.advance(5s);
+    if (!takes_writes() || world_.field("pvc/data-log-0", "status.phase") != "Bound") return;
+    if (const int choice = below(6); choice == 0) {
+      note("the roll is cancelled");
+      world_.cancel_roll();
+    } else if (choice < 3) {
+      note("a roll is asked for: " +
+           world_.roll({.moves_volumes = true, .allows_outage = true, .timeout = 2min}).refusal);
+    } else {
+      const std::string to = any_machine().name();
+      note("log-0 is to move to " + to);
+      world_.move("data-log-0", to);
+    }
+    world_.advance(world_.time().up_to(below(2) == 0 ? 8s : 40s));
   }
 
   void trouble_tasks() {
@@ -275,6 +298,7 @@ class Story {
 
   SimulatedWorld world_;
   bool has_tasks_;
+  bool has_maintenance_;
   std::vector<std::string> log_;
   bool is_healed_ = false;
 };
@@ -314,14 +338,21 @@ TEST(Chaos, WithoutTheFenceItFindsTheDoubleCopy) {
   EXPECT_THAT(problem, ContainsRegex("^PODKEEPER_SEED=[0-9]+: db-[0-9] runs twice"));
 }
 
-TEST(Chaos, LeadersDoChangeInTheStories) {
+TEST(Chaos, LeadersChangeAndVolumesMoveAndNodesAreRolledInTheStories) {
   int changes = 0;
+  int moves = 0;
+  std::int64_t reboots = 0;
   for (unsigned seed = 1; seed <= 20; ++seed) {
     Story story{seed, true};
     story.add();
     changes += story.leader_changes();
+    moves += story.moves();
+    reboots += std::ranges::count_if(story.history(),
+                                     [](const Happening& each) { return each.what.starts_with("reboot of"); });
   }
   EXPECT_GT(changes, 10);
+  EXPECT_GT(moves, 2);
+  EXPECT_GT(reboots, 2);
 }
 
 TEST(Chaos, ASeedAlwaysTellsTheSameStory) {

@@ -11,9 +11,14 @@ constexpr Duration kLongestRetransmission = 4s;
 
 }  // namespace
 
-SimulatedMachine::SimulatedMachine(SimulatedTime& time, SimulatedCoordinator& coordinator, const std::string& name,
-                                   Drift drift)
-    : time_{time}, coordinator_{coordinator}, name_{name}, drift_{drift}, node_{"sharedVolumeRoot: /shared", name} {
+SimulatedMachine::SimulatedMachine(SimulatedTime& time, SimulatedCoordinator& coordinator, SimulatedDisks& disks,
+                                   const std::string& name, Drift drift)
+    : time_{time},
+      coordinator_{coordinator},
+      disks_{disks},
+      name_{name},
+      drift_{drift},
+      node_{"sharedVolumeRoot: /shared", name} {
   node_.set_latency(kLongestLatency, time_.below(1 << 30));
   node_.on_agent_start = [this] { agent_started(); };
   node_.on_step = [this](const agent::Actions& actions) { follow(actions); };
@@ -72,8 +77,52 @@ void SimulatedMachine::later(Duration delay, std::function<void()> effect) {
   });
 }
 
+void SimulatedMachine::report_health() {
+  const std::string boot = node_.node().facts().boot_name();
+  reporter_->set_health({.boot = boot, .needs_reboot = boot == boot_in_need_});
+}
+
+void SimulatedMachine::require_reboot() {
+  boot_in_need_ = node().node().facts().boot_name();
+  node().deliver_to_agent([this] { report_health(); });
+}
+
+void SimulatedMachine::reboot() {
+  if (on_reboot) on_reboot();
+  is_rebooting_ = true;
+  time_.after(0s, [this, boot = node_.node().facts().boot_name()] {
+    if (node().agent_runs() && !node_.node().shutdown().is_under_way()) node_.shut_down();
+    finish_reboot(boot);
+  });
+}
+
+// A cancel of the shutdown, or a power cut, ends the reboot.
+void SimulatedMachine::finish_reboot(const std::string& boot) {
+  if (!node().agent_runs() || node_.node().facts().boot_name() != boot || !node_.node().shutdown().is_under_way())
+    return void(is_rebooting_ = false);
+  if (!node_.node().shutdown().report()->ended) return time_.after(1s, [this, boot] { finish_reboot(boot); });
+  time_.after(1s, [this] {
+    node().power_off();
+    if (has_coordinator) coordinator_.kill();
+  });
+  time_.after(10s + time_.up_to(30s), [this] {
+    is_rebooting_ = false;
+    if (has_coordinator) coordinator_.start();
+    if (comes_back && !node().agent_runs()) node_.start_agent();
+  });
+}
+
 void SimulatedMachine::agent_started() {
   reporter_.emplace(node_.node());
+  report_health();
+  const auto is_connected = [this] {
+    return node_.agent_runs() && !cut_.requests && !cut_.replies && coordinator_.is_up();
+  };
+  tasks_.emplace(time_, disks_,
+                 SimulatedTasks::Machine{
+                     name_, node_, is_connected,
+                     [this](std::function<void()> effect) { node().deliver_to_agent(std::move(effect)); },
+                     [this](const api::TaskReport& report) { reporter_->notice(report); }, [this] { reboot(); }});
   for (const auto& [key, object] : cache_) node_.node().assigned().restore(object);
   if (known_network_) node_.node().network().apply(*known_network_, true);
   connect();
@@ -115,6 +164,7 @@ void SimulatedMachine::take(const api::Assignments& assignments) {
   }
   node_.node().assign(assignments, node_.moment());
   reporter_->notice(assignments);
+  if (assignments.tasks || assignments.is_whole) tasks_->assign(assignments.tasks.value_or(std::vector<api::Task>{}));
   if (!assignments.network) return;
   known_network_ = node_.node().network().view().as_update();
   known_network_->policies = node_.node().network().view().policies.sent();
@@ -135,6 +185,7 @@ void SimulatedMachine::take_answer(const api::NodeReport& report, const Result<a
 void SimulatedMachine::follow(const agent::Actions& actions) {
   agent::Reporter& reporter = reporter_.value();
   reporter.notice(actions);
+  if (node_.is_open()) tasks_->follow();
   if (!connection_.has_heard || connection_.unanswered != 0 || !node_.is_open()) return;
   auto report = reporter.take(node_.moment().monotonic, node_.since_boot());
   if (!report) return;

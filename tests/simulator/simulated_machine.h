@@ -5,6 +5,7 @@
 #include "agent/cluster/reporter.h"
 #include "tests/simulator/simulated_coordinator.h"
 #include "tests/simulator/simulated_node.h"
+#include "tests/simulator/simulated_work.h"
 
 namespace podkeeper::testing {
 
@@ -18,7 +19,8 @@ struct Cut {
 // A simulated node with the real Reporter, a clock of its own, and make-believe connections to the coordinator.
 class SimulatedMachine {
  public:
-  SimulatedMachine(SimulatedTime& time, SimulatedCoordinator& coordinator, const std::string& name, Drift drift);
+  SimulatedMachine(SimulatedTime& time, SimulatedCoordinator& coordinator, SimulatedDisks& disks,
+                   const std::string& name, Drift drift);
   SimulatedMachine(const SimulatedMachine&) = delete;
 
   const std::string& name() const { return name_; }
@@ -31,6 +33,15 @@ class SimulatedMachine {
   void restore_link();
 
   std::optional<Duration> next_event() const;
+  // As /run/reboot-required does.
+  void require_reboot();
+  bool is_rebooting() const {
+    return is_rebooting_ && (node_.is_off() || (node_.agent_runs() && node_.node().shutdown().is_under_way()));
+  }
+
+  bool has_coordinator = false;  // Which then goes down with its reboot.
+  bool comes_back = true;
+  std::function<void()> on_reboot;
 
  private:
   enum class Way : std::uint8_t { kRequests, kReplies, kFeed };
@@ -56,6 +67,9 @@ class SimulatedMachine {
   void to_agent(const StreamPtr& stream, int connection, std::function<void()> effect);
   void later(Duration delay, std::function<void()> effect);
   void agent_started();
+  void report_health();
+  void reboot();
+  void finish_reboot(const std::string& boot);
   void connect();
   void await_answer();
   void fail();
@@ -65,10 +79,14 @@ class SimulatedMachine {
 
   SimulatedTime& time_;
   SimulatedCoordinator& coordinator_;
+  SimulatedDisks& disks_;
   std::string name_;
   Drift drift_;
   SimulatedNode node_;
   std::optional<agent::Reporter> reporter_;
+  std::optional<SimulatedTasks> tasks_;
+  std::string boot_in_need_;
+  bool is_rebooting_ = false;
   std::map<manifests::ObjectKey, json::value> cache_;
   std::optional<api::NetworkUpdate> known_network_;
   Connection connection_;

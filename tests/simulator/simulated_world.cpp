@@ -4,6 +4,8 @@
 
 #include "api/kube/paths.h"
 #include "coordinator/engine/apply.h"
+#include "coordinator/maintenance/roll_requests.h"
+#include "coordinator/maintenance/volume_requests.h"
 #include "manifests/objects/failover.h"
 #include "tests/simulator/simulated_cluster.h"
 #include "tests/support/system.h"
@@ -25,8 +27,16 @@ SimulatedWorld::SimulatedWorld(const Options& options)
   coordinator_.on_durable_change = [this](const coordinator::Change& change) { workloads_.check_durable(change); };
   for (const std::string_view name : words(options.machines)) {
     SimulatedMachine& machine =
-        machines_.emplace_back(time_, coordinator_, std::string{name},
+        machines_.emplace_back(time_, coordinator_, disks_, std::string{name},
                                Drift{random_drift(time_, options.largest_drift).per_mille - options.lag});
+    machine.on_reboot = [this, &machine] {
+      history_.push_back(at(time_.now(), "reboot of " + machine.name()));
+      const auto* roll = coordinator_.is_up() ? coordinator::Roll::under_way(coordinator_.cluster()) : nullptr;
+      for (const api::Turn& turn : roll != nullptr ? roll->state.turns : std::vector<api::Turn>{})
+        require(
+            turn.node == machine.name() || turn.step != api::Turn::Step::kDone || !(*this)[turn.node].is_rebooting(),
+            turn.node, "is rebooted together with another node");
+    };
     machine.node().on_happening = [this, &machine](const std::string& pod, const std::string& what) {
       history_.push_back(at(time_.now(), fmt::format("{} {} on {}", pod, what, machine.name())));
       if (what == "start") check_start(machine, pod);
@@ -103,6 +113,28 @@ void SimulatedWorld::patch(const std::string& object, const json::value& merge) 
 
 void SimulatedWorld::remove(const std::string& object) { ask("DELETE", object, json::object{}); }
 
+api::RollAnswer SimulatedWorld::roll(const api::RollRequest& request) {
+  coordinator::Plan plan;
+  api::RollAnswer answer = request_roll(request, coordinator_.registry().view(), plan);
+  carry_out_request(std::move(plan), coordinator_.writer());
+  return answer;
+}
+
+void SimulatedWorld::cancel_roll() {
+  coordinator::Plan plan;
+  if (coordinator::cancel_roll(coordinator_.registry().view(), plan))
+    carry_out_request(std::move(plan), coordinator_.writer());
+}
+
+std::string SimulatedWorld::move(const std::string& claim, const std::string& to) {
+  coordinator::Plan plan;
+  const auto jobs =
+      request_volume_jobs({api::Operation::kMove, {key_of("pvc/" + claim)}, to}, coordinator_.registry().view(), plan);
+  if (!jobs) throw std::runtime_error{jobs.error().message};
+  carry_out_request(std::move(plan), coordinator_.writer());
+  return jobs->front().id;
+}
+
 const StoredObject* SimulatedWorld::find(const std::string& object) const {
   return coordinator_.cluster().find(key_of(object));
 }
@@ -134,6 +166,10 @@ std::vector<std::string> SimulatedWorld::running(const std::string& prefix) cons
 
 std::string SimulatedWorld::unrest() const {
   const coordinator::Cluster& cluster = coordinator_.cluster();
+  if (const auto* roll = coordinator::Roll::under_way(cluster)) return "the roll waits for " + roll->state.message;
+  for (const auto* job : cluster.list<coordinator::VolumeJob>()) {
+    if (!job->state.is_over() || !job->tasks.empty()) return "a volume job is not over: " + to_text(job->document);
+  }
   std::int64_t wanted = 0;
   for (const char* kind : {"ReplicaSet", "StatefulSet"}) {
     for (const StoredObject* set : cluster.list(kind)) {
@@ -246,8 +282,8 @@ void SimulatedWorld::check_start(const SimulatedMachine& machine, const std::str
           "has another pod's address");
 
   const std::string& folder = started.folder;
-  const std::string place = folder.empty() || folder.starts_with("/shared") ? folder : machine.name() + ":" + folder;
-  require(volumes_.emplace(pod, place).first->second == place, pod, "was started with other data than it had");
+  require(volumes_.emplace(pod, folder).first->second == folder, pod, "was started with other data than it had");
+  if (folder.starts_with("/state")) disks_.write(machine.name(), Path{folder}.filename());
 }
 
 void SimulatedWorld::check_stop(const SimulatedMachine& machine, const std::string& pod) {

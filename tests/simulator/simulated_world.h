@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "coordinator/model/maintenance.h"
 #include "tests/simulator/simulated_machine.h"
 #include "tests/simulator/simulated_workloads.h"
 
@@ -11,13 +12,14 @@ namespace podkeeper::testing {
 //
 //   - no StatefulSet's pod runs twice at once
 //   - an OrderedReady set starts lowest ordinal first, and stops highest first in a scale-down or a node's shutdown
-//   - no claim is lost or bound anew, and a pod with a local volume runs nowhere else
+//   - no claim is lost or bound anew, and a pod with a local volume runs only on a copy that has every write
 //   - no node is given, or runs, more than it has room for
 //   - no two running pods have one address
 //   - no stop is confirmed before its shared volumes are synced
 //   - a Job counts each success exactly once, and a CronJob makes at most one Job for each time
 //   - a node gets no second pod of a DaemonSet beyond its surge, and none while it is going down
 //   - no eviction breaks a budget
+//   - a roll reboots one node at a time
 class SimulatedWorld {
  public:
   struct Options {
@@ -48,6 +50,12 @@ class SimulatedWorld {
   void remove(const std::string& object);
   void ask(const char* method, const std::string& object, const json::value& body);
 
+  api::RollAnswer roll(const api::RollRequest& request);
+  void cancel_roll();
+  // Returns the job's id.
+  std::string move(const std::string& claim, const std::string& to);
+  int moves() const { return disks_.moves(); }
+
   const coordinator::StoredObject* find(const std::string& object) const;
   // Absent reads as "".
   std::string field(const std::string& object, const std::string& path) const;
@@ -71,6 +79,7 @@ class SimulatedWorld {
   WorkloadInvariants workloads_;
   SimulatedTime time_;
   SimulatedCoordinator coordinator_;
+  SimulatedDisks disks_;
   std::list<SimulatedMachine> machines_;
   std::vector<Happening> history_;
   std::map<std::string, std::string> volumes_;  // By the pod that has run with them.

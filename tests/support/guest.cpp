@@ -32,7 +32,7 @@ void Guest::boot() {
   Argv argv{is_arm ? "qemu-system-aarch64" : "qemu-system-x86_64", "-no-reboot"};
   const auto add = [&](const Argv& flags) { argv.insert(argv.end(), flags.begin(), flags.end()); };
   add(options_.machine);
-  add({"-accel", "tcg", "-display", "none", "-nic", "none"});
+  add({"-accel", "tcg", "-display", "none", "-nic", options_.nic});
   add({"-kernel", image / "kernel", "-initrd", image / "initrd"});
   add({"-append", "root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off systemd.show_status=1"});
   add({"-drive", drive("disk"), "-drive", drive("files")});
@@ -113,6 +113,12 @@ void Guest::press_power_button_and_boot() {
 
 // With -no-reboot, QEMU exits at a reset.
 void Guest::reset_and_boot() { tell_qemu_and_boot("system_reset"); }
+
+bool Guest::boot_if_down() {
+  if (!qemu_->has_exited()) return false;
+  boot();
+  return true;
+}
 
 void Guest::tell_qemu_and_boot(const std::string& command) {
   const UniqueFd qmp = must(connect_unix(folder_ / "qmp"));

@@ -7,12 +7,13 @@
 
 namespace podkeeper::testing {
 
-// Debian under QEMU, with no network, a disk of its own and the package installed. Whatever fails throws.
+// Debian under QEMU, with a disk of its own and the package installed. Whatever fails throws.
 class Guest {
  public:
   struct Options {
     std::string release = "debian12";  // With systemd 252; "debian13", with systemd 257; or "arm64".
     Argv machine{"-m", "512"};         // For QEMU.
+    std::string nic = "none";          // Likewise.
     Argv programs;                     // To be put in /usr/local/bin, beside the puppet.
     Argv files;                        // Patterns of files to be put in /root, beside podkeeper.deb.
     std::string install = "dpkg -i /root/podkeeper.deb";
@@ -34,6 +35,8 @@ class Guest {
   // Each waits for the machine to go down, and boots it again.
   void press_power_button_and_boot();
   void reset_and_boot();
+  // Boots it if it has gone down by itself, and returns whether it had.
+  bool boot_if_down();
 
   static Argv puppet(const std::string& name, Argv options = {});
   static PodBuilder pod(const std::string& name, Argv options = {}) { return {name, puppet(name, std::move(options))}; }

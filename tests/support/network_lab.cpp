@@ -57,10 +57,10 @@ void run_on_host(const std::string& host, const std::function<void()>& work) {
   }).get();
 }
 
-Result<UniqueFd> connect_to(const std::string& address, int port, int type) {
+Result<UniqueFd> connect_to(const std::string& address, int port, int type, Duration longest_wait) {
   const sockaddr_in place{
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(Ipv4::parse(address).value().bits)}};
-  const timeval timeout{5, 0};
+  const timeval timeout{longest_wait / 1s, 0};
   UniqueFd socket{::socket(AF_INET, type | SOCK_CLOEXEC, 0)};
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
     ::setsockopt(socket.get(), SOL_SOCKET, option, &timeout, sizeof timeout);

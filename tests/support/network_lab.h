@@ -20,8 +20,8 @@ std::string on_host(const std::string& host);
 // On a thread of its own, in that host's network.
 void run_on_host(const std::string& host, const std::function<void()>& work);
 
-// From this thread's network. Waits are limited to 5 s.
-Result<UniqueFd> connect_to(const std::string& address, int port, int type);
+// From this thread's network. Each wait has that limit.
+Result<UniqueFd> connect_to(const std::string& address, int port, int type, Duration longest_wait = 5s);
 // The body, if the status is 200.
 Result<std::string> http_get(const std::string& address, int port, const std::string& path = "/");
 Result<std::string> read_http_body(int socket);

@@ -48,6 +48,10 @@ void RealNode::launch(Argv argv, Argv environment) {
     argv.insert(argv.begin(), {"unshare", "--mount", "--propagation=slave", "sh", "-c",
                                R"(mount --bind "$0" /var/log && exec "$@")", var_log});
   }
+  if (!boot_id.empty()) {
+    argv.insert(argv.begin(), {"unshare", "--mount", "--propagation=slave", "sh", "-c",
+                               R"(mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@")", boot_id});
+  }
   earlier_logs_ = agent_log();
   agent_.emplace(argv, std::move(environment));
   await("the agent to answer", [this] {

@@ -17,6 +17,7 @@ class RealNode {
   std::string node_name = "node";
   Path program = built("podkeeper");
   Path network;  // The namespace that its agent runs in, if not the test's.
+  Path boot_id;  // A file that its agent sees as the kernel's.
   Path var_log;  // A folder that its agent and pods see as /var/log, if not the test's.
 
   Path path(const Path& name) const { return folder_ / name; }

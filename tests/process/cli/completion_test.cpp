@@ -31,6 +31,7 @@ TEST_F(ZshCompletion, KnowsCommandsFlagsValuesAndPods) {
       {"desc", "describe "},
       {"hold", "hold"},  // A hidden command.
       {"shutdown re", "shutdown report "},
+      {"volume sn", "volume snapshots "},
       {"logs --pr", "logs --previous "},
       {"delete --casc", "delete --cascade "},
       {"delete --cascade or", "delete --cascade orphan "},

@@ -88,6 +88,16 @@ POST  /podkeeper/v1/token                     cluster-admin
 POST  /podkeeper/v1/kubeconfigs               cluster-admin
 GET   /podkeeper/v1/credentials               cluster-admin
 POST  /podkeeper/v1/revoke                    cluster-admin
+GET   /metrics                                cluster-admin
+GET   /podkeeper/v1/status                    cluster-admin
+GET   /podkeeper/v1/reboot                    cluster-admin
+POST  /podkeeper/v1/reboot                    cluster-admin
+POST  /podkeeper/v1/cancel-reboot             cluster-admin
+POST  /podkeeper/v1/volume-jobs               cluster-admin
+GET   /podkeeper/v1/volume-jobs/*             cluster-admin
+POST  /podkeeper/v1/cancel-volume-jobs        cluster-admin
+GET   /podkeeper/v1/volumes                   cluster-admin
+GET   /podkeeper/v1/snapshots                 cluster-admin
 POST  /podkeeper/v1/backup                    nobody
 POST  /podkeeper/v1/relay                     nobody
 POST  /podkeeper/v1/nodes/*/join              nobody
@@ -96,6 +106,8 @@ GET   /podkeeper/v1/nodes/*/assignments       nobody
 POST  /podkeeper/v1/nodes/*/report            nobody
 GET   /podkeeper/v1/nodes/*/calls/*           nobody
 GET   /podkeeper/v1/nodes/*/budgets           nobody
+GET   /podkeeper/v1/nodes/*/status            nobody
+GET   /podkeeper/v1/nodes/*/transfers/*       nobody
 PUT   /podkeeper/v1/nodes/*/directory         nobody
 )";
 

@@ -43,6 +43,14 @@ shutdownGracePeriodByPodPriority:
 
 TEST(Settings, MistakesNameTheirLineAndCause) {
   for (const auto& [text, error] : std::vector<std::pair<std::string, std::string>>{
+           {"rebootCommand: ['']", "rebootCommand: must be a program and its arguments"},
+           {"rebootWindow: Sut 03:00-05:00", "has \"Sut\", which is no day"},
+           {"backupRepository: /backups", "backupRepository: needs backupPasswordFile too"},
+           {"backupRepository: backups\nbackupPasswordFile: /key", "must be an absolute path, or a remote repository"},
+           {"backupKeep: {daily: 0}", "backupKeep: must keep some snapshots"},
+           {"{backupRepository: /a, backupPasswordFile: /key, clusterBackupRepository: /b, clusterBackupPasswordFile: "
+            "/key}",
+            "needs a repository and a password of its own"},
            {"shutdownGracePeriod: 30", "f:1: error: shutdownGracePeriod: must be a duration with a unit"},
            {"shutdownGracePeriod: -5s", "is not a duration"},
            {"shutdownGracePeriod: 2s", "at least 3s"},

@@ -19,11 +19,12 @@ bool is_in_schema(std::string_view type, std::string_view path) {
 
 TEST(KindTables, NameOnlyKindsAndFieldsThatExist) {
   for (const KindHandler* handler : all_handlers()) {
-    // The API must not serve the records of credentials.
-    ASSERT_EQ(manifests::find_kind(handler->kind) == nullptr, handler->kind == Credential::kKind) << handler->kind;
+    // The API must not serve the coordinator's own records.
+    ASSERT_EQ(manifests::find_kind(handler->kind) == nullptr,
+              has_word("Credential Roll VolumeJob Calendar", handler->kind))
+        << handler->kind;
     EXPECT_EQ(&handler_for(handler->kind), handler) << handler->kind << " has two handlers";
-    for (const Trigger& trigger : handler->triggers)
-      EXPECT_NE(manifests::find_kind(trigger.kind), nullptr) << trigger.kind;
+    for (const Trigger& trigger : handler->triggers) EXPECT_EQ(handler_for(trigger.kind).kind, trigger.kind);
     for (const std::string_view field : words(handler->fixed_fields))
       EXPECT_TRUE(is_in_schema(handler->kind, field)) << handler->kind << " " << field;
   }

@@ -1,4 +1,4 @@
-#include "runtime/shim/forked_task.h"
+#include "runtime/process/forked_task.h"
 
 #include <poll.h>
 #include <sys/prctl.h>

@@ -22,11 +22,11 @@ class StockImages {
     add("curlimages/curl:8.16.0", "", "cp /usr/bin/curl bin; add_libraries bin/curl");
   }
 
-  void add_servers() {
+  void add_postgres() {
     const Path postgres = std::filesystem::canonical(build_dir() / "clients/postgres").parent_path().parent_path();
     add("postgres:18", "--config.env PATH=/pg/bin:/bin --config.stopsignal SIGINT",
         fmt::format(R"(mkdir pg; to=$PWD; (cd {0}
-          programs=$(echo bin/{{postgres,initdb,psql,pg_dump,pg_isready}} lib/{{plpgsql,dict_snowball}}.so)
+          programs=$(echo bin/{{postgres,initdb,psql,pg_amcheck,pg_dump,pg_isready,pgbench}} lib/{{amcheck,plpgsql,dict_snowball}}.so)
           cp --parents -rL $programs share/{{*.{{sample,sql,bki,txt}},extension,timezonesets,tsearch_data,zoneinfo/UTC}} $to/pg
           ldd $programs | grep -o ' /[^ ]*' | sort -u | while read -r library; do
             case $library in {0}/*) cp -L $library $to/pg/lib ;; esac
@@ -34,6 +34,10 @@ class StockImages {
           mkdir -p .$(dirname {0}); ln -s /pg .{0}
           add_libraries pg/bin/* pg/lib/*.so; echo postgres:x:999:999::/tmp:/bin/sh >>etc/passwd)",
                     postgres.native()));
+  }
+
+  void add_servers() {
+    add_postgres();
     add("nginx:1.28", "--config.cmd nginx --config.cmd -g --config.cmd 'daemon off;' --config.stopsignal SIGQUIT",
         R"(mkdir -p etc/nginx run var/{lib,log}/nginx; cp $servers/usr/sbin/nginx bin; add_libraries bin/nginx
           ln -s /dev/stdout var/log/nginx/access.log

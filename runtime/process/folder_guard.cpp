@@ -1,4 +1,4 @@
-#include "runtime/sandbox/folder_guard.h"
+#include "runtime/process/folder_guard.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
