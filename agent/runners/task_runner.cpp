@@ -62,7 +62,7 @@ Result<void> TaskRunner::start_helper(Run& run) {
                                          .descriptors = {input->get(), output->writer.get(), -1},
                                          .contained = true,
                                          .is_tool = true},
-                                        [pid = helper.pid] { *pid = 0; });
+                                        [known = helper.pid] { *known = 0; });
   if (!pid) return pid.error();
   *helper.pid = *pid;
   const auto last = std::make_shared<api::TaskReport>();

@@ -26,11 +26,11 @@ class TaskRunner {
  private:
   // Destruction kills it.
   struct Helper {
-    Helper() = default;
+    Helper() : pid{std::make_shared<pid_t>()} {}
     Helper(const Helper&) = delete;
     ~Helper();
 
-    std::shared_ptr<pid_t> pid = std::make_shared<pid_t>();  // 0 once it has been reaped.
+    std::shared_ptr<pid_t> pid;  // 0 once it has been reaped.
     std::optional<api::Connection> output;
   };
 

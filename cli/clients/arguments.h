@@ -31,11 +31,11 @@ struct Arguments {
   std::string sort_by;
 
   std::vector<std::string> files;
-  bool recursive = false;
   std::string image_name;
   std::int64_t replicas = 0;
   std::int64_t grace = -1;
   std::string cascade = "background";
+  bool recursive = false;
   bool force = false;
   bool wait = true;
   bool is_child = false;  // The coordinator is a child of `podkeeper run`.
@@ -46,11 +46,11 @@ struct Arguments {
   bool allows_outage = false;
   bool is_dry_run = false;
   bool cancel = false;
+  bool is_confirmed = false;
+  bool is_preface_only = false;
   std::optional<std::string> timeout;
   std::string to_node;
   std::optional<std::string> snapshot;
-  bool is_confirmed = false;
-  bool is_preface_only = false;
 
   std::string pod_uid;  // Selects a pod of this node, instead of a name.
   std::string container;

@@ -209,7 +209,7 @@ Result<void> back_up_folders(VolumeTask& work) {
   std::vector<std::string> tags = tags_for(work.task);
   for (const std::string& claim : claims.value_or({})) tags.push_back(std::string{kClaimTag} + claim);
   const auto id = claims ? repository->back_up(staging.folder(), tags) : claims.error();
-  const auto removed = remove_tree(staging.folder().parent_path());
+  auto removed = remove_tree(staging.folder().parent_path());
   if (!id) return id.error();
   work.report.snapshot = *id;
   return removed;

@@ -32,7 +32,7 @@ Result<void> check_disk_of(const Path& folder, bool was_used, const agent::State
 // Jobs lock different bytes of one file.
 Result<UniqueFd> lock_job(const agent::StateDir& state, const std::string& job) {
   auto file = open_file(state.volume_jobs_lock(), O_RDWR | O_CREAT);
-  flock byte{.l_type = F_WRLCK, .l_start = static_cast<off_t>(std::hash<std::string>{}(job) >> 2U), .l_len = 1};
+  struct flock byte{.l_type = F_WRLCK, .l_start = static_cast<off_t>(std::hash<std::string>{}(job) >> 2U), .l_len = 1};
   if (file && ::fcntl(file->get(), F_OFD_SETLKW, &byte) != 0) return os_error("lock", state.volume_jobs_lock());
   return file;
 }

@@ -19,6 +19,7 @@ std::vector<ObjectKey> companions_of(const ObjectKey& claim, const Cluster& clus
   const std::string ordinal = claim.name.substr(claim.name.rfind('-') + 1);
   for (const StatefulSet* set : cluster.list<StatefulSet>(claim.ns)) {
     std::vector<ObjectKey> of_pod;
+    of_pod.reserve(set->claim_templates.size());
     for (const ClaimTemplate& each : set->claim_templates)
       of_pod.push_back({claim.kind, claim.ns, fmt::format("{}-{}-{}", each.name, set->key.name, ordinal)});
     if (std::ranges::count(of_pod, claim) > 0) std::ranges::move(of_pod, std::back_inserter(found));

@@ -161,7 +161,7 @@ Result<VolumeJobs> request_volume_jobs(const api::VolumeRequest& request, const 
   std::string id = format_rfc3339_nano(view.now.wall);
   for (api::VolumeJob& job : *jobs) {
     do {
-      id = short_hash(id + job.subject());
+      id = short_hash(id.append(job.subject()));
     } while (cluster.find<VolumeJob>("", id) != nullptr);
     job.id = id;
     job.keep = keep;

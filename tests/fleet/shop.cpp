@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <set>
+
 #include <fmt/core.h>
 
 #include "base/text.h"

@@ -205,10 +205,9 @@ TEST_F(VolumeMove, WhateverIsKilledOneCopyIsTheTruthAndHasEveryWrite) {
     } else {
       // Every connection of the node breaks, and for a moment no new one can be made.
       const std::string host = on_host(random() % 2 == 0 ? from : to);
-      shell(host +
-            "nft 'table inet cut { chain out { type filter hook output priority 0; tcp dport 7443 reject with tcp "
-            "reset; }; }'; " +
-            host + "ss -K dport 7443 >/dev/null 2>&1; sleep 0.3; " + host + "nft delete table inet cut");
+      shell(host + R"(sh -c "nft 'table inet cut { chain out {
+        type filter hook output priority 0; tcp dport 7443 reject with tcp reset; }; }'
+        ss -K dport 7443 >/dev/null 2>&1; sleep 0.3; nft delete table inet cut")");
     }
 
     await("the move to end", [&] { return job().is_over(); }, 100s);
