@@ -28,7 +28,7 @@ std::string database(const std::string& storage_class, int replicas = 1) {
 
 class Rolling : public Test {
  protected:
-  void start(const std::vector<std::string>& objects, SimulatedWorld::Options options = {}) {
+  void start(const std::vector<std::string>& objects, const SimulatedWorld::Options& options = {}) {
     world.emplace(options);
     (*world)["a"].has_coordinator = true;
     world->apply(join(objects, "\n---\n"));
