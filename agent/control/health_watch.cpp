@@ -53,6 +53,7 @@ api::NodeHealth HealthWatch::health(const NodeStatus& status) const {
   const MaintenanceSettings& settings = facts_.settings.maintenance;
   api::NodeHealth health{.boot = facts_.boot_name(),
                          .needs_reboot = path_exists(kRebootRequired),
+                         .has_coordinator = !facts_.settings.etcd.members.empty(),
                          .backs_up_cluster = !settings.cluster.location.empty()};
   if (const std::string& location = settings.volumes.location; !location.empty())
     health.repository = short_hash(location + (location.starts_with('/') ? facts_.name : ""));

@@ -81,6 +81,25 @@ ImageQuery ImageQuery::of(JsonView pod, JsonView container, const ConfigStore& c
   return query;
 }
 
+std::vector<ImageQuery> ImageQuery::all_of(const std::vector<json::value>& objects, const NodeFacts& node) {
+  ConfigStore secrets;
+  for (const JsonView object : objects) {
+    if (const auto key = manifests::ObjectKey::of(object); !key.traits().is_pod()) secrets.set(key, object);
+  }
+  std::vector<ImageQuery> queries;
+  for (const JsonView pod : objects) {
+    for (const char* list : {"initContainers", "containers"}) {
+      for (const JsonView container : pod["spec"][list].items()) {
+        const std::string_view image = container["image"].text();
+        if (node.settings.host_images.serves(image) || !ImageReference::parse(image)) continue;
+        if (ImageQuery query = of(pod, container, secrets, node); std::ranges::count(queries, query) == 0)
+          queries.push_back(std::move(query));
+      }
+    }
+  }
+  return queries;
+}
+
 bool wants_seccomp(JsonView pod, JsonView container) {
   const JsonView own = container["securityContext"]["seccompProfile"];
   return (own ? own : pod["spec"]["securityContext"]["seccompProfile"])["type"].text() == "RuntimeDefault" &&

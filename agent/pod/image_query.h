@@ -9,6 +9,10 @@ namespace podkeeper::agent {
 
 enum class PullPolicy : std::uint8_t { kAlways, kIfNotPresent, kNever };
 
+constexpr std::array<std::string_view, 3> names_of(PullPolicy /*unused*/) {
+  return {"Always", "IfNotPresent", "Never"};
+}
+
 // What one start of a container asks of the store and the registry.
 struct ImageQuery {
   runtime::PullRequest pull;
@@ -20,6 +24,13 @@ struct ImageQuery {
 
   // The container's image has a valid name.
   static ImageQuery of(JsonView pod, JsonView container, const ConfigStore& config, const NodeFacts& node);
+  // What the containers of the pods among these objects would ask on this node, with the Secrets among them.
+  static std::vector<ImageQuery> all_of(const std::vector<json::value>& objects, const NodeFacts& node);
+
+  static void fields(auto& self, auto visit) {
+    visit("pull", self.pull);
+    visit("policy", self.policy);
+  }
 };
 
 struct ImageAnswer {

@@ -15,6 +15,14 @@ struct Finding {
 };
 
 Result<Finding> look_up(const runtime::ImageStore& store, const ImageQuery& query) {
+  auto image = find_stored_image(store, query);
+  if (!image) return image.error();
+  return Finding{std::move(*image), query.wants_seccomp ? read_file(kSeccompProfile).value_or("") : ""};
+}
+
+}  // namespace
+
+Result<std::optional<runtime::Image>> find_stored_image(const runtime::ImageStore& store, const ImageQuery& query) {
   auto image = store.find(query.pull.name);
   if (!image) return image.error();
   const bool will_pull = query.policy == PullPolicy::kAlways || (query.policy != PullPolicy::kNever && !*image);
@@ -25,10 +33,8 @@ Result<Finding> look_up(const runtime::ImageStore& store, const ImageQuery& quer
     return Error{"The image " + quote(runtime::familiar_name(query.pull.name)) +
                  " is not here, and its imagePullPolicy is Never; see `podkeeper image --help`"};
   }
-  return Finding{std::move(*image), query.wants_seccomp ? read_file(kSeccompProfile).value_or("") : ""};
+  return image;
 }
-
-}  // namespace
 
 void ImageRunner::fetch(const std::string& uid, const ImageRequest& image_request) {
   const auto find = std::bind_front(look_up, runtime::ImageStore{node_.facts().state.images()}, image_request.query);

@@ -4,6 +4,7 @@
 
 #include "agent/node/node.h"
 #include "base/loop/worker.h"
+#include "runtime/images/store.h"
 
 namespace podkeeper::agent {
 
@@ -17,6 +18,9 @@ struct PullOutcome {
     visit("error", self.error);
   }
 };
+
+// Fails if the query cannot be met, whatever the registry has. Blocks.
+Result<std::optional<runtime::Image>> find_stored_image(const runtime::ImageStore& store, const ImageQuery& query);
 
 // Serves the node's requests for images: from the store, or else by a child that pulls. Requests for the same pull
 // share one child, which is stopped when the last of them is given up, and dies with the agent.

@@ -4,6 +4,7 @@
 
 #include "api/http/http_client.h"
 #include "base/json_fields.h"
+#include "runtime/images/image_importer.h"
 #include "runtime/process/child_process.h"
 #include "runtime/process/tool.h"
 
@@ -53,12 +54,16 @@ void TaskRunner::reboot(const api::Task& task) {
 
 Result<void> TaskRunner::start_helper(Run& run) {
   const NodeFacts& facts = node_.facts();
-  const auto input = runtime::memory_file(to_text({{"node", facts.name}, {"task", to_json(run.task)}}));
+  api::Task task = run.task;
+  const auto images = ImageQuery::all_of(std::exchange(task.objects, {}), facts);
+  const auto input =
+      runtime::memory_file(to_text({{"node", facts.name}, {"task", to_json(task)}, {"images", to_json(images)}}));
   auto output = input ? make_pipe() : input.error();
   if (!output) return output.error();
   Helper& helper = run.helper.emplace();
   const auto pid = runtime::start_child(loop_,
                                         {.argv = {facts.own_program, "volume-task", "--state-dir", facts.state.root},
+                                         .environment = runtime::registry_variables(),
                                          .descriptors = {input->get(), output->writer.get(), -1},
                                          .contained = true,
                                          .is_tool = true},

@@ -9,7 +9,7 @@ namespace podkeeper::agent {
 // Whether the state of the node's pods allows that.
 bool may_begin(const api::Task& task, const Node& node);
 
-// Carries out the coordinator's tasks. Each one on volumes has a helper process, which dies with the agent, so that no
+// Carries out the coordinator's tasks. Each but a reboot has a helper process, which dies with the agent, so that no
 // slow disk or repository can hold the loop up.
 class TaskRunner {
  public:

@@ -22,7 +22,7 @@ struct PodFate {
   std::string uid;
   Way way = Way::kInterrupted;
   std::string why;         // It is interrupted.
-  std::string to;          // Where it is moved.
+  std::string to;          // Where it is moved, or is likely to be handed over to.
   bool is_daemon = false;  // A DaemonSet's pod serves its own node, and so is not missed.
 
   static void fields(auto& self, auto visit) {
@@ -151,7 +151,7 @@ struct Roll {
   std::string job;                   // The VolumeJob that it waits for.
   // What was unhealthy before the roll could be the cause, and is not waited for.
   std::vector<std::string> excused;
-  std::int64_t coordinators = 0;  // How many were up at its beginning.
+  std::int64_t coordinators = 0;  // How many must be up for a node to go down.
   std::vector<ServiceGap> gaps;   // Of the Services that had a pod at its beginning.
   std::vector<RollEntry> log;
 

@@ -52,7 +52,7 @@ struct NodeHealth {
 
   std::string boot;  // Unlike the Node's bootID, it changes at a soft reboot too.
   bool needs_reboot = false;
-  bool has_coordinator = false;  // The coordinator fills this in.
+  bool has_coordinator = false;  // Its settings name etcd. The coordinator adds the nodes that have not joined.
   std::string repository;        // The same for nodes that share a backupRepository. Empty without one.
   bool backs_up_cluster = false;
   std::optional<WallTime> certificate_due;  // When it should have renewed its certificate.

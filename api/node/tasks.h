@@ -1,4 +1,4 @@
-// The work that a coordinator gives a node beside its pods: a reboot, or one step of a VolumeJob.
+// The work that a coordinator gives a node beside its pods: a reboot, a pull, or one step of a VolumeJob.
 //
 // A node is sent a task until it has reported the end of it, and stores nothing. So any task may be cut off, and run
 // again from its beginning. A node abandons a task that it is no longer sent.
@@ -58,6 +58,7 @@ struct Task {
   enum class Verb : std::uint8_t {
     kUnknown,
     kReboot,
+    kPull,     // The images of pods whose successors are to start on the node.
     kSend,     // The folders go to the node whose kReceive has the same id,
     kReceive,  // into the job's scratch folder there.
     kFetch,    // A snapshot goes into the scratch folder.
@@ -73,6 +74,10 @@ struct Task {
   Verb verb = Verb::kUnknown;
   std::string boot;  // The one that kReboot is to end. In any other, the task is void.
   std::string job;
+  std::string suffix;   // Of the folders that the job sets aside, such as 2027-01-04-9f3c0a1b.
+  std::string cluster;  // Tells this cluster's snapshots from those of another.
+  std::vector<manifests::ObjectKey> pods;
+  std::vector<json::value> objects;  // The pods and their imagePullSecrets. These are sent, and never stored.
   std::vector<VolumeFolder> folders;
   bool is_last_pass = false;   // It waits until no pod of the node uses the folders.
   bool changes_node = false;   // kFetch then needs every local folder, and kCleanUp sets those aside.
@@ -94,6 +99,10 @@ struct Task {
     visit("verb", self.verb);
     visit("boot", self.boot);
     visit("job", self.job);
+    visit("suffix", self.suffix);
+    visit("cluster", self.cluster);
+    visit("pods", self.pods);
+    visit("objects", self.objects);
     visit("folders", self.folders);
     visit("isLastPass", self.is_last_pass);
     visit("changesNode", self.changes_node);
@@ -103,9 +112,9 @@ struct Task {
   }
 };
 
-constexpr std::array<std::string_view, 11> names_of(Task::Verb /*unused*/) {
-  return {"Unknown", "Reboot", "Send",          "Receive", "Fetch", "Install",
-          "CleanUp", "BackUp", "BackUpCluster", "Forget",  "Delete"};
+constexpr std::array<std::string_view, 12> names_of(Task::Verb /*unused*/) {
+  return {"Unknown", "Reboot",  "Pull",   "Send",          "Receive", "Fetch",
+          "Install", "CleanUp", "BackUp", "BackUpCluster", "Forget",  "Delete"};
 }
 
 struct TaskReport {
@@ -155,12 +164,14 @@ struct Snapshot {
   std::string time;
   std::vector<std::string> claims;  // NAMESPACE/NAME
   bool is_scheduled = false;
+  std::string cluster;
 
   static void fields(auto& self, auto visit) {
     visit("id", self.id);
     visit("time", self.time);
     visit("claims", self.claims);
     visit("isScheduled", self.is_scheduled);
+    visit("cluster", self.cluster);
   }
 };
 

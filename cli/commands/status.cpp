@@ -9,11 +9,11 @@
 namespace podkeeper::cli {
 namespace {
 
-// A node that has joined may know only of itself.
+// A node that has joined, and has no coordinator that answers, may know only of itself.
 Result<json::value> ask_for_status(const agent::StateDir& state) {
   const auto membership = agent::Membership::load(state);
   if (!membership) return membership.error();
-  if (!*membership) return CoordinatorClient{state}.ask_own("status");
+  if (auto whole = CoordinatorClient{state}.ask_own("status"); whole || !*membership) return whole;
   const auto endpoints = (*membership)->endpoints();
   if (!endpoints) return endpoints.error();
   auto own = CoordinatorClient{state, *endpoints}.ask({.path = api::node_route((*membership)->node_name, "status")},

@@ -1,5 +1,5 @@
 // The tasks that use a restic repository. A snapshot has a folder for each of its claims, and a tag
-// claim=NAMESPACE/NAME.
+// claim=NAMESPACE/NAME. Its tag cluster=ID keeps one cluster's snapshots from counting against another's retention.
 #include "api/node/node_protocol.h"
 #include "cli/clients/agent_client.h"
 #include "cli/clients/coordinator_client.h"
@@ -15,6 +15,7 @@ using runtime::Repository;
 
 constexpr Duration kLongestFreeze = 30s;
 constexpr std::string_view kClaimTag = "claim=";
+constexpr std::string_view kClusterTag = "cluster=";
 // Only snapshots with this tag are ever forgotten.
 constexpr const char* kScheduledTag = "podkeeper-scheduled";
 
@@ -35,7 +36,7 @@ Result<Repository> open_for(const VolumeTask& work, bool may_create) {
 }
 
 std::vector<std::string> tags_for(const api::Task& task) {
-  std::vector<std::string> tags{"podkeeper"};
+  std::vector<std::string> tags{"podkeeper", std::string{kClusterTag} + task.cluster};
   if (!task.keep.empty()) tags.emplace_back(kScheduledTag);
   return tags;
 }
@@ -47,12 +48,28 @@ Result<void> forget_in(const Repository& repository, const api::Task& task) {
   return flags.empty() ? Result<void>{} : repository.forget(kScheduledTag, flags);
 }
 
+std::string cluster_of(const Repository::Snapshot& snapshot) {
+  const auto tag = std::ranges::find_if(snapshot.tags, [](const auto& each) { return each.starts_with(kClusterTag); });
+  return tag != snapshot.tags.end() ? tag->substr(kClusterTag.size()) : "";
+}
+
+// A new machine begins with an empty cluster, which must not become the latest snapshot of the one that was lost.
+Result<void> check_is_own(const Repository& repository, const api::Task& task) {
+  const auto snapshots = repository.snapshots();
+  if (!snapshots) return snapshots.error();
+  for (const Repository::Snapshot& each : *snapshots) {
+    if (const std::string cluster = cluster_of(each); !cluster.empty() && cluster != task.cluster)
+      return Error{"its clusterBackupRepository holds another cluster; restore that, or name another repository"};
+  }
+  return {};
+}
+
 Result<std::vector<api::Snapshot>> snapshots_in(const Repository& repository) {
   const auto all = repository.snapshots();
   if (!all) return all.error();
   std::vector<api::Snapshot> ours;
   for (const Repository::Snapshot& each : *all) {
-    api::Snapshot snapshot{each.id, each.time, {}, std::ranges::count(each.tags, kScheduledTag) > 0};
+    api::Snapshot snapshot{each.id, each.time, {}, std::ranges::count(each.tags, kScheduledTag) > 0, cluster_of(each)};
     for (const std::string& tag : each.tags) {
       if (tag.starts_with(kClaimTag)) snapshot.claims.push_back(tag.substr(kClaimTag.size()));
     }
@@ -193,6 +210,8 @@ Result<api::Snapshot> choose_snapshot(const Repository& repository, const api::T
     return std::ranges::count(each.claims, claim) == 0 ||
            !(task.snapshot.empty() || task.snapshot.starts_with(each.id));
   });
+  // Another cluster may have a claim of the same name.
+  std::ranges::stable_partition(*snapshots, [&](const api::Snapshot& each) { return each.cluster != task.cluster; });
   if (!snapshots->empty()) return snapshots->back();
   return Error{"its repository has no snapshot " + (task.snapshot.empty() ? "" : quote(task.snapshot) + " ") + "of " +
                claim + "; see `podkeeper volume snapshots`"};
@@ -218,6 +237,7 @@ Result<void> back_up_folders(VolumeTask& work) {
 Result<void> back_up_cluster(VolumeTask& work) {
   const auto repository = open_for(work, true);
   if (!repository) return repository.error();
+  if (auto own = check_is_own(*repository, work.task); !own) return own;
   auto text = CoordinatorClient{work.state}.ask_for_text(
       api::json_request("POST", std::string{api::kOwnRoutes} + "backup", json::object{}));
   if (!text) return Error{text.error().message, ErrorKind::kInterrupted};

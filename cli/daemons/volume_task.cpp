@@ -6,10 +6,13 @@
 #include <csignal>
 
 #include "agent/runners/disk_reading.h"
+#include "agent/runners/image_runner.h"
 #include "base/json_fields.h"
 #include "base/os/state_file.h"
 #include "cli/commands/commands.h"
 #include "cli/output/terminal.h"
+#include "runtime/images/pull.h"
+#include "runtime/images/reference.h"
 #include "runtime/process/folder_guard.h"
 
 namespace podkeeper::cli {
@@ -37,20 +40,33 @@ Result<UniqueFd> lock_job(const agent::StateDir& state, const std::string& job) 
   return file;
 }
 
-// Such as moved-2027-01-04-9f3c0a1b.
-std::string suffix_for(const std::string& origin, const api::Task& task) {
-  return origin + "-" + format_rfc3339(wall_now()).substr(0, 10) + "-" + task.job.substr(0, 8);
+Result<void> pull_images(const VolumeTask& work) {
+  const runtime::ImageStore store{work.state.images()};
+  for (const agent::ImageQuery& query : work.images) {
+    const auto stored = agent::find_stored_image(store, query);
+    if (stored && *stored && query.policy != agent::PullPolicy::kAlways) continue;
+    if (const auto image = stored ? pull_image(store, query.pull, {}) : stored.error(); !image)
+      return Error{"cannot pull " + quote(runtime::familiar_name(query.pull.name)) + ": " + image.error().message};
+  }
+  return {};
+}
+
+runtime::ScratchCopy copy_beside(const VolumeTask& work, const api::VolumeFolder& folder, const Path& path) {
+  return {work.scratch_in(path.parent_path()), folder.claim.name};
 }
 
 Result<void> install_copy(const VolumeTask& work, const api::VolumeFolder& folder, const Path& path) {
-  return runtime::ScratchCopy{work.scratch_in(path.parent_path()), folder.claim.name}.install(
-      path, suffix_for("replaced", work.task));
+  return copy_beside(work, folder, path).install(path, "replaced-" + work.task.suffix);
+}
+
+Result<void> uninstall_copy(const VolumeTask& work, const api::VolumeFolder& folder, const Path& path) {
+  return copy_beside(work, folder, path).uninstall(path, "replaced-" + work.task.suffix);
 }
 
 // Under another name, no pod can start on the copy that this node has given away, whatever it is told.
 Result<void> clean_up(const VolumeTask& work, const api::VolumeFolder& folder, const Path& path) {
   Result<void> done;
-  if (work.task.changes_node && folder.is_local()) done = runtime::set_aside(path, suffix_for("moved", work.task));
+  if (work.task.changes_node && folder.is_local()) done = runtime::set_aside(path, "moved-" + work.task.suffix);
   for (const Path& parent : {path.parent_path(), work.state.claimed_volumes()}) {
     if (done) done = remove_tree(work.scratch_in(parent));
   }
@@ -70,13 +86,22 @@ Result<void> for_each_folder(const VolumeTask& work, decltype(&clean_up) act) {
   return {};
 }
 
+// An error that is not kInterrupted promises that every folder is as it was before the job.
+Result<void> install_all_or_none(const VolumeTask& work) {
+  const Result<void> installed = for_each_folder(work, install_copy);
+  if (installed) return {};
+  const bool is_undone = static_cast<bool>(for_each_folder(work, uninstall_copy));
+  return Error{installed.error().message, is_undone ? ErrorKind::kOther : ErrorKind::kInterrupted};
+}
+
 Result<void> carry_out(VolumeTask& work) {
   using enum api::Task::Verb;
   switch (work.task.verb) {
+    case kPull: return pull_images(work);
     case kSend: return send_folders(work);
     case kReceive: return receive_folders(work);
     case kFetch: return fetch_snapshot(work);
-    case kInstall: return for_each_folder(work, install_copy);
+    case kInstall: return install_all_or_none(work);
     case kCleanUp: return for_each_folder(work, clean_up);
     case kBackUp: return back_up_folders(work);
     case kBackUpCluster: return back_up_cluster(work);
@@ -177,8 +202,9 @@ Outcome volume_task(const Arguments& arguments) {
   std::signal(SIGPIPE, SIG_IGN);
   VolumeTask work{arguments.state, settings_in_force(arguments.state), JsonView{*given}["node"].string(),
                   from_json<api::Task>(JsonView{*given}["task"])};
+  from_json(JsonView{*given}["images"], work.images);
   work.report.id = work.task.id;
-  auto lock = lock_job(work.state, work.task.job);
+  auto lock = lock_job(work.state, work.task.job.empty() ? work.task.id : work.task.job);
   if (lock) work.lock = std::move(*lock);
   const Result<void> done = lock ? carry_out(work) : lock.error();
   work.report.is_over = true;

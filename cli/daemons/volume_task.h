@@ -1,7 +1,8 @@
-// The helper process that an agent starts for a task on volumes. It reads the task from its standard input, and prints
-// TaskReports, one a line.
+// The helper process that an agent starts for a task on volumes or images. It reads the task from its standard input,
+// and prints TaskReports, one a line.
 #pragma once
 
+#include "agent/pod/image_query.h"
 #include "agent/settings/settings.h"
 #include "agent/settings/state_dir.h"
 #include "api/node/tasks.h"
@@ -18,6 +19,7 @@ struct VolumeTask {
   agent::Settings settings;
   std::string node;
   api::Task task;
+  std::vector<agent::ImageQuery> images;
   UniqueFd lock;  // The job's. Programs that write get it too, so that the next task waits for the last of them.
   api::TaskReport report;
   Instant reported_at;

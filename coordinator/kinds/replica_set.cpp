@@ -80,6 +80,11 @@ bool forbids_overlap(const PodSet& set, const Cluster& cluster) {
   return deployment != nullptr && deployment->recreates;
 }
 
+bool is_handed_over(const Pod& pod, const Cluster& cluster) {
+  return pod.condition("DisruptionTarget").reason == Roll::kReason && pod.may_have_processes() &&
+         is_on_ready_node(pod, cluster);
+}
+
 // The latest few failed pods stay to be looked at. Those that a node shutdown ended show no fault, and all go.
 void clear_failed(Pods pods, Plan& plan) {
   std::ranges::sort(pods, std::greater{}, &StoredObject::uid);
@@ -96,7 +101,7 @@ Plan control_replica_set(const StoredObject& object, const ClusterView& view) {
   const Pods pods = gather<Pod>(set, view.cluster, plan);
   Pods active;
   // A pod on a node that shuts down is replaced at once, and is not deleted: it stops in its tier, and counts again if
-  // the shutdown is cancelled. Under Recreate it counts until it has stopped.
+  // the shutdown is cancelled. Under Recreate it counts until it has stopped, as does one that a roll hands over.
   const bool awaits_stops = forbids_overlap(set, view.cluster);
   const Roll* roll = Roll::under_way(view.cluster);
   const auto replaced = roll != nullptr ? roll->replaced_pods() : std::set<std::string_view>{};
@@ -105,7 +110,10 @@ Plan control_replica_set(const StoredObject& object, const ClusterView& view) {
            (awaits_stops || (!is_leaving(*pod, view.cluster) && !pod->is_withdrawn()));
   });
   const Refusals refusals = Refusals::among(pods, view);
-  const std::int64_t missing = set.is_deleting() ? 0 : set.replicas - std::ssize(active);
+  std::int64_t missing = set.is_deleting() ? 0 : set.replicas - std::ssize(active);
+  for (const Pod* pod : pods) {
+    if (awaits_stops && missing > 0 && pod->is_deleting() && is_handed_over(*pod, view.cluster)) --missing;
+  }
 
   if (missing < 0) scale_down(set, active, std::min(-missing, kLargestBatch), view, plan);
   if (missing > 0 && refusals.wait > 0s) plan.look_again_in(refusals.wait);

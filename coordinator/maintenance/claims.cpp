@@ -1,5 +1,7 @@
 #include "coordinator/maintenance/claims.h"
 
+#include <ranges>
+
 #include "coordinator/rules/host_paths.h"
 #include "coordinator/rules/volumes.h"
 #include "coordinator/scheduler/placement.h"
@@ -12,19 +14,39 @@ bool is_lasting(const Volume* volume) {
   return volume != nullptr && volume->is_host_folder && volume->deleted_with_pod.empty();
 }
 
-// The claims of the pods that use this one, and of the StatefulSet's pod that would if it existed.
-std::vector<ObjectKey> companions_of(const ObjectKey& claim, const Cluster& cluster) {
-  std::vector<ObjectKey> found;
-  for (const Pod* pod : cluster.pods_using(claim)) std::ranges::move(pod->claims(), std::back_inserter(found));
-  const std::string ordinal = claim.name.substr(claim.name.rfind('-') + 1);
-  for (const StatefulSet* set : cluster.list<StatefulSet>(claim.ns)) {
-    std::vector<ObjectKey> of_pod;
-    of_pod.reserve(set->claim_templates.size());
-    for (const ClaimTemplate& each : set->claim_templates)
-      of_pod.push_back({claim.kind, claim.ns, fmt::format("{}-{}-{}", each.name, set->key.name, ordinal)});
-    if (std::ranges::count(of_pod, claim) > 0) std::ranges::move(of_pod, std::back_inserter(found));
+using ClaimKeys = std::vector<ObjectKey>;
+
+// Those of a StatefulSet's pod are for the ordinal that ends the claim's name.
+ClaimKeys claims_of_template(const StoredObject& workload, const ObjectKey& claim) {
+  ClaimKeys keys;
+  for (const PodVolume& volume : PodTemplate::of(workload).volumes()) {
+    if (!volume.claim.empty()) keys.push_back({claim.kind, claim.ns, volume.claim});
   }
-  return found;
+  const auto* set = if_a<StatefulSet>(&workload);
+  const std::string ordinal = claim.name.substr(claim.name.rfind('-') + 1);
+  for (const ClaimTemplate& each : set != nullptr ? set->claim_templates : std::vector<ClaimTemplate>{})
+    keys.push_back({claim.kind, claim.ns, fmt::format("{}-{}-{}", each.name, set->key.name, ordinal)});
+  return keys;
+}
+
+// The claims of each pod that uses this one, and of each workload that has no such pod now but would make one.
+std::vector<ClaimKeys> uses_of(const ObjectKey& claim, const Cluster& cluster) {
+  std::vector<ClaimKeys> uses;
+  std::set<const StoredObject*> at_work;
+  for (const Pod* pod : cluster.pods_using(claim)) {
+    uses.push_back(pod->claims());
+    const StoredObject* owner = cluster.find_uid(pod->controller.uid);
+    const StoredObject* above = owner != nullptr ? cluster.find_uid(owner->controller.uid) : nullptr;
+    at_work.insert(above != nullptr ? above : owner);
+  }
+  for (const char* kind : {"CronJob", "Deployment", ReplicaSet::kKind, StatefulSet::kKind}) {
+    for (const StoredObject* workload : cluster.list(kind, claim.ns)) {
+      if (workload->controller || at_work.contains(workload)) continue;
+      if (ClaimKeys keys = claims_of_template(*workload, claim); std::ranges::count(keys, claim) > 0)
+        uses.push_back(std::move(keys));
+    }
+  }
+  return uses;
 }
 
 }  // namespace
@@ -64,12 +86,12 @@ Result<Folders> folders_with(const ObjectKey& claim, const Cluster& cluster) {
   std::map<ObjectKey, const Volume*> group{{claim, own}};
   // It would tie together the claims of pods on different nodes, so it is a group of its own.
   const auto is_common = [&](const ObjectKey& key, const Volume& volume) {
-    return home_of(volume).empty() && cluster.pods_using(key).size() > 1;
+    return home_of(volume).empty() && uses_of(key, cluster).size() > 1;
   };
   for (std::vector<ObjectKey> open{claim}; !open.empty() && !is_common(claim, *own);) {
-    const std::vector<ObjectKey> companions = companions_of(open.back(), cluster);
+    const std::vector<ClaimKeys> uses = uses_of(open.back(), cluster);
     open.pop_back();
-    for (const ObjectKey& other : companions) {
+    for (const ObjectKey& other : std::views::join(uses)) {
       const Volume* volume = volume_of(other, cluster);
       if (is_lasting(volume) && !is_common(other, *volume) && group.emplace(other, volume).second)
         open.push_back(other);

@@ -9,8 +9,6 @@
 namespace podkeeper::coordinator {
 namespace {
 
-constexpr const char* kRollReason = "RollingReboot";
-
 std::string pod_title(const Pod& pod) { return pod.key.ns + "/" + pod.key.name; }
 
 bool has_no_node(const Pod* pod) {
@@ -36,9 +34,7 @@ Result<std::string> Evacuation::advance(const std::string& ailment) {
   if (!roll_.job.empty()) return await_move();
   if (std::string awaited = await_replacements(); !awaited.empty()) return awaited;
   if (!ailment.empty() || roll_.relocations.empty()) return ailment;
-  const std::string next = "the pod " + roll_.relocations.back().pod.name + " to leave";
-  send_next();
-  return next;
+  return send_next();
 }
 
 Result<std::string> Evacuation::await_move() {
@@ -79,7 +75,7 @@ void Evacuation::await_replacements_in(const PodSet& set, const Pods& old, std::
   if (awaited.empty()) awaited = "the new pods of " + workload + " to be ready";
   if (std::ranges::count_if(others, [&](const Pod* pod) { return is_available(*pod, set, view_, plan_); }) >=
       set.replicas) {
-    for (const Pod* pod : old) plan_.disrupt(*pod, kRollReason, "Its replacement is ready", view_.now.wall);
+    for (const Pod* pod : old) plan_.disrupt(*pod, Roll::kReason, "Its replacement is ready", view_.now.wall);
     return record(fmt::format("{} has replaced {}", workload, counted(old.size(), "pod")));
   }
   // Each pod had room elsewhere by itself, but not all of them together. The set then deletes the successor that waits.
@@ -88,25 +84,43 @@ void Evacuation::await_replacements_in(const PodSet& set, const Pods& old, std::
   record("no node has room to replace " + pod_title(*old.back()) + ", so it stays");
 }
 
+// How far the node is with the pod's images.
+api::TaskReport Evacuation::pull_for(const Pod& pod, const std::string& node) {
+  auto pull = pull_ahead(roll_.id + "-" + pod.uid, {&pod}, node);
+  if (!pull || !view_.cluster.find_node(node)->takes_tasks()) return {.is_over = true};
+  if (tasks_.empty() || tasks_.front().task != pull->task || tasks_.front().node != node) tasks_ = {std::move(*pull)};
+  return tasks_.front().report;
+}
+
 // From the back, so that a StatefulSet's highest ordinal tends to go first.
-void Evacuation::send_next() {
+std::string Evacuation::send_next() {
   const Cluster& cluster = view_.cluster;
   const api::PodFate planned = roll_.relocations.back();
-  roll_.relocations.pop_back();
   const Pod& pod = *cluster.find_uid<Pod>(planned.uid);
   // The pods that went before it may have taken its room.
-  api::PodFate fate = fate_of(pod, means_of(roll_.request), cluster, nodes_ahead_in(roll_));
-  if (fate.way == api::PodFate::Way::kInterrupted) return record(pod_title(pod) + " stays: " + fate.why);
-  if (!roll_.request.allows_outage && !check_eviction(pod, cluster))
-    return record(pod_title(pod) + " stays: its disruption budget cannot spare it");
-  if (fate.way != api::PodFate::Way::kMoved) {
-    plan_.disrupt(pod, kRollReason, "It is handed over to another node", view_.now.wall);
+  const api::PodFate fate = fate_of(pod, means_of(roll_.request), cluster, nodes_ahead_in(roll_));
+  std::string obstacle = fate.why;
+  if (obstacle.empty() && !roll_.request.allows_outage && !check_eviction(pod, cluster))
+    obstacle = "its disruption budget cannot spare it";
+  if (obstacle.empty() && fate.way != api::PodFate::Way::kMoved) {
+    const api::TaskReport pull = pull_for(pod, fate.to);
+    if (!pull.is_over) return "the node " + fate.to + " to pull the images of " + pod_title(pod);
+    obstacle = pull.error;
+  }
+  roll_.relocations.pop_back();
+  obstacle.empty() ? send(pod, fate.way, roll_.phase == api::Roll::Phase::kBalancing ? planned.to : fate.to)
+                   : record(pod_title(pod) + " stays: " + obstacle);
+  return "the pod " + pod.key.name + " to leave";
+}
+
+void Evacuation::send(const Pod& pod, api::PodFate::Way way, const std::string& to) {
+  if (way != api::PodFate::Way::kMoved) {
+    plan_.disrupt(pod, Roll::kReason, "It is handed over to another node", view_.now.wall);
     return record("handing " + pod_title(pod) + " over");
   }
-  api::VolumeRequest request{.operation = api::Operation::kMove,
-                             .to = roll_.phase == api::Roll::Phase::kBalancing ? planned.to : fate.to};
+  api::VolumeRequest request{.operation = api::Operation::kMove, .to = to};
   for (const ObjectKey& claim : pod.claims()) {
-    const Volume* volume = volume_of(claim, cluster);
+    const Volume* volume = volume_of(claim, view_.cluster);
     if (volume != nullptr && volume->is_of_local_class && volume->deleted_with_pod.empty()) request.claims = {claim};
   }
   const auto jobs = request_volume_jobs(request, view_, plan_);

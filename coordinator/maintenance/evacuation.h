@@ -9,7 +9,8 @@ namespace podkeeper::coordinator {
 // the others go one at a time, each only while all is healthy.
 class Evacuation {
  public:
-  Evacuation(api::Roll& roll, const ClusterView& view, Plan& plan) : roll_{roll}, view_{view}, plan_{plan} {}
+  Evacuation(api::Roll& roll, std::vector<AssignedTask>& tasks, const ClusterView& view, Plan& plan)
+      : roll_{roll}, tasks_{tasks}, view_{view}, plan_{plan} {}
 
   // `ailment` is what keeps the cluster from being healthy, if anything does. Returns what is being waited for, which
   // is nothing once all have left; or why the roll must stop.
@@ -19,11 +20,14 @@ class Evacuation {
   Result<std::string> await_move();
   std::string await_replacements();
   void await_replacements_in(const PodSet& set, const Pods& old, std::string& awaited);
-  void send_next();
+  std::string send_next();
+  api::TaskReport pull_for(const Pod& pod, const std::string& node);
+  void send(const Pod& pod, api::PodFate::Way way, const std::string& to);
   void record(std::string text);
   void drop(const Pod& pod);
 
   api::Roll& roll_;
+  std::vector<AssignedTask>& tasks_;
   const ClusterView& view_;
   Plan& plan_;
 };

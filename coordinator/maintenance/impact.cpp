@@ -122,11 +122,13 @@ api::PodFate fate_of(const Pod& pod, Means means, const Cluster& cluster, const 
   if (fate.way == Way::kInterrupted) return fate;
   Nodes others = cluster.nodes();
   std::erase_if(others, [&](const Node* node) { return node->key.name == pod.node; });
-  if (fate.way == Way::kMoved) {
+  if (fate.way != Way::kReplaced) {
     const Placement placement{pod, cluster};
     std::ranges::stable_sort(others, {}, [&](const Node* node) {
       const auto [is_not_nominated, disliked, preference, siblings, fullness] = placement.cost(*node);
-      return std::tuple{disliked, preference, siblings, avoided.contains(node->key.name), fullness};
+      // The scheduler places a pod that is handed over, and avoids no node.
+      const bool is_avoided = fate.way == Way::kMoved && avoided.contains(node->key.name);
+      return std::tuple{disliked, preference, siblings, is_avoided, fullness};
     });
   }
   const auto chosen =
@@ -136,7 +138,7 @@ api::PodFate fate_of(const Pod& pod, Means means, const Cluster& cluster, const 
     return {pod.key, pod.uid, Way::kInterrupted,
             "no other node can take it" + (why.empty() ? "" : "; " + others.front()->key.name + " " + why)};
   }
-  if (fate.way == Way::kMoved) fate.to = (*chosen)->key.name;
+  fate.to = (*chosen)->key.name;
   return fate;
 }
 
@@ -197,6 +199,10 @@ std::vector<api::WorkloadSummary> workloads_of(const ClusterView& view, Plan& pl
   workloads.reserve(found.size());
   for (auto& [key, summary] : found) workloads.push_back(std::move(summary));
   return workloads;
+}
+
+std::int64_t coordinators_in(const Cluster& cluster) {
+  return std::ranges::count_if(cluster.nodes(), [](const Node* node) { return node->health.has_coordinator; });
 }
 
 ObjectKey workload_key_of(const Pod& pod, const Cluster& cluster) {

@@ -30,4 +30,7 @@ std::vector<api::WorkloadSummary> workloads_of(const ClusterView& view, Plan& pl
 // The key under which that lists the pod's set.
 ObjectKey workload_key_of(const Pod& pod, const Cluster& cluster);
 
+// How many of the nodes should run one.
+std::int64_t coordinators_in(const Cluster& cluster);
+
 }  // namespace podkeeper::coordinator

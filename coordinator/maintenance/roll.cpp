@@ -76,7 +76,7 @@ class RollPass {
     tasks_.clear();
     if (text.empty()) return;
     roll_.log.push_back({now_, turn.node + " " + text});
-    plan_.note_on(cluster_.find_node(turn.node), {false, "RollingReboot", "It " + text + "."});
+    plan_.note_on(cluster_.find_node(turn.node), {false, Roll::kReason, "It " + text + "."});
   }
 
   bool is_excused(const ObjectKey& key) const { return std::ranges::count(roll_.excused, key.describe()) > 0; }
@@ -108,7 +108,7 @@ class RollPass {
   }
 
   bool evacuate() {
-    const auto awaited = Evacuation{roll_, view_, plan_}.advance(ailment());
+    const auto awaited = Evacuation{roll_, tasks_, view_, plan_}.advance(ailment());
     is_awaiting_job_ = !roll_.job.empty();
     if (!awaited) stop(awaited.error().message);
     return awaited && wait_for(*awaited);
@@ -155,6 +155,8 @@ class RollPass {
     const auto impact = accepted_impact(node, means_of(roll_.request));
     if (!impact) return;
     relocate(impact->pods);
+    // If someone else reboots the node during its drain, that counts.
+    turn.boot = node.health.boot;
     enter(turn, TurnStep::kDraining, "is cordoned");
   }
 
@@ -168,7 +170,6 @@ class RollPass {
     for (const Pod* pod : pods) {
       if (pod->is_active() && !pod->is_ready()) roll_.excused.push_back(pod->key.describe());
     }
-    turn.boot = node.health.boot;
     enter(turn, TurnStep::kRebooting, "reboots");
     tasks_ = {{turn.node, {.id = roll_.id + "-reboot", .verb = api::Task::Verb::kReboot, .boot = turn.boot}}};
   }
@@ -201,8 +202,9 @@ class RollPass {
   // Only once, at the end: the next turn would move the same pods again.
   void balance() {
     if (roll_.phase == Phase::kBalancing) {
-      if (evacuate()) end_roll(roll_, Phase::kDone, "", view_, plan_);
-      return;
+      if (!evacuate()) return;
+      tasks_.clear();
+      return end_roll(roll_, Phase::kDone, "", view_, plan_);
     }
     Nodes rebooted;
     for (const api::Turn& turn : roll_.turns) {

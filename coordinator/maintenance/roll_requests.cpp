@@ -1,6 +1,7 @@
 #include "coordinator/maintenance/roll_requests.h"
 
 #include "coordinator/maintenance/impact.h"
+#include "coordinator/rules/pod_sets.h"
 #include "coordinator/rules/services.h"
 
 namespace podkeeper::coordinator {
@@ -36,6 +37,14 @@ std::vector<Ailment> ailments_of(const ClusterView& view, Plan& plan) {
       ailments.push_back({key.describe(), fmt::format("{} to be available, which has {} of {}", key.describe(),
                                                       available, counted(wanted, "pod"))});
   }
+  // The old pods of a rollout that is stuck make up the number, but no new one could be replaced.
+  for (const ReplicaSet* set : view.cluster.list<ReplicaSet>()) {
+    const StoredObject* deployment = view.cluster.find_uid(set->controller.uid);
+    const auto serves = [&](const Pod* pod) { return is_available(*pod, *set, view, plan); };
+    if (deployment != nullptr && !deployment->is_deleting() &&
+        std::ranges::count_if(pods_of(*set, view.cluster), serves) < set->replicas)
+      ailments.push_back({deployment->key.describe(), "the rollout of " + deployment->key.describe() + " to finish"});
+  }
   return ailments;
 }
 
@@ -56,7 +65,8 @@ api::RollAnswer request_roll(const api::RollRequest& request, const ClusterView&
 
   const WallTime now = view.now.wall;
   api::Roll roll{.id = short_hash(format_rfc3339_nano(now)), .request = request, .began = now, .step_began = now};
-  roll.coordinators = std::ssize(view.settings.coordinators);
+  roll.coordinators =
+      std::max(std::ssize(view.settings.coordinators), request.allows_outage ? 0 : coordinators_in(cluster));
   for (const Node* node : *nodes) roll.turns.push_back({node->key.name});
   api::RollAnswer answer;
   std::set<std::string> ahead = nodes_ahead_in(roll);

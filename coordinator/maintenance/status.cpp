@@ -134,6 +134,10 @@ class Survey {
   void check_links() {
     if (const auto& etcd = view_.settings.etcd; etcd && !etcd->failing.empty())
       add(Topic::kStore, "etcd", "These members of etcd do not answer: " + join(etcd->failing, ", ") + ".");
+    const std::vector<std::string>& up = view_.settings.coordinators;
+    if (const std::int64_t wanted = coordinators_in(cluster_); view_.settings.etcd && std::ssize(up) < wanted)
+      add(Topic::kStore, "coordinator",
+          fmt::format("Of {}, only these are up: {}.", counted(wanted, "coordinator"), join(up, ", ")));
     if (cluster_.nodes().size() < 2 || !cluster_.uses_network()) return;
     const api::Encryption encryption = encryption_of(view_);
     if (encryption == api::Encryption::kPending)

@@ -1,6 +1,6 @@
 // The controller of a VolumeJob. A move takes every step:
 //
-//   Copying     the target receives the files while the pods run
+//   Copying     the target receives the files, and pulls the images, while the pods run
 //   Stopping    the pods are deleted, and no other is placed with these claims until Starting
 //   CatchingUp  the target receives what has changed, and syncs it
 //   Installing  the target puts its copy in place, where nothing uses it yet
@@ -70,14 +70,17 @@ class VolumeJobPass {
     return time <= now_;
   }
 
-  // A restore that has begun to exchange folders has no way back, only on.
+  // A restore that has begun to exchange folders has no way back, unless its node has undone that.
   bool is_committed() const {
     return job_.step >= JobStep::kSwitching || (job_.step == JobStep::kInstalling && is(api::Operation::kRestore));
   }
 
+  bool is_install_undone() const {
+    return job_.step == JobStep::kInstalling && tasks_.at(0).report.has_failed() && !tasks_.at(0).report.may_retry;
+  }
+
   void advance() {
-    const bool is_stuck = job_.step == JobStep::kInstalling && job_.retries > 0;
-    if (job_.is_cancelled && (!is_committed() || is_stuck)) return finish("it was cancelled");
+    if (job_.is_cancelled && (!is_committed() || is_install_undone())) return finish("it was cancelled");
     if (job_.step == JobStep::kQueued) return begin();
     if (const std::string lost = lost_node(); !lost.empty()) return finish(lost);
     switch (job_.step) {
@@ -132,10 +135,13 @@ class VolumeJobPass {
   api::Task& assign(const std::string& node, TaskVerb verb) {
     const bool is_last_pass = job_.step == JobStep::kCatchingUp || job_.step == JobStep::kInstalling;
     const std::string id = fmt::format("{}-{}-{}", job_.id, static_cast<int>(job_.step), job_.retries);
+    const StoredObject* authority = cluster_.find(authority_key());
     tasks_.push_back({node,
                       {.id = id,
                        .verb = verb,
                        .job = job_.id,
+                       .suffix = format_rfc3339(job_.began).substr(0, 10) + "-" + job_.id.substr(0, 8),
+                       .cluster = authority != nullptr ? short_hash(authority->uid) : "",
                        .folders = job_.folders,
                        .is_last_pass = is_last_pass,
                        .snapshot = job_.snapshot,
@@ -154,6 +160,10 @@ class VolumeJobPass {
       assign(job_.to, TaskVerb::kReceive);
     }
     if (is(kRestore)) assign(job_.to, TaskVerb::kFetch).changes_node = job_.from != job_.to;
+    if (replaces_files() && job_.step == JobStep::kCopying) {
+      if (auto pull = pull_ahead(tasks_.front().task.id, users_of(job_.folders, cluster_), job_.to))
+        tasks_.push_back(std::move(*pull));
+    }
     if (is(kBackup)) {
       const auto is_here = [this](const Pod* pod) { return !pod->may_have_processes() || pod->node == job_.from; };
       assign(job_.from, TaskVerb::kBackUp).has_all_pods =
@@ -217,7 +227,8 @@ class VolumeJobPass {
     if (to == nullptr) return finish("the node " + job_.to + " has been deleted");
     for (const api::VolumeFolder& folder : job_.folders) {
       const auto* volume = cluster_.find<Volume>("", folder.volume);
-      if (volume != nullptr && folder.is_local()) rehome(*volume, *to, plan_);
+      if (volume != nullptr && folder.is_local())
+        rehome(*volume, *to, volume->moves() + (home_of(*volume) != job_.to ? 1 : 0), plan_);
     }
     enter(JobStep::kStarting);
     assign_clean_up(true);

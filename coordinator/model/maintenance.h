@@ -20,6 +20,17 @@ struct AssignedTask {
   }
 };
 
+// Has the node get the images of the running pods, so that their successors need not wait there for a registry. There
+// is no task if it needs none.
+inline std::optional<AssignedTask> pull_ahead(const std::string& id, const Pods& pods, const std::string& node) {
+  api::Task task{.id = id + "-pull", .verb = api::Task::Verb::kPull};
+  for (const Pod* pod : pods) {
+    if (pod->is_active() && pod->is_ready() && pod->node != node && !pod->is_of_host_programs())
+      task.pods.push_back(pod->key);
+  }
+  return task.pods.empty() ? std::nullopt : std::optional{AssignedTask{node, std::move(task)}};
+}
+
 // What gives nodes tasks. Its controller writes them, and the nodes' reports fill them in.
 struct TaskOwner : StoredObject {
   using StoredObject::StoredObject;
@@ -40,6 +51,7 @@ struct TaskOwner : StoredObject {
 struct Roll final : TaskOwner {
   using TaskOwner::TaskOwner;
   static constexpr const char* kKind = "Roll";
+  static constexpr const char* kReason = "RollingReboot";  // Of its events, and of its pods' DisruptionTarget.
 
   api::Roll state = from_json<api::Roll>((*this)["state"]);
 

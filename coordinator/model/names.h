@@ -29,6 +29,8 @@ inline constexpr std::string_view kCauseAnnotation = "kubernetes.io/change-cause
 inline constexpr std::string_view kDefaultClassAnnotation = "storageclass.kubernetes.io/is-default-class";
 // On a volume: the uid of its claim, if its claimRef named that claim before the two were bound.
 inline constexpr std::string_view kReservedAnnotation = "pod-security.podkeeper/reserved-for";
+// On a volume: how often it has changed nodes. After a restore, that shows whose record of it is the later.
+inline constexpr std::string_view kMovesAnnotation = "podkeeper/moves";
 // On a node: it may be running StatefulSet pods that were made after the backup which the cluster was restored from.
 inline constexpr std::string_view kRestoredAnnotation = "podkeeper/restored";
 // On a node that has not joined with a token: the coordinator's machine that it runs on.

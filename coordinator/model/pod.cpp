@@ -24,6 +24,13 @@ void find_references(JsonView part, const std::string& ns, std::set<ObjectKey>& 
   }
 }
 
+std::set<ObjectKey> pull_secrets_of(JsonView pod, const std::string& ns) {
+  std::set<ObjectKey> keys;
+  for (const JsonView secret : pod["spec"]["imagePullSecrets"].items())
+    keys.insert({"Secret", ns, secret["name"].string()});
+  return keys;
+}
+
 }  // namespace
 
 Resources Pod::bounded_requests() const {
@@ -81,11 +88,16 @@ std::string account_named_in(JsonView spec) {
 }
 
 std::set<ObjectKey> data_sources_of(JsonView pod, const std::string& ns) {
-  std::set<ObjectKey> keys;
+  std::set<ObjectKey> keys = pull_secrets_of(pod, ns);
   for (const char* list : {"initContainers", "containers", "volumes"}) find_references(pod["spec"][list], ns, keys);
-  for (const JsonView secret : pod["spec"]["imagePullSecrets"].items())
-    keys.insert({"Secret", ns, secret["name"].string()});
   return keys;
+}
+
+std::set<ObjectKey> Pod::pull_secrets() const { return pull_secrets_of(document, key.ns); }
+
+bool Pod::is_of_host_programs() const {
+  return std::ranges::all_of(containers(),
+                             [this](const Container& each) { return status_of(each.name).is_host_program; });
 }
 
 void Pod::add_tags(std::set<std::string>& tags) const {

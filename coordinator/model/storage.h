@@ -1,5 +1,6 @@
 #pragma once
 
+#include "coordinator/model/names.h"
 #include "coordinator/model/placement.h"
 #include "manifests/values/ephemeral_volumes.h"
 #include "manifests/values/quantity.h"
@@ -55,6 +56,7 @@ struct Volume final : Storage {
     tags.insert("volume of " + std::string{claim.uid});
     if (is_of_shared_class && annotation(api::kFolderMadeAnnotation)) tags.insert("used shared volume");
   }
+  std::int64_t moves() const { return parse_integer(annotation(kMovesAnnotation).text()).value_or(0); }
 };
 
 struct StorageClass final : StoredObject {

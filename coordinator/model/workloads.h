@@ -9,6 +9,11 @@ struct PodTemplate {
   JsonView metadata = source["metadata"];
   JsonView spec = source["spec"];
 
+  // A CronJob has its own within its Job's.
+  static PodTemplate of(const StoredObject& workload) {
+    const JsonView job = workload.spec()["jobTemplate"];
+    return {(job ? job["spec"] : workload.spec())["template"]};
+  }
   std::vector<PodVolume> volumes() const { return views_of<PodVolume>(spec["volumes"]); }
   bool names_its_node() const { return !spec["nodeName"].text().empty(); }
 };

@@ -20,6 +20,17 @@ std::set<ObjectKey> needs_of(const Pod& pod, const Cluster& cluster) {
   return keys;
 }
 
+void add_objects(api::Task& task, const Cluster& cluster) {
+  for (const ObjectKey& key : task.pods) {
+    const Pod* pod = cluster.find<Pod>(key);
+    if (pod == nullptr) continue;
+    task.objects.push_back(pod->document);
+    for (const ObjectKey& name : pod->pull_secrets()) {
+      if (const StoredObject* secret = cluster.find(name)) task.objects.push_back(secret->document);
+    }
+  }
+}
+
 }  // namespace
 
 ApiError out_of_step() { return {409, "the node is not following its current stream of assignments"}; }
@@ -84,7 +95,9 @@ std::optional<std::vector<api::Task>> AssignmentStream::changed_tasks(const Clus
       if (each.node == node_ && !each.report.is_over) tasks.push_back(each.task);
     }
   }
-  return std::exchange(tasks_, tasks) != tasks ? std::optional{tasks} : std::nullopt;
+  if (std::exchange(tasks_, tasks) == tasks) return std::nullopt;
+  for (api::Task& task : tasks) add_objects(task, cluster);
+  return tasks;
 }
 
 std::optional<api::Assignments> AssignmentStream::next(const ClusterView& view) {

@@ -3,6 +3,7 @@
 #include "base/base64.h"
 #include "base/json_fields.h"
 #include "coordinator/engine/admission.h"
+#include "coordinator/engine/control_loop.h"
 #include "coordinator/model/maintenance.h"
 #include "coordinator/node_link/assignment_stream.h"
 #include "coordinator/rules/host_paths.h"
@@ -146,9 +147,9 @@ json::value node_status_from(JsonView reported, const Node& node, WallTime now) 
 }
 
 // A node is believed about itself, but not at any length.
-json::value health_annotation(const Node& node, std::optional<api::NodeHealth> health) {
+json::value health_annotation(const Node& node, std::optional<api::NodeHealth> health, const Settings& settings) {
   if (!health) return nullptr;
-  health->has_coordinator = !node.has_joined();
+  health->has_coordinator = !node.has_joined() || (settings.etcd && health->has_coordinator);
   health->backs_up_cluster = health->backs_up_cluster && health->has_coordinator;
   health->findings.resize(std::min(health->findings.size(), api::NodeHealth::kMostFindings));
   for (api::Finding& finding : health->findings)
@@ -171,7 +172,7 @@ ApiResult<void> update_node(Writer& writer, const Node& node, const api::NodeRep
     annotations_in(changes)[name] = is_valid ? json::value(repair_utf8(root)) : json::value{};
   }
   annotations_in(changes)[api::kPublicKeyAnnotation] = public_key_after(writer, node, report);
-  annotations_in(changes)[api::kHealthAnnotation] = health_annotation(node, report.health);
+  annotations_in(changes)[api::kHealthAnnotation] = health_annotation(node, report.health, writer.settings());
   if (const auto& ports = report.balanced_ports) {
     annotations_in(changes)[api::kPortReportAnnotation] =
         *ports == api::PortReport{} ? json::value{} : json::value(repair_utf8(to_text(to_json(*ports))));
@@ -203,7 +204,9 @@ std::vector<std::string> confirm_pods(Writer& writer, const Node& node, const ap
 // This must come before the node's report lets StatefulSets make their claims anew.
 void recover_volumes(Writer& writer, const Node& node, const api::NodeReport& report) {
   for (const JsonView reported : report.dropped_volumes) {
-    auto volume = recovered_volume(Volume{reported.value(), {}}, node, writer.cluster());
+    const Volume known{reported.value(), {}};
+    carry_out_request(plan_forgotten_move(known, node, writer.cluster()), writer);
+    auto volume = recovered_volume(known, node, writer.cluster());
     if (!volume) continue;
     const std::string name = ObjectKey::of(*volume).name;
     const auto made = writer.create(std::move(*volume), *manifests::find_kind("PersistentVolume"));

@@ -160,9 +160,24 @@ Result<void> check_reach(const Volume& volume, const Claim& claim, const Pod& po
   return {};
 }
 
-void rehome(const Volume& volume, const Node& node, Plan& plan) {
+void rehome(const Volume& volume, const Node& node, std::int64_t moves, Plan& plan) {
   const std::string path = node.annotation(api::kVolumeRootAnnotation).string() + "/" + volume.key.name;
-  plan.patch(volume, {{"spec", {{"local", {{"path", path}}}, {"nodeAffinity", affinity_to(node)}}}});
+  json::value changes{{"spec", {{"local", {{"path", path}}}, {"nodeAffinity", affinity_to(node)}}}};
+  annotations_in(changes)[kMovesAnnotation] = std::to_string(moves);
+  plan.patch(volume, std::move(changes));
+}
+
+Plan plan_forgotten_move(const Volume& reported, const Node& node, const Cluster& cluster) {
+  Plan plan;
+  const auto* volume = cluster.find<Volume>("", reported.key.name);
+  if (volume == nullptr || !volume->is_of_local_class || reported.moves() <= volume->moves()) return plan;
+  rehome(*volume, node, reported.moves(), plan);
+  for (const Pod* pod :
+       cluster.pods_using({Claim::kKind, std::string{volume->claim.ns}, std::string{volume->claim.name}})) {
+    if (pod->is_placed && pod->node != node.key.name) plan.remove(*pod);
+  }
+  plan.note_on(&node, {false, "FoundVolume", "The volume " + volume->key.name + " was moved to it after the backup"});
+  return plan;
 }
 
 bool is_safe_for(const Volume& volume, const Claim& claim) {

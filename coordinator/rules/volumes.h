@@ -12,7 +12,9 @@ bool is_safe_for(const Volume& volume, const Claim& claim);
 Result<void> check_reach(const Volume& volume, const Claim& claim, const Pod& pod, const Node& node,
                          const Cluster& cluster);
 // Has a volume of the class `local` be on that node, in one write.
-void rehome(const Volume& volume, const Node& node, Plan& plan);
+void rehome(const Volume& volume, const Node& node, std::int64_t moves, Plan& plan);
+// Does so, and lets its pods follow, if the node has been given the volume since the backup that the cluster is from.
+Plan plan_forgotten_move(const Volume& reported, const Node& node, const Cluster& cluster);
 
 // Makes the claims that the pod's ephemeral volumes lack. The pod owns them, so they are deleted with it.
 Plan plan_ephemeral_claims(const Pod& pod, const Cluster& cluster);

@@ -105,6 +105,16 @@ Result<void> ScratchCopy::install(const Path& target, const std::string& suffix)
   return vacated ? rename_durably(folder(), target) : vacated;
 }
 
+Result<void> ScratchCopy::uninstall(const Path& target, const std::string& suffix) const {
+  const Path replaced = target.native() + "." + suffix;
+  const auto was_replaced = is_there(replaced);
+  const auto is_installed = was_replaced ? is_there(target) : was_replaced;
+  if (!is_installed) return is_installed.error();
+  if (!*was_replaced) return {};
+  const auto vacated = *is_installed ? rename_durably(target, folder()) : Result<void>{};
+  return vacated ? rename_durably(replaced, target) : vacated;
+}
+
 Result<void> set_aside(const Path& folder, const std::string& suffix) {
   const auto exists = is_there(folder);
   if (!exists) return exists.error();

@@ -23,6 +23,8 @@ class ScratchCopy {
   Result<void> complete() const;
   // Puts a complete copy in the place of `target`, which is set aside with that suffix. It may be repeated.
   Result<void> install(const Path& target, const std::string& suffix) const;
+  // Brings back what install() has set aside, if anything. It may be repeated, and so may the install.
+  Result<void> uninstall(const Path& target, const std::string& suffix) const;
 
  private:
   Path mark() const { return scratch_ / "marks" / name_; }

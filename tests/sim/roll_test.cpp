@@ -20,9 +20,8 @@ PodBuilder served(const std::string& name) {
       .with("readinessProbe", "{tcpSocket: {port: 80}, initialDelaySeconds: 2, periodSeconds: 1}");
 }
 
-std::string database(const std::string& storage_class, int replicas = 1) {
-  return served("db")
-      .with("volumeMounts", "[{name: data, mountPath: /data}]")
+std::string database(const std::string& storage_class, int replicas = 1, PodBuilder pod = served("db")) {
+  return pod.with("volumeMounts", "[{name: data, mountPath: /data}]")
       .in_set("StatefulSet", replicas, with_claim(storage_class));
 }
 
@@ -31,6 +30,7 @@ class Rolling : public Test {
   void start(const std::vector<std::string>& objects, const SimulatedWorld::Options& options = {}) {
     world.emplace(options);
     (*world)["a"].has_coordinator = true;
+    for (SimulatedMachine& machine : world->machines()) machine.node().registry = {"example.org/app:1"};
     world->apply(join(objects, "\n---\n"));
     world->advance(20s);
     ASSERT_EQ(world->unrest(), "");
@@ -137,6 +137,47 @@ TEST_F(Rolling, ADatabaseOnSharedStorageIsHandedOverUnlessItsBudgetOrItsLeaseFor
   const api::RollAnswer answer = world->roll({.nodes = {"a"}});
   EXPECT_THAT(answer.refusal, HasSubstr("would leave the Service default/db with no pod"));
   EXPECT_THAT(answer.plan.at(0).pods.at(0).why, HasSubstr("its lease of 60s would end"));
+}
+
+TEST_F(Rolling, APodIsHandedOverOnlyToANodeThatHasGotItsImage) {
+  start({database("shared", 1, served("db").with("image", "'example.org/app:1'")), service("db")});
+  ASSERT_EQ(run(), Phase::kDone);
+  const std::string home = world->home_of("db-0").name();
+  for (SimulatedMachine& machine : world->machines()) machine.node().registry.clear();
+
+  EXPECT_EQ(run({.nodes = {home}}), Phase::kStopped);
+
+  EXPECT_EQ(roll().log.back().text, "default/db-0 stays: manifest unknown");
+  EXPECT_EQ(gap_of("db"), 0s);
+}
+
+TEST_F(Rolling, UnderRecreateTheSuccessorStartsOnlyOnceThePodHasStopped) {
+  start({served("web").in_set("Deployment", 1, "{strategy: {type: Recreate}}"), service("web")});
+  for (SimulatedMachine& machine : world->machines()) machine.node().usual_program.lingers = 10s;
+  // So that the pod which is handed over is one that lingers.
+  world->remove("pod/" + world->coordinator().cluster().list("Pod").front()->key.name);
+  world->advance(30s);
+  begin({});
+  await_roll("the roll's end", [&] { return world->running("web").size() > 1 || roll().is_over(); });
+  EXPECT_EQ(roll().phase, Phase::kDone);
+}
+
+TEST_F(Rolling, ARolloutThatIsStuckHoldsItUpUnlessAnOutageIsAllowed) {
+  start({served("web").in_set("Deployment", 3), service("web")});
+  world->apply(served("web").with("image", "'example.org/app:absent'").in_set("Deployment", 3));
+  world->advance(10s);
+  EXPECT_EQ(run({.timeout = 1min}), Phase::kStopped);
+  EXPECT_THAT(roll().message, EndsWith("the rollout of Deployment default/web to finish"));
+  EXPECT_EQ(run({.allows_outage = true}), Phase::kDone);
+}
+
+TEST_F(Rolling, ANodeThatIsRebootedDuringItsDrainIsNotRebootedAgain) {
+  start({served("web").in_set("Deployment", 3)});
+  begin({.nodes = {"b"}});
+  await_roll("the cordon", [&] { return cordoned() == "b"; });
+  (*world)["b"].node().reboot();
+  EXPECT_EQ(finish(), Phase::kDone);
+  EXPECT_EQ(rebooted(), "");
 }
 
 TEST_F(Rolling, PodsThatMustStayApartAreLeftToTheShutdown) {
@@ -277,6 +318,23 @@ TEST_F(Rolling, TheWindowTakesOnlyTheNodesThatNeedItAndOnlyWhileItIsOpen) {
   (*world)["b"].require_reboot();
   world->advance(10min);
   EXPECT_EQ(rebooted(), "ac");
+}
+
+TEST_F(Rolling, TheWindowDoesNotTakeUpARollThatAnOperatorHasCancelledInIt) {
+  ::setenv("TZ", "UTC", 1);
+  start({served("web").in_set("Deployment", 3)},
+        {.settings = {.reboot_window = *manifests::TimeWindow::parse("Thu 01:00-01:40")}});
+  coordinator::Plan plan;
+  provide_calendar(world->coordinator().registry().view(), plan);
+  carry_out_request(std::move(plan), world->coordinator().writer());
+  begin({.nodes = {"b"}});
+  (*world)["c"].require_reboot();
+  world->advance(1500ms);
+
+  world->cancel_roll();
+
+  world->advance(10min);
+  EXPECT_EQ(rebooted(), "");
 }
 
 TEST_F(Rolling, ANodePassesItsHealthCheckOnlyOnceItsIngressDaemonIsReadyAgain) {

@@ -52,6 +52,7 @@ void SimulatedTasks::end(Run& run, const std::string& passing_error) {
 void SimulatedTasks::work_on(Run& run) {
   const api::Task& task = run.task;
   if (task.verb == TaskVerb::kReceive) return receive(run);
+  if (task.verb == TaskVerb::kPull) return pull(run);
   if (task.verb == TaskVerb::kSend) return end(run, "no receiver has come");
   if (task.verb == TaskVerb::kReboot && task.boot == machine_.node.node().facts().boot_name()) machine_.reboot();
   auto& folders = disks_.folders_;
@@ -60,6 +61,13 @@ void SimulatedTasks::work_on(Run& run) {
     const auto copy = folders.extract({machine_.name, scratch_name(task, folder)});
     if (task.verb == TaskVerb::kInstall && copy) folders[{machine_.name, folder.volume}] = copy.mapped();
     if (task.changes_node) disks_.moves_ += static_cast<int>(folders.erase({machine_.name, folder.volume}));
+  }
+  end(run);
+}
+
+void SimulatedTasks::pull(Run& run) {
+  for (const agent::ImageQuery& query : agent::ImageQuery::all_of(run.task.objects, machine_.node.node().facts())) {
+    if (!machine_.node.registry.contains(query.pull.name)) return end(run, "manifest unknown");
   }
   end(run);
 }

@@ -52,6 +52,7 @@ class SimulatedTasks {
 
   void work_on(Run& run);
   void receive(Run& run);
+  void pull(Run& run);
   void end(Run& run, const std::string& passing_error = "");
 
   SimulatedTime& time_;

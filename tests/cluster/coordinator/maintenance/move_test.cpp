@@ -9,6 +9,7 @@
 #include "api/maintenance/volume_job.h"
 #include "base/json_fields.h"
 #include "tests/cluster/coordinator/maintenance/volumes.h"
+#include "tests/support/registry.h"
 
 namespace podkeeper::testing {
 namespace {
@@ -146,6 +147,69 @@ TEST_F(VolumeMove, WhatCannotWorkIsRefusedWithItsCause) {
   EXPECT_THAT(volume({"move", "data-db-0", "--to", "c"}).err,
               HasSubstr("the pod db-0 could not start on c, which lacks the label"));
   EXPECT_THAT(volume({"backup", "data-db-0"}).err, HasSubstr("the node b has no backupRepository"));
+}
+
+TEST_F(VolumeMove, AVolumeWhoseDiskIsNotMountedIsNotTakenForEmpty) {
+  start_redis();
+  const Path folder = folder_on("b");
+  shell("mount -t tmpfs own " + folder.native());
+  kubectl("delete pod db-0");
+  node().await_ready("db-0");
+  shell(fmt::format("umount --lazy {0}; rm -r {0}/*", folder.native()));
+
+  EXPECT_THAT(volume({"move", "data-db-0", "--to", "c"}).err, HasSubstr("mounted"));
+  EXPECT_EQ(home(), "b");
+}
+
+TEST_F(VolumeMove, AClusterThatIsRestoredToBeforeTheMoveFindsTheVolumeWhereItIs) {
+  start_redis();
+  node().output({"backup", files / "backup"});
+  succeed({"move", "data-db-0", "--to", "c"});
+  ask_redis("set word later");
+  const Path stranger = node("b").state() / "volumes/pvc-of-no-record";
+  must(make_directories(stranger));
+
+  cluster->kill_coordinator();
+  std::filesystem::rename(node().state() / "coordinator", files / "old");
+  node().output({"restore", files / "backup"});
+  cluster->start_coordinator();
+
+  await_field("pod/db-0", ".spec.nodeName", "c");
+  await_inside("db-0", "redis-cli get word", "later");
+  succeed({"prune", "--yes"});
+  EXPECT_THAT(must(list_directory(stranger.parent_path())), ElementsAre(stranger.filename()));
+}
+
+using MoveOfAnImage = KubectlTest;
+
+TEST_F(MoveOfAnImage, TheTargetPullsWithThePodsSecretBeforeThePodIsStopped) {
+  const ImageLayout layout;
+  layout.build("1");
+  const Registry registry{5000, "user:word"};
+  const std::string image = registry.push(layout.source("1"), "app:1");
+  const auto trust_registry = [&](const std::string& name) {
+    node(name).configure("insecureRegistries: ['127.0.0.1:5000']");
+    node(name).kill_agent();
+    node(name).start_agent();
+  };
+  trust_registry("b");
+  kubectl("cordon a c");
+  apply(pull_secret(registry.address(), "user:word") + "\n---\n" +
+        PodBuilder{"db", {"puppet", "/data/journal", "db"}}
+            .with("image", "'" + image + "'")
+            .with("volumeMounts", "[{name: data, mountPath: /data}]")
+            .spec("imagePullSecrets", "[{name: login}]")
+            .in_set("StatefulSet", 1, with_claim("local")));
+  kubectl("rollout status statefulset/db");
+  kubectl("uncordon a c");
+  const std::string uid = field("pod/db-0", ".metadata.uid");
+
+  EXPECT_THAT(node().cli({"volume", "move", "data-db-0", "--to", "c"}).err, HasSubstr("on c: cannot pull \"" + image));
+  EXPECT_EQ(field("pod/db-0", ".metadata.uid"), uid);
+
+  trust_registry("c");
+  node().output({"volume", "move", "data-db-0", "--to", "c"});
+  EXPECT_THAT(kubectl("describe pod db-0"), AllOf(HasSubstr("Started"), Not(HasSubstr("Pulling"))));
 }
 
 TEST_F(VolumeMove, DrainingOrDeletingTheNodeWarnsAndAReleasedVolumeIsPruned) {

@@ -188,5 +188,21 @@ TEST_F(RebootOfOwnMachines, OnEtcdEachTurnWaitsForTheMemberThatTheLastTookDown) 
   EXPECT_EQ(machines.rebooted(), "b c a");
 }
 
+TEST_F(RebootOfOwnMachines, OnEtcdTheCoordinatorOfAMachineThatHasJoinedCountsToo) {
+  const RealEtcd etcd;
+  cluster.emplace(etcd.setting() + machines.setting());
+  machines.take(*cluster, {"a", "b"});
+  cluster->start_coordinator();
+  for (const char* name : {"a", "b"}) cluster->start_node(name);
+  {
+    const Process second{node("b").command({"coordinator", "--listen", "127.0.0.1:7444"})};
+    node().await_output({"status"}, "All is well.");
+    EXPECT_THAT(node("b").output({"status"}), AllOf(HasSubstr("a (coordinator)"), HasSubstr("b (coordinator)")));
+  }
+
+  node().await_output({"status"}, "Of 2 coordinators, only these are up: 127.0.0.1:7443.");
+  EXPECT_THAT(node().cli({"reboot", "a", "--timeout", "1s"}).err, HasSubstr("for all 2 coordinators to be up"));
+}
+
 }  // namespace
 }  // namespace podkeeper::testing

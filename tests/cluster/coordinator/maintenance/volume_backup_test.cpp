@@ -21,6 +21,19 @@ class VolumeBackup : public VolumeTest {
   std::string last_snapshot() {
     return std::string{words(split(trim(volume({"snapshots"}).out), '\n').back()).front()};
   }
+  // They are the local data-db-0 and the shared log-db-0.
+  void start_with_two_claims(PodBuilder pod) {
+    const auto claim = [](const char* name, const char* storage_class) {
+      return fmt::format(
+          "{{metadata: {{name: {}}}, spec: {{storageClassName: {}, accessModes: [ReadWriteOnce], resources: "
+          "{{requests: "
+          "{{storage: 1Gi}}}}}}}}",
+          name, storage_class);
+    };
+    start_on_b(pod.with("volumeMounts", "[{name: data, mountPath: /data}, {name: log, mountPath: /mnt}]")
+                   .in_set("StatefulSet", 1,
+                           "{volumeClaimTemplates: [" + claim("data", "local") + ", " + claim("log", "shared") + "]}"));
+  }
   void restart_with(const std::string& name, const std::string& more) {
     node(name).configure(settings() + more);
     node(name).kill_agent();
@@ -61,21 +74,43 @@ TEST_F(VolumeBackup, AllOfAPodsClaimsAreOfTheSameMomentWhereverTheyAre) {
   const PodBuilder pod = PodBuilder{"db",
                                     {"sh", "-c",
                                      "trap exit TERM; test -e /data/n && { sleep 1000 & wait; }; while :; do n=$((n + "
-                                     "1)); echo $n >>/data/n; echo $n >>/mnt/n; done"}}
-                             .with("volumeMounts", "[{name: data, mountPath: /data}, {name: log, mountPath: /mnt}]");
-  const auto claim = [](const char* name, const char* storage_class) {
-    return fmt::format(
-        "{{metadata: {{name: {}}}, spec: {{storageClassName: {}, accessModes: [ReadWriteOnce], resources: {{requests: "
-        "{{storage: 1Gi}}}}}}}}",
-        name, storage_class);
-  };
-  start_on_b(pod.in_set("StatefulSet", 1,
-                        "{volumeClaimTemplates: [" + claim("data", "local") + ", " + claim("log", "shared") + "]}"));
+                                     "1)); echo $n >>/data/n; echo $n >>/mnt/n; done"}};
+  start_with_two_claims(pod);
 
   EXPECT_THAT(volume({"backup", "log-db-0"}).out, HasSubstr("Saved default/log-db-0, default/data-db-0 as"));
   succeed({"restore", "data-db-0"});
 
   EXPECT_THAT(inside("db-0", "echo $(($(tail -n 1 /data/n) - $(tail -n 1 /mnt/n)))"), AnyOf("0", "1"));
+}
+
+TEST_F(VolumeBackup, ARestoreThatCannotReplaceOneClaimReplacesNoneAndCanBeCancelled) {
+  const std::string hook =
+      fmt::format("touch {0}/stopping; until test -e {0}/go; do sleep 0.05; done", files.path().native());
+  start_with_two_claims(PodBuilder{"db", {"sleep", "1000"}}.pre_stop({"sh", "-c", hook}));
+  inside("db-0", "echo old | tee /data/word /mnt/word");
+  succeed({"backup", "data-db-0"});
+  inside("db-0", "echo new | tee /data/word /mnt/word");
+  const Path second = cluster->shared_root() / field("pvc/log-db-0", ".spec.volumeName");
+  Process restore{node().command({"volume", "restore", "data-db-0"})};
+  await("the fetch to end", [&] { return path_exists(files / "stopping"); }, 60s);
+  // A mount point cannot be renamed.
+  shell(fmt::format("mount --bind {0} {0}", second.native()));
+  mounts_.push_back(second);
+  write_text(files / "go", "");
+  node().await_output({"status"}, "another try, after: on b: rename ");
+
+  succeed({"cancel", "data-db-0"});
+
+  EXPECT_EQ(restore.wait(), 1);
+  await_inside("db-0", "cat /data/word /mnt/word", "new\nnew");
+}
+
+TEST_F(VolumeBackup, ANewClusterDoesNotSaveItselfOverTheOneThatWasLost) {
+  succeed({"backup", "--all"});
+  cluster.emplace(settings());
+  cluster->start_coordinator();
+  cluster->start_node("a");
+  EXPECT_THAT(volume({"backup", "--all"}).err, HasSubstr("its clusterBackupRepository holds another cluster"));
 }
 
 TEST_F(VolumeBackup, AStagingCopyNeverCrossesTheEvictionThreshold) {
