@@ -127,8 +127,8 @@ class Staging {
     if (ready && !source.is_cloned) ready = source.copy.begin_pass(source.listing);
     if (!ready) return ready;
     const Path to = source.copy.folder();
-    runtime::Tool tool =
-        source.is_cloned ? runtime::cloner(source.path, to) : runtime::local_rsync(source.path, to, !is_frozen);
+    runtime::Tool tool = source.is_cloned ? runtime::cloner(source.path, to)
+                                          : runtime::local_rsync(source.path, source.listing, to, !is_frozen);
     tool.kept_open = work_.lock.get();
     tool.supervise = [this] { return freezes_hold() ? room_.check() : end_of_freeze(); };
     const auto copied = runtime::run_tool(tool);

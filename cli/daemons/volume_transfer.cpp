@@ -43,7 +43,7 @@ Result<void> send_folder(const VolumeTask& work, std::size_t index, const Path& 
   const auto file = runtime::memory_file(fmt::format("{:0{}}", wire.size(), kLengthDigits) + wire);
   if (!file) return file.error();
   const std::string connect = R"(exec "$PODKEEPER_PROGRAM" volume-stream)";
-  runtime::Tool tool = preface.listing ? runtime::rsync_sender(path, connect, !work.task.is_last_pass)
+  runtime::Tool tool = preface.listing ? runtime::rsync_sender(path, *preface.listing, connect, !work.task.is_last_pass)
                                        : runtime::Tool{.argv = {"sh", "-c", connect + " --preface-only"}};
   tool.environment.insert(tool.environment.end(), {fmt::format("PODKEEPER_PROGRAM=/proc/{}/exe", ::getpid()),
                                                    "PODKEEPER_STATE_DIR=" + work.state.root.native(),

@@ -12,8 +12,10 @@ namespace {
 // "Partial transfer" and "vanished files". The last pass has the source to itself, and tolerates neither.
 const std::vector<int> kCodesOfABusySource{23, 24};
 
-Tool rsync_with(const Path& from, const std::string& to, bool is_in_use) {
-  return {.argv = {"rsync", "-aHAXS", "--numeric-ids", "--delete", "--modify-window=-1", "--inplace", from / "", to},
+// To keep holes, rsync writes a kilobyte at a time, so it is asked to only if there are any.
+Tool rsync_with(const Path& from, const Listing& files, const std::string& to, bool is_in_use) {
+  return {.argv = {"rsync", files.has_holes ? "-aHAXS" : "-aHAX", "--numeric-ids", "--delete", "--modify-window=-1",
+                   "--inplace", from / "", to},
           .tolerated_codes = is_in_use ? kCodesOfABusySource : std::vector<int>{}};
 }
 
@@ -24,10 +26,12 @@ Result<void> require_tool(const std::string& name) {
   return Error{name + " is not installed; install the package " + name, ErrorKind::kMissingTool};
 }
 
-Tool local_rsync(const Path& from, const Path& to, bool is_in_use) { return rsync_with(from, to / "", is_in_use); }
+Tool local_rsync(const Path& from, const Listing& files, const Path& to, bool is_in_use) {
+  return rsync_with(from, files, to / "", is_in_use);
+}
 
-Tool rsync_sender(const Path& from, const std::string& connect, bool is_in_use) {
-  Tool tool = rsync_with(from, "peer::copy/", is_in_use);
+Tool rsync_sender(const Path& from, const Listing& files, const std::string& connect, bool is_in_use) {
+  Tool tool = rsync_with(from, files, "peer::copy/", is_in_use);
   tool.argv.insert(tool.argv.begin() + 1, "--timeout=60");
   tool.environment = {"RSYNC_CONNECT_PROG=" + connect};
   return tool;

@@ -42,6 +42,7 @@ Result<Listing> list_files(const Path& folder) {
     listing.bytes +=
         info.st_blocks * kBlockSize / (S_ISREG(info.st_mode) ? std::max<std::int64_t>(info.st_nlink, 1) : 1);
     if (!S_ISREG(info.st_mode)) continue;
+    if (info.st_blocks * kBlockSize < info.st_size) listing.has_holes = true;
     const Duration stamp = info.st_ctim.tv_sec * 1s + info.st_ctim.tv_nsec * 1ns;
     std::string path = entry->fts_path + root.size();
     const std::size_t version = std::hash<std::string>{}(fmt::format("{} {} {}", info.st_ino, stamp.count(), path));

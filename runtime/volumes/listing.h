@@ -27,11 +27,13 @@ struct Listing {
   std::vector<ListedFile> files;  // The regular ones. rsync compares all else in full.
   std::int64_t bytes = 0;         // On the disk.
   std::int64_t inodes = 0;
+  bool has_holes = false;
 
   static void fields(auto& self, auto visit) {
     visit("files", self.files);
     visit("bytes", self.bytes);
     visit("inodes", self.inodes);
+    visit("hasHoles", self.has_holes);
   }
 };
 

@@ -35,7 +35,10 @@ spec:
             - |
               test -d /data/pg || { initdb /data/pg; echo host all all all trust >>/data/pg/pg_hba.conf; }
               exec postgres -D /data/pg -k /tmp -h '*' -c log_line_prefix='%n ' -c max_wal_size=80MB 2>>/data/log
-          readinessProbe: {exec: {command: [pg_isready, -h, 127.0.0.1]}, periodSeconds: 1, timeoutSeconds: 10}
+          # It waits for the server, so that no part of a probe's period counts as the move's.
+          readinessProbe:
+            exec: {command: [sh, -c, "until pg_isready -h 127.0.0.1; do sleep 0.02; done"]}
+            timeoutSeconds: 60
           volumeMounts: [{name: data, mountPath: /data}]
   volumeClaimTemplates:
     - metadata: {name: data}
@@ -60,13 +63,16 @@ class LoadedDatabase {
     for (const char* name : {"b", "c"}) cluster_.start_node(name);
     cluster_.apply(kBenchDatabase);
     cluster_.first().await_ready("db-0");
-    const std::string pgbench = on_host("b") +
+    const std::string pgbench = "PGUSER=postgres PGDATABASE=postgres " + on_host("b") +
                                 std::filesystem::canonical(build_dir() / "clients/postgres").parent_path().native() +
-                                "/pgbench -h 10.96.0.50 -U postgres ";
-    run_long("until " + pgbench + "-iq -s 64; do sleep 1; done");
+                                "/pgbench -h 10.96.0.50 ";
+    run_on_host("b", [] {
+      await("the Service", [] { return static_cast<bool>(connect_to("10.96.0.50", 5432, SOCK_STREAM)); });
+    });
+    run_long(pgbench + "-iq -s 64");
     load_.emplace(Argv{"sh", "-c", "while :; do " + pgbench + "-nC -R 50 -T 10 >/dev/null 2>&1 || sleep 0.1; done"});
-    write_text(floor_ / "rsyncd.conf", "[copy]\npath = " + floor_.path().native() +
-                                           "\nread only = no\nuid = 0\ngid = 0\nreverse lookup = no\n");
+    write_text(floor_ / "rsyncd.conf", "reverse lookup = no\n[copy]\npath = " + floor_.path().native() +
+                                           "\nread only = no\nuid = 0\ngid = 0\n");
     daemon_.emplace(Argv{"rsync", "--daemon", "--no-detach", "--config", floor_ / "rsyncd.conf"});
     await("rsync", [] { return static_cast<bool>(connect_to("10.0.0.1", 873, SOCK_STREAM)); });
   }
