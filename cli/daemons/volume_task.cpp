@@ -206,7 +206,7 @@ Outcome volume_task(const Arguments& arguments) {
   work.report.id = work.task.id;
   auto lock = lock_job(work.state, work.task.job.empty() ? work.task.id : work.task.job);
   if (lock) work.lock = std::move(*lock);
-  const Result<void> done = lock ? carry_out(work) : lock.error();
+  const Result<void> done = lock ? carry_out(work) : Error{lock.error().message, ErrorKind::kInterrupted};
   work.report.is_over = true;
   if (!done) {
     work.report.error = "on " + work.node + ": " + done.error().message;

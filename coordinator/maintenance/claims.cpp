@@ -16,16 +16,19 @@ bool is_lasting(const Volume* volume) {
 
 using ClaimKeys = std::vector<ObjectKey>;
 
-// Those of a StatefulSet's pod are for the ordinal that ends the claim's name.
+// A StatefulSet's own claims are those of the ordinal that ends this one's name. They are not tied to those that its
+// template names, which every ordinal has.
 ClaimKeys claims_of_template(const StoredObject& workload, const ObjectKey& claim) {
   ClaimKeys keys;
-  for (const PodVolume& volume : PodTemplate::of(workload).volumes()) {
-    if (!volume.claim.empty()) keys.push_back({claim.kind, claim.ns, volume.claim});
-  }
   const auto* set = if_a<StatefulSet>(&workload);
   const std::string ordinal = claim.name.substr(claim.name.rfind('-') + 1);
   for (const ClaimTemplate& each : set != nullptr ? set->claim_templates : std::vector<ClaimTemplate>{})
     keys.push_back({claim.kind, claim.ns, fmt::format("{}-{}-{}", each.name, set->key.name, ordinal)});
+  if (std::ranges::count(keys, claim) > 0) return keys;
+  keys.clear();
+  for (const PodVolume& volume : PodTemplate::of(workload).volumes()) {
+    if (!volume.claim.empty()) keys.push_back({claim.kind, claim.ns, volume.claim});
+  }
   return keys;
 }
 

@@ -12,6 +12,7 @@
 #include "coordinator/maintenance/claims.h"
 #include "coordinator/maintenance/volume_requests.h"
 #include "coordinator/model/kind_handler.h"
+#include "coordinator/rules/api_access.h"
 #include "coordinator/rules/volumes.h"
 #include "manifests/objects/failover.h"
 
@@ -135,13 +136,12 @@ class VolumeJobPass {
   api::Task& assign(const std::string& node, TaskVerb verb) {
     const bool is_last_pass = job_.step == JobStep::kCatchingUp || job_.step == JobStep::kInstalling;
     const std::string id = fmt::format("{}-{}-{}", job_.id, static_cast<int>(job_.step), job_.retries);
-    const StoredObject* authority = cluster_.find(authority_key());
     tasks_.push_back({node,
                       {.id = id,
                        .verb = verb,
                        .job = job_.id,
                        .suffix = format_rfc3339(job_.began).substr(0, 10) + "-" + job_.id.substr(0, 8),
-                       .cluster = authority != nullptr ? short_hash(authority->uid) : "",
+                       .cluster = short_hash(root_certificate(cluster_)),
                        .folders = job_.folders,
                        .is_last_pass = is_last_pass,
                        .snapshot = job_.snapshot,

@@ -20,13 +20,12 @@ struct AssignedTask {
   }
 };
 
-// Has the node get the images of the running pods, so that their successors need not wait there for a registry. There
+// Has the node get the images of the pods, so that their successors need not wait there for a registry. There
 // is no task if it needs none.
 inline std::optional<AssignedTask> pull_ahead(const std::string& id, const Pods& pods, const std::string& node) {
   api::Task task{.id = id + "-pull", .verb = api::Task::Verb::kPull};
   for (const Pod* pod : pods) {
-    if (pod->is_active() && pod->is_ready() && pod->node != node && !pod->is_of_host_programs())
-      task.pods.push_back(pod->key);
+    if (pod->is_active() && pod->node != node && pod->has_run_an_image()) task.pods.push_back(pod->key);
   }
   return task.pods.empty() ? std::nullopt : std::optional{AssignedTask{node, std::move(task)}};
 }

@@ -95,9 +95,11 @@ std::set<ObjectKey> data_sources_of(JsonView pod, const std::string& ns) {
 
 std::set<ObjectKey> Pod::pull_secrets() const { return pull_secrets_of(document, key.ns); }
 
-bool Pod::is_of_host_programs() const {
-  return std::ranges::all_of(containers(),
-                             [this](const Container& each) { return status_of(each.name).is_host_program; });
+bool Pod::has_run_an_image() const {
+  return std::ranges::any_of(containers(), [this](const Container& each) {
+    const ContainerStatus status = status_of(each.name);
+    return status.source["containerID"] && !status.is_host_program;
+  });
 }
 
 void Pod::add_tags(std::set<std::string>& tags) const {

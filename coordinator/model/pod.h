@@ -106,8 +106,8 @@ struct Pod final : StoredObject {
   std::string_view ephemeral_volume_of(const ObjectKey& claim) const;
   std::set<ObjectKey> data_sources() const { return data_sources_of(document, key.ns); }
   std::set<ObjectKey> pull_secrets() const;
-  // It runs nothing but programs of its host, and so needs no image.
-  bool is_of_host_programs() const;
+  // Rather than only programs of its host, or nothing yet.
+  bool has_run_an_image() const;
   ObjectKey account() const { return {ServiceAccount::kKind, key.ns, account_named_in(spec())}; }
   std::int64_t grace_seconds() const { return number_in(spec()["terminationGracePeriodSeconds"]); }
   std::string_view hostname() const { return spec()["hostname"].text(); }

@@ -174,7 +174,11 @@ Plan plan_forgotten_move(const Volume& reported, const Node& node, const Cluster
   rehome(*volume, node, reported.moves(), plan);
   for (const Pod* pod :
        cluster.pods_using({Claim::kKind, std::string{volume->claim.ns}, std::string{volume->claim.name}})) {
-    if (pod->is_placed && pod->node != node.key.name) plan.remove(*pod);
+    if (!pod->is_placed || pod->node == node.key.name) continue;
+    plan.remove(*pod);
+    if (!pod->controller)
+      plan.note_on(&node,
+                   {true, "FoundVolume", pod->key.describe() + " was on its volume's old node; create it again"});
   }
   plan.note_on(&node, {false, "FoundVolume", "The volume " + volume->key.name + " was moved to it after the backup"});
   return plan;

@@ -12,6 +12,7 @@ namespace podkeeper::runtime {
 namespace {
 
 constexpr std::string_view kComplete = "complete";
+constexpr std::string_view kNoFolder = "no folder";
 // No program gives a file this mtime.
 constexpr timespec kSpoiledTime{1, 1};
 
@@ -91,12 +92,14 @@ Result<void> ScratchCopy::begin_pass(const Listing& source) const {
 
 Result<void> ScratchCopy::complete() const {
   const auto synced = sync_file_system(scratch_);
-  return synced ? write_durably(mark(), kComplete) : synced;
+  const auto has_folder = synced ? is_there(folder()) : synced.error();
+  return has_folder ? write_durably(mark(), *has_folder ? kComplete : kNoFolder) : has_folder.error();
 }
 
 Result<void> ScratchCopy::install(const Path& target, const std::string& suffix) const {
-  if (read_file(mark()).value_or("") != kComplete)
-    return Error{"the copy in " + scratch_.native() + " is not complete"};
+  const std::string state = read_file(mark()).value_or("");
+  if (state == kNoFolder) return {};
+  if (state != kComplete) return Error{"the copy in " + scratch_.native() + " is not complete"};
   const auto is_waiting = is_there(folder());
   if (!is_waiting) return is_waiting.error();
   // An earlier try may have died between its rename and its sync.
@@ -106,13 +109,15 @@ Result<void> ScratchCopy::install(const Path& target, const std::string& suffix)
 }
 
 Result<void> ScratchCopy::uninstall(const Path& target, const std::string& suffix) const {
+  const auto state = read_file(mark());
+  if (!state && !state.error().is_errno(ENOENT)) return state.error();
+  if (state.value_or("") != kComplete) return {};
   const Path replaced = target.native() + "." + suffix;
-  const auto was_replaced = is_there(replaced);
-  const auto is_installed = was_replaced ? is_there(target) : was_replaced;
-  if (!is_installed) return is_installed.error();
-  if (!*was_replaced) return {};
-  const auto vacated = *is_installed ? rename_durably(target, folder()) : Result<void>{};
-  return vacated ? rename_durably(replaced, target) : vacated;
+  const auto is_waiting = is_there(folder());
+  const auto was_replaced = is_waiting ? is_there(replaced) : is_waiting;
+  if (!was_replaced) return was_replaced.error();
+  const auto vacated = *is_waiting ? Result<void>{} : rename_durably(target, folder());
+  return vacated && *was_replaced ? rename_durably(replaced, target) : vacated;
 }
 
 Result<void> set_aside(const Path& folder, const std::string& suffix) {

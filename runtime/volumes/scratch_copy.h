@@ -8,7 +8,8 @@ namespace podkeeper::runtime {
 //
 //   files/NAME     the copy
 //   listings/NAME  the versions of the source's settled files, from before the first pass
-//   marks/NAME     "complete", or else the boot in which the copy was last written to
+//   marks/NAME     "complete"; "no folder", if the source had none; or else the boot in which the copy was last written
+//   to
 class ScratchCopy {
  public:
   ScratchCopy(Path scratch, std::string name) : scratch_{std::move(scratch)}, name_{std::move(name)} {}
@@ -23,7 +24,7 @@ class ScratchCopy {
   Result<void> complete() const;
   // Puts a complete copy in the place of `target`, which is set aside with that suffix. It may be repeated.
   Result<void> install(const Path& target, const std::string& suffix) const;
-  // Brings back what install() has set aside, if anything. It may be repeated, and so may the install.
+  // Undoes as much of install() as has been done. It may be repeated, and so may the install.
   Result<void> uninstall(const Path& target, const std::string& suffix) const;
 
  private:

@@ -255,6 +255,7 @@ TEST_F(Rebuild, TheRepositoriesAloneBringBackADatabaseThatWasSavedUnderLoad) {
   EXPECT_EQ(in_database("psql -At -c 'select count(*) > 300, sum(delta) = (select sum(abalance) from pgbench_accounts) "
                         "from pgbench_history'"),
             "t|t");
+  succeed({"backup", "--all"});
 }
 
 }  // namespace

@@ -61,5 +61,12 @@ TEST_F(ClaimGroups, ASharedClaimOfSeveralWorkloadsIsAGroupOfItsOwn) {
   }
 }
 
+TEST_F(ClaimGroups, AnOrdinalThatIsScaledAwayIsNotTiedToThoseThatRemain) {
+  const PodBuilder db =
+      PodBuilder{"db", {"run"}}.spec("volumes", "[{name: a, persistentVolumeClaim: {claimName: common}}]");
+  for (const int replicas : {2, 1}) cluster.apply(db.in_set("StatefulSet", replicas, with_claim("local")));
+  EXPECT_EQ(group_of("data-db-1"), "data-db-1");
+}
+
 }  // namespace
 }  // namespace podkeeper::testing
