@@ -239,9 +239,7 @@ Outcome cancel_volume_jobs(const Arguments& arguments) {
   for (const api::VolumeJob& job : jobs) {
     const char* outcome = job.step >= JobStep::kSwitching ? " is in place already\n" : ": the work is cancelled\n";
     if (job.operation == api::Operation::kRestore && job.step == JobStep::kInstalling)
-      outcome =
-          " is being put in place. Only if that fails is it given up, and the claims may then be of different "
-          "moments\n";
+      outcome = " is being put in place. Only if that fails is it given up, with the old files back\n";
     print(printable(job.subject()) + outcome);
   }
   if (jobs.empty()) print("There is no work to cancel.\n");

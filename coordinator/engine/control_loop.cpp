@@ -73,8 +73,8 @@ class Executor {
 
 }  // namespace
 
-void carry_out_request(Plan plan, const Writer& writer) {
-  Executor executor{writer, nullptr};
+void carry_out_request(Plan plan, const Writer& writer, StoredObjectPtr subject) {
+  Executor executor{writer, std::move(subject)};
   for (Plan::Step& step : plan.steps) std::visit(executor, std::move(step));
 }
 

@@ -41,8 +41,8 @@ class ControlLoop {
   std::deque<std::string> queue_;    // The scheduler's.
 };
 
-// Takes the steps of a plan that no controller has made. It must create and delete nothing, since a refusal of that
-// would be an event on the controller's object.
-void carry_out_request(Plan plan, const Writer& writer);
+// Takes the steps of a plan that no controller has made. Without a `subject` it must create and delete nothing, since
+// a refusal of that would be an event on the subject.
+void carry_out_request(Plan plan, const Writer& writer, StoredObjectPtr subject = nullptr);
 
 }  // namespace podkeeper::coordinator

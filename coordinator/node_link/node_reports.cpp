@@ -205,7 +205,7 @@ std::vector<std::string> confirm_pods(Writer& writer, const Node& node, const ap
 void recover_volumes(Writer& writer, const Node& node, const api::NodeReport& report) {
   for (const JsonView reported : report.dropped_volumes) {
     const Volume known{reported.value(), {}};
-    carry_out_request(plan_forgotten_move(known, node, writer.cluster()), writer);
+    carry_out_request(plan_forgotten_move(known, node, writer.cluster()), writer, writer.cluster().share(node.key));
     auto volume = recovered_volume(known, node, writer.cluster());
     if (!volume) continue;
     const std::string name = ObjectKey::of(*volume).name;
