@@ -7,25 +7,37 @@
 #include "runtime/images/store.h"
 
 namespace podkeeper::agent {
+namespace {
 
-Level memory_level() { return {memory_figure("MemAvailable"), memory_figure("MemTotal")}; }
+struct DiskLevels {
+  Level bytes;
+  Level inodes;
+};
 
-Levels read_levels(const StateDir& state) {
+DiskLevels levels_of_disk(const Path& folder) {
   struct statvfs disk{};
-  ::statvfs(state.root.c_str(), &disk);
+  ::statvfs(folder.c_str(), &disk);
   const auto level = [](std::uint64_t available, std::uint64_t capacity) {
     constexpr std::uint64_t kMost = manifests::Resources::kMost;
     return Level{static_cast<std::int64_t>(std::min(available, kMost)),
                  static_cast<std::int64_t>(std::min(capacity, kMost))};
   };
-  return {memory_level(), level(disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize),
-          level(disk.f_favail, disk.f_files)};
+  return {level(disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize), level(disk.f_favail, disk.f_files)};
+}
+
+}  // namespace
+
+Level memory_level() { return {memory_figure("MemAvailable"), memory_figure("MemTotal")}; }
+
+Levels read_levels(const StateDir& state) {
+  const DiskLevels disk = levels_of_disk(state.root);
+  return {memory_level(), disk.bytes, disk.inodes};
 }
 
 DiskReading read_disk(const StateDir& state) {
   DiskReading reading{read_levels(state), path_exists(state.images()),
                       runtime::ImageStore{state.images()}.has_drafts()};
-  const Level volumes = read_levels({state.claimed_volumes()})[1];
+  const Level volumes = levels_of_disk(state.claimed_volumes()).bytes;
   if (volumes.capacity != reading.levels[1].capacity) reading.volumes = volumes;
   return reading;
 }

@@ -203,7 +203,7 @@ Outcome remove(const Arguments& arguments) {
                                 (last.error().is_http(404) || (last.error().is(ErrorKind::kNotRunning) &&
                                                                key.traits().use == manifests::Use::kOnNode));
       if (!last && !is_only_here) return last.error();
-      for (const std::string& warning : coordinator.warnings()) print_error("warning: " + printable(warning) + "\n");
+      print_warnings(coordinator.warnings());
       // A Status, which has no uid there, says that the object is gone already.
       if (last && arguments.wait && JsonView{*last}["metadata"]["uid"]) deleted.push_back(*last);
     }

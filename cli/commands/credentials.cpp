@@ -16,7 +16,7 @@ void warn_if_world_readable() {
 Result<json::value> ask_own_route(const char* route, json::object request, const Arguments& arguments) {
   CoordinatorClient client{arguments.state};
   auto reply = client.ask_own(route, json::value(std::move(request)));
-  for (const std::string& warning : client.warnings()) print_error("warning: " + printable(warning) + "\n");
+  print_warnings(client.warnings());
   return reply;
 }
 

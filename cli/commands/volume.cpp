@@ -103,7 +103,7 @@ Result<api::Inventory> ask_for_inventory(const Arguments& arguments) {
   const auto answer = CoordinatorClient{arguments.state}.ask_own("volumes", nullptr, kNodesReplyTimeout);
   if (!answer) return answer.error();
   auto inventory = from_json<api::Inventory>(*answer);
-  for (const std::string& warning : inventory.warnings) print_error("warning: " + printable(warning) + "\n");
+  print_warnings(inventory.warnings);
   return inventory;
 }
 

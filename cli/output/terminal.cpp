@@ -77,6 +77,10 @@ std::string sanitized(std::string_view text) {
 
 Cell::Cell(std::string_view content, Colour tint) : text{printable(content)}, colour{tint} {}
 
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) print_error("warning: " + printable(warning) + "\n");
+}
+
 std::vector<Cell> heading(std::initializer_list<std::string_view> names) {
   std::vector<Cell> cells;
   for (const std::string_view name : names) cells.emplace_back(name, Colour::kBold);

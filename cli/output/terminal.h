@@ -17,6 +17,8 @@ void print(std::string_view text);
 // False if anything printed so far could not be written.
 bool flush_output();
 void print_error(std::string_view text);
+// A line "warning: ..." for each, on standard error.
+void print_warnings(const std::vector<std::string>& warnings);
 // "error: ..." on standard error; the message may have several lines.
 void print_failure(std::string_view message);
 

@@ -64,10 +64,7 @@ api::VolumeFolder folder_of(const Volume& volume) {
           .was_used = static_cast<bool>(volume.annotation(api::kFolderMadeAnnotation))};
 }
 
-std::string home_of(const Volume& volume) {
-  const std::string_view node = manifests::only_node_of(volume.document);
-  return std::string{node.empty() ? volume.annotation(kVolumeNodeAnnotation).text() : node};
-}
+std::string home_of(const Volume& volume) { return std::string{manifests::home_node_of(volume.document)}; }
 
 ListOf<Volume> lasting_volumes(const Cluster& cluster) {
   ListOf<Volume> volumes;
@@ -75,6 +72,23 @@ ListOf<Volume> lasting_volumes(const Cluster& cluster) {
     if (const Volume* volume = volume_of(claim->key, cluster); is_lasting(volume)) volumes.push_back(volume);
   }
   return volumes;
+}
+
+const Volume* local_volume_of(const Pod& pod, const Cluster& cluster) {
+  for (const ObjectKey& claim : pod.claims()) {
+    const Volume* volume = volume_of(claim, cluster);
+    if (volume != nullptr && volume->is_of_local_class && volume->deleted_with_pod.empty()) return volume;
+  }
+  return nullptr;
+}
+
+Nodes one_node_per_repository(const Cluster& cluster) {
+  Nodes chosen;
+  std::set<std::string_view> repositories{""};
+  for (const Node* node : cluster.nodes()) {
+    if (node->is_ready() && repositories.insert(node->health.repository).second) chosen.push_back(node);
+  }
+  return chosen;
 }
 
 Result<Folders> folders_with(const ObjectKey& claim, const Cluster& cluster) {

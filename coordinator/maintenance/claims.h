@@ -13,6 +13,10 @@ api::VolumeFolder folder_of(const Volume& volume);
 std::string home_of(const Volume& volume);
 // The volumes that are bound, are folders, and outlive their pods.
 ListOf<Volume> lasting_volumes(const Cluster& cluster);
+// The first of those that the pod has on its node's own disk; or null.
+const Volume* local_volume_of(const Pod& pod, const Cluster& cluster);
+// A Ready node for each backupRepository.
+Nodes one_node_per_repository(const Cluster& cluster);
 
 // The claim, with every other that a pod uses beside it. Their files make sense only as of one moment.
 Result<Folders> folders_with(const ObjectKey& claim, const Cluster& cluster);

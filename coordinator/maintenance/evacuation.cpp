@@ -1,10 +1,10 @@
 #include "coordinator/maintenance/evacuation.h"
 
+#include "coordinator/maintenance/claims.h"
 #include "coordinator/maintenance/roll_requests.h"
 #include "coordinator/maintenance/volume_requests.h"
 #include "coordinator/rules/disruptions.h"
 #include "coordinator/rules/pod_sets.h"
-#include "coordinator/rules/volumes.h"
 
 namespace podkeeper::coordinator {
 namespace {
@@ -118,11 +118,7 @@ void Evacuation::send(const Pod& pod, api::PodFate::Way way, const std::string& 
     plan_.disrupt(pod, Roll::kReason, "It is handed over to another node", view_.now.wall);
     return record("handing " + pod_title(pod) + " over");
   }
-  api::VolumeRequest request{.operation = api::Operation::kMove, .to = to};
-  for (const ObjectKey& claim : pod.claims()) {
-    const Volume* volume = volume_of(claim, view_.cluster);
-    if (volume != nullptr && volume->is_of_local_class && volume->deleted_with_pod.empty()) request.claims = {claim};
-  }
+  const api::VolumeRequest request{api::Operation::kMove, {folder_of(*local_volume_of(pod, view_.cluster)).claim}, to};
   const auto jobs = request_volume_jobs(request, view_, plan_);
   if (!jobs) return record(pod_title(pod) + " stays: " + jobs.error().message);
   roll_.job = jobs->front().id;

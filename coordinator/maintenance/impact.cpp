@@ -25,14 +25,6 @@ const PodSet* top_set_of(const StoredObject& object, const Cluster& cluster) {
   return above != nullptr ? above : owner;
 }
 
-const Volume* local_volume_of(const Pod& pod, const Cluster& cluster) {
-  for (const ObjectKey& claim : pod.claims()) {
-    const Volume* volume = volume_of(claim, cluster);
-    if (volume != nullptr && volume->is_of_local_class && volume->deleted_with_pod.empty()) return volume;
-  }
-  return nullptr;
-}
-
 bool may_overlap(const Pod& pod, const Cluster& cluster) {
   return !top_set_of(pod, cluster)->recreates && std::ranges::all_of(pod.claims(), [&](const ObjectKey& key) {
     const Claim* claim = cluster.find<Claim>(key);

@@ -48,11 +48,9 @@ Result<VolumeJobs> jobs_for_whole_backup(const api::VolumeRequest& request, bool
   const bool has_claims = !jobs->empty();
   if (is_scheduled || std::ranges::any_of(nodes, [](const Node* node) { return node->health.backs_up_cluster; }))
     jobs->push_back({.operation = Operation::kClusterBackup});
-  std::set<std::string_view> repositories{""};
-  for (const Node* node : is_scheduled&& has_claims ? nodes : Nodes{}) {
-    if (node->is_ready() && repositories.insert(node->health.repository).second)
-      jobs->push_back({.operation = Operation::kForget, .from = node->key.name});
-  }
+  if (!is_scheduled || !has_claims) return jobs;
+  for (const Node* node : one_node_per_repository(cluster))
+    jobs->push_back({.operation = Operation::kForget, .from = node->key.name});
   return jobs;
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "coordinator/model/plan.h"
+#include "manifests/values/host_paths.h"
 
 namespace podkeeper::coordinator {
 

@@ -1,6 +1,7 @@
 #include "coordinator/server/maintenance_api.h"
 
 #include "coordinator/engine/control_loop.h"
+#include "coordinator/maintenance/claims.h"
 #include "coordinator/maintenance/inventory.h"
 #include "coordinator/maintenance/roll_requests.h"
 #include "coordinator/maintenance/status.h"
@@ -105,11 +106,8 @@ void MaintenanceApi::list_volumes(const api::ExchangePtr& client) {
 
 ApiResult<void> MaintenanceApi::list_snapshots(const api::ExchangePtr& client) {
   std::map<std::string, api::Request> questions;
-  std::set<std::string_view> repositories{""};
-  for (const Node* node : registry_.cluster().nodes()) {
-    if (node->is_ready() && repositories.insert(node->health.repository).second)
-      questions[node->key.name] = {.path = api::kSnapshotsCall};
-  }
+  for (const Node* node : one_node_per_repository(registry_.cluster()))
+    questions[node->key.name] = {.path = api::kSnapshotsCall};
   if (questions.empty()) return ApiError{422, "no Ready node has a backupRepository in its settings"};
   ask_nodes(questions, client, [](const auto& answers, std::vector<std::string> warnings) {
     api::Snapshots all{.errors = std::move(warnings)};

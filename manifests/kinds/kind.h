@@ -18,8 +18,6 @@ inline constexpr std::string_view kServiceNameLabel = "kubernetes.io/service-nam
 // The annotation that holds the manifest that was applied last. It may hold a Secret's values.
 inline constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 inline constexpr std::string_view kCordonTaint = "node.kubernetes.io/unschedulable";
-// On a volume that could be on several nodes: the one of its first use.
-inline constexpr std::string_view kVolumeNodeAnnotation = "podkeeper/node";
 inline constexpr std::string_view kUsualTemplatePath = "spec/template";
 
 enum class Use : std::uint8_t {

@@ -32,8 +32,6 @@ void validate_persistent_volume(const Field& volume) {
 
 Columns volume_columns(const Row& row) {
   const JsonView claim = row.spec["claimRef"];
-  std::string_view node = only_node_of(row.object);
-  if (node.empty()) node = row.object["metadata"]["annotations"][kVolumeNodeAnnotation].text();
   return {row.name(),
           {"Capacity", row.spec["capacity"]["storage"].string()},
           {"Access Modes", access_modes(row.spec["accessModes"])},
@@ -42,7 +40,7 @@ Columns volume_columns(const Row& row) {
           {"Claim", claim ? claim["namespace"].string() + "/" + claim["name"].string() : ""},
           {"StorageClass", row.spec["storageClassName"].string()},
           row.age(),
-          {"Node", or_none(std::string{node}), true}};
+          {"Node", or_none(std::string{home_node_of(row.object)}), true}};
 }
 
 }  // namespace

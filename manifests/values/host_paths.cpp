@@ -48,4 +48,9 @@ std::string_view only_node_of(JsonView volume) {
   return "";
 }
 
+std::string_view home_node_of(JsonView volume) {
+  const std::string_view node = only_node_of(volume);
+  return node.empty() ? volume["metadata"]["annotations"][kVolumeNodeAnnotation].text() : node;
+}
+
 }  // namespace podkeeper::manifests

@@ -8,8 +8,7 @@ namespace podkeeper::runtime {
 //
 //   files/NAME     the copy
 //   listings/NAME  the versions of the source's settled files, from before the first pass
-//   marks/NAME     "complete"; "no folder", if the source had none; or else the boot in which the copy was last written
-//   to
+//   marks/NAME     "complete"; "no folder", if the source had none; or else the boot of the copy's last write
 class ScratchCopy {
  public:
   ScratchCopy(Path scratch, std::string name) : scratch_{std::move(scratch)}, name_{std::move(name)} {}
