@@ -60,8 +60,8 @@ target_precompile_headers(test_support REUSE_FROM test_headers)
 target_precompile_headers(live_support REUSE_FROM test_headers)
 
 # FOLDER TIMEOUT LIBRARY...: one program for the tests in a folder such as unit/agent, with its subfolders; or for those
-# at the top of a tier. Its tests are labelled with the folder, and the target all_TIER builds it. Those for Arm, the
-# neighbour table and the fleet are left to `./dev soak`.
+# at the top of a tier. Its tests are labelled with the folder, and the target all_TIER builds it. Those that
+# the filter leaves out take too long for CI, and `./dev soak` runs them.
 function(test_program folder timeout)
   string(REPLACE / _ name ${folder}_tests)
   string(REGEX REPLACE "/.*" "" tier ${folder})
@@ -75,7 +75,7 @@ function(test_program folder timeout)
   target_link_libraries(${name} PRIVATE ${ARGN} test_support GTest::gmock_main)
   add_dependencies(all_${tier} ${name})
   gtest_discover_tests(${name} TEST_PREFIX ${tier}. NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
-    TEST_FILTER -Arm/*:ArmMachine.*:NeighbourTable.*:Fleet.*
+    TEST_FILTER -Arm/*:ArmMachine.*:NeighbourTable.*:Fleet.*:RpmAndTarball.*:WaysDown.*/debian13:Units.*/debian13
     PROPERTIES LABELS ${folder} TIMEOUT ${timeout} ${${tier}_properties})
 endfunction()
 
